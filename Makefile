@@ -1,0 +1,79 @@
+# `make` builds build/bin/tracetool, the libraries in build/lib and the sample. docs/development.md lists the rest.
+VERSION := 0.1.0
+ABI := 0
+PREFIX ?= /usr/local
+BUILD ?= build
+CFLAGS ?= -O2 -g
+# For example SANITIZE=address,undefined, with a BUILD of its own.
+SANITIZE ?=
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+# The capture library gets no path to lib/, and the command sees the toolkit's public headers alone.
+DEFINES := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DTT_VERSION='"$(VERSION)"'
+INCLUDES_capture := -Icapture -Icapture/include
+INCLUDES_lib := -Ilib -Ilib/include -Icapture
+INCLUDES_cli := -Ilib/include
+INCLUDES_samples := -Icapture/include
+INCLUDES_tests := $(INCLUDES_lib) -Icapture/include
+includes = $(INCLUDES_$(firstword $(subst /, ,$(1))))
+COMPILE = -std=c11 $(DEFINES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZER_FLAGS) -pthread -fPIC -fvisibility=hidden
+LINK = $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -pthread
+CAPTURE_LIBS := -lz
+TOOLKIT_LIBS := -lisal -lzstd -lbz2 -ljansson -lz -lm
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
+FORMAT_OBJECTS := $(call objects,capture/format/*.c)
+CAPTURE_OBJECTS := $(call objects,capture/core/*.c) $(FORMAT_OBJECTS)
+TOOLKIT_OBJECTS := $(call objects,lib/*/*.c) $(FORMAT_OBJECTS)
+TOOLKIT := $(BUILD)/lib/libtracetool
+CAPTURE := $(BUILD)/lib/libtracetool-capture
+TOOL := $(BUILD)/bin/tracetool
+SAMPLE := $(BUILD)/bin/train-mlp
+
+.PHONY: all deps demo install clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(TOOL) $(SAMPLE) $(TOOLKIT).a $(TOOLKIT).so $(CAPTURE).a $(CAPTURE).so
+
+$(BUILD)/obj/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(CC) $(call includes,$<) $(COMPILE) -MMD -MP -c $< -o $@
+
+$(TOOLKIT).a $(TOOLKIT).so.$(VERSION): $(TOOLKIT_OBJECTS)
+$(TOOLKIT).so.$(VERSION): LIBS := $(TOOLKIT_LIBS)
+$(CAPTURE).a $(CAPTURE).so.$(VERSION): $(CAPTURE_OBJECTS)
+# Never unloaded: its thread and its exit hooks outlive a dlclose.
+$(CAPTURE).so.$(VERSION): LIBS := $(CAPTURE_LIBS) -Wl,-z,nodelete
+
+$(BUILD)/lib/%.a:
+	@mkdir -p $(@D) && rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/lib/%.so.$(VERSION):
+	@mkdir -p $(@D)
+	$(CC) $(LINK) -shared -Wl,-soname,$*.so.$(ABI) $^ $(LIBS) -o $@
+
+$(BUILD)/lib/%.so: $(BUILD)/lib/%.so.$(VERSION)
+	ln -sf $(<F) $@.$(ABI) && ln -sf $(<F) $@
+
+$(TOOL): $(call objects,cli/*.c) $(TOOLKIT).a
+	@mkdir -p $(@D)
+	$(CC) $(LINK) $^ $(TOOLKIT_LIBS) -o $@
+
+$(SAMPLE): $(call objects,samples/train-mlp/*.c) $(CAPTURE).a
+	@mkdir -p $(@D)
+	$(CC) $(LINK) $^ $(CAPTURE_LIBS) -lm -o $@
+
+install: all
+	install -D -t $(DESTDIR)$(PREFIX)/bin $(TOOL)
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/tracetool lib/include/tracetool/*.h capture/include/tracetool/*.h
+	install -d $(DESTDIR)$(PREFIX)/lib
+	cp -P --remove-destination $(BUILD)/lib/* $(DESTDIR)$(PREFIX)/lib
+
+clean:
+	rm -rf $(BUILD)
+
+include tests/tests.mk
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,87 @@
+/* The log's framing: the file header, block headers and a payload's sections. docs/log-format.md is the definition. */
+#ifndef TT_FORMAT_BLOCK_H
+#define TT_FORMAT_BLOCK_H
+
+#include "format/vec.h"
+
+#define TT_LOG_MAGIC "\x89TTL\r\n\x1a\n"
+#define TT_BLOCK_SYNC "\xb7ttB"
+
+enum {
+    TT_LOG_MAJOR = 1,
+    TT_LOG_MINOR = 0,
+    TT_LOG_MAGIC_SIZE = 8,
+    TT_LOG_HEADER_SIZE = 16,
+    TT_BLOCK_SYNC_SIZE = 4,
+    TT_BLOCK_HEADER_SIZE = 72,
+    TT_MAX_BLOCK_EVENTS = 1 << 16,
+    TT_MAX_BLOCK = 32 << 20, /* Bytes of a payload, stored or unpacked. */
+};
+
+enum {
+    TT_BLOCK_NAMES = 1,
+    TT_BLOCK_EVENTS = 2,
+    TT_BLOCK_CHECKPOINT = 3,
+    TT_BLOCK_CLOSE = 4,
+    TT_BLOCK_INDEX = 5,
+    TT_BLOCK_END = 6,
+};
+
+enum { TT_CODEC_DEFLATE = 1, TT_CODEC_ZSTD = 2 };
+
+/* A large checkpoint takes several blocks. */
+enum { TT_CHECKPOINT_FIRST = 1, TT_CHECKPOINT_LAST = 2 };
+
+/* The records of a names block. */
+enum { TT_RECORD_STRING = 1, TT_RECORD_SITE, TT_RECORD_TRACK, TT_RECORD_PHASE, TT_RECORD_META };
+enum { TT_NAMES_TEXT, TT_NAMES_RECORDS, TT_NAMES_SECTIONS };
+
+typedef struct {
+    uint8_t kind, codec;
+    uint16_t flags;
+    uint32_t stream;
+    uint32_t size;     /* Of the payload as stored. */
+    uint32_t raw_size; /* Of its sections, unpacked. */
+    uint32_t count;    /* Events, records or index entries. */
+    uint32_t checksum; /* Of the payload. */
+    union {
+        struct { /* Events and checkpoints. */
+            int64_t min_time, max_time;
+        };
+        int64_t first_record; /* Names. */
+        struct {              /* The index and the end mark. */
+            int64_t previous_index, own_offset;
+        };
+    };
+    int64_t min_step, max_step; /* min above max: none. */
+    uint64_t kinds;             /* A bit for each kind of event inside. */
+} tt_block_header;
+
+void tt_log_header_pack(uint8_t out[TT_LOG_HEADER_SIZE]);
+void tt_block_header_pack(const tt_block_header *header, uint8_t out[TT_BLOCK_HEADER_SIZE]);
+/* False if the sync mark or the header's checksum is wrong. */
+bool tt_block_header_unpack(const uint8_t in[TT_BLOCK_HEADER_SIZE], tt_block_header *header);
+
+/* What a section holds, so that a compressor spends its effort where that pays. */
+typedef enum {
+    TT_TEXTURE_TEXT,    /* Names: small, and worth a thorough search. */
+    TT_TEXTURE_REPEATS, /* Long repeats. */
+    TT_TEXTURE_SKEWED,  /* Independent bytes, some far commoner than others. */
+    TT_TEXTURE_NOISE,   /* Never compressed. */
+} tt_texture;
+
+typedef struct {
+    uint8_t codec;
+    /* Returns the compressed size, or 0 if it would not fit in `room`. */
+    size_t (*compress)(void *context, tt_texture texture, tt_str raw, void *out, size_t room);
+    void *context;
+} tt_compressor;
+
+/* False when memory runs out. */
+bool tt_deflate_open(tt_compressor *compressor);
+void tt_deflate_close(tt_compressor *compressor);
+
+/* Appends one section to a payload. */
+void tt_section_add(tt_buf *payload, const tt_compressor *compressor, tt_texture texture, tt_str raw);
+
+#endif

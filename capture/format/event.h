@@ -1,0 +1,110 @@
+/* The one event model, shared by capture, the log and every reader. The kinds' numbers are part of the format. */
+#ifndef TT_FORMAT_EVENT_H
+#define TT_FORMAT_EVENT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* After each kind: what its site's name is, then its values. */
+enum {
+    TT_EV_PHASE = 1,          /* The op (and its type); FAILURES. */
+    TT_EV_ITER_START = 2,     /* The graph; MAIN, CHUNKS. */
+    TT_EV_ITER_END = 3,       /* The same. */
+    TT_EV_ALLOC = 4,          /* The allocator; ADDRESS, SIZE, ALLOCATED, RESERVED. */
+    TT_EV_FREE = 5,           /* The same. */
+    TT_EV_REQUEST_FAILED = 6, /* The allocator; REQUEST, CHUNKS. */
+    TT_EV_ITER_CHUNK = 7,     /* The allocator; ADDRESS, SIZE, IN_USE. Follows its iteration mark, at the same time. */
+    TT_EV_FAILED_CHUNK = 8,   /* The same, after a failed request. */
+    TT_EV_COUNTER = 9,        /* The counter; INTEGER or REAL. */
+    TT_EV_MARK = 10,          /* A named instant. */
+    TT_EV_PROFILER_MARK = 11, /* An instant that a profiler wrote about itself. */
+    TT_EV_LOST = 12,          /* No name; LOST. */
+
+    TT_EV_END = 31, /* Closes the span with the same `span` id, on any track. */
+
+    /* From here on, each begins a span. Values: EXTERNAL_ID, CORRELATION, SEQUENCE. */
+    TT_EV_OP = 32,
+    TT_EV_SCOPE = 33,       /* A range that the program named. */
+    TT_EV_FRAME = 34,       /* A Python call. */
+    TT_EV_CALL = 35,        /* A call into a device runtime or driver. */
+    TT_EV_KERNEL = 36,      /* Device work, like the next two. */
+    TT_EV_COPY = 37,
+    TT_EV_FILL = 38,
+    TT_EV_DEVICE_NOTE = 39, /* On a device's row, but not work: a wait, or the echo of a scope. */
+    TT_EV_PROFILER = 40,    /* A profiler's own span. */
+    TT_EV_OTHER = 41,
+
+    TT_EV_KINDS = 60, /* A log holds kinds below this; the toolkit has a few of its own above. */
+};
+
+/* Indexes into tt_event.value. */
+enum {
+    TT_V_FAILURES = 0,
+    TT_V_MAIN = 0,
+    TT_V_REQUEST = 0,
+    TT_V_CHUNKS = 1, /* How many chunk events follow. Absent where there is no map. */
+    TT_V_ADDRESS = 0,
+    TT_V_SIZE = 1,
+    TT_V_ALLOCATED = 2, /* The allocator's own totals after the event. */
+    TT_V_RESERVED = 3,
+    TT_V_IN_USE = 2,
+    TT_V_INTEGER = 0,
+    TT_V_REAL = 1, /* The bits of a double. */
+    TT_V_LOST = 0,
+    TT_V_EXTERNAL_ID = 0,
+    TT_V_CORRELATION = 1, /* Joins a call to the device work that it launched. */
+    TT_V_SEQUENCE = 2,    /* Joins a backward op to its forward op. */
+    TT_VALUES = 4,
+};
+
+/* Bits of tt_event.has. Bit i, for i below TT_VALUES, says that value[i] is there. */
+enum {
+    TT_HAS_VALUES = (1 << TT_VALUES) - 1,
+    TT_HAS_STEP = 1 << 4, /* Without it, the step is the iteration that its session has open. */
+};
+
+/* Times lie strictly between minus this and this, so that their differences fit. */
+#define TT_TIME_LIMIT (INT64_C(1) << 62)
+
+typedef struct {
+    int64_t time; /* Nanoseconds since the epoch; clock ticks on the way from capture into a block. */
+    int64_t step;
+    int64_t value[TT_VALUES];
+    uint64_t span;  /* Pairs a span's beginning with its end. Below 2^63, and unique among a process's open spans. */
+    uint32_t site;  /* What happened: an index into tt_names. An end needs none. */
+    uint32_t track; /* Where: the session and the thread. */
+    uint16_t phase; /* Which phase an op reached; 0 for other kinds. */
+    uint8_t kind;
+    uint8_t has;
+} tt_event;
+
+#define TT_KIND_BIT(kind) (UINT64_C(1) << (kind))
+
+static inline bool tt_begins_span(unsigned kind)
+{
+    return kind > TT_EV_END && kind < TT_EV_KINDS;
+}
+
+static inline bool tt_is_device_work(unsigned kind)
+{
+    return kind >= TT_EV_KERNEL && kind <= TT_EV_FILL;
+}
+
+static inline bool tt_has_value(const tt_event *event, unsigned slot)
+{
+    return event->has >> slot & 1;
+}
+
+static inline void tt_set_value(tt_event *event, unsigned slot, int64_t value)
+{
+    event->value[slot] = value;
+    event->has |= (uint8_t)(1u << slot);
+}
+
+static inline void tt_set_step(tt_event *event, int64_t step)
+{
+    event->step = step;
+    event->has |= TT_HAS_STEP;
+}
+
+#endif

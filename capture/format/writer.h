@@ -1,0 +1,44 @@
+/* Writes a log: names, events, checkpoints and the index. One thread at a time for a writer and all its streams. */
+#ifndef TT_FORMAT_WRITER_H
+#define TT_FORMAT_WRITER_H
+
+#include "format/block.h"
+#include "format/clock.h"
+#include "format/event.h"
+#include "format/names.h"
+
+typedef struct tt_log_writer tt_log_writer;
+typedef struct tt_log_stream tt_log_stream; /* One process's part of a log. */
+
+typedef struct {
+    /* Takes all the bytes, whole blocks each time, or returns false. */
+    bool (*write)(void *context, const void *bytes, size_t len);
+    void *context;
+    const tt_compressor *compressor; /* NULL for zlib. */
+} tt_log_sink;
+
+/* Every call that returns bool is false once memory has run out or the sink has failed, and writes nothing more. */
+
+/* Writes the file header. NULL on failure. */
+tt_log_writer *tt_log_writer_new(tt_log_sink sink);
+/* Writes the index and the end mark. Close the streams first. */
+bool tt_log_writer_finish(tt_log_writer *writer);
+/* Writes nothing. Accepts NULL. */
+void tt_log_writer_free(tt_log_writer *writer);
+
+/* NULL when memory runs out. */
+tt_log_stream *tt_log_stream_new(tt_log_writer *writer);
+/* A later value for a key replaces the earlier. Keys that begin with "tt." are the format's own. */
+bool tt_log_stream_meta(tt_log_stream *stream, tt_str key, tt_str value);
+/* Copies what these events need from `names`, and every phase, and renumbers the events' sites and tracks in place.
+ * This is the only call that reads `names`, which must be the same, perhaps grown, each time. It does no I/O. */
+bool tt_log_stream_name(tt_log_stream *stream, const tt_names *names, tt_event *events, size_t count);
+/* Writes pending names and metadata, then one block of at most TT_MAX_BLOCK_EVENTS named events (perhaps none), in
+ * order of time; their order among equal times is kept. A block may overlap earlier ones in time. */
+bool tt_log_stream_write(tt_log_stream *stream, const tt_event *events, size_t count, tt_clock clock);
+/* Records that the process ended in good order. */
+bool tt_log_stream_close(tt_log_stream *stream);
+/* Writes nothing. Accepts NULL. */
+void tt_log_stream_free(tt_log_stream *stream);
+
+#endif

@@ -1,0 +1,112 @@
+/* How an analysis makes a table: it names the columns, and fills a batch row by row when asked. */
+#ifndef TT_CORE_TABLE_H
+#define TT_CORE_TABLE_H
+
+#include <tracetool/table.h>
+
+#include "core/error.h"
+#include "core/pool.h"
+#include "core/sorter.h"
+
+enum { TT_BATCH_ROWS = 1024, TT_BATCH_TEXT = 1 << 20 };
+
+/* What a table takes from its trace. */
+typedef struct {
+    tt_pool *pool;
+    tt_budget *budget;
+    int64_t first_time;   /* Where relative times count from. */
+    unsigned time_digits; /* 6 or 9. */
+} tt_table_env;
+
+typedef struct {
+    /* Adds rows until tt_table_full. Adding none ends the table. */
+    tt_status (*fill)(void *state, tt_table *table, tt_error *err);
+    void (*release)(void *state);
+    void *state;
+} tt_row_source;
+
+/* One column of a batch. */
+typedef struct {
+    uint8_t valid[TT_BATCH_ROWS / 8];
+    union {
+        int64_t ints[TT_BATCH_ROWS];
+        double reals[TT_BATCH_ROWS];
+        int32_t offsets[TT_BATCH_ROWS + 1];
+    };
+    tt_buf text;
+} tt_cells;
+
+struct tt_table {
+    tt_table_env env;
+    tt_row_source source;
+    size_t width;
+    tt_column *columns;
+    tt_cells *cells;
+    tt_array *arrays;
+    size_t rows;       /* In the batch. */
+    tt_cells *next;    /* The column that the next tt_put_ call fills. */
+    size_t text_bytes; /* In the batch. */
+    uint64_t total;    /* Rows in the batches before this one. */
+    bool ended;
+    tt_notes notes;
+    tt_table *inner; /* The table that this one is a view of. It is closed with it, and its notes are this one's. */
+};
+
+/* Copies the columns and their names. Takes `source`, and releases it on failure too. */
+tt_status tt_table_new(tt_table_env env, const tt_column *columns, size_t width, tt_row_source source, tt_table **out,
+                       tt_error *err);
+
+static inline bool tt_table_full(const tt_table *table)
+{
+    return table->rows == TT_BATCH_ROWS || table->text_bytes >= TT_BATCH_TEXT;
+}
+
+/* A row is one tt_put_ call for each column, left to right, then tt_row_end. tt_table_next finds a lack of memory. */
+static inline void tt_put_int_if(tt_table *table, bool present, int64_t value)
+{
+    tt_cells *cells = table->next++;
+    cells->ints[table->rows] = present ? value : 0;
+    cells->valid[table->rows / 8] |= (uint8_t)(present << table->rows % 8);
+}
+
+/* For times and unsigned columns too. */
+static inline void tt_put_int(tt_table *table, int64_t value)
+{
+    tt_put_int_if(table, true, value);
+}
+
+static inline void tt_put_real(tt_table *table, double value)
+{
+    int64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    tt_put_int(table, bits);
+}
+
+/* Empty text is a missing value. */
+static inline void tt_put_text(tt_table *table, tt_str text)
+{
+    tt_cells *cells = table->next++;
+    tt_buf_str(&cells->text, text);
+    cells->offsets[table->rows + 1] = (int32_t)cells->text.len;
+    cells->valid[table->rows / 8] |= (uint8_t)((text.len > 0) << table->rows % 8);
+    table->text_bytes += text.len;
+}
+
+static inline void tt_row_end(tt_table *table)
+{
+    table->rows++;
+    table->next = table->cells;
+}
+
+static inline bool tt_array_has(const tt_array *array, size_t row)
+{
+    return array->valid[row / 8] >> row % 8 & 1;
+}
+
+static inline tt_str tt_array_text(const tt_array *array, size_t row)
+{
+    const char *bytes = array->values;
+    return tt_str_between(bytes + array->offsets[row], bytes + array->offsets[row + 1]);
+}
+
+#endif

@@ -1,0 +1,36 @@
+"""Running tracetool and reading its answers."""
+
+import csv
+import io
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("TRACETOOL_BUILD", "build")
+SHARED = ROOT.parent / "shared"
+TOOL = BUILD / "bin" / "tracetool"
+SANITIZED = bool(os.environ.get("TRACETOOL_SANITIZE"))
+
+csv.field_size_limit(1 << 30)
+
+
+def run(*args, status=0, **options):
+    """Run tracetool, check its exit status, and return the process with `stdout` as bytes and `stderr` as text."""
+    done = subprocess.run([TOOL, *map(str, args)], capture_output=True, timeout=300, **options)
+    done.stderr = done.stderr.decode(errors="replace")
+    assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
+    assert done.returncode in (status if isinstance(status, tuple) else (status,)), done.stderr
+    return done
+
+
+def parse(table):
+    return list(csv.DictReader(io.StringIO(table.decode(), newline="")))
+
+
+def rows(*args, **options):
+    return parse(run(*args, **options).stdout)
+
+
+def info(*args, **options):
+    return {row["key"]: row["value"] for row in rows("info", *args, **options)}
