@@ -24,10 +24,10 @@ enum {
 
     /* From here on, each begins a span. Values: EXTERNAL_ID, CORRELATION, SEQUENCE. */
     TT_EV_OP = 32,
-    TT_EV_SCOPE = 33,       /* A range that the program named. */
-    TT_EV_FRAME = 34,       /* A Python call. */
-    TT_EV_CALL = 35,        /* A call into a device runtime or driver. */
-    TT_EV_KERNEL = 36,      /* Device work, like the next two. */
+    TT_EV_SCOPE = 33,  /* A range that the program named. */
+    TT_EV_FRAME = 34,  /* A Python call. */
+    TT_EV_CALL = 35,   /* A call into a device runtime or driver. */
+    TT_EV_KERNEL = 36, /* Device work, like the next two. */
     TT_EV_COPY = 37,
     TT_EV_FILL = 38,
     TT_EV_DEVICE_NOTE = 39, /* On a device's row, but not work: a wait, or the echo of a scope. */

@@ -86,7 +86,8 @@ bool tt_parse_decimal(tt_str text, int places, int64_t *out)
     enum { HUGE_EXPONENT = 1000 };
     bool negative, shrinks = false;
     const char *end = text.at + text.len, *digits = skip_sign(text.at, end, &negative);
-    const char *point = skip_digits(digits, end), *stop = point < end && *point == '.' ? skip_digits(point + 1, end) : point;
+    const char *point = skip_digits(digits, end),
+               *stop = point < end && *point == '.' ? skip_digits(point + 1, end) : point;
     if (stop - digits == (stop > point))
         return false;
     int64_t exponent = 0;

@@ -32,6 +32,7 @@ typedef struct {
 typedef struct {
     tt_buf bytes, sorted;
     TT_VEC(tt_run_entry) entries, scratch;
+    size_t last; /* Where the last record starts, once sorted. */
 } tt_run;
 
 /* Returns the record, whose payload and tag the caller fills in, or NULL when memory runs out. */

@@ -1,0 +1,92 @@
+/* The columns of an events block, and the predictions that the encoder and the decoder must make alike.
+ *
+ * A training loop repeats itself, so most events are coded as copies of an earlier event in the block, their `model`.
+ * The model gives an event's kind and site outright, and predicts its values and the time since the event before. */
+#ifndef TT_FORMAT_COLUMNS_H
+#define TT_FORMAT_COLUMNS_H
+
+#include "format/bytes.h"
+#include "format/event.h"
+
+enum {
+    TT_COL_LAYOUT, /* The clock, the time unit and the run of events of each track. */
+    TT_COL_COPIES,
+    TT_COL_DISTANCES,
+    TT_COL_FORMS,
+    TT_COL_SITES,
+    TT_COL_GAP_CLASSES,
+    TT_COL_GAP_BITS,
+    TT_COL_STEPS,
+    TT_COL_TIES,
+    TT_COL_SPANS,
+    TT_COL_MODES,
+    TT_COL_LINKS,
+    TT_COL_VALUES, /* One for each value. */
+    TT_COLUMNS = TT_COL_VALUES + TT_VALUES,
+};
+
+/* A form's flags are the `has` bits and this: the span's other edge is not in this run, so its id is written out. */
+enum { TT_FORM_FAR = 1 << 5, TT_FORM_FLAGS = (1 << 6) - 1 };
+
+/* How one value is found. */
+enum {
+    TT_MODE_STRIDE,     /* The last value plus the stride that the model took. */
+    TT_MODE_SAME,       /* The model's value. */
+    TT_MODE_LINKED,     /* The value of the event that lies as far back as the link says. */
+    TT_MODE_NEW_LINK,   /* The same, after reading a new link. */
+    TT_MODE_DIFFERENCE, /* The last value plus a difference that is written out. */
+    TT_MODE_LAST,       /* The last value. */
+    TT_MODE_PLUS,       /* The last value plus the event's previous value: a running total. */
+    TT_MODE_MINUS,      /* The same, less. */
+    TT_MODE_BITS = 3,
+};
+
+/* What an event leaves for those that are modelled on it. */
+typedef struct {
+    uint32_t link;
+    uint16_t gap_class; /* An estimate of the class of the gap before it, times 16. */
+    uint16_t seen;      /* How many gaps went into that. */
+} tt_lesson;
+
+/* Allocations and frees continue each other's values. */
+static inline unsigned tt_value_family(unsigned kind)
+{
+    return kind == TT_EV_FREE ? TT_EV_ALLOC : kind;
+}
+
+/* A gap is its class, of which there are four to a doubling, and its remaining low bits, which are noise. */
+static inline unsigned tt_gap_class(uint64_t gap)
+{
+    if (gap < 8)
+        return (unsigned)gap;
+    unsigned bits = 61 - (unsigned)__builtin_clzll(gap);
+    return bits * 4 + (unsigned)(gap >> bits);
+}
+
+enum { TT_GAP_CLASSES = 252 };
+
+static inline unsigned tt_gap_bits(unsigned gap_class)
+{
+    return gap_class < 8 ? 0 : gap_class / 4 - 1;
+}
+
+static inline uint64_t tt_gap_floor(unsigned gap_class)
+{
+    return gap_class < 8 ? gap_class : (uint64_t)(4 + gap_class % 4) << tt_gap_bits(gap_class);
+}
+
+static inline unsigned tt_expected_class(tt_lesson lesson)
+{
+    return (lesson.gap_class + 8u) / 16;
+}
+
+/* Moves the estimate towards what was seen: all the way at first, then half, then a quarter. */
+static inline tt_lesson tt_learn_gap(tt_lesson lesson, unsigned gap_class)
+{
+    unsigned shift = lesson.seen;
+    lesson.gap_class = (uint16_t)((lesson.gap_class * ((1u << shift) - 1) + gap_class * 16) >> shift);
+    lesson.seen += lesson.seen < 2;
+    return lesson;
+}
+
+#endif

@@ -1,0 +1,124 @@
+#include "format/state.h"
+
+static void widen(tt_step_range *range, tt_step_range by)
+{
+    range->min = TT_MIN(range->min, by.min);
+    range->max = TT_MAX(range->max, by.max);
+}
+
+static bool open_item(tt_open_set *set, const tt_open_item *item)
+{
+    uint32_t known = tt_map_get(&set->by_key, item->key, item->space);
+    if (known != TT_NONE) {
+        set->items.at[known] = *item;
+        return true;
+    }
+    return TT_PUSH(set->items, *item) && tt_map_put(&set->by_key, item->key, item->space, (uint32_t)set->items.len - 1);
+}
+
+/* Returns the steps of what was closed. */
+static tt_step_range close_item(tt_open_set *set, uint64_t key, uint32_t space)
+{
+    uint32_t at = tt_map_take(&set->by_key, key, space);
+    if (at == TT_NONE)
+        return TT_NO_STEPS;
+    tt_step_range steps = set->items.at[at].steps;
+    const tt_open_item *last = &set->items.at[--set->items.len];
+    if (at != set->items.len) {
+        tt_map_probe(&set->by_key, last->key, last->space)->value = at;
+        set->items.at[at] = *last;
+    }
+    return steps;
+}
+
+static tt_step_range open_iterations(const tt_stream_state *state)
+{
+    tt_step_range steps = TT_NO_STEPS;
+    for (size_t i = 0; i < state->iterations.items.len; i++)
+        widen(&steps, state->iterations.items.at[i].steps);
+    return steps;
+}
+
+bool tt_state_follow(tt_stream_state *state, const tt_records *records, const tt_event *events, const uint8_t *far,
+                     size_t count, tt_clock clock, tt_step_range *steps)
+{
+    /* An event with no step of its own may belong to any iteration that has been open during this block. */
+    tt_step_range implied = open_iterations(state);
+    *steps = TT_NO_STEPS;
+    for (size_t i = 0; i < count; i++) {
+        const tt_event *event = &events[i];
+        tt_step_range own = event->has & TT_HAS_STEP ? (tt_step_range){event->step, event->step} : implied;
+        widen(steps, own);
+        tt_open_set *set;
+        uint64_t key = event->span;
+        uint32_t space = 0;
+        if (event->kind >= TT_EV_END) {
+            if (!far[i])
+                continue;
+            set = &state->spans;
+        } else if (event->kind == TT_EV_ALLOC || event->kind == TT_EV_FREE) {
+            if (!tt_has_value(event, TT_V_ADDRESS))
+                continue;
+            set = &state->blocks;
+            key = (uint64_t)event->value[TT_V_ADDRESS];
+            space = records->name_of_site.at[event->site];
+        } else if ((event->kind == TT_EV_ITER_START || event->kind == TT_EV_ITER_END) && event->has & TT_HAS_STEP) {
+            set = &state->iterations;
+            key = (uint64_t)event->step;
+            space = records->sess_of_track.at[event->track];
+            widen(&implied, own);
+        } else {
+            if (event->kind == TT_EV_LOST && tt_has_value(event, TT_V_LOST))
+                state->lost += (uint64_t)event->value[TT_V_LOST];
+            continue;
+        }
+        if (event->kind == TT_EV_END || event->kind == TT_EV_FREE || event->kind == TT_EV_ITER_END) {
+            tt_step_range closed = close_item(set, key, space);
+            widen(steps, event->kind == TT_EV_END ? closed : TT_NO_STEPS);
+            continue;
+        }
+        tt_open_item item = {*event, own, state->serial++, key, space};
+        item.event.time = tt_clock_ns(&clock, event->time);
+        if (!open_item(set, &item))
+            return false;
+    }
+    return true;
+}
+
+size_t tt_state_size(const tt_stream_state *state)
+{
+    return state->iterations.items.len + state->spans.items.len + state->blocks.items.len;
+}
+
+static int by_time(const void *a, const void *b)
+{
+    const tt_open_item *x = *(const tt_open_item *const *)a, *y = *(const tt_open_item *const *)b;
+    return x->event.time != y->event.time ? TT_ORDER(x->event.time, y->event.time) : TT_ORDER(x->serial, y->serial);
+}
+
+tt_event *tt_state_events(const tt_stream_state *state)
+{
+    const tt_open_set *sets[] = {&state->iterations, &state->spans, &state->blocks};
+    size_t count = 0;
+    const void **items = malloc((tt_state_size(state) + 1) * sizeof *items);
+    tt_event *events = items ? malloc((tt_state_size(state) + 1) * sizeof *events) : NULL;
+    if (events) {
+        for (size_t s = 0; s < TT_COUNT(sets); s++)
+            for (size_t i = 0; i < sets[s]->items.len; i++)
+                items[count++] = &sets[s]->items.at[i];
+        qsort(items, count, sizeof *items, by_time);
+        for (size_t i = 0; i < count; i++)
+            events[i] = ((const tt_open_item *)items[i])->event;
+    }
+    free(items);
+    return events;
+}
+
+void tt_state_free(tt_stream_state *state)
+{
+    tt_open_set *sets[] = {&state->iterations, &state->spans, &state->blocks};
+    for (size_t s = 0; s < TT_COUNT(sets); s++) {
+        free(sets[s]->items.at);
+        tt_map_free(&sets[s]->by_key);
+    }
+}
