@@ -1,0 +1,19 @@
+/* Wakes one sleeping thread. It is a plain word, so it also works in memory that processes share. */
+#ifndef TT_CORE_BELL_H
+#define TT_CORE_BELL_H
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+typedef struct {
+    _Atomic uint32_t rung;
+} tt_bell;
+
+/* Makes no system call if the last ring has not been heard yet. Neither call changes errno. */
+void tt_bell_ring(tt_bell *bell);
+/* Returns once the bell has rung since the last wait, after `timeout_ns`, or for no reason. */
+void tt_bell_wait(tt_bell *bell, int64_t timeout_ns);
+
+#define TT_FOR_EVER INT64_MAX
+
+#endif

@@ -1,0 +1,292 @@
+#include "core/control.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "core/emit.h"
+#include "core/environment.h"
+#include "core/failure.h"
+#include "core/registry.h"
+#include "core/scribe.h"
+#include "core/thread.h"
+#include "core/ticks.h"
+
+enum { RUNNING = 1, ONE_PAUSE = 2 };
+enum { DEFAULT_BUFFER_SIZE = 1 << 20 };
+
+/* Defined here so that a static link of any event also brings in on_load and on_unload. */
+uint32_t tt_capture_state;
+
+/* The lock comes before those of the registry, the rings and the failure. The scribe never takes it. */
+static struct {
+    pthread_mutex_t lock;
+    atomic_bool dormant; /* On, in a child that has recorded nothing yet. */
+    _Atomic pid_t pid;   /* Of the process that has the scribe. */
+    tt_scribe *scribe;
+    tt_logfile file;
+    uint64_t ring_words;
+    bool drop;
+    bool aloud;                /* No call started it, so none can be told of a failure. */
+    char family_log[PATH_MAX]; /* Children write beside it. Empty if it is a pipe or a device: they stay off. */
+    tt_host_state forking;
+} capture = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static tt_host_state lock(void)
+{
+    tt_host_state saved = tt_enter();
+    pthread_mutex_lock(&capture.lock);
+    return saved;
+}
+
+static void unlock(tt_host_state saved)
+{
+    pthread_mutex_unlock(&capture.lock);
+    tt_leave(saved);
+}
+
+static void set_running(bool running)
+{
+    if (running)
+        __atomic_fetch_or(&tt_capture_state, RUNNING, __ATOMIC_SEQ_CST);
+    else
+        __atomic_fetch_and(&tt_capture_state, ~(uint32_t)RUNNING, __ATOMIC_SEQ_CST);
+}
+
+void tt_capture_pause(void)
+{
+    __atomic_fetch_add(&tt_capture_state, ONE_PAUSE, __ATOMIC_SEQ_CST);
+}
+
+void tt_capture_resume(void)
+{
+    uint32_t state = __atomic_load_n(&tt_capture_state, __ATOMIC_RELAXED);
+    while (state >= ONE_PAUSE && !__atomic_compare_exchange_n(&tt_capture_state, &state, state - ONE_PAUSE, true,
+                                                              __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+        continue;
+}
+
+/* Takes no more events. Needs no lock. */
+static void halt(void)
+{
+    set_running(false);
+    tt_rings_close();
+}
+
+void tt_control_out_of_memory(void)
+{
+    tt_failure_note(ENOMEM, "cannot make a thread's buffer");
+    halt();
+    tt_bell_ring(&tt_rings_bell);
+}
+
+/* Starts writing to capture.file, which is open. */
+static void launch(void)
+{
+    tt_ticks_choose();
+    tt_disown_open_spans();
+    capture.pid = getpid();
+    /* On before the scribe exists, so that a failure of its first write has the last word. */
+    tt_rings_open(capture.ring_words, capture.drop);
+    set_running(true);
+    capture.scribe = tt_scribe_start(&capture.file, halt);
+    if (!capture.scribe) {
+        halt();
+        tt_rings_discard();
+        tt_logfile_close(&capture.file);
+    }
+}
+
+static void finish(void)
+{
+    capture.dormant = false;
+    halt();
+    if (!capture.scribe)
+        return;
+    tt_scribe_stop(capture.scribe);
+    capture.scribe = NULL;
+    tt_rings_discard();
+    int error = tt_logfile_close(&capture.file);
+    if (error)
+        tt_failure_note(error, "cannot write %s", capture.file.path);
+}
+
+static void configure(const tt_capture_opts *opts)
+{
+    size_t bytes = opts->buffer_size ? opts->buffer_size : DEFAULT_BUFFER_SIZE;
+    capture.ring_words = TT_MIN((bytes - 1) / sizeof(uint64_t) + 1, TT_MAX_RING_WORDS);
+    capture.drop = opts->when_full == TT_FULL_DROP;
+}
+
+/* Returns why the file could not be opened, if so. Later failures are noted. */
+static int start(const char *path)
+{
+    int error = tt_logfile_open(&capture.file, path);
+    if (error)
+        return error;
+    bool regular = S_ISREG(capture.file.identity.st_mode);
+    snprintf(capture.family_log, sizeof capture.family_log, "%s", regular ? capture.file.path : "");
+    launch();
+    return 0;
+}
+
+/* In a child: on, but with nothing made until it records something. */
+static void lie_dormant(void)
+{
+    capture.dormant = capture.family_log[0] != '\0';
+    set_running(capture.dormant);
+}
+
+void tt_control_wake(void)
+{
+    if (!capture.dormant)
+        return;
+    pthread_mutex_lock(&capture.lock);
+    if (capture.dormant) {
+        int error = tt_logfile_open_beside(&capture.file, capture.family_log);
+        if (error) {
+            tt_failure_note(error, "cannot create a log beside %s", capture.family_log);
+            halt();
+        } else {
+            launch();
+        }
+        capture.dormant = false;
+    }
+    pthread_mutex_unlock(&capture.lock);
+}
+
+/* Options from a newer header are welcome as long as they ask for nothing new. */
+static bool read_opts(const tt_capture_opts *given, tt_capture_opts *opts)
+{
+    *opts = (tt_capture_opts){0};
+    if (!given)
+        return true;
+    memcpy(opts, given, TT_MIN(given->size, sizeof *opts));
+    for (size_t i = sizeof *opts; i < given->size; i++)
+        if (((const char *)given)[i])
+            return false;
+    return given->size >= sizeof given->size && (unsigned)opts->when_full <= TT_FULL_DROP;
+}
+
+static int start_by_call(const tt_capture_opts *given)
+{
+    if (tt_capturing())
+        return EALREADY;
+    finish(); /* What is left of one that failed. */
+    tt_failure_reset(capture.aloud = false);
+    tt_capture_opts opts;
+    if (!read_opts(given, &opts))
+        return tt_failure_note(EINVAL, "tt_capture_opts has no size, or an option that version " TT_VERSION " lacks");
+    configure(&opts);
+    const char *path = opts.path ? opts.path : "logs.bin";
+    int error = start(path);
+    if (error)
+        return tt_failure_note(error, error == EBUSY ? "another process is writing %s" : "cannot create %s", path);
+    if (capture.scribe)
+        tt_scribe_flush(capture.scribe); /* So that a disk that is already full is reported here. */
+    return tt_failure_code();
+}
+
+int tt_capture_start(const tt_capture_opts *opts)
+{
+    tt_host_state saved = lock();
+    int error = start_by_call(opts);
+    unlock(saved);
+    return error;
+}
+
+int tt_capture_flush(void)
+{
+    tt_host_state saved = lock();
+    if (capture.scribe)
+        tt_scribe_flush(capture.scribe);
+    int error = tt_failure_code();
+    unlock(saved);
+    return error;
+}
+
+int tt_capture_stop(void)
+{
+    tt_host_state saved = lock();
+    finish();
+    int error = tt_failure_code();
+    unlock(saved);
+    return error;
+}
+
+static void start_from_environment(void)
+{
+    tt_failure_reset(capture.aloud = true);
+    tt_capture_opts opts;
+    if (!tt_environment_read(&opts))
+        return;
+    configure(&opts);
+    int error = tt_environment_is_claimed(opts.path) ? EBUSY : start(opts.path);
+    if (error == EBUSY) {
+        struct stat log;
+        if (stat(opts.path, &log) != 0 || !S_ISREG(log.st_mode) || !realpath(opts.path, capture.family_log))
+            capture.family_log[0] = '\0';
+        lie_dormant();
+    } else if (error) {
+        tt_failure_note(error, "cannot create %s", opts.path);
+    } else {
+        tt_environment_claim(capture.file.path);
+    }
+}
+
+static void before_fork(void)
+{
+    tt_host_state saved = lock();
+    capture.forking = saved;
+    tt_registry_before_fork();
+    tt_rings_before_fork();
+    tt_failure_before_fork();
+}
+
+static void after_fork(bool in_child)
+{
+    tt_failure_after_fork();
+    tt_rings_after_fork(in_child);
+    tt_registry_after_fork(in_child);
+}
+
+static void after_fork_in_parent(void)
+{
+    after_fork(false);
+    unlock(capture.forking);
+}
+
+static void after_fork_in_child(void)
+{
+    after_fork(true);
+    tt_thread_after_fork();
+    tt_disown_open_spans();
+    if (capture.scribe) {
+        tt_scribe_abandon(capture.scribe);
+        tt_logfile_abandon(&capture.file);
+        capture.scribe = NULL;
+    }
+    if (tt_capturing()) {
+        tt_failure_reset(capture.aloud);
+        lie_dormant();
+    }
+    unlock(capture.forking);
+}
+
+/* Before the program's own constructors, and after its destructors, so that both can record. */
+__attribute__((constructor(101))) static void on_load(void)
+{
+    tt_host_state saved = lock();
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    start_from_environment();
+    unlock(saved);
+}
+
+__attribute__((destructor(101))) static void on_unload(void)
+{
+    /* Stopping would hang if a signal handler called exit while its thread held one of our locks, or in a child that
+     * was made without the fork handlers. */
+    if (!tt_self.depth && capture.pid == getpid())
+        tt_capture_stop();
+}

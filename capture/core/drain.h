@@ -1,0 +1,30 @@
+/* Merges rings into one sequence of events, in order of time. It needs nothing of the process that fills them. */
+#ifndef TT_CORE_DRAIN_H
+#define TT_CORE_DRAIN_H
+
+#include "core/ring.h"
+#include "format/vec.h"
+
+typedef struct tt_ring_cursor tt_ring_cursor;
+
+/* Set the first three fields and zero the rest. */
+typedef struct {
+    uint32_t (*track_of)(void *owner, tt_ring_context context);
+    void *owner;
+    int64_t floor; /* No event is given an earlier tick. Rises to that of each event read. */
+
+    int64_t watermark, horizon;
+    TT_VEC(tt_ring_cursor) cursors;
+    TT_VEC(tt_ring_cursor *) due; /* A heap, earliest first. */
+} tt_drain;
+
+/* Between passes. False when memory runs out. */
+bool tt_drain_add(tt_drain *drain, tt_ring *ring);
+/* Begins a pass over the events before `watermark`, which was read before the last rings were added. Whatever led to
+ * one of those events had been published by then, so no pass holds an effect without its cause. */
+void tt_drain_begin(tt_drain *drain, int64_t watermark);
+/* Takes the pass's next events out of their rings. Fewer than `room` means that the pass is over. */
+size_t tt_drain_read(tt_drain *drain, tt_event *events, size_t room);
+void tt_drain_free(tt_drain *drain);
+
+#endif

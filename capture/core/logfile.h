@@ -1,0 +1,26 @@
+/* The file that a capture writes. Each int result is 0 or an errno value. */
+#ifndef TT_CORE_LOGFILE_H
+#define TT_CORE_LOGFILE_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/stat.h>
+
+typedef struct {
+    int fd;
+    struct stat identity;
+    char path[PATH_MAX]; /* Absolute, once it is open. */
+} tt_logfile;
+
+/* Creates or empties the file. EBUSY, leaving it as it is, if another capture is writing it. */
+int tt_logfile_open(tt_logfile *file, const char *path);
+/* Creates a new file for this process beside another's: logs.4711.bin beside logs.bin. */
+int tt_logfile_open_beside(tt_logfile *file, const char *other);
+/* The calling thread must block SIGPIPE and SIGXFSZ. */
+int tt_logfile_write(tt_logfile *file, const void *bytes, size_t len);
+int tt_logfile_close(tt_logfile *file);
+/* In a forked child: lets go of the file, and leaves the parent its lock. */
+void tt_logfile_abandon(tt_logfile *file);
+
+#endif

@@ -1,0 +1,56 @@
+/* One thread's events on their way to the drainer: a queue of 64-bit words, with one producer and one consumer.
+ * It holds no pointers, so it means the same at any address and in any process.
+ *
+ * An event is its tag, its tick, its span id if it begins or ends a span, its step if it has one, and then the values
+ * that it has. One with TT_V_CHUNKS is followed by that many chunks: address, size, and a tag that has the allocator as
+ * its site and `in_use` as its phase. A context is a tag with the session as its site, then the thread's id and label;
+ * it holds for the events after it. */
+#ifndef TT_CORE_RING_H
+#define TT_CORE_RING_H
+
+#include <stdalign.h>
+
+#include "core/bell.h"
+#include "format/event.h"
+
+enum {
+    TT_RING_CONTEXT = 0, /* In place of an event's kind. */
+    TT_CONTEXT_WORDS = 2,
+    TT_CHUNK_WORDS = 3,
+    TT_MIN_RING_WORDS = (4 << 10) / 8,
+    TT_MAX_RING_WORDS = (1 << 30) / 8,
+};
+
+/* Positions count words and never wrap. Each side writes to cache lines of its own. */
+typedef struct {
+    alignas(128) _Atomic uint64_t head; /* Always between whole events, their maps included. */
+    _Atomic uint64_t lost;              /* Events dropped, in all. */
+    alignas(128) _Atomic uint64_t tail;
+    tt_bell room;       /* Rung when the tail moves, or the ring closes. */
+    atomic_bool closed; /* Nobody will make room any more. */
+    uint64_t capacity;  /* A power of two. */
+    alignas(128) uint64_t words[];
+} tt_ring;
+
+/* Who is writing to a ring. The session and the label are string ids. */
+typedef struct {
+    uint32_t session, tid, label;
+} tt_ring_context;
+
+typedef struct {
+    uint32_t site;
+    uint16_t phase;
+    uint8_t kind, has;
+} tt_ring_tag;
+
+static inline uint64_t tt_ring_pack(unsigned kind, unsigned has, uint32_t site, uint16_t phase)
+{
+    return site | (uint64_t)phase << 32 | (uint64_t)kind << 48 | (uint64_t)has << 56;
+}
+
+static inline tt_ring_tag tt_ring_unpack(uint64_t word)
+{
+    return (tt_ring_tag){(uint32_t)word, (uint16_t)(word >> 32), (uint8_t)(word >> 48), (uint8_t)(word >> 56)};
+}
+
+#endif

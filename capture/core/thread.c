@@ -1,0 +1,161 @@
+#include "core/thread.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <tracetool/capture.h>
+
+#include "core/control.h"
+#include "core/registry.h"
+#include "core/ticks.h"
+
+_Thread_local tt_thread tt_self __attribute__((tls_model("initial-exec")));
+
+static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
+static pthread_key_t exit_key;
+static bool have_exit_key;
+
+tt_host_state tt_enter(void)
+{
+    tt_host_state saved = {.error = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved.cancel_state);
+    tt_self.depth++;
+    tt_self.limit = 0;
+    return saved;
+}
+
+void tt_leave(tt_host_state saved)
+{
+    tt_self.depth--;
+    pthread_setcancelstate(saved.cancel_state, NULL);
+    errno = saved.error;
+}
+
+static void give_back(void)
+{
+    if (tt_self.loan.ring)
+        tt_rings_give_back(tt_self.loan.ring);
+    tt_self.loan = (tt_loan){0};
+}
+
+/* A later destructor that records borrows a ring again, and this then runs again. */
+static void on_thread_exit(void *unused)
+{
+    (void)unused;
+    tt_host_state saved = tt_enter();
+    give_back();
+    tt_leave(saved);
+}
+
+static void make_exit_key(void)
+{
+    have_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+}
+
+static void identify(void)
+{
+    char name[16];
+    tt_self.context.tid = (uint32_t)syscall(SYS_gettid);
+    if (!tt_self.context.label && prctl(PR_GET_NAME, name) == 0)
+        tt_self.context.label = tt_registry_string(name);
+    pthread_once(&exit_key_once, make_exit_key);
+    if (have_exit_key)
+        pthread_setspecific(exit_key, &tt_self);
+}
+
+/* Trades the thread's ring, if it has one, for one of the running capture with at least `words` words. */
+static bool borrow(uint64_t words)
+{
+    tt_host_state saved = tt_enter();
+    tt_control_wake();
+    tt_loan loan;
+    int error = tt_rings_borrow(words, &loan);
+    if (!error) {
+        give_back();
+        identify();
+        tt_self.loan = loan;
+        tt_self.head = atomic_load_explicit(&loan.ring->head, memory_order_relaxed);
+        tt_self.mask = loan.ring->capacity - 1;
+        tt_self.announced = false;
+        tt_ticks_boundary(); /* Only their ticks order this thread's events across the two rings. */
+    } else if (error == ENOMEM && words == 0) {
+        tt_control_out_of_memory();
+    }
+    tt_leave(saved);
+    return !error;
+}
+
+static void announce(tt_ring *ring)
+{
+    tt_ring_context context = tt_self.context;
+    ring->words[tt_self.head++ & tt_self.mask] = tt_ring_pack(TT_RING_CONTEXT, 0, context.session, 0);
+    ring->words[tt_self.head++ & tt_self.mask] = context.tid | (uint64_t)context.label << 32;
+    atomic_store_explicit(&ring->head, tt_self.head, memory_order_release);
+    tt_self.announced = true;
+}
+
+static bool find_room(uint64_t words, bool is_end)
+{
+    tt_ring *ring = tt_self.loan.ring;
+    uint64_t half = ring->capacity / 2, kept = tt_self.loan.drop ? ring->capacity / 8 : 0;
+    uint64_t end = tt_self.head + words + (tt_self.announced ? 0 : TT_CONTEXT_WORDS);
+    for (;;) {
+        uint64_t tail = atomic_load_explicit(&ring->tail, memory_order_acquire);
+        /* The writer is called when the ring is half full, and has the other half's time to come. */
+        uint64_t limit = end <= tail + half ? tail + half : tail + ring->capacity - kept;
+        if (end > tail + half)
+            tt_bell_ring(&tt_rings_bell);
+        if (end <= limit + (is_end ? kept : 0)) {
+            if (!tt_self.announced)
+                announce(ring);
+            tt_self.limit = limit;
+            return true;
+        }
+        if (tt_self.loan.drop || ring->closed)
+            return false;
+        tt_bell_wait(&ring->room, TT_FOR_EVER);
+    }
+}
+
+bool tt_thread_reserve(uint64_t words, uint64_t events, bool is_end)
+{
+    if (tt_self.depth || !tt_capturing())
+        return false;
+    if (tt_self.loan.generation != tt_rings_generation && !borrow(0))
+        return false;
+    /* A large map gets a larger ring, so that it too is published all at once. */
+    bool fits = words <= tt_self.mask / 2 || (words < TT_MAX_RING_WORDS / 2 && borrow(2 * words + 1));
+    if (fits && find_room(words, is_end))
+        return true;
+    atomic_fetch_add_explicit(&tt_self.loan.ring->lost, events, memory_order_release);
+    return false;
+}
+
+static void change_context(uint32_t *field, uint32_t value)
+{
+    if (*field != value) {
+        *field = value;
+        tt_self.announced = false;
+        tt_self.limit = 0;
+    }
+}
+
+tt_session tt_set_session(tt_session session)
+{
+    tt_session previous = {tt_self.context.session};
+    change_context(&tt_self.context.session, session.id);
+    return previous;
+}
+
+void tt_set_thread_name(const char *name)
+{
+    change_context(&tt_self.context.label, tt_registry_string(name));
+}
+
+void tt_thread_after_fork(void)
+{
+    tt_self.loan = (tt_loan){0};
+}

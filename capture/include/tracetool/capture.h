@@ -1,0 +1,230 @@
+/* Records a program's steps, ops and memory into a tracetool log. docs/capture.md is the manual.
+ *
+ * Any thread may call anything here at any time, but not from a signal handler. No call changes errno or keeps a
+ * pointer that it was given. */
+#ifndef TRACETOOL_CAPTURE_H
+#define TRACETOOL_CAPTURE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifndef TT_API
+#define TT_API __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Starting and stopping. TRACETOOL_LOG=path in the environment starts a capture before main, and exit stops one.
+ * An int result is 0 or an errno value. In an options struct, `size` is its sizeof, zero means the default, and fields
+ * are only ever appended. A NULL struct means all the defaults. */
+
+/* What a thread does when its buffer is full, because the writer has fallen behind. */
+typedef enum {
+    TT_FULL_WAIT = 0,
+    TT_FULL_DROP = 1, /* The log says how many events were dropped. */
+} tt_when_full;
+
+typedef struct {
+    size_t size;
+    const char *path;   /* Replaced if it exists. Default: "logs.bin". */
+    size_t buffer_size; /* Bytes for each thread, rounded up to a power of two from 4 KiB to 1 GiB. Default: 1 MiB. */
+    tt_when_full when_full;
+} tt_capture_opts;
+
+/* EALREADY if a capture is running, which then goes on; EBUSY if another process is writing that log. */
+TT_API int tt_capture_start(const tt_capture_opts *opts);
+/* Returns once the operating system has every event recorded before the call, or with the code of tt_capture_error. */
+TT_API int tt_capture_flush(void);
+/* Flushes, and completes the log. Harmless when no capture is running. */
+TT_API int tt_capture_stop(void);
+/* Why the latest capture did not start or ended early, or 0. Writes at most `size` bytes of text, NUL included. */
+TT_API int tt_capture_error(char *message, size_t size);
+
+/* Pauses apply to all threads, and nest. Allocations and frees are still recorded, so that live memory stays right, and
+ * so are the ends of spans that began before. */
+TT_API void tt_capture_pause(void);
+TT_API void tt_capture_resume(void);
+
+/* Names. Define each once, with capture on or off, and keep the id: it is good for the life of the process and of its
+ * forks. Equal arguments give equal ids. NULL is the empty string. The id is zero if memory ran out, and a zero id is
+ * safe everywhere. */
+
+typedef struct {
+    uint32_t id;
+} tt_name;
+
+typedef struct {
+    uint32_t id;
+} tt_phase;
+
+typedef struct {
+    uint32_t id;
+} tt_session;
+
+/* For a scope, a counter or a mark. */
+TT_API tt_name tt_define_name(const char *name);
+/* `op` says which one it is ("layer1/matmul") and `kernel` what type ("MatMul"). */
+TT_API tt_name tt_define_op(const char *op, const char *kernel);
+TT_API tt_name tt_define_allocator(const char *name, const char *device);
+TT_API tt_name tt_define_graph(const char *name, const char *device);
+/* A point that ops pass. `tracetool pivot` has a column for each, in the order of definition. */
+TT_API tt_phase tt_define_phase(const char *name);
+/* A job within the process, with steps of its own. The zero session is named after the process: "pid4711". */
+TT_API tt_session tt_define_session(const char *name);
+
+/* Sets the session of the calling thread's later events, and returns the one before. Threads begin in session zero. */
+TT_API tt_session tt_set_session(tt_session session);
+/* Names the calling thread in the log. Default: the name that the system has for it at its first event. */
+TT_API void tt_set_thread_name(const char *name);
+/* Notes a fact in this and every later log; a new value replaces the old. EINVAL for an empty key or one that begins
+ * with "tt.". */
+TT_API int tt_set_metadata(const char *key, const char *value);
+
+/* Events. */
+
+/* Zero if its beginning was not recorded. */
+typedef struct {
+    uint64_t id;
+} tt_span;
+
+/* One piece of a memory map. */
+typedef struct {
+    uint64_t address, size;
+    tt_name allocator;
+    bool in_use;
+} tt_chunk;
+
+typedef struct {
+    size_t size;
+    const tt_chunk *chunks; /* The memory map at this moment, over any number of allocators. Default: none. */
+    size_t chunk_count;
+    tt_name graph;
+    bool auxiliary; /* Not a run of the session's main graph: initialisation, say. */
+} tt_iter_opts;
+
+/* In place of a step number: whichever iteration the session has open. */
+#define TT_OPEN_STEP INT64_MIN
+
+/* What the inline functions below are made of. Use them only from a language that cannot call those. The state is odd
+ * while a capture runs, and 1 if it is also not paused. */
+TT_API extern uint32_t tt_capture_state;
+TT_API void tt_emit_iter_start(int64_t step, const tt_iter_opts *opts);
+TT_API void tt_emit_iter_end(int64_t step, const tt_iter_opts *opts);
+TT_API void tt_emit_op_phase(tt_name op, tt_phase phase);
+TT_API void tt_emit_op_phase_in(tt_name op, tt_phase phase, int64_t step, uint32_t failures);
+TT_API tt_span tt_emit_op_begin(tt_name op);
+TT_API tt_span tt_emit_scope_begin(tt_name name);
+TT_API void tt_emit_span_end(tt_span span);
+TT_API void tt_emit_mem_alloc(tt_name allocator, uint64_t address, uint64_t size);
+TT_API void tt_emit_mem_free(tt_name allocator, uint64_t address);
+TT_API void tt_emit_mem_failed(tt_name allocator, uint64_t size, const tt_chunk *chunks, size_t chunk_count);
+TT_API void tt_emit_counter(tt_name name, int64_t value);
+TT_API void tt_emit_counter_real(tt_name name, double value);
+TT_API void tt_emit_mark(tt_name name);
+
+/* Whether a capture is running, paused or not. */
+static inline bool tt_capturing(void)
+{
+    return __builtin_expect(__atomic_load_n(&tt_capture_state, __ATOMIC_RELAXED) & 1, 0) != 0;
+}
+
+/* Whether a capture is running and not paused. Test it before work that only the log needs, such as making a map. */
+static inline bool tt_recording(void)
+{
+    return __builtin_expect(__atomic_load_n(&tt_capture_state, __ATOMIC_RELAXED) == 1, 0) != 0;
+}
+
+/* Between these two, the events of all the session's threads belong to `step`. */
+static inline void tt_iter_start(int64_t step, const tt_iter_opts *opts)
+{
+    if (tt_recording())
+        tt_emit_iter_start(step, opts);
+}
+
+static inline void tt_iter_end(int64_t step, const tt_iter_opts *opts)
+{
+    if (tt_recording())
+        tt_emit_iter_end(step, opts);
+}
+
+/* The op has reached this phase. Its phases may come from different threads. */
+static inline void tt_op_phase(tt_name op, tt_phase phase)
+{
+    if (tt_recording())
+        tt_emit_op_phase(op, phase);
+}
+
+/* The same for an op of a given step, or of TT_OPEN_STEP, with the number of its attempts that have failed. */
+static inline void tt_op_phase_in(tt_name op, tt_phase phase, int64_t step, uint32_t failures)
+{
+    if (tt_recording())
+        tt_emit_op_phase_in(op, phase, step, failures);
+}
+
+/* An op as a span, for one that has only a beginning and an end. */
+static inline tt_span tt_op_begin(tt_name op)
+{
+    tt_span none = {0};
+    return tt_recording() ? tt_emit_op_begin(op) : none;
+}
+
+/* A named range that is not an op: "forward", "load batch". */
+static inline tt_span tt_scope_begin(tt_name name)
+{
+    tt_span none = {0};
+    return tt_recording() ? tt_emit_scope_begin(name) : none;
+}
+
+/* Ends a span once, on any thread and in any order. Does nothing unless the log has its beginning. */
+static inline void tt_span_end(tt_span span)
+{
+    if (__builtin_expect(span.id != 0, 0))
+        tt_emit_span_end(span);
+}
+
+/* Call this after taking the memory, and tt_mem_free before giving it back. */
+static inline void tt_mem_alloc(tt_name allocator, uint64_t address, uint64_t size)
+{
+    if (tt_capturing())
+        tt_emit_mem_alloc(allocator, address, size);
+}
+
+static inline void tt_mem_free(tt_name allocator, uint64_t address)
+{
+    if (tt_capturing())
+        tt_emit_mem_free(allocator, address);
+}
+
+/* A request for `size` bytes could not be met. `chunks` is the memory map at that moment, or NULL. */
+static inline void tt_mem_failed(tt_name allocator, uint64_t size, const tt_chunk *chunks, size_t chunk_count)
+{
+    if (tt_recording())
+        tt_emit_mem_failed(allocator, size, chunks, chunk_count);
+}
+
+static inline void tt_counter(tt_name name, int64_t value)
+{
+    if (tt_recording())
+        tt_emit_counter(name, value);
+}
+
+static inline void tt_counter_real(tt_name name, double value)
+{
+    if (tt_recording())
+        tt_emit_counter_real(name, value);
+}
+
+/* A named instant. */
+static inline void tt_mark(tt_name name)
+{
+    if (tt_recording())
+        tt_emit_mark(name);
+}
+
+#ifdef __cplusplus
+}
+#endif
+#endif
