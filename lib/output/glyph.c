@@ -1,0 +1,106 @@
+#include "output/glyph.h"
+
+#include <locale.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <wchar.h>
+
+/* The C library knows the widths, but only in a UTF-8 locale, which the program's own need not be. */
+static locale_t utf8;
+
+static void load_utf8(void)
+{
+    utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    if (!utf8)
+        utf8 = newlocale(LC_CTYPE_MASK, "en_US.UTF-8", (locale_t)0);
+}
+
+/* Negative for a character that must be escaped. */
+static int width_of(uint32_t code)
+{
+    bool reorders_the_line = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    if (code < 0xa0 || reorders_the_line)
+        return -1;
+    if (code < 0x300)
+        return 1;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_utf8);
+    locale_t before = uselocale(utf8);
+    int width = wcwidth((wchar_t)code);
+    uselocale(before);
+    return width;
+}
+
+typedef struct {
+    size_t len, width; /* Bytes of the text; columns of the terminal. */
+    char escape[12];   /* Shown in its place, unless empty. */
+} glyph;
+
+static glyph read_unusual(const char *at, const char *end)
+{
+    static const char letters[] = {['\t'] = 't', ['\n'] = 'n', ['\r'] = 'r'};
+    unsigned char lead = (unsigned char)*at;
+    size_t len = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : lead >= 0xc0 ? 2 : 1;
+    glyph g = {.len = TT_MIN(len, (size_t)(end - at))};
+    uint32_t code = len == 1 ? lead : lead & 0x7fu >> len;
+    for (size_t i = 1; i < g.len; i++)
+        code = code << 6 | (at[i] & 0x3f);
+    int width = width_of(code);
+    if (code < sizeof letters && letters[code])
+        width = snprintf(g.escape, sizeof g.escape, "\\%c", letters[code]);
+    else if (width < 0)
+        width = snprintf(g.escape, sizeof g.escape, code < 0x80 ? "\\x%02x" : "\\u{%x}", code);
+    g.width = (size_t)width;
+    return g;
+}
+
+static inline glyph read_glyph(const char *at, const char *end)
+{
+    return *at >= ' ' && *at < 0x7f ? (glyph){.len = 1, .width = 1} : read_unusual(at, end);
+}
+
+size_t tt_shown_width(tt_str text)
+{
+    size_t width = 0;
+    for (const char *at = text.at, *end = at + text.len; at < end;) {
+        glyph g = read_glyph(at, end);
+        at += g.len;
+        width += g.width;
+    }
+    return width;
+}
+
+/* Appends as much as fits in `limit` columns, takes it off `*text`, and returns its width. */
+static size_t show_start(tt_buf *buf, tt_str *text, size_t limit)
+{
+    const char *at = text->at, *end = at + text->len, *pending = at;
+    size_t width = 0;
+    for (glyph g; at < end && (g = read_glyph(at, end)).width <= limit - width; at += g.len, width += g.width) {
+        if (g.escape[0]) {
+            tt_buf_str(buf, tt_str_between(pending, at));
+            tt_buf_add(buf, g.escape, g.width);
+            pending = at + g.len;
+        }
+    }
+    tt_buf_str(buf, tt_str_between(pending, at));
+    *text = tt_str_between(at, end);
+    return width;
+}
+
+void tt_show(tt_buf *buf, tt_str text, size_t width, size_t limit)
+{
+    if (width > limit) {
+        size_t head = show_start(buf, &text, (limit - 1) / 2), room = limit - head;
+        /* A combining mark goes with the character before it. */
+        for (width -= head; text.len;) {
+            glyph g = read_glyph(text.at, text.at + text.len);
+            if (width < room && g.width)
+                break;
+            text = (tt_str){text.at + g.len, text.len - g.len};
+            width -= g.width;
+        }
+        for (; room > width; room--) /* More than one where a wide character did not fit. */
+            tt_buf_str(buf, TT_STR("…"));
+    }
+    show_start(buf, &text, SIZE_MAX);
+}
