@@ -1,0 +1,10 @@
+#include "command.h"
+
+const tt_command tt_cmd_failures = {
+    .name = "failures",
+    .about = "how often each op failed before it was done",
+    .details = "One row for each 'done' event, internal ops included. For Salus the default is\n"
+               "--steps salus.",
+    .examples = "tracetool failures salus.log.gz --sort -failed --top 10",
+    .table = tt_failures,
+};

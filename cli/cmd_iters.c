@@ -1,0 +1,10 @@
+#include "command.h"
+
+const tt_command tt_cmd_iters = {
+    .name = "iters",
+    .about = "the start and end of each iteration",
+    .details = "One row for each start and each end, of the graphs that have an end.",
+    .examples = "tracetool iters salus.log.gz\n"
+                "tracetool iters experiment/ --time rel -o iters.csv",
+    .table = tt_iters,
+};

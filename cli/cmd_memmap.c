@@ -1,0 +1,30 @@
+#include "command.h"
+
+static const tt_flag flags[] = {
+    TT_FLAG("iter", CHOICE, tt_memmap_opts, at, "the maps at each iteration's end (the default) or start",
+            TT_CHOICES("end", "start"), .value = TT_MAP_ITER_END),
+    TT_FLAG("failed", CONSTANT, tt_memmap_opts, at, "the maps at each request that could not be met",
+            .value = TT_MAP_FAILED),
+    TT_FLAG("summary", SWITCH, tt_memmap_opts, summary,
+            "one row per map and allocator: used, free, largest_free and fragmentation"),
+    TT_FLAG("rebuild", SWITCH, tt_memmap_opts, rebuild,
+            "rebuild the maps from allocations and frees, even where the trace has its own"),
+    {0},
+};
+
+static tt_status run(tt_trace *trace, const tt_select *select, const void *opts, tt_table **out, tt_error *err)
+{
+    return tt_memmap(trace, select, opts, out, err);
+}
+
+const tt_command tt_cmd_memmap = {
+    .name = "memmap",
+    .about = "the allocator's chunks at each iteration or failed request",
+    .details = "One row per chunk of each map. Where a trace has allocations and frees but no\n"
+               "maps, they are rebuilt. Fragmentation is 1 - largest_free / free.",
+    .examples = "tracetool memmap logs.bin -o map.csv\n"
+                "tracetool memmap --failed --summary",
+    .flags = flags,
+    .opts_size = sizeof(tt_memmap_opts),
+    .table_with = run,
+};

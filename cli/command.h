@@ -1,0 +1,66 @@
+/* Commands and their flags are data, from which both the parser and the help work. */
+#ifndef TT_CLI_COMMAND_H
+#define TT_CLI_COMMAND_H
+
+#include <tracetool/tracetool.h>
+
+typedef enum {
+    TT_FLAG_SWITCH,   /* bool */
+    TT_FLAG_CONSTANT, /* An enum, set to `value`. */
+    TT_FLAG_CHOICE,   /* An enum, set to `value` plus the place of the word in `choices`. */
+    TT_FLAG_TEXT,     /* const char * */
+    TT_FLAG_COUNT,    /* uint64_t */
+    TT_FLAG_SIZE,     /* uint64_t, from a number with a unit. */
+    TT_FLAG_GLOBS,    /* tt_globs, which each use adds to. */
+    TT_FLAG_LIST,     /* The same, and commas separate. */
+} tt_flag_kind;
+
+/* Two flags that set the same field exclude each other. A list of flags ends with one that has no name. */
+typedef struct {
+    const char *name;
+    tt_flag_kind kind;
+    size_t offset;
+    const char *help;
+    const char *argument;       /* What the help calls it, unless there are choices. */
+    const char *const *choices; /* Ends with NULL. */
+    int value;
+    char letter;
+} tt_flag;
+
+/* After the field comes the help, and then any other members by name. */
+#define TT_FLAG(flag, how, type, field, ...)                                                      \
+    {                                                                                             \
+        .name = flag, .kind = TT_FLAG_##how, .offset = offsetof(type, field), .help = __VA_ARGS__ \
+    }
+#define TT_CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+
+typedef struct {
+    const char *title;
+    const tt_flag *flags;
+} tt_flag_group;
+
+/* It has one of `table`, `table_with` and `save`. */
+typedef struct {
+    const char *name;
+    const char *about;   /* One line. */
+    const char *details; /* Lines of up to 80 columns. */
+    const char *examples;
+    const tt_flag *flags; /* Its own, which set a size-tagged struct of `opts_size` bytes. */
+    size_t opts_size;
+    tt_status (*table)(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err);
+    tt_status (*table_with)(tt_trace *trace, const tt_select *select, const void *opts, tt_table **out, tt_error *err);
+    tt_status (*save)(tt_trace *trace, const tt_select *select, const char *path, tt_error *err);
+} tt_command;
+
+extern const tt_command tt_cmd_import, tt_cmd_info, tt_cmd_events, tt_cmd_steps, tt_cmd_pivot, tt_cmd_failures,
+    tt_cmd_iters, tt_cmd_memmap;
+
+/* In the order of the help. Ends with NULL. */
+extern const tt_command *const tt_commands[];
+
+enum { TT_FLAG_GROUPS = 4, TT_OWN_FLAGS = 0 };
+
+/* One of the command's groups of flags. All but TT_OWN_FLAGS set a tt_request. */
+tt_flag_group tt_flags_of(const tt_command *command, size_t group);
+
+#endif

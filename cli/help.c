@@ -1,0 +1,73 @@
+#include "help.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "request.h"
+
+enum { PAGE_WIDTH = 80, HELP_COLUMN = 26 };
+
+static void print_indented(const char *lines)
+{
+    while (*lines) {
+        int len = (int)strcspn(lines, "\n");
+        printf("  %.*s\n", len, lines);
+        lines += len + (lines[len] == '\n');
+    }
+}
+
+static void print_flag(const tt_flag *flag)
+{
+    int column = flag->letter ? printf("  -%c, --%s", flag->letter, flag->name) : printf("  --%s", flag->name);
+    if (flag->argument)
+        column += printf(" %s", flag->argument);
+    for (size_t i = 0; !flag->argument && flag->choices && flag->choices[i]; i++)
+        column += printf("%c%s", i ? '|' : ' ', flag->choices[i]);
+    for (const char *word = flag->help; *word; word += strspn(word, " ")) {
+        int len = (int)strcspn(word, " ");
+        if (column + 1 + len > PAGE_WIDTH) {
+            putchar('\n');
+            column = 0;
+        }
+        column += printf("%*s%.*s", column < HELP_COLUMN ? HELP_COLUMN - column : 1, "", len, word);
+        word += len;
+    }
+    putchar('\n');
+}
+
+static void print_overview(void)
+{
+    puts("tracetool shows where a training run's time and memory went.\n\n"
+         "Usage: tracetool COMMAND [INPUT...] [FLAGS]\n\n"
+         "  tracetool info trace.json.gz                 see what a trace holds\n"
+         "  tracetool pivot trace.json.gz -o ops.csv     get one row per op per step\n"
+         "  tracetool import trace.json.gz -o logs.bin   make later questions faster\n\n"
+         "Commands:");
+    for (size_t i = 0; tt_commands[i]; i++)
+        printf("  %-10s%s\n", tt_commands[i]->name, tt_commands[i]->about);
+    puts("\nAn input is a tracetool log, a PyTorch or Chrome trace, or a Salus or TensorFlow\n"
+         "executor log, plain or compressed. Several, or a folder, are read as one trace.\n"
+         "The default is " TT_DEFAULT_INPUT ", and - is standard input.\n\n"
+         "The answer is a table: aligned on a terminal, and CSV anywhere else.\n"
+         "The exit status is 0 when done, 1 for a failure, and 2 for wrong usage.\n\n"
+         "'tracetool COMMAND --help' gives a command's flags and examples, and\n"
+         "'tracetool --version' the release.");
+}
+
+void tt_help(const tt_command *command)
+{
+    if (!command) {
+        print_overview();
+        return;
+    }
+    printf("tracetool %s: %s\n\nUsage: tracetool %s [INPUT...]%s [FLAGS]\n\n%s\n\nExamples:\n", command->name,
+           command->about, command->name, command->save ? " -o FILE" : "", command->details);
+    print_indented(command->examples);
+    for (size_t i = 0; i < TT_FLAG_GROUPS; i++) {
+        tt_flag_group group = tt_flags_of(command, i);
+        if (group.flags->name)
+            printf("\n%s:\n", group.title);
+        for (const tt_flag *flag = group.flags; flag->name; flag++)
+            print_flag(flag);
+    }
+}

@@ -1,0 +1,97 @@
+/* What every command shares: open the inputs, write the answer, pass on the notes, and set the exit status. */
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "help.h"
+#include "message.h"
+#include "request.h"
+
+enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
+
+/* Whatever goes to a terminal, or into a pipe that may end at one, would run into the progress line. */
+static bool may_reach_terminal(const char *output)
+{
+    struct stat info;
+    return (strcmp(output, "-") == 0 ? fstat(STDOUT_FILENO, &info) : stat(output, &info)) == 0 &&
+           !S_ISREG(info.st_mode);
+}
+
+static tt_status answer(const tt_request *request, tt_trace *trace, tt_progress *progress, tt_table **table,
+                        tt_error *err)
+{
+    const tt_command *command = request->command;
+    if (command->save)
+        return command->save(trace, &request->select, request->output, err);
+    tt_status status = command->table ? command->table(trace, &request->select, table, err)
+                                      : command->table_with(trace, &request->select, request->opts, table, err);
+    if (status == TT_OK)
+        status = tt_table_shape(table, &request->shape, err);
+    if (may_reach_terminal(request->output))
+        tt_progress_stop(progress);
+    return status == TT_OK ? tt_table_save(*table, request->output, &request->write, err) : status;
+}
+
+static void say_notes(const tt_trace *trace, const tt_table *table)
+{
+    const char *note;
+    for (size_t i = 0; trace && (note = tt_trace_note(trace, i)); i++)
+        tt_say(note);
+    for (size_t i = 0; table && (note = tt_table_note(table, i)); i++)
+        tt_say(note);
+}
+
+static tt_status run(tt_request *request, tt_error *err)
+{
+    tt_status status = tt_settle(request, err);
+    if (status != TT_OK)
+        return status;
+    tt_progress progress = tt_progress_start();
+    tt_open_opts opts = {.size = sizeof opts,
+                         .threads = (size_t)request->threads,
+                         .memory = (size_t)request->memory,
+                         .progress = tt_progress_show,
+                         .progress_context = &progress};
+    tt_trace *trace;
+    tt_table *table = NULL;
+    status = tt_trace_open(request->inputs.at, request->inputs.count, &opts, &trace, err);
+    if (status == TT_OK)
+        status = answer(request, trace, &progress, &table, err);
+    tt_progress_stop(&progress);
+    if (status != TT_CLOSED_PIPE)
+        say_notes(trace, table);
+    tt_table_close(table);
+    tt_trace_close(trace);
+    return status;
+}
+
+static tt_status explain(const tt_request *request, tt_error *err)
+{
+    if (request->help)
+        tt_help(request->command);
+    else
+        printf("tracetool %s\n", tt_version());
+    if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE)
+        return TT_OK;
+    return tt_refuse(err, TT_SYSTEM, "cannot write standard output: %s", strerror(errno));
+}
+
+int main(int argc, char **argv)
+{
+    /* A closed pipe and a limit on file size then fail a write, after which the library cleans up. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    tt_request request;
+    tt_error err;
+    tt_status status = tt_parse(argv + (argc > 0), &request, &err);
+    if (status == TT_OK)
+        status = request.help || request.version ? explain(&request, &err) : run(&request, &err);
+    tt_request_free(&request);
+    if (status == TT_OK || status == TT_CLOSED_PIPE)
+        return EXIT_DONE;
+    tt_say(err.message);
+    return status == TT_BAD_ARGUMENT ? EXIT_USAGE : EXIT_FAILED;
+}

@@ -1,0 +1,32 @@
+/* All that goes to standard error: errors, notes and progress. */
+#ifndef TT_CLI_MESSAGE_H
+#define TT_CLI_MESSAGE_H
+
+#include <stdint.h>
+#include <stdio.h>
+
+#include <tracetool/status.h>
+
+/* Words an error, as the library does, and gives its status. */
+#define tt_refuse(err, why, ...) (snprintf((err)->message, sizeof(err)->message, __VA_ARGS__), (err)->status = (why))
+#define tt_misuse(err, ...) tt_refuse(err, TT_BAD_ARGUMENT, __VA_ARGS__)
+
+/* Prints one line. Control characters, which can come from a trace, are escaped. */
+void tt_say(const char *message);
+
+/* 0 unless `fd` is a terminal that knows its size. */
+size_t tt_terminal_width(int fd);
+
+typedef struct {
+    int64_t due_ms; /* Nothing is drawn before then. */
+    int drawn;      /* Columns. */
+} tt_progress;
+
+/* It shows nothing unless standard error is a terminal, nor in the first half second. */
+tt_progress tt_progress_start(void);
+/* The library's callback. `context` is a tt_progress. */
+void tt_progress_show(void *context, const char *what, uint64_t done, uint64_t total);
+/* Erases it for good. */
+void tt_progress_stop(tt_progress *progress);
+
+#endif

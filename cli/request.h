@@ -1,0 +1,36 @@
+/* What a command line asks for. */
+#ifndef TT_CLI_REQUEST_H
+#define TT_CLI_REQUEST_H
+
+#include "command.h"
+
+#define TT_DEFAULT_INPUT "logs.bin"
+#define TT_ALL_ROWS UINT64_MAX
+
+enum { TT_FORMAT_UNSET = -1 };
+
+typedef struct {
+    const tt_command *command; /* NULL only with `help` or `version`. */
+    void *opts;                /* The command's own. */
+    tt_globs inputs;
+    const char *output; /* "-" is standard output. */
+    int format;         /* A place in tt_format_names. */
+    tt_select select;
+    tt_shape_opts shape;
+    tt_write_opts write;
+    uint64_t threads, memory;
+    bool per_sess, help, version;
+} tt_request;
+
+/* The names of the tt_format values, then those of the formats that this release does not write. Ends with NULL. */
+extern const char *const tt_format_names[];
+
+/* `words` ends with NULL, and must outlive the request. Free the request whatever the outcome. */
+tt_status tt_parse(char **words, tt_request *request, tt_error *err);
+/* Fills in the default input, output and format, and refuses what cannot work before any input is read. */
+tt_status tt_settle(tt_request *request, tt_error *err);
+void tt_request_free(tt_request *request);
+/* Adds to one of a request's lists. */
+tt_status tt_append(tt_globs *list, const char *word, tt_error *err);
+
+#endif
