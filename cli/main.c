@@ -19,8 +19,7 @@ static bool may_reach_terminal(const char *output)
            !S_ISREG(info.st_mode);
 }
 
-static tt_status answer(const tt_request *request, tt_trace *trace, tt_progress *progress, tt_table **table,
-                        tt_error *err)
+static tt_status answer(const tt_request *request, tt_trace *trace, tt_meter *meter, tt_table **table, tt_error *err)
 {
     const tt_command *command = request->command;
     if (command->save)
@@ -30,7 +29,7 @@ static tt_status answer(const tt_request *request, tt_trace *trace, tt_progress 
     if (status == TT_OK)
         status = tt_table_shape(table, &request->shape, err);
     if (may_reach_terminal(request->output))
-        tt_progress_stop(progress);
+        tt_meter_stop(meter);
     return status == TT_OK ? tt_table_save(*table, request->output, &request->write, err) : status;
 }
 
@@ -48,18 +47,18 @@ static tt_status run(tt_request *request, tt_error *err)
     tt_status status = tt_settle(request, err);
     if (status != TT_OK)
         return status;
-    tt_progress progress = tt_progress_start();
+    tt_meter meter = tt_meter_start();
     tt_open_opts opts = {.size = sizeof opts,
                          .threads = (size_t)request->threads,
                          .memory = (size_t)request->memory,
-                         .progress = tt_progress_show,
-                         .progress_context = &progress};
+                         .progress = tt_meter_show,
+                         .progress_context = &meter};
     tt_trace *trace;
     tt_table *table = NULL;
     status = tt_trace_open(request->inputs.at, request->inputs.count, &opts, &trace, err);
     if (status == TT_OK)
-        status = answer(request, trace, &progress, &table, err);
-    tt_progress_stop(&progress);
+        status = answer(request, trace, &meter, &table, err);
+    tt_meter_stop(&meter);
     if (status != TT_CLOSED_PIPE)
         say_notes(trace, table);
     tt_table_close(table);

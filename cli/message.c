@@ -45,34 +45,34 @@ static int64_t now_ms(void)
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-tt_progress tt_progress_start(void)
+tt_meter tt_meter_start(void)
 {
-    return (tt_progress){.due_ms = isatty(STDERR_FILENO) ? now_ms() + FIRST_DRAW_MS : INT64_MAX};
+    return (tt_meter){.due_ms = isatty(STDERR_FILENO) ? now_ms() + FIRST_DRAW_MS : INT64_MAX};
 }
 
-void tt_progress_show(void *context, const char *what, uint64_t done, uint64_t total)
+void tt_meter_show(void *context, const char *what, uint64_t done, uint64_t total)
 {
-    tt_progress *progress = context;
+    tt_meter *meter = context;
     int64_t now = now_ms();
-    if (now < progress->due_ms)
+    if (now < meter->due_ms)
         return;
-    progress->due_ms = now + REDRAW_MS;
+    meter->due_ms = now + REDRAW_MS;
 
     char text[LINE_SIZE], line[LINE_SIZE];
     if (total)
         snprintf(text, sizeof text, "%3.0f %% %s", done < total ? 100.0 * (double)done / (double)total : 100, what);
     else
-        snprintf(text, sizeof text, "%.1f M %s", (double)done / 1e6, what);
+        snprintf(text, sizeof text, "%.1f MB %s", (double)done / 1e6, what);
     /* A line that wrapped could not be drawn over. */
     size_t width = tt_terminal_width(STDERR_FILENO);
     int len = escape(line, width && width < sizeof line ? width : USUAL_WIDTH, text);
-    progress->drawn = len > progress->drawn ? len : progress->drawn;
-    fprintf(stderr, "\r%-*.*s", progress->drawn, len, line);
+    meter->drawn = len > meter->drawn ? len : meter->drawn;
+    fprintf(stderr, "\r%-*.*s", meter->drawn, len, line);
 }
 
-void tt_progress_stop(tt_progress *progress)
+void tt_meter_stop(tt_meter *meter)
 {
-    if (progress->drawn)
-        fprintf(stderr, "\r%*s\r", progress->drawn, "");
-    *progress = (tt_progress){.due_ms = INT64_MAX};
+    if (meter->drawn)
+        fprintf(stderr, "\r%*s\r", meter->drawn, "");
+    *meter = (tt_meter){.due_ms = INT64_MAX};
 }

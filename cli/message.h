@@ -17,16 +17,17 @@ void tt_say(const char *message);
 /* 0 unless `fd` is a terminal that knows its size. */
 size_t tt_terminal_width(int fd);
 
+/* The progress line. */
 typedef struct {
     int64_t due_ms; /* Nothing is drawn before then. */
     int drawn;      /* Columns. */
-} tt_progress;
+} tt_meter;
 
 /* It shows nothing unless standard error is a terminal, nor in the first half second. */
-tt_progress tt_progress_start(void);
-/* The library's callback. `context` is a tt_progress. */
-void tt_progress_show(void *context, const char *what, uint64_t done, uint64_t total);
+tt_meter tt_meter_start(void);
+/* The library's callback. `context` is a tt_meter. */
+void tt_meter_show(void *context, const char *what, uint64_t done, uint64_t total);
 /* Erases it for good. */
-void tt_progress_stop(tt_progress *progress);
+void tt_meter_stop(tt_meter *meter);
 
 #endif

@@ -7,41 +7,41 @@
 enum { WORTH_A_WRITE = 128 << 10 };
 
 /* A write costs as much as making its text, so another thread does it while the next batch is made. */
-typedef struct tt_drain {
+typedef struct tt_sink {
     tt_task task;
     int fd;
     const char *name;
     tt_buf buf;
     tt_error err; /* Its status is the outcome. */
-} tt_drain;
+} tt_sink;
 
 static void write_buffer(tt_task *task)
 {
-    tt_drain *drain = (tt_drain *)task;
-    tt_write_all(drain->fd, drain->name, drain->buf.at, drain->buf.len, &drain->err);
-    drain->buf.len = 0;
+    tt_sink *sink = (tt_sink *)task;
+    tt_write_all(sink->fd, sink->name, sink->buf.at, sink->buf.len, &sink->err);
+    sink->buf.len = 0;
 }
 
 static tt_status await_write(tt_output *out, tt_error *err)
 {
     if (out->table->env.pool)
-        tt_pool_wait(out->table->env.pool, &out->drain->task);
-    if (out->drain->err.status != TT_OK && err)
-        *err = out->drain->err;
-    return out->drain->err.status;
+        tt_pool_wait(out->table->env.pool, &out->sink->task);
+    if (out->sink->err.status != TT_OK && err)
+        *err = out->sink->err;
+    return out->sink->err.status;
 }
 
 static tt_status start_write(tt_output *out, tt_pool *pool, tt_error *err)
 {
     TT_NEED(!out->buf.failed, err);
     TT_TRY(await_write(out, err));
-    tt_buf spare = out->drain->buf;
-    out->drain->buf = out->buf;
+    tt_buf spare = out->sink->buf;
+    out->sink->buf = out->buf;
     out->buf = spare;
     if (pool)
-        tt_pool_start(pool, &out->drain->task, write_buffer);
+        tt_pool_start(pool, &out->sink->task, write_buffer);
     else
-        write_buffer(&out->drain->task);
+        write_buffer(&out->sink->task);
     return TT_OK;
 }
 
@@ -63,8 +63,8 @@ static tt_status (*const formats[])(tt_output *out, tt_error *err) = {
 
 static tt_status write_table(tt_table *table, int fd, const char *name, const tt_write_opts *opts, tt_error *err)
 {
-    tt_drain drain = {.fd = fd, .name = name};
-    tt_output out = {.table = table, .drain = &drain};
+    tt_sink sink = {.fd = fd, .name = name};
+    tt_output out = {.table = table, .sink = &sink};
     TT_TRY(tt_take_options(&out.opts, sizeof out.opts, opts, err));
     if ((size_t)out.opts.format >= TT_COUNT(formats) || (size_t)out.opts.time > TT_TIME_REL)
         return tt_fail(err, TT_BAD_ARGUMENT, "libtracetool %s has no such format or time style; upgrade it",
@@ -76,7 +76,7 @@ static tt_status write_table(tt_table *table, int fd, const char *name, const tt
         status = start_write(&out, NULL, err);
     tt_status written = await_write(&out, status == TT_OK ? err : NULL);
     free(out.buf.at);
-    free(drain.buf.at);
+    free(sink.buf.at);
     return status == TT_OK ? written : status;
 }
 

@@ -10,7 +10,7 @@ typedef struct {
     tt_write_opts opts;
     tt_time_speller times;
     tt_buf buf;
-    struct tt_drain *drain;
+    struct tt_sink *sink;
 } tt_output;
 
 /* Empties `buf` if it holds enough to be worth a write. */
