@@ -19,7 +19,7 @@ enum { DEFAULT_BUFFER_SIZE = 1 << 20 };
 /* Defined here so that a static link of any event also brings in on_load and on_unload. */
 uint32_t tt_capture_state;
 
-/* The lock comes before those of the registry, the rings and the failure. The scribe never takes it. */
+/* The lock comes before those of the scribe, the registry, the rings and the failure. The scribe never takes it. */
 static struct {
     pthread_mutex_t lock;
     atomic_bool dormant; /* On, in a child that has recorded nothing yet. */
@@ -156,7 +156,8 @@ void tt_control_wake(void)
     pthread_mutex_unlock(&capture.lock);
 }
 
-/* Options from a newer header are welcome as long as they ask for nothing new. */
+/* Options from a newer header are welcome as long as they ask for nothing new. A field that is added must begin at
+ * or after the old sizeof, since older programs leave their padding unset. */
 static bool read_opts(const tt_capture_opts *given, tt_capture_opts *opts)
 {
     *opts = (tt_capture_opts){0};
@@ -183,8 +184,6 @@ static int start_by_call(const tt_capture_opts *given)
     int error = start(path);
     if (error)
         return tt_failure_note(error, error == EBUSY ? "another process is writing %s" : "cannot create %s", path);
-    if (capture.scribe)
-        tt_scribe_flush(capture.scribe); /* So that a disk that is already full is reported here. */
     return tt_failure_code();
 }
 
@@ -239,6 +238,8 @@ static void before_fork(void)
 {
     tt_host_state saved = lock();
     capture.forking = saved;
+    if (capture.scribe)
+        tt_scribe_before_fork(capture.scribe);
     tt_registry_before_fork();
     tt_rings_before_fork();
     tt_failure_before_fork();
@@ -249,6 +250,8 @@ static void after_fork(bool in_child)
     tt_failure_after_fork();
     tt_rings_after_fork(in_child);
     tt_registry_after_fork(in_child);
+    if (capture.scribe)
+        tt_scribe_after_fork(capture.scribe, in_child);
 }
 
 static void after_fork_in_parent(void)
@@ -263,7 +266,6 @@ static void after_fork_in_child(void)
     tt_thread_after_fork();
     tt_disown_open_spans();
     if (capture.scribe) {
-        tt_scribe_abandon(capture.scribe);
         tt_logfile_abandon(&capture.file);
         capture.scribe = NULL;
     }
@@ -278,6 +280,9 @@ static void after_fork_in_child(void)
 __attribute__((constructor(101))) static void on_load(void)
 {
     tt_host_state saved = lock();
+    /* An allocator registers its fork handlers at its first use. Ours must come later, so that it is usable in them. */
+    void *volatile first_use = malloc(1);
+    free(first_use);
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     start_from_environment();
     unlock(saved);

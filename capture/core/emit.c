@@ -9,7 +9,8 @@
 #define HOT static inline __attribute__((always_inline))
 #define HAS(slot) (1u << (slot))
 
-/* Threads take span ids in batches, so that they share no counter on the hot path. */
+/* Threads take span ids in batches, so that they share no counter on the hot path. The last id of a batch is left
+ * unused, which keeps tt_self.next_span inside the thread's own. */
 enum { SPAN_BATCH = 1 << 16 };
 static _Atomic uint64_t next_batch = SPAN_BATCH;
 static _Atomic uint64_t first_span = SPAN_BATCH; /* Of the current log. */
@@ -76,6 +77,15 @@ HOT void emit(uint64_t tag, unsigned count, uint64_t a, uint64_t b)
         emit_slowly(tag, count, a, b);
 }
 
+/* A processor may read the counter while the load that hands it a block from another thread is still in flight, and so
+ * stamp a free before its allocation. Preventing that doubles an event's cost, so it is done only where order changes
+ * the meaning, and only once there is another thread. */
+HOT void order_after_other_threads(void)
+{
+    if (atomic_load_explicit(&tt_rings_several, memory_order_relaxed))
+        tt_ticks_fence();
+}
+
 /* Zero gives an index that no phase has, and the writer then counts the event as lost. */
 static uint16_t phase_index(tt_phase phase)
 {
@@ -102,7 +112,7 @@ HOT tt_span begin_span(unsigned kind, tt_name name)
     if (!has_room(3) && !tt_thread_reserve(3, 2, false))
         return (tt_span){0};
     uint64_t id = tt_self.next_span;
-    if (TT_UNLIKELY(id % SPAN_BATCH == 0 || id < atomic_load_explicit(&first_span, memory_order_relaxed)))
+    if (TT_UNLIKELY((id + 1) % SPAN_BATCH == 0 || id < atomic_load_explicit(&first_span, memory_order_relaxed)))
         id = atomic_fetch_add(&next_batch, SPAN_BATCH);
     tt_self.next_span = id + 1;
     append(tt_ring_pack(kind, 0, name.id, 0), 1, id, 0);
@@ -121,17 +131,22 @@ tt_span tt_emit_scope_begin(tt_name name)
 
 void tt_emit_span_end(tt_span span)
 {
-    if (TT_LIKELY(span.id >= atomic_load_explicit(&first_span, memory_order_relaxed)))
-        emit(tt_ring_pack(TT_EV_END, 0, 0, 0), 1, span.id, 0);
+    if (TT_UNLIKELY(span.id < atomic_load_explicit(&first_span, memory_order_relaxed)))
+        return;
+    if (TT_UNLIKELY(span.id / SPAN_BATCH != tt_self.next_span / SPAN_BATCH))
+        order_after_other_threads();
+    emit(tt_ring_pack(TT_EV_END, 0, 0, 0), 1, span.id, 0);
 }
 
 void tt_emit_mem_alloc(tt_name allocator, uint64_t address, uint64_t size)
 {
+    order_after_other_threads();
     emit(tt_ring_pack(TT_EV_ALLOC, HAS(TT_V_ADDRESS) | HAS(TT_V_SIZE), allocator.id, 0), 2, address, size);
 }
 
 void tt_emit_mem_free(tt_name allocator, uint64_t address)
 {
+    order_after_other_threads();
     emit(tt_ring_pack(TT_EV_FREE, HAS(TT_V_ADDRESS), allocator.id, 0), 1, address, 0);
 }
 
@@ -157,6 +172,7 @@ static void emit_with_map(uint64_t tag, unsigned count, uint64_t a, uint64_t b, 
                           size_t chunk_count)
 {
     uint64_t words = 3 + count + TT_CHUNK_WORDS * TT_MIN(chunk_count, TT_MAX_RING_WORDS);
+    order_after_other_threads();
     if (!chunks || !(has_room(words) || tt_thread_reserve(words, chunk_count, false))) {
         emit(tag, count, a, b);
         return;

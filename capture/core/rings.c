@@ -13,6 +13,7 @@ typedef struct {
 } entry;
 
 _Atomic uint64_t tt_rings_generation = 1;
+atomic_bool tt_rings_several;
 tt_bell tt_rings_bell;
 
 static struct {
@@ -43,7 +44,7 @@ void tt_rings_close(void)
     rings.open = false;
     tt_rings_generation++;
     for (size_t i = 0; i < rings.all.len; i++) {
-        rings.all.at[i].ring->closed = true;
+        rings.all.at[i].ring->open = false;
         tt_bell_ring(&rings.all.at[i].ring->room);
     }
     pthread_mutex_unlock(&rings.lock);
@@ -78,6 +79,7 @@ static entry *add_ring(uint64_t words)
         return NULL;
     madvise(ring, bytes, MADV_WIPEONFORK);
     ring->capacity = capacity;
+    ring->open = true;
     rings.all.at[rings.all.len] = (entry){ring, capacity, false};
     return &rings.all.at[rings.all.len++];
 }
@@ -94,6 +96,7 @@ static int lend(uint64_t words, tt_loan *loan)
     if (!best)
         return ENOMEM;
     best->lent = true;
+    tt_rings_several = rings.all.len > 1;
     *loan = (tt_loan){best->ring, tt_rings_generation, rings.drop};
     return 0;
 }

@@ -8,6 +8,8 @@
 
 /* Changes when a capture begins or ends, which tells a thread that its ring is no longer read. */
 extern __attribute__((visibility("hidden"))) _Atomic uint64_t tt_rings_generation;
+/* Whether the capture has more than one ring. */
+extern __attribute__((visibility("hidden"))) atomic_bool tt_rings_several;
 /* Asks the writer to drain them. */
 extern tt_bell tt_rings_bell;
 

@@ -20,7 +20,9 @@ struct tt_scribe {
     void (*on_failure)(void);
     atomic_bool flush_wanted, stop_wanted, gone;
     tt_bell flushed;
-    tt_scribe *next_abandoned;
+    /* Held except while it sleeps or writes, so that a fork never catches it allocating or with its memory half
+     * updated. */
+    pthread_mutex_t busy;
 
     /* The rest is the thread's own. */
     tt_log_writer *writer;
@@ -34,10 +36,12 @@ struct tt_scribe {
 
 static bool write_bytes(void *context, const void *bytes, size_t len)
 {
-    tt_logfile *file = context;
-    int error = tt_logfile_write(file, bytes, len);
+    tt_scribe *scribe = context;
+    pthread_mutex_unlock(&scribe->busy);
+    int error = tt_logfile_write(scribe->file, bytes, len);
+    pthread_mutex_lock(&scribe->busy);
     if (error)
-        tt_failure_note(error, "cannot write %s", file->path);
+        tt_failure_note(error, "cannot write %s", scribe->file->path);
     return !error;
 }
 
@@ -60,7 +64,7 @@ static bool drain_rings(tt_scribe *scribe, bool all)
         if (!write_block(scribe, drain->floor))
             return false;
         tt_timeline_restart(&scribe->timeline);
-        drain->floor = scribe->timeline.tick;
+        drain->floor = scribe->timeline.last.tick;
     }
     int64_t watermark = tt_ticks_boundary();
     for (tt_ring *ring; (ring = tt_rings_at(drain->cursors.len));)
@@ -101,13 +105,15 @@ static bool write_until_stopped(tt_scribe *scribe)
             scribe->flush_wanted = false;
             tt_bell_ring(&scribe->flushed);
         }
+        pthread_mutex_unlock(&scribe->busy);
         tt_bell_wait(&tt_rings_bell, deadline - tt_monotonic_ns());
+        pthread_mutex_lock(&scribe->busy);
     }
 }
 
 static bool write_log(tt_scribe *scribe)
 {
-    scribe->writer = tt_log_writer_new((tt_log_sink){.write = write_bytes, .context = scribe->file});
+    scribe->writer = tt_log_writer_new((tt_log_sink){.write = write_bytes, .context = scribe});
     scribe->stream = scribe->writer ? tt_log_stream_new(scribe->writer) : NULL;
     return scribe->stream && tt_log_stream_meta(scribe->stream, TT_STR("tt.format"), TT_STR("capture")) &&
            tt_log_stream_meta(scribe->stream, TT_STR("tt.digits"), TT_STR("9")) && write_until_stopped(scribe) &&
@@ -119,13 +125,12 @@ static void *run(void *context)
     tt_scribe *scribe = context;
     tt_enter(); /* For good: an event from this thread could wait for room that only it can make. */
     pthread_setname_np(pthread_self(), "tracetool");
+    pthread_mutex_lock(&scribe->busy);
     if (!write_log(scribe)) {
         tt_failure_note(ENOMEM, "cannot encode %s", scribe->file->path); /* Unless there is another reason. */
         scribe->on_failure();
     }
-    tt_log_stream_free(scribe->stream);
-    tt_log_writer_free(scribe->writer);
-    tt_drain_free(&scribe->drain);
+    pthread_mutex_unlock(&scribe->busy);
     scribe->gone = true;
     tt_bell_ring(&scribe->flushed);
     return NULL;
@@ -143,6 +148,14 @@ static int spawn(tt_scribe *scribe)
     return error;
 }
 
+static void destroy(tt_scribe *scribe)
+{
+    tt_log_stream_free(scribe->stream);
+    tt_log_writer_free(scribe->writer);
+    tt_drain_free(&scribe->drain);
+    free(scribe);
+}
+
 tt_scribe *tt_scribe_start(tt_logfile *file, void (*on_failure)(void))
 {
     tt_scribe *scribe = calloc(1, sizeof *scribe);
@@ -150,15 +163,18 @@ tt_scribe *tt_scribe_start(tt_logfile *file, void (*on_failure)(void))
     if (scribe) {
         scribe->file = file;
         scribe->on_failure = on_failure;
+        pthread_mutex_init(&scribe->busy, NULL);
         tt_timeline_start(&scribe->timeline);
-        scribe->drain = (tt_drain){.track_of = tt_registry_track, .floor = scribe->timeline.tick};
+        scribe->drain = (tt_drain){.track_of = tt_registry_track, .floor = scribe->timeline.last.tick};
         error = spawn(scribe);
     }
-    if (!error)
-        return scribe;
-    free(scribe);
-    tt_failure_note(error, "cannot start a thread to write %s", file->path);
-    return NULL;
+    if (error) {
+        free(scribe);
+        tt_failure_note(error, "cannot start a thread to write %s", file->path);
+        return NULL;
+    }
+    tt_scribe_flush(scribe);
+    return scribe;
 }
 
 void tt_scribe_flush(tt_scribe *scribe)
@@ -174,13 +190,17 @@ void tt_scribe_stop(tt_scribe *scribe)
     scribe->stop_wanted = true;
     tt_bell_ring(&tt_rings_bell);
     pthread_join(scribe->thread, NULL);
-    free(scribe);
+    destroy(scribe);
 }
 
-/* The fork may have caught its memory half updated, so it cannot be freed. It stays listed, for leak checkers. */
-void tt_scribe_abandon(tt_scribe *scribe)
+void tt_scribe_before_fork(tt_scribe *scribe)
 {
-    static tt_scribe *volatile abandoned;
-    scribe->next_abandoned = abandoned;
-    abandoned = scribe;
+    pthread_mutex_lock(&scribe->busy);
+}
+
+void tt_scribe_after_fork(tt_scribe *scribe, bool in_child)
+{
+    pthread_mutex_unlock(&scribe->busy);
+    if (in_child)
+        destroy(scribe);
 }

@@ -6,14 +6,16 @@
 
 typedef struct tt_scribe tt_scribe;
 
-/* `file` must stay open until the scribe has stopped. `on_failure` runs on its thread if it gives up. NULL if it could
- * not be started. */
+/* Returns after the first write, or NULL if it could not be started. `file` must stay open until it has stopped.
+ * `on_failure` runs on its thread if it gives up. */
 tt_scribe *tt_scribe_start(tt_logfile *file, void (*on_failure)(void));
 /* Returns once all earlier events are written, or cannot be. */
 void tt_scribe_flush(tt_scribe *scribe);
 /* Writes what is left and the log's end, and frees the scribe. */
 void tt_scribe_stop(tt_scribe *scribe);
-/* In a forked child, which has the scribe's memory but not its thread. */
-void tt_scribe_abandon(tt_scribe *scribe);
+
+/* Around a fork. The child does not have the thread, so there the scribe is freed. */
+void tt_scribe_before_fork(tt_scribe *scribe);
+void tt_scribe_after_fork(tt_scribe *scribe, bool in_child);
 
 #endif

@@ -114,7 +114,7 @@ static bool find_room(uint64_t words, bool is_end)
             tt_self.limit = limit;
             return true;
         }
-        if (tt_self.loan.drop || ring->closed)
+        if (tt_self.loan.drop || !ring->open)
             return false;
         tt_bell_wait(&ring->room, TT_FOR_EVER);
     }

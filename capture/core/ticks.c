@@ -103,27 +103,26 @@ static reading present(const tt_timeline *timeline)
 void tt_timeline_start(tt_timeline *timeline)
 {
     reading wall = read_together(tt_monotonic_ns, CLOCK_REALTIME);
-    *timeline = (tt_timeline){.epoch = wall.ns - wall.tick};
+    *timeline = (tt_timeline){.last = TT_CLOCK_NS, .epoch = wall.ns - wall.tick};
     tt_timeline_restart(timeline);
 }
 
 void tt_timeline_restart(tt_timeline *timeline)
 {
     reading now = present(timeline);
-    timeline->tick = now.tick;
-    timeline->ns = TT_MAX(timeline->ns, now.ns);
+    timeline->last.tick = now.tick;
+    timeline->last.ns = TT_MAX(timeline->last.ns, now.ns);
 }
 
 /* Each line is aimed at a fresh reading beyond its end, so an error in one is taken out by the next. */
 tt_clock tt_timeline_extend(tt_timeline *timeline, int64_t until)
 {
     reading aim = present(timeline);
-    tt_clock line = {timeline->tick, timeline->ns, 1};
+    tt_clock line = timeline->last;
     if (aim.tick > line.tick && aim.tick >= until && aim.ns > line.ns) {
         __uint128_t scale = ((__uint128_t)(aim.ns - line.ns) << 32) / (uint64_t)(aim.tick - line.tick);
         line.scale = (uint64_t)TT_MIN(TT_MAX(scale, 1), INT64_MAX);
     }
-    timeline->tick = until;
-    timeline->ns = tt_clock_ns(&line, until);
+    timeline->last = (tt_clock){until, tt_clock_ns(&line, until), line.scale};
     return line;
 }

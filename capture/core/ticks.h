@@ -42,8 +42,8 @@ int64_t tt_ticks_boundary(void);
 
 /* Joins straight lines end to end, one for each block, so that time neither jumps nor drifts. */
 typedef struct {
-    int64_t tick, ns; /* Where the last line ended. */
-    int64_t epoch;    /* The wall clock less the monotonic clock at the start. Later changes of date are ignored. */
+    tt_clock last; /* The last line, from where it ended. */
+    int64_t epoch; /* The wall clock less the monotonic clock at the start. Later changes of date are ignored. */
 } tt_timeline;
 
 void tt_timeline_start(tt_timeline *timeline);
