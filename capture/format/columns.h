@@ -28,6 +28,9 @@ enum {
 /* A form's flags are the `has` bits and this: the span's other edge is not in this run, so its id is written out. */
 enum { TT_FORM_FAR = 1 << 5, TT_FORM_FLAGS = (1 << 6) - 1 };
 
+/* An end's span lies less than this far down its track's stack; a deeper one is written with its id. */
+enum { TT_PAIRING_DEPTH = 64 };
+
 /* How one value is found. */
 enum {
     TT_MODE_STRIDE,     /* The last value plus the stride that the model took. */

@@ -1,8 +1,7 @@
 #include "format/encode.h"
 #include <stdio.h>
 
-/* An end is looked for this far down its track's stack; a deeper one is written with its id. */
-enum { PAIRING_DEPTH = 64, SEEN_BITS = 12 };
+enum { SEEN_BITS = 12 };
 
 static uint64_t pack_form(uint32_t site, unsigned phase, unsigned flags, unsigned kind)
 {
@@ -47,7 +46,7 @@ static bool place(tt_encoder *e, const tt_event *events, size_t count)
 /* Takes the span's beginning off the stack and returns its place, or TT_NONE. `depth` says how far down it was. */
 static uint32_t pop_span(tt_encoder *e, const tt_event *events, uint64_t span, unsigned *depth)
 {
-    for (*depth = 0; *depth < TT_MIN(e->stack.len, PAIRING_DEPTH); ++*depth) {
+    for (*depth = 0; *depth < TT_MIN(e->stack.len, TT_PAIRING_DEPTH); ++*depth) {
         uint32_t *entry = &e->stack.at[e->stack.len - 1 - *depth], begin = *entry;
         if (event_at(e, events, begin)->span == span) {
             for (; entry + 1 < e->stack.at + e->stack.len; entry++)

@@ -70,7 +70,7 @@ typedef struct {
     int64_t time; /* Nanoseconds since the epoch; clock ticks on the way from capture into a block. */
     int64_t step;
     int64_t value[TT_VALUES];
-    uint64_t span;  /* Pairs a span's beginning with its end. Below 2^63, and unique among a process's open spans. */
+    uint64_t span;  /* Pairs a span's beginning with its end. Below 2^63, and unique in its process. */
     uint32_t site;  /* What happened: an index into tt_names. An end needs none. */
     uint32_t track; /* Where: the session and the thread. */
     uint16_t phase; /* Which phase an op reached; 0 for other kinds. */

@@ -63,10 +63,15 @@ bool tt_state_follow(tt_stream_state *state, const tt_records *records, const tt
             key = (uint64_t)event->value[TT_V_ADDRESS];
             space = records->name_of_site.at[event->site];
         } else if ((event->kind == TT_EV_ITER_START || event->kind == TT_EV_ITER_END) && event->has & TT_HAS_STEP) {
+            /* A session is in the iteration that it started last, until that one ends. */
             set = &state->iterations;
-            key = (uint64_t)event->step;
+            key = 0;
             space = records->sess_of_track.at[event->track];
             widen(&implied, own);
+            uint32_t current = tt_map_get(&set->by_key, key, space);
+            if (event->kind == TT_EV_ITER_END &&
+                (current == TT_NONE || set->items.at[current].event.step != event->step))
+                continue;
         } else {
             if (event->kind == TT_EV_LOST && tt_has_value(event, TT_V_LOST))
                 state->lost += (uint64_t)event->value[TT_V_LOST];

@@ -7,7 +7,10 @@
 typedef struct {
     int64_t key;
     uint64_t order; /* Breaks ties, after the heap's own `tie`. */
-    void *item;
+    union {
+        void *item;
+        size_t index;
+    };
 } tt_heap_entry;
 
 /* Zero-initialised means empty. The least entry is at[0]. */

@@ -22,7 +22,7 @@ typedef struct {
 
 /* Consecutive pieces that are in order as they stand. Input that is nearly sorted makes few of them. */
 typedef struct {
-    int64_t first_key;
+    int64_t first_key, last_key;
     size_t first, end;
 } sequence;
 
@@ -164,9 +164,10 @@ tt_status tt_sorter_add_run(tt_sorter *sorter, tt_run *run, tt_error *err)
         return TT_OK;
     size_t next = sorter->pieces.len;
     if (!sorter->last.len || comes_after(sorter, sorter->last.at, run->bytes.at))
-        TT_NEED(TT_PUSH(sorter->sequences, (sequence){record_at(run->bytes.at)->key, next, next}), err);
+        TT_NEED(TT_PUSH(sorter->sequences, (sequence){record_at(run->bytes.at)->key, 0, next, next}), err);
     TT_TRY(store(sorter, tt_buf_view(&run->bytes), err));
     sorter->sequences.at[sorter->sequences.len - 1].end++;
+    sorter->sequences.at[sorter->sequences.len - 1].last_key = record_at(run->bytes.at + run->last)->key;
     sorter->last.len = 0;
     tt_buf_add(&sorter->last, run->bytes.at + run->last, run->bytes.len - run->last);
     run->bytes.len = 0;
@@ -310,14 +311,34 @@ static tt_status reduce(tt_sorter *sorter, tt_error *err)
     return status;
 }
 
+/* Whether the merge would never have more than FAN_IN sequences open at once. */
+static bool few_overlap(const tt_cursor *cursor)
+{
+    tt_heap_entry room[FAN_IN];
+    tt_heap open = {.at = room, .cap = FAN_IN};
+    for (const reader *r = cursor->readers; r < cursor->readers + cursor->count; r++) {
+        while (open.len && open.at[0].key < r->rest.first_key)
+            tt_heap_pop(&open);
+        if (open.len == FAN_IN)
+            return false;
+        tt_heap_push(&open, (tt_heap_entry){.key = r->rest.last_key});
+    }
+    return true;
+}
+
 tt_status tt_sorter_read(tt_sorter *sorter, tt_cursor **out, tt_error *err)
 {
     *out = NULL;
     TT_TRY(flush(sorter, err));
-    while (sorter->sequences.len > FAN_IN)
+    for (;;) {
+        tt_run_free(&sorter->pending);
+        TT_TRY(open_cursor(sorter, 0, sorter->sequences.len, out, err));
+        if (few_overlap(*out))
+            return TT_OK;
+        tt_cursor_close(*out);
+        *out = NULL;
         TT_TRY(reduce(sorter, err));
-    tt_run_free(&sorter->pending);
-    return open_cursor(sorter, 0, sorter->sequences.len, out, err);
+    }
 }
 
 tt_status tt_cursor_next(tt_cursor *cursor, const tt_record **out, tt_error *err)
@@ -341,7 +362,7 @@ tt_status tt_cursor_next(tt_cursor *cursor, const tt_record **out, tt_error *err
            (!heap->len || cursor->readers[cursor->started].rest.first_key <= heap->at[0].key)) {
         reader *r = &cursor->readers[cursor->started++];
         TT_TRY(refill(r, cursor->read_size, err));
-        TT_NEED(tt_heap_push(heap, (tt_heap_entry){r->rest.first_key, r->order, r}), err);
+        TT_NEED(tt_heap_push(heap, (tt_heap_entry){r->rest.first_key, r->order, {r}}), err);
     }
     *out = heap->len ? record_at(((const reader *)heap->at[0].item)->at) : NULL;
     return TT_OK;

@@ -24,6 +24,8 @@ TT_API TT_MUST_USE tt_status tt_trace_open(const char *const *paths, size_t coun
                                            tt_trace **out, tt_error *err);
 /* What was skipped, lost, cut off or damaged. NULL past the last note. Reading a table can add notes. */
 TT_API const char *tt_trace_note(const tt_trace *trace, size_t index);
+/* Damaged blocks are passed over, so that tables hold all that is left. This fails if any has been met so far. */
+TT_API TT_MUST_USE tt_status tt_trace_intact(const tt_trace *trace, tt_error *err);
 TT_API void tt_trace_close(tt_trace *trace); /* Accepts NULL. */
 
 /* Shell patterns, of which any one must match. A name always matches itself. */
@@ -46,6 +48,11 @@ typedef struct {
 
 /* Finds the mistakes in a selection that need no trace, before one is read. */
 TT_API TT_MUST_USE tt_status tt_select_check(const tt_select *select, tt_error *err);
+
+typedef struct {
+    size_t size;
+    tt_time_style time; /* Its values are text, so the style of its times is chosen here. */
+} tt_info_opts;
 
 /* Each of these gives the table of the command with its name. On failure `*out` is NULL. */
 TT_API TT_MUST_USE tt_status tt_info(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err);

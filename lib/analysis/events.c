@@ -1,0 +1,171 @@
+/* Every event, in long form. */
+#include "core/json_text.h"
+#include "model/query.h"
+
+static const tt_column columns[] = {
+    {"timestamp", TT_TYPE_TIME, TT_HINT_NONE},      {"event", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"sess", TT_TYPE_TEXT, TT_HINT_NONE},           {"step", TT_TYPE_INT, TT_HINT_NONE},
+    {"thread", TT_TYPE_TEXT, TT_HINT_NONE},         {"op", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"kernel", TT_TYPE_TEXT, TT_HINT_NONE},         {"name", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"duration_ns", TT_TYPE_INT, TT_HINT_DURATION}, {"device", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"address", TT_TYPE_UINT, TT_HINT_ADDRESS},     {"size", TT_TYPE_INT, TT_HINT_BYTES},
+    {"value", TT_TYPE_REAL, TT_HINT_NONE},          {"category", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"thread_name", TT_TYPE_TEXT, TT_HINT_NONE},    {"args", TT_TYPE_TEXT, TT_HINT_NONE},
+};
+
+typedef struct {
+    const char *start, *end;     /* What the event, or its end, is called. NULL: it has a name of its own. */
+    const char *args[TT_VALUES]; /* The values that go into `args`. */
+} kind_words;
+
+#define SPAN_ARGS                                \
+    {                                            \
+        "external_id", "correlation", "sequence" \
+    }
+#define BLOCK_ARGS                                      \
+    {                                                   \
+        NULL, NULL, "total_allocated", "total_reserved" \
+    }
+
+static const kind_words words[TT_EV_KINDS] = {
+    [TT_EV_PHASE] = {NULL, NULL, {"failed"}},
+    [TT_EV_ITER_START] = {"start_iter", NULL, {"main", "chunks"}},
+    [TT_EV_ITER_END] = {"end_iter", NULL, {"main", "chunks"}},
+    [TT_EV_ALLOC] = {"alloc", NULL, BLOCK_ARGS},
+    [TT_EV_FREE] = {"dealloc", NULL, BLOCK_ARGS},
+    [TT_EV_REQUEST_FAILED] = {"request_failed", NULL, {NULL, "chunks"}},
+    [TT_EV_ITER_CHUNK] = {"chunk", NULL, {NULL, NULL, "in_use"}},
+    [TT_EV_FAILED_CHUNK] = {"chunk", NULL, {NULL, NULL, "in_use"}},
+    [TT_EV_COUNTER] = {"counter", NULL, {"integer"}},
+    [TT_EV_LOST] = {"lost", NULL, {NULL}},
+    [TT_EV_OP] = {"cpu_start", "cpu_end", SPAN_ARGS},
+    [TT_EV_SCOPE] = {"scope_start", "scope_end", SPAN_ARGS},
+    [TT_EV_FRAME] = {"frame_start", "frame_end", SPAN_ARGS},
+    [TT_EV_CALL] = {"call_start", "call_end", SPAN_ARGS},
+    [TT_EV_KERNEL] = {"gpu_start", "gpu_end", SPAN_ARGS},
+    [TT_EV_COPY] = {"gpu_start", "gpu_end", SPAN_ARGS},
+    [TT_EV_FILL] = {"gpu_start", "gpu_end", SPAN_ARGS},
+    [TT_EV_OTHER] = {"span_start", "span_end", SPAN_ARGS},
+};
+
+typedef struct {
+    tt_query query;
+    tt_buf text;
+} events;
+
+static const kind_words *words_for(unsigned kind)
+{
+    return &words[kind > TT_EV_END && !words[kind].start ? TT_EV_OTHER : kind];
+}
+
+static tt_str event_name(const tt_query *q, const tt_event *event, unsigned kind, const tt_site *site)
+{
+    const kind_words *said = words_for(kind);
+    if (said->start)
+        return tt_cstr(event->kind == TT_EV_END ? said->end : said->start);
+    return tt_trace_string(q->trace, kind == TT_EV_PHASE ? q->trace->names.phases.at[event->phase].name : site->name);
+}
+
+static void put_args(events *e, tt_table *table, const tt_event *event, const tt_site *site)
+{
+    const tt_trace *trace = e->query.trace;
+    tt_buf *json = &e->text;
+    json->len = 0;
+    for (size_t i = 0; i < site->attr_count && event->kind != TT_EV_END; i++) {
+        tt_buf_byte(json, json->len ? ',' : '{');
+        tt_json_quote(json, tt_trace_string(trace, tt_site_attrs(site)[i].key));
+        tt_buf_byte(json, ':');
+        tt_buf_str(json, tt_trace_string(trace, tt_site_attrs(site)[i].json));
+    }
+    for (unsigned slot = 0; slot < TT_VALUES; slot++) {
+        const char *key = words_for(event->kind)->args[slot];
+        if (!key || !tt_has_value(event, slot))
+            continue;
+        tt_buf_byte(json, json->len ? ',' : '{');
+        tt_json_quote(json, tt_cstr(key));
+        tt_buf_byte(json, ':');
+        tt_buf_printf(json, "%lld", (long long)event->value[slot]);
+    }
+    if (json->len)
+        tt_buf_byte(json, '}');
+    tt_put_text(table, tt_buf_view(json));
+}
+
+static void put_amounts(tt_table *table, const tt_event *event)
+{
+    unsigned kind = event->kind;
+    bool is_block = kind == TT_EV_ALLOC || kind == TT_EV_FREE || kind == TT_EV_ITER_CHUNK || kind == TT_EV_FAILED_CHUNK;
+    unsigned size = is_block ? TT_V_SIZE : TT_V_REQUEST;
+    tt_put_int_if(table, is_block && tt_has_value(event, TT_V_ADDRESS), event->value[TT_V_ADDRESS]);
+    tt_put_int_if(table, (is_block || kind == TT_EV_REQUEST_FAILED) && tt_has_value(event, size), event->value[size]);
+    if ((kind == TT_EV_COUNTER || kind == TT_EV_LOST) && tt_has_value(event, TT_V_INTEGER))
+        tt_put_real(table, (double)event->value[TT_V_INTEGER]);
+    else
+        tt_put_int_if(table, kind == TT_EV_COUNTER && tt_has_value(event, TT_V_REAL), event->value[TT_V_REAL]);
+}
+
+static void put_row(events *e, tt_table *table, const tt_event *event, const tt_context *context)
+{
+    tt_query *q = &e->query;
+    const tt_site *site = tt_names_site(&q->trace->names, event->site);
+    const tt_track *track = &q->trace->names.tracks.at[event->track];
+    unsigned kind = context->kind;
+    bool is_op = kind == TT_EV_PHASE || kind == TT_EV_OP || tt_is_device_work(kind);
+    tt_put_int(table, event->time);
+    tt_put_text(table, event_name(q, event, kind, site));
+    tt_put_text(table, tt_query_sess(q, context->step));
+    tt_put_step(table, q, context->step);
+    tt_put_string(table, q, track->thread);
+    e->text.len = 0;
+    if (kind == TT_EV_PHASE || (is_op && context->identity.nth))
+        tt_identity_text(&e->text, q->trace, site->name, kind == TT_EV_PHASE ? (tt_identity){0} : context->identity);
+    tt_put_text(table, tt_buf_view(&e->text));
+    tt_put_string(table, q, is_op ? tt_kernel_of(site, kind) : 0);
+    tt_put_string(table, q, is_op ? 0 : site->name);
+    tt_put_int_if(table, event->kind == TT_EV_END, event->kind == TT_EV_END ? event->time - context->begin : 0);
+    tt_put_string(table, q, site->device);
+    put_amounts(table, event);
+    tt_put_string(table, q, site->category);
+    tt_put_string(table, q, track->label);
+    put_args(e, table, event, site);
+    tt_row_end(table);
+}
+
+static tt_status fill(void *state, tt_table *table, tt_error *err)
+{
+    events *e = state;
+    while (!tt_table_full(table)) {
+        const tt_event *event;
+        const tt_context *context;
+        TT_TRY(tt_query_next(&e->query, &event, &context, err));
+        if (!event) {
+            tt_query_explain_empty(&e->query, table, "events");
+            break;
+        }
+        if (!tt_is_real(event, context))
+            continue;
+        if (tt_keeps_event(&e->query, event, context))
+            put_row(e, table, event, context);
+        else
+            e->query.passed_over++;
+    }
+    TT_NEED(!e->text.failed, err);
+    return TT_OK;
+}
+
+static void release(void *state)
+{
+    events *e = state;
+    tt_query_close(&e->query);
+    free(e->text.at);
+    free(e);
+}
+
+tt_status tt_events(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err)
+{
+    *out = NULL;
+    events *e = calloc(1, sizeof *e);
+    TT_NEED(e, err);
+    tt_status status = tt_query_begin(&e->query, trace, select, TT_QUERY_MAY_SKIP, NULL, err);
+    return tt_query_table(&e->query, status, columns, TT_COUNT(columns), (tt_row_source){fill, release, e}, out, err);
+}

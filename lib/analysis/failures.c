@@ -1,0 +1,74 @@
+/* Each op's last event, with the number of times that the op failed before it. */
+#include "model/query.h"
+
+static const tt_column columns[] = {
+    {"timestamp", TT_TYPE_TIME, TT_HINT_NONE}, {"sess", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"step", TT_TYPE_INT, TT_HINT_NONE},       {"name", TT_TYPE_TEXT, TT_HINT_REDUNDANT},
+    {"op", TT_TYPE_TEXT, TT_HINT_NONE},        {"kernel", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"failed", TT_TYPE_INT, TT_HINT_NONE},
+};
+
+typedef struct {
+    tt_query query;
+    uint32_t done;
+} failures;
+
+/* The phase called "done"; for a program that has none, the last that it declared. */
+static uint32_t done_phase(const tt_trace *trace)
+{
+    uint32_t last = TT_NONE;
+    for (uint32_t i = 0; i < trace->names.phases.len; i++) {
+        const tt_phase_def *phase = &trace->names.phases.at[i];
+        if (!(phase->flags & TT_PHASE_COLUMN))
+            continue;
+        if (tt_str_equal(tt_trace_string(trace, phase->name), TT_STR("done")))
+            return i;
+        last = i;
+    }
+    return last;
+}
+
+static tt_status fill(void *state, tt_table *table, tt_error *err)
+{
+    failures *f = state;
+    tt_query *q = &f->query;
+    while (!tt_table_full(table)) {
+        const tt_event *event;
+        const tt_context *context;
+        TT_TRY(tt_query_next(q, &event, &context, err));
+        if (!event) {
+            tt_query_explain_empty(q, table, "ops with a 'done' event");
+            break;
+        }
+        if (event->kind != TT_EV_PHASE || event->phase != f->done)
+            continue;
+        if (!tt_keeps_event(q, event, context)) {
+            q->passed_over++;
+            continue;
+        }
+        tt_put_int(table, event->time);
+        tt_put_text(table, tt_query_sess(q, context->step));
+        tt_put_step(table, q, context->step);
+        tt_put_op(table, q, event->site, TT_EV_PHASE, (tt_identity){0});
+        tt_put_int_if(table, tt_has_value(event, TT_V_FAILURES), event->value[TT_V_FAILURES]);
+        tt_row_end(table);
+    }
+    return TT_OK;
+}
+
+static void release(void *state)
+{
+    tt_query_close(&((failures *)state)->query);
+    free(state);
+}
+
+tt_status tt_failures(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err)
+{
+    *out = NULL;
+    failures *f = calloc(1, sizeof *f);
+    TT_NEED(f, err);
+    f->done = done_phase(trace);
+    tt_status status = tt_query_begin(&f->query, trace, select,
+                                      TT_QUERY_SOURCE_STEPS | TT_QUERY_MAY_SKIP | TT_QUERY_INTERNAL, NULL, err);
+    return tt_query_table(&f->query, status, columns, TT_COUNT(columns), (tt_row_source){fill, release, f}, out, err);
+}

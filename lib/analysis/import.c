@@ -1,0 +1,177 @@
+/* Writes any trace as a log: one stream for each source, in order of time, with the steps that the model found. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <zstd.h>
+
+#include "core/file.h"
+#include "format/writer.h"
+#include "model/query.h"
+
+typedef struct {
+    tt_query query;
+    tt_outfile file;
+    tt_status sink_status;
+    tt_error *err;
+    ZSTD_CCtx *zstd;
+    tt_log_writer *writer;
+    tt_log_stream *stream;
+    tt_event_vec block;
+    TT_VEC(uint64_t) span_ids; /* By slot; 0 for a span that is left out. */
+    uint64_t spans, events;
+} importer;
+
+static bool write_out(void *context, const void *bytes, size_t len)
+{
+    importer *im = context;
+    im->sink_status = tt_write_all(im->file.fd, im->file.name, bytes, len, im->err);
+    return im->sink_status == TT_OK;
+}
+
+/* The toolkit has zstd, which is several times faster than zlib here, and finds repeats further apart. */
+static size_t compress_section(void *context, tt_texture texture, tt_str raw, void *out, size_t room)
+{
+    enum { LONGEST_MIN_MATCH = 7 };
+    ZSTD_CCtx *zstd = context;
+    ZSTD_CCtx_reset(zstd, ZSTD_reset_session_and_parameters);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel,
+                           texture == TT_TEXTURE_TEXT      ? atoi(getenv("L1") ?: "6")
+                           : texture == TT_TEXTURE_REPEATS ? atoi(getenv("L2") ?: "3")
+                                                           : 1);
+    if (texture == TT_TEXTURE_SKEWED)
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, LONGEST_MIN_MATCH);
+    size_t size = ZSTD_compress2(zstd, out, room, raw.at, raw.len);
+    return ZSTD_isError(size) ? 0 : size;
+}
+
+static tt_status written(const importer *im, bool ok)
+{
+    return ok ? TT_OK : im->sink_status != TT_OK ? im->sink_status : tt_no_memory(im->err);
+}
+
+static tt_status flush(importer *im)
+{
+    size_t count = im->block.len;
+    im->block.len = 0;
+    im->events += count;
+    return written(im, tt_log_stream_name(im->stream, &im->query.trace->names, im->block.at, count) &&
+                           tt_log_stream_write(im->stream, im->block.at, count, TT_CLOCK_NS));
+}
+
+static bool describe(tt_log_stream *stream, const tt_source *source)
+{
+    const tt_profile *profile = &source->profile;
+    const char *const facts[][2] = {
+        {"tt.format", profile->origin},
+        {"tt.digits", profile->nanoseconds ? "9" : "6"},
+        {"tt.steps", profile->salus_steps ? "salus" : "all"},
+        {"tt.sessions", profile->without_sess ? "none"
+                        : profile->is_process ? "processes"
+                                              : "ids"},
+    };
+    bool ok = true;
+    for (size_t i = 0; i < TT_COUNT(facts); i++)
+        ok = ok && tt_log_stream_meta(stream, tt_cstr(facts[i][0]), tt_cstr(facts[i][1]));
+    for (size_t i = 0; i < source->meta.len; i++)
+        ok = ok && tt_log_stream_meta(stream, tt_trace_string(source->trace, source->meta.at[i].key),
+                                      tt_trace_string(source->trace, source->meta.at[i].json));
+    return ok;
+}
+
+/* Writes the tallies that have changed since `stored`. Lost events are the writer's own to count. */
+static bool store_tallies(tt_log_stream *stream, const tt_source *source, uint64_t stored[TT_TALLIES])
+{
+    for (tt_tally_kind kind = 0; kind < TT_TALLIES; kind++) {
+        if (kind == TT_TALLY_LOST || stored[kind] == source->tallies[kind])
+            continue;
+        char key[32], value[24];
+        snprintf(key, sizeof key, "tt.%s", tt_tally_key(kind));
+        snprintf(value, sizeof value, "%" PRIu64, stored[kind] = source->tallies[kind]);
+        if (!tt_log_stream_meta(stream, tt_cstr(key), tt_cstr(value)))
+            return false;
+    }
+    return true;
+}
+
+/* Filters on names and devices leave out ops only. Memory stays whole, since what an earlier step took is still live.
+ */
+static bool is_wanted(tt_query *q, tt_event *event, const tt_context *context)
+{
+    unsigned kind = event->kind;
+    if (kind == TT_EV_PHASE || kind == TT_EV_OP || tt_is_device_work(kind))
+        return tt_keeps_event(q, event, context);
+    if (tt_keeps_moment(q, context->step, event->time))
+        return true;
+    event->has &= (uint8_t)~TT_HAS_STEP;
+    return kind == TT_EV_ALLOC || kind == TT_EV_FREE || kind == TT_EV_LOST;
+}
+
+static tt_status take(importer *im, tt_event *event, const tt_context *context)
+{
+    bool wanted;
+    if (event->kind == TT_EV_END) {
+        event->span = context->kind ? im->span_ids.at[context->slot] : ++im->spans;
+        wanted = event->span != 0;
+    } else {
+        wanted = tt_is_real(event, context) && is_wanted(&im->query, event, context);
+        if (tt_begins_span(context->kind)) {
+            TT_NEED(TT_EXTEND(im->span_ids, (size_t)context->slot + 1), im->err);
+            event->span = im->span_ids.at[context->slot] = wanted ? ++im->spans : 0;
+        }
+    }
+    if (!wanted)
+        return TT_OK;
+    TT_NEED(TT_PUSH(im->block, *event), im->err);
+    return im->block.len == TT_MAX_BLOCK_EVENTS ? flush(im) : TT_OK;
+}
+
+static tt_status import_source(importer *im, const tt_source *source)
+{
+    tt_query *q = &im->query;
+    uint64_t stored[TT_TALLIES] = {0};
+    tt_log_stream_free(im->stream);
+    TT_NEED(im->stream = tt_log_stream_new(im->writer), im->err);
+    TT_TRY(written(im, describe(im->stream, source) && store_tallies(im->stream, source, stored)));
+    TT_TRY(tt_query_scan(q, source->index, 1, im->err));
+    do {
+        TT_TRY(tt_query_fetch(q, im->err));
+        for (size_t i = 0; i < q->batch.count; i++)
+            TT_TRY(take(im, &q->batch.events[i], &q->batch.contexts[i]));
+    } while (q->batch.count);
+    TT_TRY(written(im, store_tallies(im->stream, source, stored)));
+    TT_TRY(flush(im));
+    return written(im, tt_log_stream_close(im->stream));
+}
+
+static tt_status write_log(importer *im)
+{
+    tt_trace *trace = im->query.trace;
+    TT_NEED(im->zstd = ZSTD_createCCtx(), im->err);
+    im->writer =
+        tt_log_writer_new((tt_log_sink){write_out, im, &(tt_compressor){TT_CODEC_ZSTD, compress_section, im->zstd}});
+    TT_TRY(written(im, im->writer));
+    for (size_t i = 0; i < trace->sources.len; i++)
+        TT_TRY(import_source(im, trace->sources.at[i]));
+    for (size_t i = 0; i < im->query.notes.len; i++)
+        tt_note(&trace->notes, "%s", im->query.notes.at[i]);
+    if (!im->events)
+        tt_note(&trace->notes, "the log has no events: %s",
+                trace->kinds ? "the selected steps and filters leave none" : "the trace has none");
+    return written(im, tt_log_writer_finish(im->writer));
+}
+
+tt_status tt_import(tt_trace *trace, const tt_select *select, const char *path, tt_error *err)
+{
+    importer im = {.err = err};
+    tt_status status = tt_query_open(&im.query, trace, select, TT_QUERY_INTERNAL, err);
+    if (status == TT_OK)
+        status = tt_query_choose_steps(&im.query, NULL, err);
+    if (status == TT_OK && (status = tt_outfile_open(&im.file, path, err)) == TT_OK)
+        status = tt_outfile_close(&im.file, write_log(&im), err);
+    tt_log_stream_free(im.stream);
+    tt_log_writer_free(im.writer);
+    ZSTD_freeCCtx(im.zstd);
+    tt_query_close(&im.query);
+    free(im.block.at);
+    free(im.span_ids.at);
+    return status;
+}

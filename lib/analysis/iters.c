@@ -1,0 +1,77 @@
+/* The starts and ends of iterations, of the graphs that have an end. */
+#include "model/query.h"
+
+static const tt_column columns[] = {
+    {"timestamp", TT_TYPE_TIME, TT_HINT_NONE}, {"evt", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"sess", TT_TYPE_TEXT, TT_HINT_NONE},      {"graph", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"step", TT_TYPE_INT, TT_HINT_NONE},       {"main", TT_TYPE_INT, TT_HINT_NONE},
+    {"device", TT_TYPE_TEXT, TT_HINT_NONE},
+};
+
+typedef struct {
+    tt_query query;
+    tt_map ended; /* By graph and session. */
+} iters;
+
+static tt_status find_ends(void *state, tt_query *q, tt_batch batch, tt_error *err)
+{
+    iters *it = state;
+    for (size_t i = 0; i < batch.count; i++)
+        if (batch.events[i].kind == TT_EV_ITER_END)
+            TT_NEED(tt_map_put(&it->ended, tt_names_site(&q->trace->names, batch.events[i].site)->name,
+                               tt_query_step(q, batch.contexts[i].step)->session, 0),
+                    err);
+    return TT_OK;
+}
+
+static tt_status fill(void *state, tt_table *table, tt_error *err)
+{
+    iters *it = state;
+    tt_query *q = &it->query;
+    while (!tt_table_full(table)) {
+        const tt_event *event;
+        const tt_context *context;
+        TT_TRY(tt_query_next(q, &event, &context, err));
+        if (!event) {
+            tt_query_explain_empty(q, table, "iterations with an end");
+            break;
+        }
+        if ((event->kind != TT_EV_ITER_START && event->kind != TT_EV_ITER_END) || !tt_is_real(event, context))
+            continue;
+        const tt_site *site = tt_names_site(&q->trace->names, event->site);
+        if (site->name && tt_map_get(&it->ended, site->name, tt_query_step(q, context->step)->session) == TT_NONE)
+            continue;
+        if (!tt_keeps_moment(q, context->step, event->time) || !tt_keeps_device(q, event->site, false)) {
+            q->passed_over++;
+            continue;
+        }
+        tt_put_int(table, event->time);
+        tt_put_text(table, event->kind == TT_EV_ITER_START ? TT_STR("start_iter") : TT_STR("end_iter"));
+        tt_put_text(table, tt_query_sess(q, context->step));
+        tt_put_string(table, q, site->name);
+        tt_put_step(table, q, context->step);
+        /* A source with no graphs has only its main loop. */
+        bool given = tt_has_value(event, TT_V_MAIN);
+        tt_put_int_if(table, given || !site->name, !given || event->value[TT_V_MAIN]);
+        tt_put_string(table, q, site->device);
+        tt_row_end(table);
+    }
+    return TT_OK;
+}
+
+static void release(void *state)
+{
+    iters *it = state;
+    tt_query_close(&it->query);
+    tt_map_free(&it->ended);
+    free(it);
+}
+
+tt_status tt_iters(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err)
+{
+    *out = NULL;
+    iters *it = calloc(1, sizeof *it);
+    TT_NEED(it, err);
+    tt_status status = tt_query_begin(&it->query, trace, select, TT_QUERY_NO_OPS, &(tt_observer){find_ends, it}, err);
+    return tt_query_table(&it->query, status, columns, TT_COUNT(columns), (tt_row_source){fill, release, it}, out, err);
+}

@@ -1,0 +1,170 @@
+#include "core/trace.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { DEFAULT_MEMORY = 16 << 20 };
+
+/* A note reads: before, the count, the noun, after, the place. */
+static const struct {
+    const char *key, *before, *noun, *after;
+} wording[TT_TALLIES] = {
+    [TT_TALLY_LOST] = {"lost", "the capture lost ", "event", " when its writer fell behind, in"},
+    [TT_TALLY_SKIPPED] = {"skipped", "skipped ", "line", " with no event, starting at"},
+    [TT_TALLY_MALFORMED] = {"malformed", "skipped ", "malformed event", ", starting at"},
+    [TT_TALLY_BAD_TIME] = {"bad_times", "set aside ", "event", " with an impossible timestamp, starting at"},
+    [TT_TALLY_REPAIRED] = {"repaired", "repaired ", "name",
+                           " with invalid UTF-8, raw control bytes or bare quotes, in"},
+    [TT_TALLY_IGNORED] = {"ignored", NULL, NULL, NULL}, /* Flows and viewer settings: every Chrome trace has them. */
+    [TT_TALLY_UNKNOWN] = {"unknown", "skipped ", "record", " of a kind unknown to this release, starting at"},
+    [TT_TALLY_DAMAGED] = {"damaged", "skipped ", "damaged block", ", starting at"},
+    [TT_TALLY_CUT] = {"cut_off", "warning: ", "input", " cut off or still being written; read up to"},
+};
+
+const char *tt_tally_key(tt_tally_kind kind)
+{
+    return wording[kind].key;
+}
+
+tt_status tt_trace_new(const tt_open_opts *opts, tt_trace **out, tt_error *err)
+{
+    tt_open_opts taken;
+    TT_TRY(tt_take_options(&taken, sizeof taken, opts, err));
+    tt_trace *trace = calloc(1, sizeof *trace);
+    TT_NEED(trace, err);
+    trace->opts = taken;
+    trace->budget.limit = taken.memory ? taken.memory : DEFAULT_MEMORY;
+    trace->pool = tt_pool_new(taken.threads);
+    pthread_mutex_init(&trace->lock, NULL);
+    if (!trace->pool || !tt_names_init(&trace->names)) {
+        tt_trace_close(trace);
+        return tt_no_memory(err);
+    }
+    *out = trace;
+    return TT_OK;
+}
+
+void *tt_trace_add_source(tt_trace *trace, size_t size, const char *path)
+{
+    tt_source *source = calloc(1, size);
+    char *copy = strdup(path);
+    if (!source || !copy || !TT_PUSH(trace->sources, source)) {
+        free(source);
+        free(copy);
+        return NULL;
+    }
+    *source =
+        (tt_source){.trace = trace, .index = (uint32_t)trace->sources.len - 1, .path = copy, .first_time = INT64_MAX};
+    return source;
+}
+
+bool tt_source_set_meta(tt_source *source, uint32_t key, uint32_t value)
+{
+    if (key == TT_NONE || value == TT_NONE)
+        return false;
+    for (size_t i = 0; i < source->meta.len; i++)
+        if (source->meta.at[i].key == key) {
+            source->meta.at[i].json = value;
+            return true;
+        }
+    return TT_PUSH(source->meta, (tt_attr){key, value});
+}
+
+static void set_total(tt_trace *trace, tt_tally_kind kind, uint64_t total)
+{
+    char note[sizeof trace->tallies[kind].note] = "";
+    if (total && wording[kind].noun)
+        snprintf(note, sizeof note, "%s%" PRIu64 " %s%s%s %s", wording[kind].before, total, wording[kind].noun,
+                 tt_plural(total), wording[kind].after, trace->tallies[kind].place);
+    memcpy(trace->tallies[kind].note, note, sizeof note);
+    trace->tallies[kind].count = total;
+}
+
+void tt_trace_keep_sources(tt_trace *trace, size_t count)
+{
+    while (trace->names.tracks.len && trace->names.tracks.at[trace->names.tracks.len - 1].process >= count)
+        trace->names.tracks.len--;
+    while (trace->sources.len > count) {
+        tt_source *source = trace->sources.at[--trace->sources.len];
+        for (tt_tally_kind kind = 0; kind < TT_TALLIES; kind++)
+            set_total(trace, kind, trace->tallies[kind].count - source->tallies[kind]);
+        if (source->release)
+            source->release(source);
+        free(source->meta.at);
+        free(source->path);
+        free(source);
+    }
+}
+
+void tt_tally(tt_source *source, tt_tally_kind kind, uint64_t count, const char *place, ...)
+{
+    if (!count)
+        return;
+    tt_trace *trace = source->trace;
+    pthread_mutex_lock(&trace->lock);
+    if (!trace->tallies[kind].count) {
+        va_list args;
+        va_start(args, place);
+        vsnprintf(trace->tallies[kind].place, sizeof trace->tallies[kind].place, place, args);
+        va_end(args);
+    }
+    source->tallies[kind] += count;
+    set_total(trace, kind, trace->tallies[kind].count + count);
+    pthread_mutex_unlock(&trace->lock);
+}
+
+void tt_progress(const tt_trace *trace, const char *what, uint64_t done, uint64_t total)
+{
+    if (trace->opts.progress)
+        trace->opts.progress(trace->opts.progress_context, what, done, total);
+}
+
+const char *tt_trace_note(const tt_trace *trace, size_t index)
+{
+    for (size_t kind = 0; kind < TT_TALLIES; kind++)
+        if (trace->tallies[kind].note[0] && index-- == 0)
+            return trace->tallies[kind].note;
+    return index < trace->notes.len ? trace->notes.at[index] : NULL;
+}
+
+tt_status tt_trace_intact(const tt_trace *trace, tt_error *err)
+{
+    if (!trace->damaged)
+        return TT_OK;
+    return tt_fail(err, TT_BAD_INPUT,
+                   "%s; the answer covers the intact blocks, and 'tracetool import' copies those into a sound log",
+                   trace->tallies[TT_TALLY_DAMAGED].place);
+}
+
+tt_status tt_trace_stream(tt_trace *trace, size_t first, size_t count, const tt_wanted_steps *wanted, tt_stream **out,
+                          tt_error *err)
+{
+    tt_stream **streams = calloc(count + 1, sizeof(tt_stream *));
+    TT_NEED(streams, err);
+    tt_status status = TT_OK;
+    for (size_t i = 0; i < count && status == TT_OK; i++) {
+        tt_source *source = trace->sources.at[first + i];
+        status = source->open(source, wanted, &streams[i], err);
+    }
+    if (status == TT_OK)
+        status = tt_stream_merge(streams, count, out, err);
+    else
+        for (size_t i = 0; i < count; i++)
+            tt_stream_close(streams[i]);
+    free(streams);
+    return status;
+}
+
+void tt_trace_close(tt_trace *trace)
+{
+    if (!trace)
+        return;
+    tt_trace_keep_sources(trace, 0);
+    free(trace->sources.at);
+    tt_pool_free(trace->pool);
+    tt_names_free(&trace->names);
+    tt_notes_free(&trace->notes);
+    pthread_mutex_destroy(&trace->lock);
+    free(trace);
+}

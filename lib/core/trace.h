@@ -1,0 +1,109 @@
+/* An open trace: one dictionary, and a source for each process that its inputs hold. */
+#ifndef TT_CORE_TRACE_H
+#define TT_CORE_TRACE_H
+
+#include <pthread.h>
+#include <tracetool/tracetool.h>
+
+#include "core/pool.h"
+#include "core/sorter.h"
+#include "core/stream.h"
+#include "format/names.h"
+
+/* All the ways in which an input can be less than its events. `import` keeps the counts. */
+typedef enum {
+    TT_TALLY_LOST,
+    TT_TALLY_SKIPPED,
+    TT_TALLY_MALFORMED,
+    TT_TALLY_BAD_TIME,
+    TT_TALLY_REPAIRED,
+    TT_TALLY_IGNORED,
+    TT_TALLY_UNKNOWN,
+    TT_TALLY_DAMAGED,
+    TT_TALLY_CUT,
+    TT_TALLIES,
+} tt_tally_kind;
+
+/* Its key in `info`, and after "tt." in a log. */
+const char *tt_tally_key(tt_tally_kind kind);
+
+/* What a reader declares about its source. A log holds it as metadata. */
+typedef struct {
+    char origin[24];   /* The format that the events first came in. */
+    bool nanoseconds;  /* Times have nine digits, not six. */
+    bool salus_steps;  /* `pivot` and `failures` select steps by Salus's rule. */
+    bool without_sess; /* `pivot` has no `sess` column. */
+    bool is_process;   /* Its sessions name processes, so the same name in another input is another session. */
+} tt_profile;
+
+typedef struct {
+    int64_t first, last;
+} tt_step_span;
+
+/* A hint that only these steps matter. A source may give more. */
+typedef struct {
+    const tt_step_span *at;
+    size_t count;
+} tt_wanted_steps;
+
+typedef struct tt_source {
+    tt_status (*open)(struct tt_source *source, const tt_wanted_steps *wanted, tt_stream **out, tt_error *err);
+    void (*release)(struct tt_source *source); /* Frees the reader's part, but not the struct. */
+    tt_trace *trace;
+    uint32_t index;
+    char *path;
+    const char *format;
+    tt_profile profile;
+    uint64_t kinds;     /* A bit for each kind of event that it has. */
+    int64_t first_time; /* INT64_MAX if it has none. */
+    uint64_t tallies[TT_TALLIES];
+    TT_VEC(tt_attr) meta; /* Keys and values, as strings. */
+} tt_source;
+
+struct tt_trace {
+    tt_open_opts opts;
+    tt_pool *pool;
+    tt_budget budget;
+    pthread_mutex_t lock; /* For the names and the tallies while the inputs are read. After that names never change. */
+    tt_names names;
+    TT_VEC(tt_source *) sources;
+    struct {
+        uint64_t count;
+        char place[400];
+        char note[640];
+    } tallies[TT_TALLIES];
+    bool damaged; /* Found by this reading, as against counted before an import. */
+    tt_notes notes;
+    /* Of all the sources together: */
+    uint64_t kinds;
+    int64_t first_time;
+    tt_profile profile;
+};
+
+tt_status tt_trace_new(const tt_open_opts *opts, tt_trace **out, tt_error *err);
+/* Adds a zeroed source of `size` bytes, which begins with a tt_source. The trace owns it. NULL if memory runs out. */
+void *tt_trace_add_source(tt_trace *trace, size_t size, const char *path);
+/* Forgets every source but the first `count`, with their tracks and tallies. */
+void tt_trace_keep_sources(tt_trace *trace, size_t count);
+/* A later value for a key replaces the earlier. Both are string ids; TT_NONE gives false. */
+bool tt_source_set_meta(tt_source *source, uint32_t key, uint32_t value);
+/* Counts something, from any thread. The place, such as "run.log:12", is kept for the first of its kind. */
+void tt_tally(tt_source *source, tt_tally_kind kind, uint64_t count, const char *place, ...)
+    __attribute__((format(printf, 4, 5)));
+void tt_progress(const tt_trace *trace, const char *what, uint64_t done, uint64_t total);
+
+/* The events of `count` sources from `first`, merged. `wanted` may be NULL. */
+tt_status tt_trace_stream(tt_trace *trace, size_t first, size_t count, const tt_wanted_steps *wanted, tt_stream **out,
+                          tt_error *err);
+
+static inline bool tt_trace_has(const tt_trace *trace, unsigned kind)
+{
+    return trace->kinds >> kind & 1;
+}
+
+static inline tt_str tt_trace_string(const tt_trace *trace, uint32_t id)
+{
+    return tt_names_string(&trace->names, id);
+}
+
+#endif

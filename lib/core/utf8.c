@@ -1,0 +1,49 @@
+#include "core/utf8.h"
+
+enum { REPLACEMENT = 0xfffd };
+
+/* The length of the character at `at`, or 0 if it is invalid. */
+static size_t character_length(const unsigned char *at, size_t left)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (at[0] < 0x80)
+        return 1;
+    size_t len = at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : 2;
+    if (at[0] < 0xc0 || at[0] > 0xf4 || len > left)
+        return 0;
+    uint32_t code = at[0] & (0x7fu >> len);
+    for (size_t i = 1; i < len; i++) {
+        if (at[i] >> 6 != 2)
+            return 0;
+        code = code << 6 | (at[i] & 0x3f);
+    }
+    return code >= least[len] && code <= 0x10ffff && code >> 11 != 0x1b ? len : 0;
+}
+
+bool tt_utf8_valid(tt_str text)
+{
+    for (size_t at = 0, len; at < text.len; at += len)
+        if (!(len = character_length((const unsigned char *)text.at + at, text.len - at)))
+            return false;
+    return true;
+}
+
+void tt_utf8_repair(tt_buf *out, tt_str text)
+{
+    for (size_t at = 0; at < text.len;) {
+        size_t len = character_length((const unsigned char *)text.at + at, text.len - at);
+        tt_buf_str(out, len ? (tt_str){text.at + at, len} : TT_STR("\xef\xbf\xbd"));
+        at += len ? len : 1;
+    }
+}
+
+size_t tt_utf8_encode(uint32_t code, char *out)
+{
+    if (code >> 11 == 0x1b)
+        code = REPLACEMENT;
+    size_t len = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    for (size_t i = len - 1; i > 0; i--, code >>= 6)
+        out[i] = (char)(0x80 | (code & 0x3f));
+    out[0] = (char)(len == 1 ? code : (0xf00u >> len) | code);
+    return len;
+}

@@ -1,0 +1,19 @@
+/* Names are made valid UTF-8 as they enter the dictionary, so that no output has to check them. */
+#ifndef TT_CORE_UTF8_H
+#define TT_CORE_UTF8_H
+
+#include "format/vec.h"
+
+bool tt_utf8_valid(tt_str text);
+/* Appends the text, with U+FFFD for each byte that is not part of a valid character. */
+void tt_utf8_repair(tt_buf *out, tt_str text);
+/* Writes up to 4 bytes and returns how many. A surrogate becomes U+FFFD. */
+size_t tt_utf8_encode(uint32_t code, char *out);
+
+/* The character that a UTF-16 pair stands for, or 0 if they are no pair. */
+static inline uint32_t tt_surrogate_pair(uint32_t high, uint32_t low)
+{
+    return high >> 10 == 0x36 && low >> 10 == 0x37 ? 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff)) : 0;
+}
+
+#endif

@@ -1,0 +1,27 @@
+/* What the model works out about each event, once for every analysis. */
+#ifndef TT_MODEL_CONTEXT_H
+#define TT_MODEL_CONTEXT_H
+
+#include "model/identity.h"
+
+/* The model also completes the event itself: it gets its step, and an end gets its span's site. */
+typedef struct {
+    uint32_t step; /* An index into the step table, which also gives the session. */
+    uint8_t kind;  /* The event's, but for an end its span's. 0 for an end with no beginning, and for a repetition. */
+    /* The rest is set for spans' edges only. */
+    bool in_op;     /* Device work: an op launched it. */
+    uint32_t slot;  /* A small number that no other open span has, for arrays beside the model's. */
+    uint32_t outer; /* The slot of the innermost op around it on its thread, or TT_NONE. */
+    tt_identity identity;
+    int64_t begin;
+    uint64_t launch;     /* Calls are numbered from 1. Device work has the number of its launch, or 0. */
+    int64_t launch_time; /* With a launch. */
+} tt_context;
+
+typedef struct {
+    tt_event *events;
+    tt_context *contexts;
+    size_t count;
+} tt_batch;
+
+#endif

@@ -1,0 +1,72 @@
+/* The filters that go by names. Patterns are matched once a site, not once an event. */
+#include "model/query.h"
+
+enum {
+    JUDGED = 1,
+    NAME_WANTED = 2,
+    KERNEL_WANTED = 4,
+    DEVICE_WANTED = 8,
+    DROPPED = 16,
+    INTERNAL = 32,
+    HAS_DEVICE = 64,
+};
+
+static unsigned judge(const tt_query *q, uint32_t id)
+{
+    const tt_select *given = &q->selection.given;
+    const tt_site *site = tt_names_site(&q->trace->names, id);
+    tt_str name = tt_trace_string(q->trace, site->name), type = tt_trace_string(q->trace, site->type);
+    tt_str kernel = type.len ? type : name;
+    bool internal = tt_str_equal(name, TT_STR("_SOURCE")) || tt_str_equal(kernel, TT_STR("_Send")) ||
+                    tt_str_equal(kernel, TT_STR("_Recv"));
+    return JUDGED | (tt_globs_match(given->op, name) ? NAME_WANTED : 0) |
+           (!given->kernel.count || tt_globs_match(given->kernel, kernel) ? KERNEL_WANTED : 0) |
+           (tt_device_matches(given->device, tt_trace_string(q->trace, site->device)) ? DEVICE_WANTED : 0) |
+           (tt_globs_match(given->drop, name) || tt_globs_match(given->drop, kernel) ? DROPPED : 0) |
+           (internal ? INTERNAL : 0) | (site->device ? HAS_DEVICE : 0);
+}
+
+static unsigned verdict_on(tt_query *q, uint32_t site)
+{
+    if (TT_UNLIKELY(!q->site_verdicts[site]))
+        q->site_verdicts[site] = (uint8_t)judge(q, site);
+    return q->site_verdicts[site];
+}
+
+bool tt_keeps_op(tt_query *q, uint32_t site, unsigned kind, const tt_identity *identity)
+{
+    const tt_select *given = &q->selection.given;
+    unsigned verdict = verdict_on(q, site);
+    bool is_op = kind == TT_EV_PHASE || kind == TT_EV_OP || tt_is_device_work(kind);
+    bool internal = is_op ? verdict & INTERNAL : kind == TT_EV_PROFILER || kind == TT_EV_PROFILER_MARK;
+    if (verdict & DROPPED || (internal && !given->keep_internal && !(q->flags & TT_QUERY_INTERNAL)))
+        return false;
+    if (!is_op)
+        return !given->op.count && !given->kernel.count;
+    if (!(verdict & KERNEL_WANTED))
+        return false;
+    bool wanted = !given->op.count || verdict & NAME_WANTED;
+    if (kind == TT_EV_PHASE || !identity->nth || (wanted && !given->drop.count))
+        return wanted;
+    q->op.len = 0;
+    tt_identity_text(&q->op, q->trace, tt_names_site(&q->trace->names, site)->name, *identity);
+    tt_buf_byte(&q->op, 0);
+    tt_str op = q->op.failed ? TT_STR("") : (tt_str){q->op.at, q->op.len - 1};
+    return (wanted || tt_globs_match(given->op, op)) && !tt_globs_match(given->drop, op);
+}
+
+bool tt_keeps_device(tt_query *q, uint32_t site, bool on_host)
+{
+    tt_globs wanted = q->selection.given.device;
+    if (!wanted.count)
+        return true;
+    unsigned verdict = verdict_on(q, site);
+    return verdict & HAS_DEVICE ? verdict & DEVICE_WANTED : on_host && tt_device_matches(wanted, TT_STR("cpu"));
+}
+
+bool tt_keeps_event(tt_query *q, const tt_event *event, const tt_context *context)
+{
+    return tt_keeps_moment(q, context->step, event->time) &&
+           tt_keeps_op(q, event->site, context->kind, &context->identity) &&
+           tt_keeps_device(q, event->site, context->kind > TT_EV_END);
+}

@@ -1,0 +1,125 @@
+#include "model/live.h"
+
+/* A gap under this between two free ranges is padding for alignment, and does not split them. */
+enum { PADDING = 512, LEAST_PENDING = 4096 };
+
+static uint64_t end_of(tt_extent extent)
+{
+    return extent.size > UINT64_MAX - extent.origin ? UINT64_MAX : extent.origin + extent.size;
+}
+
+static int by_origin(const void *a, const void *b)
+{
+    return TT_ORDER(((const tt_extent *)a)->origin, ((const tt_extent *)b)->origin);
+}
+
+static void merge_freed(tt_allocator_state *a)
+{
+    if (a->merged == a->freed.len)
+        return;
+    tt_extent *freed = a->freed.at, *last = freed;
+    qsort(freed, a->freed.len, sizeof *freed, by_origin);
+    for (const tt_extent *next = freed + 1; next < freed + a->freed.len; next++) {
+        if (next->origin <= end_of(*last))
+            last->size = TT_MAX(end_of(*last), end_of(*next)) - last->origin;
+        else
+            *++last = *next;
+    }
+    a->merged = a->freed.len = (size_t)(last + 1 - freed);
+}
+
+static bool give_back(tt_allocator_state *a, tt_extent extent)
+{
+    if (a->freed.len >= 2 * a->merged + LEAST_PENDING)
+        merge_freed(a);
+    return !extent.size || TT_PUSH(a->freed, extent);
+}
+
+static tt_allocator_state *allocator_of(tt_live *live, const tt_event *event, uint32_t process)
+{
+    uint32_t name = tt_names_site(live->names, event->site)->name, index = tt_map_get(&live->by_name, name, process);
+    if (index == TT_NONE) {
+        index = (uint32_t)live->allocators.len;
+        if (!TT_PUSH(live->allocators, (tt_allocator_state){.process = process, .site = event->site}) ||
+            !tt_map_put(&live->by_name, name, process, index))
+            return NULL;
+    }
+    return &live->allocators.at[index];
+}
+
+bool tt_live_see(tt_live *live, const tt_event *event)
+{
+    uint32_t process = live->names->tracks.at[event->track].process;
+    for (size_t i = 0; event->kind == TT_EV_RESTATE && i < live->allocators.len; i++)
+        if (live->allocators.at[i].process == process) {
+            live->allocators.at[i].live.len = 0;
+            tt_map_clear(&live->allocators.at[i].by_origin);
+        }
+    if ((event->kind != TT_EV_ALLOC && event->kind != TT_EV_FREE) || !tt_has_value(event, TT_V_ADDRESS))
+        return true;
+    tt_allocator_state *a = allocator_of(live, event, process);
+    if (!a)
+        return false;
+    tt_extent block = {(uint64_t)event->value[TT_V_ADDRESS], (uint64_t)TT_MAX(event->value[TT_V_SIZE], 0)};
+    /* An address that is handed out twice was freed in between, whether or not the trace says so. */
+    uint32_t at = tt_map_take(&a->by_origin, block.origin, 0);
+    if (at != TT_NONE) {
+        if (!give_back(a, a->live.at[at]))
+            return false;
+        a->live.at[at] = a->live.at[--a->live.len];
+        if (at < a->live.len)
+            tt_map_probe(&a->by_origin, a->live.at[at].origin, 0)->value = at;
+    }
+    if (event->kind == TT_EV_ALLOC)
+        return TT_PUSH(a->live, block) && tt_map_put(&a->by_origin, block.origin, 0, (uint32_t)a->live.len - 1);
+    live->unmatched_frees += at == TT_NONE;
+    return at != TT_NONE || give_back(a, block);
+}
+
+static bool add_free(tt_map_chunks *out, size_t first, uint32_t site, uint64_t from, uint64_t to)
+{
+    tt_map_chunk *last = out->len > first ? &out->at[out->len - 1] : NULL;
+    if (from >= to)
+        return true;
+    if (!last || last->in_use || from - end_of(last->extent) >= PADDING)
+        return TT_PUSH(*out, (tt_map_chunk){{from, to - from}, site, false});
+    last->extent.size = to - last->extent.origin;
+    return true;
+}
+
+bool tt_live_map(tt_allocator_state *a, tt_map_chunks *out)
+{
+    merge_freed(a);
+    if (a->live.len)
+        qsort(a->live.at, a->live.len, sizeof *a->live.at, by_origin);
+    for (uint32_t i = 0; i < a->live.len; i++)
+        tt_map_probe(&a->by_origin, a->live.at[i].origin, 0)->value = i;
+    uint64_t covered = 0;
+    for (size_t first = out->len, block = 0, range = 0; block <= a->live.len; block++) {
+        uint64_t until = block < a->live.len ? a->live.at[block].origin : UINT64_MAX;
+        for (; range < a->freed.len && a->freed.at[range].origin < until; range++) {
+            tt_extent freed = a->freed.at[range];
+            if (!add_free(out, first, a->site, TT_MAX(freed.origin, covered), TT_MIN(end_of(freed), until)))
+                return false;
+            if (end_of(freed) > until)
+                break;
+        }
+        if (block == a->live.len)
+            break;
+        if (!TT_PUSH(*out, (tt_map_chunk){a->live.at[block], a->site, true}))
+            return false;
+        covered = TT_MAX(covered, end_of(a->live.at[block]));
+    }
+    return true;
+}
+
+void tt_live_free(tt_live *live)
+{
+    for (size_t i = 0; i < live->allocators.len; i++) {
+        free(live->allocators.at[i].live.at);
+        free(live->allocators.at[i].freed.at);
+        tt_map_free(&live->allocators.at[i].by_origin);
+    }
+    free(live->allocators.at);
+    tt_map_free(&live->by_name);
+}

@@ -1,0 +1,210 @@
+#include "model/model.h"
+
+#include "model/launches.h"
+#include "model/spans.h"
+
+/* A device's clock can be behind the host's, so that work seems to start before its launch. A batch with work that has
+ * no launch yet is held back until this many more events have been seen. */
+enum { LOOKAHEAD_EVENTS = 1 << 16, MOST_WINDOWS = 32 };
+
+typedef struct held_batch {
+    tt_event_vec events;
+    TT_VEC(tt_context) contexts;
+    size_t linked; /* Events before this one are ready to go. */
+    struct held_batch *next;
+} held_batch;
+
+struct tt_model {
+    tt_trace *trace;
+    tt_stream *stream;
+    tt_step_table *steps;
+    bool orphans_by_time, exhausted;
+    uint32_t *current; /* By session: the iteration that it started last, until that ends. */
+    tt_spans spans;
+    tt_launches launches;
+    tt_ordinals device_ordinals;
+    TT_VEC(tt_context) device_work; /* By slot, for its end. */
+    held_batch *first, *last, *spare;
+    size_t held_events;
+};
+
+static void take_step(const tt_model *m, tt_event *event, uint32_t index)
+{
+    const tt_step *step = &m->steps->steps.at[index];
+    event->step = step->number;
+    event->has = (uint8_t)((event->has & ~TT_HAS_STEP) | (step->numbered ? TT_HAS_STEP : 0));
+}
+
+static void restate(tt_model *m, const tt_event *event)
+{
+    const tt_names *names = &m->trace->names;
+    uint32_t process = names->tracks.at[event->track].process;
+    if (event->kind == TT_EV_RESTATED) {
+        tt_spans_restated(&m->spans, process);
+        return;
+    }
+    for (size_t track = 0; track < names->tracks.len; track++)
+        if (names->tracks.at[track].process == process) {
+            uint32_t session = m->steps->session_of_track[track];
+            m->current[session] = m->steps->sessions.at[session].outside;
+        }
+}
+
+static inline bool annotate(tt_model *m, tt_event *event, tt_context *context)
+{
+    uint32_t session = m->steps->session_of_track[event->track];
+    unsigned kind = context->kind = event->kind;
+    if (event->has & TT_HAS_STEP) {
+        if ((context->step = tt_step_index(m->steps, session, event->step)) == TT_NONE)
+            return false;
+        if (kind == TT_EV_PHASE)
+            return true;
+    } else {
+        bool unknown = event->has & TT_IS_RESTATED || kind == TT_EV_ITER_START ||
+                       (kind >= TT_EV_KERNEL && kind <= TT_EV_DEVICE_NOTE && !m->orphans_by_time);
+        context->step = unknown ? m->steps->sessions.at[session].outside : m->current[session];
+    }
+    if (kind == TT_EV_END) {
+        tt_span_end(&m->spans, event, context);
+    } else if (tt_begins_span(kind)) {
+        if (!tt_span_begin(&m->spans, event, context) ||
+            (context->kind == TT_EV_CALL && !tt_launches_add(&m->launches, event, context)))
+            return false;
+    } else if (kind == TT_EV_ITER_START) {
+        m->current[session] = context->step;
+    } else if (kind == TT_EV_ITER_END && context->step == m->current[session]) {
+        m->current[session] = m->steps->sessions.at[session].outside;
+    } else if (kind >= TT_EV_RESTATE) {
+        restate(m, event);
+    }
+    take_step(m, event, context->step);
+    return true;
+}
+
+static tt_status pull(tt_model *m, tt_error *err)
+{
+    if (!m->spare)
+        TT_NEED(m->spare = calloc(1, sizeof *m->spare), err);
+    held_batch *batch = m->spare;
+    batch->events.len = batch->linked = 0;
+    TT_TRY(m->stream->read(m->stream, &batch->events, err));
+    size_t count = batch->events.len;
+    m->exhausted = count == 0;
+    if (m->exhausted)
+        return TT_OK;
+    TT_NEED(TT_RESERVE(batch->contexts, count), err);
+    for (size_t i = 0; i < count; i++)
+        TT_NEED(annotate(m, &batch->events.at[i], &batch->contexts.at[i]), err);
+    m->spare = batch->next;
+    batch->next = NULL;
+    *(m->first ? &m->last->next : &m->first) = batch;
+    m->last = batch;
+    m->held_events += count;
+    return TT_OK;
+}
+
+/* Links the first batch's device work, reading on for as long as a launch may yet come. */
+static tt_status link_work(tt_model *m, tt_error *err)
+{
+    bool has_calls = tt_trace_has(m->trace, TT_EV_CALL);
+    for (held_batch *batch = m->first; batch->linked < batch->events.len; batch->linked++) {
+        tt_event *event = &batch->events.at[batch->linked];
+        tt_context *context = &batch->contexts.at[batch->linked];
+        if (context->kind < TT_EV_KERNEL || context->kind > TT_EV_DEVICE_NOTE)
+            continue;
+        if (event->kind == TT_EV_END) {
+            *context = m->device_work.at[context->slot];
+        } else {
+            while (has_calls && tt_has_value(event, TT_V_CORRELATION) &&
+                   !tt_launches_link(&m->launches, event, context) && tt_is_device_work(event->kind) && !m->exhausted &&
+                   m->held_events < LOOKAHEAD_EVENTS)
+                TT_TRY(pull(m, err));
+            if (tt_is_device_work(event->kind) && !context->in_op) {
+                uint32_t name = tt_names_site(&m->trace->names, event->site)->name;
+                uint32_t nth = tt_next_ordinal(&m->device_ordinals, context->step, name, m->steps->sessions.len);
+                TT_NEED(nth, err);
+                context->identity = (tt_identity){.nth = nth, .root_nth = TT_NONE};
+            }
+            TT_NEED(TT_EXTEND(m->device_work, (size_t)context->slot + 1), err);
+            m->device_work.at[context->slot] = *context;
+        }
+        take_step(m, event, context->step);
+    }
+    return TT_OK;
+}
+
+tt_status tt_model_next(tt_model *m, tt_batch *batch, tt_error *err)
+{
+    *batch = (tt_batch){0};
+    if (!m->first && !m->exhausted)
+        TT_TRY(pull(m, err));
+    if (!m->first)
+        return TT_OK;
+    if (m->spans.slots.len)
+        TT_TRY(link_work(m, err));
+    held_batch *ready = m->first;
+    *batch = (tt_batch){ready->events.at, ready->contexts.at, ready->events.len};
+    m->held_events -= ready->events.len;
+    m->first = ready->next;
+    ready->next = m->spare;
+    m->spare = ready;
+    return TT_OK;
+}
+
+tt_status tt_model_open(tt_trace *trace, tt_stream *stream, tt_step_table *steps, bool orphans_by_time, tt_model **out,
+                        tt_error *err)
+{
+    tt_model *m = malloc(sizeof *m);
+    if (!m) {
+        tt_stream_close(stream);
+        return tt_no_memory(err);
+    }
+    size_t sessions = steps->sessions.len;
+    *m = (tt_model){
+        .trace = trace,
+        .stream = stream,
+        .steps = steps,
+        .orphans_by_time = orphans_by_time,
+        .current = malloc((sessions + 1) * sizeof *m->current),
+        .launches = {.names = &trace->names, .window = TT_LAUNCH_WINDOW * TT_MIN(trace->sources.len, MOST_WINDOWS)}};
+    if (!tt_spans_init(&m->spans, &trace->names, sessions) || !m->current) {
+        tt_model_close(m);
+        return tt_no_memory(err);
+    }
+    for (size_t i = 0; i < sessions; i++)
+        m->current[i] = steps->sessions.at[i].outside;
+    *out = m;
+    return TT_OK;
+}
+
+void tt_model_loose_ends(const tt_model *m, uint64_t *unfinished, uint64_t *stray)
+{
+    *unfinished = m->spans.by_id.len;
+    *stray = m->spans.stray_ends;
+}
+
+static void free_batches(held_batch *batch)
+{
+    while (batch) {
+        held_batch *next = batch->next;
+        free(batch->events.at);
+        free(batch->contexts.at);
+        free(batch);
+        batch = next;
+    }
+}
+
+void tt_model_close(tt_model *m)
+{
+    if (!m)
+        return;
+    tt_stream_close(m->stream);
+    free_batches(m->first);
+    free_batches(m->spare);
+    tt_spans_free(&m->spans);
+    tt_launches_free(&m->launches);
+    tt_ordinals_free(&m->device_ordinals);
+    free(m->device_work.at);
+    free(m->current);
+    free(m);
+}

@@ -1,0 +1,143 @@
+/* One question to a trace: the selection, the steps, and as many passes through the model as the answer needs. */
+#ifndef TT_MODEL_QUERY_H
+#define TT_MODEL_QUERY_H
+
+#include "core/table.h"
+#include "model/model.h"
+#include "model/select.h"
+
+enum {
+    TT_QUERY_SOURCE_STEPS = 1, /* With no rule given, select steps as the source declares, not all. */
+    TT_QUERY_MAY_SKIP = 2,     /* Nothing outside the selected steps matters, so a log need not read it. */
+    TT_QUERY_INTERNAL = 4,     /* Keep internal ops. */
+    TT_QUERY_NO_OPS = 8,       /* The rows are not ops, so filters on ops do nothing. */
+};
+
+/* A step boundary that --step-marker makes. */
+typedef struct {
+    int64_t time, number;
+    uint32_t track;
+    bool is_last; /* Only ends step `number`; any other ends the step before and starts that one. */
+} tt_cut;
+
+typedef struct {
+    tt_trace *trace;
+    unsigned flags;
+    tt_selection selection;
+    tt_wanted_steps listed, to_read;
+    tt_step_table steps;
+    TT_VEC(tt_cut) cuts;
+    uint64_t kinds; /* The trace's, but with the steps cut anew. */
+    bool *sessions_kept;
+    uint8_t *site_verdicts; /* Worked out at first use. */
+    int64_t outside_from;   /* What is outside any step counts from here on, if at all. */
+    tt_buf op;              /* Scratch. */
+    uint64_t passed_over;   /* Would-be rows that the selection left out. */
+    tt_notes notes;
+    tt_model *model; /* The pass in progress, */
+    tt_batch batch;  /* its batch, */
+    size_t next;     /* and the place in it. */
+} tt_query;
+
+/* Initialises a zeroed query in place. Call tt_query_close whatever the outcome. */
+tt_status tt_query_open(tt_query *query, tt_trace *trace, const tt_select *select, unsigned flags, tt_error *err);
+void tt_query_close(tt_query *query);
+
+typedef struct {
+    tt_status (*see)(void *context, tt_query *query, tt_batch batch, tt_error *err);
+    void *context;
+} tt_observer;
+
+/* Settles which steps are selected; call it once, before the first pass. That takes a survey of the whole trace if the
+ * rule goes by the data, or if `survey` asks for one. Its `see`, unless NULL, is shown every batch. */
+tt_status tt_query_choose_steps(tt_query *query, const tt_observer *survey, tt_error *err);
+
+/* For an answer that streams: opens the query, chooses its steps and begins a pass over everything. */
+tt_status tt_query_begin(tt_query *query, tt_trace *trace, const tt_select *select, unsigned flags,
+                         const tt_observer *survey, tt_error *err);
+/* Begins a pass over `count` sources from `first`, ending any other. */
+tt_status tt_query_scan(tt_query *query, size_t first, size_t count, tt_error *err);
+/* Fetches `batch`, whose count is 0 at the end. */
+tt_status tt_query_fetch(tt_query *query, tt_error *err);
+/* One whole pass. */
+tt_status tt_query_run(tt_query *query, tt_observer observer, tt_error *err);
+
+/* The pass's next event, or NULL at the end. */
+static inline tt_status tt_query_next(tt_query *query, const tt_event **event, const tt_context **context,
+                                      tt_error *err)
+{
+    if (query->next == query->batch.count)
+        TT_TRY(tt_query_fetch(query, err));
+    *event = query->batch.count ? &query->batch.events[query->next] : NULL;
+    *context = query->batch.count ? &query->batch.contexts[query->next++] : NULL;
+    return TT_OK;
+}
+
+static inline const tt_step *tt_query_step(const tt_query *query, uint32_t step)
+{
+    return &query->steps.steps.at[step];
+}
+
+static inline tt_str tt_query_sess(const tt_query *query, uint32_t step)
+{
+    return tt_trace_string(query->trace, query->steps.sessions.at[tt_query_step(query, step)->session].name);
+}
+
+/* Whether the event happened, as against being restated or left without its other half. */
+static inline bool tt_is_real(const tt_event *event, const tt_context *context)
+{
+    return context->kind && context->kind < TT_EV_KINDS && !(event->has & TT_IS_RESTATED);
+}
+
+/* An op's type; a span has none but its name. */
+static inline uint32_t tt_kernel_of(const tt_site *site, unsigned kind)
+{
+    return site->type || kind == TT_EV_PHASE ? site->type : site->name;
+}
+
+/* The filters. First: the step and the session. */
+static inline bool tt_keeps_step(const tt_query *query, uint32_t index)
+{
+    const tt_step *step = tt_query_step(query, index);
+    return step->selected && query->sessions_kept[step->session];
+}
+
+/* Those, and the time. */
+static inline bool tt_keeps_moment(const tt_query *query, uint32_t step, int64_t time)
+{
+    return tt_keeps_step(query, step) && time >= query->selection.from && time <= query->selection.to &&
+           (time >= query->outside_from || tt_query_step(query, step)->numbered);
+}
+
+/* --op, --kernel, --drop and internal ops. `identity` matters for spans only. */
+bool tt_keeps_op(tt_query *query, uint32_t site, unsigned kind, const tt_identity *identity);
+/* --device. What has no device is on "cpu" if `on_host`. */
+bool tt_keeps_device(tt_query *query, uint32_t site, bool on_host);
+/* All the filters. */
+bool tt_keeps_event(tt_query *query, const tt_event *event, const tt_context *context);
+
+/* Makes the table if `so_far` is TT_OK. `source.state` holds the query, and is released on any failure. */
+tt_status tt_query_table(tt_query *query, tt_status so_far, const tt_column *columns, size_t width,
+                         tt_row_source source, tt_table **out, tt_error *err);
+/* For a fill function that has come to the end: if there were no rows, notes why. `things` are what rows come from. */
+void tt_query_explain_empty(const tt_query *query, tt_table *table, const char *things);
+
+/* Cells that several tables share. */
+static inline void tt_put_step(tt_table *table, const tt_query *query, uint32_t index)
+{
+    tt_put_int_if(table, tt_query_step(query, index)->numbered, tt_query_step(query, index)->number);
+}
+
+static inline void tt_put_string(tt_table *table, const tt_query *query, uint32_t id)
+{
+    tt_put_text(table, tt_trace_string(query->trace, id));
+}
+
+/* Three cells: name, op and kernel. */
+void tt_put_op(tt_table *table, tt_query *query, uint32_t site, unsigned kind, tt_identity identity);
+
+/* Between the files of this folder. */
+tt_status tt_find_cuts(tt_query *query, tt_error *err);
+tt_status tt_recut(const tt_query *query, size_t first, size_t count, tt_stream **stream, tt_error *err);
+
+#endif

@@ -1,0 +1,156 @@
+#include "model/select.h"
+
+#include <fnmatch.h>
+#include <strings.h>
+
+#include "core/calendar.h"
+
+static bool take_number(const char **at, int64_t *number)
+{
+    *at += strspn(*at, " ");
+    bool negative = **at == '-';
+    const char *digit = *at + negative;
+    if (!tt_is_digit(*digit))
+        return false;
+    for (*number = 0; tt_is_digit(*digit); digit++)
+        if (__builtin_mul_overflow(*number, 10, number) ||
+            __builtin_add_overflow(*number, negative ? '0' - *digit : *digit - '0', number))
+            return false;
+    *at = digit + strspn(digit, " ");
+    return true;
+}
+
+static tt_status parse_list(tt_selection *s, const char *text, tt_error *err)
+{
+    for (const char *at = text;; at++) {
+        tt_step_span span;
+        bool ok = take_number(&at, &span.first);
+        span.last = ok ? span.first : 0;
+        if (ok && *at == '-') {
+            span.last = INT64_MAX;
+            ok = !*++at || *at == ',' || take_number(&at, &span.last);
+        }
+        if (!ok || (*at && *at != ','))
+            return tt_fail(err, TT_BAD_ARGUMENT,
+                           "--steps '%s': expected all, steady, salus or a list like 3,7,10-20,30-", text);
+        if (span.first > span.last)
+            return tt_fail(err, TT_BAD_ARGUMENT, "--steps '%s': a range runs backwards; put its lower step first",
+                           text);
+        TT_NEED(TT_PUSH(s->list, span), err);
+        if (!*at)
+            return TT_OK;
+    }
+}
+
+static bool parse_offset(const char *text, int64_t *ns)
+{
+    static const struct {
+        const char *name;
+        int places;
+        int64_t factor;
+    } units[] = {{"ns", 0, 1}, {"us", 3, 1},   {"\xc2\xb5s", 3, 1}, {"ms", 6, 1},   {"s", 9, 1},
+                 {"m", 9, 60}, {"min", 9, 60}, {"h", 9, 3600},      {"d", 9, 86400}};
+    tt_str number = {text, strspn(text, "+0123456789.")};
+    const char *unit = text + number.len + strspn(text + number.len, " ");
+    for (size_t i = 0; i < TT_COUNT(units); i++)
+        if (strcmp(unit, units[i].name) == 0)
+            return tt_parse_decimal(number, units[i].places, ns) && !__builtin_mul_overflow(*ns, units[i].factor, ns) &&
+                   *ns < TT_TIME_LIMIT;
+    return false;
+}
+
+/* A date, perhaps without its seconds or its clock, then perhaps a fraction and a zone. */
+static bool parse_moment(const char *text, int64_t *ns)
+{
+    char date[] = "0000-00-00 00:00:00";
+    size_t len = strlen(text), given = len >= TT_DATE_SIZE && text[16] == ':' ? TT_DATE_SIZE : len >= 16 ? 16 : 10;
+    if (len < given)
+        return false;
+    memcpy(date, text, given);
+    if (!tt_looks_like_date(date) || !tt_parse_date(date, ns))
+        return false;
+    const char *at = text + given;
+    if (given == TT_DATE_SIZE && *at == '.') {
+        tt_str digits = {at, 1 + strspn(at + 1, "0123456789")};
+        int64_t fraction;
+        if (!tt_parse_decimal(digits, 9, &fraction))
+            return false;
+        *ns += fraction;
+        at += digits.len;
+    }
+    if ((*at == '+' || *at == '-') && strlen(at) == strlen("+00:00")) {
+        char zone[] = "1970-01-01 00:00:00";
+        int64_t shift;
+        memcpy(zone + 11, at + 1, 5);
+        if (!tt_looks_like_date(zone) || !tt_parse_date(zone, &shift))
+            return false;
+        *ns -= *at == '+' ? shift : -shift;
+        return true;
+    }
+    return !*at || strcmp(at, "Z") == 0;
+}
+
+static tt_status parse_bound(const char *flag, const char *text, int64_t first_time, int64_t *ns, tt_error *err)
+{
+    enum { EPOCH_DIGITS = 18 }; /* A bare number is a time as `--time ns` prints it, if it is this long. */
+    if (!text || parse_moment(text, ns))
+        return TT_OK;
+    size_t digits = strspn(text, "0123456789");
+    if (digits >= EPOCH_DIGITS && tt_parse_decimal(tt_cstr(text), 0, ns))
+        return TT_OK;
+    if (!parse_offset(strcmp(text, "0") == 0 ? "0s" : text, ns))
+        return tt_fail(err, TT_BAD_ARGUMENT,
+                       "%s '%s': expected a time like '2018-03-29 23:33:53.088', or an offset with a unit like 1.5s, "
+                       "20ms or 300ns",
+                       flag, text);
+    *ns += first_time;
+    return TT_OK;
+}
+
+tt_status tt_selection_parse(tt_selection *s, const tt_select *given, int64_t first_time, tt_error *err)
+{
+    *s = (tt_selection){.from = INT64_MIN, .to = INT64_MAX};
+    TT_TRY(tt_take_options(&s->given, sizeof s->given, given, err));
+    const char *steps = s->given.steps;
+    s->rule = !steps                         ? TT_STEPS_DEFAULT
+              : strcmp(steps, "all") == 0    ? TT_STEPS_ALL
+              : strcmp(steps, "steady") == 0 ? TT_STEPS_STEADY
+              : strcmp(steps, "salus") == 0  ? TT_STEPS_SALUS
+                                             : TT_STEPS_LIST;
+    if (steps && s->rule == TT_STEPS_LIST)
+        TT_TRY(parse_list(s, steps, err));
+    TT_TRY(parse_bound("--from", s->given.from, first_time, &s->from, err));
+    return parse_bound("--to", s->given.to, first_time, &s->to, err);
+}
+
+tt_status tt_select_check(const tt_select *select, tt_error *err)
+{
+    tt_selection selection;
+    tt_status status = tt_selection_parse(&selection, select, 0, err);
+    free(selection.list.at);
+    return status;
+}
+
+bool tt_glob_matches(const char *glob, tt_str text)
+{
+    return tt_str_equal(tt_cstr(glob), text) || fnmatch(glob, text.at, 0) == 0;
+}
+
+bool tt_globs_match(tt_globs globs, tt_str text)
+{
+    for (size_t i = 0; i < globs.count; i++)
+        if (tt_glob_matches(globs.at[i], text))
+            return true;
+    return false;
+}
+
+bool tt_device_matches(tt_globs globs, tt_str device)
+{
+    for (size_t i = 0; i < globs.count; i++) {
+        size_t len = strlen(globs.at[i]);
+        const char *tail = len && len <= device.len ? device.at + device.len - len : NULL;
+        if (tail && strcasecmp(tail, globs.at[i]) == 0 && (tail == device.at || tail[-1] == ':' || tail[-1] == '/'))
+            return true;
+    }
+    return tt_globs_match(globs, device);
+}

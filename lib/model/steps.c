@@ -1,0 +1,49 @@
+#include "model/steps.h"
+
+static uint32_t add_step(tt_step_table *table, tt_step step)
+{
+    step.start = INT64_MAX;
+    step.end = INT64_MIN;
+    step.selected = !table->wanted;
+    for (size_t i = 0; step.numbered && !step.selected && i < table->wanted->count; i++)
+        step.selected = step.number >= table->wanted->at[i].first && step.number <= table->wanted->at[i].last;
+    return table->steps.len < TT_NONE && TT_PUSH(table->steps, step) ? (uint32_t)table->steps.len - 1 : TT_NONE;
+}
+
+bool tt_step_table_init(tt_step_table *table, const tt_names *names, const tt_wanted_steps *wanted)
+{
+    *table = (tt_step_table){.session_of_track = malloc((names->tracks.len + 1) * sizeof(uint32_t)), .wanted = wanted};
+    tt_map by_name = {0};
+    bool ok = table->session_of_track != NULL;
+    for (size_t track = 0; ok && track < names->tracks.len; track++) {
+        uint32_t name = names->tracks.at[track].sess, session = tt_map_get(&by_name, name, 0);
+        if (session == TT_NONE) {
+            session = (uint32_t)table->sessions.len;
+            uint32_t outside = add_step(table, (tt_step){.session = session});
+            ok = outside != TT_NONE && TT_PUSH(table->sessions, (tt_session){name, outside, outside}) &&
+                 tt_map_put(&by_name, name, 0, session);
+        }
+        table->session_of_track[track] = session;
+    }
+    tt_map_free(&by_name);
+    return ok;
+}
+
+uint32_t tt_step_look_up(tt_step_table *table, uint32_t session, int64_t number)
+{
+    uint32_t index = tt_map_get(&table->by_number, (uint64_t)number, session);
+    if (index == TT_NONE) {
+        index = add_step(table, (tt_step){.number = number, .session = session, .numbered = true});
+        if (index == TT_NONE || !tt_map_put(&table->by_number, (uint64_t)number, session, index))
+            return TT_NONE;
+    }
+    return table->sessions.at[session].recent = index;
+}
+
+void tt_step_table_free(tt_step_table *table)
+{
+    free(table->steps.at);
+    free(table->sessions.at);
+    free(table->session_of_track);
+    tt_map_free(&table->by_number);
+}

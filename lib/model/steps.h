@@ -1,0 +1,48 @@
+/* Sessions and their steps, numbered densely in order of appearance. The numbers hold from one pass to the next. */
+#ifndef TT_MODEL_STEPS_H
+#define TT_MODEL_STEPS_H
+
+#include "core/trace.h"
+
+/* Each session also has one of these, not `numbered`, for what happens outside any step. */
+typedef struct {
+    int64_t number;
+    uint32_t session;
+    bool numbered;
+    bool selected;
+    /* From here on, known only after a survey. */
+    bool started, ended; /* Its marks were seen. */
+    int64_t start, end;  /* Those marks' times, or else its first and last event's. */
+    uint64_t phase_events;
+    uint32_t ops, kernels, device_events;
+} tt_step;
+
+typedef struct {
+    uint32_t name;
+    uint32_t outside; /* Its step for what is outside any. */
+    uint32_t recent;  /* The step last looked up. */
+} tt_session;
+
+typedef struct {
+    TT_VEC(tt_step) steps;
+    TT_VEC(tt_session) sessions;
+    uint32_t *session_of_track;
+    tt_map by_number;
+    const tt_wanted_steps *wanted; /* Which new steps are selected; NULL for all. */
+} tt_step_table;
+
+/* False when memory runs out. Call tt_step_table_free either way. */
+bool tt_step_table_init(tt_step_table *table, const tt_names *names, const tt_wanted_steps *wanted);
+void tt_step_table_free(tt_step_table *table);
+
+uint32_t tt_step_look_up(tt_step_table *table, uint32_t session, int64_t number);
+
+/* Adds the step if it is new. TT_NONE when memory runs out. */
+static inline uint32_t tt_step_index(tt_step_table *table, uint32_t session, int64_t number)
+{
+    uint32_t recent = table->sessions.at[session].recent;
+    const tt_step *step = &table->steps.at[recent];
+    return TT_LIKELY(step->number == number && step->numbered) ? recent : tt_step_look_up(table, session, number);
+}
+
+#endif

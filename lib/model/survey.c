@@ -1,0 +1,83 @@
+#include "model/survey.h"
+
+typedef enum { OPS_OF_STEP, KERNELS_OF_STEP, OPS_OF_GROUP, KERNELS_OF_GROUP } name_set;
+
+/* Names are numbered as they appear, so one step's lie close together, and a word of bits holds many of them. */
+static bool count_if_new(tt_survey *s, name_set set, uint32_t owner, uint32_t name, uint32_t *count)
+{
+    enum { BITS = 31 }; /* All 32 would be the map's mark of an empty slot. */
+    uint64_t key = (uint64_t)(name / BITS) << 2 | set;
+    uint32_t word = tt_map_get(&s->seen, key, owner), bit = 1u << name % BITS;
+    word = word == TT_NONE ? 0 : word;
+    if (word & bit)
+        return true;
+    ++*count;
+    return tt_map_put(&s->seen, key, owner, word | bit);
+}
+
+static bool count_op(tt_survey *s, tt_query *q, const tt_event *event, uint32_t index)
+{
+    tt_step *step = &q->steps.steps.at[index];
+    uint32_t at = tt_map_get(&s->by_number, (uint64_t)step->number, 0);
+    if (at == TT_NONE) {
+        at = (uint32_t)s->groups.len;
+        if (!TT_PUSH(s->groups, (tt_step_group){.number = step->number}) ||
+            !tt_map_put(&s->by_number, (uint64_t)step->number, 0, at))
+            return false;
+    }
+    tt_step_group *group = &s->groups.at[at];
+    const tt_site *site = tt_names_site(&q->trace->names, event->site);
+    uint32_t kernel = tt_kernel_of(site, event->kind);
+    return count_if_new(s, KERNELS_OF_STEP, index, kernel, &step->kernels) &&
+           count_if_new(s, KERNELS_OF_GROUP, at, kernel, &group->kernels) &&
+           (event->kind != TT_EV_PHASE || (count_if_new(s, OPS_OF_STEP, index, site->name, &step->ops) &&
+                                           count_if_new(s, OPS_OF_GROUP, at, site->name, &group->ops)));
+}
+
+static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
+{
+    tt_survey *s = state;
+    for (size_t i = 0; i < batch.count; i++) {
+        const tt_event *event = &batch.events[i];
+        uint32_t index = batch.contexts[i].step;
+        tt_step *step = &q->steps.steps.at[index];
+        if (!tt_is_real(event, &batch.contexts[i]))
+            continue;
+        unsigned kind = event->kind;
+        if (!step->started && (kind == TT_EV_ITER_START || event->time < step->start))
+            step->start = event->time;
+        step->started |= kind == TT_EV_ITER_START;
+        step->ended = kind == TT_EV_ITER_END || (step->ended && kind != TT_EV_ITER_START);
+        if (kind == TT_EV_ITER_END || !step->ended)
+            step->end = event->time;
+        step->phase_events += kind == TT_EV_PHASE;
+        step->ops += kind == TT_EV_OP; /* Every op span is a distinct op. */
+        step->device_events += tt_is_device_work(kind);
+        if ((kind == TT_EV_PHASE || kind == TT_EV_OP) && s->last_step[event->site] != index + 1 && step->numbered) {
+            s->last_step[event->site] = index + 1;
+            TT_NEED(count_op(s, q, event, index), err);
+        }
+    }
+    return s->also.see ? s->also.see(s->also.context, q, batch, err) : TT_OK;
+}
+
+tt_status tt_survey_run(tt_survey *s, tt_query *q, tt_error *err)
+{
+    TT_NEED(s->last_step = calloc(q->trace->names.sites.items.len, sizeof *s->last_step), err);
+    TT_TRY(tt_query_run(q, (tt_observer){see, s}, err));
+    /* Sessions that run the same code give their op spans the same names. */
+    for (const tt_step *step = q->steps.steps.at; step < q->steps.steps.at + q->steps.steps.len; step++) {
+        uint32_t at = step->numbered ? tt_map_get(&s->by_number, (uint64_t)step->number, 0) : TT_NONE;
+        if (at != TT_NONE)
+            s->groups.at[at].ops = TT_MAX(s->groups.at[at].ops, step->ops);
+    }
+    return TT_OK;
+}
+
+void tt_survey_free(tt_survey *s)
+{
+    free(s->groups.at);
+    free(s->last_step);
+    tt_map_free(&s->by_number);
+    tt_map_free(&s->seen);
+}

@@ -1,0 +1,235 @@
+#include "read/log_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "core/file.h"
+#include "read/readers.h"
+
+#define MAGIC ((tt_str){TT_LOG_MAGIC, TT_LOG_MAGIC_SIZE})
+#define SYNC ((tt_str){TT_BLOCK_SYNC, TT_BLOCK_SYNC_SIZE})
+
+enum { WINDOW = 64 << 10 };
+
+typedef struct {
+    tt_log_file *file;
+    tt_source *reporter;
+    uint64_t size;
+} finder;
+
+/* Whether `bytes` start with `mark`, or are all that a cut has left of it. */
+static bool starts_like(tt_str bytes, tt_str mark)
+{
+    return tt_str_starts(bytes, mark) || tt_str_starts(mark, bytes);
+}
+
+bool tt_is_log(tt_str head)
+{
+    tt_block_header first; /* A log is still one with its magic damaged. */
+    return starts_like(head, MAGIC) || (head.len >= TT_LOG_HEADER_SIZE + TT_BLOCK_HEADER_SIZE &&
+                                        tt_block_header_unpack((const uint8_t *)head.at + TT_LOG_HEADER_SIZE, &first));
+}
+
+void tt_tally_damage(tt_source *source, uint64_t offset, const char *fault)
+{
+    tt_tally(source, TT_TALLY_DAMAGED, 1, "%s, byte %" PRIu64 " (%s)", source->path, offset, fault);
+    source->trace->damaged = true;
+}
+
+static tt_status read_at(const finder *f, uint64_t offset, void *bytes, size_t len, size_t *got, tt_error *err)
+{
+    return tt_read_at(f->file->fd, f->reporter->path, offset, bytes, TT_MIN(len, f->size - offset), got, err);
+}
+
+static tt_status check_file_header(const finder *f, const uint8_t *header, uint64_t offset, tt_error *err)
+{
+    unsigned major = tt_load32(header + TT_LOG_MAGIC_SIZE) & 0xffff;
+    bool sound = tt_load32(header + TT_LOG_HEADER_SIZE - 4) == crc32(0, header, TT_LOG_HEADER_SIZE - 4);
+    if (major > TT_LOG_MAJOR)
+        return tt_fail(err, TT_BAD_INPUT,
+                       "%s: byte %" PRIu64 ": the log's format is version %u, and this release reads up to %d; %s",
+                       f->reporter->path, offset + TT_LOG_MAGIC_SIZE, major, TT_LOG_MAJOR,
+                       sound ? "upgrade tracetool" : "either the header is damaged, or tracetool needs an upgrade");
+    if (!sound)
+        tt_tally_damage(f->reporter, offset, "the file header's checksum is wrong");
+    return TT_OK;
+}
+
+/* Reads an index block or the end mark. `*found` is false unless it is sound, and is where it says it is. */
+static tt_status read_locator(const finder *f, unsigned kind, tt_log_block *block, bool *found, tt_error *err)
+{
+    uint8_t bytes[TT_BLOCK_HEADER_SIZE];
+    size_t got;
+    TT_TRY(read_at(f, block->offset, bytes, sizeof bytes, &got, err));
+    const tt_block_header *header = &block->header;
+    *found = got == sizeof bytes && tt_block_header_unpack(bytes, &block->header) && header->kind == kind &&
+             (uint64_t)header->own_offset == block->offset && (uint64_t)header->previous_index < block->offset;
+    return TT_OK;
+}
+
+/* Lists the blocks from the last to the first. Their sizes must account for every byte of the file. */
+static tt_status follow_index(const finder *f, tt_unpacker *unpacker, bool *whole, tt_error *err)
+{
+    tt_log_block index = {.offset = f->size - TT_BLOCK_HEADER_SIZE};
+    uint64_t start = index.offset;
+    bool found;
+    *whole = false;
+    TT_TRY(read_locator(f, TT_BLOCK_END, &index, &found, err));
+    while (found && index.header.previous_index) {
+        index.offset = (uint64_t)index.header.previous_index;
+        TT_TRY(read_locator(f, TT_BLOCK_INDEX, &index, &found, err));
+        if (!found || index.offset + TT_BLOCK_HEADER_SIZE + index.header.size != start)
+            return TT_OK;
+        tt_bytes entries;
+        TT_TRY(tt_unpack_block(unpacker, f->file, f->reporter->path, &index, &entries, 1, err));
+        if (unpacker->fault) {
+            tt_tally_damage(f->reporter, index.offset, unpacker->fault);
+            return TT_OK;
+        }
+        for (start = index.offset; entries.end - entries.at >= (ptrdiff_t)sizeof(tt_block_header);) {
+            tt_log_block block = {0};
+            memcpy(&block.header, entries.end -= sizeof block.header, sizeof block.header);
+            if (start < TT_BLOCK_HEADER_SIZE + (uint64_t)block.header.size)
+                return TT_OK;
+            block.offset = start -= TT_BLOCK_HEADER_SIZE + (uint64_t)block.header.size;
+            TT_NEED(TT_PUSH(f->file->blocks, block), err);
+        }
+    }
+    *whole = found && start == TT_LOG_HEADER_SIZE;
+    return TT_OK;
+}
+
+static tt_status read_index(const finder *f, bool *whole, tt_error *err)
+{
+    tt_unpacker unpacker = {0};
+    tt_status status = follow_index(f, &unpacker, whole, err);
+    tt_unpacker_free(&unpacker);
+    tt_log_block *blocks = f->file->blocks.at;
+    size_t count = f->file->blocks.len = *whole ? f->file->blocks.len : 0;
+    for (size_t i = 0; i < count / 2; i++) {
+        tt_log_block swapped = blocks[i];
+        blocks[i] = blocks[count - 1 - i];
+        blocks[count - 1 - i] = swapped;
+    }
+    return status;
+}
+
+/* Moves to the next sound block header, or to the end of the file. */
+static tt_status find_sync(const finder *f, uint64_t *offset, bool *only_zeros, tt_error *err)
+{
+    uint8_t window[WINDOW + TT_BLOCK_HEADER_SIZE];
+    tt_block_header header;
+    *only_zeros = true;
+    for (uint64_t from = *offset; *offset < f->size;) {
+        size_t got;
+        TT_TRY(read_at(f, *offset, window, sizeof window, &got, err));
+        *offset = got ? *offset : f->size;
+        for (size_t i = 0; i < TT_MIN(got, WINDOW); i++, ++*offset) {
+            if (window[i] == (uint8_t)TT_BLOCK_SYNC[0] && *offset > from && got - i >= TT_BLOCK_HEADER_SIZE &&
+                tt_block_header_unpack(window + i, &header))
+                return TT_OK;
+            *only_zeros &= !window[i];
+        }
+    }
+    return TT_OK;
+}
+
+/* `*end` is where the last whole block ends, and `*ended` whether that block is the end mark. */
+static tt_status walk(const finder *f, uint64_t *end, bool *ended, tt_error *err)
+{
+    tt_log_block block = {.offset = TT_LOG_HEADER_SIZE};
+    while ((*end = block.offset) < f->size) {
+        uint8_t bytes[TT_BLOCK_HEADER_SIZE];
+        size_t got;
+        TT_TRY(read_at(f, block.offset, bytes, sizeof bytes, &got, err));
+        tt_str head = {(const char *)bytes, got};
+        bool was_ended = *ended;
+        *ended = false;
+        if (got == sizeof bytes && tt_block_header_unpack(bytes, &block.header) && block.header.size <= TT_MAX_BLOCK) {
+            if (block.header.size > f->size - block.offset - sizeof bytes)
+                break;
+            *ended = block.header.kind == TT_BLOCK_END;
+            TT_NEED(TT_PUSH(f->file->blocks, block), err);
+            block.offset += sizeof bytes + block.header.size;
+        } else if (got >= TT_LOG_HEADER_SIZE && tt_str_starts(head, MAGIC)) {
+            TT_TRY(check_file_header(f, bytes, block.offset, err));
+            block.segment++;
+            block.offset += TT_LOG_HEADER_SIZE;
+        } else if (got < sizeof bytes && (starts_like(head, SYNC) || starts_like(head, MAGIC))) {
+            break;
+        } else {
+            bool only_zeros; /* What a file system leaves of the last writes when the machine goes down. */
+            TT_TRY(find_sync(f, &block.offset, &only_zeros, err));
+            *ended = was_ended && block.offset == f->size;
+            if (only_zeros && block.offset == f->size)
+                break;
+            tt_tally_damage(f->reporter, *end, "no block header is there");
+            block.gaps++;
+        }
+    }
+    return TT_OK;
+}
+
+static tt_status find_blocks(const finder *f, bool input_was_cut, tt_error *err)
+{
+    uint8_t header[TT_LOG_HEADER_SIZE];
+    size_t got;
+    bool ended = false;
+    uint64_t end = 0;
+    TT_TRY(read_at(f, 0, header, sizeof header, &got, err));
+    if (got == sizeof header) {
+        TT_TRY(check_file_header(f, header, 0, err));
+        end = f->size;
+        if (f->size >= sizeof header + TT_BLOCK_HEADER_SIZE)
+            TT_TRY(read_index(f, &ended, err));
+        if (!ended)
+            TT_TRY(walk(f, &end, &ended, err));
+    }
+    tt_tally(f->reporter, TT_TALLY_CUT, !ended || input_was_cut, "%s, byte %" PRIu64, f->reporter->path, end);
+    return TT_OK;
+}
+
+static tt_status take_input(tt_input *input, finder *f, tt_error *err)
+{
+    if (!input->below && input->file->seekable) {
+        f->size = input->file->size;
+        if ((f->file->fd = fcntl(input->file->fd, F_DUPFD_CLOEXEC, 0)) < 0)
+            return tt_fail(err, TT_SYSTEM, "%s: cannot keep it open: %s", input->file->name, strerror(errno));
+        return TT_OK;
+    }
+    TT_TRY(tt_temp_open(&f->file->fd, err));
+    for (tt_str bytes;; input->taken += bytes.len, f->size += bytes.len) {
+        TT_TRY(tt_input_peek(input, 1, &bytes, err));
+        if (!bytes.len)
+            return TT_OK;
+        TT_TRY(tt_write_all(f->file->fd, TT_TEMP_NAME, bytes.at, bytes.len, err));
+    }
+}
+
+tt_status tt_log_file_open(tt_input *input, tt_source *reporter, tt_log_file **out, tt_error *err)
+{
+    finder f = {.file = malloc(sizeof *f.file), .reporter = reporter};
+    TT_NEED(f.file, err);
+    *f.file = (tt_log_file){.fd = -1, .users = 1};
+    tt_status status = take_input(input, &f, err);
+    if (status == TT_OK)
+        status = find_blocks(&f, input->file->cut, err);
+    if (status == TT_OK)
+        *out = f.file;
+    else
+        tt_log_file_release(f.file);
+    return status;
+}
+
+void tt_log_file_release(tt_log_file *file)
+{
+    if (!file || --file->users)
+        return;
+    if (file->fd >= 0)
+        close(file->fd);
+    free(file->blocks.at);
+    free(file);
+}

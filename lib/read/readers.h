@@ -1,0 +1,20 @@
+/* One entry for each format. A reader adds sources to the trace; it knows no analysis. */
+#ifndef TT_READ_READERS_H
+#define TT_READ_READERS_H
+
+#include "read/input.h"
+#include "read/parsed.h"
+
+bool tt_is_log(tt_str head);
+tt_status tt_read_log(tt_trace *trace, tt_input *input, tt_error *err);
+
+bool tt_is_chrome(tt_str head);
+tt_status tt_read_chrome(tt_trace *trace, tt_input *input, tt_error *err);
+
+/* Whether an entry starts in these bytes. Text with none so early may still have some later. */
+bool tt_is_executor_text(tt_str head);
+/* The files of an experiment folder are one source, called `name`. */
+tt_status tt_read_executor_text(tt_trace *trace, const char *name, tt_input *const *inputs, size_t count,
+                                tt_error *err);
+
+#endif

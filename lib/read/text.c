@@ -1,0 +1,243 @@
+/* Salus and TensorFlow executor logs: lines, entries, and what the source declares. */
+#include <inttypes.h>
+
+#include "read/chunks.h"
+#include "read/readers.h"
+#include "read/text_message.h"
+
+enum { RECENT_TASKS = 256 };
+
+/* The ten or so lines of one op differ only in their time and their last word. */
+typedef struct {
+    tt_str text; /* From the time's closing bracket to the task's, in this chunk. */
+    tt_event event;
+} recent_task;
+
+typedef struct {
+    tt_parsed *source;
+    const tt_input_file *file;
+    uint64_t lines, entries;
+} text_file;
+
+typedef struct {
+    text_file *text;
+    tt_text_parser parser;
+    recent_task recent[RECENT_TASKS];
+    /* Of the chunk: */
+    uint64_t lines, entries;
+    uint64_t tallies[TT_TALLIES], first_line[TT_TALLIES];
+} worker;
+
+/* Before the last entry, since the lines still to come may belong to it. Failing that, after the last line. */
+static size_t cut_before_entry(const char *bytes, size_t len)
+{
+    const char *last = memrchr(bytes, '\n', len);
+    tt_text_clock clock = {0};
+    tt_entry entry;
+    for (const char *end = last, *before; end && (before = memrchr(bytes, '\n', (size_t)(end - bytes))); end = before)
+        if (tt_text_entry(&clock, before + 1, end, &entry))
+            return (size_t)(before + 1 - bytes);
+    bool may_go_on = last && len < TT_MAX_PIECE / 2 && tt_is_executor_text(tt_str_between(bytes, last));
+    return !last || may_go_on ? 0 : (size_t)(last + 1 - bytes);
+}
+
+bool tt_is_executor_text(tt_str head)
+{
+    tt_text_clock clock = {0};
+    tt_entry entry;
+    for (const char *line = head.at, *limit = line + head.len, *end; line < limit; line = end + 1)
+        if (tt_text_entry(&clock, line, end = tt_line_end(line, limit), &entry))
+            return true;
+    return false;
+}
+
+/* Removes a terminal's control sequences, such as colours. Returns the new end. */
+static const char *strip_colours(char *at, const char *end)
+{
+    char *to = memchr(at, '\x1b', (size_t)(end - at));
+    if (!to)
+        return end;
+    for (at = to; at < end;) {
+        size_t len = at[0] == '\x1b' && at[1] == '[' ? 2 + strspn(at + 2, "0123456789;:?") : 0;
+        if (len && at[len] >= '@' && at[len] <= '~')
+            at += len + 1;
+        else
+            *to++ = *at++;
+    }
+    return memset(to, 0, TT_CHUNK_PADDING);
+}
+
+static void count(worker *w, tt_tally_kind kind)
+{
+    if (!w->tallies[kind]++)
+        w->first_line[kind] = w->lines;
+}
+
+/* The hot path: a line that is a recent op's next phase. Otherwise returns where to remember this one's task. */
+static bool read_next_phase(worker *w, tt_message *m, recent_task **slot, tt_str *task)
+{
+    enum { LONGEST_TAIL = 48 };
+    tt_text_clock *clock = &w->parser.clock;
+    const char *line = m->at;
+    if (m->end - line < TT_DATE_SIZE + LONGEST_TAIL || *line != '[' || memcmp(line + 1, clock->date, TT_DATE_SIZE) != 0)
+        return false;
+    int64_t time = clock->ns;
+    const char *from = tt_text_fraction(clock, line + 1 + TT_DATE_SIZE, m->end, &time);
+    const char *bracket = memrchr(m->end - LONGEST_TAIL, ')', LONGEST_TAIL);
+    if (!bracket || bracket < from)
+        return false;
+    *task = tt_str_between(from, bracket);
+    *slot = &w->recent[tt_hash(*task) % RECENT_TASKS];
+    if (!task->len || !tt_str_equal((*slot)->text, *task))
+        return false;
+    m->event = (*slot)->event;
+    m->event.time = time;
+    m->at = bracket + 1;
+    if (tt_read_task_event(&w->parser, m) == TT_MESSAGE_TAKEN)
+        return true;
+    m->at = line;
+    return false;
+}
+
+/* Returns how far the line's entry was used, which may be on a later line. */
+static const char *read_line(worker *w, const char *line, const char *end, const char *limit)
+{
+    while (end > line && (end[-1] == '\r' || end[-1] == ' '))
+        end--;
+    tt_message m;
+    m.at = line;
+    m.end = end;
+    m.limit = limit;
+    recent_task *slot = NULL;
+    tt_str task = {0};
+    if (line == end || read_next_phase(w, &m, &slot, &task))
+        return end;
+    /* One dialect's entry may carry another's, as when Salus passes on TensorFlow's log. */
+    tt_message_result result = TT_MESSAGE_FOREIGN;
+    tt_entry entry;
+    for (const char *at = line; result == TT_MESSAGE_FOREIGN && tt_text_entry(&w->parser.clock, at, end, &entry);
+         at = entry.message) {
+        w->entries++;
+        m = (tt_message){entry.message, end, limit, {.time = entry.time}, entry.thread};
+        result = entry.possible ? tt_read_message(&w->parser, entry.dialect, &m) : TT_MESSAGE_BAD_TIME;
+        slot = at == line && entry.thread.at == task.at + strlen("] [") ? slot : NULL;
+    }
+    if (result == TT_MESSAGE_TAKEN && slot && m.event.kind == TT_EV_PHASE &&
+        tt_str_starts(tt_str_between(entry.message, end), TT_STR("OpItem E")))
+        *slot = (recent_task){task, m.event};
+    if (result != TT_MESSAGE_TAKEN)
+        count(w, result == TT_MESSAGE_FOREIGN    ? TT_TALLY_SKIPPED
+                 : result == TT_MESSAGE_BAD_TIME ? TT_TALLY_BAD_TIME
+                                                 : TT_TALLY_MALFORMED);
+    return result == TT_MESSAGE_TAKEN ? TT_MAX(m.at, end) : end;
+}
+
+static void parse(void *state, tt_chunk *chunk)
+{
+    worker *w = state;
+    if (chunk->last && w->text->file->cut) { /* Half a line could pass for a whole one with other numbers. */
+        const char *newline = memrchr(chunk->at, '\n', chunk->len);
+        chunk->len = newline ? (size_t)(newline + 1 - chunk->at) : 0;
+        memset(chunk->at + chunk->len, 0, TT_CHUNK_PADDING);
+    }
+    const char *limit = strip_colours(chunk->at, chunk->at + chunk->len), *used = NULL;
+    for (size_t i = 0; i < RECENT_TASKS; i++)
+        w->recent[i].text.len = 0;
+    memset(w->tallies, 0, sizeof w->tallies);
+    w->lines = w->entries = 0;
+    for (const char *line = chunk->at, *end; line < limit; line = end + 1) {
+        end = tt_line_end(line, limit);
+        w->lines++;
+        if (!used || line >= used) {
+            uint64_t malformed = w->tallies[TT_TALLY_MALFORMED];
+            used = read_line(w, line, end, limit);
+            if (end == limit && w->tallies[TT_TALLY_MALFORMED] > malformed)
+                count(w, TT_TALLY_CUT);
+        }
+    }
+    w->parser.namer.failed |= !tt_sorter_sort_run(w->text->source->sorter, &w->parser.gathered.run);
+}
+
+static tt_status commit(void *state, const tt_chunk *chunk, tt_error *err)
+{
+    worker *w = state;
+    text_file *text = w->text;
+    TT_TRY(tt_namer_check(&w->parser.namer, text->file->name, chunk->offset, err));
+    if (chunk->last && text->file->cut)
+        count(w, TT_TALLY_CUT);
+    for (tt_tally_kind kind = 0; kind < TT_TALLIES; kind++)
+        tt_tally(&text->source->base, kind, w->tallies[kind], "%s:%" PRIu64, text->file->name,
+                 text->lines + w->first_line[kind]);
+    text->lines += w->lines;
+    text->entries += w->entries;
+    return tt_parsed_add(text->source, &w->parser.gathered, err);
+}
+
+/* A dialect's phases become columns only if the text has ops in that dialect. */
+static bool declare_phases(tt_names *names, bool salus_columns, bool tf_columns, uint16_t ids[TT_TEXT_PHASES])
+{
+    for (size_t i = 0; i < TT_TEXT_PHASES; i++) {
+        const tt_text_phase *phase = &tt_text_phases[i];
+        tt_phase_def definition = {.name = tt_names_add_string(names, phase->name)};
+        if (phase->interval && (i >= TT_TF_READY ? tf_columns : salus_columns)) {
+            definition.interval = tt_names_add_string(names, tt_cstr(phase->interval));
+            definition.flags = TT_PHASE_COLUMN | (i >= TT_TF_READY ? TT_PHASE_KEEP_FIRST : 0);
+        }
+        uint32_t id = tt_names_add_phase(names, definition);
+        if (id == TT_NONE)
+            return false;
+        ids[i] = (uint16_t)id;
+    }
+    return true;
+}
+
+static tt_status read_all(tt_parsed *source, tt_input *const *inputs, size_t count, worker *workers, tt_error *err)
+{
+    tt_trace *trace = source->base.trace;
+    size_t threads = tt_pool_threads(trace->pool);
+    text_file text = {.source = source};
+    for (size_t i = 0; i < threads; i++) {
+        workers[i].text = &text;
+        workers[i].parser.namer.source = source;
+        TT_NEED(declare_phases(&trace->names, false, false, workers[i].parser.phase_ids), err);
+    }
+    tt_chunk_parser parser = {cut_before_entry, parse, commit, workers, sizeof *workers};
+    for (size_t i = 0; i < count; i++) {
+        text.file = inputs[i]->file;
+        text.lines = 0;
+        TT_TRY(tt_parse_chunks(trace, inputs[i], &parser, err));
+    }
+    if (!text.entries)
+        return tt_fail(err, TT_NOT_A_TRACE,
+                       "%s: line 1: not a tracetool log or Chrome trace JSON, and none of its %" PRIu64
+                       " line%s is an entry of a Salus or TensorFlow log",
+                       source->base.path, text.lines, tt_plural(text.lines));
+    bool salus_ops = false, tf_ops = false, salus = false;
+    tt_profile *profile = &source->base.profile;
+    for (const worker *w = workers; w < workers + threads; w++) {
+        salus_ops |= w->parser.has_salus_ops;
+        tf_ops |= w->parser.has_tf_ops;
+        salus |= w->parser.has_salus_entries;
+        profile->nanoseconds |= w->parser.clock.nine_digits;
+    }
+    profile->salus_steps = salus_ops;
+    /* With no ops at all, an empty table still has its dialect's columns. */
+    salus_ops |= salus && !tf_ops;
+    profile->without_sess = !salus_ops;
+    TT_NEED(declare_phases(&trace->names, salus_ops, tf_ops || !salus, workers->parser.phase_ids), err);
+    return tt_parsed_finish(source, salus_ops ? "salus" : "tensorflow", err);
+}
+
+tt_status tt_read_executor_text(tt_trace *trace, const char *name, tt_input *const *inputs, size_t count, tt_error *err)
+{
+    tt_parsed *source;
+    TT_TRY(tt_parsed_new(trace, name, false, &source, err));
+    size_t threads = tt_pool_threads(trace->pool);
+    worker *workers = calloc(threads, sizeof *workers);
+    TT_NEED(workers, err);
+    tt_status status = read_all(source, inputs, count, workers, err);
+    for (size_t i = 0; i < threads; i++)
+        tt_text_parser_free(&workers[i].parser);
+    free(workers);
+    return status;
+}

@@ -1,0 +1,59 @@
+/* Finds where an entry of an executor log begins, in either dialect or in a training script's output. */
+#ifndef TT_READ_TEXT_ENTRY_H
+#define TT_READ_TEXT_ENTRY_H
+
+#include "core/calendar.h"
+#include "format/bytes.h"
+
+/* Consecutive entries nearly always share their second. Zero-initialised means empty. */
+typedef struct {
+    char date[TT_DATE_SIZE];
+    int64_t ns;
+    bool nine_digits; /* Some time had more than six. */
+} tt_text_clock;
+
+typedef enum { TT_DIALECT_SALUS, TT_DIALECT_TF, TT_DIALECT_SCRIPT } tt_dialect;
+
+typedef struct {
+    tt_dialect dialect;
+    int64_t time;
+    bool possible; /* False if there is no such date. */
+    tt_str thread;
+    const char *message;
+} tt_entry;
+
+/* Adds the fraction of a second that may stand at `at`, and returns the place after it. */
+static inline const char *tt_text_fraction(tt_text_clock *clock, const char *at, const char *end, int64_t *ns)
+{
+    if (at == end || (*at != '.' && *at != ','))
+        return at;
+    at++;
+    if (TT_LIKELY(end - at >= 8)) { /* Exactly six digits, read as one word. */
+        uint64_t digits = tt_load64(at) ^ 0x3030303030303030u;
+        if ((((digits + 0x7676767676767676u) | digits) & 0x0080808080808080u) == 0x0080000000000000u) {
+            digits <<= 16;
+            digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ffu;
+            digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffffu;
+            *ns += (int64_t)(uint32_t)(digits * 10000 + (digits >> 32)) * 1000;
+            return at + 6;
+        }
+    }
+    for (int64_t unit = TT_NS_PER_SECOND / 10; at < end && tt_is_digit(*at); at++, unit /= 10) {
+        *ns += (*at - '0') * unit;
+        clock->nine_digits |= unit < 1000;
+    }
+    return at;
+}
+
+/* Reads a date and its fraction at `at`. NULL if there is none. */
+const char *tt_text_time(tt_text_clock *clock, const char *at, const char *end, int64_t *ns, bool *possible);
+/* Whether an entry begins in this line. Anything may come before it. */
+bool tt_text_entry(tt_text_clock *clock, const char *line, const char *end, tt_entry *entry);
+/* The end of the line that holds `at`. */
+static inline const char *tt_line_end(const char *at, const char *end)
+{
+    const char *newline = memchr(at, '\n', (size_t)(end - at));
+    return newline ? newline : end;
+}
+
+#endif
