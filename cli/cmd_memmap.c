@@ -1,4 +1,4 @@
-#include "command.h"
+#include "request.h"
 
 static const tt_flag flags[] = {
     TT_FLAG("iter", CHOICE, tt_memmap_opts, at, "the maps at each iteration's end (the default) or start",
@@ -12,9 +12,9 @@ static const tt_flag flags[] = {
     {0},
 };
 
-static tt_status run(tt_trace *trace, const tt_select *select, const void *opts, tt_table **out, tt_error *err)
+static tt_status run(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err)
 {
-    return tt_memmap(trace, select, opts, out, err);
+    return tt_memmap(trace, &request->select, request->opts, out, err);
 }
 
 const tt_command tt_cmd_memmap = {

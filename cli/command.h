@@ -39,6 +39,8 @@ typedef struct {
     const tt_flag *flags;
 } tt_flag_group;
 
+typedef struct tt_request tt_request;
+
 /* It has one of `table`, `table_with` and `save`. */
 typedef struct {
     const char *name;
@@ -48,7 +50,7 @@ typedef struct {
     const tt_flag *flags; /* Its own, which set a size-tagged struct of `opts_size` bytes. */
     size_t opts_size;
     tt_status (*table)(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err);
-    tt_status (*table_with)(tt_trace *trace, const tt_select *select, const void *opts, tt_table **out, tt_error *err);
+    tt_status (*table_with)(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err);
     tt_status (*save)(tt_trace *trace, const tt_select *select, const char *path, tt_error *err);
 } tt_command;
 

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -25,7 +26,7 @@ static tt_status answer(const tt_request *request, tt_trace *trace, tt_meter *me
     if (command->save)
         return command->save(trace, &request->select, request->output, err);
     tt_status status = command->table ? command->table(trace, &request->select, table, err)
-                                      : command->table_with(trace, &request->select, request->opts, table, err);
+                                      : command->table_with(trace, request, table, err);
     if (status == TT_OK)
         status = tt_table_shape(table, &request->shape, err);
     if (may_reach_terminal(request->output))
@@ -58,6 +59,8 @@ static tt_status run(tt_request *request, tt_error *err)
     status = tt_trace_open(request->inputs.at, request->inputs.count, &opts, &trace, err);
     if (status == TT_OK)
         status = answer(request, trace, &meter, &table, err);
+    if (status == TT_OK)
+        status = tt_trace_intact(trace, err);
     tt_meter_stop(&meter);
     if (status != TT_CLOSED_PIPE)
         say_notes(trace, table);
@@ -77,11 +80,22 @@ static tt_status explain(const tt_request *request, tt_error *err)
     return tt_refuse(err, TT_SYSTEM, "cannot write standard output: %s", strerror(errno));
 }
 
+/* Each log stays open while it is read, and a job can have thousands of ranks. */
+static void allow_many_files(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < files.rlim_max) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
 int main(int argc, char **argv)
 {
     /* A closed pipe and a limit on file size then fail a write, after which the library cleans up. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    allow_many_files();
 
     tt_request request;
     tt_error err;

@@ -9,7 +9,7 @@
 
 enum { TT_FORMAT_UNSET = -1 };
 
-typedef struct {
+struct tt_request {
     const tt_command *command; /* NULL only with `help` or `version`. */
     void *opts;                /* The command's own. */
     tt_globs inputs;
@@ -20,7 +20,7 @@ typedef struct {
     tt_write_opts write;
     uint64_t threads, memory;
     bool per_sess, help, version;
-} tt_request;
+};
 
 /* The names of the tt_format values, then those of the formats that this release does not write. Ends with NULL. */
 extern const char *const tt_format_names[];

@@ -32,8 +32,11 @@ enum { TT_CODEC_DEFLATE = 1, TT_CODEC_ZSTD = 2 };
 /* A large checkpoint takes several blocks. */
 enum { TT_CHECKPOINT_FIRST = 1, TT_CHECKPOINT_LAST = 2 };
 
-/* The records of a names block. */
-enum { TT_RECORD_STRING = 1, TT_RECORD_SITE, TT_RECORD_TRACK, TT_RECORD_PHASE, TT_RECORD_META };
+/* A names block holds records, each a list of strings, and the text of the strings that are new. */
+enum { TT_RECORD_SITE = 1, TT_RECORD_TRACK, TT_RECORD_PHASE, TT_RECORD_META };
+enum { TT_END_OF_STRING = 0xff }; /* UTF-8 never has this byte. */
+#define TT_WORD_COLUMN "column"
+#define TT_WORD_KEEP_FIRST "first"
 enum { TT_NAMES_TEXT, TT_NAMES_RECORDS, TT_NAMES_SECTIONS };
 
 typedef struct {

@@ -16,6 +16,8 @@ enum {
     TT_COL_SITES,
     TT_COL_GAP_CLASSES,
     TT_COL_GAP_BITS,
+    TT_COL_SLIPS,
+    TT_COL_LONG_SLIPS,
     TT_COL_STEPS,
     TT_COL_TIES,
     TT_COL_SPANS,
@@ -48,13 +50,22 @@ enum {
 typedef struct {
     uint32_t link;
     uint16_t gap_class; /* An estimate of the class of the gap before it, times 16. */
-    uint16_t seen;      /* How many gaps went into that. */
+    bool seen;
 } tt_lesson;
 
 /* Allocations and frees continue each other's values. */
 static inline unsigned tt_value_family(unsigned kind)
 {
     return kind == TT_EV_FREE ? TT_EV_ALLOC : kind;
+}
+
+/* A run may count its gaps in a grain, a fixed-point number of units. A slip is what is left over: two bits of zigzag,
+ * of which the highest value means that it is written out. */
+enum { TT_GRAIN_BITS = 16, TT_LONG_SLIP = 3 };
+
+static inline uint64_t tt_grains_to_units(uint64_t grains, uint64_t grain)
+{
+    return (grains * grain + (1 << (TT_GRAIN_BITS - 1))) >> TT_GRAIN_BITS;
 }
 
 /* A gap is its class, of which there are four to a doubling, and its remaining low bits, which are noise. */
@@ -83,12 +94,11 @@ static inline unsigned tt_expected_class(tt_lesson lesson)
     return (lesson.gap_class + 8u) / 16;
 }
 
-/* Moves the estimate towards what was seen: all the way at first, then half, then a quarter. */
+/* The estimate is the first gap's class, and then moves half way to each new one. */
 static inline tt_lesson tt_learn_gap(tt_lesson lesson, unsigned gap_class)
 {
-    unsigned shift = lesson.seen;
-    lesson.gap_class = (uint16_t)((lesson.gap_class * ((1u << shift) - 1) + gap_class * 16) >> shift);
-    lesson.seen += lesson.seen < 2;
+    lesson.gap_class = (uint16_t)(lesson.seen ? (lesson.gap_class + gap_class * 16) / 2 : gap_class * 16);
+    lesson.seen = true;
     return lesson;
 }
 

@@ -1,5 +1,4 @@
 #include "format/encode.h"
-#include <stdio.h>
 
 enum { SEEN_BITS = 12 };
 
@@ -150,12 +149,36 @@ static void put_bits(bit_writer *w, uint64_t value, unsigned bits)
     w->used %= 8;
 }
 
+static void find_grains(tt_encoder *e, const tt_event *events, uint64_t unit)
+{
+    uint64_t span = ((uint64_t)events[e->placed.len - 1].time - (uint64_t)events[0].time) / unit;
+    for (tt_track_run *run = e->runs.at; run < e->runs.at + e->runs.len && span >> 46 == 0; run++)
+        run->grain = tt_find_grain(events, e->placed.at + run->next - run->count, run->count, unit);
+}
+
+/* Returns the gap in grains. */
+static uint64_t write_slip(tt_encoder *e, bit_writer *slips, uint64_t gap, uint64_t grain)
+{
+    uint64_t grains = ((gap << TT_GRAIN_BITS) + grain / 2) / grain,
+             slip = tt_zigzag(gap - tt_grains_to_units(grains, grain));
+    put_bits(slips, TT_MIN(slip, TT_LONG_SLIP), 2);
+    if (slip >= TT_LONG_SLIP)
+        tt_buf_varint(&e->columns[TT_COL_LONG_SLIPS], slip);
+    return grains;
+}
+
+static void end_bits(const bit_writer *w, tt_buf *column)
+{
+    column->len = (size_t)(w->at - column->at) + (w->used > 0);
+}
+
 static void write_times(tt_encoder *e, const tt_event *events, uint64_t unit)
 {
     size_t count = e->placed.len, at = 0;
     char *classes = tt_buf_room(&e->columns[TT_COL_GAP_CLASSES], count);
     bit_writer noise = {.at = tt_buf_room(&e->columns[TT_COL_GAP_BITS], 8 * count + 8)};
-    if (!classes || !noise.at)
+    bit_writer slips = {.at = tt_buf_room(&e->columns[TT_COL_SLIPS], count / 4 + 16)};
+    if (!classes || !noise.at || !slips.at)
         return;
     tt_lesson by_kind[TT_EV_KINDS] = {0};
     for (size_t r = 0; r < e->runs.len; r++)
@@ -163,6 +186,7 @@ static void write_times(tt_encoder *e, const tt_event *events, uint64_t unit)
             const tt_event *event = event_at(e, events, at);
             uint64_t gap = (uint64_t)event->time - last;
             gap = unit == 1 ? gap : gap / unit;
+            gap = e->runs.at[r].grain ? write_slip(e, &slips, gap, e->runs.at[r].grain) : gap;
             last = (uint64_t)event->time;
             unsigned gap_class = tt_gap_class(gap), bits = tt_gap_bits(gap_class);
             uint32_t model = e->models.at[at];
@@ -178,7 +202,8 @@ static void write_times(tt_encoder *e, const tt_event *events, uint64_t unit)
                 put_bits(&noise, gap >> 32, bits - 32);
         }
     e->columns[TT_COL_GAP_CLASSES].len = count;
-    e->columns[TT_COL_GAP_BITS].len = (size_t)(noise.at - e->columns[TT_COL_GAP_BITS].at) + (noise.used > 0);
+    end_bits(&noise, &e->columns[TT_COL_GAP_BITS]);
+    end_bits(&slips, &e->columns[TT_COL_SLIPS]);
 }
 
 /* Steps, ties and span ids: each is written only where it changes or matters. */
@@ -284,6 +309,7 @@ static void write_layout(tt_encoder *e, tt_clock clock, int64_t first_time, uint
     for (size_t r = 0; r < e->runs.len; r++) {
         tt_buf_varint(layout, e->runs.at[r].track);
         tt_buf_varint(layout, e->runs.at[r].count);
+        tt_buf_varint(layout, e->runs.at[r].grain);
     }
 }
 
@@ -300,6 +326,7 @@ bool tt_encode_events(tt_encoder *e, const tt_event *events, size_t count, tt_cl
     if (!tt_choose_models(e, events))
         return false;
     uint64_t unit = common_unit(events, count);
+    find_grains(e, events, unit);
     write_layout(e, clock, events[0].time, unit);
     write_forms(e);
     write_times(e, events, unit);
@@ -308,13 +335,10 @@ bool tt_encode_events(tt_encoder *e, const tt_event *events, size_t count, tt_cl
     for (size_t c = 0; c < TT_COLUMNS; c++) {
         if (e->columns[c].failed)
             return false;
-        tt_texture texture = c == TT_COL_GAP_BITS      ? TT_TEXTURE_NOISE
-                             : c == TT_COL_GAP_CLASSES ? TT_TEXTURE_SKEWED
-                                                       : TT_TEXTURE_REPEATS;
-        size_t before = payload->len;
+        tt_texture texture = c == TT_COL_GAP_BITS                                ? TT_TEXTURE_NOISE
+                             : c >= TT_COL_GAP_CLASSES && c <= TT_COL_LONG_SLIPS ? TT_TEXTURE_SKEWED
+                                                                                 : TT_TEXTURE_REPEATS;
         tt_section_add(payload, compressor, texture, tt_buf_view(&e->columns[c]));
-        if (getenv("TT_DEBUG"))
-            dprintf(2, "col %zu %zu %zu\n", c, e->columns[c].len, payload->len - before);
         *raw_size += (uint32_t)e->columns[c].len;
     }
     return !payload->failed;

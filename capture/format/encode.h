@@ -16,6 +16,7 @@ typedef struct {
 
 typedef struct {
     uint32_t track, count, next;
+    uint64_t grain;
 } tt_track_run;
 
 /* Scratch space, kept from block to block. Zero-initialised means empty. */
@@ -38,7 +39,11 @@ bool tt_encode_events(tt_encoder *encoder, const tt_event *events, size_t count,
                       const tt_compressor *compressor, tt_buf *payload, uint32_t *raw_size);
 void tt_encoder_free(tt_encoder *encoder);
 
-/* Chooses a model for each placed event, or TT_NONE. How is the encoder's own affair, not the format's. */
+/* How these two choose is the encoder's own affair, not the format's. */
+
+/* Gives each placed event a model, or TT_NONE. False when memory runs out. */
 bool tt_choose_models(tt_encoder *encoder, const tt_event *events);
+/* A run's grain, or 0. Its events must span less than 2^46 units. */
+uint64_t tt_find_grain(const tt_event *events, const tt_placed *run, size_t count, uint64_t unit);
 
 #endif

@@ -20,6 +20,16 @@ uint32_t tt_names_add_string(tt_names *names, tt_str text)
     return text.len > TT_MAX_STRING ? TT_NONE : tt_intern(&names->strings, text);
 }
 
+size_t tt_site_text_size(const tt_names *names, tt_site site, const tt_attr *attrs)
+{
+    const tt_interned *strings = names->strings.items.at;
+    size_t size =
+        (size_t)strings[site.name].len + strings[site.type].len + strings[site.category].len + strings[site.device].len;
+    for (size_t i = 0; i < site.attr_count; i++)
+        size += (size_t)strings[attrs[i].key].len + strings[attrs[i].json].len;
+    return size;
+}
+
 uint32_t tt_names_add_site(tt_names *names, tt_site site, const tt_attr *attrs)
 {
     if (site.name == TT_NONE || site.type == TT_NONE || site.category == TT_NONE || site.device == TT_NONE ||
@@ -28,6 +38,8 @@ uint32_t tt_names_add_site(tt_names *names, tt_site site, const tt_attr *attrs)
     for (size_t i = 0; i < site.attr_count; i++)
         if (attrs[i].key == TT_NONE || attrs[i].json == TT_NONE)
             return TT_NONE;
+    if (tt_site_text_size(names, site, attrs) > TT_MAX_STRING)
+        return TT_NONE;
     tt_buf bytes = {0};
     tt_buf_add(&bytes, &site, sizeof site);
     tt_buf_add(&bytes, attrs, site.attr_count * sizeof *attrs);

@@ -5,7 +5,7 @@
 #include "format/intern.h"
 
 enum {
-    TT_MAX_STRING = 8 << 20, /* Bytes in one name or attribute value. */
+    TT_MAX_STRING = 8 << 20, /* Bytes in one name or attribute value, and in all of a site's together. */
     TT_MAX_ATTRS = 4096,     /* Attributes of one site. */
     TT_MAX_PHASES = 4096,
 };
@@ -63,6 +63,8 @@ uint32_t tt_names_add_site(tt_names *names, tt_site site, const tt_attr *attrs);
 uint32_t tt_names_add_phase(tt_names *names, tt_phase_def phase);
 /* Always a new track. */
 uint32_t tt_names_add_track(tt_names *names, tt_track track);
+
+size_t tt_site_text_size(const tt_names *names, tt_site site, const tt_attr *attrs);
 
 static inline tt_str tt_names_string(const tt_names *names, uint32_t id)
 {

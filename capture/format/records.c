@@ -9,62 +9,60 @@ tt_record_mark tt_records_end(const tt_records *r)
     return (tt_record_mark){r->count, {r->sections[TT_NAMES_TEXT].len, r->sections[TT_NAMES_RECORDS].len}};
 }
 
-/* Every record is its type, a count of integers and the integers, so a reader can skip what it does not know. */
-static void begin_record(tt_records *r, unsigned type, size_t fields)
+static void begin_record(tt_records *r, unsigned type, size_t strings)
 {
     tt_record_mark here = tt_records_end(r), cut = r->cuts.len ? r->cuts.at[r->cuts.len - 1] : (tt_record_mark){0};
     if (here.bytes[0] + here.bytes[1] - cut.bytes[0] - cut.bytes[1] >= BLOCK_BYTES && !TT_PUSH(r->cuts, here))
         r->failed = true;
-    tt_buf_varint(&r->sections[TT_NAMES_RECORDS], fields << 4 | type);
+    tt_buf_varint(&r->sections[TT_NAMES_RECORDS], strings << 4 | type);
     r->count++;
 }
 
-static void put_field(tt_records *r, uint64_t value)
+/* Returns the new string's id. */
+static uint32_t put_new_string(tt_records *r, tt_str text)
 {
-    tt_buf_varint(&r->sections[TT_NAMES_RECORDS], value);
+    tt_buf *section = &r->sections[TT_NAMES_TEXT];
+    size_t from = section->len;
+    tt_buf_varint(&r->sections[TT_NAMES_RECORDS], 0);
+    tt_buf_add(section, text.at, TT_MIN(text.len, TT_MAX_STRING));
+    for (size_t i = from; i < section->len; i++) /* Not valid text either way. */
+        section->at[i] = (char)(section->at[i] - ((uint8_t)section->at[i] == TT_END_OF_STRING));
+    tt_buf_byte(section, TT_END_OF_STRING);
+    return ++r->string_count;
 }
 
-static void put_text(tt_records *r, tt_str text)
+/* String 0, the empty one, is never written. */
+static void put_string(tt_records *r, const tt_names *names, uint32_t id)
 {
-    put_field(r, text.len);
-    tt_buf_str(&r->sections[TT_NAMES_TEXT], text);
+    if (id && !r->strings.at[id])
+        r->strings.at[id] = put_new_string(r, tt_names_string(names, id));
+    else
+        tt_buf_varint(&r->sections[TT_NAMES_RECORDS], (uint64_t)r->strings.at[id] + 1);
 }
 
-/* Returns the log's id for a string, after defining it if it is new. String 0, the empty one, is never written. */
-static uint32_t define_string(tt_records *r, const tt_names *names, uint32_t id)
+static void define_phase(tt_records *r, const tt_names *names, const tt_phase_def *phase)
 {
-    if (id && !r->strings.at[id]) {
-        begin_record(r, TT_RECORD_STRING, 1);
-        put_text(r, tt_names_string(names, id));
-        r->strings.at[id] = ++r->string_count;
-    }
-    return r->strings.at[id];
-}
-
-/* Writes a record of strings. One that is used for the first time is the next in line, and is written as 0. */
-static void define(tt_records *r, const tt_names *names, unsigned type, const uint32_t *strings, size_t count,
-                   const uint32_t *flags)
-{
-    uint32_t next = r->string_count + 1;
-    for (size_t i = 0; i < count; i++)
-        define_string(r, names, strings[i]);
-    begin_record(r, type, count + (flags != NULL));
-    for (size_t i = 0; i < count; i++) {
-        uint32_t id = r->strings.at[strings[i]];
-        put_field(r, id == next ? 0 : (uint64_t)id + 1);
-        next += id == next;
-    }
-    if (flags)
-        put_field(r, *flags);
+    bool column = phase->flags & TT_PHASE_COLUMN, keep_first = phase->flags & TT_PHASE_KEEP_FIRST;
+    begin_record(r, TT_RECORD_PHASE, 2 + (size_t)column + keep_first);
+    put_string(r, names, phase->name);
+    put_string(r, names, phase->interval);
+    if (column)
+        put_new_string(r, TT_STR(TT_WORD_COLUMN));
+    if (keep_first)
+        put_new_string(r, TT_STR(TT_WORD_KEEP_FIRST));
 }
 
 static uint32_t define_site(tt_records *r, const tt_names *names, uint32_t id)
 {
     const tt_site *site = tt_names_site(names, id);
-    uint32_t strings[4 + 2 * TT_MAX_ATTRS];
-    memcpy(strings, (const uint32_t[]){site->name, site->type, site->category, site->device}, 4 * sizeof *strings);
-    memcpy(strings + 4, tt_site_attrs(site), site->attr_count * sizeof(tt_attr));
-    define(r, names, TT_RECORD_SITE, strings, 4 + 2 * (size_t)site->attr_count, NULL);
+    const uint32_t fixed[] = {site->name, site->type, site->category, site->device};
+    begin_record(r, TT_RECORD_SITE, TT_COUNT(fixed) + 2 * (size_t)site->attr_count);
+    for (size_t i = 0; i < TT_COUNT(fixed); i++)
+        put_string(r, names, fixed[i]);
+    for (size_t i = 0; i < site->attr_count; i++) /* Keys first: they repeat as a group. */
+        put_string(r, names, tt_site_attrs(site)[i].key);
+    for (size_t i = 0; i < site->attr_count; i++)
+        put_string(r, names, tt_site_attrs(site)[i].json);
     r->failed |= !TT_PUSH(r->name_of_site, r->strings.at[site->name]);
     return (uint32_t)r->name_of_site.len;
 }
@@ -72,8 +70,10 @@ static uint32_t define_site(tt_records *r, const tt_names *names, uint32_t id)
 static uint32_t define_track(tt_records *r, const tt_names *names, uint32_t id)
 {
     const tt_track *track = &names->tracks.at[id];
-    define(r, names, TT_RECORD_TRACK, (const uint32_t[]){track->sess, track->thread, track->label, track->group}, 4,
-           NULL);
+    const uint32_t strings[] = {track->sess, track->thread, track->label, track->group};
+    begin_record(r, TT_RECORD_TRACK, TT_COUNT(strings));
+    for (size_t i = 0; i < TT_COUNT(strings); i++)
+        put_string(r, names, strings[i]);
     r->failed |= !TT_PUSH(r->sess_of_track, r->strings.at[track->sess]);
     return (uint32_t)r->sess_of_track.len;
 }
@@ -88,10 +88,8 @@ bool tt_records_name(tt_records *r, const tt_names *names, tt_event *events, siz
     if (!TT_EXTEND(r->strings, names->strings.items.len) || !TT_EXTEND(r->sites, names->sites.items.len) ||
         !TT_EXTEND(r->tracks, names->tracks.len))
         return false;
-    for (; r->phase_count < names->phases.len; r->phase_count++) {
-        const tt_phase_def *phase = &names->phases.at[r->phase_count];
-        define(r, names, TT_RECORD_PHASE, (const uint32_t[]){phase->name, phase->interval}, 2, &phase->flags);
-    }
+    for (; r->phase_count < names->phases.len; r->phase_count++)
+        define_phase(r, names, &names->phases.at[r->phase_count]);
     for (tt_event *event = events; event < events + count && !r->failed; event++) {
         if (TT_UNLIKELY(!r->tracks.at[event->track]))
             r->tracks.at[event->track] = define_track(r, names, event->track);
@@ -108,8 +106,8 @@ bool tt_records_name(tt_records *r, const tt_names *names, tt_event *events, siz
 bool tt_records_meta(tt_records *r, tt_str key, tt_str value)
 {
     begin_record(r, TT_RECORD_META, 2);
-    put_text(r, (tt_str){key.at, TT_MIN(key.len, TT_MAX_STRING)});
-    put_text(r, (tt_str){value.at, TT_MIN(value.len, TT_MAX_STRING)});
+    put_new_string(r, key);
+    put_new_string(r, value);
     return intact(r);
 }
 

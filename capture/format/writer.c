@@ -155,8 +155,6 @@ static bool write_names(tt_log_stream *s, tt_record_mark from, bool are_new)
         for (size_t i = 0; i < TT_NAMES_SECTIONS; i++) {
             tt_str part = {tt_buf_view(&s->records.sections[i]).at + from.bytes[i], to.bytes[i] - from.bytes[i]};
             tt_section_add(&w->block, &w->compressor, TT_TEXTURE_TEXT, part);
-            if (getenv("TT_DEBUG"))
-                dprintf(2, "col names%zu %zu %zu\n", i, part.len, w->block.len);
             header.raw_size += (uint32_t)part.len;
         }
         if (!seal_block(w, &header))

@@ -31,12 +31,10 @@ static bool write_out(void *context, const void *bytes, size_t len)
 static size_t compress_section(void *context, tt_texture texture, tt_str raw, void *out, size_t room)
 {
     enum { LONGEST_MIN_MATCH = 7 };
+    static const int levels[] = {[TT_TEXTURE_TEXT] = 6, [TT_TEXTURE_REPEATS] = 5, [TT_TEXTURE_SKEWED] = 1};
     ZSTD_CCtx *zstd = context;
     ZSTD_CCtx_reset(zstd, ZSTD_reset_session_and_parameters);
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel,
-                           texture == TT_TEXTURE_TEXT      ? atoi(getenv("L1") ?: "6")
-                           : texture == TT_TEXTURE_REPEATS ? atoi(getenv("L2") ?: "3")
-                                                           : 1);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, levels[texture]);
     if (texture == TT_TEXTURE_SKEWED)
         ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, LONGEST_MIN_MATCH);
     size_t size = ZSTD_compress2(zstd, out, room, raw.at, raw.len);

@@ -194,9 +194,8 @@ static void release(void *state)
     free(in);
 }
 
-tt_status tt_info(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err)
+tt_status tt_info(tt_trace *trace, const tt_select *select, const tt_info_opts *opts, tt_table **out, tt_error *err)
 {
-    const tt_info_opts *opts = NULL;
     *out = NULL;
     info *in = calloc(1, sizeof *in);
     TT_NEED(in, err);

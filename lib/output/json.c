@@ -1,51 +1,8 @@
 /* An array of objects, one a line; JSON Lines is the same objects without the array. */
 #include <math.h>
 
+#include "core/json_text.h"
 #include "output/output.h"
-
-enum { ROOM_PER_BYTE = sizeof "\\u0000" - 1 };
-
-#define EVERY_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
-
-/* Subtracting sets the top bit of a byte that is too small, and the mask rules out those that had it already. */
-static bool word_needs_escape(uint64_t word)
-{
-    uint64_t control = word - EVERY_BYTE(' '), quote = (word ^ EVERY_BYTE('"')) - EVERY_BYTE(1),
-             backslash = (word ^ EVERY_BYTE('\\')) - EVERY_BYTE(1);
-    return (control | quote | backslash) & ~word & EVERY_BYTE(0x80);
-}
-
-static char *spell_byte(char *to, unsigned char byte)
-{
-    static const char letters[256] = {['"'] = '"', ['\\'] = '\\', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't'};
-    if (letters[byte]) {
-        *to++ = '\\';
-        *to++ = letters[byte];
-    } else if (byte < ' ') {
-        to = tt_spell(to, TT_STR("\\u00"));
-        *to++ = (char)('0' + byte / 16);
-        *to++ = "0123456789abcdef"[byte % 16];
-    } else {
-        *to++ = (char)byte;
-    }
-    return to;
-}
-
-static char *spell_string(char *to, tt_str text)
-{
-    *to++ = '"';
-    size_t i = 0;
-    for (uint64_t word; i + sizeof word <= text.len; i += sizeof word) {
-        memcpy(&word, text.at + i, sizeof word);
-        if (word_needs_escape(word))
-            break;
-        to = tt_spell(to, (tt_str){text.at + i, sizeof word});
-    }
-    for (; i < text.len; i++)
-        to = spell_byte(to, (unsigned char)text.at[i]);
-    *to++ = '"';
-    return to;
-}
 
 static char *spell_cell(char *to, tt_output *out, size_t column, size_t row)
 {
@@ -54,7 +11,7 @@ static char *spell_cell(char *to, tt_output *out, size_t column, size_t row)
     if (!tt_array_has(array, row) || (type == TT_TYPE_REAL && !isfinite(((const double *)array->values)[row])))
         return tt_spell(to, TT_STR("null"));
     if (type == TT_TYPE_TEXT)
-        return spell_string(to, tt_array_text(array, row));
+        return tt_spell_json_string(to, tt_array_text(array, row));
     bool quoted = type == TT_TYPE_TIME && out->opts.time == TT_TIME_ISO;
     *to = '"';
     to = tt_spell_value(to + quoted, &out->times, type, array, row);
@@ -73,7 +30,7 @@ static bool spell_keys(json_keys *keys, const tt_table *table)
 {
     size_t room = 1;
     for (size_t i = 0; i < table->width; i++)
-        room += strlen(table->columns[i].name) * ROOM_PER_BYTE + sizeof ",\"\":";
+        room += strlen(table->columns[i].name) * TT_JSON_ROOM_PER_BYTE + sizeof ",\"\":";
     char *to = keys->bytes = malloc(room);
     keys->of_column = calloc(table->width + 1, sizeof *keys->of_column);
     if (!to || !keys->of_column)
@@ -82,7 +39,7 @@ static bool spell_keys(json_keys *keys, const tt_table *table)
     for (size_t i = 0; i < keys->count; i++) {
         char *start = to;
         *to++ = i ? ',' : '{';
-        to = spell_string(to, tt_cstr(table->columns[i].name));
+        to = tt_spell_json_string(to, tt_cstr(table->columns[i].name));
         *to++ = ':';
         keys->of_column[i] = tt_str_between(start, to);
     }
@@ -97,7 +54,7 @@ static tt_status add_rows(tt_output *out, const json_keys *keys, tt_error *err)
         TT_TRY(tt_output_next(out, &rows, err));
         if (!rows)
             break;
-        char *to = tt_output_room(out, ROOM_PER_BYTE, keys->len + sizeof ",\n}");
+        char *to = tt_output_room(out, TT_JSON_ROOM_PER_BYTE, keys->len + sizeof ",\n}");
         TT_NEED(to, err);
         for (size_t row = 0; row < rows; row++, any = true) {
             if (in_array)

@@ -54,7 +54,7 @@ static uint8_t span_kind(tt_str category)
 enum { ARG_ATTRIBUTE = -1, ARG_DROPPED = -2 };
 
 /* Arguments that change with every event become values, so that the rest can be shared in a site. Those that only
- * number the events, or follow from times and nesting, are dropped. */
+ * number the events, follow from times and nesting, or point into a device's firmware are dropped. */
 static int arg_role(tt_str key, bool of_memory, bool of_span)
 {
     if (IS(key, "Ev Idx") || IS(key, "finished"))
@@ -75,7 +75,7 @@ static int arg_role(tt_str key, bool of_memory, bool of_span)
         return TT_V_SEQUENCE;
     return IS(key, "Record function id") || IS(key, "Profiler Event Index") || IS(key, "Trace name") ||
                    IS(key, "Trace iteration") || IS(key, "external ts") || IS(key, "memory bandwidth (GB/s)") ||
-                   IS(key, "Python id") || IS(key, "Python parent id")
+                   IS(key, "Python id") || IS(key, "Python parent id") || IS(key, "k_work_ptr") || IS(key, "packet_ptr")
                ? ARG_DROPPED
                : ARG_ATTRIBUTE;
 }

@@ -15,7 +15,7 @@ typedef struct {
     size_t literals, copies, distance; /* What is left of the current ones. */
     uint64_t site, span, step;
     uint64_t same_step, untied; /* Events until the next change. */
-    uint64_t bit;
+    uint64_t bit, slips;
     tt_lesson by_kind[TT_EV_KINDS];
     uint64_t last[TT_EV_KINDS][TT_VALUES];
     bool invalid;
@@ -92,6 +92,18 @@ static inline uint64_t read_gap(block_state *b, size_t at, uint32_t model, unsig
     return TT_UNLIKELY(bits > 32) ? gap | take_bits(b, bits - 32) << 32 : gap;
 }
 
+static inline uint64_t read_slip(block_state *b)
+{
+    const tt_bytes *in = &b->in[TT_COL_SLIPS];
+    uint64_t at = b->slips++;
+    if (TT_UNLIKELY(at / 4 >= (uint64_t)(in->end - in->at))) {
+        b->invalid = true;
+        return 0;
+    }
+    unsigned slip = in->at[at / 4] >> at % 4 * 2 & 3;
+    return tt_unzigzag(slip == TT_LONG_SLIP ? tt_read_varint(&b->in[TT_COL_LONG_SLIPS]) : slip);
+}
+
 static void read_values(block_state *b, size_t at, uint32_t model, tt_event *event)
 {
     tt_decoder *d = b->d;
@@ -138,14 +150,15 @@ static inline void read_span(block_state *b, size_t at, bool far, tt_event *even
     }
 }
 
-static void read_run(block_state *b, uint32_t track, size_t at, size_t end)
+static void read_run(block_state *b, uint32_t track, uint64_t grain, size_t at, size_t end)
 {
     tt_decoder *d = b->d;
     d->stack.len = 0;
     for (uint64_t time = b->first_time; at < end && !b->invalid; at++) {
         uint32_t model = next_model(b, at);
         uint64_t form = d->forms.at[at] = model == TT_NONE ? read_form(b) : d->forms.at[model];
-        time += read_gap(b, at, model, form & 0xff) * b->unit;
+        uint64_t gap = read_gap(b, at, model, form & 0xff);
+        time += (grain ? tt_grains_to_units(gap, grain) + read_slip(b) : gap) * b->unit;
         tt_event *event = &d->events.at[at];
         *event = (tt_event){.time = (int64_t)time,
                             .site = (uint32_t)(form >> 32),
@@ -185,10 +198,10 @@ static void read_runs(block_state *b)
     b->invalid = (size_t)(b->in[TT_COL_GAP_CLASSES].end - b->in[TT_COL_GAP_CLASSES].at) != b->count;
     size_t at = 0;
     for (uint64_t runs = tt_read_varint(layout); runs && !b->invalid; runs--) {
-        uint64_t track = tt_read_varint(layout), count = tt_read_varint(layout);
+        uint64_t track = tt_read_varint(layout), count = tt_read_varint(layout), grain = tt_read_varint(layout);
         if ((b->invalid = track >= b->source->tracks.len || !count || count > b->count - at))
             break;
-        read_run(b, b->source->tracks.at[track], at, at + count);
+        read_run(b, b->source->tracks.at[track], grain, at, at + count);
         b->d->run_ends.at[b->d->run_ends.len++] = (uint32_t)(at += count);
     }
     b->invalid |= at != b->count;

@@ -12,9 +12,7 @@ typedef struct {
     tt_unpacker unpacker;
     uint64_t next_record;
     TT_VEC(uint32_t) strings; /* From the log's ids to the trace's. */
-    size_t next_unused;       /* The first string that no record has referred to. */
-    TT_VEC(uint64_t) fields;
-    TT_VEC(uint32_t) ids;
+    TT_VEC(uint32_t) ids;     /* The strings of the record in hand. */
     tt_buf repaired;
     uint64_t stored_tallies[TT_TALLIES];
     bool invalid;
@@ -32,32 +30,17 @@ static uint32_t add_text(loader *l, tt_str text)
     return l->repaired.failed ? TT_NONE : l->invalid ? 0 : tt_names_add_string(l->names, text);
 }
 
-/* Looks up the first `count` fields as strings. */
-static bool take_strings(loader *l, size_t count)
-{
-    if (!TT_RESERVE(l->ids, count))
-        return false;
-    l->invalid |= l->fields.len < count;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t id = l->invalid ? 0 : l->fields.at[i] ? l->fields.at[i] - 1 : l->next_unused++;
-        l->invalid |= id >= l->strings.len;
-        l->ids.at[i] = l->invalid ? 0 : l->strings.at[id];
-    }
-    return true;
-}
-
-static bool take_meta(loader *l, tt_str key, tt_str value)
+static bool take_meta(loader *l)
 {
     tt_source *source = &l->source->base;
-    if (!tt_str_starts(key, TT_STR("tt."))) {
-        uint32_t key_id = add_text(l, key);
-        return tt_source_set_meta(source, key_id, add_text(l, value));
-    }
+    tt_str key = tt_names_string(l->names, l->ids.at[0]), value = tt_names_string(l->names, l->ids.at[1]);
+    if (!tt_str_starts(key, TT_STR("tt.")))
+        return tt_source_set_meta(source, l->ids.at[0], l->ids.at[1]);
     key = (tt_str){key.at + 3, key.len - 3};
     int64_t number = 0;
     tt_parse_integer(value, &number);
     tt_profile *profile = &source->profile;
-    if (tt_str_equal(key, TT_STR("format")) && value.len < sizeof profile->origin && tt_utf8_valid(value))
+    if (tt_str_equal(key, TT_STR("format")) && value.len < sizeof profile->origin)
         snprintf(profile->origin, sizeof profile->origin, "%.*s", (int)value.len, value.at);
     else if (tt_str_equal(key, TT_STR("digits")))
         profile->nanoseconds = number != 6;
@@ -75,68 +58,86 @@ static bool take_meta(loader *l, tt_str key, tt_str value)
 
 static bool take_site(loader *l)
 {
-    size_t attrs = l->fields.len < 4 ? 0 : (l->fields.len - 4) / 2;
-    l->invalid |= attrs > TT_MAX_ATTRS;
-    if (!take_strings(l, 4 + 2 * attrs))
-        return false;
     const uint32_t *id = l->ids.at;
-    uint32_t site = l->invalid ? 0
-                               : tt_names_add_site(l->names, (tt_site){id[0], id[1], id[2], id[3], (uint32_t)attrs},
-                                                   (const tt_attr *)(id + 4));
-    return l->invalid || (site != TT_NONE && TT_PUSH(l->source->sites, site));
+    size_t count = (l->ids.len - 4) / 2;
+    tt_site site = {id[0], id[1], id[2], id[3], (uint32_t)count};
+    tt_attr attrs[TT_MAX_ATTRS];
+    for (size_t i = 0; i < count; i++)
+        attrs[i] = (tt_attr){id[4 + i], id[4 + count + i]};
+    if ((l->invalid = tt_site_text_size(l->names, site, attrs) > TT_MAX_STRING))
+        return true;
+    uint32_t index = tt_names_add_site(l->names, site, attrs);
+    return index != TT_NONE && TT_PUSH(l->source->sites, index);
 }
 
-/* False when memory runs out. */
-static bool take_record(loader *l, unsigned type, const tt_str text[2], uint64_t offset)
+static bool take_track(loader *l)
 {
-    tt_log_source *source = l->source;
-    uint32_t id;
-    switch (type) {
-    case TT_RECORD_STRING:
-        return (id = add_text(l, text[0])) != TT_NONE && TT_PUSH(l->strings, id);
-    case TT_RECORD_SITE:
-        return take_site(l);
-    case TT_RECORD_TRACK:
-        if (!take_strings(l, 4) || l->invalid)
-            return l->invalid;
-        id = tt_names_add_track(l->names,
-                                (tt_track){l->ids.at[0], l->ids.at[1], l->ids.at[2], l->ids.at[3], source->base.index});
-        return id != TT_NONE && TT_PUSH(source->tracks, id);
-    case TT_RECORD_PHASE:
-        l->invalid |= l->fields.len < 3 || source->phases.len == TT_MAX_PHASES;
-        if (!take_strings(l, 2) || l->invalid)
-            return l->invalid;
-        id = tt_names_add_phase(l->names, (tt_phase_def){l->ids.at[0], l->ids.at[1], (uint32_t)l->fields.at[2]});
-        l->invalid = id == TT_NONE && l->names->phases.len == TT_MAX_PHASES;
-        return l->invalid || (id != TT_NONE && TT_PUSH(source->phases, id));
-    case TT_RECORD_META:
-        return take_meta(l, text[0], text[1]);
-    default:
-        tt_tally(&source->base, TT_TALLY_UNKNOWN, 1, "%s, byte %" PRIu64, source->base.path, offset);
-        return true;
+    const uint32_t *id = l->ids.at;
+    uint32_t index = tt_names_add_track(l->names, (tt_track){id[0], id[1], id[2], id[3], l->source->base.index});
+    return index != TT_NONE && TT_PUSH(l->source->tracks, index);
+}
+
+static bool take_phase(loader *l)
+{
+    tt_phase_def phase = {.name = l->ids.at[0], .interval = l->ids.at[1]};
+    for (size_t i = 2; i < l->ids.len; i++) {
+        tt_str word = tt_names_string(l->names, l->ids.at[i]);
+        phase.flags |= tt_str_equal(word, TT_STR(TT_WORD_COLUMN)) ? TT_PHASE_COLUMN : 0;
+        phase.flags |= tt_str_equal(word, TT_STR(TT_WORD_KEEP_FIRST)) ? TT_PHASE_KEEP_FIRST : 0;
     }
+    uint32_t index = tt_names_add_phase(l->names, phase);
+    l->invalid = l->source->phases.len == TT_MAX_PHASES || (index == TT_NONE && l->names->phases.len == TT_MAX_PHASES);
+    return l->invalid || (index != TT_NONE && TT_PUSH(l->source->phases, index));
+}
+
+/* Each is false when memory runs out. */
+static const struct {
+    bool (*take)(loader *l);
+    size_t least_strings;
+} record_types[16] = {
+    [TT_RECORD_SITE] = {take_site, 4},
+    [TT_RECORD_TRACK] = {take_track, 4},
+    [TT_RECORD_PHASE] = {take_phase, 2},
+    [TT_RECORD_META] = {take_meta, 2},
+};
+
+/* Reads a record's strings into `ids`, or only passes them if the record is known already. */
+static bool read_strings(loader *l, tt_bytes *sections, uint64_t count, bool is_new)
+{
+    tt_bytes *text = &sections[TT_NAMES_TEXT];
+    l->ids.len = 0;
+    for (l->invalid = count > 4 + 2 * TT_MAX_ATTRS; count && !l->invalid; count--) {
+        uint64_t code = tt_read_varint(&sections[TT_NAMES_RECORDS]);
+        const uint8_t *from = text->at, *end = code ? from : memchr(from, TT_END_OF_STRING, (size_t)(text->end - from));
+        if ((l->invalid = sections[TT_NAMES_RECORDS].failed || !end || code > l->strings.len))
+            break;
+        text->at = end + !code;
+        if (!is_new)
+            continue;
+        uint32_t id =
+            code ? l->strings.at[code - 1] : add_text(l, tt_str_between((const char *)from, (const char *)end));
+        if (id == TT_NONE || (!code && !TT_PUSH(l->strings, id)) || !TT_PUSH(l->ids, id))
+            return false;
+    }
+    return true;
 }
 
 static tt_status take_records(loader *l, const tt_log_block *block, tt_bytes *sections, tt_error *err)
 {
-    tt_bytes *in = &sections[TT_NAMES_RECORDS];
+    tt_source *source = &l->source->base;
     uint64_t record = (uint64_t)block->header.first_record;
     for (uint64_t end = record + block->header.count; record < end && !l->invalid; record++) {
-        uint64_t tag = tt_read_varint(in), type = tag & 15;
-        l->fields.len = 0;
-        for (uint64_t i = 0; i < tag >> 4 && !in->failed; i++)
-            TT_NEED(TT_PUSH(l->fields, tt_read_varint(in)), err);
-        tt_str text[2] = {TT_STR(""), TT_STR("")};
-        size_t texts = type == TT_RECORD_STRING ? 1 : type == TT_RECORD_META ? 2 : 0;
-        for (size_t i = 0; i < TT_MIN(texts, l->fields.len); i++) {
-            tt_bytes bytes = tt_read_bytes(&sections[TT_NAMES_TEXT], l->fields.at[i]);
-            text[i] = tt_str_between((const char *)bytes.at, (const char *)bytes.end);
-        }
-        l->invalid = in->failed || sections[TT_NAMES_TEXT].failed;
-        if (!l->invalid && record == l->next_record) {
-            TT_NEED(take_record(l, (unsigned)type, text, block->offset), err);
-            l->next_record++;
-        }
+        uint64_t tag = tt_read_varint(&sections[TT_NAMES_RECORDS]), type = tag & 15;
+        bool is_new = record == l->next_record;
+        TT_NEED(read_strings(l, sections, tag >> 4, is_new), err);
+        l->invalid |= sections[TT_NAMES_RECORDS].failed || tag >> 4 < record_types[type].least_strings;
+        if (l->invalid || !is_new)
+            continue;
+        l->next_record++;
+        if (record_types[type].take)
+            TT_NEED(record_types[type].take(l), err);
+        else
+            tt_tally(source, TT_TALLY_UNKNOWN, 1, "%s, byte %" PRIu64, source->path, block->offset);
     }
     return TT_OK;
 }
@@ -166,11 +167,10 @@ static tt_status load(loader *l, tt_error *err)
 
 tt_status tt_log_read_names(tt_log_source *source, tt_error *err)
 {
-    loader l = {.source = source, .names = &source->base.trace->names, .next_unused = 1};
+    loader l = {.source = source, .names = &source->base.trace->names};
     tt_status status = load(&l, err);
     tt_unpacker_free(&l.unpacker);
     free(l.strings.at);
-    free(l.fields.at);
     free(l.ids.at);
     free(l.repaired.at);
     return status;

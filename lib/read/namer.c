@@ -102,6 +102,7 @@ uint32_t tt_namer_site(tt_namer *namer, tt_site site)
     site.attr_count = (uint32_t)namer->attrs.len;
     namer->attrs.len = 0;
     pthread_mutex_lock(&trace->lock);
+    namer->past_limit |= tt_site_text_size(&trace->names, site, namer->attrs.at) > TT_MAX_STRING;
     uint32_t id = tt_names_add_site(&trace->names, site, namer->attrs.at);
     pthread_mutex_unlock(&trace->lock);
     return checked(namer, id);
@@ -126,8 +127,8 @@ tt_status tt_namer_check(const tt_namer *namer, const char *path, uint64_t offse
 {
     if (namer->past_limit)
         return tt_fail(err, TT_BAD_INPUT,
-                       "%s: after byte %llu: an event has a name or value over %d MiB, or more than %d arguments", path,
-                       (unsigned long long)offset, TT_MAX_STRING >> 20, TT_MAX_ATTRS);
+                       "%s: after byte %llu: an event has over %d MiB of names and arguments, or over %d arguments",
+                       path, (unsigned long long)offset, TT_MAX_STRING >> 20, TT_MAX_ATTRS);
     TT_NEED(!namer->failed && !namer->key.failed && !namer->text.failed && !namer->repaired.failed, err);
     return TT_OK;
 }

@@ -55,7 +55,8 @@ typedef struct {
 } tt_info_opts;
 
 /* Each of these gives the table of the command with its name. On failure `*out` is NULL. */
-TT_API TT_MUST_USE tt_status tt_info(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err);
+TT_API TT_MUST_USE tt_status tt_info(tt_trace *trace, const tt_select *select, const tt_info_opts *opts, tt_table **out,
+                                     tt_error *err);
 TT_API TT_MUST_USE tt_status tt_events(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err);
 TT_API TT_MUST_USE tt_status tt_steps(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err);
 TT_API TT_MUST_USE tt_status tt_failures(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err);
