@@ -130,7 +130,8 @@ bool tt_thread_reserve(uint64_t words, uint64_t events, bool is_end)
     bool fits = words <= tt_self.mask / 2 || (words < TT_MAX_RING_WORDS / 2 && borrow(2 * words + 1));
     if (fits && find_room(words, is_end))
         return true;
-    atomic_fetch_add_explicit(&tt_self.loan.ring->lost, events, memory_order_release);
+    if (tt_self.loan.ring->open) /* Otherwise the event merely came after the end. */
+        atomic_fetch_add_explicit(&tt_self.loan.ring->lost, events, memory_order_release);
     return false;
 }
 
