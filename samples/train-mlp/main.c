@@ -17,7 +17,6 @@ enum { MAX_THREADS = 16, TEST_EVERY = 100 };
 static const char usage[] = "usage: train-mlp [--steps N] [--threads N] [--log FILE]";
 
 static long steps = 600, threads = 2;
-static size_t rows; /* Each thread's part of a batch. */
 
 static network net;
 static replica workers[MAX_THREADS], tester;
@@ -63,7 +62,12 @@ static void read_flags(int argc, char **argv)
     }
     if (optind < argc)
         errx(2, "%s", usage);
-    rows = MAX_ROWS / (size_t)threads;
+}
+
+/* Each thread's part of a batch. Batches differ in size, as those of sentences do, and that fragments the pools. */
+static size_t rows_at(long step)
+{
+    return (size_t)((MAX_ROWS - step * 37 % (MAX_ROWS / 4)) / threads);
 }
 
 static void *work(void *context)
@@ -73,7 +77,7 @@ static void *work(void *context)
     tt_set_session(training);
     for (long step = 1; step <= steps; step++) {
         pthread_barrier_wait(&barrier);
-        replica_train(self, &net, rows);
+        replica_train(self, &net, rows_at(step));
         pthread_barrier_wait(&barrier);
     }
     return NULL;
@@ -100,7 +104,7 @@ static double train_step(long step, tt_name graph, float rate)
     pthread_barrier_wait(&barrier);
     pthread_barrier_wait(&barrier);
 
-    double batch = (double)rows * (double)threads, loss = 0;
+    double batch = (double)rows_at(step) * (double)threads, loss = 0;
     for (long i = 0; i < threads; i++)
         loss += workers[i].loss / batch;
     network_update(&net, workers, (size_t)threads, rate / (float)batch);
@@ -164,7 +168,7 @@ int main(int argc, char **argv)
     for (long i = 0; i < count; i++) {
         char name[32];
         snprintf(name, sizeof name, "worker%ld", i);
-        replica_init(&workers[i], name, rows, (uint64_t)i);
+        replica_init(&workers[i], name, MAX_ROWS / (size_t)count, (uint64_t)i);
         if (pthread_create(&ids[i], NULL, work, &workers[i]) != 0)
             errx(1, "cannot start %s", name);
     }

@@ -18,11 +18,11 @@ static matrix new_weights(network *net, int layer)
 void network_init(network *net)
 {
     uint64_t seed = 1;
-    pool_init(&net->memory, "weights", 2 * WEIGHTS * sizeof(float) + 1024);
+    pool_init(&net->memory, "weights", 4 * WEIGHTS * sizeof(float));
     for (int i = 0; i < LAYERS; i++) {
         net->weights[i] = new_weights(net, i);
         net->velocity[i] = new_weights(net, i);
-        net->update_op[i] = op_define("optimizer", "update", i + 1, "Momentum").name;
+        net->update[i] = op_define("optimizer", "update", i + 1, "Momentum");
         randomize_weights(net->weights[i], &seed);
     }
 }
@@ -36,17 +36,18 @@ void network_destroy(network *net)
     pool_destroy(&net->memory);
 }
 
-/* An update works in place, so it has no phases to tell apart: it is recorded as a span. */
 void network_update(network *net, replica *replicas, size_t count, float rate)
 {
     for (int i = 0; i < LAYERS; i++) {
-        tt_span span = tt_op_begin(net->update_op[i]);
+        matrix sum = op_start(&net->update[i], &net->memory, widths[i] + 1, widths[i + 1]);
+        memset(sum.at, 0, sum.rows * sum.columns * sizeof(float));
         for (size_t r = 0; r < count; r++) {
-            blend(net->velocity[i], r == 0 ? 0.9f : 1, replicas[r].gradient[i], 1);
+            blend(sum, 1, replicas[r].gradient[i], 1);
             pool_free(&replicas[r].memory, replicas[r].gradient[i].at);
         }
+        blend(net->velocity[i], 0.9f, sum, 1);
         blend(net->weights[i], 1, net->velocity[i], -rate);
-        tt_span_end(span);
+        op_finish(&net->update[i], &net->memory, sum.at);
     }
 }
 
@@ -65,7 +66,7 @@ void replica_init(replica *r, const char *name, size_t max_rows, uint64_t seed)
         r->weights_gradient[i] = op_define(name, "weights_grad", i + 1, "DenseWeightsGrad");
         r->input_gradient[i] = op_define(name, "input_grad", i + 1, "DenseInputGrad");
     }
-    /* Room for all that a step allocates, so that a failed request can only be due to fragmentation. */
+    /* Twice what a step allocates, so a request fails only because of fragmentation. */
     pool_init(&r->memory, name, 2 * (max_rows * 5 * HIDDEN + WEIGHTS) * sizeof(float));
 }
 

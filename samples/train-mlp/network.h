@@ -9,7 +9,7 @@ enum { LAYERS = 3, HIDDEN = 64, MAX_ROWS = 256 };
 typedef struct {
     pool memory;
     matrix weights[LAYERS], velocity[LAYERS];
-    tt_name update_op[LAYERS];
+    op update[LAYERS];
 } network;
 
 typedef struct {
