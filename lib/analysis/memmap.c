@@ -205,7 +205,7 @@ static tt_status check_rebuildable(memmap *m, tt_error *err)
     if (!tt_trace_has(q->trace, TT_EV_ALLOC))
         return tt_fail(err, TT_NOT_RECORDED,
                        "%s: the trace has no memory maps and no allocations; torch.profiler records "
-                       "allocations with profile_memory=True, and a C program with tt_alloc",
+                       "allocations with profile_memory=True, and a C program with tt_mem_alloc",
                        path);
     if (!(q->kinds & TT_KIND_BIT(m->owner_kind)))
         return tt_fail(err, TT_NOT_RECORDED,

@@ -65,9 +65,9 @@ static inline bool annotate(tt_model *m, tt_event *event, tt_context *context)
         context->step = unknown ? m->steps->sessions.at[session].outside : m->current[session];
     }
     if (kind == TT_EV_END) {
-        tt_span_end(&m->spans, event, context);
+        tt_spans_end(&m->spans, event, context);
     } else if (tt_begins_span(kind)) {
-        if (!tt_span_begin(&m->spans, event, context) ||
+        if (!tt_spans_begin(&m->spans, event, context) ||
             (context->kind == TT_EV_CALL && !tt_launches_add(&m->launches, event, context)))
             return false;
     } else if (kind == TT_EV_ITER_START) {

@@ -52,7 +52,7 @@ static bool identify(tt_spans *s, tt_open_span *op)
     return identity->nth != 0;
 }
 
-bool tt_span_begin(tt_spans *s, const tt_event *event, tt_context *context)
+bool tt_spans_begin(tt_spans *s, const tt_event *event, tt_context *context)
 {
     uint32_t process = s->names->tracks.at[event->track].process, slot = tt_map_get(&s->by_id, event->span, process);
     bool restated = event->has & TT_IS_RESTATED;
@@ -91,7 +91,7 @@ bool tt_span_begin(tt_spans *s, const tt_event *event, tt_context *context)
     return tt_map_put(&s->by_id, event->span, process, slot);
 }
 
-void tt_span_end(tt_spans *s, tt_event *event, tt_context *context)
+void tt_spans_end(tt_spans *s, tt_event *event, tt_context *context)
 {
     uint32_t slot = tt_map_take(&s->by_id, event->span, s->names->tracks.at[event->track].process);
     if (TT_UNLIKELY(slot == TT_NONE)) {

@@ -35,8 +35,8 @@ typedef struct {
 /* These are false when memory runs out. Call tt_spans_free whatever tt_spans_init gave. */
 bool tt_spans_init(tt_spans *spans, const tt_names *names, size_t sessions);
 /* The context comes with its step and kind. */
-bool tt_span_begin(tt_spans *spans, const tt_event *event, tt_context *context);
-void tt_span_end(tt_spans *spans, tt_event *event, tt_context *context);
+bool tt_spans_begin(tt_spans *spans, const tt_event *event, tt_context *context);
+void tt_spans_end(tt_spans *spans, tt_event *event, tt_context *context);
 /* After a checkpoint: drops the process's open spans that it did not restate, whose ends were lost or passed over. */
 void tt_spans_restated(tt_spans *spans, uint32_t process);
 void tt_spans_free(tt_spans *spans);

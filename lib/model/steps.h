@@ -21,11 +21,11 @@ typedef struct {
     uint32_t name;
     uint32_t outside; /* Its step for what is outside any. */
     uint32_t recent;  /* The step last looked up. */
-} tt_session;
+} tt_sess;
 
 typedef struct {
     TT_VEC(tt_step) steps;
-    TT_VEC(tt_session) sessions;
+    TT_VEC(tt_sess) sessions;
     uint32_t *session_of_track;
     tt_map by_number;
     const tt_wanted_steps *wanted; /* Which new steps are selected; NULL for all. */
