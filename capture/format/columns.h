@@ -46,9 +46,8 @@ enum {
     TT_MODE_BITS = 3,
 };
 
-/* What an event leaves for those that are modelled on it. */
+/* What an event tells of gaps to those that are modelled on it. */
 typedef struct {
-    uint32_t link;
     uint16_t gap_class; /* An estimate of the class of the gap before it, times 16. */
     bool seen;
 } tt_lesson;

@@ -247,7 +247,7 @@ static unsigned write_value(tt_encoder *e, const tt_event *events, size_t at, un
 {
     const tt_event *event = event_at(e, events, at);
     uint64_t value = (uint64_t)event->value[slot], stride = value - last;
-    uint32_t model = e->models.at[at], *link = &e->lessons.at[at].link;
+    uint32_t model = e->models.at[at], *link = &e->links.at[at];
     uint32_t *seen = &e->recent.at[(value + slot) * 0x9e3779b97f4a7c15u >> (64 - SEEN_BITS)];
     size_t back = at - *seen;
     *seen = (uint32_t)at;
@@ -285,7 +285,7 @@ static void write_values(tt_encoder *e, const tt_event *events)
             continue;
         const tt_event *event = event_at(e, events, at);
         uint64_t *family = last[tt_value_family(event->kind)];
-        e->lessons.at[at].link = e->models.at[at] == TT_NONE ? 0 : e->lessons.at[e->models.at[at]].link;
+        e->links.at[at] = e->models.at[at] == TT_NONE ? 0 : e->links.at[e->models.at[at]];
         for (; has; has &= has - 1, used += TT_MODE_BITS) {
             unsigned slot = (unsigned)__builtin_ctz(has);
             modes |= write_value(e, events, at, slot, family[slot]) << used;
@@ -319,7 +319,7 @@ bool tt_encode_events(tt_encoder *e, const tt_event *events, size_t count, tt_cl
     for (size_t c = 0; c < TT_COLUMNS; c++)
         e->columns[c].len = 0;
     if (!place(e, events, count) || !TT_RESERVE(e->stack, count) || !TT_RESERVE(e->far, count) ||
-        !TT_RESERVE(e->lessons, count) || !TT_RESERVE(e->strides, count * TT_VALUES))
+        !TT_RESERVE(e->lessons, count) || !TT_RESERVE(e->links, count) || !TT_RESERVE(e->strides, count * TT_VALUES))
         return false;
     for (size_t r = 0; r < e->runs.len; r++)
         find_forms(e, events, e->runs.at[r].next - e->runs.at[r].count, e->runs.at[r].next);
@@ -349,7 +349,7 @@ void tt_encoder_free(tt_encoder *e)
     for (size_t c = 0; c < TT_COLUMNS; c++)
         free(e->columns[c].at);
     void *arrays[] = {e->placed.at, e->runs.at, e->run_of_track.at, e->models.at, e->stack.at,
-                      e->recent.at, e->far.at,  e->lessons.at,      e->strides.at};
+                      e->recent.at, e->far.at,  e->lessons.at,      e->links.at,  e->strides.at};
     for (size_t i = 0; i < TT_COUNT(arrays); i++)
         free(arrays[i]);
     *e = (tt_encoder){0};

@@ -4,18 +4,23 @@
 #include <zstd.h>
 
 #include "core/file.h"
+#include "core/large.h"
 #include "format/writer.h"
 #include "model/query.h"
 
+/* One block is encoded and written on the pool while the next is filled. */
 typedef struct {
+    tt_task task;
+    tt_event *full, *filling;
+    size_t full_count, filled;
+    bool failed;
+    tt_error sink_error;
     tt_query query;
     tt_outfile file;
-    tt_status sink_status;
     tt_error *err;
     ZSTD_CCtx *zstd;
     tt_log_writer *writer;
     tt_log_stream *stream;
-    tt_event_vec block;
     TT_VEC(uint64_t) span_ids; /* By slot; 0 for a span that is left out. */
     uint64_t spans, events;
 } importer;
@@ -23,8 +28,7 @@ typedef struct {
 static bool write_out(void *context, const void *bytes, size_t len)
 {
     importer *im = context;
-    im->sink_status = tt_write_all(im->file.fd, im->file.name, bytes, len, im->err);
-    return im->sink_status == TT_OK;
+    return tt_write_all(im->file.fd, im->file.name, bytes, len, &im->sink_error) == TT_OK;
 }
 
 /* The toolkit has zstd, which is several times faster than zlib here, and finds repeats further apart. */
@@ -43,16 +47,35 @@ static size_t compress_section(void *context, tt_texture texture, tt_str raw, vo
 
 static tt_status written(const importer *im, bool ok)
 {
-    return ok ? TT_OK : im->sink_status != TT_OK ? im->sink_status : tt_no_memory(im->err);
+    const tt_error *sink = &im->sink_error;
+    return ok                      ? TT_OK
+           : sink->status != TT_OK ? tt_fail(im->err, sink->status, "%s", sink->message)
+                                   : tt_no_memory(im->err);
+}
+
+static void write_block(tt_task *task)
+{
+    importer *im = (importer *)task;
+    im->failed = !tt_log_stream_name(im->stream, &im->query.trace->names, im->full, im->full_count) ||
+                 !tt_log_stream_write(im->stream, im->full, im->full_count, TT_CLOCK_NS);
+}
+
+static tt_status wait_for_block(importer *im)
+{
+    tt_pool_wait(im->query.trace->pool, &im->task);
+    return written(im, !im->failed);
 }
 
 static tt_status flush(importer *im)
 {
-    size_t count = im->block.len;
-    im->block.len = 0;
-    im->events += count;
-    return written(im, tt_log_stream_name(im->stream, &im->query.trace->names, im->block.at, count) &&
-                           tt_log_stream_write(im->stream, im->block.at, count, TT_CLOCK_NS));
+    TT_TRY(wait_for_block(im));
+    tt_event *emptied = im->full;
+    im->full = im->filling;
+    im->filling = emptied;
+    im->events += im->full_count = im->filled;
+    im->filled = 0;
+    tt_pool_start(im->query.trace->pool, &im->task, write_block);
+    return TT_OK;
 }
 
 static bool describe(tt_log_stream *stream, const tt_source *source)
@@ -118,8 +141,9 @@ static tt_status take(importer *im, tt_event *event, const tt_context *context)
     }
     if (!wanted)
         return TT_OK;
-    TT_NEED(TT_PUSH(im->block, *event), im->err);
-    return im->block.len == TT_MAX_BLOCK_EVENTS ? flush(im) : TT_OK;
+    TT_NEED(im->filling || (im->filling = tt_alloc_large(TT_MAX_BLOCK_EVENTS * sizeof *event)), im->err);
+    im->filling[im->filled++] = *event;
+    return im->filled == TT_MAX_BLOCK_EVENTS ? flush(im) : TT_OK;
 }
 
 static tt_status import_source(importer *im, const tt_source *source)
@@ -135,9 +159,9 @@ static tt_status import_source(importer *im, const tt_source *source)
         for (size_t i = 0; i < q->batch.count; i++)
             TT_TRY(take(im, &q->batch.events[i], &q->batch.contexts[i]));
     } while (q->batch.count);
-    TT_TRY(written(im, store_tallies(im->stream, source, stored)));
     TT_TRY(flush(im));
-    return written(im, tt_log_stream_close(im->stream));
+    TT_TRY(wait_for_block(im));
+    return written(im, store_tallies(im->stream, source, stored) && tt_log_stream_close(im->stream));
 }
 
 static tt_status write_log(importer *im)
@@ -163,13 +187,17 @@ tt_status tt_import(tt_trace *trace, const tt_select *select, const char *path, 
     tt_status status = tt_query_open(&im.query, trace, select, TT_QUERY_INTERNAL, err);
     if (status == TT_OK)
         status = tt_query_choose_steps(&im.query, NULL, err);
-    if (status == TT_OK && (status = tt_outfile_open(&im.file, path, err)) == TT_OK)
-        status = tt_outfile_close(&im.file, write_log(&im), err);
+    if (status == TT_OK && (status = tt_outfile_open(&im.file, path, err)) == TT_OK) {
+        status = write_log(&im);
+        tt_pool_wait(trace->pool, &im.task);
+        status = tt_outfile_close(&im.file, status, err);
+    }
     tt_log_stream_free(im.stream);
     tt_log_writer_free(im.writer);
     ZSTD_freeCCtx(im.zstd);
     tt_query_close(&im.query);
-    free(im.block.at);
+    free(im.full);
+    free(im.filling);
     free(im.span_ids.at);
     return status;
 }

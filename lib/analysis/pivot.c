@@ -27,15 +27,20 @@ typedef struct {
     tt_cursor *cursor;
 } pivot;
 
-tt_status tt_pivot_keep(tt_pivot_state *p, const tt_pivot_row *row, tt_error *err)
+/* Asked twice: rows that are gathered during the survey come before the steps are chosen. */
+static bool is_selected(tt_pivot_state *p, const tt_pivot_row *row)
 {
     int64_t first = TT_NO_TIME;
     for (size_t i = 0; i < p->width; i++)
         first = TT_MIN(first, row->times[i]);
-    if (tt_keeps_moment(&p->query, row->step, first))
-        return tt_sorter_add(p->rows, row->times[0], row, tt_pivot_row_size(p), err);
-    p->query.passed_over++;
-    return TT_OK;
+    bool selected = tt_keeps_moment(&p->query, row->step, first);
+    p->query.passed_over += !selected;
+    return selected;
+}
+
+tt_status tt_pivot_keep(tt_pivot_state *p, const tt_pivot_row *row, tt_error *err)
+{
+    return is_selected(p, row) ? tt_sorter_add(p->rows, row->times[0], row, tt_pivot_row_size(p), err) : TT_OK;
 }
 
 static int compare_rows(const void *context, const void *a, const void *b)
@@ -73,6 +78,8 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
             break;
         }
         const tt_pivot_row *row = tt_record_payload(record);
+        if (!is_selected(&p->shared, row))
+            continue;
         if (!q->trace->profile.without_sess)
             tt_put_text(table, tt_query_sess(q, row->step));
         tt_put_step(table, q, row->step);
@@ -137,6 +144,15 @@ static bool lay_out(pivot *p, bool has_spans)
     return ok;
 }
 
+static tt_status see_in_survey(void *state, tt_query *query, tt_batch batch, tt_error *err)
+{
+    (void)query;
+    pivot *p = state;
+    if (p->from_phases)
+        TT_TRY(tt_phase_rows_see(p->from_phases, batch, err));
+    return p->from_spans ? tt_span_rows_survey(p->from_spans, batch, err) : TT_OK;
+}
+
 static tt_status see(void *state, tt_query *query, tt_batch batch, tt_error *err)
 {
     (void)query;
@@ -144,6 +160,23 @@ static tt_status see(void *state, tt_query *query, tt_batch batch, tt_error *err
     if (p->from_phases)
         TT_TRY(tt_phase_rows_see(p->from_phases, batch, err));
     return p->from_spans ? tt_span_rows_see(p->from_spans, batch, err) : TT_OK;
+}
+
+/* After the survey, the phases' rows are either complete or have to be gathered again. */
+static tt_status settle_phases(pivot *p, tt_error *err)
+{
+    bool again = tt_phase_rows_misjudged(p->from_phases);
+    if (!again)
+        TT_TRY(tt_phase_rows_finish(p->from_phases, err));
+    tt_phase_rows_free(p->from_phases);
+    p->from_phases = NULL;
+    if (!again)
+        return TT_OK;
+    tt_sorter_free(p->shared.rows);
+    TT_NEED((p->shared.rows = tt_sorter_new(&p->shared.query.trace->budget, compare_rows, p)) &&
+                (p->from_phases = tt_phase_rows_new(&p->shared, true)),
+            err);
+    return TT_OK;
 }
 
 static tt_status gather(pivot *p, tt_trace *trace, const tt_select *select, const tt_pivot_opts *opts, tt_error *err)
@@ -159,10 +192,12 @@ static tt_status gather(pivot *p, tt_trace *trace, const tt_select *select, cons
     bool has_spans = has_work || tt_trace_has(trace, TT_EV_OP);
     TT_NEED(lay_out(p, has_spans) && (p->shared.rows = tt_sorter_new(&trace->budget, compare_rows, p)), err);
     TT_NEED(!has_spans || (p->from_spans = tt_span_rows_new(&p->shared)), err);
-    tt_observer survey = {has_work ? tt_span_rows_survey : NULL, p->from_spans};
-    TT_TRY(tt_query_choose_steps(q, has_phases || has_work ? &survey : NULL, err));
-    TT_NEED(!has_phases || (p->from_phases = tt_phase_rows_new(&p->shared)), err);
-    TT_TRY(tt_query_run(q, (tt_observer){see, p}, err));
+    TT_NEED(!has_phases || (p->from_phases = tt_phase_rows_new(&p->shared, false)), err);
+    TT_TRY(tt_query_choose_steps(q, has_phases || has_work ? &(tt_observer){see_in_survey, p} : NULL, err));
+    if (has_phases)
+        TT_TRY(settle_phases(p, err));
+    if (has_spans || p->from_phases)
+        TT_TRY(tt_query_run(q, (tt_observer){see, p}, err));
     if (has_spans)
         TT_TRY(tt_span_rows_finish(p->from_spans, err));
     return tt_sorter_read(p->shared.rows, &p->cursor, err);

@@ -30,20 +30,22 @@ static inline size_t tt_pivot_row_size(const tt_pivot_state *pivot)
     return sizeof(tt_pivot_row) + pivot->width * sizeof(int64_t);
 }
 
-/* Keeps a finished row if its first time is selected. */
 tt_status tt_pivot_keep(tt_pivot_state *pivot, const tt_pivot_row *row, tt_error *err);
 
-/* Rows from ops' phases. They need a survey, whose counts tell when a step's rows are finished. */
+/* Rows from ops' phases. They are gathered during the survey, taking a step that has long been quiet for finished. If
+ * one comes back after all, they are gathered again, `counted`: then the survey's counts say exactly when each is. */
 typedef struct tt_phase_rows tt_phase_rows;
-tt_phase_rows *tt_phase_rows_new(tt_pivot_state *pivot);
+tt_phase_rows *tt_phase_rows_new(tt_pivot_state *pivot, bool counted);
 tt_status tt_phase_rows_see(tt_phase_rows *rows, tt_batch batch, tt_error *err);
+bool tt_phase_rows_misjudged(const tt_phase_rows *rows);
+tt_status tt_phase_rows_finish(tt_phase_rows *rows, tt_error *err);
 void tt_phase_rows_free(tt_phase_rows *rows);
 
 /* Rows from spans. Device work may come any time after its op has ended, so a survey sorts it by launch first; then
  * each call knows its work at once, and each op is finished when it ends. */
 typedef struct tt_span_rows tt_span_rows;
 tt_span_rows *tt_span_rows_new(tt_pivot_state *pivot);
-tt_status tt_span_rows_survey(void *rows, tt_query *query, tt_batch batch, tt_error *err);
+tt_status tt_span_rows_survey(tt_span_rows *rows, tt_batch batch, tt_error *err);
 tt_status tt_span_rows_see(tt_span_rows *rows, tt_batch batch, tt_error *err);
 tt_status tt_span_rows_finish(tt_span_rows *rows, tt_error *err);
 void tt_span_rows_free(tt_span_rows *rows);

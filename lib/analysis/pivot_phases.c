@@ -1,6 +1,7 @@
 #include "analysis/pivot.h"
 
 enum { UNJUDGED = 0, LEFT_OUT = 1, FIRST_OP = 2 };
+enum { QUIET_EVENTS = 1 << 17 };
 
 typedef struct {
     uint32_t column; /* TT_NONE if it has none. */
@@ -20,23 +21,26 @@ typedef struct {
 } row_link;
 
 typedef struct {
-    uint64_t events;
+    uint64_t events, last_seen;
     uint32_t first, last; /* Plus one. */
+    bool finished;
 } step_rows;
 
 struct tt_phase_rows {
     tt_pivot_state *pivot;
     phase_use *phases;
     site_use *sites;
-    step_rows *steps;
-    size_t step_count;
+    TT_VEC(step_rows) steps;
+    TT_VEC(uint32_t) unfinished; /* Steps. */
+    uint64_t seen, next_sweep;
+    bool counted, misjudged;
     tt_map ops, open; /* By name and type; by op and step. */
     tt_buf rows;
     TT_VEC(row_link) links;
     uint32_t spare;
 };
 
-tt_phase_rows *tt_phase_rows_new(tt_pivot_state *pivot)
+tt_phase_rows *tt_phase_rows_new(tt_pivot_state *pivot, bool counted)
 {
     const tt_names *names = &pivot->query.trace->names;
     tt_phase_rows *r = malloc(sizeof *r);
@@ -45,9 +49,8 @@ tt_phase_rows *tt_phase_rows_new(tt_pivot_state *pivot)
     *r = (tt_phase_rows){.pivot = pivot,
                          .phases = malloc((names->phases.len + 1) * sizeof *r->phases),
                          .sites = calloc(names->sites.items.len, sizeof *r->sites),
-                         .steps = calloc(pivot->query.steps.steps.len + 1, sizeof *r->steps),
-                         .step_count = pivot->query.steps.steps.len};
-    if (!r->phases || !r->sites || !r->steps) {
+                         .counted = counted};
+    if (!r->phases || !r->sites) {
         tt_phase_rows_free(r);
         return NULL;
     }
@@ -90,7 +93,7 @@ static bool find_row(tt_phase_rows *r, uint32_t id, uint32_t step)
         r->rows.len += tt_pivot_row_size(r->pivot);
         r->spare = (uint32_t)r->links.len;
     }
-    step_rows *of_step = &r->steps[step];
+    step_rows *of_step = &r->steps.at[step];
     *(of_step->last ? &r->links.at[of_step->last - 1].next : &of_step->first) = r->spare;
     of_step->last = r->spare;
     site->row = r->spare - 1;
@@ -105,7 +108,8 @@ static bool find_row(tt_phase_rows *r, uint32_t id, uint32_t step)
 
 static tt_status finish_step(tt_phase_rows *r, uint32_t step, tt_error *err)
 {
-    for (uint32_t at = r->steps[step].first; at;) {
+    r->steps.at[step].finished = true;
+    for (uint32_t at = r->steps.at[step].first; at;) {
         row_link *link = &r->links.at[at - 1];
         TT_TRY(tt_pivot_keep(r->pivot, row_at(r, at - 1), err));
         tt_map_take(&r->open, link->op, step);
@@ -117,31 +121,70 @@ static tt_status finish_step(tt_phase_rows *r, uint32_t step, tt_error *err)
     return TT_OK;
 }
 
+static tt_status finish_steps_seen_before(tt_phase_rows *r, uint64_t seen, tt_error *err)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < r->unfinished.len; i++) {
+        uint32_t step = r->unfinished.at[i];
+        if (r->steps.at[step].last_seen < seen)
+            TT_TRY(finish_step(r, step, err));
+        else
+            r->unfinished.at[kept++] = step;
+    }
+    r->unfinished.len = kept;
+    return TT_OK;
+}
+
+static inline bool take_phase(tt_phase_rows *r, const tt_event *event, uint32_t step)
+{
+    site_use *site = &r->sites[event->site];
+    if (TT_UNLIKELY(site->op == UNJUDGED) && !judge(r, event->site))
+        return false;
+    if (site->op == LEFT_OUT || !tt_keeps_step(&r->pivot->query, step)) {
+        r->pivot->query.passed_over++;
+        return true;
+    }
+    if (site->step != step + 1 && !find_row(r, event->site, step))
+        return false;
+    phase_use phase = r->phases[event->phase];
+    int64_t *times = row_at(r, site->row)->times;
+    if (phase.column != TT_NONE && (!phase.keep_first || times[phase.column] == TT_NO_TIME))
+        times[phase.column] = event->time;
+    return true;
+}
+
 tt_status tt_phase_rows_see(tt_phase_rows *r, tt_batch batch, tt_error *err)
 {
     tt_query *q = &r->pivot->query;
-    for (size_t i = 0; i < batch.count; i++) {
+    TT_NEED(TT_EXTEND(r->steps, q->steps.steps.len), err);
+    r->seen += batch.count;
+    for (size_t i = 0; i < batch.count && !r->misjudged; i++) {
         const tt_event *event = &batch.events[i];
-        uint32_t step = batch.contexts[i].step;
         if (event->kind != TT_EV_PHASE || event->has & TT_IS_RESTATED)
             continue;
-        if (TT_UNLIKELY(step >= r->step_count || r->steps[step].events == tt_query_step(q, step)->phase_events))
-            return tt_fail(err, TT_BAD_INPUT, "%s: it changed while it was being read", q->trace->sources.at[0]->path);
-        site_use *site = &r->sites[event->site];
-        TT_NEED(site->op != UNJUDGED || judge(r, event->site), err);
-        if (site->op != LEFT_OUT && tt_keeps_step(q, step)) {
-            TT_NEED(site->step == step + 1 || find_row(r, event->site, step), err);
-            phase_use phase = r->phases[event->phase];
-            int64_t *times = row_at(r, site->row)->times;
-            if (phase.column != TT_NONE && (!phase.keep_first || times[phase.column] == TT_NO_TIME))
-                times[phase.column] = event->time;
-        } else {
-            q->passed_over++;
-        }
-        if (++r->steps[step].events == tt_query_step(q, step)->phase_events)
-            TT_TRY(finish_step(r, step, err));
+        uint32_t index = batch.contexts[i].step;
+        step_rows *step = &r->steps.at[index];
+        if ((r->misjudged = step->finished))
+            break;
+        TT_NEED(take_phase(r, event, index) && (step->events++ || r->counted || TT_PUSH(r->unfinished, index)), err);
+        step->last_seen = r->seen;
+        if (r->counted && step->events == tt_query_step(q, index)->phase_events)
+            TT_TRY(finish_step(r, index, err));
     }
-    return TT_OK;
+    if (r->misjudged || r->seen < r->next_sweep + QUIET_EVENTS)
+        return TT_OK;
+    r->next_sweep += QUIET_EVENTS / 4;
+    return finish_steps_seen_before(r, r->seen - QUIET_EVENTS, err);
+}
+
+bool tt_phase_rows_misjudged(const tt_phase_rows *r)
+{
+    return r->misjudged;
+}
+
+tt_status tt_phase_rows_finish(tt_phase_rows *r, tt_error *err)
+{
+    return finish_steps_seen_before(r, UINT64_MAX, err);
 }
 
 void tt_phase_rows_free(tt_phase_rows *r)
@@ -150,7 +193,8 @@ void tt_phase_rows_free(tt_phase_rows *r)
         return;
     free(r->phases);
     free(r->sites);
-    free(r->steps);
+    free(r->steps.at);
+    free(r->unfinished.at);
     free(r->rows.at);
     free(r->links.at);
     tt_map_free(&r->ops);

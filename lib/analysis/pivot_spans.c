@@ -39,10 +39,8 @@ tt_span_rows *tt_span_rows_new(tt_pivot_state *pivot)
     return r;
 }
 
-tt_status tt_span_rows_survey(void *rows, tt_query *query, tt_batch batch, tt_error *err)
+tt_status tt_span_rows_survey(tt_span_rows *r, tt_batch batch, tt_error *err)
 {
-    (void)query;
-    tt_span_rows *r = rows;
     for (size_t i = 0; i < batch.count; i++) {
         const tt_context *context = &batch.contexts[i];
         if (batch.events[i].kind != TT_EV_END || !tt_is_device_work(context->kind) || !context->in_op)

@@ -40,12 +40,9 @@ static inline bool tt_heap_push(tt_heap *heap, tt_heap_entry entry)
     return true;
 }
 
-/* Call after changing at[0]. */
-static inline void tt_heap_settle(tt_heap *heap)
+/* Puts `entry` in the place of the least one. */
+static inline __attribute__((always_inline)) void tt_heap_replace(tt_heap *heap, tt_heap_entry entry)
 {
-    if (heap->len < 2)
-        return;
-    tt_heap_entry entry = heap->at[0];
     size_t i = 0;
     for (size_t child = 1; child < heap->len; i = child, child = 2 * i + 1) {
         child += child + 1 < heap->len && tt_heap_before(heap, &heap->at[child + 1], &heap->at[child]);
@@ -56,10 +53,18 @@ static inline void tt_heap_settle(tt_heap *heap)
     heap->at[i] = entry;
 }
 
+/* Gives the least entry a new key. */
+static inline void tt_heap_advance(tt_heap *heap, int64_t key)
+{
+    heap->at[0].key = key;
+    if (heap->len > 1)
+        tt_heap_replace(heap, heap->at[0]);
+}
+
 static inline void tt_heap_pop(tt_heap *heap)
 {
-    heap->at[0] = heap->at[--heap->len];
-    tt_heap_settle(heap);
+    heap->len--;
+    tt_heap_replace(heap, heap->at[heap->len]);
 }
 
 #endif

@@ -4,10 +4,11 @@
 
 #include "core/file.h"
 #include "core/heap.h"
+#include "core/large.h"
 
 enum {
-    RUN_BYTES = 1 << 20, /* Small enough to be sorted in the cache. */
-    FAN_IN = 512,        /* Sequences merged at once. */
+    RUN_BYTES = 250 << 10, /* Small enough to be sorted in the cache. */
+    FAN_IN = 512,          /* Sequences merged at once. */
     READ_BUFFERS = 4 << 20,
     LEAST_READ = 16 << 10,
     MOST_READ = 128 << 10,
@@ -33,6 +34,9 @@ struct tt_sorter {
     tt_run pending;
     TT_VEC(piece) pieces;
     TT_VEC(sequence) sequences;
+    TT_VEC(char *) slabs; /* Hold the pieces that are in memory. */
+    char *room;
+    size_t room_left, held;
     tt_buf last; /* The last record of the last piece. */
     int spill;
     uint64_t spilled;
@@ -138,16 +142,31 @@ tt_sorter *tt_sorter_new(tt_budget *budget, tt_tie_break tie, const void *contex
     return sorter;
 }
 
+/* NULL if the budget has no more. Slabs grow with what is held, so a small input takes little. */
+static char *take_memory(tt_sorter *sorter, size_t len)
+{
+    if (len > sorter->room_left) {
+        size_t size = TT_MAX(len, sorter->held + len >= TT_HUGE_PAGE / 2 ? TT_HUGE_PAGE : 0);
+        /* A little always stays in memory, so that a thousand small inputs do not need a thousand files. */
+        bool fits = sorter->budget->used + size <= sorter->budget->limit || (!sorter->pieces.len && len < LEAST_READ);
+        char *slab = fits && TT_RESERVE(sorter->slabs, sorter->slabs.len + 1) ? tt_alloc_large(size) : NULL;
+        if (!slab)
+            return NULL;
+        sorter->room = sorter->slabs.at[sorter->slabs.len++] = slab;
+        sorter->room_left = size;
+        sorter->held += size;
+        sorter->budget->used += size;
+    }
+    sorter->room_left -= len;
+    return (sorter->room += len) - len;
+}
+
 static tt_status store(tt_sorter *sorter, tt_str bytes, tt_error *err)
 {
     TT_NEED(TT_RESERVE(sorter->pieces, sorter->pieces.len + 1), err);
-    piece stored = {.offset = sorter->spilled, .size = bytes.len};
-    /* A little always stays in memory, so that a thousand small inputs do not need a thousand files. */
-    if (sorter->budget->used + bytes.len <= sorter->budget->limit || (!sorter->pieces.len && bytes.len < LEAST_READ))
-        stored.bytes = malloc(bytes.len);
+    piece stored = {take_memory(sorter, bytes.len), sorter->spilled, bytes.len};
     if (stored.bytes) {
         memcpy(stored.bytes, bytes.at, bytes.len);
-        sorter->budget->used += bytes.len;
     } else {
         if (sorter->spill < 0)
             TT_TRY(tt_temp_open(&sorter->spill, err));
@@ -200,10 +219,10 @@ void tt_sorter_free(tt_sorter *sorter)
 {
     if (!sorter)
         return;
-    for (size_t i = 0; i < sorter->pieces.len; i++) {
-        sorter->budget->used -= sorter->pieces.at[i].bytes ? sorter->pieces.at[i].size : 0;
-        free(sorter->pieces.at[i].bytes);
-    }
+    for (size_t i = 0; i < sorter->slabs.len; i++)
+        free(sorter->slabs.at[i]);
+    free(sorter->slabs.at);
+    sorter->budget->used -= sorter->held;
     if (sorter->spill >= 0)
         close(sorter->spill);
     tt_run_free(&sorter->pending);
@@ -350,8 +369,7 @@ tt_status tt_cursor_next(tt_cursor *cursor, const tt_record **out, tt_error *err
         if (TT_UNLIKELY(!has_record(r)))
             TT_TRY(refill(r, cursor->read_size, err));
         if (TT_LIKELY(r->at < r->end)) {
-            heap->at[0].key = record_at(r->at)->key;
-            tt_heap_settle(heap);
+            tt_heap_advance(heap, record_at(r->at)->key);
         } else {
             free(r->buffer.at);
             r->buffer = (tt_buf){0};

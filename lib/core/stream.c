@@ -36,8 +36,7 @@ static tt_status read_merged(tt_stream *stream, tt_event_vec *out, tt_error *err
         if (l->next == l->batch.len)
             TT_TRY(refill(l, err));
         if (l->batch.len) {
-            m->heap.at[0].key = l->batch.at[l->next].time;
-            tt_heap_settle(&m->heap);
+            tt_heap_advance(&m->heap, l->batch.at[l->next].time);
         } else {
             tt_heap_pop(&m->heap);
         }

@@ -2,8 +2,7 @@
  * merges those that overlap, and restates a checkpoint after each jump or loss. */
 #include <inttypes.h>
 
-#include "core/heap.h"
-#include "read/log_source.h"
+#include "read/log_decode.h"
 
 enum { MOST_AHEAD = 8, MOST_OVERLAPPING_EVENTS = 32 * TT_MAX_BLOCK_EVENTS };
 
@@ -145,12 +144,12 @@ static tt_status activate(log_stream *s, size_t order, tt_error *err)
     tt_pool_wait(s->pool, &j->task);
     tt_status status = ok ? check_job(s, j, err) : tt_no_memory(err);
     const tt_decoder *d = &j->decoder;
-    if (status != TT_OK || !d->order.len) {
+    if (status != TT_OK || !d->count) {
         give_back(s, j);
         return status;
     }
-    tt_heap_push(&s->active, (tt_heap_entry){d->events.at[d->order.at[0]].time, order, {j}});
-    if ((s->active_events += TT_MAX(d->order.len, TT_BATCH_EVENTS)) > MOST_OVERLAPPING_EVENTS)
+    tt_heap_push(&s->active, (tt_heap_entry){tt_decoded_time(d, 0), order, {j}});
+    if ((s->active_events += TT_MAX(d->count, TT_BATCH_EVENTS)) > MOST_OVERLAPPING_EVENTS)
         return tt_fail(err, TT_BAD_INPUT,
                        "%s: byte %" PRIu64 ": blocks with over %d events overlap in time, which no writer does",
                        s->source->base.path, j->block->offset, MOST_OVERLAPPING_EVENTS);
@@ -168,8 +167,9 @@ static tt_status add_checkpoint_parts(log_stream *s, job *j, stop at, tt_event_v
         TT_TRY(check_job(s, j, err));
         if (j->block->damaged)
             break;
-        for (size_t n = 0; n < j->decoder.order.len; n++) {
-            tt_event event = j->decoder.events.at[j->decoder.order.at[n]];
+        for (size_t n = 0; n < j->decoder.count; n++) {
+            tt_event event;
+            tt_decoded_event(&j->decoder, n, &event);
             event.time = at.time;
             event.has |= TT_IS_RESTATED;
             TT_NEED(TT_PUSH(*out, event), err);
@@ -235,22 +235,20 @@ static tt_status read_log(tt_stream *stream, tt_event_vec *out, tt_error *err)
             break;
         TT_NEED(TT_RESERVE(*out, enough), err);
         job *j = s->active.at[0].item;
-        const tt_event *events = j->decoder.events.at;
-        const uint32_t *order = j->decoder.order.at;
+        const tt_decoder block = j->decoder;
         /* Usually one block is active, and its events can go out up to the next stop without further thought. */
         int64_t until = s->active.len > 1          ? INT64_MIN
                         : s->reached < s->plan.len ? s->plan.at[s->reached].time
                                                    : INT64_MAX;
-        size_t next = j->next, end = TT_MIN(j->decoder.order.len, next + enough - out->len);
+        size_t next = j->next, end = TT_MIN(j->decoder.count, next + enough - out->len);
         tt_event *to = out->at + out->len;
         do
-            *to++ = events[order[next++]];
-        while (next < end && events[order[next]].time < until);
+            tt_decoded_event(&block, next++, to++);
+        while (next < end && tt_decoded_time(&block, next) < until);
         out->len += next - j->next;
         j->next = next;
-        if (next < j->decoder.order.len) {
-            s->active.at[0].key = events[order[next]].time;
-            tt_heap_settle(&s->active);
+        if (next < j->decoder.count) {
+            tt_heap_advance(&s->active, tt_decoded_time(&block, next));
         } else {
             s->active_events -= TT_MAX(next, TT_BATCH_EVENTS);
             give_back(s, j);

@@ -5,7 +5,7 @@
 #include "read/readers.h"
 #include "read/text_message.h"
 
-enum { RECENT_TASKS = 256 };
+enum { RECENT_BITS = 8, RECENT_TASKS = 1 << RECENT_BITS };
 
 /* The ten or so lines of one op differ only in their time and their last word. */
 typedef struct {
@@ -73,6 +73,16 @@ static void count(worker *w, tt_tally_kind kind)
         w->first_line[kind] = w->lines;
 }
 
+/* The thread is at the start, and the op's name ends near the middle. A collision costs only a slower parse. */
+static uint64_t sample_hash(tt_str task)
+{
+    size_t room = task.len - sizeof(uint64_t);
+    uint64_t hash = task.len;
+    for (size_t sixteenths = 6; sixteenths < 10; sixteenths++)
+        hash += tt_load64(task.at + room * sixteenths / 16) << sixteenths % 4;
+    return (hash ^ hash >> 32 ^ tt_load64(task.at)) * 0x9e3779b97f4a7c15u;
+}
+
 /* The hot path: a line that is a recent op's next phase. Otherwise returns where to remember this one's task. */
 static bool read_next_phase(worker *w, tt_message *m, recent_task **slot, tt_str *task)
 {
@@ -84,11 +94,11 @@ static bool read_next_phase(worker *w, tt_message *m, recent_task **slot, tt_str
     int64_t time = clock->ns;
     const char *from = tt_text_fraction(clock, line + 1 + TT_DATE_SIZE, m->end, &time);
     const char *bracket = memrchr(m->end - LONGEST_TAIL, ')', LONGEST_TAIL);
-    if (!bracket || bracket < from)
+    if (!bracket || bracket - from < (ptrdiff_t)sizeof(uint64_t))
         return false;
     *task = tt_str_between(from, bracket);
-    *slot = &w->recent[tt_hash(*task) % RECENT_TASKS];
-    if (!task->len || !tt_str_equal((*slot)->text, *task))
+    *slot = &w->recent[sample_hash(*task) >> (64 - RECENT_BITS)];
+    if (!tt_str_equal((*slot)->text, *task))
         return false;
     m->event = (*slot)->event;
     m->event.time = time;

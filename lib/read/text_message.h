@@ -68,21 +68,27 @@ static inline bool tt_take_integer(tt_message *m, int64_t *value)
     return len > 0;
 }
 
-/* Moves past the next occurrence of `word`. */
+/* Moves past the next occurrence of `word`. On text this short, memmem spends longer preparing than searching. */
 static inline bool tt_take_through(tt_message *m, tt_str word)
 {
-    const char *found = memmem(m->at, (size_t)(m->end - m->at), word.at, word.len);
-    m->at = found ? found + word.len : m->at;
-    return found != NULL;
+    for (const char *at = m->at; (at = memchr(at, word.at[0], (size_t)(m->end - at))); at++)
+        if (tt_str_starts(tt_str_between(at, m->end), word)) {
+            m->at = at + word.len;
+            return true;
+        }
+    return false;
 }
 
 /* Takes the text before any of `stops`. */
 static inline tt_str tt_take_until(tt_message *m, const char *stops)
 {
-    const char *from = m->at;
-    while (m->at < m->end && !strchr(stops, *m->at))
-        m->at++;
-    return tt_str_between(from, m->at);
+    uint64_t is_stop[4] = {0};
+    for (; *stops; stops++)
+        is_stop[(uint8_t)*stops / 64] |= UINT64_C(1) << (uint8_t)*stops % 64;
+    const char *from = m->at, *at = from;
+    while (at < m->end && !(is_stop[(uint8_t)*at / 64] >> (uint8_t)*at % 64 & 1))
+        at++;
+    return tt_str_between(from, m->at = at);
 }
 
 /* Widens the message to its whole entry: the lines that follow it and begin no other. */
