@@ -2,7 +2,7 @@
 #ifndef TT_CORE_CALENDAR_H
 #define TT_CORE_CALENDAR_H
 
-#include "format/vec.h"
+#include "core/digits.h"
 
 #define TT_NS_PER_SECOND INT64_C(1000000000)
 
@@ -10,11 +10,6 @@ enum {
     TT_DATE_SIZE = 19, /* 2018-03-29 23:33:53 */
     TT_ISO_SIZE = 29,  /* With a point and nine digits. */
 };
-
-static inline bool tt_is_digit(char c)
-{
-    return (unsigned char)(c - '0') < 10;
-}
 
 /* Whether TT_DATE_SIZE bytes have a date's digits and punctuation. A T may stand for the space. */
 bool tt_looks_like_date(const char *text);

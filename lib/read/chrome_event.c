@@ -7,12 +7,6 @@
 
 #define IS(text, literal) ((text).len == sizeof(literal) - 1 && memcmp((text).at, literal, sizeof(literal) - 1) == 0)
 
-/* An event's members, as written. */
-typedef struct {
-    const char *start;
-    tt_str ph, cat, name, pid, tid, ts, dur, id;
-} fields;
-
 static const struct {
     const char *category;
     uint8_t kind;
@@ -51,95 +45,61 @@ static uint8_t span_kind(tt_str category)
     return TT_EV_OTHER;
 }
 
-enum { ARG_ATTRIBUTE = -1, ARG_DROPPED = -2 };
-
-/* Arguments that change with every event become values, so that the rest can be shared in a site. Those that only
- * number the events, follow from times and nesting, or point into a device's firmware are dropped. */
-static int arg_role(tt_str key, bool of_memory, bool of_span)
-{
-    if (IS(key, "Ev Idx") || IS(key, "finished"))
-        return ARG_DROPPED;
-    if (of_memory)
-        return IS(key, "Addr")              ? TT_V_ADDRESS
-               : IS(key, "Bytes")           ? TT_V_SIZE
-               : IS(key, "Total Allocated") ? TT_V_ALLOCATED
-               : IS(key, "Total Reserved")  ? TT_V_RESERVED
-                                            : ARG_ATTRIBUTE;
-    if (!of_span)
-        return ARG_ATTRIBUTE;
-    if (IS(key, "External id") || IS(key, "external id"))
-        return TT_V_EXTERNAL_ID;
-    if (IS(key, "correlation"))
-        return TT_V_CORRELATION;
-    if (IS(key, "Sequence number"))
-        return TT_V_SEQUENCE;
-    return IS(key, "Record function id") || IS(key, "Profiler Event Index") || IS(key, "Trace name") ||
-                   IS(key, "Trace iteration") || IS(key, "external ts") || IS(key, "memory bandwidth (GB/s)") ||
-                   IS(key, "Python id") || IS(key, "Python parent id") || IS(key, "k_work_ptr") || IS(key, "packet_ptr")
-               ? ARG_DROPPED
-               : ARG_ATTRIBUTE;
-}
-
-static void count(tt_chrome_parser *p, const fields *f, tt_tally_kind kind)
+static void count(tt_chrome_parser *p, tt_tally_kind kind)
 {
     if (!p->counts.tallies[kind]++)
-        p->counts.first[kind] = f->start;
+        p->counts.first[kind] = p->start;
 }
 
 /* Microseconds, as decimal text: a double would lose the last digits of an epoch time. */
 static bool parse_time(tt_chrome_parser *p, tt_str value, int64_t *ns)
 {
-    enum { SAFE_DIGITS = 16 };
+    static const unsigned scales[] = {0, 100, 10, 1};
     tt_str text = tt_json_bare(value);
-    const char *at = text.at, *end = at + text.len;
-    uint64_t whole = 0, fraction = 0;
-    for (; at < end && tt_is_digit(*at); at++)
-        whole = whole * 10 + (uint64_t)(*at - '0');
-    bool plain = at > text.at && at - text.at <= SAFE_DIGITS && whole < TT_TIME_LIMIT / 1000;
-    if (end - at > 1 && *at == '.') {
-        at++;
-        for (unsigned scale = 100; scale && at < end && tt_is_digit(*at); scale /= 10)
-            fraction += scale * (uint64_t)(*at++ - '0');
-    }
-    *ns = (int64_t)(whole * 1000 + fraction);
+    uint64_t whole, fraction = 0;
+    const char *at = text.at + tt_read_digits(text.at, &whole), *end = text.at + text.len;
+    bool plain = at > text.at && whole < TT_TIME_LIMIT / 1000;
+    unsigned places = *at == '.' ? tt_read_digits(at + 1, &fraction) : 0;
+    at += places && places <= 3 ? 1 + places : 0;
+    *ns = (int64_t)(whole * 1000 + fraction * scales[places % 4]);
     if ((!plain || at != end) && !tt_parse_decimal(text, 3, ns))
         return false;
     p->counts.has_fractions |= *ns % 1000 != 0;
     return true;
 }
 
-static uint32_t track_of(tt_chrome_parser *p, const fields *f)
+static uint32_t track_of(tt_chrome_parser *p, const tt_str *f)
 {
     tt_buf *last = &p->last_ids;
-    if (last->len && last->len == f->pid.len + f->tid.len &&
-        tt_str_equal(f->pid, (tt_str){last->at, p->last_pid_len}) &&
-        memcmp(f->tid.at, last->at + f->pid.len, f->tid.len) == 0)
+    if (last->len && last->len == f[TT_F_PID].len + f[TT_F_TID].len &&
+        tt_str_equal(f[TT_F_PID], (tt_str){last->at, p->last_pid_len}) &&
+        memcmp(f[TT_F_TID].at, last->at + f[TT_F_PID].len, f[TT_F_TID].len) == 0)
         return p->last_track;
     tt_namer *namer = &p->namer;
     uint64_t track;
     tt_key_begin(namer, 't');
-    tt_key_add(namer, f->pid);
-    tt_key_add(namer, f->tid);
+    tt_key_add(namer, f[TT_F_PID]);
+    tt_key_add(namer, f[TT_F_TID]);
     if (!tt_namer_recall(namer, &track))
-        track = tt_namer_remember(
-            namer, tt_namer_track(namer, 0, tt_namer_json_text(namer, f->tid), tt_namer_json_text(namer, f->pid)));
+        track = tt_namer_remember(namer, tt_namer_track(namer, 0, tt_namer_json_text(namer, f[TT_F_TID]),
+                                                        tt_namer_json_text(namer, f[TT_F_PID])));
     last->len = 0;
-    tt_buf_str(last, f->pid);
-    tt_buf_str(last, f->tid);
-    p->last_pid_len = f->pid.len;
+    tt_buf_str(last, f[TT_F_PID]);
+    tt_buf_str(last, f[TT_F_TID]);
+    p->last_pid_len = f[TT_F_PID].len;
     return p->last_track = (uint32_t)track;
 }
 
 static bool integer_arg(const tt_chrome_parser *p, tt_str key, int64_t *value)
 {
-    for (size_t i = 0; i < p->args.len; i++)
-        if (tt_str_equal(p->args.at[i].key, key))
-            return tt_json_integer(p->args.at[i].value, value);
+    for (size_t i = 0; i < p->scanner.args.len; i++)
+        if (tt_str_equal(p->scanner.args.at[i].member.key, key))
+            return tt_json_integer(p->scanner.args.at[i].member.value, value);
     return false;
 }
 
 /* Devices are named as PyTorch names them, which is "cuda" on ROCm too. */
-static uint32_t device_of(tt_chrome_parser *p, const fields *f, unsigned kind)
+static uint32_t device_of(tt_chrome_parser *p, const tt_str *f, unsigned kind)
 {
     enum { TYPE_CPU = 0, TYPE_CUDA = 1, TYPE_HIP = 6, TYPE_XPU = 12, TYPE_MPS = 13 };
     int64_t type = TYPE_CUDA, index = 0;
@@ -148,7 +108,7 @@ static uint32_t device_of(tt_chrome_parser *p, const fields *f, unsigned kind)
             return tt_namer_string(&p->namer, TT_STR("cpu"));
         integer_arg(p, TT_STR("Device Id"), &index);
     } else if ((!tt_is_device_work(kind) && kind != TT_EV_DEVICE_NOTE) ||
-               (!integer_arg(p, TT_STR("device"), &index) && !tt_json_integer(f->pid, &index))) {
+               (!integer_arg(p, TT_STR("device"), &index) && !tt_json_integer(f[TT_F_PID], &index))) {
         return 0;
     }
     const char *known = type == TYPE_CUDA || type == TYPE_HIP ? "cuda"
@@ -163,26 +123,26 @@ static uint32_t device_of(tt_chrome_parser *p, const fields *f, unsigned kind)
     return tt_namer_string(&p->namer, tt_cstr(name));
 }
 
-static bool is_profiler_mark(const fields *f)
+static bool is_profiler_mark(const tt_str *f)
 {
-    tt_str name = tt_json_bare(f->name);
-    return !f->cat.len && (tt_str_starts(name, TT_STR("Iteration Start: ")) || IS(name, "Record Window End"));
+    tt_str name = tt_json_bare(f[TT_F_NAME]);
+    return !f[TT_F_CAT].len && (tt_str_starts(name, TT_STR("Iteration Start: ")) || IS(name, "Record Window End"));
 }
 
 /* Returns the kind above the site. */
-static uint64_t describe(tt_chrome_parser *p, const fields *f, unsigned kind)
+static uint64_t describe(tt_chrome_parser *p, const tt_str *f, unsigned kind)
 {
     tt_namer *namer = &p->namer;
     if (kind == TT_EV_OTHER)
-        kind = span_kind(f->cat);
+        kind = span_kind(f[TT_F_CAT]);
     else if (kind == TT_EV_MARK && is_profiler_mark(f))
         kind = TT_EV_PROFILER_MARK;
-    tt_site site = {.category = tt_namer_json_text(namer, f->cat), .device = device_of(p, f, kind)};
-    site.name = kind == TT_EV_ALLOC ? site.device : tt_namer_json_text(namer, f->name);
-    for (size_t i = 0; i < p->args.len && kind != TT_EV_ALLOC; i++)
-        tt_namer_attr(namer, p->args.at[i]);
+    tt_site site = {.category = tt_namer_json_text(namer, f[TT_F_CAT]), .device = device_of(p, f, kind)};
+    site.name = kind == TT_EV_ALLOC ? site.device : tt_namer_json_text(namer, f[TT_F_NAME]);
+    for (size_t i = 0; i < p->scanner.args.len && kind != TT_EV_ALLOC; i++)
+        tt_namer_attr(namer, p->scanner.args.at[i].member);
     if (kind == TT_EV_OP) {
-        uint32_t group = tt_namer_json_text(namer, f->pid);
+        uint32_t group = tt_namer_json_text(namer, f[TT_F_PID]);
         pthread_mutex_lock(&namer->source->base.trace->lock);
         namer->failed |= !tt_map_put(p->op_groups, group, 0, 0);
         pthread_mutex_unlock(&namer->source->base.trace->lock);
@@ -191,25 +151,32 @@ static uint64_t describe(tt_chrome_parser *p, const fields *f, unsigned kind)
 }
 
 /* Splits the arguments into values and a site. TT_EV_OTHER stands for any span, and is refined by its category. */
-static void name_event(tt_chrome_parser *p, const fields *f, tt_event *event)
+static void name_event(tt_chrome_parser *p, const tt_str *f, tt_event *event)
 {
     tt_namer *namer = &p->namer;
     tt_key_begin(namer, (char)event->kind);
-    tt_key_add(namer, f->cat);
-    tt_key_add(namer, f->name);
-    tt_key_add(namer, f->pid);
+    tt_key_add(namer, f[TT_F_CAT]);
+    tt_key_add(namer, f[TT_F_NAME]);
+    tt_key_add(namer, f[TT_F_PID]);
     size_t kept = 0;
-    for (const tt_json_member *arg = p->args.at; kept < p->args.len && arg < p->args.at + p->args.len; arg++) {
-        int role = arg_role(arg->key, event->kind == TT_EV_ALLOC, event->kind > TT_EV_END);
+    unsigned owner = event->kind == TT_EV_ALLOC ? TT_OF_MEMORY : event->kind == TT_EV_MARK ? TT_OF_MARK : TT_OF_SPAN;
+    for (size_t i = 0; i < p->scanner.args.len; i++) {
+        tt_chrome_arg arg = p->scanner.args.at[i];
+        tt_str text = arg.member.value;
+        uint64_t digits;
         int64_t value;
-        if (role >= 0 && tt_json_integer(arg->value, &value)) {
-            tt_set_value(event, (unsigned)role, value);
-        } else if (role != ARG_DROPPED) {
-            tt_key_add(namer, tt_str_between(arg->key.at, arg->value.at + arg->value.len));
-            p->args.at[kept++] = *arg;
+        if (arg.role[owner] == TT_ARG_DROPPED)
+            continue;
+        if (arg.role[owner] >= 0 && tt_read_digits(text.at, &digits) == text.len) {
+            tt_set_value(event, (unsigned)arg.role[owner], (int64_t)digits);
+        } else if (arg.role[owner] >= 0 && tt_json_integer(text, &value)) {
+            tt_set_value(event, (unsigned)arg.role[owner], value);
+        } else {
+            tt_key_add(namer, tt_str_between(arg.member.key.at, text.at + text.len));
+            p->scanner.args.at[kept++] = arg;
         }
     }
-    p->args.len = kept;
+    p->scanner.args.len = kept;
     uint64_t meaning;
     if (!tt_namer_recall(namer, &meaning))
         meaning = tt_namer_remember(namer, describe(p, f, event->kind));
@@ -218,21 +185,21 @@ static void name_event(tt_chrome_parser *p, const fields *f, tt_event *event)
 }
 
 /* A step's mark is on the host. Its echo on the device is no second step. */
-static bool take_step_mark(const fields *f, tt_event *event)
+static bool take_step_mark(const tt_str *f, tt_event *event)
 {
     const tt_str prefix = TT_STR("\"ProfilerStep#");
     int64_t step;
-    if (!tt_str_starts(f->name, prefix) || span_kind(f->cat) == TT_EV_DEVICE_NOTE ||
-        !tt_json_integer((tt_str){f->name.at + prefix.len, f->name.len - prefix.len - 1}, &step))
+    if (!tt_str_starts(f[TT_F_NAME], prefix) || span_kind(f[TT_F_CAT]) == TT_EV_DEVICE_NOTE ||
+        !tt_json_integer((tt_str){f[TT_F_NAME].at + prefix.len, f[TT_F_NAME].len - prefix.len - 1}, &step))
         return false;
     event->kind = TT_EV_ITER_START;
     tt_set_step(event, step);
     return true;
 }
 
-static void take_instant(tt_chrome_parser *p, const fields *f, tt_event *event)
+static void take_instant(tt_chrome_parser *p, const tt_str *f, tt_event *event)
 {
-    event->kind = IS(f->name, "\"[memory]\"") ? TT_EV_ALLOC : TT_EV_MARK;
+    event->kind = IS(f[TT_F_NAME], "\"[memory]\"") ? TT_EV_ALLOC : TT_EV_MARK;
     name_event(p, f, event);
     if (event->kind == TT_EV_ALLOC && event->value[TT_V_SIZE] < 0) {
         event->kind = TT_EV_FREE;
@@ -241,11 +208,11 @@ static void take_instant(tt_chrome_parser *p, const fields *f, tt_event *event)
 }
 
 /* Each argument is one series, named "counter.series". */
-static void take_counters(tt_chrome_parser *p, const fields *f, tt_event event)
+static void take_counters(tt_chrome_parser *p, const tt_str *f, tt_event event)
 {
     tt_namer *namer = &p->namer;
-    for (size_t i = 0; i < p->args.len; i++) {
-        tt_json_member series = p->args.at[i];
+    for (size_t i = 0; i < p->scanner.args.len; i++) {
+        tt_json_member series = p->scanner.args.at[i].member;
         tt_str number = tt_json_bare(series.value);
         int64_t value;
         event.has = 0;
@@ -257,7 +224,7 @@ static void take_counters(tt_chrome_parser *p, const fields *f, tt_event event)
             bool is_number = json_is_number(parsed);
             json_decref(parsed);
             if (!is_number) {
-                count(p, f, TT_TALLY_MALFORMED);
+                count(p, TT_TALLY_MALFORMED);
                 continue;
             }
             memcpy(&value, &real, sizeof value);
@@ -265,7 +232,7 @@ static void take_counters(tt_chrome_parser *p, const fields *f, tt_event event)
         }
         uint64_t site;
         tt_key_begin(namer, '"'); /* The key is also the series' name, as a JSON string. */
-        tt_buf_str(&namer->key, tt_json_is_string(f->name) ? tt_json_bare(f->name) : TT_STR(""));
+        tt_buf_str(&namer->key, tt_json_is_string(f[TT_F_NAME]) ? tt_json_bare(f[TT_F_NAME]) : TT_STR(""));
         tt_buf_str(&namer->key, series.key.len ? TT_STR(".") : TT_STR(""));
         tt_buf_str(&namer->key, series.key);
         tt_buf_byte(&namer->key, '"');
@@ -280,10 +247,10 @@ static void take_counters(tt_chrome_parser *p, const fields *f, tt_event event)
     }
 }
 
-static void take_metadata(tt_chrome_parser *p, const fields *f)
+static void take_metadata(tt_chrome_parser *p, const tt_str *f)
 {
-    if (!IS(f->name, "\"thread_name\"") || p->args.len != 1) {
-        count(p, f, TT_TALLY_IGNORED);
+    if (!IS(f[TT_F_NAME], "\"thread_name\"") || p->scanner.args.len != 1) {
+        count(p, TT_TALLY_IGNORED);
         return;
     }
     tt_namer *namer = &p->namer;
@@ -291,10 +258,10 @@ static void take_metadata(tt_chrome_parser *p, const fields *f)
     uint64_t known;
     tt_key_begin(namer, 'n');
     tt_buf_add(&namer->key, &track, sizeof track);
-    tt_key_add(namer, p->args.at[0].value);
+    tt_key_add(namer, p->scanner.args.at[0].member.value);
     if (tt_namer_recall(namer, &known))
         return;
-    uint32_t label = (uint32_t)tt_namer_remember(namer, tt_namer_json_text(namer, p->args.at[0].value));
+    uint32_t label = (uint32_t)tt_namer_remember(namer, tt_namer_json_text(namer, p->scanner.args.at[0].member.value));
     tt_trace *trace = namer->source->base.trace;
     pthread_mutex_lock(&trace->lock);
     /* Of several names for one thread the greatest wins: threads parse in no fixed order. */
@@ -305,21 +272,21 @@ static void take_metadata(tt_chrome_parser *p, const fields *f)
 }
 
 /* Asynchronous spans pair by category, name and id. Bit 62 keeps these ids apart from the numbered ones. */
-static void take_async_id(tt_chrome_parser *p, const fields *f, tt_event *event)
+static void take_async_id(tt_chrome_parser *p, const tt_str *f, tt_event *event)
 {
     tt_key_begin(&p->namer, 'a');
-    const tt_str parts[] = {f->pid, f->cat, f->name, f->id};
+    const tt_str parts[] = {f[TT_F_PID], f[TT_F_CAT], f[TT_F_NAME], f[TT_F_ID]};
     for (size_t i = 0; i < TT_COUNT(parts); i++)
         tt_key_add(&p->namer, parts[i]);
     event->span = tt_hash(tt_buf_view(&p->namer.key)) >> 2 | UINT64_C(1) << 62;
     event->has |= TT_HAS_SPAN_ID;
 }
 
-static bool take_times(tt_chrome_parser *p, const fields *f, bool has_length, tt_event *event)
+static bool take_times(tt_chrome_parser *p, const tt_str *f, bool has_length, tt_event *event)
 {
     int64_t length = 0;
-    if (!parse_time(p, f->ts, &event->time) ||
-        (has_length && (!parse_time(p, f->dur, &length) || length < 0 || event->time + length >= TT_TIME_LIMIT)))
+    if (!parse_time(p, f[TT_F_TS], &event->time) ||
+        (has_length && (!parse_time(p, f[TT_F_DUR], &length) || length < 0 || event->time + length >= TT_TIME_LIMIT)))
         return false;
     event->span = (uint64_t)length;
     event->has = has_length ? TT_HAS_LENGTH : 0;
@@ -333,10 +300,10 @@ static bool take_times(tt_chrome_parser *p, const fields *f, bool has_length, tt
     return true;
 }
 
-static void take_event(tt_chrome_parser *p, const fields *f)
+static void take_event(tt_chrome_parser *p, const tt_str *f)
 {
-    char phase = f->ph.len == 3 && tt_json_is_string(f->ph) ? f->ph.at[1] : '?';
-    p->counts.with_phase += f->ph.len > 0;
+    char phase = f[TT_F_PH].len == 3 && tt_json_is_string(f[TT_F_PH]) ? f[TT_F_PH].at[1] : '?';
+    p->counts.with_phase += f[TT_F_PH].len > 0;
     switch (phase) {
     case 'X':
     case 'B':
@@ -355,15 +322,15 @@ static void take_event(tt_chrome_parser *p, const fields *f)
     case 's': /* Flows repeat what correlation and sequence numbers say. */
     case 't':
     case 'f':
-        count(p, f, TT_TALLY_IGNORED);
+        count(p, TT_TALLY_IGNORED);
         return;
     default:
-        count(p, f, phase == '?' ? TT_TALLY_MALFORMED : TT_TALLY_UNKNOWN);
+        count(p, phase == '?' ? TT_TALLY_MALFORMED : TT_TALLY_UNKNOWN);
         return;
     }
     tt_event event = {.track = track_of(p, f)};
     if (!take_times(p, f, phase == 'X', &event)) {
-        count(p, f, TT_TALLY_BAD_TIME);
+        count(p, TT_TALLY_BAD_TIME);
         return;
     }
     if (phase == 'C') {
@@ -383,50 +350,18 @@ static void take_event(tt_chrome_parser *p, const fields *f)
     tt_gather(&p->gathered, &event);
 }
 
-static tt_str *field_for(fields *f, tt_str key)
-{
-    switch (key.len) {
-    case 2:
-        return IS(key, "ph") ? &f->ph : IS(key, "ts") ? &f->ts : IS(key, "id") ? &f->id : NULL;
-    case 3:
-        return IS(key, "cat")   ? &f->cat
-               : IS(key, "pid") ? &f->pid
-               : IS(key, "tid") ? &f->tid
-               : IS(key, "dur") ? &f->dur
-               : IS(key, "id2") ? &f->id
-                                : NULL;
-    default:
-        return IS(key, "name") ? &f->name : NULL;
-    }
-}
-
 static const char *read_event(tt_chrome_parser *p, tt_json *json, const char *at)
 {
-    const tt_str absent = {at, 0};
-    fields f = {at, absent, absent, absent, absent, absent, absent, absent, absent};
-    p->args.len = json->bare_quotes = 0;
-    at = tt_json_space(at + 1);
-    if (*at == '}')
-        return at + 1;
-    for (bool closed = false; !closed;) {
-        tt_str key;
-        const char *value = tt_json_key(json, at, &key);
-        if (!value)
-            return NULL;
-        at = *value == '{' && IS(key, "args") ? tt_json_object(json, value, &p->args) : tt_json_value(json, value);
-        if (!at)
-            return NULL;
-        tt_str *field = field_for(&f, key);
-        if (field)
-            *field = tt_str_between(value, at);
-        if (!(at = tt_json_after_member(json, at, &closed)))
-            return NULL;
-    }
+    json->bare_quotes = 0;
+    const char *after = tt_chrome_scan(&p->scanner, json, at);
+    if (!after || *tt_json_space(at + 1) == '}') /* Some writers end the array with an empty object. */
+        return after;
+    p->start = at;
     p->counts.objects++;
     if (json->bare_quotes)
-        count(p, &f, TT_TALLY_REPAIRED);
-    take_event(p, &f);
-    return at;
+        count(p, TT_TALLY_REPAIRED);
+    take_event(p, p->scanner.fields);
+    return after;
 }
 
 const char *tt_chrome_events(tt_chrome_parser *p, tt_json *json, const char *at)
@@ -447,6 +382,6 @@ void tt_chrome_parser_free(tt_chrome_parser *p)
 {
     tt_namer_free(&p->namer);
     tt_run_free(&p->gathered.run);
-    free(p->args.at);
+    tt_chrome_scanner_free(&p->scanner);
     free(p->last_ids.at);
 }

@@ -2,6 +2,7 @@
 #ifndef TT_READ_CHROME_EVENT_H
 #define TT_READ_CHROME_EVENT_H
 
+#include "read/chrome_scan.h"
 #include "read/namer.h"
 
 /* What a stretch of the array held besides its events. */
@@ -23,8 +24,9 @@ typedef struct {
     tt_map *op_groups; /* Under the trace's lock: the pids that ran ops. */
     tt_gathered gathered;
     tt_chrome_counts counts;
-    tt_json_members args;
-    tt_buf last_ids; /* The last event's pid and tid, which the next one usually shares. */
+    tt_chrome_scanner scanner;
+    const char *start; /* Of the event in hand. */
+    tt_buf last_ids;   /* The last event's pid and tid, which the next one usually shares. */
     size_t last_pid_len;
     uint32_t last_track;
 } tt_chrome_parser;

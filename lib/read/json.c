@@ -17,18 +17,6 @@ static int hex_digit(char c)
     return tt_is_digit(c) ? c - '0' : (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : -1;
 }
 
-/* The next quote, backslash or NUL, found a word at a time. */
-static inline const char *next_special(const char *at)
-{
-    const uint64_t ones = 0x0101010101010101u;
-    for (;; at += 8) {
-        uint64_t word = tt_load64(at), quotes = word ^ ones * '"', slashes = word ^ ones * '\\';
-        uint64_t found = ((word - ones) | (quotes - ones) | (slashes - ones)) & ~word & ones * 0x80;
-        if (found)
-            return at + __builtin_ctzll(found) / 8;
-    }
-}
-
 static const char *pass_escape(tt_json *json, const char *at)
 {
     if (at[1] && strchr("\"\\/bfnrt", at[1]))
@@ -44,7 +32,7 @@ static const char *pass_escape(tt_json *json, const char *at)
 static inline const char *pass_string(tt_json *json, const char *at)
 {
     while (at) {
-        at = next_special(at);
+        at = tt_json_special(at);
         if (TT_LIKELY(*at == '"'))
             return at + 1;
         if (at == json->end)
@@ -65,7 +53,7 @@ static inline bool ends_member(const char *at)
 
 /* Some Kineto releases did not escape quotes in names. A quote closes a member's string only if the object can go on
  * from there; one that is followed by a colon, or lies on a later line, shows that the fault is something else. */
-static const char *pass_bare_quotes(tt_json *json, const char *first)
+const char *tt_json_past_bare_quotes(tt_json *json, const char *first)
 {
     for (const char *at = first; !ends_member(at);) {
         const char *next = pass_string(json, at);
@@ -94,14 +82,7 @@ static const char *pass_word(tt_json *json, const char *at)
 
 static inline const char *pass_digits(tt_json *json, const char *at)
 {
-    if (!tt_is_digit(*at))
-        return tt_json_fail(json, at, "expected a digit");
-    for (;; at += 8) {
-        uint64_t digits = tt_load64(at) ^ 0x3030303030303030u;
-        uint64_t others = ((digits + 0x7676767676767676u) | digits) & 0x8080808080808080u;
-        if (others)
-            return at + __builtin_ctzll(others) / 8;
-    }
+    return tt_is_digit(*at) ? tt_json_digits_end(at) : tt_json_fail(json, at, "expected a digit");
 }
 
 static inline const char *pass_scalar(tt_json *json, const char *at)
@@ -157,11 +138,11 @@ static const char *pass_container(tt_json *json, const char *at)
     }
 }
 
-const char *tt_json_value(tt_json *json, const char *at)
+const char *tt_json_any_value(tt_json *json, const char *at)
 {
-    if (*at == '"')
-        return (at = pass_string(json, at + 1)) && !ends_member(at) ? pass_bare_quotes(json, at) : at;
-    return *at == '[' || *at == '{' ? pass_container(json, at) : pass_scalar(json, at);
+    return *at == '"'                 ? pass_string(json, at + 1)
+           : *at == '[' || *at == '{' ? pass_container(json, at)
+                                      : pass_scalar(json, at);
 }
 
 const char *tt_json_object(tt_json *json, const char *at, tt_json_members *members)

@@ -3,7 +3,7 @@
 #ifndef TT_READ_JSON_H
 #define TT_READ_JSON_H
 
-#include "format/bytes.h"
+#include "core/digits.h"
 
 enum { TT_JSON_MAX_DEPTH = 256 };
 
@@ -35,8 +35,56 @@ static inline const char *tt_json_space(const char *at)
 
 /* From a key's opening quote to the start of its value. */
 const char *tt_json_key(tt_json *json, const char *at, tt_str *key);
-/* Checks and passes one value, which is a member of an object. */
-const char *tt_json_value(tt_json *json, const char *at);
+/* The next quote, backslash or NUL, found a word at a time. */
+static inline const char *tt_json_special(const char *at)
+{
+    const uint64_t ones = 0x0101010101010101u;
+    for (;; at += 8) {
+        uint64_t word = tt_load64(at), quotes = word ^ ones * '"', slashes = word ^ ones * '\\';
+        uint64_t found = ((word - ones) | (quotes - ones) | (slashes - ones)) & ~word & ones * 0x80;
+        if (found)
+            return at + __builtin_ctzll(found) / 8;
+    }
+}
+
+static inline const char *tt_json_digits_end(const char *at)
+{
+    for (;; at += 8) {
+        uint64_t others = tt_not_digits(tt_load64(at));
+        if (others)
+            return at + __builtin_ctzll(others) / 8;
+    }
+}
+
+/* Checks and passes one value. */
+const char *tt_json_any_value(tt_json *json, const char *at);
+
+/* The same, with the commonest kinds inline. */
+static inline const char *tt_json_plain_value(tt_json *json, const char *at)
+{
+    if (*at == '"') {
+        const char *special = tt_json_special(at + 1);
+        if (TT_LIKELY(*special == '"'))
+            return special + 1;
+    } else if (tt_is_digit(*at)) {
+        const char *end = tt_json_digits_end(at);
+        end = *end == '.' && tt_is_digit(end[1]) ? tt_json_digits_end(end + 1) : end;
+        if (TT_LIKELY(*end != '.' && (*end | 0x20) != 'e'))
+            return end;
+    }
+    return tt_json_any_value(json, at);
+}
+
+/* From where a member's string seems to end to where it does. */
+const char *tt_json_past_bare_quotes(tt_json *json, const char *first);
+
+/* Passes a value that is a member of an object. */
+static inline const char *tt_json_value(tt_json *json, const char *at)
+{
+    const char *end = tt_json_plain_value(json, at);
+    return end && *at == '"' ? tt_json_past_bare_quotes(json, end) : end;
+}
+
 /* After a member: passes the comma, or the closing brace and sets `*closed`. */
 static inline const char *tt_json_after_member(tt_json *json, const char *at, bool *closed)
 {

@@ -3,7 +3,6 @@
 #define TT_READ_TEXT_ENTRY_H
 
 #include "core/calendar.h"
-#include "format/bytes.h"
 
 /* Consecutive entries nearly always share their second. Zero-initialised means empty. */
 typedef struct {
@@ -28,15 +27,9 @@ static inline const char *tt_text_fraction(tt_text_clock *clock, const char *at,
     if (at == end || (*at != '.' && *at != ','))
         return at;
     at++;
-    if (TT_LIKELY(end - at >= 8)) { /* Exactly six digits, read as one word. */
-        uint64_t digits = tt_load64(at) ^ 0x3030303030303030u;
-        if ((((digits + 0x7676767676767676u) | digits) & 0x0080808080808080u) == 0x0080000000000000u) {
-            digits <<= 16;
-            digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ffu;
-            digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffffu;
-            *ns += (int64_t)(uint32_t)(digits * 10000 + (digits >> 32)) * 1000;
-            return at + 6;
-        }
+    if (TT_LIKELY(end - at >= 8 && (tt_not_digits(tt_load64(at)) << 8) == UINT64_C(1) << 63)) { /* Six digits. */
+        *ns += (int64_t)tt_digits_value(tt_load64(at), 6) * 1000;
+        return at + 6;
     }
     for (int64_t unit = TT_NS_PER_SECOND / 10; at < end && tt_is_digit(*at); at++, unit /= 10) {
         *ns += (*at - '0') * unit;
