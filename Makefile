@@ -31,7 +31,7 @@ CAPTURE := $(BUILD)/lib/libtracetool-capture
 TOOL := $(BUILD)/bin/tracetool
 SAMPLE := $(BUILD)/bin/train-mlp
 
-.PHONY: all deps demo install clean
+.PHONY: all install clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 

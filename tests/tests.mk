@@ -10,3 +10,55 @@ $(BUILD)/tests/programs/%: $(BUILD)/obj/tests/programs/%.o $(CAPTURE).a
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(TOOLKIT).a
 	@mkdir -p $(@D)
 	$(CC) $(LINK) $^ $(TOOLKIT_LIBS) -lcmocka -lcsv -o $@
+
+.PHONY: programs test check lint lint-format lint-warnings lint-tidy lint-python bench
+# Debian's own, which has the python3-* packages.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+# The sanitizers' runtimes cannot lay out memory under the widest address randomisation of newer kernels.
+FIXED_ADDRESSES = $(if $(SANITIZE),$(shell setarch -R true 2>/dev/null && echo setarch -R))
+
+programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
+
+# The tests, on this build.
+test: programs
+	@set -e; for test in $(UNIT_TESTS); do $(FIXED_ADDRESSES) $$test; done
+	TRACETOOL_BUILD=$(BUILD) TRACETOOL_SANITIZE=$(SANITIZE) $(FIXED_ADDRESSES) $(PYTHON) -m pytest -q -n auto $(PYTEST_FLAGS)
+
+# The same, and then under the sanitizers.
+check:
+	$(MAKE) test
+	$(MAKE) test BUILD=$(BUILD)/address SANITIZE=address,undefined CFLAGS='-O1 -g'
+	$(MAKE) test BUILD=$(BUILD)/thread SANITIZE=thread CFLAGS='-O1 -g'
+
+$(BUILD)/venv-%/ready: tests/requirements-%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q -r $<
+	@touch $@
+
+C_SOURCES := $(wildcard $(addsuffix /*.c,capture/* lib/* cli samples/* tests/*))
+C_HEADERS := $(wildcard $(addsuffix /*.h,capture/* lib/* cli samples/* tests/* capture/include/* lib/include/*))
+
+lint: lint-format lint-python lint-warnings lint-tidy
+
+lint-format:
+	clang-format --dry-run -Werror $(C_SOURCES) $(C_HEADERS)
+
+lint-warnings:
+	$(MAKE) all BUILD=$(BUILD)/gcc CC=gcc CFLAGS='-O2 -Werror'
+	$(MAKE) all BUILD=$(BUILD)/clang CC=clang CFLAGS='-O0 -Werror'
+
+# One file at a time: given several, clang-tidy 14 reports va_lists as uninitialised.
+lint-tidy: $(C_SOURCES:%=$(BUILD)/tidy/%.ok)
+$(BUILD)/tidy/%.ok: % $(C_HEADERS) .clang-tidy
+	@clang-tidy --quiet $< -- $(call includes,$<) -std=c11 $(DEFINES) 2>/dev/null
+	@mkdir -p $(@D) && touch $@
+
+lint-python: $(BUILD)/venv-lint/ready
+	$(<D)/bin/ruff check .
+	$(<D)/bin/ruff format --check .
+	$(<D)/bin/mypy --strict samples
+
+# CORPUS is a folder of real PyTorch traces, if there is one.
+CORPUS ?= $(wildcard ../shared/traces)
+bench: all $(BUILD)/tests/programs/bench_capture $(BUILD)/venv-bench/ready
+	$(BUILD)/venv-bench/bin/python tests/bench/bench.py $(BUILD) $(CORPUS)

@@ -1,19 +1,12 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "support.h"
 
-#include <cmocka.h>
 #include <csv.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
 #include <signal.h>
-#include <stdio.h>
-#include <sys/mman.h>
 #include <time.h>
-#include <unistd.h>
 
 #include <tracetool/suggest.h>
 
@@ -42,20 +35,10 @@ typedef struct {
     const cell *at, *end;
 } source;
 
-static tt_error err;
 static tt_table_env env;
 static tt_budget budget;
 static tt_buf written;
-static uint64_t seed;
 static tt_status status_at_end; /* What a table gives in place of its end. */
-
-static uint64_t random_bits(void)
-{
-    uint64_t z = seed += 0x9e3779b97f4a7c15;
-    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
-    z = (z ^ z >> 27) * 0x94d049bb133111eb;
-    return z ^ z >> 31;
-}
 
 /* Of any sign and any number of digits. */
 static int64_t random_number(void)
