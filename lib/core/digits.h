@@ -16,6 +16,12 @@ static inline uint64_t tt_not_digits(uint64_t word)
     return ((word + 0x7676767676767676u) | word) & 0x8080808080808080u;
 }
 
+static inline unsigned tt_count_digits(uint64_t word)
+{
+    uint64_t others = tt_not_digits(word);
+    return others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
+}
+
 /* The value of the word's first 1 to 8 bytes, which are digits. */
 static inline uint32_t tt_digits_value(uint64_t word, unsigned count)
 {
@@ -29,14 +35,13 @@ static inline uint32_t tt_digits_value(uint64_t word, unsigned count)
 static inline unsigned tt_read_digits(const char *at, uint64_t *value)
 {
     static const uint32_t powers[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
-    unsigned total = 0;
-    *value = 0;
-    for (unsigned count = 8; count == 8 && total < 16; total += count) {
-        uint64_t word = tt_load64(at + total), others = tt_not_digits(word);
-        if ((count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8))
-            *value = *value * powers[count] + tt_digits_value(word, count);
-    }
-    return total;
+    uint64_t word = tt_load64(at);
+    unsigned count = tt_count_digits(word);
+    *value = count ? tt_digits_value(word, count) : 0;
+    unsigned more = count == 8 ? tt_count_digits(word = tt_load64(at + 8)) : 0;
+    if (more)
+        *value = *value * powers[more] + tt_digits_value(word, more);
+    return count + more;
 }
 
 #endif

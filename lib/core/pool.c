@@ -15,21 +15,23 @@ struct tt_pool {
     tt_task *first, *last;
     size_t threads, started, idle;
     bool stopping;
+    cpu_set_t cores;
     pthread_t workers[];
 };
 
 tt_pool *tt_pool_new(size_t threads)
 {
     cpu_set_t cores;
+    if (sched_getaffinity(0, sizeof cores, &cores) != 0)
+        CPU_ZERO(&cores);
     if (!threads)
-        threads = sched_getaffinity(0, sizeof cores, &cores) == 0
-                      ? (size_t)TT_MIN(CPU_COUNT(&cores), DEFAULT_THREAD_LIMIT)
-                      : DEFAULT_THREAD_LIMIT;
+        threads = CPU_COUNT(&cores) ? (size_t)TT_MIN(CPU_COUNT(&cores), DEFAULT_THREAD_LIMIT) : DEFAULT_THREAD_LIMIT;
     threads = TT_MIN(threads, THREAD_LIMIT);
     tt_pool *pool = calloc(1, sizeof *pool + threads * sizeof *pool->workers);
     if (!pool)
         return NULL;
     pool->threads = threads;
+    pool->cores = cores;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->queued, NULL);
     pthread_cond_init(&pool->finished, NULL);
@@ -57,6 +59,8 @@ static void run_first(tt_pool *pool)
 static void *work(void *context)
 {
     tt_pool *pool = context;
+    if (CPU_COUNT(&pool->cores))
+        sched_setaffinity(0, sizeof pool->cores, &pool->cores);
     pthread_mutex_lock(&pool->lock);
     while (!pool->stopping) {
         if (pool->first) {
@@ -79,6 +83,13 @@ static void add_worker(tt_pool *pool)
     pthread_attr_t attr;
     pthread_attr_init(&attr);
     pthread_attr_setstacksize(&attr, STACK_SIZE);
+    /* Left to itself, the kernel may queue a new thread behind its creator for milliseconds. */
+    cpu_set_t others = pool->cores;
+    int here = sched_getcpu();
+    if (here >= 0 && CPU_COUNT(&others) > 1) {
+        CPU_CLR((size_t)here, &others);
+        pthread_attr_setaffinity_np(&attr, sizeof others, &others);
+    }
     if (pthread_create(&pool->workers[pool->started], &attr, work, pool) == 0)
         pool->started++;
     pthread_attr_destroy(&attr);

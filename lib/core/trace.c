@@ -36,7 +36,8 @@ tt_status tt_trace_new(const tt_open_opts *opts, tt_trace **out, tt_error *err)
     trace->opts = taken;
     trace->budget.limit = taken.memory ? taken.memory : DEFAULT_MEMORY;
     trace->pool = tt_pool_new(taken.threads);
-    pthread_mutex_init(&trace->lock, NULL);
+    trace->lock =
+        (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP; /* It is held far less long than a sleep takes. */
     if (!trace->pool || !tt_names_init(&trace->names)) {
         tt_trace_close(trace);
         return tt_no_memory(err);

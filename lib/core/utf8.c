@@ -1,5 +1,7 @@
 #include "core/utf8.h"
 
+#include "format/bytes.h"
+
 enum { REPLACEMENT = 0xfffd };
 
 /* The length of the character at `at`, or 0 if it is invalid. */
@@ -22,7 +24,10 @@ static size_t character_length(const unsigned char *at, size_t left)
 
 bool tt_utf8_valid(tt_str text)
 {
-    for (size_t at = 0, len; at < text.len; at += len)
+    size_t at = 0;
+    while (at + 8 <= text.len && !(tt_load64(text.at + at) & 0x8080808080808080u))
+        at += 8;
+    for (size_t len; at < text.len; at += len)
         if (!(len = character_length((const unsigned char *)text.at + at, text.len - at)))
             return false;
     return true;

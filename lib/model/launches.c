@@ -27,6 +27,9 @@ bool tt_launches_add(tt_launches *l, const tt_event *call, tt_context *context)
     } else if (!TT_PUSH(l->ring, launch)) {
         return false;
     }
+    if (!TT_EXTEND(l->least, (size_t)launch.process + 1))
+        return false;
+    l->least.at[launch.process] = TT_MAX(l->least.at[launch.process], ~(uint64_t)launch.correlation);
     l->ring.at[at] = launch;
     context->launch = ++l->count;
     return tt_map_put(&l->by_correlation, (uint64_t)launch.correlation, launch.process, at);
@@ -46,8 +49,16 @@ bool tt_launches_link(const tt_launches *l, const tt_event *work, tt_context *co
     return true;
 }
 
+bool tt_launch_predates(const tt_launches *l, const tt_event *work)
+{
+    uint32_t process = l->names->tracks.at[work->track].process;
+    return process < l->least.len && l->least.at[process] &&
+           (uint64_t)work->value[TT_V_CORRELATION] < ~l->least.at[process];
+}
+
 void tt_launches_free(tt_launches *l)
 {
+    free(l->least.at);
     free(l->ring.at);
     tt_map_free(&l->by_correlation);
 }

@@ -21,12 +21,15 @@ typedef struct {
     TT_VEC(tt_launch) ring;
     uint64_t count;
     tt_map by_correlation;
+    TT_VEC(uint64_t) least; /* By process: the complement of its least correlation, so that 0 means none. */
 } tt_launches;
 
 /* Numbers a call in its context, and remembers it. False when memory runs out. */
 bool tt_launches_add(tt_launches *launches, const tt_event *call, tt_context *context);
 /* Gives device work the launch, and the step, of its call. False if that is not among those remembered. */
 bool tt_launches_link(const tt_launches *launches, const tt_event *work, tt_context *context);
+/* Ids rise with time, so work with one below every call's was launched before them. */
+bool tt_launch_predates(const tt_launches *launches, const tt_event *work);
 void tt_launches_free(tt_launches *launches);
 
 #endif

@@ -4,8 +4,9 @@
 #include "model/spans.h"
 
 /* A device's clock can be behind the host's, so that work seems to start before its launch. A batch with work that has
- * no launch yet is held back until this many more events have been seen. */
-enum { LOOKAHEAD_EVENTS = 1 << 16, MOST_WINDOWS = 32 };
+ * no launch yet is held back until this many more events have been seen; fewer if the launch seems to predate the
+ * trace. */
+enum { LOOKAHEAD_EVENTS = 1 << 16, SHORT_LOOKAHEAD = 1 << 12, MOST_WINDOWS = 32 };
 
 typedef struct held_batch {
     tt_event_vec events;
@@ -117,7 +118,7 @@ static tt_status link_work(tt_model *m, tt_error *err)
         } else {
             while (has_calls && tt_has_value(event, TT_V_CORRELATION) &&
                    !tt_launches_link(&m->launches, event, context) && tt_is_device_work(event->kind) && !m->exhausted &&
-                   m->held_events < LOOKAHEAD_EVENTS)
+                   m->held_events < (tt_launch_predates(&m->launches, event) ? SHORT_LOOKAHEAD : LOOKAHEAD_EVENTS))
                 TT_TRY(pull(m, err));
             if (tt_is_device_work(event->kind) && !context->in_op) {
                 uint32_t name = tt_names_site(&m->trace->names, event->site)->name;

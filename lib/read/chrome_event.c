@@ -64,7 +64,7 @@ static bool parse_time(tt_chrome_parser *p, tt_str value, int64_t *ns)
     *ns = (int64_t)(whole * 1000 + fraction * scales[places % 4]);
     if ((!plain || at != end) && !tt_parse_decimal(text, 3, ns))
         return false;
-    p->counts.has_fractions |= *ns % 1000 != 0;
+    p->counts.has_fractions = p->counts.has_fractions || *ns % 1000;
     return true;
 }
 

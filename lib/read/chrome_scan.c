@@ -57,6 +57,9 @@ static uint32_t learn(tt_chrome_scanner *s, tt_str text, tt_str key)
                       .key_len = (uint32_t)key.len,
                       .field = TT_F_OTHER,
                       .role = {KEEP, KEEP, KEEP}};
+    memcpy(lead->words, text.at, TT_MIN(text.len, sizeof lead->words));
+    memset(lead->masks, 0xff, TT_MIN(text.len, sizeof lead->masks));
+    lead->words[0] |= id == START; /* Outside its mask, so that it matches nothing. */
     for (size_t i = 0; i < TT_COUNT(known_keys); i++)
         if (tt_str_equal(key, tt_cstr(known_keys[i].key))) {
             lead->field = known_keys[i].field;
@@ -65,22 +68,24 @@ static uint32_t learn(tt_chrome_scanner *s, tt_str text, tt_str key)
     return id;
 }
 
-/* START is no lead, and matches nothing. An object's first lead begins with its brace, and any other does not. */
+/* An object's first lead begins with its brace, and any other does not. */
 static inline bool lead_is(const tt_chrome_scanner *s, const tt_json *json, uint32_t id, const char *at)
 {
-    const char *text = tt_intern_get(&s->texts, id).at;
-    size_t len = s->leads.at[id].len;
-    if (id == START || len > (size_t)(json->end - at))
-        return false;
-    if (len < 8)
-        return (tt_load32(at) == tt_load32(text)) & (tt_load32(at + len - 4) == tt_load32(text + len - 4));
-    for (size_t i = 0; i + 8 < len; i += 8)
-        if (tt_load64(at + i) != tt_load64(text + i))
-            return false;
-    return tt_load64(at + len - 8) == tt_load64(text + len - 8);
+    const tt_lead *lead = &s->leads.at[id];
+    uint64_t __attribute__((vector_size(16))) text, mask, words, either = {0};
+    for (size_t i = 0; i < TT_LEAD_WORDS; i += 2) {
+        memcpy(&text, at + 8 * i, sizeof text);
+        memcpy(&mask, lead->masks + i, sizeof mask);
+        memcpy(&words, lead->words + i, sizeof words);
+        either |= (text & mask) ^ words;
+    }
+    uint64_t differences = either[0] | either[1];
+    return !differences && (TT_LIKELY(lead->len <= sizeof lead->words) ||
+                            tt_str_starts(tt_str_between(at, json->end), tt_intern_get(&s->texts, id)));
 }
 
-static inline uint32_t guess_lead(const tt_chrome_scanner *s, const tt_json *json, uint32_t last, const char *at)
+static inline __attribute__((always_inline)) uint32_t guess_lead(const tt_chrome_scanner *s, const tt_json *json,
+                                                                 uint32_t last, const char *at)
 {
     const uint32_t *next = s->leads.at[last].next;
     return lead_is(s, json, next[0], at) ? next[0] : lead_is(s, json, next[1], at) ? next[1] : START;
@@ -121,18 +126,20 @@ static inline const char *scan_object(tt_chrome_scanner *s, tt_json *json, const
         id = read_lead(s, json, *last, at, key);
     }
     while (id != START) {
-        tt_lead lead = s->leads.at[ *last = id];
-        const char *from = at, *value = tt_json_space(at + lead.len);
-        bool is_args = !of_args && lead.field == TT_F_ARGS && *value == '{';
+        const tt_lead *lead = &s->leads.at[id];
+        const char *from = at, *value = tt_json_space(at + lead->len);
+        unsigned field = lead->field; /* Scanning the arguments may move the leads. */
+        *last = id;
+        bool is_args = !of_args && field == TT_F_ARGS && *value == '{';
         if (!(at = is_args ? scan_args(s, json, value, last) : tt_json_plain_value(json, value)))
             return NULL;
         id = *at == '{' ? START : guess_lead(s, json, *last, at);
         if (id == START && *value == '"' && !(at = tt_json_past_bare_quotes(json, at)))
             return NULL;
         if (!of_args) {
-            s->fields[TT_MIN(lead.field, TT_F_OTHER)] = tt_str_between(value, at);
-        } else if (!TT_PUSH(s->args, (tt_chrome_arg){{{from + lead.key_at, lead.key_len}, tt_str_between(value, at)},
-                                                     {lead.role[0], lead.role[1], lead.role[2]}})) {
+            s->fields[field] = tt_str_between(value, at);
+        } else if (!TT_PUSH(s->args, (tt_chrome_arg){{{from + lead->key_at, lead->key_len}, tt_str_between(value, at)},
+                                                     {lead->role[0], lead->role[1], lead->role[2]}})) {
             return tt_json_fail(json, value, NULL);
         }
         if (id != START)

@@ -20,7 +20,10 @@ typedef struct {
     int8_t role[TT_ARG_OWNERS];
 } tt_chrome_arg;
 
+enum { TT_LEAD_WORDS = 4 };
+
 typedef struct {
+    uint64_t words[TT_LEAD_WORDS], masks[TT_LEAD_WORDS]; /* Its first bytes, which are nearly always all. */
     uint32_t len, key_at, key_len;
     uint32_t next[2]; /* The leads that followed it last, and the time before. */
     uint8_t field;
@@ -29,13 +32,13 @@ typedef struct {
 
 /* Zero-initialised means empty. */
 typedef struct {
-    tt_str fields[TT_F_OTHER + 1]; /* As written; empty if absent. */
+    tt_str fields[TT_F_ARGS + 1]; /* As written; empty if absent. */
     TT_VEC(tt_chrome_arg) args;
     tt_interner texts;
     TT_VEC(tt_lead) leads;
 } tt_chrome_scanner;
 
-/* `at` is at the object's opening brace. Returns as the functions of json.h do. */
+/* `at` is at the object's opening brace, and the text has 32 zeros after it. Returns as the functions of json.h do. */
 const char *tt_chrome_scan(tt_chrome_scanner *scanner, tt_json *json, const char *at);
 void tt_chrome_scanner_free(tt_chrome_scanner *scanner);
 

@@ -11,6 +11,7 @@ enum { RECENT_BITS = 8, RECENT_TASKS = 1 << RECENT_BITS };
 typedef struct {
     tt_str text; /* From the time's closing bracket to the task's, in this chunk. */
     tt_event event;
+    unsigned likely_phase;
 } recent_task;
 
 typedef struct {
@@ -103,10 +104,10 @@ static bool read_next_phase(worker *w, tt_message *m, recent_task **slot, tt_str
     m->event = (*slot)->event;
     m->event.time = time;
     m->at = bracket + 1;
-    if (tt_read_task_event(&w->parser, m) == TT_MESSAGE_TAKEN)
-        return true;
-    m->at = line;
-    return false;
+    m->likely_phase = (*slot)->likely_phase;
+    bool taken = tt_read_task_event(&w->parser, m) == TT_MESSAGE_TAKEN;
+    (*slot)->likely_phase = m->likely_phase;
+    return taken;
 }
 
 /* Returns how far the line's entry was used, which may be on a later line. */
@@ -128,13 +129,13 @@ static const char *read_line(worker *w, const char *line, const char *end, const
     for (const char *at = line; result == TT_MESSAGE_FOREIGN && tt_text_entry(&w->parser.clock, at, end, &entry);
          at = entry.message) {
         w->entries++;
-        m = (tt_message){entry.message, end, limit, {.time = entry.time}, entry.thread};
+        m = (tt_message){entry.message, end, limit, {.time = entry.time}, entry.thread, 0};
         result = entry.possible ? tt_read_message(&w->parser, entry.dialect, &m) : TT_MESSAGE_BAD_TIME;
         slot = at == line && entry.thread.at == task.at + strlen("] [") ? slot : NULL;
     }
     if (result == TT_MESSAGE_TAKEN && slot && m.event.kind == TT_EV_PHASE &&
         tt_str_starts(tt_str_between(entry.message, end), TT_STR("OpItem E")))
-        *slot = (recent_task){task, m.event};
+        *slot = (recent_task){task, m.event, m.likely_phase};
     if (result != TT_MESSAGE_TAKEN)
         count(w, result == TT_MESSAGE_FOREIGN    ? TT_TALLY_SKIPPED
                  : result == TT_MESSAGE_BAD_TIME ? TT_TALLY_BAD_TIME

@@ -43,6 +43,7 @@ typedef struct {
     const char *limit; /* Of the chunk, which has its padding after it. */
     tt_event event;    /* Has the time to begin with; afterwards, an op event is left here. */
     tt_str thread;
+    unsigned likely_phase; /* Only a guess, which spares a search. */
 } tt_message;
 
 typedef enum { TT_MESSAGE_TAKEN, TT_MESSAGE_FOREIGN, TT_MESSAGE_MALFORMED, TT_MESSAGE_BAD_TIME } tt_message_result;

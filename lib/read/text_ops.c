@@ -24,12 +24,18 @@ const tt_text_phase tt_text_phases[TT_TEXT_PHASES] = {
 #undef NAME
 };
 
+/* Tries `likely` first, and then those that follow it. */
+static inline int find_phase(tt_str name, unsigned likely)
+{
+    for (unsigned tried = 0, i = likely; tried <= TT_SALUS_DONE; tried++, i = i == TT_SALUS_DONE ? 0 : i + 1)
+        if (name.len == tt_text_phases[i].name.len && tt_str_equal(name, tt_text_phases[i].name))
+            return (int)i;
+    return -1;
+}
+
 int tt_salus_phase(tt_str name)
 {
-    for (int i = 0; i <= TT_SALUS_DONE; i++)
-        if (name.len == tt_text_phases[i].name.len && tt_str_equal(name, tt_text_phases[i].name))
-            return i;
-    return -1;
+    return find_phase(name, 0);
 }
 
 static bool is_word(char c)
@@ -74,9 +80,8 @@ static uint32_t task_site(tt_text_parser *p)
 }
 
 /* The fields between a task's brackets vary by version, so they go by key. */
-static bool read_fields(tt_text_parser *p, tt_message fields, tt_event *event)
+static bool read_fields(tt_text_parser *p, tt_message fields, tt_event *event, tt_str *sess)
 {
-    tt_str sess = TT_STR("");
     bool named = false;
     p->members.len = 0;
     tt_key_begin(&p->namer, 'f');
@@ -85,7 +90,7 @@ static bool read_fields(tt_text_parser *p, tt_message fields, tt_event *event)
         if (!take_field(&fields, &field))
             return false;
         if (tt_str_equal(field.key, TT_STR("session"))) {
-            sess = field.value;
+            *sess = field.value;
         } else if (tt_str_equal(field.key, TT_STR("step_id"))) {
             if (!tt_json_integer(field.value, &number))
                 return false;
@@ -103,8 +108,51 @@ static bool read_fields(tt_text_parser *p, tt_message fields, tt_event *event)
         return false;
     if (!tt_namer_recall(&p->namer, &site))
         site = tt_namer_remember(&p->namer, task_site(p));
-    event->kind = TT_EV_PHASE;
     event->site = (uint32_t)site;
+    return true;
+}
+
+/* Takes ", step_id=N" off the end of the fields. */
+static bool take_last_step(tt_message *fields, int64_t *step)
+{
+    const tt_str label = TT_STR(", step_id=");
+    const char *number = fields->end;
+    while (number > fields->at && (tt_is_digit(number[-1]) || number[-1] == '-'))
+        number--;
+    if ((size_t)(number - fields->at) < label.len || memcmp(number - label.len, label.at, label.len) != 0 ||
+        !tt_json_integer(tt_str_between(number, fields->end), step))
+        return false;
+    fields->end = number - label.len;
+    return true;
+}
+
+static void make_task_key(tt_namer *namer, const tt_message *fields)
+{
+    tt_key_begin(namer, 'k');
+    tt_buf_str(&namer->key, tt_str_between(fields->at, fields->end));
+}
+
+/* But for its step, a task reads the same in every step, so it is remembered whole: its site, and where its session is.
+ */
+static bool read_task_fields(tt_text_parser *p, tt_message fields, tt_event *event)
+{
+    int64_t step;
+    bool step_was_last = take_last_step(&fields, &step);
+    tt_str sess = {fields.at, 0};
+    uint64_t known;
+    make_task_key(&p->namer, &fields);
+    if (tt_namer_recall(&p->namer, &known)) {
+        event->site = (uint32_t)known;
+        sess = (tt_str){fields.at + (known >> 48), known >> 32 & UINT16_MAX};
+    } else if (!read_fields(p, fields, event, &sess)) {
+        return false;
+    } else if (!event->has && fields.end - fields.at <= UINT16_MAX) {
+        make_task_key(&p->namer, &fields);
+        tt_namer_remember(&p->namer, (uint64_t)(sess.at - fields.at) << 48 | (uint64_t)sess.len << 32 | event->site);
+    }
+    if (step_was_last)
+        tt_set_step(event, step);
+    event->kind = TT_EV_PHASE;
     event->track = tt_text_track(p, fields.thread, sess);
     return true;
 }
@@ -136,11 +184,13 @@ tt_message_result tt_read_task_event(tt_text_parser *p, tt_message *m)
     if (!tt_take(m, TT_STR(" event: ")))
         return TT_MESSAGE_MALFORMED;
     tt_str name = tt_str_between(m->at, m->end);
-    int known = tt_salus_phase(name);
-    if (known >= 0)
+    int known = find_phase(name, m->likely_phase);
+    if (known >= 0) {
         event.phase = p->phase_ids[known];
-    else if (m->end == m->limit || !other_phase(p, name, &event.phase)) /* With no newline, it was cut short. */
+        m->likely_phase = known == TT_SALUS_DONE ? 0 : (unsigned)known + 1;
+    } else if (m->end == m->limit || !other_phase(p, name, &event.phase)) { /* With no newline, it was cut short. */
         return TT_MESSAGE_MALFORMED;
+    }
     tt_gather(&p->gathered, &event);
     p->has_salus_ops = true;
     return TT_MESSAGE_TAKEN;
@@ -180,7 +230,8 @@ tt_message_result tt_read_task(tt_text_parser *p, tt_message *m, bool is_stat)
 {
     tt_message fields = *m;
     if (!tt_take_through(&fields, TT_STR("(")) ||
-        !(fields.end = memrchr(fields.at, ')', (size_t)(m->end - fields.at))) || !read_fields(p, fields, &m->event))
+        !(fields.end = memrchr(fields.at, ')', (size_t)(m->end - fields.at))) ||
+        !read_task_fields(p, fields, &m->event))
         return TT_MESSAGE_MALFORMED;
     m->at = fields.end + 1;
     return is_stat ? read_stat(p, m) : tt_read_task_event(p, m);
