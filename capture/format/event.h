@@ -85,6 +85,12 @@ static inline bool tt_begins_span(unsigned kind)
     return kind > TT_EV_END && kind < TT_EV_KINDS;
 }
 
+/* A later release's. Its spans need no such test: they are shown as TT_EV_OTHER is. */
+static inline bool tt_is_unknown(unsigned kind)
+{
+    return kind > TT_EV_LOST && kind < TT_EV_END;
+}
+
 static inline bool tt_is_device_work(unsigned kind)
 {
     return kind >= TT_EV_KERNEL && kind <= TT_EV_FILL;

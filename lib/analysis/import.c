@@ -8,6 +8,11 @@
 #include "format/writer.h"
 #include "model/query.h"
 
+typedef struct {
+    uint64_t id; /* 0 for a span that is left out. */
+    uint32_t step;
+} open_span;
+
 /* One block is encoded and written on the pool while the next is filled. */
 typedef struct {
     tt_task task;
@@ -21,8 +26,9 @@ typedef struct {
     ZSTD_CCtx *zstd;
     tt_log_writer *writer;
     tt_log_stream *stream;
-    TT_VEC(uint64_t) span_ids; /* By slot; 0 for a span that is left out. */
-    uint64_t spans, events;
+    TT_VEC(open_span) open;         /* By slot. */
+    TT_VEC(uint64_t) kept_launches; /* A bit for each. */
+    uint64_t spans, launches, events;
 } importer;
 
 static bool write_out(void *context, const void *bytes, size_t len)
@@ -78,13 +84,26 @@ static tt_status flush(importer *im)
     return TT_OK;
 }
 
-static bool describe(tt_log_stream *stream, const tt_source *source)
+static bool filters_ops(const tt_select *given)
+{
+    return given->op.count || given->kernel.count || given->drop.count || given->device.count;
+}
+
+/* Salus's rule goes by all the steps and ops, and would pick others from a part of them. */
+static bool keeps_everything(const tt_selection *selection)
+{
+    const tt_select *given = &selection->given;
+    return selection->rule == TT_STEPS_ALL && !given->warmup && !given->step_marker && !given->from && !given->to &&
+           !filters_ops(given);
+}
+
+static bool describe(tt_log_stream *stream, const tt_source *source, const tt_selection *selection)
 {
     const tt_profile *profile = &source->profile;
     const char *const facts[][2] = {
         {"tt.format", profile->origin},
         {"tt.digits", profile->nanoseconds ? "9" : "6"},
-        {"tt.steps", profile->salus_steps ? "salus" : "all"},
+        {"tt.steps", profile->salus_steps && keeps_everything(selection) ? "salus" : "all"},
         {"tt.sessions", profile->without_sess ? "none"
                         : profile->is_process ? "processes"
                                               : "ids"},
@@ -113,31 +132,50 @@ static bool store_tallies(tt_log_stream *stream, const tt_source *source, uint64
     return true;
 }
 
-/* Filters on names and devices leave out ops only. Memory stays whole, since what an earlier step took is still live.
- */
-static bool is_wanted(tt_query *q, tt_event *event, const tt_context *context)
+/* What an op does is kept or left out with it, and device work with its launch, so that the rows that remain are right.
+ * Memory stays whole, since what an earlier step took is still live. */
+static bool is_wanted(importer *im, tt_event *event, const tt_context *context)
 {
+    tt_query *q = &im->query;
     unsigned kind = event->kind;
-    if (kind == TT_EV_PHASE || kind == TT_EV_OP || tt_is_device_work(kind))
+    bool on_host = kind == TT_EV_OP || kind == TT_EV_CALL;
+    if (kind == TT_EV_PHASE)
         return tt_keeps_event(q, event, context);
+    if (on_host && context->outer != TT_NONE && im->open.at[context->outer].step == context->step)
+        return im->open.at[context->outer].id != 0;
+    if (!on_host && tt_begins_span(kind) && context->launch)
+        return context->launch < im->launches ? im->kept_launches.at[context->launch / 64] >> context->launch % 64 & 1
+                                              : tt_keeps_moment(q, context->step, context->launch_time);
     if (tt_keeps_moment(q, context->step, event->time))
         return true;
     event->has &= (uint8_t)~TT_HAS_STEP;
     return kind == TT_EV_ALLOC || kind == TT_EV_FREE || kind == TT_EV_LOST;
 }
 
+static bool remember_span(importer *im, tt_event *event, const tt_context *context, bool wanted)
+{
+    if (!TT_EXTEND(im->open, (size_t)context->slot + 1))
+        return false;
+    event->span = wanted ? ++im->spans : 0;
+    im->open.at[context->slot] = (open_span){event->span, context->step};
+    if (event->kind != TT_EV_CALL || !context->launch)
+        return true;
+    im->launches = context->launch + 1;
+    if (!TT_EXTEND(im->kept_launches, context->launch / 64 + 1))
+        return false;
+    im->kept_launches.at[context->launch / 64] |= (uint64_t)wanted << context->launch % 64;
+    return true;
+}
+
 static tt_status take(importer *im, tt_event *event, const tt_context *context)
 {
     bool wanted;
     if (event->kind == TT_EV_END) {
-        event->span = context->kind ? im->span_ids.at[context->slot] : ++im->spans;
+        event->span = context->kind ? im->open.at[context->slot].id : ++im->spans;
         wanted = event->span != 0;
     } else {
-        wanted = tt_is_real(event, context) && is_wanted(&im->query, event, context);
-        if (tt_begins_span(context->kind)) {
-            TT_NEED(TT_EXTEND(im->span_ids, (size_t)context->slot + 1), im->err);
-            event->span = im->span_ids.at[context->slot] = wanted ? ++im->spans : 0;
-        }
+        wanted = tt_is_real(event, context) && is_wanted(im, event, context);
+        TT_NEED(!tt_begins_span(context->kind) || remember_span(im, event, context, wanted), im->err);
     }
     if (!wanted)
         return TT_OK;
@@ -150,9 +188,10 @@ static tt_status import_source(importer *im, const tt_source *source)
 {
     tt_query *q = &im->query;
     uint64_t stored[TT_TALLIES] = {0};
+    im->launches = im->kept_launches.len = 0;
     tt_log_stream_free(im->stream);
     TT_NEED(im->stream = tt_log_stream_new(im->writer), im->err);
-    TT_TRY(written(im, describe(im->stream, source) && store_tallies(im->stream, source, stored)));
+    TT_TRY(written(im, describe(im->stream, source, &q->selection) && store_tallies(im->stream, source, stored)));
     TT_TRY(tt_query_scan(q, source->index, 1, im->err));
     do {
         TT_TRY(tt_query_fetch(q, im->err));
@@ -181,12 +220,23 @@ static tt_status write_log(importer *im)
     return written(im, tt_log_writer_finish(im->writer));
 }
 
+static tt_status prepare(tt_query *q, tt_trace *trace, const tt_select *select, tt_error *err)
+{
+    TT_TRY(tt_query_open(q, trace, select, TT_QUERY_INTERNAL, err));
+    const tt_select *given = &q->selection.given;
+    if (tt_has_op_spans(trace) && filters_ops(given))
+        return tt_fail(err, TT_BAD_ARGUMENT,
+                       "import cannot apply --op, --kernel, --drop or --device to a trace of spans, whose ops "
+                       "are named and timed by those around and inside them; import it whole, and filter its tables");
+    if (tt_has_op_spans(trace) && given->from)
+        tt_note(&trace->notes, "where --from cuts into a step, its ops are numbered afresh");
+    return tt_query_choose_steps(q, NULL, err);
+}
+
 tt_status tt_import(tt_trace *trace, const tt_select *select, const char *path, tt_error *err)
 {
     importer im = {.err = err};
-    tt_status status = tt_query_open(&im.query, trace, select, TT_QUERY_INTERNAL, err);
-    if (status == TT_OK)
-        status = tt_query_choose_steps(&im.query, NULL, err);
+    tt_status status = prepare(&im.query, trace, select, err);
     if (status == TT_OK && (status = tt_outfile_open(&im.file, path, err)) == TT_OK) {
         status = write_log(&im);
         tt_pool_wait(trace->pool, &im.task);
@@ -198,6 +248,7 @@ tt_status tt_import(tt_trace *trace, const tt_select *select, const char *path, 
     tt_query_close(&im.query);
     free(im.full);
     free(im.filling);
-    free(im.span_ids.at);
+    free(im.open.at);
+    free(im.kept_launches.at);
     return status;
 }

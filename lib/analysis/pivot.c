@@ -187,9 +187,7 @@ static tt_status gather(pivot *p, tt_trace *trace, const tt_select *select, cons
         return tt_fail(err, TT_BAD_ARGUMENT, "`repeat` is not a tt_repeat");
     TT_TRY(tt_query_open(q, trace, select, TT_QUERY_SOURCE_STEPS | TT_QUERY_MAY_SKIP, err));
     bool has_phases = tt_trace_has(trace, TT_EV_PHASE);
-    bool has_work =
-        tt_trace_has(trace, TT_EV_KERNEL) || tt_trace_has(trace, TT_EV_COPY) || tt_trace_has(trace, TT_EV_FILL);
-    bool has_spans = has_work || tt_trace_has(trace, TT_EV_OP);
+    bool has_work = tt_has_device_work(trace), has_spans = tt_has_op_spans(trace);
     TT_NEED(lay_out(p, has_spans) && (p->shared.rows = tt_sorter_new(&trace->budget, compare_rows, p)), err);
     TT_NEED(!has_spans || (p->from_spans = tt_span_rows_new(&p->shared)), err);
     TT_NEED(!has_phases || (p->from_phases = tt_phase_rows_new(&p->shared, false)), err);

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { DEFAULT_MEMORY = 16 << 20 };
+enum { DEFAULT_MEMORY = 8 << 20 }; /* Spilling to the page cache measures no slower than using fresh memory. */
 
 /* A note reads: before, the count, the noun, after, the place. */
 static const struct {

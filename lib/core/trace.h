@@ -101,6 +101,17 @@ static inline bool tt_trace_has(const tt_trace *trace, unsigned kind)
     return trace->kinds >> kind & 1;
 }
 
+static inline bool tt_has_device_work(const tt_trace *trace)
+{
+    return tt_trace_has(trace, TT_EV_KERNEL) || tt_trace_has(trace, TT_EV_COPY) || tt_trace_has(trace, TT_EV_FILL);
+}
+
+/* Spans that `pivot` has rows for. */
+static inline bool tt_has_op_spans(const tt_trace *trace)
+{
+    return tt_trace_has(trace, TT_EV_OP) || tt_has_device_work(trace);
+}
+
 static inline tt_str tt_trace_string(const tt_trace *trace, uint32_t id)
 {
     return tt_names_string(&trace->names, id);

@@ -7,7 +7,8 @@
 /* The model also completes the event itself: it gets its step, and an end gets its span's site. */
 typedef struct {
     uint32_t step; /* An index into the step table, which also gives the session. */
-    uint8_t kind;  /* The event's, but for an end its span's. 0 for an end with no beginning, and for a repetition. */
+    uint8_t
+        kind; /* The event's, but for an end its span's. 0 for one to pass over, such as an end with no beginning. */
     /* The rest is set for spans' edges only. */
     bool in_op;     /* Device work: an op launched it. */
     uint32_t slot;  /* A small number that no other open span has, for arrays beside the model's. */

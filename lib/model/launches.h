@@ -5,7 +5,7 @@
 #include "model/context.h"
 
 /* Calls remembered for each process. A device's queues hold a few thousand launches at most. */
-enum { TT_LAUNCH_WINDOW = 1 << 17 };
+enum { TT_LAUNCH_WINDOW = 100000 };
 
 typedef struct {
     int64_t time;

@@ -75,6 +75,8 @@ static inline bool annotate(tt_model *m, tt_event *event, tt_context *context)
         m->current[session] = context->step;
     } else if (kind == TT_EV_ITER_END && context->step == m->current[session]) {
         m->current[session] = m->steps->sessions.at[session].outside;
+    } else if (tt_is_unknown(kind)) {
+        context->kind = 0;
     } else if (kind >= TT_EV_RESTATE) {
         restate(m, event);
     }

@@ -1,7 +1,7 @@
 #include "model/select.h"
 
 #include <fnmatch.h>
-#include <strings.h>
+#include <locale.h>
 
 #include "core/calendar.h"
 
@@ -131,9 +131,24 @@ tt_status tt_select_check(const tt_select *select, tt_error *err)
     return status;
 }
 
+/* Names are UTF-8 whatever the program's locale, and "?" stands for a character. */
+static bool matches(const char *glob, tt_str text, int flags)
+{
+    bool ascii = true;
+    for (size_t i = 0; i < text.len; i++)
+        ascii &= (uint8_t)text.at[i] < 0x80;
+    locale_t utf8 = ascii ? (locale_t)0 : newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0), before = uselocale(utf8);
+    bool found = tt_str_equal(tt_cstr(glob), text) || fnmatch(glob, text.at, flags) == 0;
+    if (utf8) {
+        uselocale(before);
+        freelocale(utf8);
+    }
+    return found;
+}
+
 bool tt_glob_matches(const char *glob, tt_str text)
 {
-    return tt_str_equal(tt_cstr(glob), text) || fnmatch(glob, text.at, 0) == 0;
+    return matches(glob, text, 0);
 }
 
 bool tt_globs_match(tt_globs globs, tt_str text)
@@ -146,11 +161,11 @@ bool tt_globs_match(tt_globs globs, tt_str text)
 
 bool tt_device_matches(tt_globs globs, tt_str device)
 {
-    for (size_t i = 0; i < globs.count; i++) {
-        size_t len = strlen(globs.at[i]);
-        const char *tail = len && len <= device.len ? device.at + device.len - len : NULL;
-        if (tail && strcasecmp(tail, globs.at[i]) == 0 && (tail == device.at || tail[-1] == ':' || tail[-1] == '/'))
-            return true;
+    for (size_t at = 0; at < device.len; at++) {
+        bool starts_part = at == 0 || device.at[at - 1] == ':' || device.at[at - 1] == '/';
+        for (size_t i = 0; starts_part && i < globs.count; i++)
+            if (matches(globs.at[i], (tt_str){device.at + at, device.len - at}, FNM_CASEFOLD))
+                return true;
     }
-    return tt_globs_match(globs, device);
+    return false;
 }

@@ -300,6 +300,16 @@ static bool take_times(tt_chrome_parser *p, const tt_str *f, bool has_length, tt
     return true;
 }
 
+/* A span's beginning has gone on by now, so its end's arguments become a mark at the same time. */
+static void take_end_args(tt_chrome_parser *p, const tt_str *f, tt_event mark)
+{
+    if (!p->scanner.args.len)
+        return;
+    p->scanner.fields[TT_F_NAME] = TT_STR("\"end_args\"");
+    name_event(p, f, &mark);
+    tt_gather(&p->gathered, &mark);
+}
+
 static void take_event(tt_chrome_parser *p, const tt_str *f)
 {
     char phase = f[TT_F_PH].len == 3 && tt_json_is_string(f[TT_F_PH]) ? f[TT_F_PH].at[1] : '?';
@@ -340,6 +350,7 @@ static void take_event(tt_chrome_parser *p, const tt_str *f)
     if (phase == 'b' || phase == 'e')
         take_async_id(p, f, &event);
     if (phase == 'E' || phase == 'e') {
+        take_end_args(p, f, (tt_event){.time = event.time, .track = event.track, .kind = TT_EV_MARK});
         event.kind = TT_EV_END;
     } else if (phase != 'X' && phase != 'B' && phase != 'b') {
         take_instant(p, f, &event);

@@ -308,7 +308,7 @@ static bool make_room(tt_decoder *d, size_t count)
 tt_status tt_decode_block(tt_decoder *d, const tt_log_source *source, const tt_log_block *block, tt_error *err)
 {
     const tt_block_header *header = &block->header;
-    d->count = 0;
+    d->count = d->unknown = 0;
     d->unpacker.fault = header->count > TT_MAX_BLOCK_EVENTS ? "it claims more than 65,536 events" : NULL;
     if (!header->count || d->unpacker.fault)
         return TT_OK;
@@ -326,6 +326,9 @@ tt_status tt_decode_block(tt_decoder *d, const tt_log_source *source, const tt_l
         d->count = b.count;
     else
         d->unpacker.fault = "its events are malformed, or their names are lost";
+    bool has_unknown = header->kinds & (TT_KIND_BIT(TT_EV_END) - TT_KIND_BIT(TT_EV_LOST + 1));
+    for (size_t at = 0; has_unknown && at < d->count; at++)
+        d->unknown += tt_is_unknown(d->stored[at].form.kind);
     return TT_OK;
 }
 

@@ -35,6 +35,7 @@ typedef struct {
 typedef struct {
     size_t count;         /* 0 for a damaged block, */
     tt_unpacker unpacker; /* whose `fault` is here. */
+    size_t unknown;       /* Events of kinds that this release does not know. */
     tt_stored_event *stored;
     tt_stored_values *values;
     uint32_t *order; /* Indexes into `stored`, in order of time. */

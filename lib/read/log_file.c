@@ -117,59 +117,117 @@ static tt_status read_index(const finder *f, bool *whole, tt_error *err)
     return status;
 }
 
-/* Moves to the next sound block header, or to the end of the file. */
-static tt_status find_sync(const finder *f, uint64_t *offset, bool *only_zeros, tt_error *err)
+static bool is_file_header(const uint8_t *bytes, size_t len)
+{
+    return len >= TT_LOG_HEADER_SIZE && memcmp(bytes, TT_LOG_MAGIC, TT_LOG_MAGIC_SIZE) == 0;
+}
+
+/* Moves to the next sound block header or file header, or to the end of the file. */
+static tt_status find_header(const finder *f, uint64_t *offset, tt_error *err)
 {
     uint8_t window[WINDOW + TT_BLOCK_HEADER_SIZE];
     tt_block_header header;
-    *only_zeros = true;
-    for (uint64_t from = *offset; *offset < f->size;) {
+    while (*offset < f->size) {
         size_t got;
         TT_TRY(read_at(f, *offset, window, sizeof window, &got, err));
         *offset = got ? *offset : f->size;
-        for (size_t i = 0; i < TT_MIN(got, WINDOW); i++, ++*offset) {
-            if (window[i] == (uint8_t)TT_BLOCK_SYNC[0] && *offset > from && got - i >= TT_BLOCK_HEADER_SIZE &&
-                tt_block_header_unpack(window + i, &header))
+        for (size_t i = 0; i < TT_MIN(got, WINDOW); i++, ++*offset)
+            if (is_file_header(window + i, got - i) ||
+                (got - i >= TT_BLOCK_HEADER_SIZE && tt_block_header_unpack(window + i, &header)))
                 return TT_OK;
-            *only_zeros &= !window[i];
-        }
     }
     return TT_OK;
 }
 
-/* `*end` is where the last whole block ends, and `*ended` whether that block is the end mark. */
-static tt_status walk(const finder *f, uint64_t *end, bool *ended, tt_error *err)
+/* When a machine goes down, its last writes can be left as zeros. Finds where such a tail starts. */
+static tt_status find_zero_tail(const finder *f, uint64_t *start, tt_error *err)
 {
-    tt_log_block block = {.offset = TT_LOG_HEADER_SIZE};
-    while ((*end = block.offset) < f->size) {
-        uint8_t bytes[TT_BLOCK_HEADER_SIZE];
-        size_t got;
-        TT_TRY(read_at(f, block.offset, bytes, sizeof bytes, &got, err));
+    enum { LEAST_ZEROS = 32 }; /* A sound block ends in fewer. */
+    uint8_t window[WINDOW];
+    size_t left = 0;
+    for (*start = f->size; *start && !left; *start += left) {
+        size_t len = TT_MIN(*start, WINDOW);
+        TT_TRY(read_at(f, *start -= len, window, len, &left, err));
+        while (left && !window[left - 1])
+            left--;
+    }
+    *start = f->size - *start >= LEAST_ZEROS ? *start : f->size;
+    return TT_OK;
+}
+
+static tt_status is_sound(const finder *f, const tt_log_block *block, bool *sound, tt_error *err)
+{
+    tt_unpacker unpacker = {0};
+    tt_status status = tt_unpack_block(&unpacker, f->file, f->reporter->path, block, NULL, 0, err);
+    *sound = !unpacker.fault;
+    tt_unpacker_free(&unpacker);
+    return status;
+}
+
+/* Goes on from a place where no block is. `last` is the block before it, if there is one straight before. */
+static tt_status recover(const finder *f, tt_log_block *at, const tt_log_block *last, uint64_t zeros, uint64_t *cut_at,
+                         tt_error *err)
+{
+    bool sound = true;
+    if (last)
+        TT_TRY(is_sound(f, last, &sound, err));
+    uint64_t fault = at->offset, next = sound ? TT_MIN(fault + 1, f->size) : last->offset + 1;
+    TT_TRY(find_header(f, &next, err));
+    uint8_t bytes[TT_BLOCK_HEADER_SIZE];
+    size_t got, following;
+    TT_TRY(read_at(f, next, bytes, sizeof bytes, &following, err));
+    uint64_t data_end = next < f->size ? next : zeros;
+    bool log_ends = next == f->size || is_file_header(bytes, following);
+    at->offset = next;
+    if (!sound && data_end < fault) { /* The last block is shorter than it says. */
+        fault = last->offset;
+        f->file->blocks.len--;
+    } else if (log_ends && data_end > fault) {
+        TT_TRY(read_at(f, fault, bytes, TT_MIN(sizeof bytes, data_end - fault), &got, err));
         tt_str head = {(const char *)bytes, got};
-        bool was_ended = *ended;
-        *ended = false;
-        if (got == sizeof bytes && tt_block_header_unpack(bytes, &block.header) && block.header.size <= TT_MAX_BLOCK) {
-            if (block.header.size > f->size - block.offset - sizeof bytes)
-                break;
-            *ended = block.header.kind == TT_BLOCK_END;
+        log_ends = got < sizeof bytes && (starts_like(head, SYNC) || starts_like(head, MAGIC));
+    }
+    if (log_ends) {
+        *cut_at = TT_MIN(*cut_at, fault);
+    } else {
+        tt_tally_damage(f->reporter, fault, "no whole block is there");
+        at->gaps++;
+    }
+    return TT_OK;
+}
+
+/* `*cut_at` is the first place where a log stops without its end mark, or UINT64_MAX. */
+static tt_status walk(const finder *f, uint64_t *cut_at, tt_error *err)
+{
+    uint64_t zeros;
+    TT_TRY(find_zero_tail(f, &zeros, err));
+    tt_log_block block = {.offset = TT_LOG_HEADER_SIZE};
+    bool ended = false, after_block = false;
+    while (block.offset != f->size || (after_block && zeros < f->size)) {
+        uint8_t bytes[TT_BLOCK_HEADER_SIZE];
+        size_t got = 0;
+        if (ended && block.offset >= zeros)
+            break;
+        if (block.offset < f->size)
+            TT_TRY(read_at(f, block.offset, bytes, sizeof bytes, &got, err));
+        const tt_log_block *last = after_block ? &f->file->blocks.at[f->file->blocks.len - 1] : NULL;
+        after_block =
+            got == sizeof bytes && tt_block_header_unpack(bytes, &block.header) && block.header.size <= TT_MAX_BLOCK;
+        if (after_block) {
+            ended = block.header.kind == TT_BLOCK_END;
             TT_NEED(TT_PUSH(f->file->blocks, block), err);
             block.offset += sizeof bytes + block.header.size;
-        } else if (got >= TT_LOG_HEADER_SIZE && tt_str_starts(head, MAGIC)) {
+        } else if (is_file_header(bytes, got)) {
             TT_TRY(check_file_header(f, bytes, block.offset, err));
+            *cut_at = ended ? *cut_at : TT_MIN(*cut_at, block.offset);
+            ended = false;
             block.segment++;
             block.offset += TT_LOG_HEADER_SIZE;
-        } else if (got < sizeof bytes && (starts_like(head, SYNC) || starts_like(head, MAGIC))) {
-            break;
         } else {
-            bool only_zeros; /* What a file system leaves of the last writes when the machine goes down. */
-            TT_TRY(find_sync(f, &block.offset, &only_zeros, err));
-            *ended = was_ended && block.offset == f->size;
-            if (only_zeros && block.offset == f->size)
-                break;
-            tt_tally_damage(f->reporter, *end, "no block header is there");
-            block.gaps++;
+            TT_TRY(recover(f, &block, last, zeros, cut_at, err));
         }
     }
+    *cut_at = ended ? *cut_at : TT_MIN(*cut_at, f->size);
     return TT_OK;
 }
 
@@ -177,18 +235,19 @@ static tt_status find_blocks(const finder *f, bool input_was_cut, tt_error *err)
 {
     uint8_t header[TT_LOG_HEADER_SIZE];
     size_t got;
-    bool ended = false;
-    uint64_t end = 0;
+    bool indexed = false;
+    uint64_t cut_at = input_was_cut ? f->size : UINT64_MAX;
     TT_TRY(read_at(f, 0, header, sizeof header, &got, err));
     if (got == sizeof header) {
         TT_TRY(check_file_header(f, header, 0, err));
-        end = f->size;
         if (f->size >= sizeof header + TT_BLOCK_HEADER_SIZE)
-            TT_TRY(read_index(f, &ended, err));
-        if (!ended)
-            TT_TRY(walk(f, &end, &ended, err));
+            TT_TRY(read_index(f, &indexed, err));
+        if (!indexed)
+            TT_TRY(walk(f, &cut_at, err));
+    } else {
+        cut_at = 0;
     }
-    tt_tally(f->reporter, TT_TALLY_CUT, !ended || input_was_cut, "%s, byte %" PRIu64, f->reporter->path, end);
+    tt_tally(f->reporter, TT_TALLY_CUT, cut_at != UINT64_MAX, "%s, byte %" PRIu64, f->reporter->path, cut_at);
     return TT_OK;
 }
 

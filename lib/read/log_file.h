@@ -12,7 +12,7 @@ typedef struct {
     uint64_t offset;
     uint32_t segment; /* Logs may be joined with `cat`; each has its own streams. */
     uint32_t gaps;    /* How many unreadable stretches lie before it. */
-    bool damaged;     /* Found so, and counted. */
+    bool counted;     /* What is wrong with it has been tallied. */
 } tt_log_block;
 
 typedef struct {

@@ -126,10 +126,15 @@ static tt_status check_job(log_stream *s, const job *j, tt_error *err)
 {
     if (j->status != TT_OK)
         return tt_fail(err, j->status, "%s", j->error.message);
-    if (j->decoder.unpacker.fault && !j->block->damaged)
-        tt_tally_damage(&s->source->base, j->block->offset, j->decoder.unpacker.fault);
-    j->block->damaged = j->decoder.unpacker.fault != NULL;
-    s->out_of_step |= j->block->damaged;
+    const tt_decoder *d = &j->decoder;
+    tt_source *source = &s->source->base;
+    s->out_of_step |= d->unpacker.fault != NULL;
+    if (j->block->counted)
+        return TT_OK;
+    j->block->counted = true;
+    if (d->unpacker.fault)
+        tt_tally_damage(source, j->block->offset, d->unpacker.fault);
+    tt_tally(source, TT_TALLY_UNKNOWN, d->unknown, "%s, byte %" PRIu64, source->path, j->block->offset);
     return TT_OK;
 }
 
@@ -165,7 +170,7 @@ static tt_status add_checkpoint_parts(log_stream *s, job *j, stop at, tt_event_v
             break;
         decode(&j->task);
         TT_TRY(check_job(s, j, err));
-        if (j->block->damaged)
+        if (j->decoder.unpacker.fault)
             break;
         for (size_t n = 0; n < j->decoder.count; n++) {
             tt_event event;

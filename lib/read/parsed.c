@@ -4,7 +4,7 @@
 
 #include "core/heap.h"
 
-/* Above this many ends at one instant, they are no longer sorted out by track. */
+/* Above this many ends or brief spans at one instant, they are no longer sorted out by track. */
 enum { DUE_LIMIT = 64 };
 
 /* An end that is still to come. */
@@ -28,15 +28,17 @@ typedef struct {
     /* Those that fall at `due_time`. They wait, since what has no length and happens then is still inside them. */
     TT_VEC(uint32_t) due;
     int64_t due_time;
+    /* Spans with no length at that time. They wait too, to go inside the spans that start then. */
+    tt_event_vec brief;
     TT_VEC(uint32_t) stack_top; /* By track, plus one: spans that wait for an end event. */
 } expander;
 
-/* At one instant: iterations, then edges as they came, then spans from the longest down, then instants. */
+/* At one instant: iterations, spans with no length, edges as they came, spans from the longest down, then instants. */
 static int64_t precedence(const tt_packed_event *event)
 {
     if (event->has & TT_HAS_LENGTH)
-        return event->kind == TT_EV_ITER_START ? INT64_MIN : -event->words[0];
-    return event->kind >= TT_EV_END || event->kind == TT_EV_ITER_START ? INT64_MIN + 1 : 1;
+        return event->kind == TT_EV_ITER_START ? INT64_MIN : event->words[0] ? -event->words[0] : INT64_MIN + 1;
+    return event->kind >= TT_EV_END || event->kind == TT_EV_ITER_START ? INT64_MIN + 2 : 1;
 }
 
 static int outer_first(const void *context, const void *a, const void *b)
@@ -105,26 +107,6 @@ static bool emit_due(expander *x, uint32_t track, tt_event_vec *out)
     return true;
 }
 
-/* Emits the ends before `time`, and makes those at `time` due. */
-static bool advance_to(expander *x, int64_t time, tt_event_vec *out)
-{
-    if (time == x->due_time)
-        return true;
-    /* Spans with no length that began at the last instant lie inside what was due then. */
-    for (; x->timed.len && x->timed.at[0].key == x->due_time; tt_heap_pop(&x->timed))
-        if (!emit_end(x, (uint32_t)x->timed.at[0].index, x->due_time, out))
-            return false;
-    if (x->due.len && !emit_due(x, TT_NONE, out))
-        return false;
-    x->due_time = time;
-    for (; x->timed.len && x->timed.at[0].key <= time; tt_heap_pop(&x->timed)) {
-        tt_heap_entry end = x->timed.at[0];
-        if (!(end.key < time ? emit_end(x, (uint32_t)end.index, end.key, out) : TT_PUSH(x->due, (uint32_t)end.index)))
-            return false;
-    }
-    return true;
-}
-
 /* Gives the span an id, and remembers how it will end. */
 static bool begin_span(expander *x, tt_event *event)
 {
@@ -148,30 +130,88 @@ static bool begin_span(expander *x, tt_event *event)
     return true;
 }
 
+static bool emit(expander *x, tt_event event, tt_event_vec *out)
+{
+    if ((event.kind > TT_EV_END || event.kind == TT_EV_ITER_START) && !(event.has & TT_HAS_SPAN_ID) &&
+        !begin_span(x, &event))
+        return false;
+    event.has &= TT_HAS_VALUES | TT_HAS_STEP;
+    return TT_PUSH(*out, event);
+}
+
+/* In a trace of whole microseconds, a brief op and the op after it often start together. Their ids tell which was
+ * first. */
+static bool came_before(const tt_event *brief, const tt_event *span)
+{
+    return brief->track == span->track && brief->kind == TT_EV_OP && span->kind == TT_EV_OP &&
+           tt_has_value(brief, TT_V_EXTERNAL_ID) && tt_has_value(span, TT_V_EXTERNAL_ID) &&
+           brief->value[TT_V_EXTERNAL_ID] < span->value[TT_V_EXTERNAL_ID];
+}
+
+/* Begins the waiting spans with no length: all of them, or those that came before `span`. */
+static bool emit_brief(expander *x, const tt_event *span, tt_event_vec *out)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < x->brief.len; i++) {
+        if (span && !came_before(&x->brief.at[i], span))
+            x->brief.at[kept++] = x->brief.at[i];
+        else if (!emit(x, x->brief.at[i], out))
+            return false;
+    }
+    x->brief.len = kept;
+    return true;
+}
+
+static bool end_brief(expander *x, tt_event_vec *out)
+{
+    for (; x->timed.len && x->timed.at[0].key == x->due_time; tt_heap_pop(&x->timed))
+        if (!emit_end(x, (uint32_t)x->timed.at[0].index, x->due_time, out))
+            return false;
+    return true;
+}
+
+/* Emits all that is left before `time`, and makes the ends at `time` due. */
+static bool advance_to(expander *x, int64_t time, tt_event_vec *out)
+{
+    if (time == x->due_time)
+        return true;
+    if ((x->brief.len && !emit_brief(x, NULL, out)) || !end_brief(x, out) || (x->due.len && !emit_due(x, TT_NONE, out)))
+        return false;
+    x->due_time = time;
+    for (; x->timed.len && x->timed.at[0].key <= time; tt_heap_pop(&x->timed)) {
+        tt_heap_entry end = x->timed.at[0];
+        if (!(end.key < time ? emit_end(x, (uint32_t)end.index, end.key, out) : TT_PUSH(x->due, (uint32_t)end.index)))
+            return false;
+    }
+    return true;
+}
+
 static bool expand(expander *x, tt_event event, tt_event_vec *out)
 {
     const tt_parsed *source = x->source;
-    bool has_length = event.has & TT_HAS_LENGTH, is_edge = event.kind >= TT_EV_END || event.kind == TT_EV_ITER_START;
-    if (TT_UNLIKELY(event.time == 0) && has_length && source->zero_is_lost[event.span != 0])
+    bool has_length = event.has & TT_HAS_LENGTH, is_brief = has_length && !event.span;
+    if (TT_UNLIKELY(event.time == 0) && has_length && source->zero_is_lost[!is_brief])
         return true;
     event.time += source->time_base;
     if (event.kind == TT_EV_OTHER && source->others_are_ops)
         event.kind = TT_EV_OP;
-    if (!advance_to(x, event.time, out) ||
-        (x->due.len && is_edge && (!has_length || event.span) && !emit_due(x, event.track, out)))
+    if (!advance_to(x, event.time, out))
         return false;
-    if (is_edge && !(event.has & TT_HAS_SPAN_ID)) {
-        if (event.kind != TT_EV_END) {
-            if (!begin_span(x, &event))
-                return false;
-        } else if (event.track < x->stack_top.len && x->stack_top.at[event.track]) {
-            uint32_t index = x->stack_top.at[event.track] - 1;
-            x->stack_top.at[event.track] = x->endings.at[index].next + 1;
-            return emit_end(x, index, event.time, out);
-        }
-    }
-    event.has &= TT_HAS_VALUES | TT_HAS_STEP;
-    return TT_PUSH(*out, event);
+    if (is_brief && event.kind != TT_EV_ITER_START)
+        return TT_PUSH(x->brief, event);
+    bool is_edge = event.kind >= TT_EV_END || event.kind == TT_EV_ITER_START;
+    if (x->brief.len && !is_edge && !emit_brief(x, NULL, out))
+        return false;
+    if (x->brief.len && x->brief.len <= DUE_LIMIT && !(emit_brief(x, &event, out) && end_brief(x, out)))
+        return false;
+    if (x->due.len && is_edge && !is_brief && !emit_due(x, event.track, out))
+        return false;
+    if (event.kind != TT_EV_END || event.has & TT_HAS_SPAN_ID || event.track >= x->stack_top.len ||
+        !x->stack_top.at[event.track])
+        return emit(x, event, out);
+    uint32_t index = x->stack_top.at[event.track] - 1;
+    x->stack_top.at[event.track] = x->endings.at[index].next + 1;
+    return emit_end(x, index, event.time, out);
 }
 
 static tt_status read_spans(tt_stream *stream, tt_event_vec *out, tt_error *err)
@@ -196,6 +236,7 @@ static void close_expander(tt_stream *stream)
     free(x->endings.at);
     free(x->timed.at);
     free(x->due.at);
+    free(x->brief.at);
     free(x->stack_top.at);
     free(x);
 }

@@ -1,4 +1,5 @@
 /* Salus and TensorFlow executor logs: lines, entries, and what the source declares. */
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "read/chunks.h"
@@ -26,7 +27,8 @@ typedef struct {
     recent_task recent[RECENT_TASKS];
     /* Of the chunk: */
     uint64_t lines, entries;
-    uint64_t tallies[TT_TALLIES], first_line[TT_TALLIES];
+    uint64_t tallies[TT_TALLIES], first_line[TT_TALLIES], last_counted;
+    bool may_be_cut;
 } worker;
 
 /* Before the last entry, since the lines still to come may belong to it. Failing that, after the last line. */
@@ -70,6 +72,7 @@ static const char *strip_colours(char *at, const char *end)
 
 static void count(worker *w, tt_tally_kind kind)
 {
+    w->last_counted = w->lines;
     if (!w->tallies[kind]++)
         w->first_line[kind] = w->lines;
 }
@@ -143,6 +146,14 @@ static const char *read_line(worker *w, const char *line, const char *end, const
     return result == TT_MESSAGE_TAKEN ? TT_MAX(m.at, end) : end;
 }
 
+static bool ends_in_a_number(const char *start, const char *end)
+{
+    const char *word = end;
+    while (word > start && !strchr(" ,;\r\n", word[-1]))
+        word--;
+    return word < end && tt_is_digit(*word) && isxdigit((unsigned char)end[-1]);
+}
+
 static void parse(void *state, tt_chunk *chunk)
 {
     worker *w = state;
@@ -155,7 +166,7 @@ static void parse(void *state, tt_chunk *chunk)
     for (size_t i = 0; i < RECENT_TASKS; i++)
         w->recent[i].text.len = 0;
     memset(w->tallies, 0, sizeof w->tallies);
-    w->lines = w->entries = 0;
+    w->lines = w->entries = w->last_counted = 0;
     for (const char *line = chunk->at, *end; line < limit; line = end + 1) {
         end = tt_line_end(line, limit);
         w->lines++;
@@ -166,6 +177,7 @@ static void parse(void *state, tt_chunk *chunk)
                 count(w, TT_TALLY_CUT);
         }
     }
+    w->may_be_cut = used == limit && ends_in_a_number(chunk->at, limit) && w->last_counted != w->lines;
     w->parser.namer.failed |= !tt_sorter_sort_run(w->text->source->sorter, &w->parser.gathered.run);
 }
 
@@ -181,6 +193,10 @@ static tt_status commit(void *state, const tt_chunk *chunk, tt_error *err)
                  text->lines + w->first_line[kind]);
     text->lines += w->lines;
     text->entries += w->entries;
+    if (w->may_be_cut) /* A whole file may lack its last newline too, so the event stays. */
+        tt_note(&text->source->base.trace->notes,
+                "%s:%" PRIu64 ": the last line has no newline, so the number at its end may be cut off",
+                text->file->name, text->lines);
     return tt_parsed_add(text->source, &w->parser.gathered, err);
 }
 

@@ -13,7 +13,7 @@ typedef struct tt_trace tt_trace; /* One thread at a time, its tables included. 
 typedef struct {
     size_t size;
     size_t threads; /* Default: every core, up to 16. */
-    size_t memory;  /* Bytes that sorting may hold before it spills to $TMPDIR. Default: 16 MiB. */
+    size_t memory;  /* Bytes that sorting may hold before it spills to $TMPDIR. Default: 8 MiB. */
     /* Called often during long work, never by two threads at once. `total` is 0 where it is not known. */
     void (*progress)(void *context, const char *what, uint64_t done, uint64_t total);
     void *progress_context;
