@@ -185,6 +185,8 @@ static tt_status recover(const finder *f, tt_log_block *at, const tt_log_block *
     } else if (log_ends && data_end > fault) {
         TT_TRY(read_at(f, fault, bytes, TT_MIN(sizeof bytes, data_end - fault), &got, err));
         tt_str head = {(const char *)bytes, got};
+        while (head.len && !head.at[head.len - 1])
+            head.len--;
         log_ends = got < sizeof bytes && (starts_like(head, SYNC) || starts_like(head, MAGIC));
     }
     if (log_ends) {

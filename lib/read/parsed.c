@@ -202,7 +202,9 @@ static bool expand(expander *x, tt_event event, tt_event_vec *out)
     bool is_edge = event.kind >= TT_EV_END || event.kind == TT_EV_ITER_START;
     if (x->brief.len && !is_edge && !emit_brief(x, NULL, out))
         return false;
-    if (x->brief.len && x->brief.len <= DUE_LIMIT && !(emit_brief(x, &event, out) && end_brief(x, out)))
+    size_t waiting = x->brief.len;
+    if (waiting && waiting <= DUE_LIMIT &&
+        (!emit_brief(x, &event, out) || (x->brief.len < waiting && !end_brief(x, out))))
         return false;
     if (x->due.len && is_edge && !is_brief && !emit_due(x, event.track, out))
         return false;
