@@ -48,7 +48,7 @@ static uint32_t pop_span(tt_encoder *e, const tt_event *events, uint64_t span, u
     for (*depth = 0; *depth < TT_MIN(e->stack.len, TT_PAIRING_DEPTH); ++*depth) {
         uint32_t *entry = &e->stack.at[e->stack.len - 1 - *depth], begin = *entry;
         if (event_at(e, events, begin)->span == span) {
-            for (; entry + 1 < e->stack.at + e->stack.len; entry++)
+            for (; entry + 1 < TT_END(e->stack); entry++)
                 entry[0] = entry[1];
             e->stack.len--;
             return begin;
@@ -152,7 +152,7 @@ static void put_bits(bit_writer *w, uint64_t value, unsigned bits)
 static void find_grains(tt_encoder *e, const tt_event *events, uint64_t unit)
 {
     uint64_t span = ((uint64_t)events[e->placed.len - 1].time - (uint64_t)events[0].time) / unit;
-    for (tt_track_run *run = e->runs.at; run < e->runs.at + e->runs.len && span >> 46 == 0; run++)
+    for (tt_track_run *run = e->runs.at; run < TT_END(e->runs) && span >> 46 == 0; run++)
         run->grain = tt_find_grain(events, e->placed.at + run->next - run->count, run->count, unit);
 }
 

@@ -101,6 +101,12 @@ static inline bool tt_has_value(const tt_event *event, unsigned slot)
     return event->has >> slot & 1;
 }
 
+/* An iteration that is not of the main graph may run inside one that is. */
+static inline bool tt_is_auxiliary(const tt_event *mark)
+{
+    return tt_has_value(mark, TT_V_MAIN) && !mark->value[TT_V_MAIN];
+}
+
 static inline void tt_set_value(tt_event *event, unsigned slot, int64_t value)
 {
     event->value[slot] = value;

@@ -76,6 +76,12 @@ static inline const tt_site *tt_names_site(const tt_names *names, uint32_t id)
     return (const tt_site *)(const void *)tt_intern_get(&names->sites, id).at;
 }
 
+/* An allocator is known by its name and its device. */
+static inline uint64_t tt_allocator_key(const tt_site *site)
+{
+    return (uint64_t)site->device << 32 | site->name;
+}
+
 static inline const tt_attr *tt_site_attrs(const tt_site *site)
 {
     return (const tt_attr *)(site + 1);

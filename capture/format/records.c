@@ -63,8 +63,11 @@ static uint32_t define_site(tt_records *r, const tt_names *names, uint32_t id)
         put_string(r, names, tt_site_attrs(site)[i].key);
     for (size_t i = 0; i < site->attr_count; i++)
         put_string(r, names, tt_site_attrs(site)[i].json);
-    r->failed |= !TT_PUSH(r->name_of_site, r->strings.at[site->name]);
-    return (uint32_t)r->name_of_site.len;
+    uint32_t allocator = tt_map_get(&r->allocators, tt_allocator_key(site), 0);
+    if (allocator == TT_NONE)
+        r->failed |= !tt_map_put(&r->allocators, tt_allocator_key(site), 0, allocator = (uint32_t)r->allocators.len);
+    r->failed |= !TT_PUSH(r->allocator_of_site, allocator);
+    return (uint32_t)r->allocator_of_site.len;
 }
 
 static uint32_t define_track(tt_records *r, const tt_names *names, uint32_t id)
@@ -122,7 +125,8 @@ tt_record_mark tt_records_block_end(const tt_records *r, tt_record_mark from, tt
 void tt_records_free(tt_records *r)
 {
     void *arrays[] = {r->sections[0].at, r->sections[1].at, r->cuts.at,          r->strings.at,
-                      r->sites.at,       r->tracks.at,      r->sess_of_track.at, r->name_of_site.at};
+                      r->sites.at,       r->tracks.at,      r->sess_of_track.at, r->allocator_of_site.at};
     for (size_t i = 0; i < TT_COUNT(arrays); i++)
         free(arrays[i]);
+    tt_map_free(&r->allocators);
 }

@@ -19,7 +19,8 @@ typedef struct {
     TT_VEC(tt_record_mark) cuts;             /* Where a block must end so as not to grow too large. */
     TT_VEC(uint32_t) strings, sites, tracks; /* From the dictionary's id to the log's, counted from 1. */
     uint32_t string_count, phase_count;
-    TT_VEC(uint32_t) sess_of_track, name_of_site; /* By the log's ids. */
+    TT_VEC(uint32_t) sess_of_track, allocator_of_site; /* By the log's ids. */
+    tt_map allocators;
     bool failed;
 } tt_records;
 

@@ -31,6 +31,18 @@ static tt_step_range close_item(tt_open_set *set, uint64_t key, uint32_t space)
     return steps;
 }
 
+/* A session has at most a main iteration and an auxiliary one inside it. A start replaces any auxiliary one. */
+static void close_iterations(tt_open_set *set, const tt_event *mark, uint32_t sess)
+{
+    for (uint64_t auxiliary = 2; auxiliary--;) {
+        uint32_t at = tt_map_get(&set->by_key, auxiliary, sess);
+        if (at != TT_NONE && (mark->kind == TT_EV_ITER_END ? set->items.at[at].event.step == mark->step : auxiliary)) {
+            close_item(set, auxiliary, sess);
+            return;
+        }
+    }
+}
+
 static tt_step_range open_iterations(const tt_stream_state *state)
 {
     tt_step_range steps = TT_NO_STEPS;
@@ -61,23 +73,21 @@ bool tt_state_follow(tt_stream_state *state, const tt_records *records, const tt
                 continue;
             set = &state->blocks;
             key = (uint64_t)event->value[TT_V_ADDRESS];
-            space = records->name_of_site.at[event->site];
+            space = records->allocator_of_site.at[event->site];
         } else if ((event->kind == TT_EV_ITER_START || event->kind == TT_EV_ITER_END) && event->has & TT_HAS_STEP) {
-            /* A session is in the iteration that it started last, until that one ends. */
             set = &state->iterations;
-            key = 0;
+            key = tt_is_auxiliary(event);
             space = records->sess_of_track.at[event->track];
             widen(&implied, own);
-            uint32_t current = tt_map_get(&set->by_key, key, space);
-            if (event->kind == TT_EV_ITER_END &&
-                (current == TT_NONE || set->items.at[current].event.step != event->step))
+            close_iterations(set, event, space);
+            if (event->kind == TT_EV_ITER_END)
                 continue;
         } else {
             if (event->kind == TT_EV_LOST && tt_has_value(event, TT_V_LOST))
                 state->lost += (uint64_t)event->value[TT_V_LOST];
             continue;
         }
-        if (event->kind == TT_EV_END || event->kind == TT_EV_FREE || event->kind == TT_EV_ITER_END) {
+        if (event->kind == TT_EV_END || event->kind == TT_EV_FREE) {
             tt_step_range closed = close_item(set, key, space);
             widen(steps, event->kind == TT_EV_END ? closed : TT_NO_STEPS);
             continue;

@@ -24,11 +24,15 @@
         size_t len, cap; \
     }
 
+/* An empty array may have no memory, and even adding 0 to a null pointer is undefined. */
+#define TT_END(v) ((v).len ? (v).at + (v).len : (v).at)
+
 /* Each of these is false when memory runs out, and then leaves the array as it was. */
-#define TT_RESERVE(v, n) (TT_LIKELY((n) <= (v).cap) || tt_grow(&(v).at, &(v).cap, (n), sizeof((v).at[0])))
+#define TT_RESERVE(v, n) (TT_LIKELY((n) <= (v).cap) || tt_grow(&(v).at, &(v).cap, (n), sizeof(__typeof__((v).at[0]))))
 #define TT_PUSH(v, ...) (TT_RESERVE(v, (v).len + 1) && ((v).at[(v).len] = (__VA_ARGS__), (v).len++, true))
 /* Makes the array at least `n` long; new items are zero. */
-#define TT_EXTEND(v, n) (TT_LIKELY((n) <= (v).len) || tt_extend(&(v).at, &(v).len, &(v).cap, (n), sizeof((v).at[0])))
+#define TT_EXTEND(v, n) \
+    (TT_LIKELY((n) <= (v).len) || tt_extend(&(v).at, &(v).len, &(v).cap, (n), sizeof(__typeof__((v).at[0]))))
 
 bool tt_grow(void *at, size_t *cap, size_t need, size_t item);
 bool tt_extend(void *at, size_t *len, size_t *cap, size_t need, size_t item);

@@ -32,8 +32,8 @@ static tt_status count(info *in, tt_error *err)
         TT_NEED(tt_live_see(&in->live, event), err);
         if (!tt_is_real(event, context) || !tt_keeps_event(q, event, context))
             continue;
-        in->first = in->events++ ? in->first : event->time;
-        in->last = event->time;
+        in->first = in->events ? TT_MIN(in->first, event->time) : event->time;
+        in->last = in->events++ ? TT_MAX(in->last, event->time) : event->time;
         in->by_kind[event->kind]++;
         in->unlinked += tt_is_device_work(event->kind) && !context->launch;
         TT_NEED(TT_EXTEND(in->step_seen, (size_t)context->step + 1), err);
@@ -177,7 +177,9 @@ static tt_status prepare(info *in, tt_trace *trace, const tt_select *select, con
 {
     in->live.names = &trace->names;
     TT_TRY(tt_take_options(&in->opts, sizeof in->opts, opts, err));
-    TT_TRY(tt_query_begin(&in->query, trace, select, TT_QUERY_INTERNAL, NULL, err));
+    TT_TRY(tt_query_open(&in->query, trace, select, TT_QUERY_INTERNAL, err));
+    TT_TRY(tt_query_choose_steps(&in->query, NULL, err));
+    TT_TRY(tt_query_scan_sessions(&in->query, err));
     TT_TRY(count(in, err));
     describe(in);
     TT_NEED(!in->cells.failed, err);

@@ -50,11 +50,13 @@ static bool is_rebuilt(const memmap *m, const tt_source *source)
     return m->opts.rebuild || !(source->kinds & m->query.kinds & TT_KIND_BIT(m->chunk_kind));
 }
 
-/* Allocators are often named after their device. */
+/* A chunk with no device is on its owner's, or on the one that its allocator is named after. */
 static bool keeps_chunk(memmap *m, uint32_t site)
 {
     tt_query *q = &m->query;
-    return tt_keeps_device(q, site, false) || tt_keeps_device(q, m->owner.site, false) ||
+    if (!q->selection.given.device.count || tt_names_site(&q->trace->names, site)->device)
+        return tt_keeps_device(q, site, false);
+    return tt_keeps_device(q, m->owner.site, false) ||
            tt_device_matches(q->selection.given.device, tt_trace_string(q->trace, name_of(m, site)));
 }
 
@@ -62,10 +64,12 @@ static bool add_up(memmap *m)
 {
     m->totals.len = 0;
     tt_map_clear(&m->total_of);
-    for (const tt_map_chunk *chunk = m->chunks.at; chunk < m->chunks.at + m->chunks.len; chunk++) {
-        uint32_t name = name_of(m, chunk->site), index = tt_map_get(&m->total_of, name, 0);
-        if (index == TT_NONE && (!tt_map_put(&m->total_of, name, 0, index = (uint32_t)m->totals.len) ||
-                                 !TT_PUSH(m->totals, (total){.allocator = name})))
+    for (const tt_map_chunk *chunk = m->chunks.at; chunk < TT_END(m->chunks); chunk++) {
+        const tt_site *site = tt_names_site(&m->query.trace->names, chunk->site);
+        uint32_t index = tt_map_get(&m->total_of, tt_allocator_key(site), 0);
+        if (index == TT_NONE &&
+            (!tt_map_put(&m->total_of, tt_allocator_key(site), 0, index = (uint32_t)m->totals.len) ||
+             !TT_PUSH(m->totals, (total){.allocator = site->name})))
             return false;
         total *sum = &m->totals.at[index];
         *(chunk->in_use ? &sum->used : &sum->free) += chunk->extent.size;
@@ -107,9 +111,11 @@ static bool begin_map(memmap *m, const tt_event *event, const tt_context *contex
         m->awaited = tt_has_value(event, TT_V_CHUNKS) ? (uint64_t)event->value[TT_V_CHUNKS] : 0;
         return m->awaited || finish_map(m);
     }
-    uint32_t only = event->kind == TT_EV_REQUEST_FAILED ? name_of(m, event->site) : 0;
-    for (tt_allocator_state *a = m->live.allocators.at; a < m->live.allocators.at + m->live.allocators.len; a++)
-        if (a->process == process && (!only || name_of(m, a->site) == only) && !tt_live_map(a, &m->chunks))
+    uint64_t only =
+        event->kind == TT_EV_REQUEST_FAILED ? tt_allocator_key(tt_names_site(&trace->names, event->site)) : 0;
+    for (tt_allocator_state *a = m->live.allocators.at; a < TT_END(m->live.allocators); a++)
+        if (a->process == process && (!only || tt_allocator_key(tt_names_site(&trace->names, a->site)) == only) &&
+            !tt_live_map(a, &m->chunks))
             return false;
     return finish_map(m);
 }
@@ -238,7 +244,7 @@ static tt_status prepare(memmap *m, tt_trace *trace, const tt_select *select, co
         return tt_fail(err, TT_BAD_ARGUMENT, "`at` is not a tt_map_moment");
     m->owner_kind = owners[m->opts.at];
     m->chunk_kind = m->opts.at == TT_MAP_FAILED ? TT_EV_FAILED_CHUNK : TT_EV_ITER_CHUNK;
-    m->live.names = &trace->names;
+    m->live = (tt_live){.names = &trace->names, .for_maps = true};
     TT_TRY(tt_query_open(q, trace, select, TT_QUERY_MAY_SKIP | TT_QUERY_NO_OPS, err));
     for (size_t i = 0; i < trace->sources.len; i++)
         m->any_rebuilt |= is_rebuilt(m, trace->sources.at[i]) && q->kinds & TT_KIND_BIT(m->owner_kind);

@@ -86,7 +86,7 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         tt_put_op(table, q, row->site, row->kind, row->identity);
         for (size_t i = 0; i < p->shared.width && !p->shared.opts.durations; i++)
             tt_put_int_if(table, row->times[i] != TT_NO_TIME, row->times[i]);
-        for (const interval *in = p->intervals.at; in < p->intervals.at + p->intervals.len; in++) {
+        for (const interval *in = p->intervals.at; in < TT_END(p->intervals); in++) {
             bool known = row->times[in->from] != TT_NO_TIME && row->times[in->to] != TT_NO_TIME;
             tt_put_int_if(table, known, known ? row->times[in->to] - row->times[in->from] : 0);
         }
@@ -96,13 +96,21 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
     return TT_OK;
 }
 
+/* A program may call a phase "step", so a name that is taken gets underscores after it. */
 static bool add_column(pivot *p, const char *name, const char *suffix, tt_type type, tt_hint hint)
 {
-    char *whole;
-    if (!TT_RESERVE(p->columns, p->columns.len + 1) || asprintf(&whole, "%s%s", name, suffix) < 0)
-        return false;
-    p->columns.at[p->columns.len++] = (tt_column){whole, type, hint};
-    return true;
+    tt_buf whole = {0};
+    tt_buf_printf(&whole, "%s%s", name, suffix);
+    for (size_t i = 0; i < p->columns.len && !whole.failed;) {
+        if (strcmp(p->columns.at[i++].name, whole.at) == 0) {
+            tt_buf_printf(&whole, "_");
+            i = 0;
+        }
+    }
+    if (!whole.failed && TT_PUSH(p->columns, (tt_column){whole.at, type, hint}))
+        return true;
+    free(whole.at);
+    return false;
 }
 
 static bool add_intervals(pivot *p, bool with_spans)

@@ -64,12 +64,12 @@ bool tt_source_set_meta(tt_source *source, uint32_t key, uint32_t value)
 {
     if (key == TT_NONE || value == TT_NONE)
         return false;
-    for (size_t i = 0; i < source->meta.len; i++)
-        if (source->meta.at[i].key == key) {
-            source->meta.at[i].json = value;
-            return true;
-        }
-    return TT_PUSH(source->meta, (tt_attr){key, value});
+    uint32_t at = tt_map_get(&source->meta_index, key, 0);
+    if (at == TT_NONE)
+        return TT_PUSH(source->meta, (tt_attr){key, value}) &&
+               tt_map_put(&source->meta_index, key, 0, (uint32_t)source->meta.len - 1);
+    source->meta.at[at].json = value;
+    return true;
 }
 
 static void set_total(tt_trace *trace, tt_tally_kind kind, uint64_t total)
@@ -93,6 +93,7 @@ void tt_trace_keep_sources(tt_trace *trace, size_t count)
         if (source->release)
             source->release(source);
         free(source->meta.at);
+        tt_map_free(&source->meta_index);
         free(source->path);
         free(source);
     }
@@ -134,7 +135,7 @@ tt_status tt_trace_intact(const tt_trace *trace, tt_error *err)
     if (!trace->damaged)
         return TT_OK;
     return tt_fail(err, TT_BAD_INPUT,
-                   "%s; the answer covers the intact blocks, and 'tracetool import' copies those into a sound log",
+                   "%s: the log is damaged, and the output has only its intact blocks; copy it again if you can",
                    trace->tallies[TT_TALLY_DAMAGED].place);
 }
 
@@ -155,6 +156,44 @@ tt_status tt_trace_stream(tt_trace *trace, size_t first, size_t count, const tt_
             tt_stream_close(streams[i]);
     free(streams);
     return status;
+}
+
+typedef struct {
+    tt_stream base;
+    tt_trace *trace;
+    const tt_wanted_steps *wanted;
+    size_t next;
+    tt_stream *current;
+} in_turn;
+
+static tt_status read_in_turn(tt_stream *stream, tt_event_vec *out, tt_error *err)
+{
+    in_turn *s = (in_turn *)stream;
+    for (size_t before = out->len; s->current || s->next < s->trace->sources.len;) {
+        if (!s->current)
+            TT_TRY(tt_trace_stream(s->trace, s->next++, 1, s->wanted, &s->current, err));
+        TT_TRY(s->current->read(s->current, out, err));
+        if (out->len > before)
+            break;
+        tt_stream_close(s->current);
+        s->current = NULL;
+    }
+    return TT_OK;
+}
+
+static void close_in_turn(tt_stream *stream)
+{
+    tt_stream_close(((in_turn *)stream)->current);
+    free(stream);
+}
+
+tt_status tt_trace_stream_in_turn(tt_trace *trace, const tt_wanted_steps *wanted, tt_stream **out, tt_error *err)
+{
+    in_turn *s = malloc(sizeof *s);
+    TT_NEED(s, err);
+    *s = (in_turn){.base = {read_in_turn, close_in_turn}, .trace = trace, .wanted = wanted};
+    *out = &s->base;
+    return TT_OK;
 }
 
 void tt_trace_close(tt_trace *trace)

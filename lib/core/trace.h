@@ -58,6 +58,7 @@ typedef struct tt_source {
     int64_t first_time; /* INT64_MAX if it has none. */
     uint64_t tallies[TT_TALLIES];
     TT_VEC(tt_attr) meta; /* Keys and values, as strings. */
+    tt_map meta_index;
 } tt_source;
 
 struct tt_trace {
@@ -72,7 +73,8 @@ struct tt_trace {
         char place[400];
         char note[640];
     } tallies[TT_TALLIES];
-    bool damaged; /* Found by this reading, as against counted before an import. */
+    size_t open_logs; /* Streams, which share the threads that decode ahead. */
+    bool damaged;     /* Found by this reading, as against counted before an import. */
     tt_notes notes;
     /* Of all the sources together: */
     uint64_t kinds;
@@ -95,6 +97,9 @@ void tt_progress(const tt_trace *trace, const char *what, uint64_t done, uint64_
 /* The events of `count` sources from `first`, merged. `wanted` may be NULL. */
 tt_status tt_trace_stream(tt_trace *trace, size_t first, size_t count, const tt_wanted_steps *wanted, tt_stream **out,
                           tt_error *err);
+
+/* All the sources' events, one source after another, so that only one is in memory at a time. */
+tt_status tt_trace_stream_in_turn(tt_trace *trace, const tt_wanted_steps *wanted, tt_stream **out, tt_error *err);
 
 static inline bool tt_trace_has(const tt_trace *trace, unsigned kind)
 {

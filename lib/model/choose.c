@@ -49,7 +49,7 @@ static void note_steps(tt_query *q, const char *before, numbers *steps, const ch
 static bool choose_salus(tt_query *q, const tt_survey *survey, numbers *picked)
 {
     enum { SETUP_STEPS = 10, FEW_KERNELS = 10, FEW_OPS = 200 };
-    for (const tt_step_group *g = survey->groups.at; g < survey->groups.at + survey->groups.len; g++)
+    for (const tt_step_group *g = survey->groups.at; g < TT_END(survey->groups); g++)
         if (g->number > SETUP_STEPS && g->kernels > FEW_KERNELS && g->ops > FEW_OPS && !TT_PUSH(*picked, g->number))
             return false;
     if (!picked->len) {
@@ -60,7 +60,7 @@ static bool choose_salus(tt_query *q, const tt_survey *survey, numbers *picked)
     sort(picked->at, picked->len);
     if (picked->len > 1)
         memmove(picked->at, picked->at + 1, --picked->len * sizeof *picked->at);
-    for (tt_step *step = q->steps.steps.at; step < q->steps.steps.at + q->steps.steps.len; step++)
+    for (tt_step *step = q->steps.steps.at; step < TT_END(q->steps.steps); step++)
         step->selected =
             step->numbered && bsearch(&step->number, picked->at, picked->len, sizeof *picked->at, ascending);
     note_steps(q, "using", picked, ", by Salus's rule; --steps all uses every step");
@@ -121,7 +121,7 @@ static bool choose_by_session(tt_query *q, tt_step **steps, int64_t *scratch, nu
     size_t count = 0;
     bool steady = q->selection.rule == TT_STEPS_STEADY;
     uint64_t warmup = q->selection.given.warmup;
-    for (tt_step *step = q->steps.steps.at; step < q->steps.steps.at + q->steps.steps.len; step++)
+    for (tt_step *step = q->steps.steps.at; step < TT_END(q->steps.steps); step++)
         if (step->numbered && step->start <= step->end)
             steps[count++] = step;
     qsort(steps, count, sizeof(tt_step *), by_session);

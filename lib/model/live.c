@@ -35,9 +35,42 @@ static bool give_back(tt_allocator_state *a, tt_extent extent)
     return !extent.size || TT_PUSH(a->freed, extent);
 }
 
+static bool update_sorted(tt_allocator_state *a)
+{
+    if (!a->changed.len)
+        return true;
+    if (!TT_RESERVE(a->scratch, a->live.len))
+        return false;
+    qsort(a->changed.at, a->changed.len, sizeof *a->changed.at, by_origin);
+    tt_extents merged = {a->scratch.at, 0, a->scratch.cap};
+    for (size_t old = 0, i = 0; old < a->sorted.len || i < a->changed.len;) {
+        if (i == a->changed.len || (old < a->sorted.len && a->sorted.at[old].origin < a->changed.at[i].origin)) {
+            merged.at[merged.len++] = a->sorted.at[old++];
+            continue;
+        }
+        uint64_t origin = a->changed.at[i].origin;
+        while (i < a->changed.len && a->changed.at[i].origin == origin)
+            i++;
+        old += old < a->sorted.len && a->sorted.at[old].origin == origin;
+        uint32_t at = tt_map_get(&a->by_origin, origin, 0);
+        if (at != TT_NONE)
+            merged.at[merged.len++] = a->live.at[at];
+    }
+    a->scratch = a->sorted;
+    a->sorted = merged;
+    a->changed.len = 0;
+    return true;
+}
+
+static bool note_change(tt_allocator_state *a, tt_extent block)
+{
+    return (a->changed.len < a->live.len + LEAST_PENDING || update_sorted(a)) && TT_PUSH(a->changed, block);
+}
+
 static tt_allocator_state *allocator_of(tt_live *live, const tt_event *event, uint32_t process)
 {
-    uint32_t name = tt_names_site(live->names, event->site)->name, index = tt_map_get(&live->by_name, name, process);
+    uint64_t name = tt_allocator_key(tt_names_site(live->names, event->site));
+    uint32_t index = tt_map_get(&live->by_name, name, process);
     if (index == TT_NONE) {
         index = (uint32_t)live->allocators.len;
         if (!TT_PUSH(live->allocators, (tt_allocator_state){.process = process, .site = event->site}) ||
@@ -52,7 +85,7 @@ bool tt_live_see(tt_live *live, const tt_event *event)
     uint32_t process = live->names->tracks.at[event->track].process;
     for (size_t i = 0; event->kind == TT_EV_RESTATE && i < live->allocators.len; i++)
         if (live->allocators.at[i].process == process) {
-            live->allocators.at[i].live.len = 0;
+            live->allocators.at[i].live.len = live->allocators.at[i].sorted.len = 0;
             tt_map_clear(&live->allocators.at[i].by_origin);
         }
     if ((event->kind != TT_EV_ALLOC && event->kind != TT_EV_FREE) || !tt_has_value(event, TT_V_ADDRESS))
@@ -61,10 +94,12 @@ bool tt_live_see(tt_live *live, const tt_event *event)
     if (!a)
         return false;
     tt_extent block = {(uint64_t)event->value[TT_V_ADDRESS], (uint64_t)TT_MAX(event->value[TT_V_SIZE], 0)};
+    if (live->for_maps && !note_change(a, block))
+        return false;
     /* An address that is handed out twice was freed in between, whether or not the trace says so. */
     uint32_t at = tt_map_take(&a->by_origin, block.origin, 0);
     if (at != TT_NONE) {
-        if (!give_back(a, a->live.at[at]))
+        if (live->for_maps && !give_back(a, a->live.at[at]))
             return false;
         a->live.at[at] = a->live.at[--a->live.len];
         if (at < a->live.len)
@@ -73,7 +108,7 @@ bool tt_live_see(tt_live *live, const tt_event *event)
     if (event->kind == TT_EV_ALLOC)
         return TT_PUSH(a->live, block) && tt_map_put(&a->by_origin, block.origin, 0, (uint32_t)a->live.len - 1);
     live->unmatched_frees += at == TT_NONE;
-    return at != TT_NONE || give_back(a, block);
+    return at != TT_NONE || !live->for_maps || give_back(a, block);
 }
 
 static bool add_free(tt_map_chunks *out, size_t first, uint32_t site, uint64_t from, uint64_t to)
@@ -90,13 +125,11 @@ static bool add_free(tt_map_chunks *out, size_t first, uint32_t site, uint64_t f
 bool tt_live_map(tt_allocator_state *a, tt_map_chunks *out)
 {
     merge_freed(a);
-    if (a->live.len)
-        qsort(a->live.at, a->live.len, sizeof *a->live.at, by_origin);
-    for (uint32_t i = 0; i < a->live.len; i++)
-        tt_map_probe(&a->by_origin, a->live.at[i].origin, 0)->value = i;
+    if (!update_sorted(a))
+        return false;
     uint64_t covered = 0;
-    for (size_t first = out->len, block = 0, range = 0; block <= a->live.len; block++) {
-        uint64_t until = block < a->live.len ? a->live.at[block].origin : UINT64_MAX;
+    for (size_t first = out->len, block = 0, range = 0; block <= a->sorted.len; block++) {
+        uint64_t until = block < a->sorted.len ? a->sorted.at[block].origin : UINT64_MAX;
         for (; range < a->freed.len && a->freed.at[range].origin < until; range++) {
             tt_extent freed = a->freed.at[range];
             if (!add_free(out, first, a->site, TT_MAX(freed.origin, covered), TT_MIN(end_of(freed), until)))
@@ -104,11 +137,11 @@ bool tt_live_map(tt_allocator_state *a, tt_map_chunks *out)
             if (end_of(freed) > until)
                 break;
         }
-        if (block == a->live.len)
+        if (block == a->sorted.len)
             break;
-        if (!TT_PUSH(*out, (tt_map_chunk){a->live.at[block], a->site, true}))
+        if (!TT_PUSH(*out, (tt_map_chunk){a->sorted.at[block], a->site, true}))
             return false;
-        covered = TT_MAX(covered, end_of(a->live.at[block]));
+        covered = TT_MAX(covered, end_of(a->sorted.at[block]));
     }
     return true;
 }
@@ -116,9 +149,11 @@ bool tt_live_map(tt_allocator_state *a, tt_map_chunks *out)
 void tt_live_free(tt_live *live)
 {
     for (size_t i = 0; i < live->allocators.len; i++) {
-        free(live->allocators.at[i].live.at);
-        free(live->allocators.at[i].freed.at);
-        tt_map_free(&live->allocators.at[i].by_origin);
+        tt_allocator_state *a = &live->allocators.at[i];
+        void *arrays[] = {a->live.at, a->sorted.at, a->changed.at, a->scratch.at, a->freed.at};
+        for (size_t n = 0; n < TT_COUNT(arrays); n++)
+            free(arrays[n]);
+        tt_map_free(&a->by_origin);
     }
     free(live->allocators.at);
     tt_map_free(&live->by_name);

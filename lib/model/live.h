@@ -15,13 +15,16 @@ typedef struct {
     uint32_t site; /* Its name is the allocator's. */
     tt_extents live;
     tt_map by_origin;
+    /* Few blocks change from one map to the next, so the last map's order is kept, with the origins touched since. */
+    tt_extents sorted, changed, scratch;
     tt_extents freed; /* Addresses that it has had back, and so owns. The first `merged` are sorted and disjoint. */
     size_t merged;
 } tt_allocator_state;
 
-/* Set `names`, and zero the rest. */
+/* Set `names` and `for_maps`, and zero the rest. */
 typedef struct {
     const tt_names *names;
+    bool for_maps;                         /* Keep what tt_live_map needs. */
     TT_VEC(tt_allocator_state) allocators; /* In order of first use. */
     tt_map by_name;
     uint64_t unmatched_frees; /* Of blocks taken before the trace began, as a rule. */

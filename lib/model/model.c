@@ -15,12 +15,19 @@ typedef struct held_batch {
     struct held_batch *next;
 } held_batch;
 
+/* A session is in the iteration that it started last, until that ends; after an auxiliary one, in the main one again.
+ */
+typedef struct {
+    uint32_t current, main;
+    bool in_auxiliary;
+} iterations;
+
 struct tt_model {
     tt_trace *trace;
     tt_stream *stream;
     tt_step_table *steps;
     bool orphans_by_time, exhausted;
-    uint32_t *current; /* By session: the iteration that it started last, until that ends. */
+    iterations *of_session;
     tt_spans spans;
     tt_launches launches;
     tt_ordinals device_ordinals;
@@ -36,6 +43,25 @@ static void take_step(const tt_model *m, tt_event *event, uint32_t index)
     event->has = (uint8_t)((event->has & ~TT_HAS_STEP) | (step->numbered ? TT_HAS_STEP : 0));
 }
 
+static void leave_iterations(tt_model *m, uint32_t session)
+{
+    uint32_t outside = m->steps->sessions.at[session].outside;
+    m->of_session[session] = (iterations){outside, outside, false};
+}
+
+static void see_iteration(tt_model *m, const tt_event *mark, uint32_t session, uint32_t step)
+{
+    iterations *in = &m->of_session[session];
+    uint32_t outside = m->steps->sessions.at[session].outside;
+    if (mark->kind == TT_EV_ITER_START) {
+        *in = (iterations){step, tt_is_auxiliary(mark) ? in->main : step, tt_is_auxiliary(mark)};
+    } else if (in->in_auxiliary && step == in->current) {
+        *in = (iterations){in->main, in->main, false};
+    } else if (step == in->main) {
+        *in = (iterations){in->in_auxiliary ? in->current : outside, outside, in->in_auxiliary};
+    }
+}
+
 static void restate(tt_model *m, const tt_event *event)
 {
     const tt_names *names = &m->trace->names;
@@ -45,10 +71,8 @@ static void restate(tt_model *m, const tt_event *event)
         return;
     }
     for (size_t track = 0; track < names->tracks.len; track++)
-        if (names->tracks.at[track].process == process) {
-            uint32_t session = m->steps->session_of_track[track];
-            m->current[session] = m->steps->sessions.at[session].outside;
-        }
+        if (names->tracks.at[track].process == process)
+            leave_iterations(m, m->steps->session_of_track[track]);
 }
 
 static inline bool annotate(tt_model *m, tt_event *event, tt_context *context)
@@ -63,7 +87,7 @@ static inline bool annotate(tt_model *m, tt_event *event, tt_context *context)
     } else {
         bool unknown = event->has & TT_IS_RESTATED || kind == TT_EV_ITER_START ||
                        (kind >= TT_EV_KERNEL && kind <= TT_EV_DEVICE_NOTE && !m->orphans_by_time);
-        context->step = unknown ? m->steps->sessions.at[session].outside : m->current[session];
+        context->step = unknown ? m->steps->sessions.at[session].outside : m->of_session[session].current;
     }
     if (kind == TT_EV_END) {
         tt_spans_end(&m->spans, event, context);
@@ -71,10 +95,8 @@ static inline bool annotate(tt_model *m, tt_event *event, tt_context *context)
         if (!tt_spans_begin(&m->spans, event, context) ||
             (context->kind == TT_EV_CALL && !tt_launches_add(&m->launches, event, context)))
             return false;
-    } else if (kind == TT_EV_ITER_START) {
-        m->current[session] = context->step;
-    } else if (kind == TT_EV_ITER_END && context->step == m->current[session]) {
-        m->current[session] = m->steps->sessions.at[session].outside;
+    } else if (kind == TT_EV_ITER_START || kind == TT_EV_ITER_END) {
+        see_iteration(m, event, session, context->step);
     } else if (tt_is_unknown(kind)) {
         context->kind = 0;
     } else if (kind >= TT_EV_RESTATE) {
@@ -168,14 +190,14 @@ tt_status tt_model_open(tt_trace *trace, tt_stream *stream, tt_step_table *steps
         .stream = stream,
         .steps = steps,
         .orphans_by_time = orphans_by_time,
-        .current = malloc((sessions + 1) * sizeof *m->current),
+        .of_session = malloc((sessions + 1) * sizeof *m->of_session),
         .launches = {.names = &trace->names, .window = TT_LAUNCH_WINDOW * TT_MIN(trace->sources.len, MOST_WINDOWS)}};
-    if (!tt_spans_init(&m->spans, &trace->names, sessions) || !m->current) {
+    if (!tt_spans_init(&m->spans, &trace->names, sessions) || !m->of_session) {
         tt_model_close(m);
         return tt_no_memory(err);
     }
-    for (size_t i = 0; i < sessions; i++)
-        m->current[i] = steps->sessions.at[i].outside;
+    for (uint32_t i = 0; i < sessions; i++)
+        leave_iterations(m, i);
     *out = m;
     return TT_OK;
 }
@@ -208,6 +230,6 @@ void tt_model_close(tt_model *m)
     tt_launches_free(&m->launches);
     tt_ordinals_free(&m->device_ordinals);
     free(m->device_work.at);
-    free(m->current);
+    free(m->of_session);
     free(m);
 }

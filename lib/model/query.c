@@ -61,17 +61,29 @@ void tt_query_close(tt_query *q)
     free(q->op.at);
 }
 
-tt_status tt_query_scan(tt_query *q, size_t first, size_t count, tt_error *err)
+static tt_status scan(tt_query *q, size_t first, size_t count, bool in_turn, tt_error *err)
 {
     tt_model_close(q->model);
     q->model = NULL;
     q->next = q->batch.count = 0;
+    const tt_wanted_steps *wanted = q->to_read.count ? &q->to_read : NULL;
     tt_stream *stream;
-    TT_TRY(tt_trace_stream(q->trace, first, count, q->to_read.count ? &q->to_read : NULL, &stream, err));
+    TT_TRY(in_turn ? tt_trace_stream_in_turn(q->trace, wanted, &stream, err)
+                   : tt_trace_stream(q->trace, first, count, wanted, &stream, err));
     if (q->cuts.len)
         TT_TRY(tt_recut(q, first, count, &stream, err));
     return tt_model_open(q->trace, stream, &q->steps, q->cuts.len || !tt_trace_has(q->trace, TT_EV_CALL), &q->model,
                          err);
+}
+
+tt_status tt_query_scan(tt_query *q, size_t first, size_t count, tt_error *err)
+{
+    return scan(q, first, count, false, err);
+}
+
+tt_status tt_query_scan_sessions(tt_query *q, tt_error *err)
+{
+    return scan(q, 0, q->trace->sources.len, !q->steps.sessions_span_sources && !q->cuts.len, err);
 }
 
 tt_status tt_query_begin(tt_query *q, tt_trace *trace, const tt_select *select, unsigned flags,
@@ -102,7 +114,7 @@ tt_status tt_query_fetch(tt_query *q, tt_error *err)
 
 tt_status tt_query_run(tt_query *q, tt_observer observer, tt_error *err)
 {
-    TT_TRY(tt_query_scan(q, 0, q->trace->sources.len, err));
+    TT_TRY(tt_query_scan_sessions(q, err));
     for (;;) {
         TT_TRY(tt_query_fetch(q, err));
         if (!q->batch.count)

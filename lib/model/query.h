@@ -49,17 +49,19 @@ typedef struct {
 } tt_observer;
 
 /* Settles which steps are selected; call it once, before the first pass. That takes a survey of the whole trace if the
- * rule goes by the data, or if `survey` asks for one. Its `see`, unless NULL, is shown every batch. */
-tt_status tt_query_choose_steps(tt_query *query, const tt_observer *survey, tt_error *err);
+ * rule goes by the data, or if there is an observer. Its `see`, unless NULL, is shown every batch. */
+tt_status tt_query_choose_steps(tt_query *query, const tt_observer *observer, tt_error *err);
 
 /* For an answer that streams: opens the query, chooses its steps and begins a pass over everything. */
 tt_status tt_query_begin(tt_query *query, tt_trace *trace, const tt_select *select, unsigned flags,
                          const tt_observer *survey, tt_error *err);
 /* Begins a pass over `count` sources from `first`, ending any other. */
 tt_status tt_query_scan(tt_query *query, size_t first, size_t count, tt_error *err);
+/* A pass over everything that keeps the order of time only within each session, and so needs far less memory. */
+tt_status tt_query_scan_sessions(tt_query *query, tt_error *err);
 /* Fetches `batch`, whose count is 0 at the end. */
 tt_status tt_query_fetch(tt_query *query, tt_error *err);
-/* One whole pass. */
+/* One whole pass of that kind. */
 tt_status tt_query_run(tt_query *query, tt_observer observer, tt_error *err);
 
 /* The pass's next event, or NULL at the end. */

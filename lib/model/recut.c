@@ -148,7 +148,7 @@ static tt_status read_recut(tt_stream *stream, tt_event_vec *out, tt_error *err)
             TT_NEED(add_cuts_up_to(r, INT64_MAX, out), err);
             break;
         }
-        for (tt_event *event = r->batch.at; event < r->batch.at + r->batch.len; event++) {
+        for (tt_event *event = r->batch.at; event < TT_END(r->batch); event++) {
             event->has &= (uint8_t)~TT_HAS_STEP;
             TT_NEED(add_cuts_up_to(r, event->time, out) &&
                         (replaced & TT_KIND_BIT(event->kind) || TT_PUSH(*out, *event)),

@@ -20,10 +20,12 @@ bool tt_step_table_init(tt_step_table *table, const tt_names *names, const tt_wa
         if (session == TT_NONE) {
             session = (uint32_t)table->sessions.len;
             uint32_t outside = add_step(table, (tt_step){.session = session});
-            ok = outside != TT_NONE && TT_PUSH(table->sessions, (tt_sess){name, outside, outside}) &&
+            ok = outside != TT_NONE &&
+                 TT_PUSH(table->sessions, (tt_sess){name, names->tracks.at[track].process, outside, outside}) &&
                  tt_map_put(&by_name, name, 0, session);
         }
         table->session_of_track[track] = session;
+        table->sessions_span_sources |= ok && table->sessions.at[session].process != names->tracks.at[track].process;
     }
     tt_map_free(&by_name);
     return ok;

@@ -19,6 +19,7 @@ typedef struct {
 
 typedef struct {
     uint32_t name;
+    uint32_t process; /* Of its first track. */
     uint32_t outside; /* Its step for what is outside any. */
     uint32_t recent;  /* The step last looked up. */
 } tt_sess;
@@ -27,6 +28,7 @@ typedef struct {
     TT_VEC(tt_step) steps;
     TT_VEC(tt_sess) sessions;
     uint32_t *session_of_track;
+    bool sessions_span_sources;
     tt_map by_number;
     const tt_wanted_steps *wanted; /* Which new steps are selected; NULL for all. */
 } tt_step_table;

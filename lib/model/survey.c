@@ -1,5 +1,7 @@
 #include "model/survey.h"
 
+#include <inttypes.h>
+
 typedef enum { OPS_OF_STEP, KERNELS_OF_STEP, OPS_OF_GROUP, KERNELS_OF_GROUP } name_set;
 
 /* Names are numbered as they appear, so one step's lie close together, and a word of bits holds many of them. */
@@ -46,6 +48,8 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
         unsigned kind = event->kind;
         if (!step->started && (kind == TT_EV_ITER_START || event->time < step->start))
             step->start = event->time;
+        if (kind == TT_EV_ITER_START && step->ended && step->numbered && !s->restarts++)
+            s->first_restarted = step->number;
         step->started |= kind == TT_EV_ITER_START;
         step->ended = kind == TT_EV_ITER_END || (step->ended && kind != TT_EV_ITER_START);
         if (kind == TT_EV_ITER_END || !step->ended)
@@ -65,8 +69,13 @@ tt_status tt_survey_run(tt_survey *s, tt_query *q, tt_error *err)
 {
     TT_NEED(s->last_step = calloc(q->trace->names.sites.items.len, sizeof *s->last_step), err);
     TT_TRY(tt_query_run(q, (tt_observer){see, s}, err));
+    if (s->restarts)
+        tt_note(&q->notes,
+                "%" PRIu64 " iteration%s used a step number again, starting with %" PRId64
+                ", and iterations of one number count as one step; --step-marker numbers them anew",
+                s->restarts, tt_plural(s->restarts), s->first_restarted);
     /* Sessions that run the same code give their op spans the same names. */
-    for (const tt_step *step = q->steps.steps.at; step < q->steps.steps.at + q->steps.steps.len; step++) {
+    for (const tt_step *step = q->steps.steps.at; step < TT_END(q->steps.steps); step++) {
         uint32_t at = step->numbered ? tt_map_get(&s->by_number, (uint64_t)step->number, 0) : TT_NONE;
         if (at != TT_NONE)
             s->groups.at[at].ops = TT_MAX(s->groups.at[at].ops, step->ops);

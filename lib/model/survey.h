@@ -16,6 +16,8 @@ typedef struct {
     tt_map by_number;
     tt_map seen;         /* A sparse set of bits: which names each step and group has had. */
     uint32_t *last_step; /* By site, plus one. */
+    uint64_t restarts;
+    int64_t first_restarted;
     tt_observer also;
 } tt_survey;
 

@@ -209,7 +209,7 @@ static tt_status print_page(page *p, bool first, tt_error *err)
             end_line(p);
         print_header(p);
     }
-    for (const page_cell *cell = p->cells.at; cell && cell < p->cells.at + p->cells.len;) {
+    for (const page_cell *cell = p->cells.at; cell && cell < TT_END(p->cells);) {
         if (p->folded && !p->under_header)
             end_line(p);
         p->under_header = false;

@@ -175,6 +175,19 @@ static tt_status step_among_members(worker *w, tt_json *json, const char **at, t
     return take_member(w, (tt_json_member){key, tt_str_between(value, after)}, offset_of(doc, value), err);
 }
 
+static bool has_trace(const document *doc)
+{
+    return doc->has_events && (!doc->counts.objects || doc->counts.with_phase);
+}
+
+static tt_status refuse(const document *doc, tt_error *err)
+{
+    return tt_fail(err, TT_NOT_A_TRACE, "%s: byte %" PRIu64 ": %s", doc->path, doc->pending_offset,
+                   doc->has_events        ? "this JSON array holds no trace events (objects with \"ph\")"
+                   : doc->place == AT_END ? "this JSON has no \"traceEvents\" array, so it is no Chrome trace"
+                                          : "this JSON ends before any \"traceEvents\" array");
+}
+
 static tt_status step(worker *w, tt_json *json, const char **at, tt_error *err)
 {
     document *doc = w->doc;
@@ -199,6 +212,8 @@ static tt_status step(worker *w, tt_json *json, const char **at, tt_error *err)
         }
         return keep_events(w, doc->pending.at, doc->pending_offset, err);
     default:
+        if (!has_trace(doc)) /* JSON Lines of something else, say. */
+            return refuse(doc, err);
         tt_json_fail(json, *at, "more text follows the trace's end; give each trace a file of its own");
         return TT_OK;
     }
@@ -296,11 +311,8 @@ static tt_status finish(document *doc, bool input_was_cut, tt_error *err)
 {
     tt_parsed *parsed = doc->source;
     tt_source *source = &parsed->base;
-    if (!doc->has_events || (doc->counts.objects && !doc->counts.with_phase))
-        return tt_fail(err, TT_NOT_A_TRACE, "%s: byte %" PRIu64 ": %s", doc->path, doc->pending_offset,
-                       doc->has_events        ? "this JSON array holds no trace events (objects with \"ph\")"
-                       : doc->place == AT_END ? "this JSON has no \"traceEvents\" array, so it is no Chrome trace"
-                                              : "this JSON ends before any \"traceEvents\" array");
+    if (!has_trace(doc))
+        return refuse(doc, err);
     const tt_chrome_counts *c = &doc->counts;
     if (TT_MAX(c->latest, c->longest_at_zero) + parsed->time_base >= TT_TIME_LIMIT ||
         TT_MIN(c->earliest, 0) + parsed->time_base <= -TT_TIME_LIMIT)

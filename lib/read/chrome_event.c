@@ -312,7 +312,7 @@ static void take_end_args(tt_chrome_parser *p, const tt_str *f, tt_event mark)
 
 static void take_event(tt_chrome_parser *p, const tt_str *f)
 {
-    char phase = f[TT_F_PH].len == 3 && tt_json_is_string(f[TT_F_PH]) ? f[TT_F_PH].at[1] : '?';
+    int phase = (uint8_t)(f[TT_F_PH].len == 3 && tt_json_is_string(f[TT_F_PH]) ? f[TT_F_PH].at[1] : '?');
     p->counts.with_phase += f[TT_F_PH].len > 0;
     switch (phase) {
     case 'X':

@@ -33,7 +33,7 @@ static tt_status share_out_blocks(tt_log_source *first, tt_map *streams, tt_erro
 {
     tt_trace *trace = first->base.trace;
     tt_log_file *file = first->file;
-    for (tt_log_block *block = file->blocks.at; block < file->blocks.at + file->blocks.len; block++) {
+    for (tt_log_block *block = file->blocks.at; block < TT_END(file->blocks); block++) {
         const tt_block_header *header = &block->header;
         if (header->kind < TT_BLOCK_NAMES || header->kind > TT_BLOCK_CLOSE) {
             tt_tally(&first->base, TT_TALLY_UNKNOWN, header->kind != TT_BLOCK_INDEX && header->kind != TT_BLOCK_END,
@@ -53,8 +53,7 @@ static tt_status share_out_blocks(tt_log_source *first, tt_map *streams, tt_erro
             tt_tally_damage(&source->base, block->offset, "its times are impossible");
             continue;
         }
-        TT_NEED(TT_RESERVE(source->blocks, source->blocks.len + 1), err);
-        source->blocks.at[source->blocks.len++] = block;
+        TT_NEED(TT_PUSH(source->blocks, block), err);
         if (header->kind == TT_BLOCK_EVENTS) {
             source->base.kinds |= header->kinds;
             source->base.first_time = TT_MIN(source->base.first_time, header->min_time);

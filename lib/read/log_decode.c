@@ -196,6 +196,7 @@ static bool read_values(block_state *b)
     uint32_t used = 0;
     b->d->values[0] = (tt_stored_values){0}; /* For the events that have none. */
     for (size_t at = 0; at < b->count; at++) {
+        b->d->unknown += tt_is_unknown(stored[at].form.kind);
         if (!(stored[at].form.flags & TT_HAS_VALUES))
             continue;
         stored[at].values = ++used;
@@ -326,9 +327,6 @@ tt_status tt_decode_block(tt_decoder *d, const tt_log_source *source, const tt_l
         d->count = b.count;
     else
         d->unpacker.fault = "its events are malformed, or their names are lost";
-    bool has_unknown = header->kinds & (TT_KIND_BIT(TT_EV_END) - TT_KIND_BIT(TT_EV_LOST + 1));
-    for (size_t at = 0; has_unknown && at < d->count; at++)
-        d->unknown += tt_is_unknown(d->stored[at].form.kind);
     return TT_OK;
 }
 

@@ -30,7 +30,7 @@ typedef struct {
     TT_VEC(stop) plan;
     size_t reached, started; /* Stops taken up, and stops whose decoding has begun. */
     job *ahead, **ahead_end; /* A queue. */
-    size_t ahead_count, ahead_limit;
+    size_t ahead_count;
     job *spare;
     tt_heap active;
     size_t active_events;
@@ -134,7 +134,7 @@ static tt_status check_job(log_stream *s, const job *j, tt_error *err)
     j->block->counted = true;
     if (d->unpacker.fault)
         tt_tally_damage(source, j->block->offset, d->unpacker.fault);
-    tt_tally(source, TT_TALLY_UNKNOWN, d->unknown, "%s, byte %" PRIu64, source->path, j->block->offset);
+    tt_tally(source, TT_TALLY_UNKNOWN, d->count ? d->unknown : 0, "%s, byte %" PRIu64, source->path, j->block->offset);
     return TT_OK;
 }
 
@@ -145,7 +145,9 @@ static tt_status activate(log_stream *s, size_t order, tt_error *err)
     if (!(s->ahead = j->link))
         s->ahead_end = &s->ahead;
     s->ahead_count--;
-    bool ok = decode_ahead(s, s->ahead_limit) && TT_RESERVE(s->active, s->active.len + 1);
+    size_t threads = tt_pool_threads(s->pool),
+           share = threads > 1 ? TT_MIN(threads, MOST_AHEAD) / s->source->base.trace->open_logs : 0;
+    bool ok = decode_ahead(s, share) && TT_RESERVE(s->active, s->active.len + 1);
     tt_pool_wait(s->pool, &j->task);
     tt_status status = ok ? check_job(s, j, err) : tt_no_memory(err);
     const tt_decoder *d = &j->decoder;
@@ -281,6 +283,7 @@ static void close_log(tt_stream *stream)
         give_back(s, s->active.at[i].item);
     free_jobs(s, s->ahead);
     free_jobs(s, s->spare);
+    s->source->base.trace->open_logs--;
     free(s->active.at);
     free(s->plan.at);
     free(s);
@@ -290,13 +293,11 @@ tt_status tt_log_open_stream(tt_source *source, const tt_wanted_steps *wanted, t
 {
     log_stream *s = malloc(sizeof *s);
     TT_NEED(s, err);
-    tt_pool *pool = source->trace->pool;
-    size_t threads = tt_pool_threads(pool);
     *s = (log_stream){.base = {read_log, close_log},
                       .source = (tt_log_source *)source,
-                      .pool = pool,
-                      .ahead_end = &s->ahead,
-                      .ahead_limit = threads > 1 ? TT_MIN(threads, MOST_AHEAD) / source->trace->sources.len : 0};
+                      .pool = source->trace->pool,
+                      .ahead_end = &s->ahead};
+    source->trace->open_logs++;
     if (!make_plan(s, wanted)) {
         close_log(&s->base);
         return tt_no_memory(err);

@@ -29,7 +29,7 @@ static tt_status refuse_binary(const char *name, tt_str head, tt_error *err)
                    name, what);
 }
 
-static tt_status read_input(tt_trace *trace, tt_input *input, tt_error *err)
+static tt_status read_input(tt_trace *trace, tt_input *input, bool in_folder, tt_error *err)
 {
     const char *name = input->file->name;
     tt_str head;
@@ -44,14 +44,14 @@ static tt_status read_input(tt_trace *trace, tt_input *input, tt_error *err)
         return tt_read_chrome(trace, input, err);
     if (memchr(head.at, 0, head.len) && !tt_is_executor_text(head))
         return refuse_binary(name, head, err);
-    return tt_read_executor_text(trace, name, &input, 1, err);
+    return tt_read_executor_text(trace, name, &input, 1, in_folder, err);
 }
 
-static tt_status read_file(tt_trace *trace, const char *path, tt_error *err)
+static tt_status read_file(tt_trace *trace, const char *path, bool in_folder, tt_error *err)
 {
     tt_input *input;
     TT_TRY(tt_input_open(path, &input, err));
-    tt_status status = read_input(trace, input, err);
+    tt_status status = read_input(trace, input, in_folder, err);
     tt_input_close(input);
     return status;
 }
@@ -112,16 +112,16 @@ static tt_status read_experiment(tt_trace *trace, const char *folder, const char
         if (files[i])
             status = tt_input_open(files[i], &inputs[count++], err);
     if (status == TT_OK)
-        status = tt_read_executor_text(trace, folder, inputs, count, err);
+        status = tt_read_executor_text(trace, folder, inputs, count, false, err);
     tt_input_close(inputs[0]);
     tt_input_close(inputs[1]);
     return status;
 }
 
-static tt_status read_path(tt_trace *trace, const char *path, unsigned depth, tt_error *err);
+static tt_status read_path(tt_trace *trace, const char *path, unsigned depth, tt_map *seen, tt_error *err);
 
 /* A folder of traces often holds notes and scripts as well. */
-static tt_status read_members(tt_trace *trace, const char *folder, const path_list *paths, unsigned depth,
+static tt_status read_members(tt_trace *trace, const char *folder, const path_list *paths, unsigned depth, tt_map *seen,
                               tt_error *err)
 {
     size_t before = trace->sources.len, passed = 0;
@@ -129,7 +129,7 @@ static tt_status read_members(tt_trace *trace, const char *folder, const path_li
     for (size_t i = 0; i < paths->len; i++) {
         size_t sources = trace->sources.len;
         tt_error why;
-        tt_status status = read_path(trace, paths->at[i], depth + 1, &why);
+        tt_status status = read_path(trace, paths->at[i], depth + 1, seen, &why);
         if (status != TT_OK && status != TT_NOT_A_TRACE)
             return tt_fail(err, status, "%s", why.message);
         if (status == TT_NOT_A_TRACE) {
@@ -140,25 +140,31 @@ static tt_status read_members(tt_trace *trace, const char *folder, const path_li
     if (trace->sources.len == before)
         return tt_fail(err, TT_NOT_A_TRACE, "%s: the folder holds no trace", folder);
     if (passed)
-        tt_note(&trace->notes, "passed over %zu file%s with no trace, starting with %s", passed, tt_plural(passed),
-                first_passed);
+        tt_note(&trace->notes, "passed over %zu file%s with no trace, or read already, starting with %s", passed,
+                tt_plural(passed), first_passed);
     return TT_OK;
 }
 
-static tt_status read_path(tt_trace *trace, const char *path, unsigned depth, tt_error *err)
+static tt_status read_path(tt_trace *trace, const char *path, unsigned depth, tt_map *seen, tt_error *err)
 {
     struct stat about;
     bool exists = strcmp(path, "-") != 0 && stat(path, &about) == 0;
     if (depth && (!exists || (!S_ISREG(about.st_mode) && !S_ISDIR(about.st_mode)) || depth > MAX_FOLDER_DEPTH))
         return tt_fail(err, TT_NOT_A_TRACE, "%s: not a file to read", path);
+    if (exists) {
+        if (depth &&
+            tt_map_get(seen, about.st_ino, (uint32_t)about.st_dev) != TT_NONE) /* A link, such as latest.bin. */
+            return tt_fail(err, TT_NOT_A_TRACE, "%s: read already", path);
+        TT_NEED(tt_map_put(seen, about.st_ino, (uint32_t)about.st_dev, 0), err);
+    }
     if (!exists || !S_ISDIR(about.st_mode))
-        return read_file(trace, path, err);
+        return read_file(trace, path, depth > 0, err);
     path_list paths = {0};
     tt_status status = list_folder(path, &paths, err);
     const char *experiment[2] = {find_file(&paths, "alloc.output"), find_file(&paths, "mem-iter.output")};
     if (status == TT_OK)
         status = experiment[0] || experiment[1] ? read_experiment(trace, path, experiment, err)
-                                                : read_members(trace, path, &paths, depth, err);
+                                                : read_members(trace, path, &paths, depth, seen, err);
     for (size_t i = 0; i < paths.len; i++)
         free(paths.at[i]);
     free(paths.at);
@@ -168,7 +174,7 @@ static tt_status read_path(tt_trace *trace, const char *path, unsigned depth, tt
 /* Salus's session ids mean the same in every file, but "rank0" or no name at all is another session in each input. */
 static tt_status tell_sessions_apart(tt_trace *trace, tt_map *owners, tt_map *renamed, tt_buf *name, tt_error *err)
 {
-    for (tt_track *track = trace->names.tracks.at; track < trace->names.tracks.at + trace->names.tracks.len; track++) {
+    for (tt_track *track = trace->names.tracks.at; track < TT_END(trace->names.tracks); track++) {
         tt_source *source = trace->sources.at[track->process];
         /* TensorFlow's ops and a script's iterations. Salus's nameless events belong to no session. */
         bool nameless = !track->sess && (source->profile.without_sess || !track->thread);
@@ -209,14 +215,18 @@ static tt_status combine(tt_trace *trace, tt_error *err)
         TT_TRY(status);
     }
     trace->first_time = INT64_MAX;
+    bool has_other_ops = false;
     for (size_t i = 0; i < trace->sources.len; i++) {
         const tt_source *source = trace->sources.at[i];
         trace->kinds |= source->kinds;
         trace->first_time = TT_MIN(trace->first_time, source->first_time);
         trace->profile.nanoseconds |= source->profile.nanoseconds;
         trace->profile.salus_steps |= source->profile.salus_steps;
+        has_other_ops |=
+            !source->profile.salus_steps && source->kinds & (TT_KIND_BIT(TT_EV_PHASE) | TT_KIND_BIT(TT_EV_OP));
         trace->profile.without_sess |= source->profile.without_sess;
     }
+    trace->profile.salus_steps &= !has_other_ops; /* Salus's rule would drop them all. */
     if (trace->first_time == INT64_MAX)
         trace->first_time = 0;
     return TT_OK;
@@ -230,8 +240,10 @@ tt_status tt_trace_open(const char *const *paths, size_t count, const tt_open_op
     tt_trace *trace;
     TT_TRY(tt_trace_new(opts, &trace, err));
     tt_status status = TT_OK;
+    tt_map seen = {0}; /* Files and folders, by inode and device. */
     for (size_t i = 0; i < count && status == TT_OK; i++)
-        status = read_path(trace, paths[i], 0, err);
+        status = read_path(trace, paths[i], 0, &seen, err);
+    tt_map_free(&seen);
     if (status == TT_OK)
         status = combine(trace, err);
     if (status == TT_OK)

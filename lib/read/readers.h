@@ -13,8 +13,9 @@ tt_status tt_read_chrome(tt_trace *trace, tt_input *input, tt_error *err);
 
 /* Whether an entry starts in these bytes. Text with none so early may still have some later. */
 bool tt_is_executor_text(tt_str head);
-/* The files of an experiment folder are one source, called `name`. */
-tt_status tt_read_executor_text(tt_trace *trace, const char *name, tt_input *const *inputs, size_t count,
+/* The files of an experiment folder are one source, called `name`. With `in_doubt`, text that has entries
+ * but no events is no trace either: it may be notes that quote one. */
+tt_status tt_read_executor_text(tt_trace *trace, const char *name, tt_input *const *inputs, size_t count, bool in_doubt,
                                 tt_error *err);
 
 #endif

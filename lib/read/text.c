@@ -134,7 +134,7 @@ static const char *read_line(worker *w, const char *line, const char *end, const
         w->entries++;
         m = (tt_message){entry.message, end, limit, {.time = entry.time}, entry.thread, 0};
         result = entry.possible ? tt_read_message(&w->parser, entry.dialect, &m) : TT_MESSAGE_BAD_TIME;
-        slot = at == line && entry.thread.at == task.at + strlen("] [") ? slot : NULL;
+        slot = slot && at == line && entry.thread.at == task.at + strlen("] [") ? slot : NULL;
     }
     if (result == TT_MESSAGE_TAKEN && slot && m.event.kind == TT_EV_PHASE &&
         tt_str_starts(tt_str_between(entry.message, end), TT_STR("OpItem E")))
@@ -218,7 +218,8 @@ static bool declare_phases(tt_names *names, bool salus_columns, bool tf_columns,
     return true;
 }
 
-static tt_status read_all(tt_parsed *source, tt_input *const *inputs, size_t count, worker *workers, tt_error *err)
+static tt_status read_all(tt_parsed *source, tt_input *const *inputs, size_t count, bool in_doubt, worker *workers,
+                          tt_error *err)
 {
     tt_trace *trace = source->base.trace;
     size_t threads = tt_pool_threads(trace->pool);
@@ -234,7 +235,7 @@ static tt_status read_all(tt_parsed *source, tt_input *const *inputs, size_t cou
         text.lines = 0;
         TT_TRY(tt_parse_chunks(trace, inputs[i], &parser, err));
     }
-    if (!text.entries)
+    if (!text.entries || (in_doubt && !source->base.kinds))
         return tt_fail(err, TT_NOT_A_TRACE,
                        "%s: line 1: not a tracetool log or Chrome trace JSON, and none of its %" PRIu64
                        " line%s is an entry of a Salus or TensorFlow log",
@@ -255,14 +256,15 @@ static tt_status read_all(tt_parsed *source, tt_input *const *inputs, size_t cou
     return tt_parsed_finish(source, salus_ops ? "salus" : "tensorflow", err);
 }
 
-tt_status tt_read_executor_text(tt_trace *trace, const char *name, tt_input *const *inputs, size_t count, tt_error *err)
+tt_status tt_read_executor_text(tt_trace *trace, const char *name, tt_input *const *inputs, size_t count, bool in_doubt,
+                                tt_error *err)
 {
     tt_parsed *source;
     TT_TRY(tt_parsed_new(trace, name, false, &source, err));
     size_t threads = tt_pool_threads(trace->pool);
     worker *workers = calloc(threads, sizeof *workers);
     TT_NEED(workers, err);
-    tt_status status = read_all(source, inputs, count, workers, err);
+    tt_status status = read_all(source, inputs, count, in_doubt, workers, err);
     for (size_t i = 0; i < threads; i++)
         tt_text_parser_free(&workers[i].parser);
     free(workers);

@@ -18,7 +18,7 @@ static tt_str *part_for(parts *found, tt_str key, unsigned kind)
         {TT_STR("sess"), true, &found->sess},
         {TT_STR("session"), true, &found->sess},
         {TT_STR("stepId"), true, &found->step},
-        {TT_STR("device"), true, &found->device},
+        {TT_STR("device"), !of_block, &found->device},
         {TT_STR("name"), of_op, &found->name},
         {TT_STR("type"), of_op, &found->type},
         {TT_STR("graphId"), of_iteration, &found->name},

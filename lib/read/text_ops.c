@@ -66,7 +66,7 @@ static uint32_t task_site(tt_text_parser *p)
 {
     tt_namer *namer = &p->namer;
     tt_site site = {0};
-    for (const tt_json_member *field = p->members.at; field < p->members.at + p->members.len; field++) {
+    for (const tt_json_member *field = p->members.at; field < TT_END(p->members); field++) {
         uint32_t *part = tt_str_equal(field->key, TT_STR("name"))     ? &site.name
                          : tt_str_equal(field->key, TT_STR("type"))   ? &site.type
                          : tt_str_equal(field->key, TT_STR("device")) ? &site.device
