@@ -294,4 +294,5 @@ __attribute__((destructor(101))) static void on_unload(void)
      * was made without the fork handlers. */
     if (!tt_self.depth && capture.pid == getpid())
         tt_capture_stop();
+    tt_threads_forget();
 }

@@ -199,10 +199,16 @@ void tt_emit_mem_failed(tt_name allocator, uint64_t size, const tt_chunk *chunks
 static void emit_iter(unsigned kind, int64_t step, const tt_iter_opts *given)
 {
     tt_iter_opts opts = {0};
+    /* There is no result to refuse a missing size with, and every release's struct has the first one's fields. */
+    enum { FIRST_SIZE = offsetof(tt_iter_opts, auxiliary) + sizeof opts.auxiliary };
     if (given)
-        memcpy(&opts, given, TT_MIN(given->size, sizeof opts));
-    uint64_t tag = tt_ring_pack(kind, TT_HAS_STEP | HAS(TT_V_MAIN), opts.graph.id, 0);
-    emit_with_map(tag, 2, (uint64_t)step, !opts.auxiliary, opts.chunks, opts.chunk_count);
+        memcpy(&opts, given, given->size ? TT_MIN(given->size, sizeof opts) : FIRST_SIZE);
+    uint64_t is_main = !opts.auxiliary, tag = tt_ring_pack(kind, HAS(TT_V_MAIN), opts.graph.id, 0);
+    if (step == TT_OPEN_STEP)
+        emit_with_map(tag, 1, is_main, 0, opts.chunks, opts.chunk_count);
+    else
+        emit_with_map(tag | tt_ring_pack(0, TT_HAS_STEP, 0, 0), 2, (uint64_t)step, is_main, opts.chunks,
+                      opts.chunk_count);
 }
 
 void tt_emit_iter_start(int64_t step, const tt_iter_opts *opts)

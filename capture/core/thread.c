@@ -16,7 +16,7 @@ _Thread_local tt_thread tt_self __attribute__((tls_model("initial-exec")));
 
 static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
 static pthread_key_t exit_key;
-static bool have_exit_key;
+static atomic_bool have_exit_key;
 
 tt_host_state tt_enter(void)
 {
@@ -53,6 +53,12 @@ static void on_thread_exit(void *unused)
 static void make_exit_key(void)
 {
     have_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+}
+
+void tt_threads_forget(void)
+{
+    if (atomic_exchange(&have_exit_key, false))
+        pthread_key_delete(exit_key);
 }
 
 static void identify(void)

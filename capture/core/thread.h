@@ -33,4 +33,7 @@ void tt_leave(tt_host_state saved);
 /* In the child, for the thread that forked. */
 void tt_thread_after_fork(void);
 
+/* For unloading: a thread that ends later must not call code that is gone. */
+void tt_threads_forget(void);
+
 #endif

@@ -29,8 +29,8 @@ enum {
 
 enum { TT_CODEC_DEFLATE = 1, TT_CODEC_ZSTD = 2 };
 
-/* A large checkpoint takes several blocks. */
-enum { TT_CHECKPOINT_FIRST = 1, TT_CHECKPOINT_LAST = 2 };
+/* A large checkpoint takes several blocks. AFTER_GAP, on the first, says that events before it were left out. */
+enum { TT_CHECKPOINT_FIRST = 1, TT_CHECKPOINT_LAST = 2, TT_CHECKPOINT_AFTER_GAP = 4 };
 
 /* A names block holds records, each a list of strings, and the text of the strings that are new. */
 enum { TT_RECORD_SITE = 1, TT_RECORD_TRACK, TT_RECORD_PHASE, TT_RECORD_META };

@@ -93,7 +93,8 @@ bool tt_records_name(tt_records *r, const tt_names *names, tt_event *events, siz
         return false;
     for (; r->phase_count < names->phases.len; r->phase_count++)
         define_phase(r, names, &names->phases.at[r->phase_count]);
-    for (tt_event *event = events; event < events + count && !r->failed; event++) {
+    for (size_t i = 0; i < count && !r->failed; i++) {
+        tt_event *event = &events[i];
         if (TT_UNLIKELY(!r->tracks.at[event->track]))
             r->tracks.at[event->track] = define_track(r, names, event->track);
         event->track = r->tracks.at[event->track] - 1;

@@ -36,7 +36,10 @@ static void close_iterations(tt_open_set *set, const tt_event *mark, uint32_t se
 {
     for (uint64_t auxiliary = 2; auxiliary--;) {
         uint32_t at = tt_map_get(&set->by_key, auxiliary, sess);
-        if (at != TT_NONE && (mark->kind == TT_EV_ITER_END ? set->items.at[at].event.step == mark->step : auxiliary)) {
+        if (at == TT_NONE)
+            continue;
+        bool same_step = !(mark->has & TT_HAS_STEP) || set->items.at[at].event.step == mark->step;
+        if (mark->kind == TT_EV_ITER_END ? same_step : auxiliary) {
             close_item(set, auxiliary, sess);
             return;
         }
@@ -74,7 +77,7 @@ bool tt_state_follow(tt_stream_state *state, const tt_records *records, const tt
             set = &state->blocks;
             key = (uint64_t)event->value[TT_V_ADDRESS];
             space = records->allocator_of_site.at[event->site];
-        } else if ((event->kind == TT_EV_ITER_START || event->kind == TT_EV_ITER_END) && event->has & TT_HAS_STEP) {
+        } else if (event->kind == TT_EV_ITER_END || (event->kind == TT_EV_ITER_START && event->has & TT_HAS_STEP)) {
             set = &state->iterations;
             key = tt_is_auxiliary(event);
             space = records->sess_of_track.at[event->track];

@@ -113,7 +113,7 @@ static void add_steps(info *in)
     tt_map_free(&sessions);
 }
 
-/* With several processes, each key also says whose it is. */
+/* Later processes' keys also say whose they are. */
 static void add_metadata(info *in)
 {
     const tt_trace *trace = in->query.trace;
@@ -122,7 +122,7 @@ static void add_metadata(info *in)
         for (size_t m = 0; m < trace->sources.at[i]->meta.len; m++) {
             tt_attr meta = trace->sources.at[i]->meta.at[m];
             key.len = 0;
-            tt_buf_printf(&key, trace->sources.len > 1 ? "meta.%zu." : "meta.", i);
+            tt_buf_printf(&key, i ? "meta.%zu." : "meta.", i);
             tt_buf_str(&key, tt_trace_string(trace, meta.key));
             add_cell(in, tt_buf_view(&key));
             add_cell(in, tt_trace_string(trace, meta.json));

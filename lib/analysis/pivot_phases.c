@@ -73,7 +73,7 @@ static bool judge(tt_phase_rows *r, uint32_t id)
     tt_query *q = &r->pivot->query;
     const tt_site *site = tt_names_site(&q->trace->names, id);
     uint32_t *op = &r->sites[id].op;
-    if (!tt_keeps_op(q, id, TT_EV_PHASE, NULL) || !tt_keeps_device(q, id, false)) {
+    if (!tt_keeps_kernel(q, id) || !tt_keeps_op(q, id, TT_EV_PHASE, NULL) || !tt_keeps_device(q, id, false)) {
         *op = LEFT_OUT;
         return true;
     }

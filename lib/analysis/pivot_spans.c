@@ -10,6 +10,8 @@ typedef struct {
     uint32_t device_site; /* Of its first device work; its own if it has none. */
     tt_identity identity;
     uint8_t kind; /* 0 if it gets no row. */
+    bool is_inner;
+    bool launched_wanted; /* A kernel that --kernel names. */
     int64_t times[TT_SPAN_COLUMNS];
 } open_row;
 
@@ -72,8 +74,12 @@ static tt_status see_call(tt_span_rows *r, const tt_event *call, const tt_contex
         TT_TRY(tt_cursor_next(r->cursor, &r->next_work, err));
     }
     while (r->next_work && (uint64_t)r->next_work->key <= context->launch) {
-        if ((uint64_t)r->next_work->key == context->launch && context->outer != TT_NONE)
-            add_work(&r->open.at[context->outer], call->time, *(const device_work *)tt_record_payload(r->next_work));
+        const device_work *work = tt_record_payload(r->next_work);
+        if ((uint64_t)r->next_work->key == context->launch && context->outer != TT_NONE) {
+            open_row *op = &r->open.at[context->outer];
+            add_work(op, call->time, *work);
+            op->launched_wanted |= tt_keeps_kernel(&r->pivot->query, work->site);
+        }
         TT_TRY(tt_cursor_next(r->cursor, &r->next_work, err));
     }
     return TT_OK;
@@ -84,10 +90,10 @@ static tt_status finish_row(tt_span_rows *r, open_row *row, tt_error *err)
     tt_query *q = &r->pivot->query;
     unsigned kind = row->kind;
     row->kind = 0;
-    if (!kind)
+    if (!kind || (row->is_inner && r->pivot->opts.top_level))
         return TT_OK;
-    if (!tt_keeps_step(q, row->step) || !tt_keeps_op(q, row->site, kind, &row->identity) ||
-        !tt_keeps_device(q, row->device_site, true)) {
+    if (!tt_keeps_step(q, row->step) || !(row->launched_wanted || tt_keeps_kernel(q, row->site)) ||
+        !tt_keeps_op(q, row->site, kind, &row->identity) || !tt_keeps_device(q, row->device_site, true)) {
         q->passed_over++;
         return TT_OK;
     }
@@ -102,13 +108,13 @@ static tt_status begin_row(tt_span_rows *r, const tt_event *event, const tt_cont
     open_row *row = &r->open.at[context->slot];
     TT_TRY(finish_row(r, row, err)); /* The slot's last span, if its end was lost. */
     bool is_op = event->kind == TT_EV_OP;
-    bool wanted = !(event->has & TT_IS_RESTATED) && !(is_op && r->pivot->opts.top_level && context->outer != TT_NONE);
     *row = (open_row){
         .step = context->step,
         .site = event->site,
         .device_site = event->site,
         .identity = context->identity,
-        .kind = wanted ? event->kind : 0,
+        .kind = event->has & TT_IS_RESTATED ? 0 : event->kind,
+        .is_inner = is_op && context->outer != TT_NONE,
         .times = {TT_NO_TIME, context->launch ? context->launch_time : TT_NO_TIME, TT_NO_TIME, TT_NO_TIME, TT_NO_TIME}};
     row->times[is_op ? TT_CPU_START : TT_GPU_START] = event->time;
     return TT_OK;
@@ -117,6 +123,7 @@ static tt_status begin_row(tt_span_rows *r, const tt_event *event, const tt_cont
 static tt_status end_row(tt_span_rows *r, const tt_event *event, const tt_context *context, tt_error *err)
 {
     open_row *row = &r->open.at[context->slot];
+    row->is_inner &= context->outer != TT_NONE; /* It may have outlasted what it began in. */
     row->times[context->kind == TT_EV_OP ? TT_CPU_END : TT_GPU_END] = event->time;
     if (context->kind == TT_EV_OP && context->outer != TT_NONE && row->times[TT_GPU_START] != TT_NO_TIME)
         add_work(&r->open.at[context->outer], row->times[TT_LAUNCH],

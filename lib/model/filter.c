@@ -20,7 +20,7 @@ static unsigned judge(const tt_query *q, uint32_t id)
     bool internal = tt_str_equal(name, TT_STR("_SOURCE")) || tt_str_equal(kernel, TT_STR("_Send")) ||
                     tt_str_equal(kernel, TT_STR("_Recv"));
     return JUDGED | (tt_globs_match(given->op, name) ? NAME_WANTED : 0) |
-           (!given->kernel.count || tt_globs_match(given->kernel, kernel) ? KERNEL_WANTED : 0) |
+           (tt_globs_match(given->kernel, kernel) ? KERNEL_WANTED : 0) |
            (tt_device_matches(given->device, tt_trace_string(q->trace, site->device)) ? DEVICE_WANTED : 0) |
            (tt_globs_match(given->drop, name) || tt_globs_match(given->drop, kernel) ? DROPPED : 0) |
            (internal ? INTERNAL : 0) | (site->device ? HAS_DEVICE : 0);
@@ -33,6 +33,11 @@ static unsigned verdict_on(tt_query *q, uint32_t site)
     return q->site_verdicts[site];
 }
 
+bool tt_keeps_kernel(tt_query *q, uint32_t site)
+{
+    return !q->selection.given.kernel.count || verdict_on(q, site) & KERNEL_WANTED;
+}
+
 bool tt_keeps_op(tt_query *q, uint32_t site, unsigned kind, const tt_identity *identity)
 {
     const tt_select *given = &q->selection.given;
@@ -43,8 +48,6 @@ bool tt_keeps_op(tt_query *q, uint32_t site, unsigned kind, const tt_identity *i
         return false;
     if (!is_op)
         return !given->op.count && !given->kernel.count;
-    if (!(verdict & KERNEL_WANTED))
-        return false;
     bool wanted = !given->op.count || verdict & NAME_WANTED;
     if (kind == TT_EV_PHASE || !identity->nth || (wanted && !given->drop.count))
         return wanted;
@@ -66,7 +69,7 @@ bool tt_keeps_device(tt_query *q, uint32_t site, bool on_host)
 
 bool tt_keeps_event(tt_query *q, const tt_event *event, const tt_context *context)
 {
-    return tt_keeps_moment(q, context->step, event->time) &&
+    return tt_keeps_moment(q, context->step, event->time) && tt_keeps_kernel(q, event->site) &&
            tt_keeps_op(q, event->site, context->kind, &context->identity) &&
            tt_keeps_device(q, event->site, context->kind > TT_EV_END);
 }

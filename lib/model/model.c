@@ -6,7 +6,7 @@
 /* A device's clock can be behind the host's, so that work seems to start before its launch. A batch with work that has
  * no launch yet is held back until this many more events have been seen; fewer if the launch seems to predate the
  * trace. */
-enum { LOOKAHEAD_EVENTS = 1 << 16, SHORT_LOOKAHEAD = 1 << 12, MOST_WINDOWS = 32 };
+enum { LOOKAHEAD_EVENTS = 1 << 16, SHORT_LOOKAHEAD = 1 << 12 };
 
 typedef struct held_batch {
     tt_event_vec events;
@@ -176,8 +176,8 @@ tt_status tt_model_next(tt_model *m, tt_batch *batch, tt_error *err)
     return TT_OK;
 }
 
-tt_status tt_model_open(tt_trace *trace, tt_stream *stream, tt_step_table *steps, bool orphans_by_time, tt_model **out,
-                        tt_error *err)
+tt_status tt_model_open(tt_trace *trace, tt_stream *stream, size_t processes, tt_step_table *steps,
+                        bool orphans_by_time, tt_model **out, tt_error *err)
 {
     tt_model *m = malloc(sizeof *m);
     if (!m) {
@@ -185,13 +185,13 @@ tt_status tt_model_open(tt_trace *trace, tt_stream *stream, tt_step_table *steps
         return tt_no_memory(err);
     }
     size_t sessions = steps->sessions.len;
-    *m = (tt_model){
-        .trace = trace,
-        .stream = stream,
-        .steps = steps,
-        .orphans_by_time = orphans_by_time,
-        .of_session = malloc((sessions + 1) * sizeof *m->of_session),
-        .launches = {.names = &trace->names, .window = TT_LAUNCH_WINDOW * TT_MIN(trace->sources.len, MOST_WINDOWS)}};
+    *m = (tt_model){.trace = trace,
+                    .stream = stream,
+                    .steps = steps,
+                    .orphans_by_time = orphans_by_time,
+                    .of_session = malloc((sessions + 1) * sizeof *m->of_session),
+                    .launches = {.names = &trace->names,
+                                 .window = TT_LAUNCH_WINDOW * TT_MIN(processes, TT_NONE / TT_LAUNCH_WINDOW)}};
     if (!tt_spans_init(&m->spans, &trace->names, sessions) || !m->of_session) {
         tt_model_close(m);
         return tt_no_memory(err);

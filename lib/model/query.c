@@ -72,8 +72,8 @@ static tt_status scan(tt_query *q, size_t first, size_t count, bool in_turn, tt_
                    : tt_trace_stream(q->trace, first, count, wanted, &stream, err));
     if (q->cuts.len)
         TT_TRY(tt_recut(q, first, count, &stream, err));
-    return tt_model_open(q->trace, stream, &q->steps, q->cuts.len || !tt_trace_has(q->trace, TT_EV_CALL), &q->model,
-                         err);
+    return tt_model_open(q->trace, stream, in_turn ? 1 : count, &q->steps,
+                         q->cuts.len || !tt_trace_has(q->trace, TT_EV_CALL), &q->model, err);
 }
 
 tt_status tt_query_scan(tt_query *q, size_t first, size_t count, tt_error *err)

@@ -111,7 +111,9 @@ static inline bool tt_keeps_moment(const tt_query *query, uint32_t step, int64_t
            (time >= query->outside_from || tt_query_step(query, step)->numbered);
 }
 
-/* --op, --kernel, --drop and internal ops. `identity` matters for spans only. */
+/* --kernel. */
+bool tt_keeps_kernel(tt_query *query, uint32_t site);
+/* --op, --drop and internal ops. `identity` matters for spans only. */
 bool tt_keeps_op(tt_query *query, uint32_t site, unsigned kind, const tt_identity *identity);
 /* --device. What has no device is on "cpu" if `on_host`. */
 bool tt_keeps_device(tt_query *query, uint32_t site, bool on_host);

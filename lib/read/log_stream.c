@@ -218,6 +218,7 @@ static tt_status reach_next_stop(log_stream *s, tt_event_vec *out, tt_error *err
     tt_progress(s->source->base.trace, s->source->base.path, s->reached, s->plan.len);
     if (blocks[at.block]->header.kind == TT_BLOCK_EVENTS)
         return activate(s, at.block, err);
+    s->out_of_step |= s->reached == 1 || blocks[at.block]->header.flags & TT_CHECKPOINT_AFTER_GAP;
     return s->out_of_step ? restate(s, at, out, err) : TT_OK;
 }
 

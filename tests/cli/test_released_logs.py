@@ -1,0 +1,16 @@
+"""A log that a release wrote opens, whole, in every later one. Never rewrite the files in tests/data: add to them."""
+
+import gzip
+
+import pytest
+from support import ROOT, info, parse, rows
+
+DATA = ROOT / "tests" / "data"
+
+
+@pytest.mark.parametrize("name", ["v1-captured", "v1-imported"])
+def test_a_released_log_gives_the_same_events(name):
+    expected = parse(gzip.decompress((DATA / f"{name}.events.csv.gz").read_bytes()))
+    log = DATA / f"{name}.bin"
+    assert rows("events", log, "--keep-internal", "--columns", ",".join(expected[0])) == expected
+    assert info(log).items() >= {"complete": "1", "unknown": "0", "events": str(len(expected))}.items()
