@@ -204,7 +204,7 @@ static tt_status check_rebuildable(memmap *m, tt_error *err)
 {
     tt_query *q = &m->query;
     const char *path = q->trace->sources.at[0]->path;
-    bool is_whole = !q->trace->tallies[TT_TALLY_CUT].count && !q->trace->damaged;
+    bool is_whole = !q->trace->tallies[TT_TALLY_CUT].count && !q->trace->damage[0];
     if (!is_whole || m->owner_kind == TT_EV_REQUEST_FAILED ||
         (q->kinds & TT_KIND_BIT(m->chunk_kind) && !m->opts.rebuild))
         return TT_OK;

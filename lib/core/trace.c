@@ -6,20 +6,20 @@
 
 enum { DEFAULT_MEMORY = 8 << 20 }; /* Spilling to the page cache measures no slower than using fresh memory. */
 
-/* A note reads: before, the count, the noun, after, the place. */
+/* A note reads: before, the count, the noun, after, where, the place. */
 static const struct {
-    const char *key, *before, *noun, *after;
+    const char *key, *before, *noun, *after, *where;
 } wording[TT_TALLIES] = {
-    [TT_TALLY_LOST] = {"lost", "the capture lost ", "event", " when its writer fell behind, in"},
-    [TT_TALLY_SKIPPED] = {"skipped", "skipped ", "line", " with no event, starting at"},
-    [TT_TALLY_MALFORMED] = {"malformed", "skipped ", "malformed event", ", starting at"},
-    [TT_TALLY_BAD_TIME] = {"bad_times", "set aside ", "event", " with an impossible timestamp, starting at"},
-    [TT_TALLY_REPAIRED] = {"repaired", "repaired ", "name",
-                           " with invalid UTF-8, raw control bytes or bare quotes, in"},
-    [TT_TALLY_IGNORED] = {"ignored", NULL, NULL, NULL}, /* Flows and viewer settings: every Chrome trace has them. */
-    [TT_TALLY_UNKNOWN] = {"unknown", "skipped ", "record", " of a kind unknown to this release, starting at"},
-    [TT_TALLY_DAMAGED] = {"damaged", "skipped ", "damaged block", ", starting at"},
-    [TT_TALLY_CUT] = {"cut_off", "warning: ", "input", " cut off or still being written; read up to"},
+    [TT_TALLY_LOST] = {"lost", "the capture lost ", "event", " when its writer fell behind", ", in"},
+    [TT_TALLY_SKIPPED] = {"skipped", "skipped ", "line", " with no event", ", starting at"},
+    [TT_TALLY_MALFORMED] = {"malformed", "skipped ", "malformed event", "", ", starting at"},
+    [TT_TALLY_BAD_TIME] = {"bad_times", "set aside ", "event", " with an impossible timestamp", ", starting at"},
+    [TT_TALLY_REPAIRED] = {"repaired", "repaired ", "name", " with invalid UTF-8, control bytes or bare quotes",
+                           ", in"},
+    [TT_TALLY_IGNORED] = {.key = "ignored"}, /* Flows and viewer settings: every Chrome trace has them. */
+    [TT_TALLY_UNKNOWN] = {"unknown", "skipped ", "record", " of a kind unknown to this release", ", starting at"},
+    [TT_TALLY_DAMAGED] = {"damaged", "skipped ", "damaged block", "", ", starting at"},
+    [TT_TALLY_CUT] = {"cut_off", "warning: ", "input", " cut off or still being written", "; read up to"},
 };
 
 const char *tt_tally_key(tt_tally_kind kind)
@@ -76,8 +76,10 @@ static void set_total(tt_trace *trace, tt_tally_kind kind, uint64_t total)
 {
     char note[sizeof trace->tallies[kind].note] = "";
     if (total && wording[kind].noun)
-        snprintf(note, sizeof note, "%s%" PRIu64 " %s%s%s %s", wording[kind].before, total, wording[kind].noun,
-                 tt_plural(total), wording[kind].after, trace->tallies[kind].place);
+        snprintf(note, sizeof note, "%s%" PRIu64 " %s%s%s%s %s", wording[kind].before, total, wording[kind].noun,
+                 tt_plural(total), wording[kind].after,
+                 trace->tallies[kind].imported ? ", before the import into" : wording[kind].where,
+                 trace->tallies[kind].place);
     memcpy(trace->tallies[kind].note, note, sizeof note);
     trace->tallies[kind].count = total;
 }
@@ -110,10 +112,20 @@ void tt_tally(tt_source *source, tt_tally_kind kind, uint64_t count, const char 
         va_start(args, place);
         vsnprintf(trace->tallies[kind].place, sizeof trace->tallies[kind].place, place, args);
         va_end(args);
+        trace->tallies[kind].imported = false;
     }
     source->tallies[kind] += count;
     set_total(trace, kind, trace->tallies[kind].count + count);
     pthread_mutex_unlock(&trace->lock);
+}
+
+void tt_tally_imported(tt_source *source, tt_tally_kind kind, uint64_t count)
+{
+    tt_trace *trace = source->trace;
+    bool is_first = !trace->tallies[kind].count;
+    tt_tally(source, kind, count, "%s", source->path);
+    trace->tallies[kind].imported |= is_first && kind != TT_TALLY_LOST;
+    set_total(trace, kind, trace->tallies[kind].count);
 }
 
 void tt_progress(const tt_trace *trace, const char *what, uint64_t done, uint64_t total)
@@ -132,11 +144,11 @@ const char *tt_trace_note(const tt_trace *trace, size_t index)
 
 tt_status tt_trace_intact(const tt_trace *trace, tt_error *err)
 {
-    if (!trace->damaged)
+    if (!trace->damage[0])
         return TT_OK;
     return tt_fail(err, TT_BAD_INPUT,
                    "%s: the log is damaged, and the output has only its intact blocks; copy it again if you can",
-                   trace->tallies[TT_TALLY_DAMAGED].place);
+                   trace->damage);
 }
 
 tt_status tt_trace_stream(tt_trace *trace, size_t first, size_t count, const tt_wanted_steps *wanted, tt_stream **out,

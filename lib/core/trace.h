@@ -70,11 +70,12 @@ struct tt_trace {
     TT_VEC(tt_source *) sources;
     struct {
         uint64_t count;
+        bool imported;
         char place[400];
         char note[640];
     } tallies[TT_TALLIES];
     size_t open_logs; /* Streams, which share the threads that decode ahead. */
-    bool damaged;     /* Found by this reading, as against counted before an import. */
+    char damage[400]; /* The first place found damaged by this reading, as against before an import; or empty. */
     tt_notes notes;
     /* Of all the sources together: */
     uint64_t kinds;
@@ -92,6 +93,8 @@ bool tt_source_set_meta(tt_source *source, uint32_t key, uint32_t value);
 /* Counts something, from any thread. The place, such as "run.log:12", is kept for the first of its kind. */
 void tt_tally(tt_source *source, tt_tally_kind kind, uint64_t count, const char *place, ...)
     __attribute__((format(printf, 4, 5)));
+/* For what a log says was counted when it was written. */
+void tt_tally_imported(tt_source *source, tt_tally_kind kind, uint64_t count);
 void tt_progress(const tt_trace *trace, const char *what, uint64_t done, uint64_t total);
 
 /* The events of `count` sources from `first`, merged. `wanted` may be NULL. */

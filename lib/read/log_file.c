@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -35,8 +36,11 @@ bool tt_is_log(tt_str head)
 
 void tt_tally_damage(tt_source *source, uint64_t offset, const char *fault)
 {
-    tt_tally(source, TT_TALLY_DAMAGED, 1, "%s, byte %" PRIu64 " (%s)", source->path, offset, fault);
-    source->trace->damaged = true;
+    char place[sizeof source->trace->damage];
+    snprintf(place, sizeof place, "%s, byte %" PRIu64 " (%s)", source->path, offset, fault);
+    tt_tally(source, TT_TALLY_DAMAGED, 1, "%s", place);
+    if (!source->trace->damage[0])
+        memcpy(source->trace->damage, place, strlen(place) + 1);
 }
 
 static tt_status read_at(const finder *f, uint64_t offset, void *bytes, size_t len, size_t *got, tt_error *err)

@@ -160,8 +160,7 @@ static tt_status load(loader *l, tt_error *err)
             tt_tally_damage(&source->base, block->offset, l->invalid ? "its names are malformed" : l->unpacker.fault);
     }
     for (tt_tally_kind kind = 0; kind < TT_TALLIES; kind++)
-        tt_tally(&source->base, kind, l->stored_tallies[kind], kind == TT_TALLY_LOST ? "%s" : "the source of %s",
-                 source->base.path);
+        tt_tally_imported(&source->base, kind, l->stored_tallies[kind]);
     return TT_OK;
 }
 
