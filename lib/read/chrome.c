@@ -4,6 +4,7 @@
  * commit, which sees the chunks in order, knows whether the guess was right, and otherwise parses the chunk again. */
 #include <inttypes.h>
 #include <jansson.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "core/calendar.h"
@@ -114,7 +115,8 @@ static int64_t rank_in(tt_str distributed_info)
 {
     json_t *info = json_loadb(distributed_info.at, distributed_info.len, 0, NULL),
            *rank = json_object_get(info, "rank");
-    int64_t value = json_is_integer(rank) ? json_integer_value(rank) : -1;
+    int64_t value =
+        json_is_number(rank) && fabs(json_number_value(rank)) < 1e15 ? (int64_t)json_number_value(rank) : -1;
     json_decref(info);
     return value;
 }

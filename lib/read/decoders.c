@@ -1,11 +1,11 @@
-/* The layers that undo gzip, bzip2, zstd and UTF-16. */
+/* The layers that undo gzip, bzip2, zstd, UTF-16 and lines that end in a bare carriage return. */
 #include <bzlib.h>
 #include <isa-l/igzip_lib.h>
 #include <zstd.h>
 
 #include "core/utf8.h"
 #include "format/bytes.h"
-#include "read/input.h"
+#include "read/readers.h"
 
 /* 128 MiB, which is what `zstd --long` uses and the most that the zstd command itself accepts by default. */
 enum { ZSTD_WINDOW_LOG = 27 };
@@ -161,6 +161,14 @@ static tt_status transcode(tt_input *input, char *to, size_t room, size_t *got, 
     return TT_OK;
 }
 
+static tt_status end_lines(tt_input *input, char *to, size_t room, size_t *got, tt_error *err)
+{
+    TT_TRY(tt_input_read(input->below, to, room, got, err));
+    for (char *at = to; (at = memchr(at, '\r', *got - (size_t)(at - to)));)
+        *at = '\n';
+    return TT_OK;
+}
+
 static tt_status new_decompressor(const char *name, step_result (*step)(decompressor *, bool, step_io *),
                                   tt_input **layer, tt_error *err)
 {
@@ -188,6 +196,9 @@ tt_status tt_decoder_for(tt_str head, tt_input **layer, tt_error *err)
         TT_NEED(u, err);
         *u = (utf16){.base.produce = transcode, .big_endian = head.at[0] == '\xfe'};
         *layer = &u->base;
+    } else if (!tt_is_log(head) && !memchr(head.at, '\n', head.len) && memchr(head.at, '\r', head.len)) {
+        TT_NEED(*layer = calloc(1, sizeof **layer), err);
+        (*layer)->produce = end_lines;
     }
     return TT_OK;
 }

@@ -118,10 +118,17 @@ void tt_json_compact(tt_buf *out, tt_str value);
  * length, or 0 if there is none. */
 size_t tt_parse_integer(tt_str text, int64_t *out);
 
+/* Some tools rewrite every number as a real: 12 as 12.0. */
+static inline tt_str tt_json_whole(tt_str value)
+{
+    bool has_point = value.len > 2 && value.at[value.len - 2] == '.' && value.at[value.len - 1] == '0';
+    return (tt_str){value.at, value.len - (has_point ? 2 : 0)};
+}
+
 /* An integer, in quotes or not. */
 static inline bool tt_json_integer(tt_str value, int64_t *out)
 {
-    tt_str bare = tt_json_bare(value);
+    tt_str bare = tt_json_whole(tt_json_bare(value));
     return bare.len && tt_parse_integer(bare, out) == bare.len;
 }
 

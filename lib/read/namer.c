@@ -70,7 +70,7 @@ uint32_t tt_namer_json_text(tt_namer *namer, tt_str value)
 {
     if (tt_json_is_string(value))
         return add_unescaped(namer, tt_json_bare(value));
-    return tt_str_equal(value, TT_STR("null")) ? 0 : tt_namer_string(namer, value);
+    return tt_str_equal(value, TT_STR("null")) ? 0 : tt_namer_string(namer, tt_json_whole(value));
 }
 
 /* The value is in `text`. */

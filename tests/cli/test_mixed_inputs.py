@@ -62,3 +62,20 @@ def test_a_device_kernels_name_picks_the_op_that_launched_it():
 def test_an_op_that_outlasts_the_one_it_began_in_is_top_level():
     trace = write_trace("trace.json", span("cpu_op", "a", 10, 10), span("cpu_op", "b", 19, 100))
     assert [row["kernel"] for row in rows("pivot", trace, "--top-level")] == ["a", "b"]
+
+
+def test_whole_numbers_written_with_a_point_mean_the_same():
+    events = [
+        span("cpu_op", "mm", 11, 5),
+        span("cuda_runtime", "launch", 12, 1, correlation=1),
+        span("kernel", "gemm", 40, 3, correlation=1, device=2),
+    ]
+    trace = write_trace("trace.json", *json.loads(json.dumps(events), parse_int=float))
+    table = rows("pivot", trace, "--device", "cuda:2", "--time", "ns", "--columns", "sess,launch,gpu_end")
+    assert table == [{"sess": "pid1", "launch": "12000", "gpu_end": "43000"}]
+
+
+def test_lines_may_end_in_a_bare_carriage_return():
+    text = "".join(salus_line(n, 1, f"op{n}", "K", "done") for n in range(5000))
+    Path("salus.log").write_bytes(text.replace("\n", "\r").encode())
+    assert [row["op"] for row in rows("pivot", "salus.log")] == [f"op{n}" for n in range(5000)]
