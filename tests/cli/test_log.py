@@ -405,6 +405,19 @@ def test_a_log_reads_the_same_from_a_pipe_or_compressed(imported):
     assert run("pivot", put("log.gz", gzip.compress(data)), "--steps", 9).stdout == expected
 
 
+def needless_blocks(data, step):
+    """The events blocks that neither hold a step nor lie between one that does and the checkpoint before it."""
+    needed = False
+    for block in reversed(ref.blocks(data)):
+        if block.kind == CHECKPOINT:
+            needed = False
+        elif block.kind == EVENTS:
+            # A skewed clock can put the next step's device work in this one, so its blocks count too.
+            needed = needed or block.least_step - 1 <= step <= block.greatest_step
+            if not needed:
+                yield block
+
+
 @pytest.mark.parametrize("source", ["imported", "captured"])
 def test_one_step_is_the_same_as_in_the_whole_answer_and_needs_no_other_blocks(source, imported, tmp_path):
     path = imported if source == "imported" else capture(tmp_path / "whole.bin", 600)
@@ -414,9 +427,8 @@ def test_one_step_is_the_same_as_in_the_whole_answer_and_needs_no_other_blocks(s
         flags = ("--columns", "timestamp,event,sess,step,op,duration_ns") * (command == "events") + EXACT
         whole = run(command, path, *flags, status=(0, 1)).stdout
         for step in (blocks[0].least_step + 1, blocks[0].greatest_step, blocks[-1].greatest_step):
-            # A skewed clock can put the next step's device work in this one, so its blocks may be read too.
-            others = [block.end - 1 for block in blocks if not block.least_step - 1 <= step <= block.greatest_step]
-            assert others
+            others = [block.end - 1 for block in needless_blocks(data, step)]
+            assert others or step == blocks[0].greatest_step
             # Any step may hold a graph's only end, or a free that a rebuilt map shows.
             needs_all = command == "iters" or (command, source) == ("memmap", "imported")
             put("log.bin", data if needs_all else flipped(data, *others))
