@@ -197,11 +197,69 @@ static void a_log_cut_at_any_byte_reads_to_its_last_whole_block(void **state)
     free_log(&log);
 }
 
+/* Step 0 takes the blocks. Each later step is one block of noise, so that a checkpoint soon falls due. */
+static void write_steps(tt_log_stream *stream, const tt_names *names, size_t live, int64_t steps)
+{
+    tt_event *block = malloc(TT_MAX_BLOCK_EVENTS * sizeof *block);
+    require(block);
+    for (int64_t step = 0, time = 0; step < steps; step += (size_t)time >= live) {
+        size_t count = step ? TT_MAX_BLOCK_EVENTS : TT_MIN(live - (size_t)time, TT_MAX_BLOCK_EVENTS);
+        for (size_t i = 0; i < count; i++, time++) {
+            block[i] = (tt_event){.time = time, .site = 1, .kind = step ? TT_EV_MARK : TT_EV_ALLOC};
+            tt_set_step(&block[i], step);
+            for (unsigned slot = 0; slot < TT_VALUES; slot++)
+                tt_set_value(&block[i], slot, step ? (int64_t)random_bits() : time);
+        }
+        assert_true(tt_log_stream_name(stream, names, block, count) &&
+                    tt_log_stream_write(stream, block, count, TT_CLOCK_NS));
+    }
+    free(block);
+}
+
+static void a_jump_restates_a_checkpoint_of_several_blocks(void **state)
+{
+    (void)state;
+    enum { LIVE = TT_MAX_BLOCK_EVENTS + 1000, LAST_STEP = 5 };
+    sample_log log = {0};
+    tt_names names;
+    define_names(&names);
+    tt_log_writer *writer = tt_log_writer_new((tt_log_sink){.write = collect, .context = &log});
+    tt_log_stream *written = writer ? tt_log_stream_new(writer) : NULL;
+    require(written);
+    write_steps(written, &names, LIVE, LAST_STEP + 1);
+
+    memory_file file = memory_file_with(tt_buf_view(&log.bytes));
+    tt_trace *trace;
+    tt_stream *stream;
+    const tt_wanted_steps wanted = {&(tt_step_span){LAST_STEP, LAST_STEP}, 1};
+    assert_ok(tt_trace_open((const char *[]){file.path}, 1, NULL, &trace, &err));
+    assert_ok(tt_trace_stream(trace, 0, 1, &wanted, &stream, &err));
+    tt_event_vec got = {0};
+    assert_ok(stream->read(stream, &got, &err));
+    require(got.len == LIVE + 2);
+    assert_int_equal(got.at[0].kind, TT_EV_RESTATE);
+    for (size_t i = 0; i < LIVE; i++) {
+        assert_true(got.at[1 + i].has & TT_IS_RESTATED);
+        assert_int_equal(got.at[1 + i].value[TT_V_ADDRESS], i);
+    }
+    assert_int_equal(got.at[LIVE + 1].kind, TT_EV_RESTATED);
+
+    free(got.at);
+    tt_stream_close(stream);
+    tt_trace_close(trace);
+    close(file.fd);
+    tt_log_stream_free(written);
+    tt_log_writer_free(writer);
+    tt_names_free(&names);
+    free_log(&log);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_events_come_back_as_they_went_in),
         cmocka_unit_test(a_log_cut_at_any_byte_reads_to_its_last_whole_block),
+        cmocka_unit_test(a_jump_restates_a_checkpoint_of_several_blocks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
