@@ -165,6 +165,6 @@ void tt_put_op(tt_table *table, tt_query *q, uint32_t site_id, unsigned kind, tt
     tt_buf_byte(name, ']');
     table->next->text.failed |= name->failed;
     tt_put_text(table, tt_buf_view(name));
-    tt_put_text(table, (tt_str){name->at, op_len});
+    tt_put_text(table, (tt_str){tt_buf_view(name).at, op_len});
     tt_put_text(table, kernel);
 }
