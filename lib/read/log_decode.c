@@ -163,17 +163,18 @@ static bool read_event_values(block_state *b, size_t at, uint64_t last[TT_VALUES
 {
     tt_decoder *d = b->d;
     tt_stored_values *own = &d->values[d->stored[at].values];
-    const tt_stored_values *model = d->models[at] == TT_NONE ? NULL : &d->values[d->stored[d->models[at]].values];
-    *own = (tt_stored_values){.link = model ? model->link : 0};
+    bool is_copy = d->models[at] != TT_NONE;
+    const tt_stored_values *model = &d->values[is_copy ? d->stored[d->models[at]].values : 0];
+    *own = (tt_stored_values){.link = model->link};
     uint64_t modes = tt_read_varint(&b->in[TT_COL_MODES]);
     for (unsigned has = d->stored[at].form.flags & TT_HAS_VALUES; has; has &= has - 1, modes >>= TT_MODE_BITS) {
         unsigned slot = (unsigned)__builtin_ctz(has), mode = modes & ((1 << TT_MODE_BITS) - 1);
         uint64_t value = last[slot], previous = slot ? own->value[slot - 1] : 0;
         if (mode == TT_MODE_NEW_LINK)
             own->link = tt_read_varint(&b->in[TT_COL_LINKS]);
-        if (mode == TT_MODE_STRIDE && model)
+        if (mode == TT_MODE_STRIDE && is_copy)
             value += model->stride[slot];
-        else if (mode == TT_MODE_SAME && model)
+        else if (mode == TT_MODE_SAME && is_copy)
             value = model->value[slot];
         else if ((mode == TT_MODE_LINKED || mode == TT_MODE_NEW_LINK) && own->link && own->link <= at)
             value = d->values[d->stored[at - own->link].values].value[slot];
