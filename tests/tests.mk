@@ -28,7 +28,7 @@ test: programs
 check:
 	$(MAKE) test
 	$(MAKE) test BUILD=$(BUILD)/address SANITIZE=address,undefined CFLAGS='-O1 -g'
-	$(MAKE) test BUILD=$(BUILD)/thread SANITIZE=thread CFLAGS='-O1 -g'
+	$(MAKE) test BUILD=$(BUILD)/thread SANITIZE=thread CFLAGS='-O1 -g' TRACETOOL_MUTATIONS=40
 
 $(BUILD)/venv-%/ready: tests/requirements-%.txt
 	$(PYTHON) -m venv $(@D)

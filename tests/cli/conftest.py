@@ -1,5 +1,7 @@
 """Fixtures for tests that run the built programs. TRACETOOL_BUILD names the build folder."""
 
+import os
+
 import pytest
 from support import SHARED
 
@@ -9,6 +11,8 @@ def shared():
     """The folder of real traces beside the checkout; tests that need it are skipped without it."""
     if not (SHARED / "traces").is_dir():
         pytest.skip("the corpus of real traces is not here")
+    if os.environ.get("TRACETOOL_SANITIZE") == "thread":
+        pytest.skip("too slow under this sanitizer; generated inputs take the same threaded paths")
     return SHARED
 
 
