@@ -24,11 +24,12 @@ test: programs
 	@set -e; for test in $(UNIT_TESTS); do $(FIXED_ADDRESSES) $$test; done
 	TRACETOOL_BUILD=$(BUILD) TRACETOOL_SANITIZE=$(SANITIZE) $(FIXED_ADDRESSES) $(PYTHON) -m pytest -q -n auto $(PYTEST_FLAGS)
 
-# The same, and then under the sanitizers.
+# The same, and then under the sanitizers. TSan starts slowly, so it is spared the tests that run thousands of cases.
 check:
 	$(MAKE) test
 	$(MAKE) test BUILD=$(BUILD)/address SANITIZE=address,undefined CFLAGS='-O1 -g'
-	$(MAKE) test BUILD=$(BUILD)/thread SANITIZE=thread CFLAGS='-O1 -g' TRACETOOL_MUTATIONS=40
+	$(MAKE) test BUILD=$(BUILD)/thread SANITIZE=thread CFLAGS='-O1 -g' TRACETOOL_MUTATIONS=40 \
+		PYTEST_FLAGS='-k "not log_cut and not damaged"'
 
 $(BUILD)/venv-%/ready: tests/requirements-%.txt
 	$(PYTHON) -m venv $(@D)
