@@ -110,7 +110,7 @@ static void put_row(events *e, tt_table *table, const tt_event *event, const tt_
     const tt_site *site = tt_names_site(&q->trace->names, event->site);
     const tt_track *track = &q->trace->names.tracks.at[event->track];
     unsigned kind = context->kind;
-    bool is_op = kind == TT_EV_PHASE || kind == TT_EV_OP || tt_is_device_work(kind);
+    bool is_op = tt_has_kernel(kind);
     tt_put_int(table, event->time);
     tt_put_text(table, event_name(q, event, kind, site));
     tt_put_text(table, tt_query_sess(q, context->step));

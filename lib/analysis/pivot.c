@@ -1,8 +1,6 @@
 /* One row per op per step: the columns, the order of the rows, and the passes that gather them. */
 #include "analysis/pivot.h"
 
-#include <stdio.h>
-
 static const char *const span_times[TT_SPAN_COLUMNS] = {"cpu_start", "launch", "cpu_end", "gpu_start", "gpu_end"};
 
 typedef struct {

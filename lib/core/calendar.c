@@ -68,13 +68,6 @@ size_t tt_format_iso(int64_t ns, unsigned digits, char out[TT_ISO_SIZE])
     return TT_DATE_SIZE + 1 + digits;
 }
 
-static const char *skip_digits(const char *at, const char *end)
-{
-    while (at < end && tt_is_digit(*at))
-        at++;
-    return at;
-}
-
 static const char *skip_sign(const char *at, const char *end, bool *negative)
 {
     *negative = at < end && *at == '-';
@@ -86,14 +79,14 @@ bool tt_parse_decimal(tt_str text, int places, int64_t *out)
     enum { HUGE_EXPONENT = 1000 };
     bool negative, shrinks = false;
     const char *end = text.at + text.len, *digits = skip_sign(text.at, end, &negative);
-    const char *point = skip_digits(digits, end),
-               *stop = point < end && *point == '.' ? skip_digits(point + 1, end) : point;
+    const char *point = tt_skip_digits(digits, end),
+               *stop = point < end && *point == '.' ? tt_skip_digits(point + 1, end) : point;
     if (stop - digits == (stop > point))
         return false;
     int64_t exponent = 0;
     if (stop < end) {
         const char *at = skip_sign(stop + 1, end, &shrinks);
-        if ((*stop | 0x20) != 'e' || at == end || skip_digits(at, end) != end)
+        if ((*stop | 0x20) != 'e' || at == end || tt_skip_digits(at, end) != end)
             return false;
         for (; at < end; at++)
             exponent = TT_MIN(exponent * 10 + (*at - '0'), HUGE_EXPONENT);

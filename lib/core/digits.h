@@ -9,6 +9,13 @@ static inline bool tt_is_digit(char c)
     return (unsigned char)(c - '0') < 10;
 }
 
+static inline const char *tt_skip_digits(const char *at, const char *end)
+{
+    while (at < end && tt_is_digit(*at))
+        at++;
+    return at;
+}
+
 /* The top bit of the word's first byte that is no digit, and perhaps of later ones. */
 static inline uint64_t tt_not_digits(uint64_t word)
 {

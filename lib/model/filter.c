@@ -42,7 +42,7 @@ bool tt_keeps_op(tt_query *q, uint32_t site, unsigned kind, const tt_identity *i
 {
     const tt_select *given = &q->selection.given;
     unsigned verdict = verdict_on(q, site);
-    bool is_op = kind == TT_EV_PHASE || kind == TT_EV_OP || tt_is_device_work(kind);
+    bool is_op = tt_has_kernel(kind);
     bool internal = is_op ? verdict & INTERNAL : kind == TT_EV_PROFILER || kind == TT_EV_PROFILER_MARK;
     if (verdict & DROPPED || (internal && !given->keep_internal && !(q->flags & TT_QUERY_INTERNAL)))
         return false;

@@ -91,6 +91,12 @@ static inline bool tt_is_real(const tt_event *event, const tt_context *context)
     return context->kind && context->kind < TT_EV_KINDS && !(event->has & TT_IS_RESTATED);
 }
 
+/* The events that the filters on ops apply to. */
+static inline bool tt_has_kernel(unsigned kind)
+{
+    return kind == TT_EV_PHASE || kind == TT_EV_OP || tt_is_device_work(kind);
+}
+
 /* An op's type; a span has none but its name. */
 static inline uint32_t tt_kernel_of(const tt_site *site, unsigned kind)
 {

@@ -9,24 +9,17 @@ typedef struct {
     bool guard;
 } dialect;
 
-static const char *skip_digits(const char *at, const char *end)
-{
-    while (at < end && tt_is_digit(*at))
-        at++;
-    return at;
-}
-
 static bool is_signed_number(tt_str text)
 {
-    const char *end = text.at + text.len, *digits = text.at + 1, *at = skip_digits(digits, end);
+    const char *end = text.at + text.len, *digits = text.at + 1, *at = tt_skip_digits(digits, end);
     bool point = at < end && *at == '.';
-    at = point ? skip_digits(at + 1, end) : at;
+    at = point ? tt_skip_digits(at + 1, end) : at;
     if ((text.at[0] != '-' && text.at[0] != '+') || at - digits == point)
         return false;
     if (end - at < 2 || (*at != 'e' && *at != 'E'))
         return at == end;
     at += at[1] == '-' || at[1] == '+' ? 2 : 1;
-    return at < end && skip_digits(at, end) == end;
+    return at < end && tt_skip_digits(at, end) == end;
 }
 
 /* Text that merely looks guarded is guarded too, so that taking one apostrophe off always gives the original. */
