@@ -30,6 +30,9 @@ TOOLKIT := $(BUILD)/lib/libtracetool
 CAPTURE := $(BUILD)/lib/libtracetool-capture
 TOOL := $(BUILD)/bin/tracetool
 SAMPLE := $(BUILD)/bin/train-mlp
+# What `tracetool record` loads into a program. Each adapter has a .mk file that adds to `all`.
+ADAPTERS := $(BUILD)/lib/tracetool
+LINK_ADAPTER = $(LINK) -shared -Wl,-z,nodelete -Wl,-rpath,'$$ORIGIN/..' -L$(BUILD)/lib
 
 .PHONY: all install clean
 .DELETE_ON_ERROR:
@@ -70,10 +73,10 @@ install: all
 	install -D -t $(DESTDIR)$(PREFIX)/bin $(TOOL)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/tracetool lib/include/tracetool/*.h capture/include/tracetool/*.h
 	install -d $(DESTDIR)$(PREFIX)/lib
-	cp -P --remove-destination $(BUILD)/lib/* $(DESTDIR)$(PREFIX)/lib
+	cp -PR --remove-destination $(BUILD)/lib/* $(DESTDIR)$(PREFIX)/lib
 
 clean:
 	rm -rf $(BUILD)
 
-include tests/tests.mk
+include tests/tests.mk $(wildcard capture/*/*.mk)
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

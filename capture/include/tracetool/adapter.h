@@ -1,0 +1,110 @@
+/* For code that records on behalf of a framework, a device or an allocator. docs/capture.md is the manual, and the
+ * rules of capture.h hold here too.
+ *
+ * The events here have no inline test: call them under `if (tt_recording())`, or `if (tt_capturing())` where it says
+ * so. They do nothing when no capture is running. */
+#ifndef TRACETOOL_ADAPTER_H
+#define TRACETOOL_ADAPTER_H
+
+#include <tracetool/capture.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* It has one of the two values. */
+typedef struct {
+    const char *key;
+    const char *text;
+    const char *json;
+} tt_attribute;
+
+/* All that repeats from one occurrence of an event to the next. */
+typedef struct {
+    size_t size;
+    const char *name;
+    const char *type; /* An op's kernel, a module's class. */
+    const char *category;
+    const char *device; /* "cpu", "cuda:0". */
+    /* Shown as `args`. "file", "line" and "function" give the place in the source. Names of one allocator may differ in
+     * their attributes. */
+    const tt_attribute *attributes;
+    size_t attribute_count;
+} tt_name_opts;
+
+/* It takes a lock and a microsecond, and the name stays for the life of the process: cache ids, and bound them. */
+TT_API tt_name tt_define(const tt_name_opts *opts);
+
+/* Names the zero session, as "rank3" in place of "pid4711", also for the events so far. A forked child does not inherit
+ * it. */
+TT_API void tt_set_process_name(const char *name);
+/* Tells the user what is not being recorded, and why: on standard error, and in the log as "notice.<topic>". A repeat
+ * is not told again. */
+TT_API void tt_notice(const char *topic, const char *text);
+
+typedef enum {
+    TT_SPAN_OP = 32,
+    TT_SPAN_SCOPE = 33,
+    TT_SPAN_CALL = 35,   /* Into a device's runtime or driver. */
+    TT_SPAN_KERNEL = 36, /* On a device, like the next three. */
+    TT_SPAN_COPY = 37,
+    TT_SPAN_FILL = 38,
+    TT_SPAN_WAIT = 39,
+    TT_SPAN_MODULE = 42,     /* One call of a part of a model. */
+    TT_SPAN_COLLECTION = 43, /* Of garbage. */
+} tt_span_kind;
+
+/* On the calling thread. tt_span_end ends it. */
+TT_API tt_span tt_emit_span_begin(tt_span_kind kind, tt_name name);
+
+/* Which tensor an op read or made. */
+typedef struct {
+    uint64_t storage; /* The address of its memory, as its allocation has it. Views share one. */
+    uint64_t id;      /* No other living tensor has it. */
+    tt_name name;     /* Its place among the arguments or results, and anything else about it. */
+} tt_tensor;
+
+/* A backward op has the number and the thread of its forward op. */
+typedef struct {
+    int64_t number; /* Negative for none. */
+    uint64_t thread;
+} tt_sequence;
+
+TT_API tt_span tt_emit_op_call(tt_name op, tt_sequence sequence, const tt_tensor *inputs, size_t count);
+/* In place of tt_span_end. */
+TT_API void tt_emit_op_return(tt_span span, const tt_tensor *outputs, size_t count);
+
+/* The clock that stamps events, in a unit of its own. */
+TT_API uint64_t tt_now(void);
+
+/* A span that is over by the time it is known, as a device reports them. */
+typedef struct {
+    tt_span_kind kind;
+    tt_name name;         /* Of a span on a device, with that device. */
+    uint32_t thread;      /* The system's id of a thread, or the number of a device's stream. */
+    uint64_t start, end;  /* By tt_now. */
+    uint64_t correlation; /* The same in a call and in the work that it launched; 0 for none. */
+} tt_past_span;
+
+/* Under tt_capturing: the span is left out if recording was paused when it was launched. */
+TT_API void tt_emit_past_span(const tt_past_span *span);
+/* Under tt_capturing: counts events that a source dropped. */
+TT_API void tt_emit_lost(uint64_t count);
+
+/* Where another thread of this process is at this moment. The sample stands for `interval_ns`. */
+TT_API void tt_emit_sample(tt_name place, uint32_t thread, uint64_t interval_ns);
+
+/* Under tt_capturing: an allocator takes a segment from the system, to cut blocks from, or gives all or a part back. */
+TT_API void tt_emit_segment_alloc(tt_name allocator, uint64_t address, uint64_t size);
+TT_API void tt_emit_segment_free(tt_name allocator, uint64_t address, uint64_t size);
+/* Under tt_capturing: no stream uses a freed block any more, so it can be handed out again. */
+TT_API void tt_emit_mem_reusable(tt_name allocator, uint64_t address);
+
+/* Takes back the process's last iteration, which is open: it turned out to be only what follows the loop. Its events
+ * then belong to no step. No other iteration may have had its number. */
+TT_API void tt_iter_cancel(int64_t step);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
