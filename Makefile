@@ -9,11 +9,11 @@ SANITIZE ?=
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
-# The capture library gets no path to lib/, and the command sees the toolkit's public headers alone.
+# The capture library gets no path to lib/, and the command sees only the toolkit's public headers.
 DEFINES := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DTT_VERSION='"$(VERSION)"'
 INCLUDES_capture := -Icapture -Icapture/include
 INCLUDES_lib := -Ilib -Ilib/include -Icapture
-INCLUDES_cli := -Ilib/include
+INCLUDES_cli := -Ilib/include -Icapture
 INCLUDES_samples := -Icapture/include
 INCLUDES_tests := $(INCLUDES_lib) -Icapture/include
 includes = $(INCLUDES_$(firstword $(subst /, ,$(1))))
@@ -61,7 +61,7 @@ $(BUILD)/lib/%.so.$(VERSION):
 $(BUILD)/lib/%.so: $(BUILD)/lib/%.so.$(VERSION)
 	ln -sf $(<F) $@.$(ABI) && ln -sf $(<F) $@
 
-$(TOOL): $(call objects,cli/*.c) $(TOOLKIT).a
+$(TOOL): $(call objects,cli/*.c capture/recorder/*.c) $(TOOLKIT).a $(CAPTURE).a
 	@mkdir -p $(@D)
 	$(CC) $(LINK) $^ $(TOOLKIT_LIBS) -o $@
 

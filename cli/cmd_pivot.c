@@ -6,6 +6,8 @@ static const tt_flag flags[] = {
             "which time to keep when an op's event repeats; by default the last for Salus and the first for TensorFlow",
             TT_CHOICES("first", "last"), .value = TT_REPEAT_FIRST),
     TT_FLAG("top-level", SWITCH, tt_pivot_opts, top_level, "leave out ops that ran inside another"),
+    TT_FLAG("context", SWITCH, tt_pivot_opts, context,
+            "add each op's module, phase, forward op, and input types and shapes"),
     {0},
 };
 

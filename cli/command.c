@@ -1,8 +1,8 @@
 #include "request.h"
 
 const tt_command *const tt_commands[] = {
-    &tt_cmd_info,  &tt_cmd_events, &tt_cmd_steps,  &tt_cmd_pivot, &tt_cmd_failures,
-    &tt_cmd_iters, &tt_cmd_memmap, &tt_cmd_import, NULL,
+    &tt_cmd_record, &tt_cmd_info,   &tt_cmd_events, &tt_cmd_steps,  &tt_cmd_pivot, &tt_cmd_failures,
+    &tt_cmd_iters,  &tt_cmd_memmap, &tt_cmd_import, &tt_cmd_doctor, NULL,
 };
 
 const char *const tt_format_names[] = {"csv", "tsv", "json", "jsonl", "markdown", "table", "html", "parquet", NULL};
@@ -51,10 +51,14 @@ static const tt_flag log_flags[] = {
     {0},
 };
 
-static const tt_flag general_flags[] = {
+static const tt_flag reading_flags[] = {
     FLAG("threads", COUNT, threads, "use N threads; by default every core, up to 16", .argument = "N"),
     FLAG("memory", SIZE, memory, "what sorting may hold before it spills to $TMPDIR, such as 512M or 2GiB",
          .argument = "SIZE"),
+    {0},
+};
+
+static const tt_flag general_flags[] = {
     FLAG("help", SWITCH, help, "show this help", .letter = 'h'),
     FLAG("version", SWITCH, version, "show the release"),
     {0},
@@ -65,8 +69,12 @@ tt_flag_group tt_flags_of(const tt_command *command, size_t group)
     static const tt_flag none[] = {{0}};
     const tt_flag_group groups[TT_FLAG_GROUPS] = {
         [TT_OWN_FLAGS] = {"Flags", command->flags ? command->flags : none},
-        {"Choosing events (--sess, --op, --kernel, --device and --drop can be repeated)", selection_flags},
-        {"Output", command->save ? log_flags : table_flags},
+        {"Choosing events (--sess, --op, --kernel, --device and --drop can be repeated)",
+         command->run ? none : selection_flags},
+        {"Output", command->run    ? none
+                   : command->save ? log_flags
+                                   : table_flags},
+        {"Resources", command->run ? none : reading_flags},
         {"General", general_flags},
     };
     return groups[group];

@@ -41,26 +41,30 @@ typedef struct {
 
 typedef struct tt_request tt_request;
 
-/* It has one of `table`, `table_with` and `save`. */
+/* It has one of `table`, `table_with`, `save` and `run`. */
 typedef struct {
     const char *name;
-    const char *about;   /* One line. */
-    const char *details; /* Lines of up to 80 columns. */
+    const char *about;    /* One line. */
+    const char *operands; /* For the usage line, if they are not inputs. */
+    const char *details;  /* Lines of up to 80 columns. */
     const char *examples;
     const tt_flag *flags; /* Its own, which set a size-tagged struct of `opts_size` bytes. */
     size_t opts_size;
     tt_status (*table)(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err);
     tt_status (*table_with)(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err);
     tt_status (*save)(tt_trace *trace, const tt_select *select, const char *path, tt_error *err);
+    /* For one that reads no trace. It finds this process's signals and limits as they were given. */
+    tt_status (*run)(const tt_request *request, int *exit_status, tt_error *err);
+    bool takes_program; /* From its first operand on, the words are another program's. */
 } tt_command;
 
 extern const tt_command tt_cmd_import, tt_cmd_info, tt_cmd_events, tt_cmd_steps, tt_cmd_pivot, tt_cmd_failures,
-    tt_cmd_iters, tt_cmd_memmap;
+    tt_cmd_iters, tt_cmd_memmap, tt_cmd_record, tt_cmd_doctor;
 
 /* In the order of the help. Ends with NULL. */
 extern const tt_command *const tt_commands[];
 
-enum { TT_FLAG_GROUPS = 4, TT_OWN_FLAGS = 0 };
+enum { TT_FLAG_GROUPS = 5, TT_OWN_FLAGS = 0 };
 
 /* One of the command's groups of flags. All but TT_OWN_FLAGS set a tt_request. */
 tt_flag_group tt_flags_of(const tt_command *command, size_t group);

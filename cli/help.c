@@ -39,9 +39,10 @@ static void print_overview(void)
 {
     puts("tracetool shows where a training run's time and memory went.\n\n"
          "Usage: tracetool COMMAND [INPUT...] [FLAGS]\n\n"
-         "  tracetool info trace.json.gz                 see what a trace holds\n"
-         "  tracetool pivot trace.json.gz -o ops.csv     get one row per op per step\n"
-         "  tracetool import trace.json.gz -o logs.bin   make later questions faster\n\n"
+         "  tracetool record -- python train.py          run a program, and write logs.bin\n"
+         "  tracetool pivot logs.bin > ops.csv           get one row per op per step\n"
+         "  tracetool memmap --iter end                  see the memory after each step\n"
+         "  tracetool info trace.json.gz                 see what a profiler's trace holds\n\n"
          "Commands:");
     for (size_t i = 0; tt_commands[i]; i++)
         printf("  %-10s%s\n", tt_commands[i]->name, tt_commands[i]->about);
@@ -60,8 +61,11 @@ void tt_help(const tt_command *command)
         print_overview();
         return;
     }
-    printf("tracetool %s: %s\n\nUsage: tracetool %s [INPUT...]%s [FLAGS]\n\n%s\n\nExamples:\n", command->name,
-           command->about, command->name, command->save ? " -o FILE" : "", command->details);
+    const char *operands = command->operands ? command->operands
+                           : command->save   ? "[INPUT...] -o FILE [FLAGS]"
+                                             : "[INPUT...] [FLAGS]";
+    printf("tracetool %s: %s\n\nUsage: tracetool %s %s\n\n%s\n\nExamples:\n", command->name, command->about,
+           command->name, operands, command->details);
     print_indented(command->examples);
     for (size_t i = 0; i < TT_FLAG_GROUPS; i++) {
         tt_flag_group group = tt_flags_of(command, i);

@@ -90,21 +90,29 @@ static void allow_many_files(void)
     }
 }
 
-int main(int argc, char **argv)
+static tt_status obey(tt_request *request, int *exit_status, tt_error *err)
 {
+    bool explains = request->help || request->version;
+    if (!explains && request->command->run)
+        return request->command->run(request, exit_status, err);
     /* A closed pipe and a limit on file size then fail a write, after which the library cleans up. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     allow_many_files();
+    return explains ? explain(request, err) : run(request, err);
+}
 
+int main(int argc, char **argv)
+{
     tt_request request;
     tt_error err;
+    int exit_status = EXIT_DONE;
     tt_status status = tt_parse(argv + (argc > 0), &request, &err);
     if (status == TT_OK)
-        status = request.help || request.version ? explain(&request, &err) : run(&request, &err);
+        status = obey(&request, &exit_status, &err);
     tt_request_free(&request);
     if (status == TT_OK || status == TT_CLOSED_PIPE)
-        return EXIT_DONE;
+        return exit_status;
     tt_say(err.message);
     return status == TT_BAD_ARGUMENT ? EXIT_USAGE : EXIT_FAILED;
 }

@@ -1,5 +1,7 @@
 #include "message.h"
 
+#include <limits.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <sys/ioctl.h>
 #include <time.h>
@@ -30,6 +32,16 @@ void tt_say(const char *message)
 {
     char line[LINE_SIZE];
     fprintf(stderr, "tracetool: %.*s\n", escape(line, sizeof line, message), line);
+}
+
+void tt_sayf(const char *format, ...)
+{
+    char message[2 * PATH_MAX];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    tt_say(message);
 }
 
 size_t tt_terminal_width(int fd)

@@ -255,12 +255,16 @@ static tt_status parse_arguments(char **words, tt_request *request, tt_error *er
     }
     parser p = {.request = request, .words = words};
     tt_status status = TT_OK;
-    for (bool flags = true; status == TT_OK && *p.words && !request->help;) {
+    for (bool flags = true; status == TT_OK && *p.words && !request->help && !request->program;) {
         char *word = *p.words++;
         if (flags && strcmp(word, "--") == 0)
             flags = false;
+        else if (flags && is_flag(word))
+            status = parse_flag(&p, word, err);
+        else if (request->command->takes_program)
+            request->program = p.words - 1;
         else
-            status = flags && is_flag(word) ? parse_flag(&p, word, err) : tt_append(&request->inputs, word, err);
+            status = tt_append(&request->inputs, word, err);
     }
     request->shape.limit = request->shape.top != TT_ALL_ROWS;
     return status;

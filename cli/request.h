@@ -13,6 +13,7 @@ struct tt_request {
     const tt_command *command; /* NULL only with `help` or `version`. */
     void *opts;                /* The command's own. */
     tt_globs inputs;
+    char **program;     /* What `record` runs. */
     const char *output; /* "-" is standard output. */
     int format;         /* A place in tt_format_names. */
     tt_select select;

@@ -5,9 +5,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "core/choice.h"
 #include "core/emit.h"
 #include "core/environment.h"
 #include "core/failure.h"
+#include "core/link.h"
 #include "core/registry.h"
 #include "core/scribe.h"
 #include "core/thread.h"
@@ -15,6 +17,8 @@
 
 enum { RUNNING = 1, ONE_PAUSE = 2 };
 enum { DEFAULT_BUFFER_SIZE = 1 << 20 };
+/* A job has many threads that record little, and a recorder that serves them all may be a while in coming. */
+enum { QUIET_SHARED_SIZE = 256 << 10, BUSY_SHARED_SIZE = 4 << 20 };
 
 /* Defined here so that a static link of any event also brings in on_load and on_unload. */
 uint32_t tt_capture_state;
@@ -23,10 +27,12 @@ uint32_t tt_capture_state;
 static struct {
     pthread_mutex_t lock;
     atomic_bool dormant; /* On, in a child that has recorded nothing yet. */
-    _Atomic pid_t pid;   /* Of the process that has the scribe. */
+    _Atomic pid_t pid;   /* Of the process that has the scribe or the link. */
     tt_scribe *scribe;
     tt_logfile file;
-    uint64_t ring_words;
+    bool has_recorder;
+    tt_wire_address recorder;
+    uint64_t ring_words, busy_ring_words;
     bool drop;
     bool aloud;                /* No call started it, so none can be told of a failure. */
     char family_log[PATH_MAX]; /* Children write beside it. Empty if it is a pipe or a device: they stay off. */
@@ -54,17 +60,37 @@ static void set_running(bool running)
         __atomic_fetch_and(&tt_capture_state, ~(uint32_t)RUNNING, __ATOMIC_SEQ_CST);
 }
 
+static uint32_t pauses(uint32_t state)
+{
+    return (state & ~TT_STATE_UNWANTED) / ONE_PAUSE;
+}
+
+/* The writer is told, for the sake of spans that are reported late. A dormant process has none to come. */
+static void tell_of_pause(bool paused)
+{
+    if (tt_capturing() && !capture.dormant)
+        tt_emit_switch(TT_RING_PAUSE, paused);
+}
+
 void tt_capture_pause(void)
 {
-    __atomic_fetch_add(&tt_capture_state, ONE_PAUSE, __ATOMIC_SEQ_CST);
+    if (!pauses(__atomic_fetch_add(&tt_capture_state, ONE_PAUSE, __ATOMIC_SEQ_CST)))
+        tell_of_pause(true);
 }
 
 void tt_capture_resume(void)
 {
     uint32_t state = __atomic_load_n(&tt_capture_state, __ATOMIC_RELAXED);
-    while (state >= ONE_PAUSE && !__atomic_compare_exchange_n(&tt_capture_state, &state, state - ONE_PAUSE, true,
-                                                              __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+    while (pauses(state) && !__atomic_compare_exchange_n(&tt_capture_state, &state, state - ONE_PAUSE, true,
+                                                         __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
         continue;
+    if (pauses(state) == 1)
+        tell_of_pause(false);
+}
+
+bool tt_control_is_paused(void)
+{
+    return pauses(__atomic_load_n(&tt_capture_state, __ATOMIC_RELAXED));
 }
 
 /* Takes no more events. Needs no lock. */
@@ -74,23 +100,29 @@ static void halt(void)
     tt_rings_close();
 }
 
-void tt_control_out_of_memory(void)
+void tt_control_give_up(int error, const char *what)
 {
-    tt_failure_note(ENOMEM, "cannot make a thread's buffer");
+    if (tt_link_was_dismissed()) /* A process that outlives its job has nothing to complain of. */
+        tt_failure_reset(false);
+    tt_failure_note(error, "%s", what);
     halt();
     tt_bell_ring(&tt_rings_bell);
 }
 
-/* Starts writing to capture.file, which is open. */
-static void launch(void)
+static void open_rings(void)
 {
     tt_ticks_choose();
     tt_disown_open_spans();
     capture.pid = getpid();
-    /* On before the scribe exists, so that a failure of its first write has the last word. */
-    tt_rings_open(capture.ring_words, capture.drop);
+    tt_rings_open(capture.ring_words, capture.busy_ring_words, capture.drop);
     set_running(true);
-    capture.scribe = tt_scribe_start(&capture.file, halt);
+}
+
+/* Starts writing to capture.file, which is open. */
+static void launch(bool narrow)
+{
+    open_rings(); /* Before the scribe exists, so that a failure of its first write has the last word. */
+    capture.scribe = tt_scribe_start(&capture.file, narrow, halt);
     if (!capture.scribe) {
         halt();
         tt_rings_discard();
@@ -98,10 +130,28 @@ static void launch(void)
     }
 }
 
+static void join_recorder(void)
+{
+    int error = tt_link_open(&capture.recorder, tt_choice_is_narrow());
+    if (error) {
+        tt_failure_reset(error != ECONNREFUSED); /* That says that the job is over. */
+        tt_control_give_up(error, "cannot reach the recorder");
+        return;
+    }
+    open_rings();
+    tt_registry_share();
+}
+
 static void finish(void)
 {
     capture.dormant = false;
     halt();
+    tt_choice_restart();
+    capture.has_recorder = false;
+    if (tt_link_is_open()) {
+        tt_link_close();
+        tt_rings_discard();
+    }
     if (!capture.scribe)
         return;
     tt_scribe_stop(capture.scribe);
@@ -112,29 +162,40 @@ static void finish(void)
         tt_failure_note(error, "cannot write %s", capture.file.path);
 }
 
-static void configure(const tt_capture_opts *opts)
+static uint64_t words_in(size_t bytes)
 {
-    size_t bytes = opts->buffer_size ? opts->buffer_size : DEFAULT_BUFFER_SIZE;
-    capture.ring_words = TT_MIN((bytes - 1) / sizeof(uint64_t) + 1, TT_MAX_RING_WORDS);
+    return TT_MIN((bytes - 1) / sizeof(uint64_t) + 1, TT_MAX_RING_WORDS);
+}
+
+static int configure(const tt_capture_opts *opts)
+{
+    bool adapts = capture.has_recorder && !opts->buffer_size;
+    capture.ring_words = words_in(opts->buffer_size ? opts->buffer_size
+                                  : adapts          ? QUIET_SHARED_SIZE
+                                                    : DEFAULT_BUFFER_SIZE);
+    capture.busy_ring_words = adapts ? words_in(BUSY_SHARED_SIZE) : 0;
     capture.drop = opts->when_full == TT_FULL_DROP;
+    return tt_choice_set(opts->warmup, opts->steps)
+               ? 0
+               : tt_failure_note(EINVAL, "the steps '%s' are not a list like 3,7,100-200,900-", opts->steps);
 }
 
 /* Returns why the file could not be opened, if so. Later failures are noted. */
-static int start(const char *path)
+static int start(const char *path, bool set_aside)
 {
-    int error = tt_logfile_open(&capture.file, path);
+    int error = tt_logfile_open(&capture.file, path, set_aside);
     if (error)
         return error;
     bool regular = S_ISREG(capture.file.identity.st_mode);
     snprintf(capture.family_log, sizeof capture.family_log, "%s", regular ? capture.file.path : "");
-    launch();
+    launch(tt_choice_is_narrow());
     return 0;
 }
 
-/* In a child: on, but with nothing made until it records something. */
+/* In a child, or under a recorder: on, but with nothing made until it records something. */
 static void lie_dormant(void)
 {
-    capture.dormant = capture.family_log[0] != '\0';
+    capture.dormant = capture.has_recorder || capture.family_log[0];
     set_running(capture.dormant);
 }
 
@@ -143,16 +204,18 @@ void tt_control_wake(void)
     if (!capture.dormant)
         return;
     pthread_mutex_lock(&capture.lock);
-    if (capture.dormant) {
+    if (capture.dormant && capture.has_recorder) {
+        join_recorder();
+    } else if (capture.dormant) {
         int error = tt_logfile_open_beside(&capture.file, capture.family_log);
         if (error) {
             tt_failure_note(error, "cannot create a log beside %s", capture.family_log);
             halt();
         } else {
-            launch();
+            launch(false); /* It cannot tell when its parent's steps are wanted. */
         }
-        capture.dormant = false;
     }
+    capture.dormant = false;
     pthread_mutex_unlock(&capture.lock);
 }
 
@@ -179,9 +242,10 @@ static int start_by_call(const tt_capture_opts *given)
     tt_capture_opts opts;
     if (!read_opts(given, &opts))
         return tt_failure_note(EINVAL, "tt_capture_opts has no size, or an option that version " TT_VERSION " lacks");
-    configure(&opts);
+    if (configure(&opts))
+        return EINVAL;
     const char *path = opts.path ? opts.path : "logs.bin";
-    int error = start(path);
+    int error = start(path, opts.set_aside);
     if (error)
         return tt_failure_note(error, error == EBUSY ? "another process is writing %s" : "cannot create %s", path);
     return tt_failure_code();
@@ -200,7 +264,10 @@ int tt_capture_flush(void)
     tt_host_state saved = lock();
     if (capture.scribe)
         tt_scribe_flush(capture.scribe);
-    int error = tt_failure_code();
+    int error = tt_link_is_open() && tt_capturing() ? tt_link_flush() : 0;
+    if (error)
+        tt_control_give_up(error, "the recorder has gone");
+    error = tt_failure_code();
     unlock(saved);
     return error;
 }
@@ -218,10 +285,17 @@ static void start_from_environment(void)
 {
     tt_failure_reset(capture.aloud = true);
     tt_capture_opts opts;
-    if (!tt_environment_read(&opts))
+    if (!tt_environment_read(&opts, &capture.recorder))
         return;
-    configure(&opts);
-    int error = tt_environment_is_claimed(opts.path) ? EBUSY : start(opts.path);
+    capture.has_recorder = !opts.path;
+    if (configure(&opts))
+        return;
+    if (!opts.path) {
+        tt_ticks_adopt(capture.recorder.cycles);
+        lie_dormant();
+        return;
+    }
+    int error = tt_environment_is_claimed(opts.path) ? EBUSY : start(opts.path, false);
     if (error == EBUSY) {
         struct stat log;
         if (stat(opts.path, &log) != 0 || !S_ISREG(log.st_mode) || !realpath(opts.path, capture.family_log))
@@ -265,6 +339,8 @@ static void after_fork_in_child(void)
     after_fork(true);
     tt_thread_after_fork();
     tt_disown_open_spans();
+    tt_choice_restart();
+    tt_link_abandon();
     if (capture.scribe) {
         tt_logfile_abandon(&capture.file);
         capture.scribe = NULL;
@@ -283,6 +359,7 @@ __attribute__((constructor(101))) static void on_load(void)
     /* An allocator registers its fork handlers at its first use. Ours must come later, so that it is usable in them. */
     void *volatile first_use = malloc(1);
     free(first_use);
+    tt_rings_prepare();
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     start_from_environment();
     unlock(saved);

@@ -2,9 +2,13 @@
 #ifndef TT_CORE_CONTROL_H
 #define TT_CORE_CONTROL_H
 
-/* Before a thread borrows a ring. A child process has no file and no writer until then. */
+#include <stdbool.h>
+
+bool tt_control_is_paused(void);
+/* Before a thread borrows a ring. Until then a child process has no file and no writer, and a recorder knows nothing of
+ * it. */
 void tt_control_wake(void);
-/* A thread can have no ring, so not even its losses could be counted: ends the capture. */
-void tt_control_out_of_memory(void);
+/* Ends the capture, from any thread, when not even losses could be counted. `error` is an errno value. */
+void tt_control_give_up(int error, const char *what);
 
 #endif

@@ -13,11 +13,11 @@ struct tt_ring_cursor {
     uint32_t track;
 };
 
-bool tt_drain_add(tt_drain *drain, tt_ring *ring)
+bool tt_drain_add(tt_drain *drain, tt_ring *ring, uint64_t capacity)
 {
     /* NOLINTNEXTLINE(bugprone-sizeof-expression): an array of pointers */
     return TT_RESERVE(drain->due, drain->cursors.len + 1) &&
-           TT_PUSH(drain->cursors, (tt_ring_cursor){.ring = ring, .mask = ring->capacity - 1, .track = TT_NONE});
+           TT_PUSH(drain->cursors, (tt_ring_cursor){.ring = ring, .mask = capacity - 1, .track = TT_NONE});
 }
 
 static uint64_t word_at(const tt_ring_cursor *cursor, uint64_t position)
@@ -75,6 +75,8 @@ void tt_drain_begin(tt_drain *drain, int64_t watermark)
         tt_ring_cursor *cursor = &drain->cursors.at[i];
         cursor->lost = atomic_load_explicit(&cursor->ring->lost, memory_order_acquire);
         cursor->end = atomic_load_explicit(&cursor->ring->head, memory_order_acquire);
+        if (cursor->end - cursor->at > cursor->mask + 1)
+            cursor->end = cursor->at;
     }
     drain->watermark = watermark;
     drain->horizon = tt_ticks_boundary();
@@ -103,9 +105,13 @@ static void read_event(tt_ring_cursor *cursor, tt_event *event)
     for (unsigned slots = tag.has & TT_HAS_VALUES; slots; slots &= slots - 1)
         event->value[__builtin_ctz(slots)] = (int64_t)word_at(cursor, at++);
     cursor->at = at;
-    if (TT_UNLIKELY(has_map(event))) {
+    if (TT_UNLIKELY(tag.kind >= TT_EV_KINDS || tag.has >= 2 * TT_HAS_STEP || at > cursor->end || event->span >> 62)) {
+        cursor->at = cursor->end;
+        *event = (tt_event){.kind = TT_EV_LOST};
+        tt_set_value(event, TT_V_LOST, 1);
+    } else if (TT_UNLIKELY(has_map(event))) {
         cursor->mark = *event;
-        cursor->chunks_left = (uint64_t)event->value[TT_V_CHUNKS];
+        cursor->chunks_left = TT_MIN((uint64_t)event->value[TT_V_CHUNKS], (cursor->end - at) / TT_CHUNK_WORDS);
     }
 }
 

@@ -1,4 +1,5 @@
-/* Merges rings into one sequence of events, in order of time. It needs nothing of the process that fills them. */
+/* Merges rings into one sequence of events, in order of time. It needs nothing of the process that fills them, and
+ * survives one that scribbles on them as it crashes. */
 #ifndef TT_CORE_DRAIN_H
 #define TT_CORE_DRAIN_H
 
@@ -19,7 +20,7 @@ typedef struct {
 } tt_drain;
 
 /* Between passes. False when memory runs out. */
-bool tt_drain_add(tt_drain *drain, tt_ring *ring);
+bool tt_drain_add(tt_drain *drain, tt_ring *ring, uint64_t capacity);
 /* Begins a pass over the events before `watermark`, which was read before the last rings were added. Whatever led to
  * one of those events had been published by then, so no pass holds an effect without its cause. */
 void tt_drain_begin(tt_drain *drain, int64_t watermark);

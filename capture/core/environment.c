@@ -13,24 +13,40 @@ static const char *setting(const char *name)
     return value && *value ? value : NULL;
 }
 
-bool tt_environment_read(tt_capture_opts *opts)
+static bool read_number(const char *name, const char *of_what, uint64_t *number)
 {
-    *opts = (tt_capture_opts){.size = sizeof *opts, .path = setting("TRACETOOL_LOG")};
-    if (!opts->path)
+    const char *text = setting(name);
+    if (text && text[strspn(text, "0123456789")]) {
+        tt_failure_note(EINVAL, "%s is '%s', not a number of %s", name, text, of_what);
         return false;
-    const char *when_full = setting("TRACETOOL_WHEN_FULL"), *size = setting("TRACETOOL_BUFFER_SIZE");
+    }
+    *number = text ? strtoull(text, NULL, 10) : 0;
+    return true;
+}
+
+static bool read_recorder(tt_wire_address *recorder)
+{
+    const char *text = setting(TT_WIRE_VARIABLE);
+    return text && sscanf(text, TT_WIRE_ADDRESS_FORMAT, &recorder->name, &recorder->secret, &recorder->cycles) == 3;
+}
+
+bool tt_environment_read(tt_capture_opts *opts, tt_wire_address *recorder)
+{
+    *opts = (tt_capture_opts){.size = sizeof *opts, .steps = setting("TRACETOOL_STEPS")};
+    if (!read_recorder(recorder) && !(opts->path = setting("TRACETOOL_LOG")))
+        return false;
+    const char *when_full = setting("TRACETOOL_WHEN_FULL");
     if (when_full && strcmp(when_full, "drop") == 0) {
         opts->when_full = TT_FULL_DROP;
     } else if (when_full && strcmp(when_full, "wait") != 0) {
         tt_failure_note(EINVAL, "TRACETOOL_WHEN_FULL is '%s', not 'wait' or 'drop'", when_full);
         return false;
     }
-    if (size && size[strspn(size, "0123456789")]) {
-        tt_failure_note(EINVAL, "TRACETOOL_BUFFER_SIZE is '%s', not a number of bytes", size);
+    uint64_t size;
+    if (!read_number("TRACETOOL_BUFFER_SIZE", "bytes", &size))
         return false;
-    }
-    opts->buffer_size = size ? strtoull(size, NULL, 10) : 0;
-    return true;
+    opts->buffer_size = size;
+    return read_number("TRACETOOL_WARMUP", "steps", &opts->warmup);
 }
 
 bool tt_environment_is_claimed(const char *path)

@@ -32,15 +32,14 @@ void tt_failure_reset(bool aloud)
 }
 
 /* Standard error may be a closed pipe or a file at its size limit: the signal from either is ours to swallow. */
-static void say(const char *message)
+void tt_failure_say(const char *message, const char *ending)
 {
     sigset_t fatal, before;
     sigemptyset(&fatal);
     sigaddset(&fatal, SIGPIPE);
     sigaddset(&fatal, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &fatal, &before);
-    if (dprintf(STDERR_FILENO, "tracetool: %s; the program goes on without capture\n", message) < 0 &&
-        (errno == EPIPE || errno == EFBIG))
+    if (dprintf(STDERR_FILENO, "tracetool: %s%s\n", message, ending) < 0 && (errno == EPIPE || errno == EFBIG))
         sigtimedwait(&fatal, NULL, &(struct timespec){0});
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
@@ -62,7 +61,7 @@ int tt_failure_note(int code, const char *format, ...)
     }
     pthread_mutex_unlock(&failure.lock);
     if (aloud)
-        say(message);
+        tt_failure_say(message, "; the program goes on without capture");
     return code;
 }
 

@@ -43,9 +43,51 @@ static int create(tt_logfile *file, const char *path, int flags)
     return error;
 }
 
-int tt_logfile_open(tt_logfile *file, const char *path)
+/* Network file systems may lack the kind of renaming that never replaces. */
+static int rename_to_new(const char *from, const char *to)
 {
-    return create(file, path, 0);
+    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    if (errno != EINVAL && errno != ENOSYS)
+        return errno;
+    struct stat there;
+    return lstat(to, &there) == 0 ? EEXIST : rename(from, to) == 0 ? 0 : errno;
+}
+
+static int move_aside(tt_logfile *file, const char *path)
+{
+    struct stat old;
+    if (stat(path, &old) != 0 || !S_ISREG(old.st_mode) || !old.st_size || !realpath(path, file->path))
+        return 0;
+    int fd = open(file->path, O_RDONLY | O_CLOEXEC);
+    int error = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK ? EBUSY : EEXIST;
+    for (unsigned number = 1; error == EEXIST; number++) {
+        snprintf(file->earlier, sizeof file->earlier, "%s.%u", file->path, number);
+        error = rename_to_new(file->path, file->earlier);
+    }
+    if (fd >= 0)
+        close(fd);
+    if (error)
+        file->earlier[0] = '\0';
+    return error;
+}
+
+int tt_logfile_open(tt_logfile *file, const char *path, bool set_aside)
+{
+    file->earlier[0] = '\0';
+    int error = set_aside ? move_aside(file, path) : 0;
+    if (!error && (error = create(file, path, 0)) && file->earlier[0])
+        rename_to_new(file->earlier, file->path);
+    return error;
+}
+
+void tt_logfile_undo(tt_logfile *file)
+{
+    if (file->earlier[0])
+        rename(file->earlier, file->path);
+    else if (S_ISREG(file->identity.st_mode))
+        unlink(file->path);
+    close(file->fd);
 }
 
 int tt_logfile_open_beside(tt_logfile *file, const char *other)

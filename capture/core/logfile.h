@@ -10,11 +10,15 @@
 typedef struct {
     int fd;
     struct stat identity;
-    char path[PATH_MAX]; /* Absolute, once it is open. */
+    char path[PATH_MAX];         /* Absolute, once it is open. */
+    char earlier[PATH_MAX + 16]; /* Where the file that was there has gone, or empty. */
 } tt_logfile;
 
-/* Creates or empties the file. EBUSY, leaving it as it is, if another capture is writing it. */
-int tt_logfile_open(tt_logfile *file, const char *path);
+/* Creates the file. One that is there is emptied, or with `set_aside` renamed: logs.bin.1, logs.bin.2 and so on. EBUSY,
+ * leaving it as it is, if another capture is writing it. */
+int tt_logfile_open(tt_logfile *file, const char *path, bool set_aside);
+/* Closes and removes it, and puts back what was set aside. */
+void tt_logfile_undo(tt_logfile *file);
 /* Creates a new file for this process beside another's: logs.4711.bin beside logs.bin. */
 int tt_logfile_open_beside(tt_logfile *file, const char *other);
 /* The calling thread must block SIGPIPE and SIGXFSZ. */

@@ -2,49 +2,113 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <unistd.h>
 
-#include <tracetool/capture.h>
+#include <tracetool/adapter.h>
 
+#include "core/control.h"
+#include "core/failure.h"
+#include "core/link.h"
 #include "core/thread.h"
+#include "format/json_text.h"
 
-typedef struct {
-    uint32_t key;
-    uint64_t revision;
-    char *value; /* Not interned, so that replacing it frees it. */
-} fact;
+static const char process_name_key[] = "tt.name";
 
 static struct {
     pthread_mutex_t lock;
     bool ready;
-    tt_names names;
-    tt_map tracks; /* By context. */
-    TT_VEC(fact) facts;
-    tt_map fact_by_key;
-    uint64_t revision;
+    tt_ledger ledger;
+    bool shared;
+    struct {
+        uint32_t strings, sites, phases;
+        uint64_t revision;
+    } journaled;
 } registry = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void take_lock(void)
+{
+    pthread_mutex_lock(&registry.lock);
+    if (!registry.ready) {
+        tt_ledger_free(&registry.ledger);
+        registry.ledger.pid = (uint32_t)getpid();
+        registry.ready = tt_names_init(&registry.ledger.names);
+    }
+}
+
+tt_ledger *tt_registry_lock(void)
+{
+    take_lock();
+    if (registry.ready)
+        return &registry.ledger;
+    tt_registry_unlock();
+    return NULL;
+}
+
+void tt_registry_unlock(void)
+{
+    pthread_mutex_unlock(&registry.lock);
+}
+
+static int journal_news(void)
+{
+    const tt_ledger *ledger = &registry.ledger;
+    const tt_names *names = &ledger->names;
+    const tt_str none = TT_STR("");
+    int error = 0;
+    while (!error && registry.journaled.strings < names->strings.items.len)
+        error = tt_link_journal(TT_ENTRY_STRING, tt_names_string(names, registry.journaled.strings++), none);
+    while (!error && registry.journaled.sites < names->sites.items.len)
+        error = tt_link_journal(TT_ENTRY_SITE, tt_intern_get(&names->sites, registry.journaled.sites++), none);
+    while (!error && registry.journaled.phases < names->phases.len) {
+        const tt_phase_def *phase = &names->phases.at[registry.journaled.phases++];
+        error = tt_link_journal(TT_ENTRY_PHASE, (tt_str){(const char *)phase, sizeof *phase}, none);
+    }
+    if (registry.journaled.revision == ledger->revision)
+        return error;
+    for (const tt_fact *fact = ledger->facts.at; !error && fact < TT_END(ledger->facts); fact++)
+        if (fact->revision > registry.journaled.revision)
+            error = tt_link_journal(TT_ENTRY_FACT, (tt_str){(const char *)&fact->key, sizeof fact->key},
+                                    tt_cstr(fact->value));
+    registry.journaled.revision = ledger->revision;
+    return error;
+}
 
 static tt_host_state lock(void)
 {
     tt_host_state saved = tt_enter();
-    pthread_mutex_lock(&registry.lock);
-    if (!registry.ready) {
-        tt_names_free(&registry.names);
-        registry.ready = tt_names_init(&registry.names);
-    }
+    take_lock();
     return saved;
 }
 
+/* The recorder has a name before any thread has its id. */
 static void unlock(tt_host_state saved)
 {
-    pthread_mutex_unlock(&registry.lock);
+    int error = registry.shared && tt_link_is_open() && tt_rings_are_ours() ? journal_news() : 0;
+    registry.shared &= !error;
+    tt_registry_unlock();
+    if (error)
+        tt_control_give_up(error, "cannot share names with the recorder");
     tt_leave(saved);
+}
+
+void tt_registry_share(void)
+{
+    tt_host_state saved = lock();
+    registry.shared = registry.ready;
+    registry.journaled.strings = registry.journaled.sites = 1;
+    registry.journaled.phases = 0;
+    registry.journaled.revision = 0;
+    unlock(saved);
+}
+
+static uint32_t intern_str(tt_str text)
+{
+    return registry.ready ? tt_names_add_string(&registry.ledger.names, text) : TT_NONE;
 }
 
 static uint32_t intern(const char *text)
 {
-    return registry.ready ? tt_names_add_string(&registry.names, tt_cstr(text ? text : "")) : TT_NONE;
+    return intern_str(tt_cstr(text ? text : ""));
 }
 
 static uint32_t or_zero(uint32_t id)
@@ -60,40 +124,70 @@ uint32_t tt_registry_string(const char *text)
     return or_zero(id);
 }
 
-static tt_name define_site(const char *name, const char *type, const char *device)
+static uint32_t intern_value(const tt_attribute *attribute)
 {
+    if (attribute->json && *attribute->json)
+        return intern(attribute->json);
+    tt_buf json = {0};
+    tt_json_quote(&json, tt_cstr(attribute->text ? attribute->text : ""));
+    uint32_t id = json.failed ? TT_NONE : intern_str(tt_buf_view(&json));
+    free(json.at);
+    return id;
+}
+
+static uint32_t add_site(const tt_name_opts *opts)
+{
+    size_t count = TT_MIN(opts->attribute_count, TT_MAX_ATTRS);
+    tt_site site = {intern(opts->name), intern(opts->type), intern(opts->category), intern(opts->device),
+                    (uint32_t)count};
+    tt_attr *attrs = malloc((count + 1) * sizeof *attrs);
+    if (!attrs)
+        return TT_NONE;
+    for (size_t i = 0; i < count; i++)
+        attrs[i] = (tt_attr){intern(opts->attributes[i].key), intern_value(&opts->attributes[i])};
+    uint32_t id = tt_names_add_site(&registry.ledger.names, site, attrs);
+    free(attrs);
+    return id;
+}
+
+tt_name tt_define(const tt_name_opts *given)
+{
+    if (tt_self.depth) /* From a hook in an allocation of the library's own, which may hold the lock. */
+        return (tt_name){0};
+    tt_name_opts opts = {0};
+    if (given)
+        memcpy(&opts, given, given->size ? TT_MIN(given->size, sizeof opts) : sizeof opts);
     tt_host_state saved = lock();
-    tt_site site = {.name = intern(name), .type = intern(type), .device = intern(device)};
-    uint32_t id = tt_names_add_site(&registry.names, site, NULL);
+    uint32_t id = add_site(&opts);
     unlock(saved);
     return (tt_name){or_zero(id)};
 }
 
 tt_name tt_define_name(const char *name)
 {
-    return define_site(name, NULL, NULL);
+    return tt_define(&(tt_name_opts){.name = name});
 }
 
 tt_name tt_define_op(const char *op, const char *kernel)
 {
-    return define_site(op, kernel, NULL);
+    return tt_define(&(tt_name_opts){.name = op, .type = kernel});
 }
 
 tt_name tt_define_allocator(const char *name, const char *device)
 {
-    return define_site(name, NULL, device);
+    return tt_define(&(tt_name_opts){.name = name, .device = device});
 }
 
 tt_name tt_define_graph(const char *name, const char *device)
 {
-    return define_site(name, NULL, device);
+    return tt_define(&(tt_name_opts){.name = name, .device = device});
 }
 
 tt_phase tt_define_phase(const char *name)
 {
     tt_host_state saved = lock();
     uint32_t text = intern(name);
-    uint32_t index = tt_names_add_phase(&registry.names, (tt_phase_def){text, text, TT_PHASE_COLUMN});
+    uint32_t index = tt_names_add_phase(&registry.ledger.names, (tt_phase_def){text, text, TT_PHASE_COLUMN});
     unlock(saved);
     return (tt_phase){index == TT_NONE ? 0 : index + 1};
 }
@@ -103,99 +197,45 @@ tt_session tt_define_session(const char *name)
     return (tt_session){tt_registry_string(name)};
 }
 
-static int set_fact(uint32_t key, const char *value)
+/* EEXIST if it has that value already. */
+static int set_fact(const char *key, const char *value)
 {
-    char *copy = strdup(value);
-    uint32_t index = tt_map_get(&registry.fact_by_key, key, 0);
-    if (index == TT_NONE && copy && key != TT_NONE && TT_RESERVE(registry.facts, registry.facts.len + 1) &&
-        tt_map_put(&registry.fact_by_key, key, 0, (uint32_t)registry.facts.len)) {
-        index = (uint32_t)registry.facts.len++;
-        registry.facts.at[index].value = NULL;
-    }
-    if (index == TT_NONE || !copy) {
-        free(copy);
-        return ENOMEM;
-    }
-    free(registry.facts.at[index].value);
-    registry.facts.at[index] = (fact){key, ++registry.revision, copy};
-    return 0;
-}
-
-int tt_set_metadata(const char *key, const char *value)
-{
-    value = value ? value : "";
-    if (!key || !*key || tt_str_starts(tt_cstr(key), TT_STR("tt.")))
-        return EINVAL;
     if (strlen(key) > TT_MAX_STRING || strlen(value) > TT_MAX_STRING)
         return E2BIG;
     tt_host_state saved = lock();
-    int error = set_fact(intern(key), value);
+    uint32_t id = intern(key);
+    const char *old = tt_ledger_fact(&registry.ledger, id);
+    int error = old && strcmp(old, value) == 0                             ? EEXIST
+                : tt_ledger_set_fact(&registry.ledger, id, tt_cstr(value)) ? 0
+                                                                           : ENOMEM;
     unlock(saved);
     return error;
 }
 
-static uint32_t intern_number(const char *prefix, unsigned number)
+int tt_set_metadata(const char *key, const char *value)
 {
-    char text[32];
-    snprintf(text, sizeof text, "%s%u", prefix, number);
-    return intern(text);
+    if (!key || !*key || tt_str_starts(tt_cstr(key), TT_STR("tt.")))
+        return EINVAL;
+    int error = set_fact(key, value ? value : "");
+    return error == EEXIST ? 0 : error;
 }
 
-static uint32_t find_track(tt_ring_context context)
+void tt_set_process_name(const char *name)
 {
-    uint64_t key = context.tid | (uint64_t)context.label << 32;
-    uint32_t id = tt_map_get(&registry.tracks, key, context.session);
-    if (id != TT_NONE)
-        return id;
-    bool named = context.session && context.session < registry.names.strings.items.len;
-    tt_track track = {
-        .sess = named ? context.session : intern_number("pid", (unsigned)getpid()),
-        .thread = intern_number("", context.tid),
-        .label = context.label,
-        .group = intern_number("", (unsigned)getpid()),
-    };
-    id = tt_names_add_track(&registry.names, track);
-    return id != TT_NONE && tt_map_put(&registry.tracks, key, context.session, id) ? id : TT_NONE;
+    set_fact(process_name_key, name ? name : "");
 }
 
-uint32_t tt_registry_track(void *unused, tt_ring_context context)
+void tt_notice(const char *topic, const char *text)
 {
-    (void)unused;
-    tt_host_state saved = lock();
-    uint32_t id = find_track(context);
-    unlock(saved);
-    return id;
-}
-
-/* The hot path takes ids on trust; here they are checked before anything is indexed by them. */
-static bool vet(tt_event *event)
-{
-    if (event->site >= registry.names.sites.items.len)
-        event->site = 0;
-    if (event->kind == TT_EV_PHASE && event->phase >= registry.names.phases.len) {
-        *event = (tt_event){.time = event->time, .track = event->track, .kind = TT_EV_LOST};
-        tt_set_value(event, TT_V_LOST, 1);
-    }
-    if (event->track == TT_NONE && event->kind == TT_EV_LOST) /* Dropped before its ring had any event. */
-        event->track = find_track((tt_ring_context){0});
-    return event->track != TT_NONE;
-}
-
-bool tt_registry_describe(tt_log_stream *stream, tt_event *events, size_t count, uint64_t *revision)
-{
-    tt_host_state saved = lock();
-    bool ok = registry.ready;
-    for (size_t i = 0; ok && i < registry.facts.len; i++) {
-        const fact *known = &registry.facts.at[i];
-        if (known->revision > *revision)
-            ok = tt_log_stream_meta(stream, tt_names_string(&registry.names, known->key), tt_cstr(known->value));
-    }
-    *revision = registry.revision;
-    for (size_t i = 0; ok && i < count; i++)
-        ok = vet(&events[i]);
-    ok = ok && tt_log_stream_name(stream, &registry.names, events, count);
-    unlock(saved);
-    return ok;
+    char key[128];
+    snprintf(key, sizeof key, TT_NOTICE_PREFIX "%s", topic ? topic : "");
+    if (!text || !tt_capturing() || set_fact(key, text))
+        return;
+    tt_host_state saved = tt_enter();
+    tt_control_wake();
+    if (!tt_link_is_open()) /* A recorder says it once for the whole job. */
+        tt_failure_say(text, "");
+    tt_leave(saved);
 }
 
 void tt_registry_before_fork(void)
@@ -205,7 +245,13 @@ void tt_registry_before_fork(void)
 
 void tt_registry_after_fork(bool in_child)
 {
-    if (in_child) /* Tracks name the process. */
-        tt_map_clear(&registry.tracks);
+    if (in_child && registry.ready) {
+        tt_ledger *ledger = &registry.ledger;
+        registry.shared = false;
+        tt_ledger_adopt(ledger, (uint32_t)getpid());
+        uint32_t key = tt_intern_find(&ledger->names.strings, tt_cstr(process_name_key));
+        if (tt_ledger_fact(ledger, key))
+            tt_ledger_set_fact(ledger, key, TT_STR(""));
+    }
     pthread_mutex_unlock(&registry.lock);
 }

@@ -2,17 +2,17 @@
 #ifndef TT_CORE_REGISTRY_H
 #define TT_CORE_REGISTRY_H
 
-#include "core/ring.h"
-#include "format/writer.h"
+#include "core/ledger.h"
 
 /* Zero, the empty string, when memory runs out. */
 uint32_t tt_registry_string(const char *text);
-/* TT_NONE when memory runs out. The signature is tt_drain's. */
-uint32_t tt_registry_track(void *unused, tt_ring_context context);
 
-/* Gives the stream the names that these events use, and the metadata set since `*revision`, which it brings up to date.
- * Ids that were never defined do no harm. False when memory runs out. */
-bool tt_registry_describe(tt_log_stream *stream, tt_event *events, size_t count, uint64_t *revision);
+/* For the writer's thread. NULL, with nothing to unlock, when memory runs out. */
+tt_ledger *tt_registry_lock(void);
+void tt_registry_unlock(void);
+
+/* Copies everything into the link's journal, now and from now on. */
+void tt_registry_share(void);
 
 void tt_registry_before_fork(void);
 void tt_registry_after_fork(bool in_child);

@@ -14,7 +14,18 @@
 #include "format/event.h"
 
 enum {
-    TT_RING_CONTEXT = 0, /* In place of an event's kind. */
+    /* Kinds that only rings have. The numbers are those that a later format is least likely to want. */
+    TT_RING_CONTEXT = 0,
+    TT_RING_PAST = 30,   /* A span that is over, with its kind as its phase; START, END, CORRELATION, THREAD. */
+    TT_RING_PAUSE = 29,  /* The program's pause begins, if its phase is 1, or ends. */
+    TT_RING_GATE = 28,   /* Unwanted steps begin, if its phase is 1, or end. */
+    TT_RING_CANCEL = 27, /* Its step was none. */
+
+    TT_PAST_START = 0,
+    TT_PAST_END = 1,
+    TT_PAST_CORRELATION = 2,
+    TT_RING_THREAD = 3, /* Also in a sample: the thread that it is about. */
+
     TT_CONTEXT_WORDS = 2,
     TT_CHUNK_WORDS = 3,
     TT_MIN_RING_WORDS = (4 << 10) / 8,

@@ -5,14 +5,10 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "core/drain.h"
 #include "core/failure.h"
+#include "core/feed.h"
 #include "core/registry.h"
 #include "core/thread.h"
-#include "core/ticks.h"
-
-/* A block is written when it is full or this old: the more iterations it holds, the better it compresses. */
-#define BLOCK_AGE_NS INT64_C(900000000)
 
 struct tt_scribe {
     pthread_t thread;
@@ -26,12 +22,9 @@ struct tt_scribe {
 
     /* The rest is the thread's own. */
     tt_log_writer *writer;
-    tt_log_stream *stream;
-    tt_timeline timeline;
-    tt_drain drain;
-    uint64_t metadata_revision;
-    size_t count;
-    tt_event block[TT_MAX_BLOCK_EVENTS];
+    tt_feed *feed;
+    tt_timeline start;
+    bool narrow;
 };
 
 static bool write_bytes(void *context, const void *bytes, size_t len)
@@ -45,39 +38,23 @@ static bool write_bytes(void *context, const void *bytes, size_t len)
     return !error;
 }
 
-/* Writes the events gathered so far. Later ones will be given no tick before `until`. */
-static bool write_block(tt_scribe *scribe, int64_t until)
+static tt_ring *ring_at(void *unused, size_t index, uint64_t *capacity)
 {
-    size_t count = scribe->count;
-    scribe->count = 0;
-    scribe->drain.floor = until;
-    tt_clock clock = tt_timeline_extend(&scribe->timeline, until);
-    return tt_registry_describe(scribe->stream, scribe->block, count, &scribe->metadata_revision) &&
-           tt_log_stream_write(scribe->stream, scribe->block, count, clock);
+    (void)unused;
+    return tt_rings_at(index, capacity);
 }
 
-/* Gathers every event up to the present, and writes the blocks that fill; with `all`, also the last one. */
-static bool drain_rings(tt_scribe *scribe, bool all)
+static tt_ledger *hold_ledger(void *unused, tt_ring_context *context)
 {
-    tt_drain *drain = &scribe->drain;
-    if (tt_ticks_boundary() < drain->floor) { /* A suspended machine may come back with its counter reset. */
-        if (!write_block(scribe, drain->floor))
-            return false;
-        tt_timeline_restart(&scribe->timeline);
-        drain->floor = scribe->timeline.last.tick;
-    }
-    int64_t watermark = tt_ticks_boundary();
-    for (tt_ring *ring; (ring = tt_rings_at(drain->cursors.len));)
-        if (!tt_drain_add(drain, ring))
-            return false;
-    tt_drain_begin(drain, watermark);
-    for (;;) {
-        scribe->count += tt_drain_read(drain, scribe->block + scribe->count, TT_MAX_BLOCK_EVENTS - scribe->count);
-        if (scribe->count < TT_MAX_BLOCK_EVENTS)
-            return !all || write_block(scribe, TT_MAX(watermark, drain->floor));
-        if (!write_block(scribe, drain->floor))
-            return false;
-    }
+    (void)unused;
+    (void)context;
+    return tt_registry_lock();
+}
+
+static void release_ledger(void *unused)
+{
+    (void)unused;
+    tt_registry_unlock();
 }
 
 /* After pthread_exit in main, a process ends with its last thread, and that must not wait for this one. The kernel
@@ -96,8 +73,8 @@ static bool write_until_stopped(tt_scribe *scribe)
         bool overdue = tt_monotonic_ns() >= deadline, flush = scribe->flush_wanted;
         bool failed = tt_failure_code() != 0, last = failed || scribe->stop_wanted || (overdue && is_last_thread());
         if (overdue)
-            deadline = tt_monotonic_ns() + BLOCK_AGE_NS;
-        if (!drain_rings(scribe, overdue || flush || last))
+            deadline = tt_monotonic_ns() + TT_BLOCK_AGE_NS;
+        if (!tt_feed_run(scribe->feed, tt_ticks_boundary(), overdue || flush || last))
             return false;
         if (last)
             return !failed;
@@ -114,10 +91,10 @@ static bool write_until_stopped(tt_scribe *scribe)
 static bool write_log(tt_scribe *scribe)
 {
     scribe->writer = tt_log_writer_new((tt_log_sink){.write = write_bytes, .context = scribe});
-    scribe->stream = scribe->writer ? tt_log_stream_new(scribe->writer) : NULL;
-    return scribe->stream && tt_log_stream_meta(scribe->stream, TT_STR("tt.format"), TT_STR("capture")) &&
-           tt_log_stream_meta(scribe->stream, TT_STR("tt.digits"), TT_STR("9")) && write_until_stopped(scribe) &&
-           tt_log_stream_close(scribe->stream) && tt_log_writer_finish(scribe->writer);
+    tt_feed_source source = {NULL, ring_at, hold_ledger, release_ledger};
+    scribe->feed = scribe->writer ? tt_feed_new(source, scribe->writer, scribe->start, scribe->narrow) : NULL;
+    return scribe->feed && write_until_stopped(scribe) && tt_log_stream_close(tt_feed_stream(scribe->feed)) &&
+           tt_log_writer_finish(scribe->writer);
 }
 
 static void *run(void *context)
@@ -150,13 +127,12 @@ static int spawn(tt_scribe *scribe)
 
 static void destroy(tt_scribe *scribe)
 {
-    tt_log_stream_free(scribe->stream);
+    tt_feed_free(scribe->feed);
     tt_log_writer_free(scribe->writer);
-    tt_drain_free(&scribe->drain);
     free(scribe);
 }
 
-tt_scribe *tt_scribe_start(tt_logfile *file, void (*on_failure)(void))
+tt_scribe *tt_scribe_start(tt_logfile *file, bool narrow, void (*on_failure)(void))
 {
     tt_scribe *scribe = calloc(1, sizeof *scribe);
     int error = ENOMEM;
@@ -164,8 +140,8 @@ tt_scribe *tt_scribe_start(tt_logfile *file, void (*on_failure)(void))
         scribe->file = file;
         scribe->on_failure = on_failure;
         pthread_mutex_init(&scribe->busy, NULL);
-        tt_timeline_start(&scribe->timeline);
-        scribe->drain = (tt_drain){.track_of = tt_registry_track, .floor = scribe->timeline.last.tick};
+        scribe->narrow = narrow;
+        tt_timeline_start(&scribe->start);
         error = spawn(scribe);
     }
     if (error) {

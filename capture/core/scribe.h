@@ -7,8 +7,8 @@
 typedef struct tt_scribe tt_scribe;
 
 /* Returns after the first write, or NULL if it could not be started. `file` must stay open until it has stopped.
- * `on_failure` runs on its thread if it gives up. */
-tt_scribe *tt_scribe_start(tt_logfile *file, void (*on_failure)(void));
+ * `on_failure` runs on its thread if it gives up. With `narrow`, only some steps are wanted. */
+tt_scribe *tt_scribe_start(tt_logfile *file, bool narrow, void (*on_failure)(void));
 /* Returns once all earlier events are written, or cannot be. */
 void tt_scribe_flush(tt_scribe *scribe);
 /* Writes what is left and the log's end, and frees the scribe. */

@@ -9,6 +9,8 @@
 #include <tracetool/capture.h>
 
 #include "core/control.h"
+#include "core/emit.h"
+#include "core/link.h"
 #include "core/registry.h"
 #include "core/ticks.h"
 
@@ -87,8 +89,8 @@ static bool borrow(uint64_t words)
         tt_self.mask = loan.ring->capacity - 1;
         tt_self.announced = false;
         tt_ticks_boundary(); /* Only their ticks order this thread's events across the two rings. */
-    } else if (error == ENOMEM && words == 0) {
-        tt_control_out_of_memory();
+    } else if (error != ESHUTDOWN && words == 0) {
+        tt_control_give_up(error, "cannot make a thread's buffer");
     }
     tt_leave(saved);
     return !error;
@@ -103,17 +105,38 @@ static void announce(tt_ring *ring)
     tt_self.announced = true;
 }
 
+/* Returns how long to wait for it. */
+static int64_t call_writer(bool again)
+{
+    if (!tt_link_is_open()) {
+        tt_bell_ring(&tt_rings_bell);
+        return TT_FOR_EVER;
+    }
+    tt_host_state saved = tt_enter();
+    int error = tt_link_call(again);
+    if (error)
+        tt_control_give_up(error, "the recorder has gone");
+    tt_leave(saved);
+    return TT_LINK_PATIENCE_NS;
+}
+
+static bool is_half_full(void)
+{
+    const tt_ring *ring = tt_self.loan.ring;
+    return tt_self.head - atomic_load_explicit(&ring->tail, memory_order_relaxed) >
+           tt_self.mask / 2 - tt_self.mask / 64;
+}
+
 static bool find_room(uint64_t words, bool is_end)
 {
     tt_ring *ring = tt_self.loan.ring;
     uint64_t half = ring->capacity / 2, kept = tt_self.loan.drop ? ring->capacity / 8 : 0;
     uint64_t end = tt_self.head + words + (tt_self.announced ? 0 : TT_CONTEXT_WORDS);
-    for (;;) {
+    for (bool again = false;; again = true) {
         uint64_t tail = atomic_load_explicit(&ring->tail, memory_order_acquire);
         /* The writer is called when the ring is half full, and has the other half's time to come. */
         uint64_t limit = end <= tail + half ? tail + half : tail + ring->capacity - kept;
-        if (end > tail + half)
-            tt_bell_ring(&tt_rings_bell);
+        int64_t patience = end > tail + half ? call_writer(again) : 0;
         if (end <= limit + (is_end ? kept : 0)) {
             if (!tt_self.announced)
                 announce(ring);
@@ -122,16 +145,27 @@ static bool find_room(uint64_t words, bool is_end)
         }
         if (tt_self.loan.drop || !ring->open)
             return false;
-        tt_bell_wait(&ring->room, TT_FOR_EVER);
+        tt_bell_wait(&ring->room, patience);
     }
+}
+
+static bool take_first_ring(void)
+{
+    if (!borrow(0))
+        return false;
+    if (tt_control_is_paused()) /* Perhaps since before the capture. */
+        tt_emit_switch(TT_RING_PAUSE, true);
+    return true;
 }
 
 bool tt_thread_reserve(uint64_t words, uint64_t events, bool is_end)
 {
-    if (tt_self.depth || !tt_capturing())
+    if (tt_self.depth || !tt_capturing() || !tt_rings_are_ours())
         return false;
-    if (tt_self.loan.generation != tt_rings_generation && !borrow(0))
+    if (tt_self.loan.generation != tt_rings_page.generation && !take_first_ring())
         return false;
+    if (tt_self.mask + 1 < tt_self.loan.busy_words && is_half_full() && !borrow(tt_self.loan.busy_words))
+        tt_self.loan.busy_words = 0;
     /* A large map gets a larger ring, so that it too is published all at once. */
     bool fits = words <= tt_self.mask / 2 || (words < TT_MAX_RING_WORDS / 2 && borrow(2 * words + 1));
     if (fits && find_room(words, is_end))

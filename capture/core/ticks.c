@@ -10,6 +10,7 @@
 #endif
 
 bool tt_ticks_are_cycles;
+static bool chosen;
 
 /* Whether the counter runs at one rate, and in step on all cores. */
 static bool counter_is_steady(void)
@@ -35,14 +36,18 @@ static bool counter_is_steady(void)
 #endif
 }
 
+void tt_ticks_adopt(bool cycles)
+{
+    tt_ticks_are_cycles = cycles;
+    chosen = true;
+}
+
 void tt_ticks_choose(void)
 {
-    static bool chosen;
     if (chosen)
         return;
     const char *wanted = getenv("TRACETOOL_CLOCK");
-    tt_ticks_are_cycles = !(wanted && strcmp(wanted, "monotonic") == 0) && counter_is_steady();
-    chosen = true;
+    tt_ticks_adopt(!(wanted && strcmp(wanted, "monotonic") == 0) && counter_is_steady());
 }
 
 static int64_t read_ns(clockid_t clock)

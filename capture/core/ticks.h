@@ -11,6 +11,8 @@ extern __attribute__((visibility("hidden"))) bool tt_ticks_are_cycles;
 
 /* Picks the clock, once for the life of the process. Not thread-safe. */
 void tt_ticks_choose(void);
+/* In its place: takes a recorder's clock. */
+void tt_ticks_adopt(bool cycles);
 int64_t tt_monotonic_ns(void);
 
 static inline int64_t tt_ticks(void)

@@ -9,7 +9,7 @@
 
 enum {
     TT_LOG_MAJOR = 1,
-    TT_LOG_MINOR = 0,
+    TT_LOG_MINOR = 1,
     TT_LOG_MAGIC_SIZE = 8,
     TT_LOG_HEADER_SIZE = 16,
     TT_BLOCK_SYNC_SIZE = 4,
@@ -31,6 +31,9 @@ enum { TT_CODEC_DEFLATE = 1, TT_CODEC_ZSTD = 2 };
 
 /* A large checkpoint takes several blocks. AFTER_GAP, on the first, says that events before it were left out. */
 enum { TT_CHECKPOINT_FIRST = 1, TT_CHECKPOINT_LAST = 2, TT_CHECKPOINT_AFTER_GAP = 4 };
+
+/* On an events block: it has only whole spans, which were reported after the events around them had been written. */
+enum { TT_EVENTS_LATE = 1 };
 
 /* A names block holds records, each a list of strings, and the text of the strings that are new. */
 enum { TT_RECORD_SITE = 1, TT_RECORD_TRACK, TT_RECORD_PHASE, TT_RECORD_META };

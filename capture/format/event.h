@@ -19,10 +19,16 @@ enum {
     TT_EV_MARK = 10,          /* A named instant. */
     TT_EV_PROFILER_MARK = 11, /* An instant that a profiler wrote about itself. */
     TT_EV_LOST = 12,          /* No name; LOST. */
+    TT_EV_INPUT = 13,         /* A tensor of the op that has just begun on its track; ADDRESS, TENSOR. */
+    TT_EV_OUTPUT = 14,        /* The same, of the op that is about to end. */
+    TT_EV_SAMPLE = 15,        /* Where its thread is; INTERVAL. */
+    TT_EV_SEGMENT_ALLOC = 16, /* The allocator; ADDRESS, SIZE. */
+    TT_EV_SEGMENT_FREE = 17,  /* The same. */
+    TT_EV_REUSABLE = 18,      /* The allocator; ADDRESS. A freed block that no stream uses any more. */
 
     TT_EV_END = 31, /* Closes the span with the same `span` id, on any track. */
 
-    /* From here on, each begins a span. Values: EXTERNAL_ID, CORRELATION, SEQUENCE. */
+    /* From here on, each begins a span. Values: EXTERNAL_ID, CORRELATION, SEQUENCE, SEQUENCE_THREAD. */
     TT_EV_OP = 32,
     TT_EV_SCOPE = 33,  /* A range that the program named. */
     TT_EV_FRAME = 34,  /* A Python call. */
@@ -33,6 +39,8 @@ enum {
     TT_EV_DEVICE_NOTE = 39, /* On a device's row, but not work: a wait, or the echo of a scope. */
     TT_EV_PROFILER = 40,    /* A profiler's own span. */
     TT_EV_OTHER = 41,
+    TT_EV_MODULE = 42,     /* One call of a part of a model; the site's type is its class. */
+    TT_EV_COLLECTION = 43, /* Of garbage. */
 
     TT_EV_KINDS = 60, /* A log holds kinds below this; the toolkit has a few of its own above. */
 };
@@ -52,8 +60,11 @@ enum {
     TT_V_REAL = 1, /* The bits of a double. */
     TT_V_LOST = 0,
     TT_V_EXTERNAL_ID = 0,
-    TT_V_CORRELATION = 1, /* Joins a call to the device work that it launched. */
-    TT_V_SEQUENCE = 2,    /* Joins a backward op to its forward op. */
+    TT_V_CORRELATION = 1,     /* Joins a call to the device work that it launched. */
+    TT_V_SEQUENCE = 2,        /* Joins a backward op to its forward op. */
+    TT_V_SEQUENCE_THREAD = 3, /* Each thread counts sequence numbers for itself. */
+    TT_V_TENSOR = 1,
+    TT_V_INTERVAL = 0,
     TT_VALUES = 4,
 };
 
@@ -88,12 +99,23 @@ static inline bool tt_begins_span(unsigned kind)
 /* A later release's. Its spans need no such test: they are shown as TT_EV_OTHER is. */
 static inline bool tt_is_unknown(unsigned kind)
 {
-    return kind > TT_EV_LOST && kind < TT_EV_END;
+    return kind > TT_EV_REUSABLE && kind < TT_EV_END;
 }
 
 static inline bool tt_is_device_work(unsigned kind)
 {
     return kind >= TT_EV_KERNEL && kind <= TT_EV_FILL;
+}
+
+static inline bool tt_is_tensor(unsigned kind)
+{
+    return kind == TT_EV_INPUT || kind == TT_EV_OUTPUT;
+}
+
+/* What an allocator does. It outlasts a pause or a dropped step, since later maps depend on it. */
+static inline bool tt_is_memory(unsigned kind)
+{
+    return kind == TT_EV_ALLOC || kind == TT_EV_FREE || (kind >= TT_EV_SEGMENT_ALLOC && kind <= TT_EV_REUSABLE);
 }
 
 static inline bool tt_has_value(const tt_event *event, unsigned slot)

@@ -5,7 +5,6 @@
 #include <zlib.h>
 
 #include "format/encode.h"
-#include "format/state.h"
 
 enum {
     INDEX_ENTRIES = 1024, /* An index block is written this often, so the writer's memory stays bounded. */
@@ -260,6 +259,19 @@ bool tt_log_stream_write(tt_log_stream *s, const tt_event *events, size_t count,
 {
     return write_names(s, s->written, true) && (!count || write_events(s, events, count, clock)) &&
            write_lost_total(s) && write_second_copies(s);
+}
+
+bool tt_log_stream_write_late(tt_log_stream *s, const tt_event *events, size_t count, tt_step_range steps)
+{
+    tt_log_writer *w = s->writer;
+    tt_block_header header = {.kind = TT_BLOCK_EVENTS,
+                              .flags = TT_EVENTS_LATE,
+                              .min_time = events[0].time,
+                              .max_time = events[count - 1].time,
+                              .min_step = steps.min,
+                              .max_step = steps.max};
+    return write_names(s, s->written, true) && encode(s, &header, events, count, TT_CLOCK_NS) &&
+           seal_block(w, &header) && emit_block(w, w->block.at, w->block.len) && write_second_copies(s);
 }
 
 bool tt_log_stream_close(tt_log_stream *s)

@@ -3,9 +3,7 @@
 #define TT_FORMAT_WRITER_H
 
 #include "format/block.h"
-#include "format/clock.h"
-#include "format/event.h"
-#include "format/names.h"
+#include "format/state.h"
 
 typedef struct tt_log_writer tt_log_writer;
 typedef struct tt_log_stream tt_log_stream; /* One process's part of a log. */
@@ -36,6 +34,8 @@ bool tt_log_stream_name(tt_log_stream *stream, const tt_names *names, tt_event *
 /* Writes pending names and metadata, then one block of at most TT_MAX_BLOCK_EVENTS named events (perhaps none), in
  * order of time; their order among equal times is kept. A block may overlap earlier ones in time. */
 bool tt_log_stream_write(tt_log_stream *stream, const tt_event *events, size_t count, tt_clock clock);
+/* The same for one or more whole spans of the past, in nanoseconds, with the steps that they can belong to. */
+bool tt_log_stream_write_late(tt_log_stream *stream, const tt_event *events, size_t count, tt_step_range steps);
 /* Records that the process ended in good order. */
 bool tt_log_stream_close(tt_log_stream *stream);
 /* Writes nothing. Accepts NULL. */

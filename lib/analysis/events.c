@@ -1,5 +1,7 @@
 /* Every event, in long form. */
-#include "core/json_text.h"
+#include "core/attribute.h"
+#include "format/json_text.h"
+#include "model/origin.h"
 #include "model/query.h"
 
 static const tt_column columns[] = {
@@ -11,6 +13,8 @@ static const tt_column columns[] = {
     {"address", TT_TYPE_UINT, TT_HINT_ADDRESS},     {"size", TT_TYPE_INT, TT_HINT_BYTES},
     {"value", TT_TYPE_REAL, TT_HINT_NONE},          {"category", TT_TYPE_TEXT, TT_HINT_NONE},
     {"thread_name", TT_TYPE_TEXT, TT_HINT_NONE},    {"args", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"module", TT_TYPE_TEXT, TT_HINT_NONE},         {"phase", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"forward", TT_TYPE_TEXT, TT_HINT_NONE},        {"source", TT_TYPE_TEXT, TT_HINT_NONE},
 };
 
 typedef struct {
@@ -18,9 +22,9 @@ typedef struct {
     const char *args[TT_VALUES]; /* The values that go into `args`. */
 } kind_words;
 
-#define SPAN_ARGS                                \
-    {                                            \
-        "external_id", "correlation", "sequence" \
+#define SPAN_ARGS                                                   \
+    {                                                               \
+        "external_id", "correlation", "sequence", "sequence_thread" \
     }
 #define BLOCK_ARGS                                      \
     {                                                   \
@@ -38,6 +42,12 @@ static const kind_words words[TT_EV_KINDS] = {
     [TT_EV_FAILED_CHUNK] = {"chunk", NULL, {NULL, NULL, "in_use"}},
     [TT_EV_COUNTER] = {"counter", NULL, {"integer"}},
     [TT_EV_LOST] = {"lost", NULL, {NULL}},
+    [TT_EV_INPUT] = {"input", NULL, {NULL, "tensor"}},
+    [TT_EV_OUTPUT] = {"output", NULL, {NULL, "tensor"}},
+    [TT_EV_SAMPLE] = {"sample", NULL, {NULL}},
+    [TT_EV_SEGMENT_ALLOC] = {"segment_alloc", NULL, {NULL}},
+    [TT_EV_SEGMENT_FREE] = {"segment_free", NULL, {NULL}},
+    [TT_EV_REUSABLE] = {"reusable", NULL, {NULL}},
     [TT_EV_OP] = {"cpu_start", "cpu_end", SPAN_ARGS},
     [TT_EV_SCOPE] = {"scope_start", "scope_end", SPAN_ARGS},
     [TT_EV_FRAME] = {"frame_start", "frame_end", SPAN_ARGS},
@@ -46,10 +56,13 @@ static const kind_words words[TT_EV_KINDS] = {
     [TT_EV_COPY] = {"gpu_start", "gpu_end", SPAN_ARGS},
     [TT_EV_FILL] = {"gpu_start", "gpu_end", SPAN_ARGS},
     [TT_EV_OTHER] = {"span_start", "span_end", SPAN_ARGS},
+    [TT_EV_MODULE] = {"module_start", "module_end", SPAN_ARGS},
+    [TT_EV_COLLECTION] = {"gc_start", "gc_end", SPAN_ARGS},
 };
 
 typedef struct {
     tt_query query;
+    tt_origins *origins;
     tt_buf text;
 } events;
 
@@ -94,9 +107,10 @@ static void put_args(events *e, tt_table *table, const tt_event *event, const tt
 static void put_amounts(tt_table *table, const tt_event *event)
 {
     unsigned kind = event->kind;
-    bool is_block = kind == TT_EV_ALLOC || kind == TT_EV_FREE || kind == TT_EV_ITER_CHUNK || kind == TT_EV_FAILED_CHUNK;
+    bool is_block = tt_is_memory(kind) || kind == TT_EV_ITER_CHUNK || kind == TT_EV_FAILED_CHUNK;
     unsigned size = is_block ? TT_V_SIZE : TT_V_REQUEST;
-    tt_put_int_if(table, is_block && tt_has_value(event, TT_V_ADDRESS), event->value[TT_V_ADDRESS]);
+    tt_put_int_if(table, (is_block || tt_is_tensor(kind)) && tt_has_value(event, TT_V_ADDRESS),
+                  event->value[TT_V_ADDRESS]);
     tt_put_int_if(table, (is_block || kind == TT_EV_REQUEST_FAILED) && tt_has_value(event, size), event->value[size]);
     if ((kind == TT_EV_COUNTER || kind == TT_EV_LOST) && tt_has_value(event, TT_V_INTEGER))
         tt_put_real(table, (double)event->value[TT_V_INTEGER]);
@@ -104,31 +118,59 @@ static void put_amounts(tt_table *table, const tt_event *event)
         tt_put_int_if(table, kind == TT_EV_COUNTER && tt_has_value(event, TT_V_REAL), event->value[TT_V_REAL]);
 }
 
-static void put_row(events *e, tt_table *table, const tt_event *event, const tt_context *context)
+/* Three cells: op, kernel and name. A tensor has its op's. */
+static void put_names(events *e, tt_table *table, const tt_event *event, const tt_context *context,
+                      const tt_origin *origin)
+{
+    tt_query *q = &e->query;
+    bool of_op = tt_is_tensor(context->kind);
+    const tt_site *site = tt_names_site(&q->trace->names, of_op ? origin->op : event->site);
+    unsigned kind = of_op ? TT_EV_OP : context->kind;
+    tt_identity identity = of_op ? origin->identity : tt_begins_span(kind) ? context->identity : (tt_identity){0};
+    bool is_op = tt_has_kernel(kind);
+    e->text.len = 0;
+    if (kind == TT_EV_PHASE || (is_op && identity.nth))
+        tt_identity_text(&e->text, q->trace, site->name, identity);
+    tt_put_text(table, tt_buf_view(&e->text));
+    tt_put_string(table, q, is_op ? tt_kernel_of(site, kind) : kind == TT_EV_MODULE ? site->type : 0);
+    tt_put_string(table, q, is_op ? 0 : site->name);
+}
+
+static void put_row(events *e, tt_table *table, const tt_event *event, const tt_context *context,
+                    const tt_origin *origin)
 {
     tt_query *q = &e->query;
     const tt_site *site = tt_names_site(&q->trace->names, event->site);
     const tt_track *track = &q->trace->names.tracks.at[event->track];
-    unsigned kind = context->kind;
-    bool is_op = tt_has_kernel(kind);
     tt_put_int(table, event->time);
-    tt_put_text(table, event_name(q, event, kind, site));
+    tt_put_text(table, event_name(q, event, context->kind, site));
     tt_put_text(table, tt_query_sess(q, context->step));
     tt_put_step(table, q, context->step);
     tt_put_string(table, q, track->thread);
-    e->text.len = 0;
-    if (kind == TT_EV_PHASE || (is_op && context->identity.nth))
-        tt_identity_text(&e->text, q->trace, site->name, kind == TT_EV_PHASE ? (tt_identity){0} : context->identity);
-    tt_put_text(table, tt_buf_view(&e->text));
-    tt_put_string(table, q, is_op ? tt_kernel_of(site, kind) : 0);
-    tt_put_string(table, q, is_op ? 0 : site->name);
-    tt_put_int_if(table, event->kind == TT_EV_END, event->kind == TT_EV_END ? event->time - context->begin : 0);
+    put_names(e, table, event, context, origin);
+    if (event->kind == TT_EV_END)
+        tt_put_int(table, event->time - context->begin);
+    else
+        tt_put_int_if(table, event->kind == TT_EV_SAMPLE && tt_has_value(event, TT_V_INTERVAL),
+                      event->value[TT_V_INTERVAL]);
     tt_put_string(table, q, site->device);
     put_amounts(table, event);
     tt_put_string(table, q, site->category);
     tt_put_string(table, q, track->label);
     put_args(e, table, event, site);
+    tt_put_origin(table, q->trace, origin);
+    e->text.len = 0;
+    tt_source_text(&e->text, &q->trace->names, event->site);
+    tt_put_text(table, tt_buf_view(&e->text));
     tt_row_end(table);
+}
+
+static bool keeps(tt_query *q, const tt_event *event, const tt_context *context, const tt_origin *origin)
+{
+    if (!tt_is_tensor(event->kind))
+        return tt_keeps_event(q, event, context);
+    return tt_keeps_event(q, &(tt_event){.time = event->time, .site = origin->op},
+                          &(tt_context){.step = context->step, .kind = TT_EV_OP, .identity = origin->identity});
 }
 
 static tt_status fill(void *state, tt_table *table, tt_error *err)
@@ -142,10 +184,12 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
             tt_query_explain_empty(&e->query, table, "events");
             break;
         }
+        tt_origin origin;
+        TT_NEED(tt_origins_see(e->origins, event, context, &origin), err);
         if (!tt_is_real(event, context))
             continue;
-        if (tt_keeps_event(&e->query, event, context))
-            put_row(e, table, event, context);
+        if (keeps(&e->query, event, context, &origin))
+            put_row(e, table, event, context, &origin);
         else
             e->query.passed_over++;
     }
@@ -157,6 +201,7 @@ static void release(void *state)
 {
     events *e = state;
     tt_query_close(&e->query);
+    tt_origins_free(e->origins);
     free(e->text.at);
     free(e);
 }
@@ -167,5 +212,7 @@ tt_status tt_events(tt_trace *trace, const tt_select *select, tt_table **out, tt
     events *e = calloc(1, sizeof *e);
     TT_NEED(e, err);
     tt_status status = tt_query_begin(&e->query, trace, select, TT_QUERY_MAY_SKIP, NULL, err);
+    if (status == TT_OK && !(e->origins = tt_origins_new(trace)))
+        status = tt_no_memory(err);
     return tt_query_table(&e->query, status, columns, TT_COUNT(columns), (tt_row_source){fill, release, e}, out, err);
 }

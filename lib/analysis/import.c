@@ -111,6 +111,8 @@ static bool describe(tt_log_stream *stream, const tt_source *source, const tt_se
     bool ok = true;
     for (size_t i = 0; i < TT_COUNT(facts); i++)
         ok = ok && tt_log_stream_meta(stream, tt_cstr(facts[i][0]), tt_cstr(facts[i][1]));
+    if (source->process)
+        ok = ok && tt_log_stream_meta(stream, TT_STR("tt.process"), tt_trace_string(source->trace, source->process));
     for (size_t i = 0; i < source->meta.len; i++)
         ok = ok && tt_log_stream_meta(stream, tt_trace_string(source->trace, source->meta.at[i].key),
                                       tt_trace_string(source->trace, source->meta.at[i].json));
@@ -141,6 +143,8 @@ static bool is_wanted(importer *im, tt_event *event, const tt_context *context)
     bool on_host = kind == TT_EV_OP || kind == TT_EV_CALL;
     if (kind == TT_EV_PHASE)
         return tt_keeps_event(q, event, context);
+    if (tt_is_tensor(kind))
+        return context->outer != TT_NONE && im->open.at[context->outer].id;
     if (on_host && context->outer != TT_NONE && im->open.at[context->outer].step == context->step)
         return im->open.at[context->outer].id != 0;
     if (!on_host && tt_begins_span(kind) && context->launch)
@@ -149,7 +153,7 @@ static bool is_wanted(importer *im, tt_event *event, const tt_context *context)
     if (tt_keeps_moment(q, context->step, event->time))
         return true;
     event->has &= (uint8_t)~TT_HAS_STEP;
-    return kind == TT_EV_ALLOC || kind == TT_EV_FREE || kind == TT_EV_LOST;
+    return tt_is_memory(kind) || kind == TT_EV_LOST;
 }
 
 static bool remember_span(importer *im, tt_event *event, const tt_context *context, bool wanted)

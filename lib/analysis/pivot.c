@@ -1,6 +1,8 @@
 /* One row per op per step: the columns, the order of the rows, and the passes that gather them. */
 #include "analysis/pivot.h"
 
+#include "core/attribute.h"
+
 static const char *const span_times[TT_SPAN_COLUMNS] = {"cpu_start", "launch", "cpu_end", "gpu_start", "gpu_end"};
 
 typedef struct {
@@ -36,9 +38,15 @@ static bool is_selected(tt_pivot_state *p, const tt_pivot_row *row)
     return selected;
 }
 
+static bool has_origin(const tt_pivot_state *p, const tt_pivot_row *row)
+{
+    return p->opts.context && row->kind != TT_EV_PHASE;
+}
+
 tt_status tt_pivot_keep(tt_pivot_state *p, const tt_pivot_row *row, tt_error *err)
 {
-    return is_selected(p, row) ? tt_sorter_add(p->rows, row->times[0], row, tt_pivot_row_size(p), err) : TT_OK;
+    size_t size = tt_pivot_row_size(p) + (has_origin(p, row) ? sizeof(tt_origin) : 0);
+    return is_selected(p, row) ? tt_sorter_add(p->rows, row->times[0], row, size, err) : TT_OK;
 }
 
 static int compare_rows(const void *context, const void *a, const void *b)
@@ -62,6 +70,17 @@ static int compare_rows(const void *context, const void *a, const void *b)
     int order = tt_str_compare(tt_buf_view(&p->ops[0]), tt_buf_view(&p->ops[1]));
     order = order ? order : tt_str_compare(kernels[0], kernels[1]);
     return order ? order : tt_str_compare(tt_query_sess(q, rows[0]->step), tt_query_sess(q, rows[1]->step));
+}
+
+static void put_context(const tt_pivot_state *p, tt_table *table, const tt_pivot_row *row)
+{
+    const tt_trace *trace = p->query.trace;
+    tt_origin origin = {0};
+    if (has_origin(p, row))
+        memcpy(&origin, row->times + p->width, sizeof origin);
+    tt_put_origin(table, trace, &origin);
+    tt_put_text(table, tt_attribute_json(&trace->names, row->site, TT_STR("Input type")));
+    tt_put_text(table, tt_attribute_json(&trace->names, row->site, TT_STR("Input Dims")));
 }
 
 static tt_status fill(void *state, tt_table *table, tt_error *err)
@@ -88,6 +107,8 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
             bool known = row->times[in->from] != TT_NO_TIME && row->times[in->to] != TT_NO_TIME;
             tt_put_int_if(table, known, known ? row->times[in->to] - row->times[in->from] : 0);
         }
+        if (p->shared.opts.context)
+            put_context(&p->shared, table, row);
         tt_row_end(table);
     }
     TT_NEED(!p->ops[0].failed && !p->ops[1].failed, err);
@@ -124,6 +145,15 @@ static bool add_intervals(pivot *p, bool with_spans)
         ok = ok && TT_PUSH(p->intervals, (interval){in->name, phases + in->from, phases + in->to});
     for (size_t i = 0; i < p->intervals.len; i++)
         ok = ok && add_column(p, p->intervals.at[i].name, "_ns", TT_TYPE_INT, TT_HINT_DURATION);
+    return ok;
+}
+
+static bool add_context_columns(pivot *p)
+{
+    static const char *const names[] = {"module", "phase", "forward", "input_types", "input_dims"};
+    bool ok = true;
+    for (size_t i = 0; p->shared.opts.context && i < TT_COUNT(names); i++)
+        ok = ok && add_column(p, names[i], "", TT_TYPE_TEXT, TT_HINT_NONE);
     return ok;
 }
 
@@ -194,7 +224,9 @@ static tt_status gather(pivot *p, tt_trace *trace, const tt_select *select, cons
     TT_TRY(tt_query_open(q, trace, select, TT_QUERY_SOURCE_STEPS | TT_QUERY_MAY_SKIP, err));
     bool has_phases = tt_trace_has(trace, TT_EV_PHASE);
     bool has_work = tt_has_device_work(trace), has_spans = tt_has_op_spans(trace);
-    TT_NEED(lay_out(p, has_spans) && (p->shared.rows = tt_sorter_new(&trace->budget, compare_rows, p)), err);
+    TT_NEED(lay_out(p, has_spans) && add_context_columns(p) &&
+                (p->shared.rows = tt_sorter_new(&trace->budget, compare_rows, p)),
+            err);
     TT_NEED(!has_spans || (p->from_spans = tt_span_rows_new(&p->shared)), err);
     TT_NEED(!has_phases || (p->from_phases = tt_phase_rows_new(&p->shared, false)), err);
     TT_TRY(tt_query_choose_steps(q, has_phases || has_work ? &(tt_observer){see_in_survey, p} : NULL, err));

@@ -2,6 +2,7 @@
 #ifndef TT_ANALYSIS_PIVOT_H
 #define TT_ANALYSIS_PIVOT_H
 
+#include "model/origin.h"
 #include "model/query.h"
 
 /* It sorts after every time. */
@@ -14,7 +15,7 @@ typedef struct {
     uint32_t step, site;
     tt_identity identity;
     uint32_t kind;
-    int64_t times[];
+    int64_t times[]; /* With `context`, a span's row has its tt_origin after them. */
 } tt_pivot_row;
 
 typedef struct {

@@ -9,6 +9,7 @@ typedef struct {
     uint32_t step, site;
     uint32_t device_site; /* Of its first device work; its own if it has none. */
     tt_identity identity;
+    tt_origin origin;
     uint8_t kind; /* 0 if it gets no row. */
     bool is_inner;
     bool launched_wanted; /* A kernel that --kernel names. */
@@ -22,6 +23,7 @@ struct tt_span_rows {
     const tt_record *next_work;
     TT_VEC(open_row) open; /* By slot. */
     tt_pivot_row *scratch;
+    tt_origins *origins; /* Only with `context`. */
 };
 
 tt_span_rows *tt_span_rows_new(tt_pivot_state *pivot)
@@ -31,8 +33,8 @@ tt_span_rows *tt_span_rows_new(tt_pivot_state *pivot)
         return NULL;
     *r = (tt_span_rows){.pivot = pivot,
                         .work = tt_sorter_new(&pivot->query.trace->budget, NULL, NULL),
-                        .scratch = malloc(tt_pivot_row_size(pivot))};
-    if (!r->work || !r->scratch) {
+                        .scratch = malloc(tt_pivot_row_size(pivot) + sizeof(tt_origin))};
+    if (!r->work || !r->scratch || (pivot->opts.context && !(r->origins = tt_origins_new(pivot->query.trace)))) {
         tt_span_rows_free(r);
         return NULL;
     }
@@ -99,10 +101,12 @@ static tt_status finish_row(tt_span_rows *r, open_row *row, tt_error *err)
     }
     *r->scratch = (tt_pivot_row){.step = row->step, .site = row->site, .identity = row->identity, .kind = kind};
     memcpy(r->scratch->times + r->pivot->phases.len, row->times, sizeof row->times);
+    memcpy(r->scratch->times + r->pivot->width, &row->origin, sizeof row->origin);
     return tt_pivot_keep(r->pivot, r->scratch, err);
 }
 
-static tt_status begin_row(tt_span_rows *r, const tt_event *event, const tt_context *context, tt_error *err)
+static tt_status begin_row(tt_span_rows *r, const tt_event *event, const tt_context *context, tt_origin origin,
+                           tt_error *err)
 {
     TT_NEED(TT_EXTEND(r->open, (size_t)context->slot + 1), err);
     open_row *row = &r->open.at[context->slot];
@@ -113,6 +117,7 @@ static tt_status begin_row(tt_span_rows *r, const tt_event *event, const tt_cont
         .site = event->site,
         .device_site = event->site,
         .identity = context->identity,
+        .origin = origin,
         .kind = event->has & TT_IS_RESTATED ? 0 : event->kind,
         .is_inner = is_op && context->outer != TT_NONE,
         .times = {TT_NO_TIME, context->launch ? context->launch_time : TT_NO_TIME, TT_NO_TIME, TT_NO_TIME, TT_NO_TIME}};
@@ -120,9 +125,11 @@ static tt_status begin_row(tt_span_rows *r, const tt_event *event, const tt_cont
     return TT_OK;
 }
 
-static tt_status end_row(tt_span_rows *r, const tt_event *event, const tt_context *context, tt_error *err)
+static tt_status end_row(tt_span_rows *r, const tt_event *event, const tt_context *context, tt_origin origin,
+                         tt_error *err)
 {
     open_row *row = &r->open.at[context->slot];
+    row->origin = origin;
     row->is_inner &= context->outer != TT_NONE; /* It may have outlasted what it began in. */
     row->times[context->kind == TT_EV_OP ? TT_CPU_END : TT_GPU_END] = event->time;
     if (context->kind == TT_EV_OP && context->outer != TT_NONE && row->times[TT_GPU_START] != TT_NO_TIME)
@@ -136,8 +143,11 @@ tt_status tt_span_rows_see(tt_span_rows *r, tt_batch batch, tt_error *err)
     for (size_t i = 0; i < batch.count; i++) {
         const tt_event *event = &batch.events[i];
         const tt_context *context = &batch.contexts[i];
+        tt_origin origin = {0};
+        TT_NEED(!r->origins || tt_origins_see(r->origins, event, context, &origin), err);
         if (context->kind == TT_EV_OP || (tt_is_device_work(context->kind) && !context->in_op))
-            TT_TRY(event->kind == TT_EV_END ? end_row(r, event, context, err) : begin_row(r, event, context, err));
+            TT_TRY(event->kind == TT_EV_END ? end_row(r, event, context, origin, err)
+                                            : begin_row(r, event, context, origin, err));
         else if (event->kind == TT_EV_CALL && context->kind && context->launch)
             TT_TRY(see_call(r, event, context, err));
     }
@@ -159,5 +169,6 @@ void tt_span_rows_free(tt_span_rows *r)
     tt_sorter_free(r->work);
     free(r->open.at);
     free(r->scratch);
+    tt_origins_free(r->origins);
     free(r);
 }

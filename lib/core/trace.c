@@ -55,8 +55,8 @@ void *tt_trace_add_source(tt_trace *trace, size_t size, const char *path)
         free(copy);
         return NULL;
     }
-    *source =
-        (tt_source){.trace = trace, .index = (uint32_t)trace->sources.len - 1, .path = copy, .first_time = INT64_MAX};
+    uint32_t index = (uint32_t)trace->sources.len - 1;
+    *source = (tt_source){.trace = trace, .index = index, .eldest = index, .path = copy, .first_time = INT64_MAX};
     return source;
 }
 

@@ -9,6 +9,7 @@
 #include "core/sorter.h"
 #include "core/stream.h"
 #include "format/names.h"
+#include "format/step_list.h"
 
 /* All the ways in which an input can be less than its events. `import` keeps the counts. */
 typedef enum {
@@ -36,10 +37,6 @@ typedef struct {
     bool is_process;   /* Its sessions name processes, so the same name in another input is another session. */
 } tt_profile;
 
-typedef struct {
-    int64_t first, last;
-} tt_step_span;
-
 /* A hint that only these steps matter. A source may give more. */
 typedef struct {
     const tt_step_span *at;
@@ -51,6 +48,8 @@ typedef struct tt_source {
     void (*release)(struct tt_source *source); /* Frees the reader's part, but not the struct. */
     tt_trace *trace;
     uint32_t index;
+    uint32_t process; /* A string, the same in the sources that are parts of one process; or 0. */
+    uint32_t eldest;  /* The index of the first of those in its file. */
     char *path;
     const char *format;
     tt_profile profile;

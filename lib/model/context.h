@@ -9,7 +9,7 @@ typedef struct {
     uint32_t step; /* An index into the step table, which also gives the session. */
     uint8_t
         kind; /* The event's, but for an end its span's. 0 for one to pass over, such as an end with no beginning. */
-    /* The rest is set for spans' edges only. */
+    /* The rest is set for spans' edges only, but for `outer`, which a tensor has too. */
     bool in_op;     /* Device work: an op launched it. */
     uint32_t slot;  /* A small number that no other open span has, for arrays beside the model's. */
     uint32_t outer; /* The slot of the innermost op around it on its thread, or TT_NONE. */

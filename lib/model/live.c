@@ -35,6 +35,27 @@ static bool give_back(tt_allocator_state *a, tt_extent extent)
     return !extent.size || TT_PUSH(a->freed, extent);
 }
 
+/* What goes back to the system is neither used nor free. */
+static bool release_segment(tt_allocator_state *a, tt_extent segment)
+{
+    for (size_t i = 0, count = a->freed.len; i < count; i++) {
+        tt_extent range = a->freed.at[i];
+        if (range.origin >= end_of(segment) || end_of(range) <= segment.origin)
+            continue;
+        a->freed.at[i].size = TT_MAX(segment.origin, range.origin) - range.origin;
+        a->merged = 0;
+        if (end_of(range) > end_of(segment) &&
+            !TT_PUSH(a->freed, (tt_extent){end_of(segment), end_of(range) - end_of(segment)}))
+            return false;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < a->freed.len; i++)
+        if (a->freed.at[i].size)
+            a->freed.at[kept++] = a->freed.at[i];
+    a->freed.len = kept;
+    return true;
+}
+
 static bool update_sorted(tt_allocator_state *a)
 {
     if (!a->changed.len)
@@ -88,12 +109,14 @@ bool tt_live_see(tt_live *live, const tt_event *event)
             live->allocators.at[i].live.len = live->allocators.at[i].sorted.len = 0;
             tt_map_clear(&live->allocators.at[i].by_origin);
         }
-    if ((event->kind != TT_EV_ALLOC && event->kind != TT_EV_FREE) || !tt_has_value(event, TT_V_ADDRESS))
+    if (!tt_is_memory(event->kind) || event->kind == TT_EV_REUSABLE || !tt_has_value(event, TT_V_ADDRESS))
         return true;
     tt_allocator_state *a = allocator_of(live, event, process);
     if (!a)
         return false;
     tt_extent block = {(uint64_t)event->value[TT_V_ADDRESS], (uint64_t)TT_MAX(event->value[TT_V_SIZE], 0)};
+    if (event->kind == TT_EV_SEGMENT_ALLOC || event->kind == TT_EV_SEGMENT_FREE)
+        return !live->for_maps || (event->kind == TT_EV_SEGMENT_ALLOC ? give_back : release_segment)(a, block);
     if (live->for_maps && !note_change(a, block))
         return false;
     /* An address that is handed out twice was freed in between, whether or not the trace says so. */

@@ -97,6 +97,8 @@ static inline bool annotate(tt_model *m, tt_event *event, tt_context *context)
             return false;
     } else if (kind == TT_EV_ITER_START || kind == TT_EV_ITER_END) {
         see_iteration(m, event, session, context->step);
+    } else if (tt_is_tensor(kind)) {
+        context->outer = m->spans.innermost[event->track];
     } else if (tt_is_unknown(kind)) {
         context->kind = 0;
     } else if (kind >= TT_EV_RESTATE) {

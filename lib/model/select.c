@@ -5,32 +5,11 @@
 
 #include "core/calendar.h"
 
-static bool take_number(const char **at, int64_t *number)
-{
-    *at += strspn(*at, " ");
-    bool negative = **at == '-';
-    const char *digit = *at + negative;
-    if (!tt_is_digit(*digit))
-        return false;
-    for (*number = 0; tt_is_digit(*digit); digit++)
-        if (__builtin_mul_overflow(*number, 10, number) ||
-            __builtin_add_overflow(*number, negative ? '0' - *digit : *digit - '0', number))
-            return false;
-    *at = digit + strspn(digit, " ");
-    return true;
-}
-
 static tt_status parse_list(tt_selection *s, const char *text, tt_error *err)
 {
     for (const char *at = text;; at++) {
         tt_step_span span;
-        bool ok = take_number(&at, &span.first);
-        span.last = ok ? span.first : 0;
-        if (ok && *at == '-') {
-            span.last = INT64_MAX;
-            ok = !*++at || *at == ',' || take_number(&at, &span.last);
-        }
-        if (!ok || (*at && *at != ','))
+        if (!tt_take_step_span(&at, &span))
             return tt_fail(err, TT_BAD_ARGUMENT,
                            "--steps '%s': expected all, steady, salus or a list like 3,7,10-20,30-", text);
         if (span.first > span.last)

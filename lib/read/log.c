@@ -62,6 +62,13 @@ static tt_status share_out_blocks(tt_log_source *first, tt_map *streams, tt_erro
     return TT_OK;
 }
 
+static bool find_eldest(tt_source *source, tt_map *by_process)
+{
+    uint32_t eldest = tt_map_get(by_process, source->process, 0);
+    source->eldest = eldest == TT_NONE ? source->index : eldest;
+    return !source->process || tt_map_put(by_process, source->process, 0, source->eldest);
+}
+
 tt_status tt_read_log(tt_trace *trace, tt_input *input, tt_error *err)
 {
     tt_log_source *first = add_source(trace, input->file->name, NULL);
@@ -70,7 +77,7 @@ tt_status tt_read_log(tt_trace *trace, tt_input *input, tt_error *err)
     bool file_is_cut = first->base.tallies[TT_TALLY_CUT];
     tt_map streams = {0};
     tt_status status = share_out_blocks(first, &streams, err);
-    tt_map_free(&streams);
+    tt_map_clear(&streams);
     for (size_t i = first->base.index; i < trace->sources.len && status == TT_OK; i++) {
         tt_log_source *source = (tt_log_source *)trace->sources.at[i];
         const tt_log_block *last = source->blocks.len ? source->blocks.at[source->blocks.len - 1] : NULL;
@@ -78,6 +85,9 @@ tt_status tt_read_log(tt_trace *trace, tt_input *input, tt_error *err)
             tt_tally(&source->base, TT_TALLY_CUT, 1, "%s, byte %" PRIu64 ", where one process's events stop",
                      source->base.path, last->offset + TT_BLOCK_HEADER_SIZE + last->header.size);
         status = tt_log_read_names(source, err);
+        if (status == TT_OK && !find_eldest(&source->base, &streams))
+            status = tt_no_memory(err);
     }
+    tt_map_free(&streams);
     return status;
 }

@@ -15,6 +15,7 @@ typedef struct {
     TT_VEC(uint32_t) ids;     /* The strings of the record in hand. */
     tt_buf repaired;
     uint64_t stored_tallies[TT_TALLIES];
+    uint32_t process_name;
     bool invalid;
 } loader;
 
@@ -46,6 +47,12 @@ static bool take_meta(loader *l)
         profile->nanoseconds = number != 6;
     else if (tt_str_equal(key, TT_STR("steps")))
         profile->salus_steps = tt_str_equal(value, TT_STR("salus"));
+    else if (tt_str_equal(key, TT_STR("name")))
+        l->process_name = l->ids.at[1];
+    else if (tt_str_equal(key, TT_STR("process")))
+        source->process = l->ids.at[1];
+    else if (tt_str_equal(key, TT_STR("cancelled")))
+        l->source->has_cancelled = tt_parse_integer(value, &l->source->cancelled);
     else if (tt_str_equal(key, TT_STR("sessions"))) {
         profile->without_sess = tt_str_equal(value, TT_STR("none"));
         profile->is_process = tt_str_equal(value, TT_STR("processes"));
@@ -142,6 +149,18 @@ static tt_status take_records(loader *l, const tt_log_block *block, tt_bytes *se
     return TT_OK;
 }
 
+/* A process may learn its rank long after its first events. */
+static void rename_sessions(const loader *l)
+{
+    for (size_t i = 0; l->process_name && i < l->source->tracks.len; i++) {
+        tt_track *track = &l->names->tracks.at[l->source->tracks.at[i]];
+        tt_str sess = tt_names_string(l->names, track->sess), prefix = TT_STR("pid");
+        if (tt_str_starts(sess, prefix) && tt_str_equal((tt_str){sess.at + prefix.len, sess.len - prefix.len},
+                                                        tt_names_string(l->names, track->group)))
+            track->sess = l->process_name;
+    }
+}
+
 static tt_status load(loader *l, tt_error *err)
 {
     tt_log_source *source = l->source;
@@ -159,6 +178,7 @@ static tt_status load(loader *l, tt_error *err)
         if (l->unpacker.fault || l->invalid)
             tt_tally_damage(&source->base, block->offset, l->invalid ? "its names are malformed" : l->unpacker.fault);
     }
+    rename_sessions(l);
     for (tt_tally_kind kind = 0; kind < TT_TALLIES; kind++)
         tt_tally_imported(&source->base, kind, l->stored_tallies[kind]);
     return TT_OK;

@@ -9,6 +9,8 @@ typedef struct {
     tt_log_file *file;
     TT_VEC(tt_log_block *) blocks;          /* Its own, in the file's order. */
     TT_VEC(uint32_t) sites, tracks, phases; /* From the log's ids to the trace's. */
+    bool has_cancelled;                     /* An iteration that began, and was taken back. */
+    int64_t cancelled;
 } tt_log_source;
 
 /* Enters the stream's names in the trace's dictionary, and takes its metadata. */

@@ -53,23 +53,29 @@ static int by_time(const void *a, const void *b)
     return x->time != y->time ? TT_ORDER(x->time, y->time) : TT_ORDER(x->block, y->block);
 }
 
-/* Backwards, so that a wanted block can draw in those before it as far as a checkpoint. */
+/* Backwards, so that a wanted block can draw in those before it as far as a checkpoint. A late block changes
+ * nothing that is open, so it is read only for its own sake, but then from a checkpoint before its spans. */
 static bool make_plan(log_stream *s, const tt_wanted_steps *wanted)
 {
     bool reaching_back = !wanted;
-    int64_t earliest = INT64_MAX;
+    int64_t earliest = INT64_MAX, earliest_late = INT64_MAX;
     for (size_t i = s->source->blocks.len; i--;) {
         const tt_log_block *block = s->source->blocks.at[i];
         const tt_block_header *header = &block->header;
         bool is_events = header->kind == TT_BLOCK_EVENTS;
         if (!is_events && !(header->kind == TT_BLOCK_CHECKPOINT && header->flags & TT_CHECKPOINT_FIRST))
             continue;
+        if (is_events && header->flags & TT_EVENTS_LATE && wanted) {
+            if (!is_wanted(header, wanted))
+                continue;
+            earliest_late = TT_MIN(earliest_late, header->min_time);
+        }
         reaching_back = reaching_back || (is_events && is_wanted(header, wanted));
         if (reaching_back) {
             earliest = TT_MIN(earliest, header->min_time);
             if (!TT_PUSH(s->plan, (stop){header->min_time, i, false}))
                 return false;
-            reaching_back = is_events || !wanted;
+            reaching_back = is_events || !wanted || header->min_time > earliest_late;
         } else if (is_events && s->plan.len) {
             stop *checkpoint = &s->plan.at[s->plan.len - 1];
             *checkpoint = (stop){earliest, checkpoint->block, true}; /* Ahead of events that were written late. */
@@ -231,12 +237,23 @@ static bool stop_is_next(const log_stream *s)
            tt_heap_before(&s->active, &(tt_heap_entry){.key = next->time, .order = next->block}, s->active.at);
 }
 
+static void drop_cancelled(const tt_log_source *source, tt_event_vec *out, size_t from)
+{
+    for (size_t i = from; source->has_cancelled && i < out->len; i++)
+        if (TT_UNLIKELY(out->at[i].kind == TT_EV_ITER_START) && out->at[i].step == source->cancelled) {
+            memmove(out->at + i, out->at + i + 1, (--out->len - i) * sizeof *out->at);
+            break;
+        }
+}
+
 static tt_status read_log(tt_stream *stream, tt_event_vec *out, tt_error *err)
 {
     log_stream *s = (log_stream *)stream;
     for (size_t enough = out->len + TT_BATCH_EVENTS; out->len < enough;) {
+        size_t before = out->len;
         if (stop_is_next(s)) {
             TT_TRY(reach_next_stop(s, out, err));
+            drop_cancelled(s->source, out, before);
             continue;
         }
         if (!s->active.len)
@@ -254,6 +271,7 @@ static tt_status read_log(tt_stream *stream, tt_event_vec *out, tt_error *err)
             tt_decoded_event(&block, next++, to++);
         while (next < end && tt_decoded_time(&block, next) < until);
         out->len += next - j->next;
+        drop_cancelled(s->source, out, before);
         j->next = next;
         if (next < j->decoder.count) {
             tt_heap_advance(&s->active, tt_decoded_time(&block, next));

@@ -1,7 +1,7 @@
 #include "read/namer.h"
 
-#include "core/json_text.h"
 #include "core/utf8.h"
+#include "format/json_text.h"
 
 /* The memory of keys is only a cache, and starts afresh past this. */
 enum { KEY_BYTES = 8 << 20 };

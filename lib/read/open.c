@@ -179,7 +179,7 @@ static tt_status tell_sessions_apart(tt_trace *trace, tt_map *owners, tt_map *re
         /* TensorFlow's ops and a script's iterations. Salus's nameless events belong to no session. */
         bool nameless = !track->sess && (source->profile.without_sess || !track->thread);
         uint64_t key = (uint64_t)track->sess << 1 | nameless;
-        uint32_t sess = tt_map_get(renamed, key, track->process);
+        uint32_t sess = tt_map_get(renamed, key, source->eldest);
         if (sess == TT_NONE) {
             name->len = 0;
             tt_utf8_repair(name, nameless ? tt_cstr(base_name(source->path)) : tt_trace_string(trace, track->sess));
@@ -194,7 +194,7 @@ static tt_status tell_sessions_apart(tt_trace *trace, tt_map *owners, tt_map *re
             if (sess != track->sess && !nameless)
                 tt_note(&trace->notes,
                         "several inputs have a session of the same name; the later ones end in #2, #3 and so on");
-            TT_NEED(tt_map_put(owners, sess, 0, track->process) && tt_map_put(renamed, key, track->process, sess), err);
+            TT_NEED(tt_map_put(owners, sess, 0, track->process) && tt_map_put(renamed, key, source->eldest, sess), err);
         }
         track->sess = sess;
     }

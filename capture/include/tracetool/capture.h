@@ -17,7 +17,7 @@
 extern "C" {
 #endif
 
-/* Starting and stopping. TRACETOOL_LOG=path in the environment starts a capture before main, and exit stops one.
+/* Starting and stopping. `tracetool record`, or TRACETOOL_LOG=path, starts a capture before main; exit stops one.
  * An int result is 0 or an errno value. In an options struct, `size` is its sizeof, zero means the default, and fields
  * are only ever appended. A NULL struct means all the defaults. */
 
@@ -32,6 +32,10 @@ typedef struct {
     const char *path;   /* Replaced if it exists. Default: "logs.bin". */
     size_t buffer_size; /* Bytes for each thread, rounded up to a power of two from 4 KiB to 1 GiB. Default: 1 MiB. */
     tt_when_full when_full;
+    /* With either of these, only the chosen main iterations are recorded, and what is live in memory during them. */
+    uint64_t warmup;   /* How many to leave out at first. */
+    const char *steps; /* Their numbers, as in "3,7,100-200,900-". */
+    bool set_aside;    /* Rename a log that is there, as logs.bin.1, and do not replace it. */
 } tt_capture_opts;
 
 /* EALREADY if a capture is running, which then goes on; EBUSY if another process is writing that log. */
@@ -109,7 +113,9 @@ typedef struct {
 #define TT_OPEN_STEP INT64_MIN
 
 /* What the inline functions below are made of. Use them only from a language that cannot call those. The state is odd
- * while a capture runs, and 1 if it is also not paused. */
+ * while a capture runs, 1 if it is also not paused, and has TT_STATE_UNWANTED added during steps that were not chosen.
+ */
+#define TT_STATE_UNWANTED 0x80000000u
 TT_API extern uint32_t tt_capture_state;
 TT_API void tt_emit_iter_start(int64_t step, const tt_iter_opts *opts);
 TT_API void tt_emit_iter_end(int64_t step, const tt_iter_opts *opts);
@@ -131,22 +137,29 @@ static inline bool tt_capturing(void)
     return __builtin_expect(__atomic_load_n(&tt_capture_state, __ATOMIC_RELAXED) & 1, 0) != 0;
 }
 
-/* Whether a capture is running and not paused. Test it before work that only the log needs, such as making a map. */
+/* Whether a capture is running, not paused, and in a chosen step. Test it before work that only the log needs, such as
+ * making a map. */
 static inline bool tt_recording(void)
 {
     return __builtin_expect(__atomic_load_n(&tt_capture_state, __ATOMIC_RELAXED) == 1, 0) != 0;
 }
 
+/* Whether an iteration's marks are needed: recording may depend on them. */
+static inline bool tt_counting_steps(void)
+{
+    return __builtin_expect((__atomic_load_n(&tt_capture_state, __ATOMIC_RELAXED) & ~TT_STATE_UNWANTED) == 1, 0) != 0;
+}
+
 /* Between these two, the events of all the session's threads belong to `step`. */
 static inline void tt_iter_start(int64_t step, const tt_iter_opts *opts)
 {
-    if (tt_recording())
+    if (tt_counting_steps())
         tt_emit_iter_start(step, opts);
 }
 
 static inline void tt_iter_end(int64_t step, const tt_iter_opts *opts)
 {
-    if (tt_recording())
+    if (tt_counting_steps())
         tt_emit_iter_end(step, opts);
 }
 

@@ -69,6 +69,7 @@ typedef struct {
     tt_repeat repeat; /* Which time to keep when an op's event repeats. Default: as the source declares. */
     bool durations;   /* The intervals between events in place of their times. */
     bool top_level;   /* Leaves out ops that ran inside another. */
+    bool context __attribute__((aligned(8))); /* Adds module, phase, forward, input_types and input_dims. */
 } tt_pivot_opts;
 
 TT_API TT_MUST_USE tt_status tt_pivot(tt_trace *trace, const tt_select *select, const tt_pivot_opts *opts,

@@ -1,6 +1,6 @@
 /* Text as a JSON string. */
-#ifndef TT_CORE_JSON_TEXT_H
-#define TT_CORE_JSON_TEXT_H
+#ifndef TT_FORMAT_JSON_TEXT_H
+#define TT_FORMAT_JSON_TEXT_H
 
 #include "format/vec.h"
 

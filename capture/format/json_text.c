@@ -1,4 +1,4 @@
-#include "core/json_text.h"
+#include "format/json_text.h"
 
 #define EVERY_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 

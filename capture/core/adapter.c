@@ -1,0 +1,126 @@
+/* The events of adapter.h. */
+#include <tracetool/adapter.h>
+
+#include "core/hot.h"
+
+enum { TENSOR_WORDS = 4, PAST_WORDS = 2 + TT_VALUES };
+
+_Static_assert((int)TT_SPAN_OP == TT_EV_OP && (int)TT_SPAN_SCOPE == TT_EV_SCOPE && (int)TT_SPAN_CALL == TT_EV_CALL &&
+                   (int)TT_SPAN_KERNEL == TT_EV_KERNEL && (int)TT_SPAN_COPY == TT_EV_COPY &&
+                   (int)TT_SPAN_FILL == TT_EV_FILL && (int)TT_SPAN_WAIT == TT_EV_DEVICE_NOTE &&
+                   (int)TT_SPAN_MODULE == TT_EV_MODULE && (int)TT_SPAN_COLLECTION == TT_EV_COLLECTION,
+               "a span's kind is its number in the log");
+
+static unsigned known_kind(tt_span_kind kind)
+{
+    return tt_begins_span(kind) ? (unsigned)kind : TT_EV_OTHER;
+}
+
+tt_span tt_emit_span_begin(tt_span_kind kind, tt_name name)
+{
+    return begin_span(known_kind(kind), name);
+}
+
+HOT bool reserve(uint64_t words, uint64_t events)
+{
+    return has_room(words) || tt_thread_reserve(words, events, false);
+}
+
+HOT void put_tensors(draft *event, unsigned kind, uint64_t tick, const tt_tensor *tensors, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        put(event, tt_ring_pack(kind, HAS(TT_V_ADDRESS) | HAS(TT_V_TENSOR), tensors[i].name.id, 0));
+        put(event, tick);
+        put(event, tensors[i].storage);
+        put(event, tensors[i].id);
+    }
+}
+
+tt_span tt_emit_op_call(tt_name op, tt_sequence sequence, const tt_tensor *inputs, size_t count)
+{
+    if (!reserve(5 + TENSOR_WORDS * TT_MIN(count, TT_MAX_RING_WORDS), 2 + count))
+        return (tt_span){0};
+    uint64_t id = new_span_id(), tick = (uint64_t)tt_ticks();
+    unsigned has = sequence.number < 0 ? 0 : HAS(TT_V_SEQUENCE) | HAS(TT_V_SEQUENCE_THREAD);
+    draft event = {tt_self.loan.ring, tt_self.head, tt_self.mask};
+    put(&event, tt_ring_pack(TT_EV_OP, has, op.id, 0));
+    put(&event, tick);
+    put(&event, id);
+    if (has) {
+        put(&event, (uint64_t)sequence.number);
+        put(&event, sequence.thread);
+    }
+    put_tensors(&event, TT_EV_INPUT, tick, inputs, count);
+    publish(&event);
+    return (tt_span){id};
+}
+
+void tt_emit_op_return(tt_span span, const tt_tensor *outputs, size_t count)
+{
+    uint64_t end = tt_ring_pack(TT_EV_END, 0, 0, 0);
+    if (!may_end(span))
+        return;
+    if (!count || !reserve(3 + TENSOR_WORDS * TT_MIN(count, TT_MAX_RING_WORDS), count)) {
+        emit(end, 1, span.id, 0);
+        return;
+    }
+    uint64_t tick = (uint64_t)tt_ticks();
+    draft event = {tt_self.loan.ring, tt_self.head, tt_self.mask};
+    put_tensors(&event, TT_EV_OUTPUT, tick, outputs, count);
+    put(&event, end);
+    put(&event, tick);
+    put(&event, span.id);
+    publish(&event);
+}
+
+uint64_t tt_now(void)
+{
+    return (uint64_t)tt_ticks();
+}
+
+void tt_emit_past_span(const tt_past_span *span)
+{
+    if (!reserve(PAST_WORDS, 2))
+        return;
+    draft event = begin(tt_ring_pack(TT_RING_PAST, TT_HAS_VALUES, span->name.id, (uint16_t)known_kind(span->kind)));
+    put(&event, span->start);
+    put(&event, span->end);
+    put(&event, span->correlation);
+    put(&event, span->thread);
+    publish(&event);
+}
+
+void tt_emit_lost(uint64_t count)
+{
+    if (count && reserve(3, count))
+        append(tt_ring_pack(TT_EV_LOST, HAS(TT_V_LOST), 0, 0), 1, count, 0);
+}
+
+void tt_emit_sample(tt_name place, uint32_t thread, uint64_t interval_ns)
+{
+    emit(tt_ring_pack(TT_EV_SAMPLE, HAS(TT_V_INTERVAL) | HAS(TT_RING_THREAD), place.id, 0), 2, interval_ns, thread);
+}
+
+void tt_emit_segment_alloc(tt_name allocator, uint64_t address, uint64_t size)
+{
+    order_after_other_threads();
+    emit(tt_ring_pack(TT_EV_SEGMENT_ALLOC, HAS(TT_V_ADDRESS) | HAS(TT_V_SIZE), allocator.id, 0), 2, address, size);
+}
+
+void tt_emit_segment_free(tt_name allocator, uint64_t address, uint64_t size)
+{
+    order_after_other_threads();
+    emit(tt_ring_pack(TT_EV_SEGMENT_FREE, HAS(TT_V_ADDRESS) | HAS(TT_V_SIZE), allocator.id, 0), 2, address, size);
+}
+
+void tt_emit_mem_reusable(tt_name allocator, uint64_t address)
+{
+    order_after_other_threads();
+    emit(tt_ring_pack(TT_EV_REUSABLE, HAS(TT_V_ADDRESS), allocator.id, 0), 1, address, 0);
+}
+
+void tt_iter_cancel(int64_t step)
+{
+    if (tt_capturing())
+        emit(tt_ring_pack(TT_RING_CANCEL, TT_HAS_STEP, 0, 0), 1, (uint64_t)step, 0);
+}

@@ -1,0 +1,321 @@
+#include "core/feed.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "core/drain.h"
+#include "core/late.h"
+#include "core/sieve.h"
+
+enum { BATCH = 512 };
+
+/* Kinds that need more than copying into the block. */
+static const uint64_t special_kinds =
+    TT_KIND_BIT(TT_EV_ITER_START) | TT_KIND_BIT(TT_EV_ITER_END) | TT_KIND_BIT(TT_EV_SAMPLE) |
+    TT_KIND_BIT(TT_RING_PAST) | TT_KIND_BIT(TT_RING_PAUSE) | TT_KIND_BIT(TT_RING_GATE) | TT_KIND_BIT(TT_RING_CANCEL);
+
+struct tt_feed {
+    tt_feed_source source;
+    tt_log_stream *stream;
+    uint64_t metadata_revision;
+    tt_timeline timeline;
+    tt_drain drain;
+    tt_moment now;
+    const tt_feed *leader;
+    bool leads_itself;
+    tt_sieve sieve;
+    TT_VEC(uint32_t) allocator_of_site; /* Plus one. */
+    tt_map allocators;
+    tt_late late;
+    tt_feed_tally tally;
+    size_t count;
+    /* Large, and touched only as far as they are used. */
+    tt_history history;
+    tt_event batch[BATCH];
+    tt_event block[TT_MAX_BLOCK_EVENTS];
+};
+
+static uint32_t track_of(void *owner, tt_ring_context context)
+{
+    tt_feed *f = owner;
+    tt_ledger *ledger = f->source.hold(f->source.owner, &context);
+    if (!ledger)
+        return TT_NONE;
+    uint32_t track = tt_ledger_track(ledger, context);
+    f->source.release(f->source.owner);
+    return track;
+}
+
+tt_feed *tt_feed_new(tt_feed_source source, tt_log_writer *writer, tt_timeline start, bool narrow)
+{
+    tt_feed *f = calloc(1, sizeof *f);
+    if (!f)
+        return NULL;
+    f->source = source;
+    f->timeline = start;
+    f->drain = (tt_drain){.track_of = track_of, .owner = f, .floor = start.last.tick};
+    f->now = (tt_moment){.tick = INT64_MIN, .unwanted = narrow};
+    tt_history_add(&f->history, f->now);
+    f->stream = tt_log_stream_new(writer);
+    if (f->stream && tt_log_stream_meta(f->stream, TT_STR("tt.format"), TT_STR("capture")) &&
+        tt_log_stream_meta(f->stream, TT_STR("tt.digits"), TT_STR("9")))
+        return f;
+    tt_feed_free(f);
+    return NULL;
+}
+
+void tt_feed_follow(tt_feed *f, const tt_feed *leader)
+{
+    f->leader = f->leads_itself ? NULL : leader;
+}
+
+const tt_feed *tt_feed_leader(const tt_feed *f)
+{
+    return f->leader;
+}
+
+static const tt_history *gate_of(const tt_feed *f)
+{
+    while (f->leader)
+        f = f->leader;
+    return &f->history;
+}
+
+static bool describe(tt_feed *f, tt_event *events, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        f->tally.kinds |= TT_KIND_BIT(events[i].kind);
+        f->tally.ops += events[i].kind == TT_EV_OP;
+    }
+    tt_ledger *ledger = f->source.hold(f->source.owner, NULL);
+    if (!ledger)
+        return false;
+    bool ok = tt_ledger_describe(ledger, f->stream, events, count, &f->metadata_revision);
+    f->source.release(f->source.owner);
+    return ok;
+}
+
+static bool place_late_spans(tt_feed *f)
+{
+    tt_ledger *ledger = f->source.hold(f->source.owner, NULL);
+    if (!ledger)
+        return false;
+    for (tt_event *span = f->late.spans.at; span < TT_END(f->late.spans); span++)
+        span->track = tt_ledger_track_about(ledger, span->phase, span->site, (uint32_t)span->value[TT_RING_THREAD]);
+    f->source.release(f->source.owner);
+    return true;
+}
+
+/* After the block with the events around them, which settles the clock. Losses go into the next. */
+static bool write_late_spans(tt_feed *f, int64_t until)
+{
+    tt_late *late = &f->late;
+    tt_step_range steps;
+    uint64_t lost = 0;
+    if (!place_late_spans(f) || !tt_late_settle(late, &f->history, gate_of(f), &steps, &lost))
+        return false;
+    if (lost) {
+        tt_event *loss = &f->block[f->count++];
+        *loss = (tt_event){.time = until, .track = TT_NONE, .kind = TT_EV_LOST};
+        tt_set_value(loss, TT_V_LOST, (int64_t)lost);
+    }
+    return !late->edges.len || (describe(f, late->edges.at, late->edges.len) &&
+                                tt_log_stream_write_late(f->stream, late->edges.at, late->edges.len, steps));
+}
+
+/* Writes the events gathered so far. Later ones will have no tick before `until`. */
+static bool write_block(tt_feed *f, int64_t until)
+{
+    size_t count = f->count;
+    f->count = 0;
+    f->drain.floor = TT_MAX(f->drain.floor, until);
+    tt_clock clock = tt_timeline_extend(&f->timeline, until);
+    tt_history_add_line(&f->history, clock);
+    return describe(f, f->block, count) && tt_log_stream_write(f->stream, f->block, count, clock) &&
+           (!f->late.spans.len || write_late_spans(f, until));
+}
+
+static bool keep(tt_feed *f, const tt_event *event)
+{
+    f->block[f->count++] = *event;
+    return f->count < TT_MAX_BLOCK_EVENTS || write_block(f, event->time);
+}
+
+static bool keep_held(tt_feed *f, const tt_event *held, size_t count, int64_t time)
+{
+    for (size_t i = 0; i < count; i++) {
+        tt_event event = held[i];
+        event.time = time;
+        event.span = 0;
+        if (!keep(f, &event))
+            return false;
+    }
+    return true;
+}
+
+static bool release_held(tt_feed *f, int64_t time)
+{
+    tt_sieve *s = &f->sieve;
+    if (!s->segments.len && !s->blocks.len)
+        return true;
+    bool ok = keep_held(f, s->segments.at, s->segments.len, time) && keep_held(f, s->blocks.at, s->blocks.len, time);
+    tt_sieve_clear(s);
+    return ok;
+}
+
+/* A number that the names of one allocator share, or TT_NONE when memory runs out. */
+static uint32_t allocator_of(tt_feed *f, uint32_t site)
+{
+    if (site < f->allocator_of_site.len && f->allocator_of_site.at[site])
+        return f->allocator_of_site.at[site];
+    tt_ledger *ledger = f->source.hold(f->source.owner, NULL);
+    if (!ledger)
+        return TT_NONE;
+    site = site < ledger->names.sites.items.len ? site : 0;
+    uint64_t key = tt_allocator_key(tt_names_site(&ledger->names, site));
+    f->source.release(f->source.owner);
+    uint32_t number = tt_map_get(&f->allocators, key, 0);
+    if (number == TT_NONE && !tt_map_put(&f->allocators, key, 0, number = (uint32_t)f->allocators.len + 1))
+        return TT_NONE;
+    return TT_EXTEND(f->allocator_of_site, (size_t)site + 1) ? f->allocator_of_site.at[site] = number : TT_NONE;
+}
+
+static bool place_sample(tt_feed *f, tt_event *sample)
+{
+    tt_ledger *ledger = f->source.hold(f->source.owner, NULL);
+    if (!ledger)
+        return false;
+    sample->track = tt_ledger_track_about(ledger, sample->kind, 0, (uint32_t)sample->value[TT_RING_THREAD]);
+    sample->has &= (uint8_t) ~(1u << TT_RING_THREAD);
+    f->source.release(f->source.owner);
+    return true;
+}
+
+static void remember(tt_feed *f, const tt_event *event)
+{
+    f->now.tick = event->time;
+    tt_history_add(&f->history, f->now);
+}
+
+static bool cancel_step(tt_feed *f, int64_t step)
+{
+    if (!f->tally.in_step || f->now.step != step)
+        return true;
+    char number[24];
+    snprintf(number, sizeof number, "%" PRId64, step);
+    f->tally.in_step = false;
+    f->tally.steps--;
+    return tt_log_stream_meta(f->stream, TT_STR("tt.cancelled"), tt_cstr(number));
+}
+
+static bool take_event(tt_feed *f, tt_event *event)
+{
+    if (f->leader ? tt_history_at(gate_of(f), event->time)->unwanted : f->now.unwanted) {
+        uint32_t allocator = tt_is_memory(event->kind) ? allocator_of(f, event->site) : 0;
+        if (!tt_sieve_passes(&f->sieve, event, allocator))
+            return !f->sieve.failed && allocator != TT_NONE;
+    } else if (!release_held(f, event->time)) {
+        return false;
+    } else if (event->kind == TT_EV_END && tt_sieve_drops_end(&f->sieve, event)) {
+        return true;
+    }
+    if (event->kind == TT_EV_ITER_START && event->has & TT_HAS_STEP) {
+        f->now.step = event->step;
+        f->now.stepped = true;
+        f->tally.steps++;
+        remember(f, event);
+    }
+    if ((event->kind == TT_EV_ITER_START || event->kind == TT_EV_ITER_END) && !tt_is_auxiliary(event))
+        f->tally.in_step = event->kind == TT_EV_ITER_START;
+    return (event->kind != TT_EV_SAMPLE || place_sample(f, event)) && keep(f, event);
+}
+
+static bool take(tt_feed *f, tt_event *event)
+{
+    switch (event->kind) {
+    case TT_RING_PAST:
+        return TT_PUSH(f->late.spans, *event) &&
+               (f->late.spans.len < TT_MOST_LATE_SPANS || write_block(f, event->time));
+    case TT_RING_PAUSE:
+        f->now.paused = event->phase;
+        remember(f, event);
+        return true;
+    case TT_RING_GATE:
+        f->leads_itself = true;
+        f->leader = NULL;
+        f->now.unwanted = event->phase;
+        f->tally.unwanted_steps += event->phase;
+        remember(f, event);
+        return true;
+    case TT_RING_CANCEL:
+        return cancel_step(f, event->step);
+    default:
+        return take_event(f, event);
+    }
+}
+
+/* Events are read straight into the block, and taken out again from the first that cannot simply stay. */
+static bool take_batch(tt_feed *f, size_t count)
+{
+    const tt_sieve *s = &f->sieve;
+    const tt_event *events = f->block + f->count;
+    uint64_t special = f->leader || f->now.unwanted || s->blocks.len || s->segments.len
+                           ? UINT64_MAX
+                           : special_kinds | (s->dropped_spans.len ? TT_KIND_BIT(TT_EV_END) : 0);
+    size_t plain = 0;
+    while (plain < count && !(special >> events[plain].kind & 1))
+        plain++;
+    memcpy(f->batch, events + plain, (count - plain) * sizeof *events);
+    f->count += plain;
+    for (size_t i = 0; i < count - plain; i++)
+        if (!take(f, &f->batch[i]))
+            return false;
+    return f->count < TT_MAX_BLOCK_EVENTS || write_block(f, f->drain.floor);
+}
+
+bool tt_feed_run(tt_feed *f, int64_t watermark, bool all)
+{
+    tt_drain *drain = &f->drain;
+    if (tt_ticks_boundary() < drain->floor) { /* A suspended machine may come back with its counter reset. */
+        if (!write_block(f, drain->floor) || (f->count && !write_block(f, drain->floor)))
+            return false;
+        tt_timeline_restart(&f->timeline);
+        drain->floor = f->timeline.last.tick;
+    }
+    uint64_t capacity;
+    for (tt_ring *ring; (ring = f->source.ring_at(f->source.owner, drain->cursors.len, &capacity));)
+        if (!tt_drain_add(drain, ring, capacity))
+            return false;
+    tt_drain_begin(drain, watermark);
+    for (size_t room = 0, count = 0; count == room;) {
+        room = TT_MIN(TT_MAX_BLOCK_EVENTS - f->count, BATCH);
+        count = tt_drain_read(drain, f->block + f->count, room);
+        if (!take_batch(f, count))
+            return false;
+    }
+    int64_t until = TT_MAX(watermark, drain->floor);
+    return !all || (write_block(f, until) && (!f->count || write_block(f, until)));
+}
+
+tt_log_stream *tt_feed_stream(const tt_feed *f)
+{
+    return f->stream;
+}
+
+tt_feed_tally tt_feed_count(const tt_feed *f)
+{
+    return f->tally;
+}
+
+void tt_feed_free(tt_feed *f)
+{
+    if (!f)
+        return;
+    tt_log_stream_free(f->stream);
+    tt_drain_free(&f->drain);
+    tt_sieve_free(&f->sieve);
+    tt_late_free(&f->late);
+    tt_map_free(&f->allocators);
+    free(f->allocator_of_site.at);
+    free(f);
+}

@@ -1,0 +1,49 @@
+/* Carries one process's events from its rings into its stream of a log. It runs on that process's own writer thread, or
+ * in a recorder. */
+#ifndef TT_CORE_FEED_H
+#define TT_CORE_FEED_H
+
+#include "core/ledger.h"
+#include "core/ticks.h"
+
+/* A block is written when it is full or this old: the more iterations it holds, the better it compresses. */
+#define TT_BLOCK_AGE_NS INT64_C(900000000)
+
+typedef struct tt_feed tt_feed;
+
+typedef struct {
+    void *owner;
+    /* NULL past the last. Rings are only ever appended. */
+    tt_ring *(*ring_at)(void *owner, size_t index, uint64_t *capacity);
+    /* The ledger, with every name that the events read so far use. If `context` is given, it gets the ledger's string
+     * ids. NULL, with no `release` to follow, when memory runs out. */
+    tt_ledger *(*hold)(void *owner, tt_ring_context *context);
+    void (*release)(void *owner);
+} tt_feed_source;
+
+/* `start` is from before the first event. With `narrow`, nothing is wanted until the process says so. NULL when memory
+ * runs out. */
+tt_feed *tt_feed_new(tt_feed_source source, tt_log_writer *writer, tt_timeline start, bool narrow);
+/* For a process that serves another's steps, such as a data loader's worker: until it has steps of its own, it is
+ * recorded when the leader is. Run the leader first, to the same watermark. NULL ends that. */
+void tt_feed_follow(tt_feed *feed, const tt_feed *leader);
+const tt_feed *tt_feed_leader(const tt_feed *feed);
+
+/* Gathers the events before `watermark`, a tt_ticks_boundary from before the rings were last looked for, and writes the
+ * blocks that fill; with `all`, also the last one. False when memory runs out or the writer fails. */
+bool tt_feed_run(tt_feed *feed, int64_t watermark, bool all);
+
+tt_log_stream *tt_feed_stream(const tt_feed *feed);
+
+typedef struct {
+    uint64_t kinds; /* A bit for each kind of event that was written. */
+    uint64_t ops, steps;
+    uint64_t unwanted_steps; /* Stretches of them. */
+    bool in_step;
+} tt_feed_tally;
+
+tt_feed_tally tt_feed_count(const tt_feed *feed);
+/* Writes nothing. Accepts NULL. */
+void tt_feed_free(tt_feed *feed);
+
+#endif

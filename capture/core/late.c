@@ -1,0 +1,95 @@
+#include "core/late.h"
+
+#include "core/ring.h"
+
+enum { LAUNCHES = 1 << 16 };
+/* Above the ids that threads give their spans. */
+#define FIRST_SPAN (UINT64_C(1) << 62)
+/* Days at any counter's rate. A span further than this from its report has no true time. */
+#define MOST_TICKS_AWAY (INT64_C(1) << 50)
+
+struct tt_launch_tick {
+    int64_t correlation, tick;
+};
+
+static tt_launch_tick *launch_of(const tt_late *late, const tt_event *span)
+{
+    return &late->launches[(uint64_t)span->value[TT_PAST_CORRELATION] % LAUNCHES];
+}
+
+static bool is_plausible(const tt_event *span)
+{
+    int64_t start = span->value[TT_PAST_START], end = span->value[TT_PAST_END];
+    return start > 0 && start <= end && start > span->time - MOST_TICKS_AWAY && end - MOST_TICKS_AWAY < span->time;
+}
+
+/* While they are sorted, an edge's step orders it among others of its time. */
+enum { ENDS_EARLIER_SPAN, BEGINS, ENDS_EMPTY_SPAN };
+
+static int in_order(const void *a, const void *b)
+{
+    const tt_event *x = a, *y = b;
+    return x->time != y->time   ? TT_ORDER(x->time, y->time)
+           : x->step != y->step ? TT_ORDER(x->step, y->step)
+                                : TT_ORDER(x->span, y->span);
+}
+
+static void add_edges(tt_late *late, const tt_history *history, const tt_event *span)
+{
+    tt_event begin = {.time = tt_history_ns(history, span->value[TT_PAST_START]),
+                      .step = BEGINS,
+                      .span = FIRST_SPAN + late->next_span++,
+                      .site = span->site,
+                      .track = span->track,
+                      .kind = (uint8_t)span->phase};
+    tt_event end = {.time = TT_MAX(begin.time, tt_history_ns(history, span->value[TT_PAST_END])),
+                    .span = begin.span,
+                    .track = span->track,
+                    .kind = TT_EV_END};
+    end.step = end.time == begin.time ? ENDS_EMPTY_SPAN : ENDS_EARLIER_SPAN;
+    if (span->value[TT_PAST_CORRELATION])
+        tt_set_value(&begin, TT_V_CORRELATION, span->value[TT_PAST_CORRELATION]);
+    late->edges.at[late->edges.len++] = begin;
+    late->edges.at[late->edges.len++] = end;
+}
+
+bool tt_late_settle(tt_late *late, const tt_history *history, const tt_history *gate, tt_step_range *steps,
+                    uint64_t *lost)
+{
+    late->edges.len = 0;
+    if (!late->launches)
+        late->launches = calloc(LAUNCHES, sizeof *late->launches);
+    if (!late->launches || !TT_RESERVE(late->edges, 2 * late->spans.len))
+        return false;
+    for (const tt_event *span = late->spans.at; span < TT_END(late->spans); span++)
+        if (span->phase == TT_EV_CALL && is_plausible(span))
+            *launch_of(late, span) = (tt_launch_tick){span->value[TT_PAST_CORRELATION], span->value[TT_PAST_START]};
+    int64_t from = INT64_MAX, to = INT64_MIN;
+    for (const tt_event *span = late->spans.at; span < TT_END(late->spans); span++) {
+        if (!is_plausible(span) || !tt_begins_span(span->phase)) {
+            *lost += 2;
+            continue;
+        }
+        const tt_launch_tick *launch = launch_of(late, span);
+        bool launched = launch->correlation && launch->correlation == span->value[TT_PAST_CORRELATION];
+        int64_t tick = launched && span->phase != TT_EV_CALL ? launch->tick : span->value[TT_PAST_START];
+        if (tt_history_at(history, tick)->paused || tt_history_at(gate, tick)->unwanted)
+            continue;
+        from = TT_MIN(from, tick);
+        to = TT_MAX(to, span->value[TT_PAST_END]);
+        add_edges(late, history, span);
+    }
+    late->spans.len = 0;
+    if (!late->edges.len)
+        return true;
+    *steps = tt_history_steps(history, from, to);
+    qsort(late->edges.at, late->edges.len, sizeof *late->edges.at, in_order);
+    return true;
+}
+
+void tt_late_free(tt_late *late)
+{
+    free(late->spans.at);
+    free(late->edges.at);
+    free(late->launches);
+}

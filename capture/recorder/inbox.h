@@ -1,0 +1,27 @@
+/* The recorder's end of the wire: takes a job's messages, and maps the memory that they carry. */
+#ifndef TT_RECORDER_INBOX_H
+#define TT_RECORDER_INBOX_H
+
+#include "core/wire.h"
+
+typedef struct {
+    int fd; /* -1 once closed. */
+    tt_wire_address address;
+    bool met_other_version;
+} tt_inbox;
+
+typedef struct {
+    tt_wire_kind kind;
+    uint64_t sender;
+    pid_t pid;    /* As this process knows it. */
+    void *memory; /* The receiver's to unmap. NULL in a call. */
+    size_t size;
+} tt_delivery;
+
+/* Each int is 0 or an errno value. */
+int tt_inbox_open(tt_inbox *inbox);
+/* EAGAIN when there are no more. Passes over what is not from the job. */
+int tt_inbox_take(tt_inbox *inbox, tt_delivery *out);
+void tt_inbox_close(tt_inbox *inbox);
+
+#endif

@@ -1,0 +1,177 @@
+#include "recorder/member.h"
+
+#include <sys/mman.h>
+
+static uint32_t string_of(const tt_member *m, uint32_t id)
+{
+    return id < m->strings.len ? m->strings.at[id] : 0;
+}
+
+/* Every word of a site, but its count, is a string. Sites keep their ids, since they stay distinct. */
+static bool take_site(tt_member *m, tt_str entry)
+{
+    struct {
+        tt_site site;
+        tt_attr attrs[TT_MAX_ATTRS];
+    } copy;
+    uint32_t words[sizeof copy / sizeof(uint32_t)];
+    size_t len = TT_MIN(entry.len, sizeof copy);
+    if (len < sizeof copy.site)
+        return true;
+    memcpy(words, entry.at, len);
+    for (size_t i = 0; i < len / sizeof *words; i++)
+        words[i] = string_of(m, words[i]);
+    memcpy(&copy, words, len);
+    copy.site.attr_count = (uint32_t)((len - sizeof copy.site) / sizeof *copy.attrs);
+    return tt_names_add_site(&m->ledger.names, copy.site, copy.attrs) != TT_NONE;
+}
+
+static bool take_phase(tt_member *m, tt_str entry)
+{
+    tt_phase_def phase = {0};
+    memcpy(&phase, entry.at, TT_MIN(entry.len, sizeof phase));
+    phase = (tt_phase_def){string_of(m, phase.name), string_of(m, phase.interval), phase.flags};
+    return tt_names_add_phase(&m->ledger.names, phase) != TT_NONE;
+}
+
+static bool take_fact(tt_member *m, tt_str entry)
+{
+    uint32_t key;
+    if (entry.len < sizeof key)
+        return true;
+    memcpy(&key, entry.at, sizeof key);
+    tt_str value = {entry.at + sizeof key, entry.len - sizeof key};
+    m->host.hear_fact(m->host.recorder, tt_names_string(&m->ledger.names, string_of(m, key)), value);
+    return tt_ledger_set_fact(&m->ledger, string_of(m, key), value);
+}
+
+static bool take_entry(tt_member *m, uint32_t kind, tt_str entry)
+{
+    if (kind == TT_ENTRY_STRING) {
+        uint32_t id = tt_names_add_string(&m->ledger.names, entry);
+        return id != TT_NONE && TT_PUSH(m->strings, id);
+    }
+    return kind == TT_ENTRY_SITE    ? take_site(m, entry)
+           : kind == TT_ENTRY_PHASE ? take_phase(m, entry)
+                                    : kind != TT_ENTRY_FACT || take_fact(m, entry);
+}
+
+static bool read_part(tt_member *m, tt_mapping mapping)
+{
+    const tt_journal_part *part = mapping.memory;
+    uint64_t used = part->used;
+    used = TT_MIN(used, mapping.size - sizeof *part);
+    for (tt_entry entry; m->read + sizeof entry <= used; m->read += tt_entry_size(entry.len)) {
+        memcpy(&entry, part->entries + m->read, sizeof entry);
+        if (tt_entry_size(entry.len) <= used - m->read &&
+            !take_entry(m, entry.kind, (tt_str){part->entries + m->read + sizeof entry, entry.len}))
+            return false;
+    }
+    return true;
+}
+
+bool tt_member_catch_up(tt_member *m)
+{
+    while (m->journal.len) {
+        if (!read_part(m, m->journal.at[0]))
+            return false;
+        if (m->journal.len == 1)
+            break;
+        munmap(m->journal.at[0].memory, m->journal.at[0].size);
+        memmove(m->journal.at, m->journal.at + 1, --m->journal.len * sizeof *m->journal.at);
+        m->read = 0;
+    }
+    return true;
+}
+
+static tt_ledger *hold(void *owner, tt_ring_context *context)
+{
+    tt_member *m = owner;
+    if (!context || TT_MAX(context->session, context->label) >= m->strings.len) {
+        m->host.take_deliveries(m->host.recorder);
+        if (!tt_member_catch_up(m))
+            return NULL;
+    }
+    if (context)
+        *context = (tt_ring_context){string_of(m, context->session), context->tid, string_of(m, context->label)};
+    return &m->ledger;
+}
+
+static void release(void *owner)
+{
+    (void)owner;
+}
+
+static uint64_t capacity_of(size_t size)
+{
+    return size > sizeof(tt_ring) ? (size - sizeof(tt_ring)) / sizeof(uint64_t) : 0;
+}
+
+static tt_ring *ring_at(void *owner, size_t index, uint64_t *capacity)
+{
+    const tt_member *m = owner;
+    if (index >= m->rings.len)
+        return NULL;
+    *capacity = capacity_of(m->rings.at[index].size);
+    return m->rings.at[index].memory;
+}
+
+tt_member *tt_member_new(tt_member_host host, const tt_delivery *page, tt_log_writer *writer, int64_t epoch)
+{
+    tt_member *m = page->size == sizeof(tt_wire_page) ? malloc(sizeof *m) : NULL;
+    if (!m) {
+        munmap(page->memory, page->size);
+        return NULL;
+    }
+    *m = (tt_member){.host = host, .sender = page->sender, .pid = page->pid, .page = page->memory};
+    m->ledger.pid = (uint32_t)m->page->pid;
+    /* One epoch for the whole job, whatever happens to the date meanwhile. */
+    tt_timeline start = m->page->start;
+    start.last.ns += epoch - start.epoch;
+    start.epoch = epoch;
+    if (tt_names_init(&m->ledger.names) && TT_PUSH(m->strings, 0) &&
+        (m->feed = tt_feed_new((tt_feed_source){m, ring_at, hold, release}, writer, start, m->page->narrow)))
+        return m;
+    tt_member_free(m);
+    return NULL;
+}
+
+bool tt_member_add(tt_member *m, const tt_delivery *delivery)
+{
+    tt_mapping mapping = {delivery->memory, delivery->size};
+    uint64_t capacity = capacity_of(mapping.size);
+    bool taken = delivery->kind == TT_WIRE_RING
+                     ? capacity && !(capacity & (capacity - 1)) && TT_PUSH(m->rings, mapping)
+                     : mapping.size >= sizeof(tt_journal_part) && TT_PUSH(m->journal, mapping);
+    if (!taken)
+        munmap(mapping.memory, mapping.size);
+    return taken;
+}
+
+void tt_member_dismiss(tt_member *m)
+{
+    if (!m->page)
+        return;
+    m->page->closed = true;
+    tt_bell_ring(&m->page->flushed);
+    for (size_t i = 0; i < m->rings.len; i++) {
+        tt_bell_ring(&((tt_ring *)m->rings.at[i].memory)->room);
+        munmap(m->rings.at[i].memory, m->rings.at[i].size);
+    }
+    for (size_t i = 0; i < m->journal.len; i++)
+        munmap(m->journal.at[i].memory, m->journal.at[i].size);
+    munmap(m->page, sizeof *m->page);
+    m->page = NULL;
+    m->rings.len = m->journal.len = 0;
+}
+
+void tt_member_free(tt_member *m)
+{
+    tt_member_dismiss(m);
+    tt_feed_free(m->feed);
+    tt_ledger_free(&m->ledger);
+    free(m->rings.at);
+    free(m->journal.at);
+    free(m->strings.at);
+    free(m);
+}

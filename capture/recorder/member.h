@@ -1,0 +1,42 @@
+/* One process of a job, as the recorder knows it: its shared memory, and a copy of its names. */
+#ifndef TT_RECORDER_MEMBER_H
+#define TT_RECORDER_MEMBER_H
+
+#include "core/feed.h"
+#include "recorder/inbox.h"
+
+typedef struct {
+    void *memory;
+    size_t size;
+} tt_mapping;
+
+typedef struct {
+    void *recorder;
+    void (*take_deliveries)(void *recorder);
+    void (*hear_fact)(void *recorder, tt_str key, tt_str value);
+} tt_member_host;
+
+typedef struct {
+    tt_member_host host;
+    uint64_t sender;
+    uint64_t process; /* Shared by the members that are one process: across an exec, or two copies of the library. */
+    pid_t pid;
+    tt_wire_page *page;
+    tt_feed *feed;
+    bool leaving; /* It wrote its last event before this round began. */
+    TT_VEC(tt_mapping) rings, journal;
+    uint64_t read; /* Of the journal's first part. */
+    tt_ledger ledger;
+    TT_VEC(uint32_t) strings; /* From the process's ids to the ledger's. */
+} tt_member;
+
+/* These two take the delivery's memory, also when they fail for want of memory. */
+tt_member *tt_member_new(tt_member_host host, const tt_delivery *page, tt_log_writer *writer, int64_t epoch);
+bool tt_member_add(tt_member *member, const tt_delivery *delivery);
+/* Takes in the names and facts that have been delivered. False when memory runs out. */
+bool tt_member_catch_up(tt_member *member);
+/* Tells the process, if it still runs, that nothing more is read, and lets go of its memory. */
+void tt_member_dismiss(tt_member *member);
+void tt_member_free(tt_member *member);
+
+#endif

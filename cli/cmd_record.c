@@ -1,0 +1,46 @@
+#include "record.h"
+#include "request.h"
+
+#define FLAG(name, kind, field, ...) TT_FLAG(name, kind, tt_record_opts, field, __VA_ARGS__)
+
+static const tt_flag flags[] = {
+    FLAG("output", TEXT, output, "the log, " TT_DEFAULT_INPUT " by default; an earlier one is set aside",
+         .argument = "FILE", .letter = 'o'),
+    FLAG("warmup", COUNT, warmup, "do not record the first N steps", .argument = "N"),
+    FLAG("steps", TEXT, steps, "record only these steps, such as 100-200", .argument = "LIST"),
+    FLAG("manual-steps", SWITCH, manual_steps, "take steps from tracetool.step() alone"),
+    FLAG("malloc", SWITCH, heap, "also record the heap, with call sites"),
+    FLAG("no-cuda", SWITCH, no_cuda, "leave CUPTI to another profiler: no kernels, copies or CUDA calls"),
+    FLAG("sample-rate", TEXT, sample_rate,
+         "samples of the Python stack a second, up to 1000; 100 by default, 0 for none", .argument = "HZ"),
+    FLAG("when-full", CHOICE, when_full,
+         "if the recorder falls behind, wait for it (the default), or drop and count events", .value = TT_RECORD_WAIT,
+         TT_CHOICES("wait", "drop")),
+    FLAG("quiet", SWITCH, quiet, "do not describe the log at the end", .letter = 'q'),
+    {0},
+};
+
+static tt_status run(const tt_request *request, int *exit_status, tt_error *err)
+{
+    tt_status status = tt_record_check(request->opts, request->program, err);
+    if (status == TT_OK)
+        *exit_status = tt_record(request->opts, request->program);
+    return status;
+}
+
+const tt_command tt_cmd_record = {
+    .name = "record",
+    .about = "run a program, and record its ops, steps and memory",
+    .operands = "[FLAGS] -- PROGRAM [ARGUMENT...]",
+    .details = "The program needs no change. Its PyTorch ops and allocations, CUDA work, NVTX\n"
+               "ranges and Python samples go into one log, with those of its child processes.\n"
+               "The log can be read while it grows, and survives a crash. The exit status is\n"
+               "the program's, or 125 if the recorder itself fails.",
+    .examples = "tracetool record -- python train.py\n"
+                "tracetool record -o run.bin --steps 100-200 -- torchrun --nproc-per-node 8 train.py\n"
+                "tracetool record --malloc -- ./server",
+    .flags = flags,
+    .opts_size = sizeof(tt_record_opts),
+    .takes_program = true,
+    .run = run,
+};

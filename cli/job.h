@@ -1,0 +1,30 @@
+/* Runs a program under the recorder, as nearly as can be as if it ran by itself: its terminal, its signals and its end.
+ */
+#ifndef TT_CLI_JOB_H
+#define TT_CLI_JOB_H
+
+#include <signal.h>
+
+#include "recorder/recorder.h"
+
+enum { TT_EXIT_OWN_FAILURE = 125, TT_EXIT_CANNOT_RUN = 126, TT_EXIT_NOT_FOUND = 127 };
+
+typedef struct {
+    pid_t program, witness;
+    int signals;    /* A descriptor that delivers them all. */
+    int to_witness; /* A socket. */
+    sigset_t mask;  /* These two are as this process was given them, and as the program gets them. */
+    struct sigaction on_child;
+} tt_job;
+
+/* Takes over this process's signals. Call it before anything else is opened. False after saying why not. */
+bool tt_job_prepare(tt_job *job);
+/* 0, or after saying why not, the status to exit with. */
+int tt_job_start(tt_job *job, char *const *words);
+/* Serves the recorder until the program ends, and returns its status as waitpid gives it. */
+int tt_job_wait(tt_job *job, tt_recorder *recorder);
+void tt_job_release(tt_job *job);
+/* Ends this process by the signal that ended the program. Returns the shell's status for that, if it cannot. */
+int tt_die_by(int signal_number);
+
+#endif

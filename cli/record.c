@@ -1,0 +1,202 @@
+#include "record.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "adapters.h"
+#include "format/step_list.h"
+#include "job.h"
+#include "message.h"
+#include "request.h"
+
+enum { MOST_SAMPLES = 1000 };
+
+static const char *log_of(const tt_record_opts *opts)
+{
+    return opts->output ? opts->output : TT_DEFAULT_INPUT;
+}
+
+tt_status tt_record_check(const tt_record_opts *opts, char *const *program, tt_error *err)
+{
+    const char *rate = opts->sample_rate;
+    if (!program || !*program)
+        return tt_misuse(err, "record needs a program to run, as in 'tracetool record -- python train.py'");
+    if (strcmp(log_of(opts), "-") == 0)
+        return tt_misuse(err, "standard output is the program's; give -o a file or a named pipe");
+    if (rate && (rate[strspn(rate, "0123456789")] || strtoull(rate, NULL, 10) > MOST_SAMPLES))
+        return tt_misuse(err, "--sample-rate takes a whole number from 0 to %d, not '%s'", MOST_SAMPLES, rate);
+    size_t ranges = 0;
+    for (const char *at = opts->steps; at; at = *at ? at + 1 : NULL) {
+        tt_step_span span;
+        if (!tt_take_step_span(&at, &span) || span.first > span.last || ++ranges > TT_MOST_CHOSEN_RANGES)
+            return tt_misuse(err, "--steps '%s': expected a list like 3,7,100-200,900-, of at most %d rising ranges",
+                             opts->steps, TT_MOST_CHOSEN_RANGES);
+    }
+    return TT_OK;
+}
+
+static bool set(const char *variable, const char *value)
+{
+    return !value || setenv(variable, value, 1) == 0;
+}
+
+static bool pass_options(const tt_record_opts *opts)
+{
+    static const char *const when_full[] = {NULL, [TT_RECORD_WAIT] = "wait", [TT_RECORD_DROP] = "drop"};
+    char warmup[24];
+    snprintf(warmup, sizeof warmup, "%" PRIu64, opts->warmup);
+    return set("TRACETOOL_WARMUP", opts->warmup ? warmup : NULL) && set("TRACETOOL_STEPS", opts->steps) &&
+           set("TRACETOOL_SAMPLE_RATE", opts->sample_rate) && set("TRACETOOL_WHEN_FULL", when_full[opts->when_full]) &&
+           set("TRACETOOL_MANUAL_STEPS", opts->manual_steps ? "1" : NULL) &&
+           set("TRACETOOL_NO_CUDA", opts->no_cuda ? "1" : NULL);
+}
+
+/* As a shell would take it again. */
+static void print_word(FILE *out, const char *word)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%";
+    if (*word && !word[strspn(word, plain)]) {
+        fputs(word, out);
+        return;
+    }
+    fputc('\'', out);
+    for (; *word; word++)
+        *word == '\'' ? fputs("'\\''", out) : fputc(*word, out);
+    fputc('\'', out);
+}
+
+static void note_job(tt_recorder *recorder, const tt_record_opts *opts, char *const *program)
+{
+    char *command = NULL, text[PATH_MAX] = "";
+    size_t len;
+    FILE *out = open_memstream(&command, &len);
+    for (char *const *word = program; out && *word; word++) {
+        fputs(word == program ? "" : " ", out);
+        print_word(out, *word);
+    }
+    if (out && fclose(out) == 0)
+        tt_recorder_note(recorder, "command", command);
+    free(command);
+    if (getcwd(text, sizeof text))
+        tt_recorder_note(recorder, "directory", text);
+    if (gethostname(text, sizeof text - 1) == 0)
+        tt_recorder_note(recorder, "host", text);
+    tt_recorder_note(recorder, "tracetool", tt_version());
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    snprintf(text, sizeof text, "%lld%09ld", (long long)now.tv_sec, now.tv_nsec);
+    tt_recorder_note(recorder, "started_ns", text);
+    if (opts->steps)
+        tt_recorder_note(recorder, "recorded_steps", opts->steps);
+    if (opts->warmup)
+        tt_recorder_note(recorder, "warmup", getenv("TRACETOOL_WARMUP"));
+}
+
+static void note_end(tt_recorder *recorder, int status)
+{
+    char number[16];
+    snprintf(number, sizeof number, "%d", WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+    tt_recorder_note(recorder, WIFSIGNALED(status) ? "exit_signal" : "exit_status", number);
+}
+
+/* Those at the other ends of the program's pipes must see it close them. */
+static void leave_streams_to_program(void)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (null < 0)
+        return;
+    dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+    close(null);
+}
+
+static int run_job(tt_job *job, const tt_record_opts *opts, char *const *program, int *status,
+                   tt_recorder_outcome *outcome)
+{
+    tt_recorder *recorder = tt_recorder_open(log_of(opts), tt_say);
+    if (!recorder)
+        return TT_EXIT_OWN_FAILURE;
+    note_job(recorder, opts, program);
+    int failure = tt_recorder_announce(recorder) ? tt_job_start(job, program) : TT_EXIT_OWN_FAILURE;
+    if (failure) {
+        tt_recorder_abandon(recorder);
+        return failure;
+    }
+    if (*tt_recorder_earlier_log(recorder) && !opts->quiet)
+        tt_sayf("the earlier %s is now %s", log_of(opts), strrchr(tt_recorder_earlier_log(recorder), '/') + 1);
+    if (!opts->keep_streams)
+        leave_streams_to_program();
+    *status = tt_job_wait(job, recorder);
+    note_end(recorder, *status);
+    *outcome = tt_recorder_close(recorder, WIFSIGNALED(*status) ? job->program : 0);
+    return 0;
+}
+
+int tt_record_quietly(const tt_record_opts *opts, char *const *program, int *status, tt_recorder_outcome *outcome)
+{
+    tt_job job;
+    if (!pass_options(opts) || !tt_arrange_adapters(!opts->no_cuda, opts->heap) || !tt_job_prepare(&job))
+        return TT_EXIT_OWN_FAILURE;
+    int failure = run_job(&job, opts, program, status, outcome);
+    tt_job_release(&job);
+    return failure;
+}
+
+static const char *why_empty(const tt_record_opts *opts, const tt_recorder_outcome *got)
+{
+    char path[PATH_MAX];
+    if (got->processes && (opts->steps || opts->warmup))
+        return got->passed_steps
+                   ? "the program ended before the steps that were chosen"
+                   : "--steps and --warmup choose among steps, and none was found; tracetool.step() marks them";
+    if (got->gave_notice)
+        return "see above; 'tracetool doctor' checks the set-up";
+    if (got->saw_torch)
+        return "the program imported torch, but ran no op";
+    if (got->processes)
+        return "the program never imported torch, and marked nothing with tracetool.span() or tracetool.step()";
+    if (opts->heap)
+        return "--malloc cannot reach a program that is statically linked or set-user-id";
+    if (!tt_find_adapter(TT_PYTHON_MODULE, path))
+        return "this tracetool was built without Python's headers; install python3-dev and build it again";
+    return "no process used Python, CUDA, NVTX or the capture library. Python is out of reach under -I, -E or -S, and "
+           "so "
+           "is anything in a container, on another host or with a cleared environment; --malloc records the heap of "
+           "other "
+           "programs";
+}
+
+static void describe(const tt_record_opts *opts, const tt_recorder_outcome *got)
+{
+    if (got->still_running)
+        tt_sayf("%" PRIu64 " of the program's processes outlived it in the middle of a step, and go on without capture",
+                got->still_running);
+    if (got->failed)
+        return;
+    if (!got->has_events) {
+        tt_sayf("%s has no ops, steps or memory: %s", log_of(opts), why_empty(opts, got));
+    } else if (!opts->quiet) {
+        bool large = got->bytes >= 1000000;
+        tt_sayf("wrote %s (%.1f %s): %" PRIu64 " step%s, %" PRIu64 " op%s, %" PRIu64 " process%s", log_of(opts),
+                (double)got->bytes / (large ? 1e6 : 1e3), large ? "MB" : "kB", got->steps, got->steps == 1 ? "" : "s",
+                got->ops, got->ops == 1 ? "" : "s", got->processes, got->processes == 1 ? "" : "es");
+    }
+}
+
+int tt_record(const tt_record_opts *opts, char *const *program)
+{
+    int status = 0;
+    tt_recorder_outcome outcome = {0};
+    int failure = tt_record_quietly(opts, program, &status, &outcome);
+    if (failure)
+        return failure;
+    describe(opts, &outcome);
+    if (WIFSIGNALED(status))
+        return tt_die_by(WTERMSIG(status));
+    return WEXITSTATUS(status) || !outcome.failed ? WEXITSTATUS(status) : TT_EXIT_OWN_FAILURE;
+}

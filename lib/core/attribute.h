@@ -1,0 +1,14 @@
+/* Reading a site's attributes. */
+#ifndef TT_CORE_ATTRIBUTE_H
+#define TT_CORE_ATTRIBUTE_H
+
+#include "format/names.h"
+
+/* Empty if the site has none of that name. */
+tt_str tt_attribute_json(const tt_names *names, uint32_t site, tt_str key);
+/* Appends it, and a string without its quotes and escapes. */
+void tt_attribute_text(tt_buf *out, const tt_names *names, uint32_t site, tt_str key);
+/* Appends its place in the source, if it has one, as "train.py:12". */
+void tt_source_text(tt_buf *out, const tt_names *names, uint32_t site);
+
+#endif

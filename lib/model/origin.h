@@ -1,0 +1,28 @@
+/* Where an op came from: its module, its phase and, in the backward pass, its forward op. Only the tables that show
+ * these follow the events for them. */
+#ifndef TT_MODEL_ORIGIN_H
+#define TT_MODEL_ORIGIN_H
+
+#include "core/table.h"
+#include "model/context.h"
+
+/* Sites, or 0 for none. */
+typedef struct {
+    uint32_t op;     /* The op that it is, or the innermost one around it. */
+    uint32_t module; /* In the backward pass, that of the forward op. */
+    uint32_t forward;
+    tt_identity identity, forward_identity;
+} tt_origin;
+
+typedef struct tt_origins tt_origins;
+
+/* NULL when memory runs out. */
+tt_origins *tt_origins_new(const tt_trace *trace);
+/* Takes every event of a pass, in order. False when memory runs out. */
+bool tt_origins_see(tt_origins *origins, const tt_event *event, const tt_context *context, tt_origin *out);
+void tt_origins_free(tt_origins *origins);
+
+/* Three cells: module, phase and forward. */
+void tt_put_origin(tt_table *table, const tt_trace *trace, const tt_origin *origin);
+
+#endif
