@@ -18,8 +18,11 @@ static bool is_closing(unsigned kind)
 
 void tt_emit_slowly(uint64_t tag, unsigned count, uint64_t a, uint64_t b)
 {
-    if (tt_thread_reserve(2 + count, 1, is_closing(tt_ring_unpack(tag).kind)))
-        append(tag, count, a, b);
+    if (!tt_thread_reserve(2 + count, 1, is_closing(tt_ring_unpack(tag).kind)))
+        return;
+    append(tag, count, a, b);
+    if (tt_self.ending) /* libc frees memory after the last destructor, and a hook in free records that. */
+        tt_thread_end();
 }
 
 /* Zero gives an index that no phase has, and the writer then counts the event as lost. */

@@ -43,13 +43,19 @@ static void give_back(void)
     tt_self.loan = (tt_loan){0};
 }
 
+void tt_thread_end(void)
+{
+    tt_host_state saved = tt_enter();
+    give_back();
+    tt_self.ending = true;
+    tt_leave(saved);
+}
+
 /* A later destructor that records borrows a ring again, and this then runs again. */
 static void on_thread_exit(void *unused)
 {
     (void)unused;
-    tt_host_state saved = tt_enter();
-    give_back();
-    tt_leave(saved);
+    tt_thread_end();
 }
 
 static void make_exit_key(void)

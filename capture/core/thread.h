@@ -11,6 +11,7 @@ typedef struct {
     uint64_t next_span;
     tt_ring_context context;
     bool announced; /* The ring has this context. */
+    bool ending;    /* Its destructors have begun. */
     uint8_t depth;  /* Of calls into the library. */
 } tt_thread;
 
@@ -29,6 +30,9 @@ typedef struct {
 
 tt_host_state tt_enter(void);
 void tt_leave(tt_host_state saved);
+
+/* Gives back the ring of a thread that is ending. */
+void tt_thread_end(void);
 
 /* In the child, for the thread that forked. */
 void tt_thread_after_fork(void);
