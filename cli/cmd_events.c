@@ -6,5 +6,6 @@ const tt_command tt_cmd_events = {
     .details = "The long form of a trace, in order of time. The other tables are made from it.",
     .examples = "tracetool events --steps 12 --kernel 'Conv*'\n"
                 "tracetool events trace.json.gz --from 1.5s --to 2s -o events.jsonl",
+    .call_sites = true,
     .table = tt_events,
 };

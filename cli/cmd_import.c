@@ -7,5 +7,6 @@ const tt_command tt_cmd_import = {
                "it down, but internal ops are always kept.",
     .examples = "tracetool import trace.json.gz -o logs.bin\n"
                 "tracetool import ranks/ --steps 100-110 -o part.bin",
+    .call_sites = true,
     .save = tt_import,
 };

@@ -50,6 +50,7 @@ typedef struct {
     const char *examples;
     const tt_flag *flags; /* Its own, which set a size-tagged struct of `opts_size` bytes. */
     size_t opts_size;
+    bool call_sites; /* It shows or keeps them, so they are worth resolving. */
     tt_status (*table)(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err);
     tt_status (*table_with)(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err);
     tt_status (*save)(tt_trace *trace, const tt_select *select, const char *path, tt_error *err);

@@ -53,7 +53,8 @@ static tt_status run(tt_request *request, tt_error *err)
                          .threads = (size_t)request->threads,
                          .memory = (size_t)request->memory,
                          .progress = tt_meter_show,
-                         .progress_context = &meter};
+                         .progress_context = &meter,
+                         .call_sites = request->command->call_sites};
     tt_trace *trace;
     tt_table *table = NULL;
     status = tt_trace_open(request->inputs.at, request->inputs.count, &opts, &trace, err);

@@ -6,6 +6,7 @@
 
 #include "core/utf8.h"
 #include "read/readers.h"
+#include "symbols/call_sites.h"
 
 enum { MAX_FOLDER_DEPTH = 8 };
 
@@ -246,6 +247,8 @@ tt_status tt_trace_open(const char *const *paths, size_t count, const tt_open_op
     tt_map_free(&seen);
     if (status == TT_OK)
         status = combine(trace, err);
+    if (status == TT_OK && trace->opts.call_sites)
+        status = tt_resolve_call_sites(trace, err);
     if (status == TT_OK)
         *out = trace;
     else

@@ -17,6 +17,7 @@ typedef struct {
     /* Called often during long work, never by two threads at once. `total` is 0 where it is not known. */
     void (*progress)(void *context, const char *what, uint64_t done, uint64_t total);
     void *progress_context;
+    bool call_sites; /* Looks up recorded stacks in their binaries, to give files and lines: see docs/malloc.md. */
 } tt_open_opts;
 
 /* Reads files and folders as one trace; "-" is standard input. On failure `*out` is NULL. */

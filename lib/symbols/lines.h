@@ -1,0 +1,28 @@
+/* From an address in a binary to functions and lines. */
+#ifndef TT_SYMBOLS_LINES_H
+#define TT_SYMBOLS_LINES_H
+
+#include "format/vec.h"
+#include "symbols/binary.h"
+
+enum { TT_MAX_INLINED = 32 };
+
+/* Its strings are the binary's, and any may be NULL. */
+typedef struct {
+    const char *symbol; /* Perhaps mangled. */
+    const char *file;
+    const char *folder; /* That a relative `file` is in. */
+    uint64_t line;      /* 0 if it is not known. */
+} tt_source_frame;
+
+typedef struct tt_lines tt_lines;
+
+/* The binary must outlive it. NULL when memory runs out. */
+tt_lines *tt_lines_new(const tt_binary *binary);
+void tt_lines_free(tt_lines *lines); /* Accepts NULL. */
+
+/* The functions that were inlined at the address, innermost first, and then the one that holds them. Returns how many,
+ * which is 0 only when memory runs out. */
+size_t tt_lines_at(tt_lines *lines, uint64_t address, tt_source_frame frames[TT_MAX_INLINED]);
+
+#endif

@@ -1,0 +1,219 @@
+#include "symbols/places.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+
+#include "core/utf8.h"
+#include "format/json_text.h"
+#include "symbols/demangle.h"
+#include "symbols/lines.h"
+
+enum { MAX_NAME = 400, MAX_PATH = 4096, MAX_NOTES = 5 };
+
+typedef struct {
+    tt_trace *trace;
+    size_t unread; /* Modules. */
+    tt_buf description, function, file, text, repaired, json, frames;
+    /* Of the module in hand: */
+    const char *path;
+    tt_standing ceiling;
+    tt_lines *lines; /* NULL if its file cannot be read. */
+} resolver;
+
+static bool begins_with_any(const char *text, const char *const *prefixes)
+{
+    while (*prefixes && strncmp(text, *prefixes, strlen(*prefixes)) != 0)
+        prefixes++;
+    return *prefixes != NULL;
+}
+
+static tt_standing standing_of_module(const char *path)
+{
+    static const char *const runtimes[] = {"libc.so",  "libc-2.",       "ld-linux",     "ld-2.",
+                                           "libdl.so", "libpthread.so", "libstdc++",    "libc++",
+                                           "libgcc_s", "libgfortran",   "libtracetool", NULL};
+    static const char *const system_folders[] = {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", NULL};
+    return begins_with_any(tt_file_name(path), runtimes) ? TT_IN_RUNTIME
+           : begins_with_any(path, system_folders)       ? TT_IN_SYSTEM
+                                                         : TT_IN_USER;
+}
+
+static tt_standing standing_of_frame(const resolver *r, bool has_line)
+{
+    static const char *const runtime_names[] = {"std::", "__gnu_cxx::", "operator new", "__cxa_", NULL};
+    static const char *const runtime_headers[] = {"/include/c++/", "/lib/gcc/", "/lib/clang/"};
+    if (begins_with_any(r->function.at, runtime_names))
+        return TT_IN_RUNTIME;
+    for (size_t i = 0; has_line && i < TT_COUNT(runtime_headers); i++)
+        if (strstr(r->file.at, runtime_headers[i]))
+            return TT_IN_RUNTIME;
+    tt_standing standing = !has_line && r->lines                             ? TT_IN_UNLINED
+                           : has_line && strstr(r->file.at, "/usr/include/") ? TT_IN_SYSTEM
+                                                                             : TT_IN_USER;
+    return TT_MIN(standing, r->ceiling);
+}
+
+static void quote(resolver *r, tt_buf *out, const tt_buf *text)
+{
+    r->repaired.len = 0;
+    tt_utf8_repair(&r->repaired, tt_buf_view(text));
+    tt_json_quote(out, tt_buf_view(&r->repaired));
+}
+
+static uint32_t add_quoted(resolver *r, const tt_buf *text)
+{
+    r->json.len = 0;
+    quote(r, &r->json, text);
+    return tt_names_add_string(&r->trace->names, tt_buf_view(&r->json));
+}
+
+static bool out_of_memory(const resolver *r)
+{
+    return r->function.failed || r->file.failed || r->text.failed || r->repaired.failed || r->json.failed ||
+           r->frames.failed;
+}
+
+/* Leaves the function, the file and the two together in the resolver's buffers. */
+static void spell(resolver *r, const tt_place *place, const tt_source_frame *frame, bool has_line)
+{
+    r->function.len = r->file.len = r->text.len = 0;
+    if (frame->symbol)
+        tt_demangle(&r->function, frame->symbol);
+    r->function.len = TT_MIN(r->function.len, MAX_NAME);
+    bool has_name = r->function.len;
+    tt_buf_printf(&r->function, "%s", ""); /* For the NUL. */
+    if (has_name) {
+        tt_buf_str(&r->text, tt_buf_view(&r->function));
+        tt_buf_str(&r->text, TT_STR(" ("));
+    } else {
+        tt_buf_printf(&r->function, "%.*s+0x%" PRIx64, MAX_NAME, tt_file_name(r->path), place->address);
+    }
+    if (has_line) {
+        if (frame->file[0] != '/' && frame->folder && frame->folder[0] == '/')
+            tt_buf_printf(&r->file, "%.*s/", MAX_PATH, frame->folder);
+        tt_buf_printf(&r->file, "%.*s", MAX_PATH, frame->file);
+        tt_buf_str(&r->text, tt_buf_view(&r->file));
+        tt_buf_printf(&r->text, ":%" PRIu64, frame->line);
+    } else {
+        tt_buf_printf(&r->text, "%.*s+0x%" PRIx64, MAX_NAME, tt_file_name(r->path), place->address);
+    }
+    if (has_name)
+        tt_buf_byte(&r->text, ')');
+}
+
+static bool choose(resolver *r, tt_place *place, tt_standing standing, uint64_t line)
+{
+    place->standing = standing;
+    place->function = add_quoted(r, &r->function);
+    if (line && standing == TT_IN_USER) {
+        place->file = add_quoted(r, &r->file);
+        r->json.len = 0;
+        tt_buf_printf(&r->json, "%" PRIu64, line);
+        place->line = tt_names_add_string(&r->trace->names, tt_buf_view(&r->json));
+    }
+    return place->function != TT_NONE && place->file != TT_NONE && place->line != TT_NONE;
+}
+
+static bool resolve_place(resolver *r, tt_place *place)
+{
+    tt_source_frame frames[TT_MAX_INLINED] = {0};
+    size_t count = r->lines ? tt_lines_at(r->lines, place->address, frames) : 1;
+    r->frames.len = 0;
+    for (size_t i = 0; i < count; i++) {
+        bool has_line = frames[i].file && frames[i].line;
+        spell(r, place, &frames[i], has_line);
+        if (out_of_memory(r))
+            return false;
+        if (i)
+            tt_buf_byte(&r->frames, ',');
+        quote(r, &r->frames, &r->text);
+        tt_standing standing = standing_of_frame(r, has_line);
+        if ((!i || standing > place->standing) && !choose(r, place, standing, has_line ? frames[i].line : 0))
+            return false;
+    }
+    place->frames = tt_names_add_string(&r->trace->names, tt_buf_view(&r->frames));
+    return count && place->frames != TT_NONE && !out_of_memory(r);
+}
+
+static void note_unread(resolver *r, tt_binary_state state)
+{
+    if (++r->unread <= MAX_NOTES)
+        tt_note(&r->trace->notes,
+                "%.*s %s, so its call sites are offsets; name a folder that has the original in TRACETOOL_SYMBOLS",
+                MAX_PATH, r->path, state == TT_BINARY_CHANGED ? "has changed since it was recorded" : "cannot be read");
+}
+
+/* One at a time, so that only one binary's tables are in memory. */
+static bool resolve_module(resolver *r, tt_place *first, tt_place *end, bool can_read)
+{
+    tt_str given = tt_trace_string(r->trace, first->module);
+    json_t *parsed = json_loadb(given.at, given.len, JSON_DECODE_ANY, NULL);
+    r->description.len = 0;
+    tt_buf_printf(&r->description, "%s", json_is_string(parsed) ? json_string_value(parsed) : "? ?");
+    json_decref(parsed);
+    if (r->description.failed)
+        return false;
+    char *identity = r->description.at, *space = strchr(identity, ' ');
+    if (space)
+        *space = '\0';
+    r->path = space ? space + 1 : "?";
+    r->ceiling = standing_of_module(r->path);
+    tt_binary binary;
+    tt_binary_state state = can_read ? tt_binary_open(&binary, identity, r->path) : TT_BINARY_GONE;
+    if (can_read && state != TT_BINARY_FOUND)
+        note_unread(r, state);
+    r->lines = state == TT_BINARY_FOUND ? tt_lines_new(&binary) : NULL;
+    bool ok = r->lines || state != TT_BINARY_FOUND;
+    for (tt_place *place = first; ok && place < end; place++)
+        ok = resolve_place(r, place);
+    tt_lines_free(r->lines);
+    if (can_read)
+        tt_binary_close(&binary);
+    return ok;
+}
+
+static int by_module(const void *a, const void *b)
+{
+    const tt_place *x = a, *y = b;
+    return x->module != y->module ? TT_ORDER(x->module, y->module) : TT_ORDER(x->address, y->address);
+}
+
+bool tt_places_resolve(tt_places *places, tt_trace *trace)
+{
+    if (!places->all.len)
+        return true;
+    bool can_read = tt_elfutils_load(), ok = true;
+    if (!can_read)
+        tt_note(&trace->notes, "call sites are offsets, since libdw.so.1 cannot be loaded; install elfutils");
+    tt_place *all = places->all.at, *end = TT_END(places->all);
+    qsort(all, places->all.len, sizeof *all, by_module);
+    for (tt_place *place = all; place < end; place++)
+        tt_map_probe(&places->index, place->address, place->module)->value = (uint32_t)(place - all);
+    resolver r = {.trace = trace};
+    for (tt_place *first = all, *next = all; ok && first < end; first = next) {
+        while (next < end && next->module == first->module)
+            next++;
+        tt_progress(trace, "resolving call sites", (uint64_t)(first - all), places->all.len);
+        ok = resolve_module(&r, first, next, can_read);
+    }
+    if (r.unread > MAX_NOTES)
+        tt_note(&trace->notes, "the same goes for %zu more file%s", r.unread - MAX_NOTES,
+                tt_plural(r.unread - MAX_NOTES));
+    const tt_buf *buffers[] = {&r.description, &r.function, &r.file, &r.text, &r.repaired, &r.json, &r.frames};
+    for (size_t i = 0; i < TT_COUNT(buffers); i++)
+        free(buffers[i]->at);
+    return ok;
+}
+
+bool tt_places_add(tt_places *places, uint64_t address, uint32_t module)
+{
+    return tt_map_get(&places->index, address, module) != TT_NONE ||
+           (tt_map_put(&places->index, address, module, (uint32_t)places->all.len) &&
+            TT_PUSH(places->all, (tt_place){.address = address, .module = module}));
+}
+
+void tt_places_free(tt_places *places)
+{
+    free(places->all.at);
+    tt_map_free(&places->index);
+}
