@@ -17,6 +17,8 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+from heap import bench_heap
+
 HERE = Path(__file__).resolve().parent
 BUILD = Path(sys.argv[1]).resolve()
 CORPUS = Path(sys.argv[2]).resolve() if len(sys.argv) > 2 else None
@@ -206,6 +208,7 @@ def main():
     bench_log(texts[0], logs[0])
     bench_json(traces[0], real)
     bench_capture()
+    bench_heap(BUILD, Job, race, report)
     bench_size(real)
     bench_growth(
         [
