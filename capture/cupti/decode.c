@@ -64,7 +64,7 @@ static void emit_work(const char *title, const tt_work *work, uint64_t start, ui
 }
 
 /* The fields that the records of kernels, copies and memsets have in common, at different places. */
-#define WORK_OF(r)                                                                                    \
+#define WORK_OF(r)                                                                                      \
     .device = (r)->deviceId, .context = (r)->contextId, .stream = (r)->streamId, .graph = (r)->graphId, \
     .graph_node = (r)->graphNodeId
 

@@ -3,6 +3,7 @@
 #define TT_CUPTI_LIBRARY_H
 
 #include <cupti_activity.h>
+#include <cupti_version.h>
 #include <limits.h>
 
 #include "cupti/driver.h"

@@ -63,7 +63,7 @@ static bool await_period(void)
 }
 
 /* A flush that is not forced returns only buffers whose work has finished. A profiler that has taken over would get
- * them instead, and PyTorch's stops after a few dozen. So while CUPTI is silent, flushes become ever rarer. */
+ * them instead, nearly empty, and may keep them all. So while CUPTI is silent, flushes become ever rarer. */
 static void flush_periodically(void)
 {
     uint64_t traffic = 0, silent_periods = 0, next_try = 0;

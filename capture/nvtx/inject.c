@@ -36,7 +36,7 @@ static tt_name of_wide(uint32_t domain, const wchar_t *message)
 
 static tt_name of_event(uint32_t domain, const nvtxEventAttributes_t *event)
 {
-    /* Programs that leave `size` at zero are common, and no version of the struct has been shorter. */
+    /* `size` needs no test: the struct has had these fields since its first version. */
     if (!event || !tt_recording())
         return of_text(domain, NULL);
     if (event->messageType == NVTX_MESSAGE_TYPE_UNICODE)
@@ -168,7 +168,8 @@ static nvtxDomainHandle_t create_domain_w(const wchar_t *name)
 }
 
 /* The conditional makes the compiler check the function against NVTX's declaration. */
-#define ENTRY(module, call, function) [NVTX_CBID_##module##_##call] = (NvtxFunctionPointer)(1 ? (function) : (__typeof__(nvtx##call) *)0)
+#define ENTRY(module, call, function) \
+    [NVTX_CBID_##module##_##call] = (NvtxFunctionPointer)(1 ? (function) : (__typeof__(nvtx##call) *)0)
 
 static const NvtxFunctionPointer core[] = {
     ENTRY(CORE, MarkEx, mark_ex),
@@ -187,14 +188,10 @@ static const NvtxFunctionPointer core[] = {
 };
 
 static const NvtxFunctionPointer core2[] = {
-    ENTRY(CORE2, DomainMarkEx, domain_mark),
-    ENTRY(CORE2, DomainRangeStartEx, domain_start),
-    ENTRY(CORE2, DomainRangeEnd, domain_end),
-    ENTRY(CORE2, DomainRangePushEx, domain_push),
-    ENTRY(CORE2, DomainRangePop, domain_pop),
-    ENTRY(CORE2, DomainRegisterStringA, register_a),
-    ENTRY(CORE2, DomainRegisterStringW, register_w),
-    ENTRY(CORE2, DomainCreateA, create_domain_a),
+    ENTRY(CORE2, DomainMarkEx, domain_mark),         ENTRY(CORE2, DomainRangeStartEx, domain_start),
+    ENTRY(CORE2, DomainRangeEnd, domain_end),        ENTRY(CORE2, DomainRangePushEx, domain_push),
+    ENTRY(CORE2, DomainRangePop, domain_pop),        ENTRY(CORE2, DomainRegisterStringA, register_a),
+    ENTRY(CORE2, DomainRegisterStringW, register_w), ENTRY(CORE2, DomainCreateA, create_domain_a),
     ENTRY(CORE2, DomainCreateW, create_domain_w),
 };
 

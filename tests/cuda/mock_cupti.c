@@ -1,0 +1,242 @@
+/* A libcupti that handles buffers as the real one's headers say, and leaves it whatever works without a driver.
+ * MOCK_CUPTI is its version, MOCK_SUBSCRIBE the result of subscribing, and MOCK_REFUSE a kind that it lacks.
+ * MOCK_DEAF makes it trace the calls that it is told not to. */
+#include "mock.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { KINDS = 256, CALLS = 2048, MAX_TIMED = 1 << 15 };
+
+typedef struct buffer {
+    struct buffer *next;
+    uint8_t *bytes;
+    size_t size, used, timed;
+    uint32_t times_at[MAX_TIMED];
+} buffer;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+    CUpti_BuffersCallbackRequestFunc request;
+    CUpti_BuffersCallbackCompleteFunc complete;
+    buffer *newest;
+    bool enabled[KINDS], muted[2][CALLS], has_subscriber;
+    size_t dropped, flushes;
+} state;
+static _Atomic bool system_ids;
+static void *real;
+
+#define REAL(function) ((__typeof__(function) *)dlsym(real, #function))
+#define LOCKED(statement)            \
+    do {                             \
+        pthread_mutex_lock(&lock);   \
+        statement;                   \
+        pthread_mutex_unlock(&lock); \
+    } while (0)
+
+static buffer *with_room(size_t size)
+{
+    if (state.newest && state.newest->used + size <= state.newest->size)
+        return state.newest;
+    buffer *b = malloc(sizeof *b);
+    size_t max_records;
+    state.request(&b->bytes, &b->size, &max_records);
+    if (!b->bytes) {
+        free(b);
+        return NULL;
+    }
+    b->used = b->timed = 0;
+    b->next = state.newest;
+    return state.newest = b;
+}
+
+static void append(const void *record, size_t size, const void *times)
+{
+    buffer *b = with_room(size);
+    state.dropped += !b;
+    if (!b)
+        return;
+    memcpy(b->bytes + b->used, record, size);
+    if (times)
+        b->times_at[b->timed++] = (uint32_t)(b->used + (size_t)((const char *)times - (const char *)record));
+    b->used += size;
+}
+
+static void submit(const void *record, size_t size, const void *times)
+{
+    LOCKED(if (state.enabled[((const CUpti_Activity *)record)->kind]) append(record, size, times));
+}
+
+static void call(CUpti_ActivityKind kind, CUpti_CallbackId id, uint64_t start, uint32_t correlation)
+{
+    CUpti_ActivityAPI record = {.kind = kind,
+                                .cbid = id,
+                                .start = start,
+                                .end = mock_time(),
+                                .processId = (uint32_t)getpid(),
+                                .threadId = system_ids ? (uint32_t)syscall(SYS_gettid) : (uint32_t)pthread_self(),
+                                .correlationId = correlation};
+    LOCKED(if (state.enabled[kind] && !state.muted[kind == CUPTI_ACTIVITY_KIND_DRIVER][id % CALLS])
+               append(&record, sizeof record, NULL));
+}
+
+/* Forcing it wipes the times of unfinished work. */
+static bool finish(buffer *b, bool forced)
+{
+    uint64_t now = mock_time(), end;
+    for (size_t i = 0; i < b->timed; i++) {
+        memcpy(&end, b->bytes + b->times_at[i] + sizeof end, sizeof end);
+        if (end > now && !forced)
+            return false;
+        if (end > now)
+            memset(b->bytes + b->times_at[i], 0, 2 * sizeof end);
+    }
+    return true;
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t flag)
+{
+    buffer *ready = NULL;
+    pthread_mutex_lock(&lock);
+    CUpti_BuffersCallbackCompleteFunc complete = state.complete;
+    state.flushes++;
+    for (buffer **link = &state.newest, *b; (b = *link);) {
+        if (finish(b, flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)) {
+            *link = b->next;
+            b->next = ready;
+            ready = b;
+        } else {
+            link = &b->next;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    for (buffer *next; ready; ready = next) {
+        next = ready->next;
+        complete(NULL, 0, ready->bytes, ready->size, ready->used);
+        free(ready);
+    }
+    return complete ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_OPERATION;
+}
+
+static void drop(size_t records)
+{
+    LOCKED(state.dropped += records);
+}
+
+static void print_state(void)
+{
+    int kinds = 0, buffers = 0;
+    pthread_mutex_lock(&lock);
+    for (int i = 0; i < KINDS; i++)
+        kinds += state.enabled[i];
+    for (const buffer *b = state.newest; b; b = b->next)
+        buffers++;
+    printf("kinds=%d buffers=%d system_ids=%d subscribed=%d muted=%d flushes=%zu\n", kinds, buffers, system_ids,
+           state.has_subscriber, state.muted[0][CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020], state.flushes);
+    pthread_mutex_unlock(&lock);
+}
+
+CUptiResult cuptiGetVersion(uint32_t *version)
+{
+    /* Loaded only now, so that the adapter's search of the process finds the mock. */
+    if (!real && !(real = dlopen(REAL_CUPTI, RTLD_LAZY)))
+        abort();
+    *version = (uint32_t)mock_setting("MOCK_CUPTI", CUPTI_API_VERSION);
+    return CUPTI_SUCCESS;
+}
+
+__attribute__((constructor)) static void on_load(void)
+{
+    mock = (mock_hooks){submit, call, drop, print_state};
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t *bytes, size_t validBufferSizeBytes, CUpti_Activity **record)
+{
+    return REAL(cuptiActivityGetNextRecord)(bytes, validBufferSizeBytes, record);
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name)
+{
+    return REAL(cuptiGetCallbackName)(domain, cbid, name);
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
+{
+    return REAL(cuptiGetResultString)(result, str);
+}
+
+CUptiResult cuptiGetTimestamp(uint64_t *timestamp)
+{
+    *timestamp = mock_time();
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback, void *userdata)
+{
+    (void)callback, (void)userdata;
+    CUptiResult result = (CUptiResult)mock_setting("MOCK_SUBSCRIBE", 0);
+    *subscriber = (CUpti_SubscriberHandle)&state;
+    pthread_mutex_lock(&lock);
+    result = state.has_subscriber ? CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED : result;
+    state.has_subscriber |= result == CUPTI_SUCCESS;
+    pthread_mutex_unlock(&lock);
+    return result;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
+{
+    LOCKED(state.has_subscriber &= !subscriber);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type)
+{
+    system_ids = type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc funcBufferRequested,
+                                           CUpti_BuffersCallbackCompleteFunc funcBufferCompleted)
+{
+    LOCKED(state.request = funcBufferRequested; state.complete = funcBufferCompleted);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
+{
+    if (kind == mock_setting("MOCK_REFUSE", 0))
+        return CUPTI_ERROR_NOT_COMPATIBLE;
+    LOCKED(state.enabled[kind] = true);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
+{
+    LOCKED(state.enabled[kind] = false);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t streamId, size_t *dropped)
+{
+    (void)context, (void)streamId;
+    LOCKED(*dropped = state.dropped; state.dropped = 0);
+    return CUPTI_SUCCESS;
+}
+
+#if CUPTI_API_VERSION >= 23
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId cbid, uint8_t enable)
+{
+    LOCKED(state.muted[0][cbid] = !enable && !mock_setting("MOCK_DEAF", 0));
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId cbid, uint8_t enable)
+{
+    LOCKED(state.muted[1][cbid] = !enable && !mock_setting("MOCK_DEAF", 0));
+    return CUPTI_SUCCESS;
+}
+#endif

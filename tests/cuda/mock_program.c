@@ -1,0 +1,339 @@
+/* A CUDA program for the mock driver. Its arguments are actions, which it takes in turn: "init steps=3 stop". */
+#include "mock.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <tracetool/adapter.h>
+#include <unistd.h>
+
+#include "cupti/exports.h"
+
+#define FROM(variable, function) ((__typeof__(function) *)dlsym(dlopen(getenv(variable), RTLD_LAZY), #function))
+#define ADAPTER(function) FROM("MOCK_ADAPTER_PATH", function)
+#define CUPTI(function) FROM("MOCK_CUPTI_PATH", function)
+#define RUNTIME_CALL(name) call(CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_RUNTIME_TRACE_CBID_##name)
+#define US(count) ((uint64_t)(count)*MOCK_TICKS_PER_US)
+
+static void spin(long us)
+{
+    for (uint64_t until = mock_time() + US(us); mock_time() < until;)
+        continue;
+}
+
+static uint32_t call(CUpti_ActivityKind kind, CUpti_CallbackId id)
+{
+    static _Atomic uint32_t last = 100;
+    uint32_t correlation = ++last;
+    if (mock.call)
+        mock.call(kind, id, mock_time(), correlation);
+    return correlation;
+}
+
+/* Work that starts now. */
+#define SUBMIT(record, us)                                           \
+    do {                                                             \
+        (record).start = mock_time();                                \
+        (record).end = (record).start + US(us);                      \
+        if (mock.submit)                                             \
+            mock.submit(&(record), sizeof(record), &(record).start); \
+    } while (0)
+
+static NEWEST_Kernel kernel(const char *name, uint32_t correlation)
+{
+    return (NEWEST_Kernel){.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                           .name = name,
+                           .correlationId = correlation,
+                           .deviceId = 1,
+                           .contextId = 2,
+                           .streamId = 7,
+                           .gridX = 11,
+                           .gridY = 12,
+                           .gridZ = 13,
+                           .blockX = 32,
+                           .blockY = 4,
+                           .blockZ = 2,
+                           .registersPerThread = 40,
+                           .staticSharedMemory = 1000,
+                           .dynamicSharedMemory = 24};
+}
+
+static void launch(const char *name, long us)
+{
+    NEWEST_Kernel record = kernel(name, RUNTIME_CALL(cudaLaunchKernel_v7000));
+    SUBMIT(record, us);
+}
+
+static void wait_for(CUpti_ActivitySynchronizationType type, uint32_t context, uint32_t stream, uint32_t correlation)
+{
+    NEWEST_Synchronization record = {.kind = CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,
+                                     .type = type,
+                                     .contextId = context,
+                                     .streamId = stream,
+                                     .correlationId = correlation};
+    SUBMIT(record, 5);
+}
+
+static void every_record(void)
+{
+    NEWEST_Context context = {.kind = CUPTI_ACTIVITY_KIND_CONTEXT, .contextId = 5, .deviceId = 0};
+    mock.submit(&context, sizeof context, NULL);
+    RUNTIME_CALL(cudaGetDevice_v3020);
+    launch("_ZN2at6native4fillIfEEvPT_i", 100);
+    NEWEST_Kernel plain = kernel("f", call(CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel));
+    SUBMIT(plain, 200);
+    NEWEST_Memcpy copy = {.kind = CUPTI_ACTIVITY_KIND_MEMCPY,
+                          .correlationId = RUNTIME_CALL(cudaMemcpyAsync_v3020),
+                          .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD,
+                          .srcKind = CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE,
+                          .dstKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE,
+                          .bytes = UINT64_C(5) << 30,
+                          .deviceId = 1,
+                          .contextId = 2,
+                          .streamId = 8};
+    SUBMIT(copy, 300);
+    NEWEST_MemcpyPtoP peer = {.kind = CUPTI_ACTIVITY_KIND_MEMCPY2,
+                              .correlationId =
+                                  call(CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoD_v2),
+                              .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_PTOP,
+                              .srcKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE,
+                              .dstKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE,
+                              .bytes = 64,
+                              .deviceId = 1,
+                              .contextId = 2,
+                              .streamId = 9,
+                              .srcDeviceId = 1,
+                              .srcContextId = 2,
+                              .dstContextId = 5};
+    SUBMIT(peer, 400);
+    uint32_t graph_launch = RUNTIME_CALL(cudaGraphLaunch_v10000);
+    NEWEST_Memset fill = {.kind = CUPTI_ACTIVITY_KIND_MEMSET,
+                          .correlationId = graph_launch,
+                          .memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE,
+                          .bytes = 4,
+                          .deviceId = 1,
+                          .contextId = 2,
+                          .streamId = 10,
+                          .graphId = 3,
+                          .graphNodeId = UINT64_C(3) << 32};
+    SUBMIT(fill, 500);
+    NEWEST_Kernel node = kernel("node", graph_launch);
+    node.graphId = 3;
+    node.graphNodeId = (UINT64_C(3) << 32) + 1;
+    SUBMIT(node, 600);
+    wait_for(CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE, 2, 7, RUNTIME_CALL(cudaStreamSynchronize_v3020));
+    wait_for(CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE, 5, UINT32_MAX,
+             RUNTIME_CALL(cudaDeviceSynchronize_v3020));
+}
+
+static void *run_op(void *name)
+{
+    tt_span op = tt_op_begin(tt_define_op(name, name));
+    spin(20);
+    launch(name, 3000); /* It outlasts its op and its step. */
+    spin(20);
+    tt_span_end(op);
+    return NULL;
+}
+
+static void steps(long count)
+{
+    for (long step = 1; step <= count; step++) {
+        pthread_t thread;
+        tt_iter_start(step, NULL);
+        run_op("forward");
+        pthread_create(&thread, NULL, run_op, "backward");
+        pthread_join(thread, NULL);
+        tt_iter_end(step, NULL);
+    }
+}
+
+static void launches(long count)
+{
+    while (count--)
+        launch("brief", 0);
+}
+
+static void long_kernel(long ms)
+{
+    launch("long", ms * 1000);
+}
+
+/* A device that is never idle. */
+static void keep_busy(long ms)
+{
+    for (long i = 0; i < ms / 5; i++) {
+        launch("busy", 50000);
+        usleep(5000);
+    }
+}
+
+static void shapes(long count)
+{
+    for (int i = 1; i <= count; i++) {
+        NEWEST_Kernel record = kernel("ragged", 0);
+        record.gridX = i;
+        SUBMIT(record, 0);
+    }
+}
+
+static void graphs(long count)
+{
+    for (uint32_t i = 1; i <= count; i++) {
+        NEWEST_Kernel record = kernel("node", 0);
+        record.graphNodeId = record.graphId = i;
+        SUBMIT(record, 0);
+    }
+}
+
+/* No buffer can be returned, since work that never ends is in each. */
+static void clog(long count)
+{
+    NEWEST_Kernel record = kernel("stuck", 0);
+    record.start = mock_time();
+    record.end = UINT64_MAX;
+    while (count--)
+        mock.submit(&record, sizeof record, &record.start);
+}
+
+/* As CUPTI has them after another profiler has given it a clock: ours, and one that means nothing to us. */
+static void other_clocks(void)
+{
+    NEWEST_Kernel ours = kernel("on our clock", 0), alien = kernel("alien", 0);
+    ours.start = ours.end = tt_now();
+    alien.start = alien.end = 12345;
+    mock.submit(&ours, sizeof ours, NULL);
+    mock.submit(&alien, sizeof alien, NULL);
+}
+
+static _Atomic int rival_kernels;
+
+static void rival_lend(uint8_t **buffer, size_t *size, size_t *max_records)
+{
+    *buffer = malloc(*size = 1 << 16);
+    *max_records = 0;
+}
+
+static void rival_take(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size, size_t used)
+{
+    (void)context, (void)stream, (void)size;
+    for (CUpti_Activity *record = NULL; CUPTI(cuptiActivityGetNextRecord)(buffer, used, &record) == CUPTI_SUCCESS;)
+        rival_kernels += record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+    free(buffer);
+}
+
+static void rival_start(void)
+{
+    uint32_t version;
+    CUpti_SubscriberHandle subscriber;
+    if (CUPTI(cuptiGetVersion)(&version) || CUPTI(cuptiSubscribe)(&subscriber, NULL, NULL) ||
+        CUPTI(cuptiActivityRegisterCallbacks)(rival_lend, rival_take) ||
+        CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))
+        exit(3);
+}
+
+static void rival_report(void)
+{
+    CUPTI(cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    printf("rival_kernels=%d\n", rival_kernels);
+}
+
+static void check(void)
+{
+    char text[1024];
+    int status = ADAPTER(tt_cuda_check)(text, sizeof text);
+    printf("%d %s\n", status, text);
+}
+
+static void stop(void)
+{
+    uint64_t before = mock_time();
+    ADAPTER(tt_cuda_stop)();
+    printf("stop_ms=%d\n", (int)((mock_time() - before) / US(1000)));
+}
+
+static void fork_and_exit(void)
+{
+    int status = -1;
+    if (fork() == 0) {
+        ADAPTER(tt_cuda_give_way)("the child's profiler");
+        ADAPTER(tt_cuda_stop)();
+        exit(0);
+    }
+    wait(&status);
+    printf("child=%d\n", status);
+}
+
+static bool act_with_number(const char *action, long number)
+{
+    static const struct {
+        const char *name;
+        void (*act)(long number);
+    } actions[] = {{"steps", steps},   {"launch", launches}, {"long", long_kernel}, {"busy", keep_busy},
+                   {"shapes", shapes}, {"graphs", graphs},   {"clog", clog}};
+    for (size_t i = 0; i < sizeof actions / sizeof *actions; i++) {
+        if (strcmp(action, actions[i].name) == 0) {
+            actions[i].act(number);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void act(const char *action, long number)
+{
+#define IS(name) (strcmp(action, name) == 0)
+    if (IS("init"))
+        cuInit(0);
+    else if (IS("load"))
+        dlopen(getenv("MOCK_LOAD"), RTLD_LAZY);
+    else if (IS("start"))
+        printf("start=%d\n", ADAPTER(tt_cuda_start)());
+    else if (IS("stop"))
+        stop();
+    else if (IS("give-way"))
+        ADAPTER(tt_cuda_give_way)("torch.profiler");
+    else if (IS("check"))
+        check();
+    else if (IS("every-record"))
+        every_record();
+    else if (IS("other-clocks"))
+        other_clocks();
+    else if (IS("set-date-back"))
+        mock_set_date_back();
+    else if (IS("rival"))
+        rival_start();
+    else if (IS("rival-report"))
+        rival_report();
+    else if (IS("drop"))
+        mock.drop((size_t)number);
+    else if (IS("state"))
+        mock.print_state();
+    else if (IS("sleep"))
+        usleep((useconds_t)number * 1000);
+    else if (IS("pause"))
+        tt_capture_pause();
+    else if (IS("resume"))
+        tt_capture_resume();
+    else if (IS("fork"))
+        fork_and_exit();
+    else if (IS("kill"))
+        raise(tt_capture_flush() ? SIGABRT : SIGKILL);
+    else if (!act_with_number(action, number))
+        exit(2);
+}
+
+int main(int argc, char **argv)
+{
+    setvbuf(stdout, NULL, _IONBF, 0);
+    for (int i = 1; i < argc; i++) {
+        char *number = strchr(argv[i], '=');
+        if (number)
+            *number++ = '\0';
+        act(argv[i], number ? strtol(number, NULL, 10) : 1);
+    }
+    return 0;
+}
