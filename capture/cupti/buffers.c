@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <time.h>
-#include <tracetool/adapter.h>
+#include <tracetool/capture.h>
 #include <unistd.h>
 
 #include "cupti/decode.h"
@@ -93,6 +93,6 @@ uint64_t tt_buffers_traffic(void)
 void tt_buffers_count_dropped(void)
 {
     size_t dropped = 0;
-    if (pool.cupti->take_dropped(NULL, 0, &dropped) == CUPTI_SUCCESS && dropped && tt_capturing())
-        tt_emit_lost(dropped);
+    if (pool.cupti->take_dropped(NULL, 0, &dropped) == CUPTI_SUCCESS)
+        tt_decode_lose(dropped);
 }

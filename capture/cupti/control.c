@@ -91,10 +91,10 @@ static void at_exit(void)
 static void note_versions(void)
 {
     char text[32];
-    snprintf(text, sizeof text, "%d.%d", control.driver.major, control.driver.minor);
-    tt_set_metadata("cuda.driver", text);
+    snprintf(text, sizeof text, "%d", control.driver.version);
+    tt_set_metadata("cuda_driver_version", text);
     snprintf(text, sizeof text, "%u", control.cupti.version);
-    tt_set_metadata("cuda.cupti", text);
+    tt_set_metadata("cupti_version", text);
 }
 
 static tt_cuda_status start(void)

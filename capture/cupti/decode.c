@@ -195,6 +195,12 @@ static void take(const CUpti_Activity *header)
     }
 }
 
+void tt_decode_lose(uint64_t records)
+{
+    if (records && tt_capturing())
+        tt_emit_lost(2 * records); /* A span's start and its end. */
+}
+
 void tt_decode(uint8_t *buffer, size_t size)
 {
     pthread_mutex_lock(&decoder.lock);
@@ -205,8 +211,7 @@ void tt_decode(uint8_t *buffer, size_t size)
         take(record);
     /* An incomplete record hides the rest of its buffer, so this is a lower bound. */
     decoder.lost += result != CUPTI_ERROR_MAX_LIMIT_REACHED;
-    if (decoder.lost)
-        tt_emit_lost(decoder.lost);
+    tt_decode_lose(decoder.lost);
     decoder.lost = 0;
     pthread_mutex_unlock(&decoder.lock);
 }

@@ -10,5 +10,7 @@ void tt_decode_begin(const tt_cupti *cupti);
 void tt_decode_keep_time(void);
 /* Emits the records, and counts as lost those that cannot be placed in time. */
 void tt_decode(uint8_t *buffer, size_t size);
+/* Counts records as lost. */
+void tt_decode_lose(uint64_t records);
 
 #endif

@@ -1,9 +1,9 @@
 #include "cupti/driver.h"
 
-#include <stdio.h>
 #include <tracetool/capture.h>
 
 #include "cupti/bind.h"
+#include "format/vec.h"
 
 bool tt_driver_load(tt_driver *d)
 {
@@ -15,36 +15,39 @@ bool tt_driver_load(tt_driver *d)
                   TT_BIND(d->device_name, library, cuDeviceGetName) &&
                   TT_BIND(d->device_memory, library, cuDeviceTotalMem) &&
                   TT_BIND(d->device_attribute, library, cuDeviceGetAttribute) && get_version(&version) == CUDA_SUCCESS;
+    d->version = version;
     d->major = version / 1000;
     d->minor = version % 1000 / 10;
     return loaded;
 }
 
-bool tt_driver_describe(const tt_driver *d, int ordinal, char *text, size_t size)
+bool tt_driver_describe(const tt_driver *d, int ordinal, tt_gpu *gpu)
 {
     CUdevice device;
-    char name[128];
-    size_t bytes;
-    int major, minor, processors;
-    if (d->device(&device, ordinal) || d->device_name(name, sizeof name, device) || d->device_memory(&bytes, device) ||
-        d->device_attribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) ||
-        d->device_attribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device) ||
-        d->device_attribute(&processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device))
-        return false;
-    snprintf(text, size, "%s, %zu MiB, compute capability %d.%d, %d SMs", name, bytes >> 20, major, minor, processors);
-    return true;
+    return !d->device(&device, ordinal) && !d->device_name(gpu->name, sizeof gpu->name, device) &&
+           !d->device_memory(&gpu->memory, device) &&
+           !d->device_attribute(&gpu->major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) &&
+           !d->device_attribute(&gpu->minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device) &&
+           !d->device_attribute(&gpu->processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
 }
 
+/* Under the keys of PyTorch's traces. */
 bool tt_driver_note_devices(const tt_driver *d)
 {
     int count;
     if (d->device_count(&count) != CUDA_SUCCESS)
         return false;
-    for (int i = 0; i < count; i++) {
-        char key[32], text[256];
-        snprintf(key, sizeof key, "cuda.device.%d", i);
-        if (tt_driver_describe(d, i, text, sizeof text))
-            tt_set_metadata(key, text);
-    }
+    tt_buf json = {0};
+    tt_gpu gpu;
+    for (int i = 0; i < count && tt_driver_describe(d, i, &gpu); i++)
+        tt_buf_printf(&json,
+                      "%c{\"id\":%d,\"name\":\"%.*s\",\"totalGlobalMem\":%zu,\"computeMajor\":%d,\"computeMinor\":%d,"
+                      "\"numSms\":%d}",
+                      i ? ',' : '[', i, (int)strcspn(gpu.name, "\"\\"), gpu.name, gpu.memory, gpu.major, gpu.minor,
+                      gpu.processors);
+    tt_buf_printf(&json, json.len ? "]" : "[]");
+    if (!json.failed)
+        tt_set_metadata("deviceProperties", json.at);
+    free(json.at);
     return true;
 }

@@ -58,7 +58,7 @@ int tt_nvtx_push(uint32_t domain, tt_name name)
     if (s->spans.len == (size_t)s->depth && s->spans.len < s->spans.cap)
         s->spans.at[s->spans.len++] = name.id ? tt_scope_begin(name) : (tt_span){0};
     else if (name.id)
-        tt_emit_lost(1);
+        tt_emit_lost(2); /* Its start and its end. */
     return s->depth++;
 }
 

@@ -32,7 +32,7 @@ void mock_set_date_back(void)
 CUresult cuInit(unsigned flags)
 {
     const char *path = getenv("CUDA_INJECTION64_PATH");
-    if (path && !is_initialised) {
+    if (path && *path && !is_initialised) {
         int (*inject)(void) = (int (*)(void))dlsym(dlopen(path, RTLD_NOW), "InitializeInjection");
         is_initialising = true;
         if (!inject || inject() != 1)

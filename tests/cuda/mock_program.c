@@ -190,7 +190,7 @@ static void graphs(long count)
 }
 
 /* No buffer can be returned, since work that never ends is in each. */
-static void clog(long count)
+static void jam(long count)
 {
     NEWEST_Kernel record = kernel("stuck", 0);
     record.start = mock_time();
@@ -273,7 +273,7 @@ static bool act_with_number(const char *action, long number)
         const char *name;
         void (*act)(long number);
     } actions[] = {{"steps", steps},   {"launch", launches}, {"long", long_kernel}, {"busy", keep_busy},
-                   {"shapes", shapes}, {"graphs", graphs},   {"clog", clog}};
+                   {"shapes", shapes}, {"graphs", graphs},   {"jam", jam}};
     for (size_t i = 0; i < sizeof actions / sizeof *actions; i++) {
         if (strcmp(action, actions[i].name) == 0) {
             actions[i].act(number);
