@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <time.h>
 #include <tracetool/capture.h>
 #include <unistd.h>
 
@@ -10,45 +9,28 @@
 #include "format/vec.h"
 
 enum {
-    SMALLEST = 8 << 10,
-    LARGEST = 1 << 20,
+    /* Some 120 launches. CUPTI keeps a buffer while any work in it is unfinished, which on a busy device is until it is
+       full, so a larger one would be more for a kill to lose. */
+    BUFFER_SIZE = 32 << 10,
     MAX_LENT = 128 << 20,
-    FILL_MS = 200,
     FIRST_TO_TAKE_REFUSAL = 27, /* Before CUDA 12.9, CUPTI can crash if it is refused a buffer. */
 };
 
 static struct {
     const tt_cupti *cupti;
     pid_t pid;
-    atomic_size_t lent, last_size;
-    _Atomic uint64_t traffic, last_ms;
+    atomic_size_t lent;
+    _Atomic uint64_t traffic;
 } pool;
-
-/* CUPTI keeps a buffer while any work in it is unfinished, which on a busy device is until it is full. So that a kill
- * loses little, the size follows the rate of records. */
-static size_t next_size(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    uint64_t ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-    uint64_t took = ms - atomic_exchange(&pool.last_ms, ms);
-    size_t size = pool.last_size;
-    if (took < FILL_MS / 4)
-        size *= 2;
-    for (; took > FILL_MS / 2 && size > SMALLEST; took /= 2)
-        size /= 2;
-    return pool.last_size = TT_MIN(TT_MAX(size, SMALLEST), LARGEST);
-}
 
 /* On the program's threads, under CUPTI's lock. A profiler that takes over is handed the buffers that are still out,
  * and is likely to pass them to free. */
 static void lend(uint8_t **buffer, size_t *size, size_t *max_records)
 {
     int saved_errno = errno;
-    size_t wanted = next_size();
-    bool refuse = pool.lent + wanted > MAX_LENT && pool.cupti->version >= FIRST_TO_TAKE_REFUSAL;
-    *buffer = refuse ? NULL : malloc(wanted);
-    *size = *buffer ? wanted : 0;
+    bool refuse = pool.lent + BUFFER_SIZE > MAX_LENT && pool.cupti->version >= FIRST_TO_TAKE_REFUSAL;
+    *buffer = refuse ? NULL : malloc(BUFFER_SIZE);
+    *size = *buffer ? BUFFER_SIZE : 0;
     *max_records = 0;
     pool.lent += *size;
     pool.traffic++;

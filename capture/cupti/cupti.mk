@@ -43,7 +43,8 @@ $(CUDA_TESTS)/gpu_program: tests/cuda/gpu_program.cu
 
 # TORCH_PYTHON is a Python with PyTorch for CUDA, if there is one.
 TORCH_PYTHON ?= python3
+TORCH_COMMAND = $(if $(findstring /,$(TORCH_PYTHON)),$(abspath $(TORCH_PYTHON)),$(TORCH_PYTHON))
 test-gpu: all $(CUDA_TESTS)/gpu_program
-	TRACETOOL_BUILD=$(BUILD) TRACETOOL_TORCH_PYTHON=$(TORCH_PYTHON) PYTHONPATH=tests/cli \
+	TRACETOOL_BUILD=$(BUILD) TRACETOOL_TORCH_PYTHON=$(TORCH_COMMAND) PYTHONPATH=tests/cli \
 		$(PYTHON) -m pytest -q -rs tests/cuda/test_gpu.py $(PYTEST_FLAGS)
 endif

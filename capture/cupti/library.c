@@ -11,28 +11,27 @@
 enum { OLDEST_MAJOR = 12, NEWEST_MAJOR = 13, OLDEST_VERSION = 18, TOO_NEW_VERSION = 140000 };
 
 typedef struct {
-    const char *prefix;
+    const char *stem;
     char path[PATH_MAX];
 } object_search;
 
+/* Wheels rename their copies, as libcupti-1a2b3c4d.so.12. */
 static int match_object(struct dl_phdr_info *object, size_t size, void *data)
 {
     (void)size;
     object_search *search = data;
     const char *slash = strrchr(object->dlpi_name, '/');
-    if (!slash || !tt_str_starts(tt_cstr(slash + 1), tt_cstr(search->prefix)))
+    size_t len = strlen(search->stem);
+    if (!slash || strncmp(slash, search->stem, len) != 0 || (slash[len] != '.' && slash[len] != '-'))
         return 0;
     snprintf(search->path, sizeof search->path, "%s", object->dlpi_name);
     return 1;
 }
 
-/* Wheels rename their copies, as libcupti-1a2b3c4d.so.12. */
 static void *open_loaded(void)
 {
-    object_search plain = {.prefix = "libcupti.so"}, renamed = {.prefix = "libcupti-"};
-    if (dl_iterate_phdr(match_object, &plain))
-        return dlopen(plain.path, RTLD_LAZY);
-    return dl_iterate_phdr(match_object, &renamed) ? dlopen(renamed.path, RTLD_LAZY) : NULL;
+    object_search cupti = {.stem = "/libcupti"};
+    return dl_iterate_phdr(match_object, &cupti) ? dlopen(cupti.path, RTLD_LAZY) : NULL;
 }
 
 /* `root` is a toolkit or a Python environment. */
@@ -54,7 +53,7 @@ static void *open_under(const char *root, const char *file)
 
 static void *open_beside_runtime(const char *file)
 {
-    object_search runtime = {.prefix = "libcudart"};
+    object_search runtime = {.stem = "/libcudart"};
     if (!dl_iterate_phdr(match_object, &runtime))
         return NULL;
     char *name = strrchr(runtime.path, '/');

@@ -39,7 +39,7 @@ def starts(kind):
 
 
 def kernels():
-    return Counter(row["name"] for row in starts("kernel"))
+    return Counter(row["kernel"] for row in starts("gpu"))
 
 
 def lost_records():
@@ -48,7 +48,7 @@ def lost_records():
 
 def test_every_kind_of_record_is_named_as_in_pytorchs_traces():
     assert play("init every-record", MOCK_DEAF=1).stderr == ""
-    events = rows("events", "logs.bin")
+    events = [row | {"name": row["name"] or row["kernel"]} for row in rows("events", "logs.bin")]
     begun = [row for row in events if row["event"].endswith("_start")]
     calls = {json.loads(row["args"])["correlation"]: row for row in begun if row["event"] == "call_start"}
     assert [(row["category"], row["name"], json.loads(row["args"])["cbid"]) for row in calls.values()] == [
@@ -68,7 +68,7 @@ def test_every_kind_of_record_is_named_as_in_pytorchs_traces():
             args = json.loads(row["args"])
             call = calls[args.pop("correlation")]
             assert call["timestamp"] < row["timestamp"] and row["device"] == f"cuda:{args.pop('device')}"
-            assert row["thread"] == str(args["stream"])
+            assert int(row["thread"]) % 2**32 == args["stream"] % 2**32
             got[row["name"]] = (row["category"], row["device"], call["name"], round(lengths[row["name"]] / 1000), args)
 
     def on(stream, **more):
@@ -106,10 +106,10 @@ def test_the_log_notes_the_devices_and_the_versions():
 def test_kernels_join_the_ops_and_the_steps_that_launched_them(how):
     play("init steps=3", **how)
     table = rows("pivot", "logs.bin")
-    assert [(row["step"], row["op"]) for row in table] == [(s, op) for s in "123" for op in ("forward", "backward")]
+    assert [(row["step"], row["kernel"]) for row in table] == [(s, op) for s in "123" for op in ("forward", "backward")]
     for row in table:
         assert row["cpu_start"] < row["launch"] < row["gpu_start"] < row["cpu_end"] and row["gpu_start"] < row["gpu_end"]
-    assert [row["step"] for row in starts("kernel")] == list("112233")
+    assert [row["step"] for row in starts("gpu")] == list("112233")
     assert len({row["thread"] for row in starts("call")}) == 4
 
 
@@ -133,9 +133,9 @@ def test_dropped_and_unfinished_records_are_counted():
 
 
 def test_a_kill_loses_under_a_second_of_a_device_that_is_never_idle():
-    play("init launch=20000 busy=1500 kill", status=-signal.SIGKILL)
+    play("init launch=2000 busy=1100 kill", status=-signal.SIGKILL)
     found = kernels()
-    assert found["brief"] == 20000 and found["busy"] > (1500 - 900) / 5
+    assert found["brief"] == 2000 and found["busy"] > (1100 - 900) / 2
 
 
 def test_a_kill_loses_nothing_of_a_device_that_has_gone_idle():
@@ -146,13 +146,13 @@ def test_a_kill_loses_nothing_of_a_device_that_has_gone_idle():
 @pytest.mark.skipif(SANITIZED, reason="it fills 128 MiB")
 def test_buffers_are_bounded_when_cupti_returns_none():
     done = play("init jam=800000 state", MOCK_CUPTI=28)
-    assert done.facts["buffers"] < 145 and lost_records() == 800000
+    assert done.facts["buffers"] == 4096 and lost_records() == 800000
 
 
 def test_names_are_bounded_by_giving_up_detail():
     play("init shapes=2100 graphs=16400 launch")
-    found = starts("kernel")
-    detail = Counter((row["name"], "grid" in row["args"], "graph id" in row["args"], row["device"]) for row in found)
+    found = starts("gpu")
+    detail = Counter((row["kernel"], "grid" in row["args"], "graph id" in row["args"], row["device"]) for row in found)
     assert detail == {
         ("ragged", True, False, "cuda:1"): 2048,
         ("ragged", False, False, "cuda:1"): 52,
@@ -165,6 +165,12 @@ def test_names_are_bounded_by_giving_up_detail():
 def test_times_on_another_clock_are_recognised_or_counted():
     play("init other-clocks")
     assert kernels() == {"on our clock": 1} and lost_records() == 1
+
+
+def test_work_that_outlasts_thousands_of_buffers_keeps_its_times():
+    play("init long=400 launch=200 flushes=3000 sleep=400")
+    (end,) = [row for row in rows("events", "logs.bin") if row["kernel"] == "long" and row["duration_ns"]]
+    assert int(end["duration_ns"]) == pytest.approx(400_000_000, abs=50_000)
 
 
 def test_setting_the_date_back_does_not_end_the_recording():

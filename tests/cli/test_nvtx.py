@@ -25,12 +25,12 @@ def play(scene, log="logs.bin"):
 
 def story(*logs):
     """Events as "+domain/name" for a start, "-" for an end and "!" for a mark."""
-    signs, told = {"scope_start": "+", "scope_end": "-", "mark": "!"}, []
+    told = []
     for row in rows("events", *(logs or ["logs.bin"])):
-        if row["event"] in signs:
-            assert row["category"] == "nvtx"
+        if row["category"] == "nvtx":
+            sign = {"scope_start": "+", "scope_end": "-"}.get(row["event"], "!")
             domain = json.loads(row["args"] or "{}").get("domain")
-            told.append(signs[row["event"]] + (f"{domain}/" if domain else "") + row["name"])
+            told.append(sign + (f"{domain}/" if domain else "") + row["name"])
     return told
 
 

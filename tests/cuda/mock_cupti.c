@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { KINDS = 256, CALLS = 2048, MAX_TIMED = 1 << 15 };
+enum { KINDS = 256, CALLS = 2048, MAX_TIMED = 1 << 11 };
 
 typedef struct buffer {
     struct buffer *next;

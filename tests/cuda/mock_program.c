@@ -157,6 +157,15 @@ static void launches(long count)
         launch("brief", 0);
 }
 
+static void flushes(long count)
+{
+    __typeof__(cuptiActivityFlushAll) *flush = CUPTI(cuptiActivityFlushAll);
+    while (count--) {
+        launches(1);
+        flush(0);
+    }
+}
+
 static void long_kernel(long ms)
 {
     launch("long", ms * 1000);
@@ -165,9 +174,9 @@ static void long_kernel(long ms)
 /* A device that is never idle. */
 static void keep_busy(long ms)
 {
-    for (long i = 0; i < ms / 5; i++) {
+    for (long i = 0; i < ms / 2; i++) {
         launch("busy", 50000);
-        usleep(5000);
+        usleep(2000);
     }
 }
 
@@ -273,7 +282,7 @@ static bool act_with_number(const char *action, long number)
         const char *name;
         void (*act)(long number);
     } actions[] = {{"steps", steps},   {"launch", launches}, {"long", long_kernel}, {"busy", keep_busy},
-                   {"shapes", shapes}, {"graphs", graphs},   {"jam", jam}};
+                   {"shapes", shapes}, {"graphs", graphs},   {"jam", jam},          {"flushes", flushes}};
     for (size_t i = 0; i < sizeof actions / sizeof *actions; i++) {
         if (strcmp(action, actions[i].name) == 0) {
             actions[i].act(number);
