@@ -1,7 +1,8 @@
 """The CUPTI adapter, with a mock driver and a mock CUPTI. The records are CUPTI's own structs, and its real library
 steps through them and names the calls. tests/cuda/test_gpu.py is for a machine with a GPU."""
 
-import ctypes.util
+import contextlib
+import ctypes
 import json
 import os
 import re
@@ -108,7 +109,9 @@ def test_kernels_join_the_ops_and_the_steps_that_launched_them(how):
     table = rows("pivot", "logs.bin")
     assert [(row["step"], row["kernel"]) for row in table] == [(s, op) for s in "123" for op in ("forward", "backward")]
     for row in table:
-        assert row["cpu_start"] < row["launch"] < row["gpu_start"] < row["cpu_end"] and row["gpu_start"] < row["gpu_end"]
+        assert (
+            row["cpu_start"] < row["launch"] < row["gpu_start"] < row["cpu_end"] and row["gpu_start"] < row["gpu_end"]
+        )
     assert [row["step"] for row in starts("gpu")] == list("112233")
     assert len({row["thread"] for row in starts("call")}) == 4
 
@@ -223,7 +226,7 @@ def test_flushing_dies_down_after_a_profiler_has_taken_our_buffers():
 
 
 def test_a_forked_child_does_not_touch_cupti():
-    done = play("init launch=2 fork launch=3")
+    done = play("init launch=2 fork launch=3", ASAN_OPTIONS="detect_leaks=0")  # It misses the threads in a child.
     assert (done.facts["child"], done.stderr) == (0, "")
     assert kernels() == {"brief": 5} and [path.name for path in Path().iterdir()] == ["logs.bin"]
 
@@ -277,7 +280,8 @@ def test_the_cupti_beside_the_runtime_is_found_if_the_driver_is_new_enough():
     runtime = install("nvidia/cuda_runtime/lib/libcudart.so.12", BUILD / "tests" / "cuda" / "mock" / "libcuda.so.1")
     install("nvidia/cuda_cupti/lib/libcupti.so.12")
     install("nvidia/cuda_cupti/lib/libcupti.so.13")
-    done = play("load check", TRACETOOL_CUPTI="", MOCK_LOAD=runtime, MOCK_DRIVER=12040)
+    twice = "detect_odr_violation=0"
+    done = play("load check", TRACETOOL_CUPTI="", MOCK_LOAD=runtime, MOCK_DRIVER=12040, ASAN_OPTIONS=twice)
     assert done.stdout.endswith("/cuda_cupti/lib/libcupti.so.12\n")
 
 
@@ -300,7 +304,8 @@ def test_the_check_says_what_it_found(result, answer):
 
 @pytest.mark.skipif(SANITIZED, reason="Python cannot load a sanitized library")
 def test_without_a_driver_it_keeps_quiet():
-    if ctypes.util.find_library("cuda"):
+    with contextlib.suppress(OSError):
+        ctypes.CDLL("libcuda.so.1")
         pytest.skip("this machine has a driver")
     script = (
         "import ctypes, sys; cuda = ctypes.CDLL(sys.argv[1]); text = ctypes.create_string_buffer(17);"

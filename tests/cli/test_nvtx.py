@@ -86,7 +86,8 @@ def test_careless_use_is_survived_and_what_is_left_out_is_counted():
 
 
 @pytest.mark.skipif(os.environ.get("TRACETOOL_SANITIZE") == "thread", reason="a child cannot start a thread")
-def test_a_forked_child_does_not_end_its_parents_range():
+def test_a_forked_child_does_not_end_its_parents_range(monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # It misses the threads in a child.
     assert play("fork") == [0, 0]
     assert story() == ["+parent", "-parent"]
     assert story(*Path().glob("logs.*.bin")) == ["+child", "-child"]

@@ -12,18 +12,18 @@
 
 enum { KINDS = 256, CALLS = 2048, MAX_TIMED = 1 << 11 };
 
-typedef struct buffer {
-    struct buffer *next;
+typedef struct loan {
+    struct loan *next;
     uint8_t *bytes;
     size_t size, used, timed;
     uint32_t times_at[MAX_TIMED];
-} buffer;
+} loan;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     CUpti_BuffersCallbackRequestFunc request;
     CUpti_BuffersCallbackCompleteFunc complete;
-    buffer *newest;
+    loan *newest;
     bool enabled[KINDS], muted[2][CALLS], has_subscriber;
     size_t dropped, flushes;
 } state;
@@ -38,11 +38,11 @@ static void *real;
         pthread_mutex_unlock(&lock); \
     } while (0)
 
-static buffer *with_room(size_t size)
+static loan *with_room(size_t size)
 {
     if (state.newest && state.newest->used + size <= state.newest->size)
         return state.newest;
-    buffer *b = malloc(sizeof *b);
+    loan *b = malloc(sizeof *b);
     size_t max_records;
     state.request(&b->bytes, &b->size, &max_records);
     if (!b->bytes) {
@@ -56,7 +56,7 @@ static buffer *with_room(size_t size)
 
 static void append(const void *record, size_t size, const void *times)
 {
-    buffer *b = with_room(size);
+    loan *b = with_room(size);
     state.dropped += !b;
     if (!b)
         return;
@@ -85,7 +85,7 @@ static void call(CUpti_ActivityKind kind, CUpti_CallbackId id, uint64_t start, u
 }
 
 /* Forcing it wipes the times of unfinished work. */
-static bool finish(buffer *b, bool forced)
+static bool finish(loan *b, bool forced)
 {
     uint64_t now = mock_time(), end;
     for (size_t i = 0; i < b->timed; i++) {
@@ -100,11 +100,11 @@ static bool finish(buffer *b, bool forced)
 
 CUptiResult cuptiActivityFlushAll(uint32_t flag)
 {
-    buffer *ready = NULL;
+    loan *ready = NULL;
     pthread_mutex_lock(&lock);
     CUpti_BuffersCallbackCompleteFunc complete = state.complete;
     state.flushes++;
-    for (buffer **link = &state.newest, *b; (b = *link);) {
+    for (loan **link = &state.newest, *b; (b = *link);) {
         if (finish(b, flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)) {
             *link = b->next;
             b->next = ready;
@@ -114,7 +114,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
         }
     }
     pthread_mutex_unlock(&lock);
-    for (buffer *next; ready; ready = next) {
+    for (loan *next; ready; ready = next) {
         next = ready->next;
         complete(NULL, 0, ready->bytes, ready->size, ready->used);
         free(ready);
@@ -133,7 +133,7 @@ static void print_state(void)
     pthread_mutex_lock(&lock);
     for (int i = 0; i < KINDS; i++)
         kinds += state.enabled[i];
-    for (const buffer *b = state.newest; b; b = b->next)
+    for (const loan *b = state.newest; b; b = b->next)
         buffers++;
     printf("kinds=%d buffers=%d system_ids=%d subscribed=%d muted=%d flushes=%zu\n", kinds, buffers, system_ids,
            state.has_subscriber, state.muted[0][CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020], state.flushes);
@@ -154,9 +154,9 @@ __attribute__((constructor)) static void on_load(void)
     mock = (mock_hooks){submit, call, drop, print_state};
 }
 
-CUptiResult cuptiActivityGetNextRecord(uint8_t *bytes, size_t validBufferSizeBytes, CUpti_Activity **record)
+CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t validBufferSizeBytes, CUpti_Activity **record)
 {
-    return REAL(cuptiActivityGetNextRecord)(bytes, validBufferSizeBytes, record);
+    return REAL(cuptiActivityGetNextRecord)(buffer, validBufferSizeBytes, record);
 }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name)

@@ -138,7 +138,8 @@ static void forked(void)
     nvtxRangePushA("parent");
     if (fork() == 0) {
         nvtxRangePushA("child");
-        exit(nvtxRangePop() != 1 || nvtxRangePop() != 0);
+        int level = nvtxRangePop();
+        exit(level != 1 || nvtxRangePop() != 0);
     }
     int status = -1;
     wait(&status);

@@ -99,7 +99,9 @@ def test_torchs_ops_have_their_kernels_and_its_segments_are_seen(torch):
     assert record(*TORCH_JOB, "train").stdout == unrecorded(*TORCH_JOB, "train")
     linear = [row for row in rows("pivot", "logs.bin") if row["kernel"] == "aten::linear"]
     assert len(linear) == 6
-    assert all(row["cpu_start"] < row["launch"] < row["cpu_end"] and row["gpu_start"] < row["gpu_end"] for row in linear)
+    assert all(
+        row["cpu_start"] < row["launch"] < row["cpu_end"] and row["gpu_start"] < row["gpu_end"] for row in linear
+    )
     assert info("logs.bin")["device_events_without_launch"] == "0"
     assert sum(row["category"] == "nvtx" and row["name"] == "forward" for row in events("scope_start")) == 3
     assert any(row["device"] == "cuda:0" for row in events("segment_alloc"))
