@@ -1,5 +1,7 @@
 #include "format/state.h"
 
+enum { FETCH_AHEAD = 16, CACHED_BLOCKS = 4096 };
+
 static void widen(tt_step_range *range, tt_step_range by)
 {
     range->min = TT_MIN(range->min, by.min);
@@ -54,6 +56,32 @@ static tt_step_range open_iterations(const tt_stream_state *state)
     return steps;
 }
 
+/* Where a search for the event's block starts. */
+static const tt_map_slot *block_slot(const tt_open_set *blocks, const tt_records *records, const tt_event *event)
+{
+    return &blocks->by_key.slots[tt_map_home(&blocks->by_key, (uint64_t)event->value[TT_V_ADDRESS],
+                                             records->allocator_of_site.at[event->site])];
+}
+
+/* A program's heap has more live blocks than the cache holds. gcc drops a call that does nothing but prefetch. */
+static inline __attribute__((always_inline)) void fetch_ahead(const tt_open_set *blocks, const tt_records *records,
+                                                              const tt_event *event)
+{
+    if (event[FETCH_AHEAD].kind == TT_EV_ALLOC || event[FETCH_AHEAD].kind == TT_EV_FREE)
+        __builtin_prefetch(block_slot(blocks, records, &event[FETCH_AHEAD]));
+    uint32_t item = event[FETCH_AHEAD / 2].kind == TT_EV_FREE
+                        ? block_slot(blocks, records, &event[FETCH_AHEAD / 2])->value
+                        : TT_NONE;
+    if (item != TT_NONE) {
+        __builtin_prefetch(&blocks->items.at[item]);
+        __builtin_prefetch(&blocks->items.at[item].space);
+    }
+    /* Closing a block moves the last one into its place. */
+    const tt_open_item *moved = &blocks->items.at[blocks->items.len - FETCH_AHEAD];
+    if (event->kind == TT_EV_FREE)
+        __builtin_prefetch(&blocks->by_key.slots[tt_map_home(&blocks->by_key, moved->key, moved->space)]);
+}
+
 bool tt_state_follow(tt_stream_state *state, const tt_records *records, const tt_event *events, const uint8_t *far,
                      size_t count, tt_clock clock, tt_step_range *steps)
 {
@@ -62,6 +90,8 @@ bool tt_state_follow(tt_stream_state *state, const tt_records *records, const tt
     *steps = TT_NO_STEPS;
     for (size_t i = 0; i < count; i++) {
         const tt_event *event = &events[i];
+        if (state->blocks.items.len > CACHED_BLOCKS && i + FETCH_AHEAD < count)
+            fetch_ahead(&state->blocks, records, event);
         tt_step_range own = event->has & TT_HAS_STEP ? (tt_step_range){event->step, event->step} : implied;
         widen(steps, own);
         tt_open_set *set;
