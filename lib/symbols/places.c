@@ -33,9 +33,11 @@ static tt_standing standing_of_module(const char *path)
                                            "libdl.so", "libpthread.so", "libstdc++",    "libc++",
                                            "libgcc_s", "libgfortran",   "libtracetool", NULL};
     static const char *const system_folders[] = {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", NULL};
-    return begins_with_any(tt_file_name(path), runtimes) ? TT_IN_RUNTIME
-           : begins_with_any(path, system_folders)       ? TT_IN_SYSTEM
-                                                         : TT_IN_USER;
+    static const char *const interpreters[] = {"python3", "libpython3", NULL}; /* Some come with their lines. */
+    const char *name = tt_file_name(path);
+    if (begins_with_any(name, runtimes))
+        return TT_IN_RUNTIME;
+    return begins_with_any(path, system_folders) || begins_with_any(name, interpreters) ? TT_IN_SYSTEM : TT_IN_USER;
 }
 
 static tt_standing standing_of_frame(const resolver *r, bool has_line)

@@ -95,7 +95,7 @@ FUNCTIONS = {
 @preloads
 @pytest.mark.parametrize("preload", ["", HEAP / "allocator.so"], ids=["libc", "preloaded"])
 def test_every_function_is_recorded_once_at_its_line(preload):
-    assert record(HEAP / "cases", "functions", preload=preload) == ""
+    assert record(HEAP / "cases", "functions", preload=preload, says=".*own operator new.*" if preload else "") == ""
     table = events()
     freed = Counter(FUNCTIONS.items()) + EITHER_END
     assert heap(table) == freed + Counter([("leak", 111)])

@@ -70,6 +70,13 @@ void *pvalloc(size_t size)
     return valloc(size);
 }
 
+void *operator_new(size_t size) __asm__("_Znwm");
+
+void *operator_new(size_t size)
+{
+    return malloc(size);
+}
+
 __attribute__((constructor, destructor)) static void at_either_end(void)
 {
     free(strdup("edge"));
