@@ -25,9 +25,9 @@ def bench_heap(build, job, race, report):
     print("The heap, against heaptrack")
     tool, churn = build / "bin/tracetool", build / "tests/heap/churn"
     for what, command in (
-        ("100 call sites, 6 frames deep", [churn, ALLOCATIONS, 0, 1]),
-        ("the same, 30 frames deep", [churn, ALLOCATIONS, 24, 1]),
-        ("the same, 6 frames deep on 4 threads", [churn, ALLOCATIONS, 0, 4]),
+        ("100 call sites", [churn, ALLOCATIONS, 0, 1]),
+        ("the same, 24 frames deeper", [churn, ALLOCATIONS, 24, 1]),
+        ("100 call sites on 4 threads", [churn, ALLOCATIONS, 0, 4]),
         ("Python with every object from malloc", [sys.executable, "-c", PYTHON_WORK]),
     ):
         command = list(map(str, command))
