@@ -8,16 +8,42 @@
 enum { CALL_IDS = 2048 }; /* CUDA 13 has fewer than half as many. */
 
 /* How the names begin of calls that only read or set a value on the host. Frameworks make several for every launch. */
-static const char *const noise[] = {
-    "cudaGetDevice", "cudaSetDevice",       "cudaGetLastError",      "cudaPeekAtLastError",
-    "cudaDeviceGet", "cudaDriverGet",       "cudaRuntimeGet",        "cudaGetDriverEntryPoint",
-    "cudaFuncGet",   "cudaOccupancy",       "cudaPointerGet",        "cudaStreamIsCapturing",
-    "cudaStreamGet", "cudaEventCreate",     "cudaEventDestroy",      "cudaThreadExchangeStreamCaptureMode",
-    "cuDeviceGet",   "cuDeviceTotalMem",    "cuDriverGet",           "cuDevicePrimaryCtxGetState",
-    "cuCtxGet",      "cuCtxSetCurrent",     "cuCtxPushCurrent",      "cuCtxPopCurrent",
-    "cuFuncGet",     "cuKernelGet",         "cuOccupancy",           "cuPointerGet",
-    "cuStreamGet",   "cuStreamIsCapturing", "cuGetProcAddress",      "cuThreadExchangeStreamCaptureMode",
-    "cuEventCreate", "cuEventDestroy",      "cuModuleGetLoadingMode"};
+static const char *const noise[] = {"cudaGetDevice",
+                                    "cudaSetDevice",
+                                    "cudaGetLastError",
+                                    "cudaPeekAtLastError",
+                                    "cudaDeviceGet",
+                                    "cudaDriverGet",
+                                    "cudaRuntimeGet",
+                                    "cudaGetDriverEntryPoint",
+                                    "cudaFuncGet",
+                                    "cudaOccupancy",
+                                    "cudaPointerGet",
+                                    "cudaStreamIsCapturing",
+                                    "cudaStreamGet",
+                                    "cudaEventCreate",
+                                    "cudaEventDestroy",
+                                    "cudaThreadExchangeStreamCaptureMode",
+                                    "cuDeviceGet",
+                                    "cuDeviceTotalMem",
+                                    "cuDriverGet",
+                                    "cuDevicePrimaryCtxGetState",
+                                    "cuCtxGet",
+                                    "cuCtxSetCurrent",
+                                    "cuCtxPushCurrent",
+                                    "cuCtxPopCurrent",
+                                    "cuFuncGet",
+                                    "cuKernelGet",
+                                    "cuOccupancy",
+                                    "cuPointerGet",
+                                    "cuStreamGet",
+                                    "cuStreamIsCapturing",
+                                    "cuGetProcAddress",
+                                    "cuThreadExchangeStreamCaptureMode",
+                                    "cuEventCreate",
+                                    "cuEventDestroy",
+                                    "cuModuleGetLoadingMode",
+                                    "__cudaGetKernel"};
 
 static bool is_noise(const char *name)
 {

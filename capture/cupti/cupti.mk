@@ -24,7 +24,7 @@ REAL_CUPTI := $(firstword $(wildcard $(addprefix $(dir $(CUPTI_HEADER))../,lib64
 newest_record = -DNEWEST_$(1)=$(shell sed -n 's/^} \(CUpti_Activity$(1)[0-9]*\);/\1/p' $(CUPTI_HEADER) | sort -V | tail -1)
 $(call made_from,tests/cuda/mock_*.c): DEFINES += -DREAL_CUPTI='"$(REAL_CUPTI)"' \
 	$(foreach record,Kernel Memcpy MemcpyPtoP Memset Synchronization Context,$(call newest_record,$(record)))
-programs: $(if $(REAL_CUPTI),$(CUDA_TESTS)/mock_program $(CUDA_TESTS)/mock/libcupti.so.13)
+programs: $(CUDA_TESTS)/mock_program $(CUDA_TESTS)/mock/libcupti.so.13
 
 $(CUDA_TESTS)/mock/libcuda.so.1: $(BUILD)/obj/tests/cuda/mock_driver.o
 	@mkdir -p $(@D)

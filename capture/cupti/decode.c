@@ -197,8 +197,10 @@ static void take(const CUpti_Activity *header)
 
 void tt_decode_lose(uint64_t records)
 {
-    if (records && tt_capturing())
-        tt_emit_lost(2 * records); /* A span's start and its end. */
+    if (!records || !tt_capturing())
+        return;
+    tt_emit_lost(2 * records); /* A span's start and its end. */
+    tt_notice("cuda.lost", "some CUDA records are lost: CUPTI dropped them, or their work had not ended in time");
 }
 
 void tt_decode(uint8_t *buffer, size_t size)

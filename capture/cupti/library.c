@@ -109,10 +109,9 @@ static void *open_library(const tt_driver *driver, tt_why *why)
 
 static bool bind_functions(tt_cupti *c, void *library)
 {
-    __typeof__(cuptiGetVersion) *get_version;
     c->switch_runtime_call = (tt_cupti_call_switch *)dlsym(library, "cuptiActivityEnableRuntimeApi");
     c->switch_driver_call = (tt_cupti_call_switch *)dlsym(library, "cuptiActivityEnableDriverApi");
-    return TT_BIND(get_version, library, cuptiGetVersion) && get_version(&c->version) == CUPTI_SUCCESS &&
+    return TT_BIND(c->get_version, library, cuptiGetVersion) &&
            TT_BIND(c->result_name, library, cuptiGetResultString) && TT_BIND(c->subscribe, library, cuptiSubscribe) &&
            TT_BIND(c->unsubscribe, library, cuptiUnsubscribe) && TT_BIND(c->call_name, library, cuptiGetCallbackName) &&
            TT_BIND(c->timestamp, library, cuptiGetTimestamp) &&
@@ -124,6 +123,15 @@ static bool bind_functions(tt_cupti *c, void *library)
            TT_BIND(c->take_dropped, library, cuptiActivityGetNumDroppedRecords);
 }
 
+/* By its name, since a CUPTI that cannot use the driver may crash in any function, as 13.2 does without one. Some files
+ * have a year in place of the release. */
+static bool is_newer_than_driver(const char *path, const tt_driver *driver)
+{
+    const char *suffix = strstr(basename(path), ".so.");
+    long major = suffix ? strtol(suffix + strlen(".so."), NULL, 10) : 0;
+    return major > driver->major && major < 2000;
+}
+
 bool tt_cupti_load(tt_cupti *c, const tt_driver *driver, tt_why *why)
 {
     void *library = open_library(driver, why);
@@ -133,6 +141,9 @@ bool tt_cupti_load(tt_cupti *c, const tt_driver *driver, tt_why *why)
     snprintf(c->path, sizeof c->path, "%s", dlinfo(library, RTLD_DI_LINKMAP, &object) ? "CUPTI" : object->l_name);
     if (!bind_functions(c, library))
         snprintf(why->text, sizeof why->text, "%s lacks CUPTI's activity API", c->path);
+    else if (is_newer_than_driver(c->path, driver) || c->get_version(&c->version) != CUPTI_SUCCESS)
+        snprintf(why->text, sizeof why->text, "%s does not work with a driver for CUDA %d.%d; update the driver",
+                 c->path, driver->major, driver->minor);
     else if (c->version < OLDEST_VERSION || c->version >= TOO_NEW_VERSION)
         snprintf(why->text, sizeof why->text, "%s has CUPTI API version %u; tracetool reads those of CUDA %d and %d",
                  c->path, c->version, OLDEST_MAJOR, NEWEST_MAJOR);

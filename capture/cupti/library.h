@@ -13,6 +13,7 @@ typedef CUptiResult tt_cupti_call_switch(CUpti_CallbackId call, uint8_t enable);
 typedef struct {
     uint32_t version; /* Of the API: 18 to 28 in CUDA 12, then 130000 and up. */
     char path[PATH_MAX];
+    __typeof__(cuptiGetVersion) *get_version;
     __typeof__(cuptiGetResultString) *result_name;
     __typeof__(cuptiSubscribe) *subscribe;
     __typeof__(cuptiUnsubscribe) *unsubscribe;

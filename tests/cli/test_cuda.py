@@ -1,5 +1,6 @@
 """The CUPTI adapter, with a mock driver and a mock CUPTI. The records are CUPTI's own structs, and its real library
-steps through them and names the calls. tests/cuda/test_gpu.py is for a machine with a GPU."""
+steps through them and names the calls, if it can without a driver.
+tests/cuda/test_gpu.py is for a machine with a GPU."""
 
 import contextlib
 import ctypes
@@ -21,7 +22,7 @@ PROGRAM = BUILD / "tests" / "cuda" / "mock_program"
 CUPTI = BUILD / "tests" / "cuda" / "mock" / "libcupti.so.13"
 MOCKS = {"MOCK_ADAPTER_PATH": ADAPTER, "MOCK_CUPTI_PATH": CUPTI, "TRACETOOL_CUPTI": CUPTI}
 
-pytestmark = pytest.mark.skipif(not PROGRAM.exists(), reason="built without CUPTI's headers or its library")
+pytestmark = pytest.mark.skipif(not PROGRAM.exists(), reason="built without CUPTI's headers")
 
 
 def play(actions, status=0, under=(), **settings):
@@ -94,9 +95,9 @@ def test_every_kind_of_record_is_named_as_in_pytorchs_traces():
 
 
 def test_the_log_notes_the_devices_and_the_versions():
-    play("init launch", MOCK_DRIVER=12090, MOCK_CUPTI=28)
+    play("init launch", MOCK_DRIVER=13010, MOCK_CUPTI=28)
     facts = info("logs.bin")
-    assert (facts["meta.cuda_driver_version"], facts["meta.cupti_version"]) == ("12090", "28")
+    assert (facts["meta.cuda_driver_version"], facts["meta.cupti_version"]) == ("13010", "28")
     assert json.loads(facts["meta.deviceProperties"]) == [
         {"id": 0, "name": "Mock A", "totalGlobalMem": 40 << 30, "computeMajor": 8, "computeMinor": 6, "numSms": 108},
         {"id": 1, "name": "Mock B", "totalGlobalMem": 80 << 30, "computeMajor": 9, "computeMinor": 6, "numSms": 108},
@@ -131,7 +132,7 @@ def test_work_launched_in_a_pause_is_left_out():
 
 
 def test_dropped_and_unfinished_records_are_counted():
-    play("init launch=5 drop=7 long=100000")
+    assert play("init launch=5 drop=7 long=100000").stderr.count("CUDA records are lost") == 1
     assert kernels() == {"brief": 5} and lost_records() == 7 + 1
 
 
@@ -149,7 +150,7 @@ def test_a_kill_loses_nothing_of_a_device_that_has_gone_idle():
 @pytest.mark.skipif(SANITIZED, reason="it fills 128 MiB")
 def test_buffers_are_bounded_when_cupti_returns_none():
     done = play("init jam=800000 state", MOCK_CUPTI=28)
-    assert done.facts["buffers"] == 4096 and lost_records() == 800000
+    assert done.facts["buffers"] == 4096 and 800000 <= lost_records() < 800100  # And the adapter's calls.
 
 
 def test_names_are_bounded_by_giving_up_detail():
@@ -185,7 +186,7 @@ def test_setting_the_date_back_does_not_end_the_recording():
 def test_it_starts_and_stops_in_a_running_process_and_leaves_cupti_as_it_was():
     env = {"CUDA_INJECTION64_PATH": ""}
     done = play("init launch start start launch=2 stop stop launch=4 start launch=8 long=100000 stop state", **env)
-    assert done.stderr == "" and done.facts["start"] == 0 and done.facts["stop_ms"] < 200
+    assert done.facts["start"] == 0 and done.facts["stop_ms"] < 200
     assert [done.facts[key] for key in ("kinds", "buffers", "system_ids", "subscribed")] == [0, 0, 0, 0]
     assert kernels() == {"brief": 2 + 8} and lost_records() == 1
 
@@ -235,6 +236,7 @@ TROUBLES = [
     ({"TRACETOOL_CUPTI": "./missing.so"}, "TRACETOOL_CUPTI cannot be loaded"),
     ({"TRACETOOL_CUPTI": "libm.so.6"}, "lacks CUPTI's activity API"),
     ({"TRACETOOL_CUPTI": "", "MOCK_DRIVER": 11080}, "install one for CUDA 12"),
+    ({"MOCK_DRIVER": 12080}, "does not work with a driver for CUDA 12.8"),
     ({"MOCK_CUPTI": 17}, "has CUPTI API version 17"),
     ({"MOCK_CUPTI": 140000}, "has CUPTI API version 140000"),
     ({"MOCK_SUBSCRIBE": 15}, "CUPTI_ERROR_NOT_INITIALIZED; the driver may be too old"),

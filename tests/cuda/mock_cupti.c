@@ -1,4 +1,4 @@
-/* A libcupti that handles buffers as the real one's headers say, and leaves it whatever works without a driver.
+/* A libcupti that handles buffers as the real one's headers say, and leaves it what it can do without a driver.
  * MOCK_CUPTI is its version, MOCK_SUBSCRIBE the result of subscribing, and MOCK_REFUSE a kind that it lacks.
  * MOCK_DEAF makes it trace the calls that it is told not to. */
 #include "mock.h"
@@ -142,8 +142,9 @@ static void print_state(void)
 
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
-    /* Loaded only now, so that the adapter's search of the process finds the mock. */
-    if (!real && !(real = dlopen(REAL_CUPTI, RTLD_LAZY)))
+    /* Loaded only now, so that the adapter's search finds the mock. Releases after 13.0 need a driver for everything.
+     */
+    if (!real && access(REAL_CUPTI, R_OK) == 0 && CUPTI_API_VERSION < 130100 && !(real = dlopen(REAL_CUPTI, RTLD_LAZY)))
         abort();
     *version = (uint32_t)mock_setting("MOCK_CUPTI", CUPTI_API_VERSION);
     return CUPTI_SUCCESS;
@@ -154,19 +155,51 @@ __attribute__((constructor)) static void on_load(void)
     mock = (mock_hooks){submit, call, drop, print_state};
 }
 
+static size_t size_of(const CUpti_Activity *record)
+{
+    static const size_t sizes[KINDS] = {
+        [CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL] = sizeof(NEWEST_Kernel),
+        [CUPTI_ACTIVITY_KIND_MEMCPY] = sizeof(NEWEST_Memcpy),
+        [CUPTI_ACTIVITY_KIND_MEMCPY2] = sizeof(NEWEST_MemcpyPtoP),
+        [CUPTI_ACTIVITY_KIND_MEMSET] = sizeof(NEWEST_Memset),
+        [CUPTI_ACTIVITY_KIND_SYNCHRONIZATION] = sizeof(NEWEST_Synchronization),
+        [CUPTI_ACTIVITY_KIND_CONTEXT] = sizeof(NEWEST_Context),
+        [CUPTI_ACTIVITY_KIND_RUNTIME] = sizeof(CUpti_ActivityAPI),
+        [CUPTI_ACTIVITY_KIND_DRIVER] = sizeof(CUpti_ActivityAPI),
+    };
+    return sizes[record->kind];
+}
+
 CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t validBufferSizeBytes, CUpti_Activity **record)
 {
-    return REAL(cuptiActivityGetNextRecord)(buffer, validBufferSizeBytes, record);
+    if (real)
+        return REAL(cuptiActivityGetNextRecord)(buffer, validBufferSizeBytes, record);
+    uint8_t *next = *record ? (uint8_t *)*record + size_of(*record) : buffer;
+    *record = (CUpti_Activity *)next;
+    return next < buffer + validBufferSizeBytes ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
 }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name)
 {
-    return REAL(cuptiGetCallbackName)(domain, cbid, name);
+#define NAMED(api, call) [CUPTI_##api##_TRACE_CBID_##call] = #call
+    static const char *const runtime[CALLS] = {
+        NAMED(RUNTIME, cudaGetDevice_v3020),         NAMED(RUNTIME, cudaLaunchKernel_v7000),
+        NAMED(RUNTIME, cudaMemcpyAsync_v3020),       NAMED(RUNTIME, cudaGraphLaunch_v10000),
+        NAMED(RUNTIME, cudaStreamSynchronize_v3020), NAMED(RUNTIME, cudaDeviceSynchronize_v3020)};
+    static const char *const driver[CALLS] = {NAMED(DRIVER, cuLaunchKernel),      NAMED(DRIVER, cuMemcpyDtoD_v2),
+                                              NAMED(DRIVER, cuDeviceGetCount),    NAMED(DRIVER, cuDeviceGet),
+                                              NAMED(DRIVER, cuDeviceGetName),     NAMED(DRIVER, cuDeviceTotalMem_v2),
+                                              NAMED(DRIVER, cuDeviceGetAttribute)};
+    if (real)
+        return REAL(cuptiGetCallbackName)(domain, cbid, name);
+    *name = (domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver : runtime)[cbid % CALLS];
+    return *name ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
 CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
 {
-    return REAL(cuptiGetResultString)(result, str);
+    *str = result == CUPTI_ERROR_NOT_INITIALIZED ? "CUPTI_ERROR_NOT_INITIALIZED" : "CUPTI_ERROR_NOT_COMPATIBLE";
+    return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiGetTimestamp(uint64_t *timestamp)
