@@ -43,7 +43,10 @@ static const char *const noise[] = {"cudaGetDevice",
                                     "cuEventCreate",
                                     "cuEventDestroy",
                                     "cuModuleGetLoadingMode",
-                                    "__cudaGetKernel"};
+                                    "__cudaGet",
+                                    "__cudaRegister",
+                                    "__cudaPushCallConfiguration",
+                                    "__cudaPopCallConfiguration"};
 
 static bool is_noise(const char *name)
 {
