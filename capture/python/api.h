@@ -1,0 +1,26 @@
+/* What the files of the Python module share. It keeps to the stable ABI, so one build serves every Python from 3.10. */
+#ifndef TT_PYTHON_API_H
+#define TT_PYTHON_API_H
+
+#define Py_LIMITED_API 0x030a0000
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "torch/host.h"
+
+/* Each list ends with an empty entry. */
+extern PyMethodDef tt_mark_functions[], tt_torch_functions[];
+/* The type behind `span`. NULL with an exception set. */
+PyObject *tt_span_type_new(void);
+/* For tt_torch_host. */
+tt_name tt_bounded_name(const char *name);
+
+/* A weak reference that calls `on_death`, with the object's address as its `self`. NULL, with no exception, if there
+ * can be none. */
+PyObject *tt_watch(PyObject *object, PyMethodDef *on_death);
+
+/* Records calls of `function`, which is Module.__call__, until called with NULL. False if this Python does not allow
+ * it. */
+bool tt_modules_hook(PyObject *function, const tt_torch_adapter *adapter);
+
+#endif

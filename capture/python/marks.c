@@ -1,0 +1,140 @@
+/* Spans and steps that a program marks by hand, and garbage collections. */
+#include "python/api.h"
+
+#include "format/vec.h"
+#include "python/loop.h"
+#include "torch/memo.h"
+
+enum { MOST_NAMES = 50000 };
+
+static tt_name define_cached(tt_memo *memo, const char *name, const char *beyond_limit)
+{
+    uint64_t key = tt_mix_text(0, name, strlen(name));
+    uint32_t known = tt_memo_get(memo, key);
+    if (known)
+        return (tt_name){known};
+    if (tt_memo_count(memo) >= MOST_NAMES)
+        return beyond_limit ? tt_define_name(beyond_limit) : (tt_name){0};
+    return (tt_name){
+        tt_memo_put(memo, key, tt_define(&(tt_name_opts){.name = name, .category = "user_annotation"}).id)};
+}
+
+tt_name tt_bounded_name(const char *name)
+{
+    static tt_memo whole, shortened;
+    static bool told;
+    tt_name found = define_cached(&whole, name, NULL);
+    if (found.id || !*name)
+        return found;
+    if (!__atomic_test_and_set(&told, __ATOMIC_RELAXED))
+        tt_notice("names",
+                  "the program has had 50,000 distinct range names; new ones are recorded without their digits");
+    char plain[256];
+    size_t len = 0;
+    for (; *name && len + 1 < sizeof plain; name++)
+        if (*name < '0' || *name > '9')
+            plain[len++] = *name;
+    plain[len] = '\0';
+    return define_cached(&shortened, plain, "(other)");
+}
+
+typedef struct {
+    PyObject ob_base;
+    tt_name name;
+    TT_VEC(tt_span) outer; /* Where it is entered again before it is left. */
+    tt_span span;
+    size_t depth;
+} span_object;
+
+static PyObject *span_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
+{
+    (void)keywords;
+    PyObject *name;
+    if (!PyArg_ParseTuple(args, "U:span", &name))
+        return NULL;
+    PyObject *text = PyUnicode_AsEncodedString(name, "utf-8", "replace");
+    span_object *self = text ? (span_object *)PyType_GenericAlloc(type, 0) : NULL;
+    if (self)
+        self->name = tt_bounded_name(PyBytes_AsString(text));
+    Py_XDECREF(text);
+    return (PyObject *)self;
+}
+
+static void span_free(PyObject *self)
+{
+    PyObject *type = (PyObject *)Py_TYPE(self);
+    free(((span_object *)self)->outer.at);
+    PyObject_Free(self);
+    Py_DECREF(type);
+}
+
+static PyObject *span_enter(PyObject *object, PyObject *unused)
+{
+    (void)unused;
+    span_object *self = (span_object *)object;
+    if (self->depth && !TT_PUSH(self->outer, self->span))
+        return PyErr_NoMemory();
+    self->depth++;
+    if (tt_counting_steps())
+        tt_loop_stage();
+    self->span = tt_scope_begin(self->name);
+    return Py_BuildValue("");
+}
+
+static PyObject *span_exit(PyObject *object, PyObject *const *args, Py_ssize_t count)
+{
+    (void)args;
+    (void)count;
+    span_object *self = (span_object *)object;
+    tt_span_end(self->span);
+    self->depth -= self->depth > 0;
+    self->span = self->outer.len ? self->outer.at[--self->outer.len] : (tt_span){0};
+    return Py_BuildValue("");
+}
+
+PyObject *tt_span_type_new(void)
+{
+    static PyMethodDef methods[] = {
+        {"__enter__", span_enter, METH_NOARGS, NULL},
+        {"__exit__", (PyCFunction)(void (*)(void))span_exit, METH_FASTCALL, NULL},
+        {0},
+    };
+    static PyType_Slot slots[] = {{Py_tp_new, span_new}, {Py_tp_dealloc, span_free}, {Py_tp_methods, methods}, {0}};
+    static PyType_Spec spec = {"tracetool._native.Span", sizeof(span_object), 0, Py_TPFLAGS_DEFAULT, slots};
+    return PyType_FromSpec(&spec);
+}
+
+static PyObject *step(PyObject *module, PyObject *unused)
+{
+    (void)module;
+    (void)unused;
+    tt_loop_step();
+    return Py_BuildValue("");
+}
+
+/* For gc.callbacks. Collections never overlap. */
+static PyObject *on_collection(PyObject *module, PyObject *const *args, Py_ssize_t count)
+{
+    (void)module;
+    static const char *const texts[] = {"gc generation 0", "gc generation 1", "gc generation 2"};
+    static tt_name names[TT_COUNT(texts)];
+    static tt_span running;
+    tt_span_end(running);
+    running = (tt_span){0};
+    if (tt_recording() && count == 2 && PyUnicode_Check(args[0]) &&
+        PyUnicode_CompareWithASCIIString(args[0], "start") == 0) {
+        PyObject *number = PyDict_GetItemString(args[1], "generation");
+        size_t generation = number ? PyLong_AsSize_t(number) : 0;
+        generation = TT_MIN(generation, TT_COUNT(texts) - 1);
+        if (!names[generation].id)
+            names[generation] = tt_define(&(tt_name_opts){.name = texts[generation], .category = "python"});
+        running = tt_emit_span_begin(TT_SPAN_COLLECTION, names[generation]);
+    }
+    return PyErr_Occurred() ? NULL : Py_BuildValue("");
+}
+
+PyMethodDef tt_mark_functions[] = {
+    {"step", step, METH_NOARGS, NULL},
+    {"on_collection", (PyCFunction)(void (*)(void))on_collection, METH_FASTCALL, NULL},
+    {0},
+};

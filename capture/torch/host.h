@@ -1,0 +1,66 @@
+/* Between the Python module, which is built with tracetool, and the parts that are built against the user's PyTorch.
+ * Those only translate; whatever needs no PyTorch header is the host's. None of this needs Python's lock. */
+#ifndef TT_TORCH_HOST_H
+#define TT_TORCH_HOST_H
+
+#include <tracetool/adapter.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum {
+    TT_STAGE_NONE,
+    TT_STAGE_DATA,
+    TT_STAGE_FORWARD,
+    TT_STAGE_BACKWARD,
+    TT_STAGE_OPTIMIZER,
+    TT_STAGE_UNSURE = 8, /* Added if the op is of the forward pass where it is differentiable. */
+} tt_stage;
+
+/* Ops and ranges that tell where a training loop is. */
+typedef enum {
+    TT_CUE_NONE,
+    TT_CUE_FETCH,
+    TT_CUE_BACKWARD,
+    TT_CUE_ZERO_GRAD,
+    TT_CUE_OPTIMIZER,
+    TT_CUE_UNSCALE,
+    TT_CUE_SCALER_UPDATE,
+    TT_CUE_COMPILED,
+    TT_CUE_DIFFERENTIABLE,
+} tt_cue;
+
+enum { TT_CPU = -1 };
+enum { TT_AT_THIS_LINE = 1, TT_EXPANDABLE = 2 };
+
+typedef struct {
+    /* `enter` comes before the op is recorded, and `leave` after, with what `enter` returned. */
+    unsigned (*enter)(tt_cue cue, const char *name);
+    void (*leave)(tt_cue cue, unsigned entered);
+    /* Of an op that is about to be recorded. */
+    unsigned (*stage)(void);
+    /* `device` is TT_CPU or a CUDA device's index. */
+    tt_name (*allocator)(int device, uint64_t stream, unsigned flags);
+    /* For a name that may hold a counter: past a limit on names, its digits are left out. */
+    tt_name (*bounded_name)(const char *name);
+} tt_torch_host;
+
+typedef struct {
+    void (*start)(void);
+    void (*stop)(void);
+    /* Without detail, only the cues are followed, which spares PyTorch from gathering inputs and outputs. */
+    void (*set_detail)(bool detail);
+    bool (*grad_is_enabled)(void);
+    /* Whether a compiler is running the model on fake tensors. */
+    bool (*is_tracing)(void);
+} tt_torch_adapter;
+
+TT_API const tt_torch_adapter *tt_torch_open(const tt_torch_host *host);
+/* In a library of its own. Call it once CUDA is initialised, for each capture. */
+TT_API void tt_torch_watch_cuda(const tt_torch_host *host);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

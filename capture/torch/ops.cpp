@@ -1,0 +1,234 @@
+// Records every op through PyTorch's own callbacks. Built on first use against the user's PyTorch, with NDEBUG as that
+// was: without it RecordFunction has another layout.
+#include <cstring>
+#include <string_view>
+
+#include <ATen/record_function.h>
+#include <c10/core/GradMode.h>
+#include <c10/core/impl/TorchDispatchModeTLS.h>
+
+#include "cpu_memory.hpp"
+#include "signature.hpp"
+
+namespace tt
+{
+namespace
+{
+
+const tt_torch_host *host;
+at::CallbackHandle full_callback, cue_callback;
+
+// An op may end on another thread than it began on, so what its end needs travels with it.
+struct Call final : at::ObserverContext {
+    tt_span span{};
+    tt_cue cue = TT_CUE_NONE;
+    unsigned entered = 0;
+
+    // Each thread keeps a few for reuse.
+    struct Spare {
+        Spare *next;
+    };
+    static constexpr unsigned most_spares = 32;
+    static inline thread_local struct {
+        Spare *first;
+        unsigned count;
+    } spares;
+
+    struct Reaper {
+        ~Reaper()
+        {
+            for (spares.count = most_spares; spares.first;)
+                ::operator delete(std::exchange(spares.first, spares.first->next));
+        }
+    };
+
+    static void *operator new(size_t size)
+    {
+        auto &own = spares;
+        if (!own.first) {
+            static thread_local Reaper reaper;
+            return ::operator new(size);
+        }
+        own.count--;
+        return std::exchange(own.first, own.first->next);
+    }
+
+    static void operator delete(void *memory)
+    {
+        auto &own = spares;
+        if (own.count >= most_spares)
+            return ::operator delete(memory);
+        own.count++;
+        own.first = new (memory) Spare{own.first};
+    }
+};
+
+bool is_tracing()
+{
+    return c10::impl::TorchDispatchModeTLS::get_mode(c10::impl::TorchDispatchModeKey::FAKE).has_value();
+}
+
+tt_cue cue_in(std::string_view name)
+{
+    static constexpr std::pair<std::string_view, tt_cue> cues[] = {
+        {"autograd::engine::evaluate_function", TT_CUE_BACKWARD},
+        {"enumerate(DataLoader)#", TT_CUE_FETCH},
+        {"Optimizer.step#", TT_CUE_OPTIMIZER},
+        {"Optimizer.zero_grad#", TT_CUE_ZERO_GRAD},
+        {"aten::_amp_foreach_non_finite_check_and_unscale_", TT_CUE_UNSCALE},
+        {"aten::_amp_update_scale_", TT_CUE_SCALER_UPDATE},
+        {"Torch-Compiled Region", TT_CUE_COMPILED},
+    };
+    if (name.size() < 15 || (name[4] == ':' && name[7] != 'a')) // Nearly every op.
+        return TT_CUE_NONE;
+    for (const auto &[prefix, cue] : cues)
+        if (name.substr(0, prefix.size()) == prefix)
+            return is_tracing() ? TT_CUE_NONE : cue;
+    return TT_CUE_NONE;
+}
+
+bool is_differentiable(const at::RecordFunction &fn, std::string_view name)
+{
+    if (fn.seqNr() < 0 || !c10::GradMode::is_enabled() || name == "aten::item" || name == "aten::detach" ||
+        name == "aten::_local_scalar_dense")
+        return false;
+    for (const c10::IValue &input : fn.inputs())
+        if (const c10::TensorImpl *tensor = tensor_in(input); tensor && tensor->requires_grad())
+            return !is_tracing();
+    return false;
+}
+
+unsigned stage_of(const at::RecordFunction &fn, std::string_view name)
+{
+    unsigned stage = host->stage();
+    if (stage & TT_STAGE_UNSURE && is_differentiable(fn, name)) {
+        host->leave(TT_CUE_DIFFERENTIABLE, host->enter(TT_CUE_DIFFERENTIABLE, ""));
+        stage = host->stage();
+    }
+    return stage & ~unsigned(TT_STAGE_UNSURE);
+}
+
+// With torch.profiler's keys, so that both kinds of trace read alike.
+tt_name define_op(const at::RecordFunction &fn, Values inputs, unsigned stage)
+{
+    static const char *const stages[] = {nullptr, "data", "forward", "backward", "optimizer"};
+    Arguments arguments(inputs);
+    std::string forward_thread = std::to_string(fn.forwardThreadId());
+    std::vector<tt_attribute> attributes;
+    if (stage)
+        attributes.push_back({"phase", stages[stage], nullptr});
+    if (fn.forwardThreadId())
+        attributes.push_back({"Fwd thread id", nullptr, forward_thread.c_str()});
+    if (!inputs.empty())
+        attributes.insert(attributes.end(), {{"Input type", nullptr, arguments.types.c_str()},
+                                             {"Input Dims", nullptr, arguments.dims.c_str()},
+                                             {"Input Strides", nullptr, arguments.strides.c_str()},
+                                             {"Concrete Inputs", nullptr, arguments.values.c_str()}});
+    return define(fn.name(), fn.scope() == at::RecordScope::USER_SCOPE ? "user_annotation" : "cpu_op", "", attributes);
+}
+
+tt_name name_of(const at::RecordFunction &fn, std::string_view name, unsigned stage, Tensors &tensors)
+{
+    static tt_memo with_shapes, without;
+    uint64_t plain_key =
+        tt_mix_text(fn.forwardThreadId() << 16 | uint64_t(fn.scope()) << 8 | stage, name.data(), name.size());
+    uint64_t key = list_inputs(plain_key, fn.inputs(), tensors);
+    if (uint32_t known = tt_memo_get(&with_shapes, key))
+        return {known};
+    if (has_room(with_shapes))
+        return {tt_memo_put(&with_shapes, key, define_op(fn, fn.inputs(), stage).id)};
+    if (fn.scope() == at::RecordScope::USER_SCOPE)
+        return host->bounded_name(fn.name());
+    uint32_t known = tt_memo_get(&without, plain_key);
+    return {known ? known : tt_memo_put(&without, plain_key, define_op(fn, {}, stage).id)};
+}
+
+tt_span record_call(const at::RecordFunction &fn, std::string_view name)
+{
+    Tensors tensors;
+    unsigned stage = stage_of(fn, name);
+    if (fn.scope() == at::RecordScope::USER_SCOPE) {
+        // Collectives are ranges with tensors. The others' names are the user's, and may hold a counter.
+        bool has_tensors = !fn.inputs().empty() && !fn.inputs()[0].isString();
+        return tt_scope_begin(has_tensors ? name_of(fn, name, stage, tensors) : host->bounded_name(fn.name()));
+    }
+    tt_name op = name_of(fn, name, stage, tensors);
+    tt_sequence sequence = {fn.seqNr(), fn.forwardThreadId() ? fn.forwardThreadId() : fn.threadId()};
+    return tt_recording() ? tt_emit_op_call(op, sequence, tensors.data(), tensors.size()) : tt_span{};
+}
+
+template <bool detail> std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction &fn)
+{
+    if (!tt_capturing())
+        return nullptr;
+    std::string_view name = fn.name();
+    tt_cue cue = cue_in(name);
+    if (!cue && !(detail && tt_counting_steps()))
+        return nullptr;
+    auto call = std::make_unique<Call>();
+    call->cue = cue;
+    call->entered = cue ? host->enter(cue, name.data()) : 0;
+    if (detail && tt_recording())
+        call->span = record_call(fn, name);
+    else if (detail)
+        stage_of(fn, name);  // It may begin a step that is wanted.
+    else if (tt_recording()) // The cue has begun one.
+        call->span = fn.scope() == at::RecordScope::USER_SCOPE
+                         ? tt_scope_begin(host->bounded_name(name.data()))
+                         : tt_op_begin(define_op(fn, {}, host->stage() & ~unsigned(TT_STAGE_UNSURE)));
+    return call;
+}
+
+void on_end(const at::RecordFunction &fn, at::ObserverContext *context)
+{
+    const Call *call = static_cast<const Call *>(context);
+    if (call && call->span.id) {
+        Tensors tensors;
+        if (fn.scope() != at::RecordScope::USER_SCOPE)
+            list_outputs({fn.outputs().data(), fn.outputs().size()}, tensors);
+        tt_emit_op_return(call->span, tensors.data(), tensors.size());
+    }
+    if (call && call->cue)
+        host->leave(call->cue, call->entered);
+}
+
+void set_detail(bool detail)
+{
+    if (!full_callback)
+        return;
+    at::disableCallback(detail ? cue_callback : full_callback);
+    at::reenableCallback(detail ? full_callback : cue_callback);
+}
+
+void start()
+{
+    CpuMemory::start(host);
+    cue_callback = at::addGlobalCallback(at::RecordFunctionCallback(on_start<false>, on_end));
+    at::disableCallback(cue_callback);
+    full_callback =
+        at::addGlobalCallback(at::RecordFunctionCallback(on_start<true>, on_end).needsInputs(true).needsOutputs(true));
+}
+
+void stop()
+{
+    if (!full_callback)
+        return;
+    at::removeCallback(std::exchange(full_callback, 0));
+    at::removeCallback(std::exchange(cue_callback, 0));
+    CpuMemory::stop();
+}
+
+bool grad_is_enabled()
+{
+    return c10::GradMode::is_enabled();
+}
+
+} // namespace
+} // namespace tt
+
+const tt_torch_adapter *tt_torch_open(const tt_torch_host *host)
+{
+    static const tt_torch_adapter adapter = {tt::start, tt::stop, tt::set_detail, tt::grad_is_enabled, tt::is_tracing};
+    tt::host = host;
+    return &adapter;
+}

@@ -1,0 +1,235 @@
+// Names an op by its arguments' types and shapes, as torch.profiler does, and lists the tensors among them. Each time
+// there is only a hash to compute; the text is made the first time.
+#pragma once
+
+#include <string>
+
+#include <ATen/core/ivalue.h>
+#include <c10/util/SmallVector.h>
+
+#include "host.h"
+#include "memo.h"
+
+namespace tt
+{
+
+using Values = c10::ArrayRef<const c10::IValue>;
+using Tensors = c10::SmallVector<tt_tensor, 16>;
+
+// Shapes that never stop changing would otherwise fill the memory.
+constexpr uint64_t most_signatures = 200000;
+
+// The accessors may throw, or call into Python, for a tensor subclass. The fields cannot.
+struct Fields : c10::TensorImpl {
+    static const c10::impl::SizesAndStrides &shape(const c10::TensorImpl &tensor)
+    {
+        return tensor.*&Fields::sizes_and_strides_;
+    }
+
+    static c10::Device device(const c10::TensorImpl &tensor)
+    {
+        return (tensor.*&Fields::device_opt_).value_or(c10::Device(c10::kCPU));
+    }
+};
+
+// Null if it is no tensor, or an undefined one.
+inline const c10::TensorImpl *tensor_in(const c10::IValue &value)
+{
+    return value.isTensor() && value.toTensor().defined() ? value.toTensor().unsafeGetTensorImpl() : nullptr;
+}
+
+inline bool has_plain_shape(const c10::TensorImpl &tensor)
+{
+    return !tensor.has_symbolic_sizes_strides() && !tensor.is_nested();
+}
+
+inline uint64_t device_key(const c10::TensorImpl &tensor)
+{
+    c10::Device device = Fields::device(tensor);
+    return uint64_t(uint8_t(device.type())) << 8 | uint8_t(device.index());
+}
+
+inline uint64_t mix_tensor(uint64_t hash, const c10::TensorImpl &tensor)
+{
+    const auto &shape = Fields::shape(tensor);
+    size_t rank = has_plain_shape(tensor) ? shape.size() : 0;
+    const int64_t *sizes = shape.sizes_data(), *strides = shape.strides_data();
+    hash = tt_mix(hash, rank << 32 | uint64_t(caffe2::TypeMeta(tensor.dtype()).toScalarType()) << 8 | 1);
+    for (size_t i = 0; i < rank; i++)
+        hash = tt_mix(hash, uint64_t(sizes[i]) + uint64_t(strides[i]) * 0xd6e8feb86659fd93u);
+    return hash;
+}
+
+// Reading the address this way neither copies a copy-on-write tensor nor throws for one that has no data.
+inline tt_tensor identify(const c10::TensorImpl &tensor, uint32_t name)
+{
+    c10::StorageImpl *storage = tensor.unsafe_storage().unsafeGetStorageImpl();
+    return {storage ? uint64_t(storage->_mutable_data_ptr_no_checks().get()) : 0, uint64_t(&tensor), {name}};
+}
+
+inline void add_numbers(std::string &json, const int64_t *numbers, size_t count)
+{
+    json += '[';
+    for (size_t i = 0; i < count; i++)
+        json += (i ? "," : "") + std::to_string(numbers[i]);
+    json += ']';
+}
+
+inline void add_shape(std::string &dims, std::string &strides, const c10::TensorImpl *tensor)
+{
+    bool known = tensor && has_plain_shape(*tensor);
+    size_t rank = known ? Fields::shape(*tensor).size() : 0;
+    add_numbers(dims, known ? Fields::shape(*tensor).sizes_data() : nullptr, rank);
+    add_numbers(strides, known ? Fields::shape(*tensor).strides_data() : nullptr, rank);
+}
+
+inline tt_name define(const char *name, const char *category, const char *device,
+                      c10::ArrayRef<tt_attribute> attributes)
+{
+    tt_name_opts opts = {sizeof opts, name, nullptr, category, device, attributes.data(), attributes.size()};
+    return tt_define(&opts);
+}
+
+inline bool has_room(const tt_memo &memo)
+{
+    if (tt_memo_count(&memo) < most_signatures)
+        return true;
+    static bool told;
+    if (!__atomic_test_and_set(&told, __ATOMIC_RELAXED))
+        tt_notice("shapes", "the program has had 200,000 distinct shapes; ops with new ones are recorded without them");
+    return false;
+}
+
+// A tensor that is known by its place alone: the op's own name has an input's shape.
+inline uint32_t place_name(size_t index, const c10::TensorImpl &tensor)
+{
+    static tt_memo memo;
+    uint64_t key = tt_mix(index << 16, device_key(tensor));
+    if (uint32_t known = tt_memo_get(&memo, key))
+        return known;
+    return tt_memo_put(
+        &memo, key,
+        define("", "", Fields::device(tensor).str().c_str(), {{"index", nullptr, std::to_string(index).c_str()}}).id);
+}
+
+inline uint32_t output_name(size_t index, const c10::TensorImpl &tensor)
+{
+    static tt_memo memo;
+    uint64_t key = mix_tensor(tt_mix(index << 16, device_key(tensor)), tensor);
+    if (uint32_t known = tt_memo_get(&memo, key))
+        return known;
+    if (!has_room(memo))
+        return place_name(index, tensor);
+    std::string type(tensor.dtype().name()), dims, strides;
+    add_shape(dims, strides, &tensor);
+    tt_name name = define("", "", Fields::device(tensor).str().c_str(),
+                          {{"index", nullptr, std::to_string(index).c_str()},
+                           {"type", type.c_str(), nullptr},
+                           {"dims", nullptr, dims.c_str()},
+                           {"strides", nullptr, strides.c_str()}});
+    return tt_memo_put(&memo, key, name.id);
+}
+
+inline void list_outputs(Values outputs, Tensors &tensors)
+{
+    for (size_t i = 0; i < outputs.size(); i++)
+        for (const c10::IValue &value : outputs[i].isList() ? outputs[i].toListRef() : c10::ArrayRef(outputs[i]))
+            if (const c10::TensorImpl *tensor = tensor_in(value))
+                tensors.push_back(identify(*tensor, output_name(i, *tensor)));
+}
+
+inline bool is_scalar(const c10::IValue &value)
+{
+    return value.isInt() || value.isDouble() || value.isBool() || value.isComplexDouble();
+}
+
+// Lists the tensors, and mixes in all that Arguments would show. Of the other values, that is flags and lists of whole
+// numbers: a lone number is often an index or a learning rate, new each time.
+inline uint64_t list_inputs(uint64_t hash, Values inputs, Tensors &tensors)
+{
+    for (size_t i = 0; i < inputs.size(); i++) {
+        const c10::IValue &input = inputs[i];
+        if (const c10::TensorImpl *tensor = tensor_in(input)) {
+            hash = mix_tensor(hash, *tensor);
+            tensors.push_back(identify(*tensor, place_name(i, *tensor)));
+        } else if (!input.isList()) {
+            hash = tt_mix(hash, input.isBool() ? 2 + input.toBool() : 4 + is_scalar(input));
+        } else {
+            c10::ArrayRef<c10::IValue> items = input.toListRef();
+            hash = tt_mix(hash, items.size() << 8 | 6);
+            for (const c10::IValue &item : items) {
+                const c10::TensorImpl *member = tensor_in(item);
+                hash = member ? mix_tensor(hash, *member)
+                              : tt_mix(hash, item.isInt()    ? uint64_t(item.toInt()) << 8
+                                             : item.isBool() ? 2 + item.toBool()
+                                                             : 4 + is_scalar(item));
+                if (member)
+                    tensors.push_back(identify(*member, place_name(i, *member)));
+            }
+        }
+    }
+    return hash;
+}
+
+// Four JSON lists, each with an item for every argument.
+struct Arguments {
+    std::string types = "[", dims = "[", strides = "[", values = "[";
+
+    explicit Arguments(Values inputs)
+    {
+        for (const c10::IValue &input : inputs) {
+            add_to_all(&input == inputs.data() ? "" : ",");
+            input.isList() ? add_list(input.toListRef()) : add_one(input);
+        }
+        add_to_all("]");
+    }
+
+  private:
+    void add_to_all(const char *text)
+    {
+        for (std::string *json : {&types, &dims, &strides, &values})
+            *json += text;
+    }
+
+    static std::string spell(const c10::IValue &value)
+    {
+        return value.isBool() ? (value.toBool() ? "True" : "False") : std::to_string(value.toInt());
+    }
+
+    void add_one(const c10::IValue &value)
+    {
+        const c10::TensorImpl *tensor = tensor_in(value);
+        types += '"' + (tensor ? std::string(tensor->dtype().name()) : is_scalar(value) ? "Scalar" : "") + '"';
+        add_shape(dims, strides, tensor);
+        values += '"' + (value.isBool() ? spell(value) : "") + '"';
+    }
+
+    void add_list(c10::ArrayRef<c10::IValue> items)
+    {
+        bool has_tensors = false, is_whole = true, has_scalars = true;
+        for (const c10::IValue &item : items) {
+            has_tensors |= tensor_in(item) != nullptr;
+            is_whole &= item.isInt() || item.isBool();
+            has_scalars &= is_scalar(item);
+        }
+        types += has_tensors ? "\"TensorList\"" : has_scalars ? "\"ScalarList\"" : "\"\"";
+        std::string text;
+        dims += '[';
+        strides += '[';
+        for (const c10::IValue &item : items) {
+            bool is_first = &item == items.data();
+            if (is_whole)
+                text += (is_first ? "" : ", ") + spell(item);
+            if (has_tensors) {
+                dims += is_first ? "" : ",";
+                strides += is_first ? "" : ",";
+                add_shape(dims, strides, tensor_in(item));
+            }
+        }
+        dims += ']';
+        strides += ']';
+        values += is_whole ? "\"[" + text + "]\"" : "\"\"";
+    }
+};
+
+} // namespace tt

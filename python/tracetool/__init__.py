@@ -1,0 +1,16 @@
+"""Record where a program's time and memory go. With capture off, all of this does nothing, at next to no cost.
+
+    with tracetool.record("logs.bin"):
+        for batch in loader:
+            with tracetool.span("augment"):
+                ...
+"""
+
+from . import _native, _session
+from ._marks import disable_recording, enable_recording, profile, span, step
+from ._session import record
+
+__all__ = ["disable_recording", "enable_recording", "profile", "record", "span", "step"]
+__version__ = _native.version
+
+_session.join_running_capture()

@@ -1,0 +1,62 @@
+"""Runs a function just after a module is imported, if it ever is."""
+
+from __future__ import annotations
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+
+_waiting: dict[str, Callable[[ModuleType], None]] = {}
+
+
+class _Finder:
+    """Lets the other finders find the module. It stays until the import has run, since libraries also merely look."""
+
+    searching: set[str] = set()
+
+    @classmethod
+    def find_spec(cls, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name not in _waiting or name in cls.searching:
+            return None
+        cls.searching.add(name)
+        try:
+            specs = (finder.find_spec(name, path, target) for finder in sys.meta_path if hasattr(finder, "find_spec"))
+            spec = next((spec for spec in specs if spec is not None), None)
+        finally:
+            cls.searching.discard(name)
+        if spec is not None and hasattr(spec.loader, "exec_module") and not isinstance(spec.loader, type):
+            _follow(spec.loader)
+        return spec
+
+
+def _follow(loader: object) -> None:
+    run = loader.exec_module  # type: ignore[attr-defined]
+
+    def exec_module(module: ModuleType) -> None:
+        run(module)
+        action = _waiting.get(module.__name__)
+        if action is not None:
+            vars(loader).pop("exec_module", None)
+            forget(module.__name__)
+            action(module)
+
+    loader.exec_module = exec_module  # type: ignore[attr-defined]
+
+
+def after_import(name: str, action: Callable[[ModuleType], None]) -> None:
+    if sys.modules.get(name) is not None:
+        action(sys.modules[name])
+        return
+    _waiting[name] = action
+    if _Finder not in sys.meta_path:
+        sys.meta_path.insert(0, _Finder)
+
+
+def forget(name: str) -> None:
+    _waiting.pop(name, None)
+    if not _waiting and _Finder in sys.meta_path:
+        sys.meta_path = [finder for finder in sys.meta_path if finder is not _Finder]

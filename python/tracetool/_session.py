@@ -1,0 +1,175 @@
+"""Hooks the interpreter for as long as a capture runs."""
+
+from __future__ import annotations
+
+import atexit
+import gc
+import os
+import sys
+
+from . import _cuda, _imports, _log, _native, _stacks
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from types import ModuleType
+
+_DEFAULT_SAMPLE_RATE, _MOST_SAMPLES = 100, 1000
+
+
+class _Session:
+    def __init__(self, *, automatic_steps: bool, sample_rate: int, cuda: bool) -> None:
+        self.automatic_steps, self.sample_rate, self.cuda = automatic_steps, sample_rate, cuda
+        self.undo: list[Callable[[], object]] = []
+
+    def start(self) -> None:
+        global _current
+        _current = self
+        _log.note("python", sys.version.split()[0])
+        _native.reset_steps(self.automatic_steps)
+        if not _stacks.start():
+            self.sample_rate = 0
+        gc.callbacks.append(_native.on_collection)
+        self.sample(from_main_thread=True)
+        was_running = "torch" in sys.modules
+        _imports.after_import("torch", lambda torch: self._start_torch(torch, was_running))
+        _imports.after_import("multiprocessing.util", self._follow_children)
+
+    def sample(self, from_main_thread: bool) -> None:
+        try:
+            if self.sample_rate:
+                _native.start_sampler(self.sample_rate, from_main_thread)
+        except OSError as error:
+            _log.notice("samples", f"Python's stacks are not sampled: {error.strerror}")
+
+    def _start_torch(self, torch: ModuleType, was_running: bool) -> None:
+        try:
+            from . import _torch
+
+            _torch.start(torch, self.undo, self.cuda, was_running)
+        except Exception as error:  # Whatever it is, the job must go on.
+            _log.notice("torch", f"PyTorch is not recorded: {error}")
+
+    def _follow_children(self, util: ModuleType) -> None:
+        """A process that multiprocessing forks leaves by os._exit, and runs only that module's own handlers."""
+        util.register_after_fork(self, lambda _: util.Finalize(None, _end_child, exitpriority=-(1 << 30)))
+
+    def stop(self, failed: bool) -> None:
+        """After a failure, the step in which it happened stays unfinished."""
+        global _current
+        _current = None
+        _native.stop_sampler()
+        if not failed:
+            _native.finish_steps()
+        _imports.forget("torch")
+        _imports.forget("multiprocessing.util")
+        if _native.on_collection in gc.callbacks:
+            gc.callbacks.remove(_native.on_collection)
+        while self.undo:
+            self.undo.pop()()
+        _native.read_stacks(False)
+
+
+_current: _Session | None = None
+
+
+def _is_failure(error: BaseException | None) -> bool:
+    return error is not None and not isinstance(error, (SystemExit, GeneratorExit))
+
+
+def _at_exit() -> None:
+    if _current is not None:
+        _current.stop(_is_failure(sys.exc_info()[1] or getattr(sys, "last_value", None)))
+
+
+def _end_child() -> None:
+    if _current is not None:
+        _at_exit()
+        try:  # noqa: SIM105
+            _native.stop()
+        except OSError:
+            pass
+
+
+def _after_fork(in_child: bool) -> None:
+    if _current is not None:
+        if in_child:
+            _native.reset_steps(_current.automatic_steps)
+        _current.sample(from_main_thread=in_child)
+
+
+def join_running_capture() -> None:
+    """At import: `tracetool record` or TRACETOOL_LOG may have started one."""
+    atexit.register(_at_exit)
+    # Python warns of a fork in a process with several threads, and the sampler must not be the cause.
+    os.register_at_fork(
+        before=_native.stop_sampler,
+        after_in_parent=lambda: _after_fork(False),
+        after_in_child=lambda: _after_fork(True),
+    )
+    if _native.capturing():
+        rate = os.environ.get("TRACETOOL_SAMPLE_RATE", "")
+        _Session(
+            automatic_steps=not os.environ.get("TRACETOOL_MANUAL_STEPS"),
+            sample_rate=min(int(rate), _MOST_SAMPLES) if rate.isdecimal() else _DEFAULT_SAMPLE_RATE,
+            cuda=not os.environ.get("TRACETOOL_NO_CUDA"),
+        ).start()
+
+
+def _list_steps(steps: str | Iterable[int] | None) -> str | None:
+    if steps is None or isinstance(steps, str):
+        return steps
+    if isinstance(steps, range) and steps.step == 1 and steps:
+        return f"{steps.start}-{steps.stop - 1}"
+    return ",".join(str(int(number)) for number in steps) or "none"
+
+
+class record:
+    """Record what runs inside a `with` block into the log at `path`. An earlier log there is set aside.
+
+    `warmup` leaves out the first steps, and `steps` all but those given, as "100-200" or `range(100, 201)`. The other
+    arguments are those of `tracetool record`. Under that command the block is part of the command's log.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] = "logs.bin",
+        *,
+        warmup: int = 0,
+        steps: str | Iterable[int] | None = None,
+        manual_steps: bool = False,
+        sample_rate: int = _DEFAULT_SAMPLE_RATE,
+        cuda: bool = True,
+    ) -> None:
+        if not isinstance(warmup, int) or warmup < 0:
+            raise ValueError(f"warmup is a number of steps, 0 or more, not {warmup!r}")
+        if not isinstance(sample_rate, int) or not 0 <= sample_rate <= _MOST_SAMPLES:
+            raise ValueError(f"sample_rate is a whole number from 0 to {_MOST_SAMPLES}, not {sample_rate!r}")
+        self.path = os.path.abspath(path)
+        self._warmup, self._steps = warmup, _list_steps(steps)
+        self._session = _Session(automatic_steps=not manual_steps, sample_rate=sample_rate, cuda=cuda)
+        self._owns_capture: list[bool] = []
+
+    def __enter__(self) -> record:
+        owns = not _native.capturing()
+        if owns:
+            _at_exit()  # The hooks of a capture that failed.
+            _native.start(self.path, self._warmup, self._steps)
+            _log.note("command", " ".join(sys.orig_argv))
+            _log.note("tracetool", _native.version)
+            if self._session.cuda:
+                _cuda.attach(self._session.undo)
+            self._session.start()
+        else:
+            _log.notice("record", f"{self.path} is not written: a capture is running already, and has these events")
+        self._owns_capture.append(owns)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if not self._owns_capture.pop():
+            return
+        self._session.stop(_is_failure(error))
+        try:
+            _native.stop()
+        except OSError as failure:  # The block's work is done, and worth more than its log.
+            print(f"tracetool: {failure.strerror}; the log is incomplete", file=sys.stderr)

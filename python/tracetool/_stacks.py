@@ -1,0 +1,61 @@
+"""Sets up the reading of Python's stacks, for the lines of allocations and for samples."""
+
+import os
+import sys
+
+from . import _log, _native
+
+_MACHINERY, _LIBRARY, _USER = 1, 2, 3
+_readable: bool | None = None
+
+
+def _rules() -> list[tuple[str, int]]:
+    chosen = [os.path.abspath(path) for path in os.environ.get("TRACETOOL_USER_CODE", "").split(":") if path]
+    typed = ["<stdin>", "<ipython-input", "<python-input", *(["<string>"] if "-c" in sys.orig_argv else [])]
+    return [
+        *(("^" + start, _USER) for start in chosen + typed),
+        ("^" + os.path.dirname(__file__) + "/", _MACHINERY),
+        ("^<", _MACHINERY),
+        ("/torchinductor_", _MACHINERY),
+        ("-packages/torch/", _MACHINERY),
+        ("/site-packages/", _LIBRARY),
+        ("/dist-packages/", _LIBRARY),
+        ("^" + os.path.dirname(os.__file__) + "/", _MACHINERY),
+        ("^" + os.path.join(sys.prefix, "bin", ""), _MACHINERY),
+    ]
+
+
+def _layout_is_known() -> bool:
+    """The native module's idea of this stack has to be Python's own."""
+    frame = sys._getframe()
+    found, line = _native.read_own_stack(*sys.version_info[:2], 2), frame.f_lineno
+    caller = frame.f_back
+    return caller is not None and [(code, line) for code, _, line in found] == [
+        (id(frame.f_code), line),
+        (id(caller.f_code), caller.f_lineno),
+    ]
+
+
+def are_readable() -> bool:
+    global _readable
+    if _readable is None:
+        _readable = _layout_is_known()
+        for part, rank in _rules():
+            _native.rank_code(part.encode(errors="replace"), rank)
+    return _readable
+
+
+def exclude(folder: str) -> None:
+    """Count a folder's code as machinery, wherever it is installed."""
+    _native.rank_code(("^" + os.path.join(folder, "")).encode(errors="replace"), _MACHINERY)
+
+
+def start() -> bool:
+    _native.read_stacks(are_readable())
+    if not are_readable():
+        _log.notice(
+            "stacks",
+            f"allocations get no lines, and there are no samples: the stacks of Python {sys.version.split()[0]} cannot be "
+            "read, which takes CPython 3.10 to 3.15 and the system call process_vm_readv",
+        )
+    return are_readable()

@@ -1,0 +1,151 @@
+"""Connects the native adapter to PyTorch. Nothing here runs for an op, a module or a step."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import os
+import platform
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from . import _build, _cuda, _log, _native, _stacks
+
+Undo = list[Callable[[], object]]
+
+# All that the log keeps of the environment.
+_SETTINGS = (
+    "PYTORCH_ALLOC_CONF",
+    "PYTORCH_CUDA_ALLOC_CONF",
+    "PYTORCH_NO_CUDA_MEMORY_CACHING",
+    "CUDA_VISIBLE_DEVICES",
+    "CUDA_LAUNCH_BLOCKING",
+    "OMP_NUM_THREADS",
+    "RANK",
+    "LOCAL_RANK",
+    "WORLD_SIZE",
+)
+
+
+def _before(owner: object, name: str, action: Callable[..., object], undo: Undo) -> None:
+    """Have `action` see each call of a function that is called rarely, and never in compiled code."""
+    original = getattr(owner, name, None)
+    if original is None:
+        return
+
+    @functools.wraps(original)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        try:
+            action(*args, **kwargs)
+        except Exception as error:
+            _log.notice(name, f"cannot follow PyTorch's {name}: {error!r}")
+        return original(*args, **kwargs)
+
+    setattr(owner, name, wrapper)
+    undo.append(lambda: getattr(owner, name) is wrapper and setattr(owner, name, original))  # type: ignore[func-returns-value]
+
+
+def _add_optimizer(optimizer: Any) -> None:
+    # A new one has no groups yet, and is told of again with the first.
+    groups = vars(optimizer).get("param_groups") or [{}]
+    _native.add_optimizer(optimizer, id(groups[0]["params"][0]) if groups[0].get("params") else 0)
+
+
+def _add_group(optimizer: Any, param_group: Any) -> None:
+    weights = param_group.get("params") if isinstance(param_group, dict) else None
+    if not vars(optimizer).get("param_groups"):
+        _native.add_optimizer(optimizer, id(weights[0]) if isinstance(weights, list) and weights else 0)
+
+
+def _follow_optimizers(torch: ModuleType, undo: Undo, was_running: bool) -> None:
+    base = torch.optim.Optimizer
+    _before(base, "add_param_group", _add_group, undo)
+    _before(base, "_patch_step_function", _add_optimizer, undo)
+    for found in gc.get_objects() if was_running else ():
+        if issubclass(type(found), base):
+            _add_optimizer(found)
+
+
+def _name_rank(group: Any) -> None:
+    if hasattr(group, "rank"):
+        _native.name_process(f"rank{group.rank()}")
+        _log.note("world_size", group.size())
+
+
+def _become_worker(*args: object, **kwargs: object) -> None:
+    _native.become_worker()
+    _log.note("role", "data loader worker")
+    _log.note("parent", os.getppid())
+
+
+def _follow_processes(undo: Undo) -> None:
+    _before(sys.modules.get("torch.utils.data._utils.worker"), "_worker_loop", _become_worker, undo)
+    distributed = sys.modules.get("torch.distributed.distributed_c10d")
+    if distributed is not None:
+        _before(distributed, "_update_default_pg", _name_rank, undo)
+        _name_rank(distributed.GroupMember.WORLD)
+
+
+def _note_settings() -> None:
+    for name in _SETTINGS:
+        if name in os.environ:
+            _log.note("env." + name, os.environ[name])
+
+
+def _processor() -> str:
+    try:
+        with open("/proc/cpuinfo") as lines:
+            return next(line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    except (OSError, StopIteration):
+        return platform.machine()
+
+
+def _watch_cuda(torch: ModuleType) -> None:
+    """Runs as CUDA is initialised, which a failure here would break."""
+    try:
+        if _native.capturing():
+            _native.watch_cuda_memory()
+            _note_settings()
+            for index in range(torch._C._cuda_getDeviceCount()):
+                device = torch.cuda.get_device_properties(index)
+                _log.note(f"cuda:{index}", f"{device.name}, {device.total_memory} bytes")
+    except Exception as error:
+        _log.notice("cuda-devices", f"cannot describe the CUDA devices: {error!r}")
+
+
+def _follow_cuda(torch: ModuleType, undo: Undo, with_cupti: bool) -> None:
+    def give_way(config: object, activities: Any, *args: object, **kwargs: object) -> None:
+        if torch.profiler.ProfilerActivity.CUDA in activities:
+            _cuda.give_way("torch.profiler")
+
+    if with_cupti:
+        _before(torch.autograd.profiler, "_prepare_profiler", give_way, undo)
+    try:
+        _native.load_cuda_memory(_build.cuda_memory_adapter(torch))
+    except (_build.BuildError, OSError) as error:
+        _log.notice("cuda-memory", f"CUDA memory is not recorded: {error}")
+    # The allocator has nothing to attach to until then.
+    torch.cuda._lazy_call(functools.partial(_watch_cuda, torch))
+
+
+def start(torch: ModuleType, undo: Undo, with_cupti: bool, was_running: bool) -> None:
+    _log.note("torch", torch.__version__)
+    _log.note("cpu", f"{_processor()}, {len(os.sched_getaffinity(0))} cores")
+    _note_settings()
+    _stacks.exclude(os.path.dirname(str(torch.__file__)))
+    adapter = _build.ops_adapter(torch)
+    step_code = torch.optim.Optimizer.profile_hook_step(lambda: None).__code__
+    variable = step_code.co_varnames.index("self") if "self" in step_code.co_varnames else 0
+    if not _native.start_torch(adapter, torch.nn.Module.__call__, step_code, variable):
+        _log.notice("modules", "modules are not recorded: something has replaced torch.nn.Module.__call__")
+    undo.append(_native.stop_torch)
+    _follow_optimizers(torch, undo, was_running)
+    _follow_processes(undo)
+    if torch.version.cuda:
+        _log.note("torch_cuda", torch.version.cuda)
+        if _cuda.has_driver():
+            _follow_cuda(torch, undo, with_cupti)
+    elif getattr(torch.version, "hip", None):
+        _log.notice("rocm", "device work and device memory are not recorded on ROCm")
