@@ -48,7 +48,7 @@ bool tt_ledger_set_fact(tt_ledger *l, uint32_t key, tt_str value)
 static uint32_t intern_number(tt_ledger *l, const char *prefix, unsigned number)
 {
     char text[32];
-    snprintf(text, sizeof text, "%s%u", prefix, number);
+    snprintf(text, sizeof text, "%s%d", prefix, (int)number);
     return tt_names_add_string(&l->names, tt_cstr(text));
 }
 

@@ -185,7 +185,7 @@ void on_end(const at::RecordFunction &fn, at::ObserverContext *context)
     if (call && call->span.id) {
         Tensors tensors;
         if (fn.scope() != at::RecordScope::USER_SCOPE)
-            list_outputs({fn.outputs().data(), fn.outputs().size()}, tensors);
+            list_outputs(fn.outputs(), tensors);
         tt_emit_op_return(call->span, tensors.data(), tensors.size());
     }
     if (call && call->cue)

@@ -130,7 +130,7 @@ inline uint32_t output_name(size_t index, const c10::TensorImpl &tensor)
     return tt_memo_put(&memo, key, name.id);
 }
 
-inline void list_outputs(Values outputs, Tensors &tensors)
+inline void list_outputs(const std::vector<c10::IValue> &outputs, Tensors &tensors)
 {
     for (size_t i = 0; i < outputs.size(); i++)
         for (const c10::IValue &value : outputs[i].isList() ? outputs[i].toListRef() : c10::ArrayRef(outputs[i]))

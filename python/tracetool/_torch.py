@@ -8,7 +8,8 @@ import os
 import platform
 import sys
 from collections.abc import Callable
-from types import ModuleType
+from pathlib import Path
+from types import CodeType, ModuleType
 from typing import Any
 
 from . import _build, _cuda, _log, _native, _stacks
@@ -130,15 +131,19 @@ def _follow_cuda(torch: ModuleType, undo: Undo, with_cupti: bool) -> None:
     torch.cuda._lazy_call(functools.partial(_watch_cuda, torch))
 
 
+def hooks(torch: ModuleType) -> tuple[Path, Callable[..., object], CodeType, int]:
+    """The arguments of `_native.start_torch`."""
+    step_code = torch.optim.Optimizer.profile_hook_step(lambda: None).__code__
+    variable = step_code.co_varnames.index("self") if "self" in step_code.co_varnames else 0
+    return _build.ops_adapter(torch), torch.nn.Module.__call__, step_code, variable
+
+
 def start(torch: ModuleType, undo: Undo, with_cupti: bool, was_running: bool) -> None:
     _log.note("torch", torch.__version__)
     _log.note("cpu", f"{_processor()}, {len(os.sched_getaffinity(0))} cores")
     _note_settings()
     _stacks.exclude(os.path.dirname(str(torch.__file__)))
-    adapter = _build.ops_adapter(torch)
-    step_code = torch.optim.Optimizer.profile_hook_step(lambda: None).__code__
-    variable = step_code.co_varnames.index("self") if "self" in step_code.co_varnames else 0
-    if not _native.start_torch(adapter, torch.nn.Module.__call__, step_code, variable):
+    if not _native.start_torch(*hooks(torch)):
         _log.notice("modules", "modules are not recorded: something has replaced torch.nn.Module.__call__")
     undo.append(_native.stop_torch)
     _follow_optimizers(torch, undo, was_running)

@@ -18,6 +18,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from heap import bench_heap
+from pytorch import bench_pytorch
 
 HERE = Path(__file__).resolve().parent
 BUILD = Path(sys.argv[1]).resolve()
@@ -208,6 +209,7 @@ def main():
     bench_log(texts[0], logs[0])
     bench_json(traces[0], real)
     bench_capture()
+    bench_pytorch(TOOL, os.environ["TRACETOOL_TORCH"].split(":")[0], report)
     bench_heap(BUILD, Job, race, report)
     bench_size(real)
     bench_growth(

@@ -1,0 +1,74 @@
+"""What `tracetool record` costs a PyTorch job. Also by itself: pytorch.py TRACETOOL PYTHON"""
+
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+JOB = Path(__file__).resolve().parent / "pytorch_job.py"
+LOG = Path("torch.bin")
+
+
+def added(result, way):
+    return [ours - off for ours, off in zip(result[way], result["off"], strict=True)]
+
+
+def median_with_interval(values):
+    """The median, and its 95% interval by the bootstrap."""
+    rng = random.Random(0)
+    medians = sorted(statistics.median(rng.choices(values, k=len(values))) for _ in range(1000))
+    return statistics.median(values), medians[25], medians[-26]
+
+
+def bench_pytorch(tool, python, report):
+    def job(*args, recorded=True):
+        LOG.unlink(missing_ok=True)
+        command = [*([tool, "record", "-q", "-o", LOG, "--"] if recorded else []), python, JOB, *map(str, args)]
+        package = {"PYTHONPATH": str(Path(tool).parents[1] / "lib/tracetool/python")}
+        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | package)
+        if done.returncode:
+            sys.exit(f"{args} failed: {done.stderr}")
+        return json.loads(done.stdout)
+
+    def facts():
+        lines = subprocess.run([tool, "info", LOG], check=True, capture_output=True, text=True).stdout.splitlines()
+        return dict(line.split(",", 1) for line in lines)
+
+    print("A PyTorch op under record, with shapes and memory")
+    for model in "mlp", "transformer":
+        got = job("per-op", model, 300)
+        bare, empty, ours, profiler = (
+            statistics.median(values) / got["ops"] * 1e9
+            for values in (got["off"], added(got, "empty"), added(got, "ours"), got["profiler"])
+        )
+        report(f"tiny {model}, torch {facts()['meta.torch']}: {bare:.0f} ns an op", f"ours adds {ours:.0f} ns")
+        report(f"  an empty callback adds {empty:.0f} ns", f"ours is {ours / empty:.2f} times", "2 times", ours <= 2 * empty)
+        what = f"  torch.profiler, with stop and export, {profiler:,.0f} ns"
+        report(what, f"{profiler / ours:.0f} times ours", "15 times", profiler >= 15 * ours)
+
+    got = job("pairs", "resnet", 400)
+    step = statistics.median(got["off"])
+    ours, control = ([100 * x / step for x in median_with_interval(added(got, way))] for way in ("ours", "control"))
+    figure = "{:+.2f}% ({:+.2f} to {:+.2f})"
+    report(f"ResNet-18, {step * 1e3:.0f} ms a step, 400 pairs", figure.format(*ours), "under 2%", ours[0] < 2)
+    report("  the control, off against off", figure.format(*control))
+
+    plain = job("long", "transformer", 10_000, recorded=False)
+    early, late = ((ours - off) / 1e6 for ours, off in zip(job("long", "transformer", 10_000), plain, strict=True))
+    met = late < 50 and abs(late - early) < 2
+    report("added memory, with the recorder's: 100 steps, 10,000", f"{early:.1f} and {late:.1f} MB", "50 MB, flat", met)
+    report("  that log", f"{LOG.stat().st_size / 1e6:.0f} MB, {LOG.stat().st_size / int(facts()['cpu_ops']):.1f} bytes an op")
+
+    last_act = job("stop", "transformer", 500)
+    recorder = time.time() - last_act
+    block = job("stop", "transformer", 500, recorded=False)
+    figure = f"{recorder * 1e3:.0f} and {block * 1e3:.0f} ms"
+    report("stopping: record, with the job's own exit; a `with` block", figure, "0.2 s", max(recorder, block) < 0.2)
+
+
+if __name__ == "__main__":
+    bench_pytorch(*sys.argv[1:], lambda what, figure, target="", met=None: print(f"{what:<60}{figure} {target} {met}"))
