@@ -26,6 +26,13 @@ HOT bool reserve(uint64_t words, uint64_t events)
     return has_room(words) || tt_thread_reserve(words, events, false);
 }
 
+/* Ops come too far apart for the processor to see the pattern, and the writer's core has had these lines last. */
+HOT void fetch_ahead(const draft *event)
+{
+    __builtin_prefetch(&event->ring->words[(event->head + 24) & event->mask], 1);
+    __builtin_prefetch(&event->ring->words[(event->head + 32) & event->mask], 1);
+}
+
 HOT void put_tensors(draft *event, unsigned kind, uint64_t tick, const tt_tensor *tensors, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -52,6 +59,7 @@ tt_span tt_emit_op_call(tt_name op, tt_sequence sequence, const tt_tensor *input
     }
     put_tensors(&event, TT_EV_INPUT, tick, inputs, count);
     publish(&event);
+    fetch_ahead(&event);
     return (tt_span){id};
 }
 
@@ -71,6 +79,7 @@ void tt_emit_op_return(tt_span span, const tt_tensor *outputs, size_t count)
     put(&event, tick);
     put(&event, span.id);
     publish(&event);
+    fetch_ahead(&event);
 }
 
 uint64_t tt_now(void)

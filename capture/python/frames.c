@@ -114,8 +114,8 @@ bool tt_frames_step(tt_frame_walk *w)
     w->instruction = at.first_instruction < 0
                          ? int_in(frame, at.instruction)
                          : (int64_t)(word_in(frame, at.instruction) - w->code - (uintptr_t)at.first_instruction) / 2;
-    w->code_key = tt_mix(w->code + (w->file << 16 | w->file >> 48) + (uint64_t)w->first_line,
-                         w->function * 0xd6e8feb86659fd93u + w->line_table);
+    w->code_key = tt_mix(tt_mix(w->code, w->function * 0xd6e8feb86659fd93u + (uint64_t)w->first_line),
+                         w->line_table + w->file * 0xd6e8feb86659fd93u);
     return true;
 }
 

@@ -17,6 +17,9 @@ else
 $(warning Python.h was not found, so Python programs cannot be recorded; install python3-dev, or set PYTHON_INCLUDE)
 endif
 
+# The same as the capture library's, for a few bytes more.
+$(BUILD)/obj/capture/python/%.o: COMPILE += -ftls-model=initial-exec -fno-plt
+
 $(PACKAGE)/_native.abi3.so: $(call objects,capture/python/*.c capture/format/vec.c capture/format/map.c) | $(CAPTURE).so
 	@mkdir -p $(@D)
 	$(CC) $(LINK_ADAPTER) -Wl,-rpath,'$$ORIGIN/../../..' $^ -ltracetool-capture -ldl -o $@

@@ -87,7 +87,7 @@ tt_cue cue_in(std::string_view name)
     return TT_CUE_NONE;
 }
 
-bool is_differentiable(const at::RecordFunction &fn, std::string_view name)
+[[gnu::noinline]] bool is_differentiable(const at::RecordFunction &fn, std::string_view name)
 {
     if (fn.seqNr() < 0 || !c10::GradMode::is_enabled() || name == "aten::item" || name == "aten::detach" ||
         name == "aten::_local_scalar_dense")
@@ -109,7 +109,7 @@ unsigned stage_of(const at::RecordFunction &fn, std::string_view name)
 }
 
 // With torch.profiler's keys, so that both kinds of trace read alike.
-tt_name define_op(const at::RecordFunction &fn, Values inputs, unsigned stage)
+[[gnu::cold, gnu::noinline]] tt_name define_op(const at::RecordFunction &fn, Values inputs, unsigned stage)
 {
     static const char *const stages[] = {nullptr, "data", "forward", "backward", "optimizer"};
     Arguments arguments(inputs);
@@ -127,20 +127,26 @@ tt_name define_op(const at::RecordFunction &fn, Values inputs, unsigned stage)
     return define(fn.name(), fn.scope() == at::RecordScope::USER_SCOPE ? "user_annotation" : "cpu_op", "", attributes);
 }
 
-tt_name name_of(const at::RecordFunction &fn, std::string_view name, unsigned stage, Tensors &tensors)
+tt_memo with_shapes, without_shapes;
+
+[[gnu::cold, gnu::noinline]] tt_name learn_name(const at::RecordFunction &fn, unsigned stage, uint64_t key,
+                                                uint64_t plain_key)
 {
-    static tt_memo with_shapes, without;
-    uint64_t plain_key =
-        tt_mix_text(fn.forwardThreadId() << 16 | uint64_t(fn.scope()) << 8 | stage, name.data(), name.size());
-    uint64_t key = list_inputs(plain_key, fn.inputs(), tensors);
-    if (uint32_t known = tt_memo_get(&with_shapes, key))
-        return {known};
     if (has_room(with_shapes))
         return {tt_memo_put(&with_shapes, key, define_op(fn, fn.inputs(), stage).id)};
     if (fn.scope() == at::RecordScope::USER_SCOPE)
         return host->bounded_name(fn.name());
-    uint32_t known = tt_memo_get(&without, plain_key);
-    return {known ? known : tt_memo_put(&without, plain_key, define_op(fn, {}, stage).id)};
+    uint32_t known = tt_memo_get(&without_shapes, plain_key);
+    return {known ? known : tt_memo_put(&without_shapes, plain_key, define_op(fn, {}, stage).id)};
+}
+
+tt_name name_of(const at::RecordFunction &fn, std::string_view name, unsigned stage, Tensors &tensors)
+{
+    uint64_t kind = fn.forwardThreadId() << 32 | uint64_t(fn.scope()) << 28 | stage << 24; // The length goes below.
+    uint64_t plain_key = tt_mix_text(kind, name.data(), name.size());
+    uint64_t key = list_inputs(plain_key, fn.inputs(), tensors);
+    uint32_t known = tt_memo_get(&with_shapes, key);
+    return C10_LIKELY(known) ? tt_name{known} : learn_name(fn, stage, key, plain_key);
 }
 
 tt_span record_call(const at::RecordFunction &fn, std::string_view name)

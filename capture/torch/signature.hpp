@@ -2,6 +2,7 @@
 // there is only a hash to compute; the text is made the first time.
 #pragma once
 
+#include <atomic>
 #include <string>
 
 #include <ATen/core/ivalue.h>
@@ -100,24 +101,35 @@ inline bool has_room(const tt_memo &memo)
     return false;
 }
 
-// A tensor that is known by its place alone: the op's own name has an input's shape.
-inline uint32_t place_name(size_t index, const c10::TensorImpl &tensor)
+[[gnu::cold, gnu::noinline]] inline uint32_t look_up_place(size_t index, const c10::TensorImpl &tensor)
 {
     static tt_memo memo;
     uint64_t key = tt_mix(index << 16, device_key(tensor));
     if (uint32_t known = tt_memo_get(&memo, key))
         return known;
-    return tt_memo_put(
-        &memo, key,
-        define("", "", Fields::device(tensor).str().c_str(), {{"index", nullptr, std::to_string(index).c_str()}}).id);
+    std::string device = Fields::device(tensor).str(), number = std::to_string(index);
+    return tt_memo_put(&memo, key, define("", "", device.c_str(), {{"index", nullptr, number.c_str()}}).id);
 }
 
-inline uint32_t output_name(size_t index, const c10::TensorImpl &tensor)
+// A tensor that is known by its place alone: the op's own name has an input's shape. A large op leaves the caches cold,
+// so the usual ones share a line.
+inline uint32_t place_name(size_t index, const c10::TensorImpl &tensor)
 {
-    static tt_memo memo;
-    uint64_t key = mix_tensor(tt_mix(index << 16, device_key(tensor)), tensor);
-    if (uint32_t known = tt_memo_get(&memo, key))
-        return known;
+    constexpr size_t places = 16, gpus = 16;
+    alignas(64) static std::atomic<uint32_t> usual[1 + gpus][places];
+    c10::Device device = Fields::device(tensor);
+    size_t row = device.is_cpu() ? 0 : device.is_cuda() && device.has_index() ? 1 + device.index() : 1 + gpus;
+    if (C10_UNLIKELY(index >= places || row > gpus))
+        return look_up_place(index, tensor);
+    uint32_t name = usual[row][index].load(std::memory_order_acquire);
+    if (C10_UNLIKELY(!name))
+        usual[row][index] = name = look_up_place(index, tensor);
+    return name;
+}
+
+[[gnu::cold, gnu::noinline]] inline uint32_t define_output(tt_memo &memo, uint64_t key, size_t index,
+                                                           const c10::TensorImpl &tensor)
+{
     if (!has_room(memo))
         return place_name(index, tensor);
     std::string type(tensor.dtype().name()), dims, strides;
@@ -128,6 +140,14 @@ inline uint32_t output_name(size_t index, const c10::TensorImpl &tensor)
                            {"dims", nullptr, dims.c_str()},
                            {"strides", nullptr, strides.c_str()}});
     return tt_memo_put(&memo, key, name.id);
+}
+
+inline uint32_t output_name(size_t index, const c10::TensorImpl &tensor)
+{
+    static tt_memo memo;
+    uint64_t key = mix_tensor(tt_mix(0, index << 16 | device_key(tensor)), tensor);
+    uint32_t known = tt_memo_get(&memo, key);
+    return C10_LIKELY(known) ? known : define_output(memo, key, index, tensor);
 }
 
 inline void list_outputs(const std::vector<c10::IValue> &outputs, Tensors &tensors)

@@ -91,7 +91,7 @@ def cuda_flags(torch: ModuleType) -> list[str]:
 
 
 def command(torch: ModuleType, source: Path, flags: list[str]) -> list[str]:
-    own = ["-O2", "-DNDEBUG", "-shared", "-fPIC", "-fvisibility=hidden", f"-I{_SOURCES}", "-Wl,-z,nodelete"]
+    own = ["-O2", "-DNDEBUG", "-shared", "-fPIC", "-fno-plt", "-fvisibility=hidden", f"-I{_SOURCES}", "-Wl,-z,nodelete"]
     capture = [f"-L{os.path.dirname(_cuda.LIBRARIES)}", "-ltracetool-capture"]
     return [*_compiler(), *own, *_torch_flags(torch), str(source), *flags, *capture]
 
