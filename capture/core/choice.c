@@ -1,6 +1,8 @@
 #include "core/choice.h"
 
+#include "core/control.h"
 #include "core/emit.h"
+#include "core/link.h"
 #include "core/ring.h"
 #include "format/step_list.h"
 
@@ -63,6 +65,8 @@ void tt_choice_begin_step(int64_t step)
         return;
     uint64_t earlier = choice.begun++;
     choice.current = step;
+    if (earlier == 0 && tt_control_meet_recorder())
+        tt_link_claim_steps();
     set_wanted(earlier >= choice.warmup && is_listed(step), earlier == 0);
 }
 

@@ -14,6 +14,7 @@
 #include "core/scribe.h"
 #include "core/thread.h"
 #include "core/ticks.h"
+#include "format/step_list.h"
 
 enum { RUNNING = 1, ONE_PAUSE = 2 };
 enum { DEFAULT_BUFFER_SIZE = 1 << 20 };
@@ -30,7 +31,7 @@ static struct {
     _Atomic pid_t pid;   /* Of the process that has the scribe or the link. */
     tt_scribe *scribe;
     tt_logfile file;
-    bool has_recorder;
+    atomic_bool has_recorder;
     tt_wire_address recorder;
     uint64_t ring_words, busy_ring_words;
     bool drop;
@@ -65,17 +66,21 @@ static uint32_t pauses(uint32_t state)
     return (state & ~TT_STATE_UNWANTED) / ONE_PAUSE;
 }
 
-/* The writer is told, for the sake of spans that are reported late. A dormant process has none to come. */
-static void tell_of_pause(bool paused)
+/* A pause is no reason for a child to create a log. If another thread changes the state meanwhile, it is told again. */
+void tt_control_tell_of_pause(void)
 {
-    if (tt_capturing() && !capture.dormant)
+    while (tt_capturing() && (!capture.dormant || capture.has_recorder)) {
+        bool paused = tt_control_is_paused();
         tt_emit_switch(TT_RING_PAUSE, paused);
+        if (paused == tt_control_is_paused())
+            break;
+    }
 }
 
 void tt_capture_pause(void)
 {
     if (!pauses(__atomic_fetch_add(&tt_capture_state, ONE_PAUSE, __ATOMIC_SEQ_CST)))
-        tell_of_pause(true);
+        tt_control_tell_of_pause();
 }
 
 void tt_capture_resume(void)
@@ -85,7 +90,7 @@ void tt_capture_resume(void)
                                                          __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
         continue;
     if (pauses(state) == 1)
-        tell_of_pause(false);
+        tt_control_tell_of_pause();
 }
 
 bool tt_control_is_paused(void)
@@ -177,7 +182,8 @@ static int configure(const tt_capture_opts *opts)
     capture.drop = opts->when_full == TT_FULL_DROP;
     return tt_choice_set(opts->warmup, opts->steps)
                ? 0
-               : tt_failure_note(EINVAL, "the steps '%s' are not a list like 3,7,100-200,900-", opts->steps);
+               : tt_failure_note(EINVAL, "the steps '%s' are not a list like 3,7,100-200,900-, of at most %d ranges",
+                                 opts->steps, TT_MOST_CHOSEN_RANGES);
 }
 
 /* Returns why the file could not be opened, if so. Later failures are noted. */
@@ -219,6 +225,16 @@ void tt_control_wake(void)
     pthread_mutex_unlock(&capture.lock);
 }
 
+bool tt_control_meet_recorder(void)
+{
+    if (!capture.has_recorder || tt_self.depth || !tt_rings_are_ours())
+        return false;
+    tt_host_state saved = tt_enter();
+    tt_control_wake();
+    tt_leave(saved);
+    return true;
+}
+
 /* Options from a newer header are welcome as long as they ask for nothing new. A field that is added must begin at
  * or after the old sizeof, since older programs leave their padding unset. */
 static bool read_opts(const tt_capture_opts *given, tt_capture_opts *opts)
@@ -251,16 +267,23 @@ static int start_by_call(const tt_capture_opts *given)
     return tt_failure_code();
 }
 
+/* In the child of a bare clone, the locks, the writer and the link are still the parent's. */
 int tt_capture_start(const tt_capture_opts *opts)
 {
+    if (tt_rings_are_a_copy())
+        return ENOTSUP;
     tt_host_state saved = lock();
     int error = start_by_call(opts);
     unlock(saved);
+    if (!error && tt_control_is_paused())
+        tt_control_tell_of_pause();
     return error;
 }
 
 int tt_capture_flush(void)
 {
+    if (tt_rings_are_a_copy())
+        return 0;
     tt_host_state saved = lock();
     if (capture.scribe)
         tt_scribe_flush(capture.scribe);
@@ -274,6 +297,8 @@ int tt_capture_flush(void)
 
 int tt_capture_stop(void)
 {
+    if (tt_rings_are_a_copy())
+        return 0;
     tt_host_state saved = lock();
     finish();
     int error = tt_failure_code();

@@ -5,6 +5,7 @@
 
 #include "core/drain.h"
 #include "core/late.h"
+#include "core/open_steps.h"
 #include "core/sieve.h"
 
 enum { BATCH = 512 };
@@ -23,6 +24,9 @@ struct tt_feed {
     tt_moment now;
     const tt_feed *leader;
     bool leads_itself;
+    int64_t followed; /* The tick up to which the leader's choice has been looked at. */
+    tt_open_steps open;
+    TT_VEC(uint32_t) session_of_track;
     tt_sieve sieve;
     TT_VEC(uint32_t) allocator_of_site; /* Plus one. */
     tt_map allocators;
@@ -42,6 +46,8 @@ static uint32_t track_of(void *owner, tt_ring_context context)
     if (!ledger)
         return TT_NONE;
     uint32_t track = tt_ledger_track(ledger, context);
+    if (track != TT_NONE && TT_EXTEND(f->session_of_track, (size_t)track + 1))
+        f->session_of_track.at[track] = context.session;
     f->source.release(f->source.owner);
     return track;
 }
@@ -54,7 +60,8 @@ tt_feed *tt_feed_new(tt_feed_source source, tt_log_writer *writer, tt_timeline s
     f->source = source;
     f->timeline = start;
     f->drain = (tt_drain){.track_of = track_of, .owner = f, .floor = start.last.tick};
-    f->now = (tt_moment){.tick = INT64_MIN, .unwanted = narrow};
+    f->followed = start.last.tick;
+    f->now = (tt_moment){.tick = INT64_MIN, .steps = TT_NO_STEPS, .unwanted = narrow};
     tt_history_add(&f->history, f->now);
     f->stream = tt_log_stream_new(writer);
     if (f->stream && tt_log_stream_meta(f->stream, TT_STR("tt.format"), TT_STR("capture")) &&
@@ -67,11 +74,6 @@ tt_feed *tt_feed_new(tt_feed_source source, tt_log_writer *writer, tt_timeline s
 void tt_feed_follow(tt_feed *f, const tt_feed *leader)
 {
     f->leader = f->leads_itself ? NULL : leader;
-}
-
-const tt_feed *tt_feed_leader(const tt_feed *f)
-{
-    return f->leader;
 }
 
 static const tt_history *gate_of(const tt_feed *f)
@@ -163,6 +165,18 @@ static bool release_held(tt_feed *f, int64_t time)
     return ok;
 }
 
+/* A helper's memory counts from the moment that its leader's steps are wanted, even if it sleeps through them. */
+static bool follow_leader(tt_feed *f, int64_t until)
+{
+    int64_t tick = f->followed;
+    f->followed = until;
+    if (!f->leader || !(f->sieve.segments.len || f->sieve.blocks.len) ||
+        !tt_history_find_wanted(gate_of(f), &tick, until))
+        return true;
+    f->drain.floor = TT_MAX(f->drain.floor, tick);
+    return release_held(f, tick);
+}
+
 /* A number that the names of one allocator share, or TT_NONE when memory runs out. */
 static uint32_t allocator_of(tt_feed *f, uint32_t site)
 {
@@ -199,13 +213,25 @@ static void remember(tt_feed *f, const tt_event *event)
 
 static bool cancel_step(tt_feed *f, int64_t step)
 {
-    if (!f->tally.in_step || f->now.step != step)
+    if (!tt_open_steps_cancel(&f->open, step))
         return true;
     char number[24];
     snprintf(number, sizeof number, "%" PRId64, step);
-    f->tally.in_step = false;
     f->tally.steps--;
     return tt_log_stream_meta(f->stream, TT_STR("tt.cancelled"), tt_cstr(number));
+}
+
+static bool see_mark(tt_feed *f, const tt_event *mark)
+{
+    uint32_t session = mark->track < f->session_of_track.len ? f->session_of_track.at[mark->track] : 0;
+    if (!tt_open_steps_see(&f->open, mark, session))
+        return false;
+    if (mark->kind == TT_EV_ITER_START) {
+        f->tally.steps += !tt_is_auxiliary(mark);
+        f->now.steps = tt_open_steps_range(&f->open);
+        remember(f, mark);
+    }
+    return true;
 }
 
 static bool take_event(tt_feed *f, tt_event *event)
@@ -219,19 +245,16 @@ static bool take_event(tt_feed *f, tt_event *event)
     } else if (event->kind == TT_EV_END && tt_sieve_drops_end(&f->sieve, event)) {
         return true;
     }
-    if (event->kind == TT_EV_ITER_START && event->has & TT_HAS_STEP) {
-        f->now.step = event->step;
-        f->now.stepped = true;
-        f->tally.steps++;
-        remember(f, event);
-    }
-    if ((event->kind == TT_EV_ITER_START || event->kind == TT_EV_ITER_END) && !tt_is_auxiliary(event))
-        f->tally.in_step = event->kind == TT_EV_ITER_START;
+    if ((event->kind == TT_EV_ITER_END || (event->kind == TT_EV_ITER_START && event->has & TT_HAS_STEP)) &&
+        !see_mark(f, event))
+        return false;
     return (event->kind != TT_EV_SAMPLE || place_sample(f, event)) && keep(f, event);
 }
 
 static bool take(tt_feed *f, tt_event *event)
 {
+    if (!follow_leader(f, event->time))
+        return false;
     switch (event->kind) {
     case TT_RING_PAST:
         return TT_PUSH(f->late.spans, *event) &&
@@ -294,7 +317,7 @@ bool tt_feed_run(tt_feed *f, int64_t watermark, bool all)
             return false;
     }
     int64_t until = TT_MAX(watermark, drain->floor);
-    return !all || (write_block(f, until) && (!f->count || write_block(f, until)));
+    return follow_leader(f, until) && (!all || (write_block(f, until) && (!f->count || write_block(f, until))));
 }
 
 tt_log_stream *tt_feed_stream(const tt_feed *f)
@@ -304,7 +327,9 @@ tt_log_stream *tt_feed_stream(const tt_feed *f)
 
 tt_feed_tally tt_feed_count(const tt_feed *f)
 {
-    return f->tally;
+    tt_feed_tally tally = f->tally;
+    tally.in_step = tt_open_steps_have_main(&f->open);
+    return tally;
 }
 
 void tt_feed_free(tt_feed *f)
@@ -317,5 +342,7 @@ void tt_feed_free(tt_feed *f)
     tt_late_free(&f->late);
     tt_map_free(&f->allocators);
     free(f->allocator_of_site.at);
+    free(f->session_of_track.at);
+    free(f->open.at);
     free(f);
 }

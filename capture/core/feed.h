@@ -25,9 +25,9 @@ typedef struct {
  * runs out. */
 tt_feed *tt_feed_new(tt_feed_source source, tt_log_writer *writer, tt_timeline start, bool narrow);
 /* For a process that serves another's steps, such as a data loader's worker: until it has steps of its own, it is
- * recorded when the leader is. Run the leader first, to the same watermark. NULL ends that. */
+ * recorded when the leader is. Run the leader first, to the same watermark. `leader` may be NULL, and must outlive the
+ * next run. */
 void tt_feed_follow(tt_feed *feed, const tt_feed *leader);
-const tt_feed *tt_feed_leader(const tt_feed *feed);
 
 /* Gathers the events before `watermark`, a tt_ticks_boundary from before the rings were last looked for, and writes the
  * blocks that fill; with `all`, also the last one. False when memory runs out or the writer fails. */

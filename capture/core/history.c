@@ -35,14 +35,27 @@ const tt_moment *tt_history_at(const tt_history *h, int64_t tick)
     return &h->moments[find_moment(h, tick) % TT_HISTORY_MOMENTS];
 }
 
+bool tt_history_find_wanted(const tt_history *h, int64_t *tick, int64_t until)
+{
+    for (uint64_t i = find_moment(h, *tick); i < h->moment_count; i++) {
+        const tt_moment *moment = &h->moments[i % TT_HISTORY_MOMENTS];
+        if (moment->tick > until)
+            break;
+        if (!moment->unwanted) {
+            *tick = TT_MIN(TT_MAX(*tick, moment->tick), until);
+            return true;
+        }
+    }
+    return false;
+}
+
 tt_step_range tt_history_steps(const tt_history *h, int64_t from, int64_t to)
 {
     tt_step_range steps = TT_NO_STEPS;
     uint64_t first = find_moment(h, from);
     for (uint64_t i = first, last = find_moment(h, to); i <= last; i++) {
         const tt_moment *moment = &h->moments[i % TT_HISTORY_MOMENTS];
-        if (moment->stepped)
-            steps = (tt_step_range){TT_MIN(steps.min, moment->step), TT_MAX(steps.max, moment->step)};
+        steps = (tt_step_range){TT_MIN(steps.min, moment->steps.min), TT_MAX(steps.max, moment->steps.max)};
     }
     if (first && h->moments[first % TT_HISTORY_MOMENTS].tick > from) /* Forgotten. */
         steps.min = INT64_MIN;

@@ -17,6 +17,15 @@ static tt_launch_tick *launch_of(const tt_late *late, const tt_event *span)
     return &late->launches[(uint64_t)span->value[TT_PAST_CORRELATION] % LAUNCHES];
 }
 
+/* For work that is reported before its call, or long after it: no later than the launch, since correlations rise. */
+static int64_t tick_before_launch(const tt_late *late, uint64_t correlation)
+{
+    for (uint64_t earlier = correlation - 1; earlier && correlation - earlier < LAUNCHES; earlier--)
+        if ((uint64_t)late->launches[earlier % LAUNCHES].correlation == earlier)
+            return late->launches[earlier % LAUNCHES].tick;
+    return INT64_MIN;
+}
+
 static bool is_plausible(const tt_event *span)
 {
     int64_t start = span->value[TT_PAST_START], end = span->value[TT_PAST_END];
@@ -65,6 +74,7 @@ bool tt_late_settle(tt_late *late, const tt_history *history, const tt_history *
         if (span->phase == TT_EV_CALL && is_plausible(span))
             *launch_of(late, span) = (tt_launch_tick){span->value[TT_PAST_CORRELATION], span->value[TT_PAST_START]};
     int64_t from = INT64_MAX, to = INT64_MIN;
+    uint64_t first_orphan = UINT64_MAX;
     for (const tt_event *span = late->spans.at; span < TT_END(late->spans); span++) {
         if (!is_plausible(span) || !tt_begins_span(span->phase)) {
             *lost += 2;
@@ -75,6 +85,8 @@ bool tt_late_settle(tt_late *late, const tt_history *history, const tt_history *
         int64_t tick = launched && span->phase != TT_EV_CALL ? launch->tick : span->value[TT_PAST_START];
         if (tt_history_at(history, tick)->paused || tt_history_at(gate, tick)->unwanted)
             continue;
+        if (!launched && span->value[TT_PAST_CORRELATION])
+            first_orphan = TT_MIN(first_orphan, (uint64_t)span->value[TT_PAST_CORRELATION]);
         from = TT_MIN(from, tick);
         to = TT_MAX(to, span->value[TT_PAST_END]);
         add_edges(late, history, span);
@@ -82,7 +94,8 @@ bool tt_late_settle(tt_late *late, const tt_history *history, const tt_history *
     late->spans.len = 0;
     if (!late->edges.len)
         return true;
-    *steps = tt_history_steps(history, from, to);
+    int64_t launch = first_orphan == UINT64_MAX ? from : tick_before_launch(late, first_orphan);
+    *steps = tt_history_steps(history, TT_MIN(from, launch), to);
     qsort(late->edges.at, late->edges.len, sizeof *late->edges.at, in_order);
     return true;
 }

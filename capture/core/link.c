@@ -77,8 +77,9 @@ static void prepare_page(void *memory, size_t size)
     tt_wire_page *page = memory;
     tt_timeline_start(&page->start);
     page->pid = getpid();
-    page->parent = getppid();
     page->narrow = is_narrow;
+    if (is_narrow)
+        page->lineage = tt_lineage_read();
 }
 
 int tt_link_open(const tt_wire_address *address, bool narrow)
@@ -97,6 +98,12 @@ void tt_link_close(void)
 {
     if (atomic_exchange(&wire.open, false))
         wire.page->ended = true;
+}
+
+void tt_link_claim_steps(void)
+{
+    if (wire.open)
+        wire.page->has_steps = true;
 }
 
 void tt_link_abandon(void)

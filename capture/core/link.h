@@ -9,6 +9,8 @@
 int tt_link_open(const tt_wire_address *address, bool narrow);
 /* Tells the recorder that the process has stopped in good order. */
 void tt_link_close(void);
+/* Tells the recorder, if there is one, that the process has steps for its helpers to follow. */
+void tt_link_claim_steps(void);
 /* In a forked child: lets go of what is the parent's. */
 void tt_link_abandon(void);
 bool tt_link_is_open(void);

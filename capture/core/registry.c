@@ -217,6 +217,7 @@ int tt_set_metadata(const char *key, const char *value)
     if (!key || !*key || tt_str_starts(tt_cstr(key), TT_STR("tt.")))
         return EINVAL;
     int error = set_fact(key, value ? value : "");
+    tt_control_meet_recorder();
     return error == EEXIST ? 0 : error;
 }
 
@@ -229,7 +230,7 @@ void tt_notice(const char *topic, const char *text)
 {
     char key[128];
     snprintf(key, sizeof key, TT_NOTICE_PREFIX "%s", topic ? topic : "");
-    if (!text || !tt_capturing() || set_fact(key, text))
+    if (!text || !tt_capturing() || !tt_rings_are_ours() || set_fact(key, text))
         return;
     tt_host_state saved = tt_enter();
     tt_control_wake();

@@ -22,6 +22,7 @@ static struct {
     TT_VEC(entry) all;
     uint64_t least_words, busy_words, generations;
     bool open, drop, shared;
+    atomic_bool prepared;
 } rings = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static size_t bytes_for(uint64_t capacity)
@@ -34,11 +35,17 @@ static void next_generation(void)
     tt_rings_page.generation = ++rings.generations;
 }
 
+bool tt_rings_are_a_copy(void)
+{
+    return rings.prepared && !tt_rings_are_ours();
+}
+
 void tt_rings_prepare(void)
 {
     if (sysconf(_SC_PAGESIZE) == sizeof tt_rings_page)
         madvise(&tt_rings_page, sizeof tt_rings_page, MADV_WIPEONFORK);
     next_generation();
+    rings.prepared = true;
 }
 
 void tt_rings_open(uint64_t words, uint64_t busy_words, bool drop)

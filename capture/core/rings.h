@@ -20,6 +20,9 @@ static inline bool tt_rings_are_ours(void)
     return tt_rings_page.generation != 0;
 }
 
+/* Unlike the opposite of that, false before the library's constructor has run. */
+bool tt_rings_are_a_copy(void);
+
 /* Whether the capture has more than one ring. */
 extern __attribute__((visibility("hidden"))) atomic_bool tt_rings_several;
 /* Asks the process's own writer to drain them. */

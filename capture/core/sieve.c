@@ -19,14 +19,21 @@ static bool forget_block(tt_sieve *s, uint64_t address, uint32_t allocator)
     return true;
 }
 
-/* Segments are few, and the latest are the likeliest to go. */
+static bool starts_in(const tt_event *a, const tt_event *b)
+{
+    return (uint64_t)a->value[TT_V_ADDRESS] - (uint64_t)b->value[TT_V_ADDRESS] < (uint64_t)b->value[TT_V_SIZE];
+}
+
+/* A free cancels its allocation if nothing has touched that range since. Segments are few, and the latest are the
+ * likeliest to go. */
 static void hold_segment(tt_sieve *s, tt_event event)
 {
     for (size_t i = s->segments.len; event.kind == TT_EV_SEGMENT_FREE && i--;) {
         tt_event *held = &s->segments.at[i];
-        if (held->span != event.span || held->value[TT_V_ADDRESS] != event.value[TT_V_ADDRESS])
+        if (held->span != event.span || !(starts_in(held, &event) || starts_in(&event, held)))
             continue;
-        if (held->kind != TT_EV_SEGMENT_ALLOC || held->value[TT_V_SIZE] != event.value[TT_V_SIZE])
+        if (held->kind != TT_EV_SEGMENT_ALLOC || held->value[TT_V_ADDRESS] != event.value[TT_V_ADDRESS] ||
+            held->value[TT_V_SIZE] != event.value[TT_V_SIZE])
             break;
         memmove(held, held + 1, (--s->segments.len - i) * sizeof *held);
         return;

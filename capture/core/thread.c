@@ -9,7 +9,6 @@
 #include <tracetool/capture.h>
 
 #include "core/control.h"
-#include "core/emit.h"
 #include "core/link.h"
 #include "core/registry.h"
 #include "core/ticks.h"
@@ -136,12 +135,12 @@ static bool is_half_full(void)
 static bool find_room(uint64_t words, bool is_end)
 {
     tt_ring *ring = tt_self.loan.ring;
-    uint64_t half = ring->capacity / 2, kept = tt_self.loan.drop ? ring->capacity / 8 : 0;
+    uint64_t capacity = tt_self.mask + 1, half = capacity / 2, kept = tt_self.loan.drop ? capacity / 8 : 0;
     uint64_t end = tt_self.head + words + (tt_self.announced ? 0 : TT_CONTEXT_WORDS);
     for (bool again = false;; again = true) {
         uint64_t tail = atomic_load_explicit(&ring->tail, memory_order_acquire);
         /* The writer is called when the ring is half full, and has the other half's time to come. */
-        uint64_t limit = end <= tail + half ? tail + half : tail + ring->capacity - kept;
+        uint64_t limit = end <= tail + half ? tail + half : tail + capacity - kept;
         int64_t patience = end > tail + half ? call_writer(again) : 0;
         if (end <= limit + (is_end ? kept : 0)) {
             if (!tt_self.announced)
@@ -159,8 +158,9 @@ static bool take_first_ring(void)
 {
     if (!borrow(0))
         return false;
-    if (tt_control_is_paused()) /* Perhaps since before the capture. */
-        tt_emit_switch(TT_RING_PAUSE, true);
+    /* Perhaps since before the capture. An ending thread would give its ring back with that event. */
+    if (tt_control_is_paused() && !tt_self.ending)
+        tt_control_tell_of_pause();
     return true;
 }
 

@@ -14,6 +14,7 @@
 #include <sys/un.h>
 
 #include "core/bell.h"
+#include "core/lineage.h"
 #include "core/ticks.h"
 
 /* Changes with anything in this file or in ring.h. A program may have been linked with another release. */
@@ -55,13 +56,16 @@ typedef struct {
     uint64_t size;   /* Of the memory. */
 } tt_wire_message;
 
+/* Its flags are bytes, since a process that crashes may leave any value in them. */
 typedef struct {
     tt_timeline start; /* From before its first event. */
-    int32_t pid, parent;
-    bool narrow;        /* Only some steps are wanted. */
-    atomic_bool called; /* A TT_WIRE_CALL is on its way. */
-    atomic_bool ended;  /* It has stopped, in good order. */
-    atomic_bool closed; /* The recorder has. */
+    int32_t pid;
+    tt_lineage lineage;        /* Only if `narrow`. */
+    uint8_t narrow;            /* Only some steps are wanted. */
+    _Atomic uint8_t has_steps; /* Set before its first TT_RING_GATE. */
+    _Atomic uint8_t called;    /* A TT_WIRE_CALL is on its way. */
+    _Atomic uint8_t ended;     /* It has stopped, in good order. */
+    _Atomic uint8_t closed;    /* The recorder has. */
     _Atomic uint64_t flushes_asked, flushes_done;
     tt_bell flushed;
 } tt_wire_page;

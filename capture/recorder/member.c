@@ -23,7 +23,8 @@ static bool take_site(tt_member *m, tt_str entry)
         words[i] = string_of(m, words[i]);
     memcpy(&copy, words, len);
     copy.site.attr_count = (uint32_t)((len - sizeof copy.site) / sizeof *copy.attrs);
-    return tt_names_add_site(&m->ledger.names, copy.site, copy.attrs) != TT_NONE;
+    return tt_site_text_size(&m->ledger.names, copy.site, copy.attrs) > TT_MAX_STRING ||
+           tt_names_add_site(&m->ledger.names, copy.site, copy.attrs) != TT_NONE;
 }
 
 static bool take_phase(tt_member *m, tt_str entry)
@@ -116,7 +117,21 @@ static tt_ring *ring_at(void *owner, size_t index, uint64_t *capacity)
     return m->rings.at[index].memory;
 }
 
-tt_member *tt_member_new(tt_member_host host, const tt_delivery *page, tt_log_writer *writer, int64_t epoch)
+/* One epoch for the whole job, whatever happens to the date meanwhile. A start that is not within the job has been
+ * overwritten. */
+static tt_timeline start_of(const tt_wire_page *page, tt_timeline job)
+{
+    tt_timeline own = page->start;
+    int64_t ns = (int64_t)((uint64_t)own.last.ns - (uint64_t)own.epoch + (uint64_t)job.epoch);
+    if (own.last.tick >= job.last.tick && own.last.tick <= tt_ticks_boundary() && ns >= job.last.ns &&
+        ns <= tt_monotonic_ns() + job.epoch) {
+        job.last.tick = own.last.tick;
+        job.last.ns = ns;
+    }
+    return job;
+}
+
+tt_member *tt_member_new(tt_member_host host, const tt_delivery *page, tt_log_writer *writer, tt_timeline job)
 {
     tt_member *m = page->size == sizeof(tt_wire_page) ? malloc(sizeof *m) : NULL;
     if (!m) {
@@ -125,12 +140,11 @@ tt_member *tt_member_new(tt_member_host host, const tt_delivery *page, tt_log_wr
     }
     *m = (tt_member){.host = host, .sender = page->sender, .pid = page->pid, .page = page->memory};
     m->ledger.pid = (uint32_t)m->page->pid;
-    /* One epoch for the whole job, whatever happens to the date meanwhile. */
-    tt_timeline start = m->page->start;
-    start.last.ns += epoch - start.epoch;
-    start.epoch = epoch;
+    m->lineage = m->page->lineage;
+    m->narrow = m->page->narrow;
+    tt_timeline start = start_of(m->page, job);
     if (tt_names_init(&m->ledger.names) && TT_PUSH(m->strings, 0) &&
-        (m->feed = tt_feed_new((tt_feed_source){m, ring_at, hold, release}, writer, start, m->page->narrow)))
+        (m->feed = tt_feed_new((tt_feed_source){m, ring_at, hold, release}, writer, start, m->narrow)))
         return m;
     tt_member_free(m);
     return NULL;
@@ -146,6 +160,16 @@ bool tt_member_add(tt_member *m, const tt_delivery *delivery)
     if (!taken)
         munmap(mapping.memory, mapping.size);
     return taken;
+}
+
+size_t tt_member_distance(const tt_member *m, const tt_member *other)
+{
+    if (m->process == other->process)
+        return 0;
+    for (size_t i = 0; i < TT_MOST_ANCESTORS && m->lineage.at[i]; i++)
+        if ((uint32_t)m->lineage.at[i] == other->ledger.pid)
+            return i + 1;
+    return SIZE_MAX;
 }
 
 void tt_member_dismiss(tt_member *m)

@@ -23,18 +23,23 @@ typedef struct {
     pid_t pid;
     tt_wire_page *page;
     tt_feed *feed;
-    bool leaving; /* It wrote its last event before this round began. */
+    bool leaving;           /* It wrote its last event before this round began. */
+    bool narrow, has_steps; /* Like the next two, copied from its page. */
+    uint64_t flushes_asked;
+    tt_lineage lineage; /* Like the ledger's pid, as the process itself sees them. */
     TT_VEC(tt_mapping) rings, journal;
     uint64_t read; /* Of the journal's first part. */
     tt_ledger ledger;
     TT_VEC(uint32_t) strings; /* From the process's ids to the ledger's. */
 } tt_member;
 
-/* These two take the delivery's memory, also when they fail for want of memory. */
-tt_member *tt_member_new(tt_member_host host, const tt_delivery *page, tt_log_writer *writer, int64_t epoch);
+/* These two take the delivery's memory, also when they fail for want of memory. `job` is from before any member. */
+tt_member *tt_member_new(tt_member_host host, const tt_delivery *page, tt_log_writer *writer, tt_timeline job);
 bool tt_member_add(tt_member *member, const tt_delivery *delivery);
 /* Takes in the names and facts that have been delivered. False when memory runs out. */
 bool tt_member_catch_up(tt_member *member);
+/* How many generations it descends from `other`: 0 if they are one process, and SIZE_MAX if it does not. */
+size_t tt_member_distance(const tt_member *member, const tt_member *other);
 /* Tells the process, if it still runs, that nothing more is read, and lets go of its memory. */
 void tt_member_dismiss(tt_member *member);
 void tt_member_free(tt_member *member);

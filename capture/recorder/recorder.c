@@ -17,9 +17,11 @@ struct tt_recorder {
     tt_inbox inbox;
     tt_log_writer *writer;
     tt_buf unwritten;
-    int64_t epoch;
+    tt_timeline start;
     int64_t next_roll_call, next_write; /* By the monotonic clock. */
-    TT_VEC(tt_member *) members;        /* In order of arrival, so a parent is before its children. */
+    TT_VEC(tt_member *) members;        /* In order of arrival. */
+    TT_VEC(const tt_member *) leaders;  /* Those with steps that this round has served. */
+    bool has_news;                      /* A message came too late for this round. */
     /* The first member's stream also has the facts about the job, so it stays open to the end. */
     tt_member *first;
     bool first_was_cut;
@@ -93,7 +95,7 @@ static bool write_facts(tt_recorder *r, tt_log_stream *stream)
 static tt_member *find_process(const tt_recorder *r, pid_t pid)
 {
     for (size_t i = r->members.len; i--;)
-        if (r->members.at[i]->pid == pid && !r->members.at[i]->leaving)
+        if (r->members.at[i]->pid == pid)
             return r->members.at[i];
     return NULL;
 }
@@ -102,13 +104,11 @@ static void take_deliveries(void *context);
 
 static bool admit(tt_recorder *r, const tt_delivery *page)
 {
-    tt_member *m = tt_member_new((tt_member_host){r, take_deliveries, hear_fact}, page, r->writer, r->epoch);
+    tt_member *m = tt_member_new((tt_member_host){r, take_deliveries, hear_fact}, page, r->writer, r->start);
     if (!m)
         return false;
-    const tt_member *twin = find_process(r, m->pid), *parent = find_process(r, m->page->parent);
+    const tt_member *twin = find_process(r, m->pid);
     m->process = twin ? twin->process : r->inbox.address.name + r->outcome.processes++;
-    if (m->page->narrow && (twin || parent))
-        tt_feed_follow(m->feed, (twin ? twin : parent)->feed);
     /* NOLINTNEXTLINE(bugprone-sizeof-expression): an array of pointers */
     if (!TT_PUSH(r->members, m)) {
         tt_member_free(m);
@@ -138,8 +138,10 @@ static void take_deliveries(void *context)
     tt_recorder *r = context;
     tt_delivery delivery;
     int error;
-    while (!(error = tt_inbox_take(&r->inbox, &delivery)))
+    while (!(error = tt_inbox_take(&r->inbox, &delivery))) {
         check(r, deliver(r, &delivery));
+        r->has_news = true;
+    }
     if (error != EAGAIN)
         fail(r, "map a buffer for", error);
 }
@@ -161,9 +163,6 @@ static void see_off(tt_recorder *r, size_t index, pid_t killed)
     bool was_cut = !m->page->ended && (tally.in_step || m->pid == killed);
     add_up(&r->outcome, tally);
     memmove(r->members.at + index, r->members.at + index + 1, (--r->members.len - index) * sizeof(tt_member *));
-    for (size_t i = index; i < r->members.len; i++)
-        if (tt_feed_leader(r->members.at[i]->feed) == m->feed)
-            tt_feed_follow(r->members.at[i]->feed, tt_feed_leader(m->feed));
     if (m == r->first) {
         r->first_was_cut = was_cut;
         tt_member_dismiss(m);
@@ -179,33 +178,63 @@ static bool has_gone(const tt_member *m)
     return kill(m->pid, 0) != 0 && errno == ESRCH;
 }
 
+/* The nearest of its own process and its ancestors to have steps. */
+static const tt_feed *leader_of(const tt_recorder *r, const tt_member *m)
+{
+    const tt_feed *leader = NULL;
+    for (size_t i = r->leaders.len, nearest = SIZE_MAX; i--;) {
+        size_t distance = tt_member_distance(m, r->leaders.at[i]);
+        if (distance < nearest) {
+            nearest = distance;
+            leader = r->leaders.at[i]->feed;
+        }
+    }
+    return leader;
+}
+
 static void serve(tt_recorder *r, tt_member *m, int64_t watermark, bool all)
 {
-    m->page->called = false;
-    uint64_t asked = m->page->flushes_asked;
-    bool flush = asked != m->page->flushes_done;
-    if (flush) { /* Its request may be later than the watermark. */
-        watermark = tt_ticks_boundary();
-        take_deliveries(r);
-    }
+    bool flush = m->flushes_asked != m->page->flushes_done;
+    tt_feed_follow(m->feed, m->narrow ? leader_of(r, m) : NULL);
     if (check(r, tt_member_catch_up(m) && tt_feed_run(m->feed, watermark, all || flush || m->leaving)) && flush &&
         write_out(r)) {
-        m->page->flushes_done = asked;
+        m->page->flushes_done = m->flushes_asked;
         tt_bell_ring(&m->page->flushed);
     }
 }
 
-/* Who has left is settled first, so that all they sent and wrote is there to be read. */
+/* Leaders come first. A member that arrives meanwhile has no event before the watermark. */
+static void serve_all(tt_recorder *r, int64_t watermark, bool all)
+{
+    size_t count = r->members.len;
+    r->leaders.len = 0;
+    for (size_t i = 0; i < count && !r->outcome.failed; i++) {
+        tt_member *m = r->members.at[i];
+        if ((m->has_steps = m->page->has_steps)) {
+            serve(r, m, watermark, all);
+            check(r, TT_PUSH(r->leaders, m)); /* NOLINT(bugprone-sizeof-expression): an array of pointers */
+        }
+    }
+    for (size_t i = 0; i < count && !r->outcome.failed; i++)
+        if (!r->members.at[i]->has_steps)
+            serve(r, r->members.at[i], watermark, all);
+}
+
+/* Who has left or wants a flush is settled before the watermark, so that all they sent and wrote is there to be read.
+ */
 static void run_round(tt_recorder *r, bool roll_call, bool all)
 {
+    take_deliveries(r);
+    r->has_news = false;
     for (size_t i = 0; i < r->members.len; i++) {
         tt_member *m = r->members.at[i];
+        m->page->called = false;
+        m->flushes_asked = m->page->flushes_asked;
         m->leaving |= m->page->ended || (roll_call && has_gone(m));
     }
     int64_t watermark = tt_ticks_boundary();
     take_deliveries(r);
-    for (size_t i = 0; i < r->members.len && !r->outcome.failed; i++)
-        serve(r, r->members.at[i], watermark, all);
+    serve_all(r, watermark, all);
     if (r->outcome.failed)
         tt_inbox_close(&r->inbox);
 }
@@ -224,7 +253,7 @@ int tt_recorder_work(tt_recorder *r, bool all)
             see_off(r, i, 0);
     if (all)
         write_out(r);
-    return ROUND_MS;
+    return r->has_news ? 0 : ROUND_MS;
 }
 
 int tt_recorder_fd(const tt_recorder *r)
@@ -254,6 +283,7 @@ static void destroy(tt_recorder *r)
     tt_log_writer_free(r->writer);
     tt_interner_free(&r->notices);
     free(r->members.at);
+    free(r->leaders.at);
     free(r->unwritten.at);
     free(r->facts.at);
     free(r);
@@ -278,9 +308,7 @@ tt_recorder *tt_recorder_open(const char *path, void (*say_line)(const char *lin
         destroy(r);
         return NULL;
     }
-    tt_timeline now;
-    tt_timeline_start(&now);
-    r->epoch = now.epoch;
+    tt_timeline_start(&r->start);
     r->writer = tt_log_writer_new((tt_log_sink){.write = take_bytes, .context = r});
     if (!r->writer || (error = tt_logfile_write(&r->file, r->unwritten.at, r->unwritten.len))) {
         say(r, "cannot write %s: %s", path, strerror(error ? error : ENOMEM));

@@ -83,7 +83,7 @@ typedef struct {
     tt_name name;         /* Of a span on a device, with that device. */
     uint32_t thread;      /* The system's id of a thread, or the number of a device's stream. */
     uint64_t start, end;  /* By tt_now. */
-    uint64_t correlation; /* The same in a call and in the work that it launched; 0 for none. */
+    uint64_t correlation; /* The same in a call and in its work, and larger in later calls; 0 for none. */
 } tt_past_span;
 
 /* Under tt_capturing: the span is left out if recording was paused when it was launched. */

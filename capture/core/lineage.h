@@ -1,0 +1,16 @@
+/* The processes that this one descends from. */
+#ifndef TT_CORE_LINEAGE_H
+#define TT_CORE_LINEAGE_H
+
+#include <stdint.h>
+
+enum { TT_MOST_ANCESTORS = 16 };
+
+/* The parent first, and zeros after the last that can be told. */
+typedef struct {
+    int32_t at[TT_MOST_ANCESTORS];
+} tt_lineage;
+
+tt_lineage tt_lineage_read(void);
+
+#endif
