@@ -57,7 +57,8 @@ bool tt_arrange_adapters(bool cuda, bool heap)
         tt_sayf("--malloc needs %s, which is missing; build or install tracetool again", path);
         return false;
     }
-    if (heap && !prepend("LD_PRELOAD", path, ": "))
+    /* gcc's AddressSanitizer refuses to start after another library. The adapter hands every call on to it. */
+    if (heap && !(prepend("LD_PRELOAD", path, ": ") && prepend("ASAN_OPTIONS", "verify_asan_link_order=0", "")))
         return false;
     return !tt_find_adapter(TT_PYTHON_MODULE, path) ||
            (tt_find_adapter(TT_PYTHON_FOLDER, path) && prepend("PYTHONPATH", path, ":"));

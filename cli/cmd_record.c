@@ -37,8 +37,8 @@ const tt_command tt_cmd_record = {
                "The log can be read while it grows, and survives a crash. The exit status is\n"
                "the program's, or 125 if the recorder itself fails.",
     .examples = "tracetool record -- python train.py\n"
-                "tracetool record -o run.bin --steps 100-200 -- torchrun --nproc-per-node 8 train.py\n"
-                "tracetool record --malloc -- ./server",
+                "tracetool record --steps 100-200 -- torchrun --nproc-per-node 8 train.py\n"
+                "tracetool record --malloc -o heap.bin -- ./server",
     .flags = flags,
     .opts_size = sizeof(tt_record_opts),
     .takes_program = true,

@@ -1,8 +1,10 @@
 #include "job.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -12,6 +14,20 @@
 #include <unistd.h>
 
 #include "message.h"
+
+/* Whoever is at the other end of an inherited pipe must see the program close it. Our own are all close-on-exec. */
+static void close_inherited(void)
+{
+    DIR *list = opendir("/proc/self/fd");
+    if (!list)
+        return;
+    for (const struct dirent *entry; (entry = readdir(list));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+            close(fd);
+    }
+    closedir(list);
+}
 
 /* A signal does not say whether it was sent to one process or to many, as a terminal, `timeout` and schedulers do. The
  * program must get it once either way. So a second process waits beside the recorder: what that got too, the program
@@ -26,6 +42,7 @@ static _Noreturn void be_witness(int recorder)
     memcpy(program_invocation_name, "witness", len < 7 ? len : 7);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         close(fd);
+    close_inherited();
     for (int number; read(recorder, &number, sizeof number) == sizeof number;) {
         sigset_t one;
         sigemptyset(&one);
@@ -41,6 +58,8 @@ static bool program_got_it(const tt_job *job, int number)
 {
     enum { PATIENCE_MS = 1000 };
     bool seen = false;
+    while (recv(job->to_witness, &seen, sizeof seen, MSG_DONTWAIT) > 0) /* Answers that came too late. */
+        continue;
     if (write(job->to_witness, &number, sizeof number) != sizeof number ||
         poll(&(struct pollfd){job->to_witness, POLLIN, 0}, 1, PATIENCE_MS) != 1 ||
         read(job->to_witness, &seen, sizeof seen) != sizeof seen)
@@ -73,6 +92,11 @@ bool tt_job_prepare(tt_job *job)
         close(pair[1]);
         job->to_witness = pair[0];
     }
+    /* Opening the log may wait for a pipe's reader, and Ctrl-C must work meanwhile. */
+    sigset_t meanwhile = job->mask;
+    sigaddset(&meanwhile, SIGPIPE);
+    sigaddset(&meanwhile, SIGXFSZ);
+    sigprocmask(SIG_SETMASK, &meanwhile, NULL);
     if ((job->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK)) >= 0)
         return true;
     tt_sayf("cannot wait for signals: %s", strerror(errno));
@@ -93,6 +117,9 @@ void tt_job_release(tt_job *job)
 int tt_job_start(tt_job *job, char *const *words)
 {
     int report[2], error = 0;
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
     if (pipe2(report, O_CLOEXEC) != 0 || (job->program = fork()) < 0) {
         tt_sayf("cannot start %s: %s", words[0], strerror(errno));
         return TT_EXIT_OWN_FAILURE;
@@ -107,6 +134,7 @@ int tt_job_start(tt_job *job, char *const *words)
     close(report[1]);
     bool failed = read(report[0], &error, sizeof error) == sizeof error;
     close(report[0]);
+    close_inherited();
     if (!failed)
         return 0;
     waitpid(job->program, NULL, 0);
@@ -118,13 +146,38 @@ int tt_job_start(tt_job *job, char *const *words)
     return error == ENOENT ? TT_EXIT_NOT_FOUND : TT_EXIT_CANNOT_RUN;
 }
 
-static void pass_on_signals(const tt_job *job)
+static bool is_stop(int number)
+{
+    return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
+}
+
+/* A stop and a SIGCONT each discard the other while it is pending, also in the witness. */
+static bool is_overtaken(int number)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    if (is_stop(number))
+        return sigismember(&pending, SIGCONT);
+    return number == SIGCONT &&
+           (sigismember(&pending, SIGTSTP) || sigismember(&pending, SIGTTIN) || sigismember(&pending, SIGTTOU));
+}
+
+/* Those that our own writes and our own use of the processor raise. */
+static bool is_our_own(const struct signalfd_siginfo *got)
+{
+    return got->ssi_signo == SIGCHLD || (pid_t)got->ssi_pid == getpid() ||
+           (got->ssi_signo == SIGXCPU && got->ssi_code == SI_KERNEL);
+}
+
+static void pass_on_signals(tt_job *job)
 {
     for (struct signalfd_siginfo got; read(job->signals, &got, sizeof got) == sizeof got;) {
         int number = (int)got.ssi_signo;
-        /* Not those that our own writes raise, nor the program's own. */
-        bool is_for_program = number != SIGCHLD && (pid_t)got.ssi_pid != getpid();
-        if (is_for_program && !program_got_it(job, number) && (pid_t)got.ssi_pid != job->program)
+        if (is_our_own(&got))
+            continue;
+        if (is_stop(number) || number == SIGCONT)
+            job->asked_to_stop = is_stop(number) ? number : 0;
+        if (!program_got_it(job, number) && (pid_t)got.ssi_pid != job->program && !is_overtaken(number))
             kill(job->program, number);
     }
 }
@@ -140,24 +193,32 @@ static void take_signal(int number)
     sigprocmask(SIG_BLOCK, &one, NULL);
 }
 
+/* The shell waits for this process to stop. */
+static void stop_with_program(tt_job *job, tt_recorder *recorder)
+{
+    tt_recorder_work(recorder, true);
+    if (!is_overtaken(job->asked_to_stop))
+        take_signal(job->asked_to_stop);
+    job->asked_to_stop = 0;
+}
+
 int tt_job_wait(tt_job *job, tt_recorder *recorder)
 {
+    bool is_stopped = false;
     for (int wait_ms = 0, status;; wait_ms = tt_recorder_work(recorder, false)) {
         struct pollfd ready[] = {{job->signals, POLLIN, 0}, {tt_recorder_fd(recorder), POLLIN, 0}};
         poll(ready, 2, wait_ms);
         if (!ready[0].revents)
             continue;
         pass_on_signals(job);
-        if (waitpid(job->program, &status, WNOHANG | WUNTRACED) != job->program)
-            continue;
-        if (!WIFSTOPPED(status))
-            return status;
-        /* The shell waits for this process to stop. SIGSTOP is no affair of the shell's: its sender will continue the
-         * program alone. */
-        if (WSTOPSIG(status) != SIGSTOP) {
-            tt_recorder_work(recorder, true);
-            take_signal(WSTOPSIG(status));
+        if (waitpid(job->program, &status, WNOHANG | WUNTRACED | WCONTINUED) == job->program) {
+            if (WIFEXITED(status) || WIFSIGNALED(status))
+                return status;
+            is_stopped = WIFSTOPPED(status);
         }
+        /* Whoever stops the program alone will continue it alone, and it must not find the recorder stopped. */
+        if (is_stopped && job->asked_to_stop)
+            stop_with_program(job, recorder);
     }
 }
 

@@ -15,11 +15,12 @@ typedef struct {
     int to_witness; /* A socket. */
     sigset_t mask;  /* These two are as this process was given them, and as the program gets them. */
     struct sigaction on_child;
+    int asked_to_stop; /* The last of the terminal's stop signals that this process got, until SIGCONT. */
 } tt_job;
 
-/* Takes over this process's signals. Call it before anything else is opened. False after saying why not. */
+/* Call it before anything else is opened. From here on a failed write raises no signal. False after saying why not. */
 bool tt_job_prepare(tt_job *job);
-/* 0, or after saying why not, the status to exit with. */
+/* Takes over this process's signals. 0, or after saying why not, the status to exit with. */
 int tt_job_start(tt_job *job, char *const *words);
 /* Serves the recorder until the program ends, and returns its status as waitpid gives it. */
 int tt_job_wait(tt_job *job, tt_recorder *recorder);

@@ -161,14 +161,12 @@ static const char *why_empty(const tt_record_opts *opts, const tt_recorder_outco
     if (got->processes)
         return "the program never imported torch, and marked nothing with tracetool.span() or tracetool.step()";
     if (opts->heap)
-        return "--malloc cannot reach a program that is statically linked or set-user-id";
+        return "the program took no memory, or is statically linked or set-user-id, which --malloc cannot reach";
     if (!tt_find_adapter(TT_PYTHON_MODULE, path))
         return "this tracetool was built without Python's headers; install python3-dev and build it again";
-    return "no process used Python, CUDA, NVTX or the capture library. Python is out of reach under -I, -E or -S, and "
-           "so "
-           "is anything in a container, on another host or with a cleared environment; --malloc records the heap of "
-           "other "
-           "programs";
+    return "no process used Python, CUDA, NVTX or the capture library. Python is out of reach before 3.10 and under "
+           "-I, -E or -S, and so is anything in a container, on another host or with a cleared environment; "
+           "--malloc records the heap of other programs";
 }
 
 static void describe(const tt_record_opts *opts, const tt_recorder_outcome *got)
