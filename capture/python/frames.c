@@ -91,7 +91,7 @@ tt_frame_walk tt_frames_begin(uintptr_t thread, bool foreign)
                            .next = at.cframe_frame < 0 ? frame : word_at(foreign, frame, at.cframe_frame)};
 }
 
-bool tt_frames_step(tt_frame_walk *w)
+static bool step(tt_frame_walk *w)
 {
     enum { MOST_SHIMS = 16 };
     char frame_room[FRAME_BYTES], code_room[CODE_BYTES];
@@ -117,6 +117,12 @@ bool tt_frames_step(tt_frame_walk *w)
     w->code_key = tt_mix(tt_mix(w->code, w->function * 0xd6e8feb86659fd93u + (uint64_t)w->first_line),
                          w->line_table + w->file * 0xd6e8feb86659fd93u);
     return true;
+}
+
+/* From 3.13 on, a call of a class may leave a frame of the interpreter's own under __init__. Its code has no line. */
+bool tt_frames_step(tt_frame_walk *w)
+{
+    return step(w) && (w->first_line || step(w));
 }
 
 uintptr_t tt_frames_local(const tt_frame_walk *w, size_t index)

@@ -140,24 +140,65 @@ static PyObject *read_stacks(PyObject *module, PyObject *on)
     return none_or_error(0);
 }
 
+/* Guarded by Python's lock. */
+static struct {
+    tt_sampler_setup setup;
+    bool wanted;
+    const void *forking_frame;
+    unsigned patience; /* How often a restart may yet be put off; 0 if none is due. */
+} sampling;
+
 static PyObject *start_sampler(PyObject *module, PyObject *args)
 {
-    static tt_sampler_setup setup;
-    int is_main;
-    if (!PyArg_ParseTuple(args, "Ip", &setup.rate, &is_main))
+    tt_sampler_setup *setup = &sampling.setup;
+    if (!PyArg_ParseTuple(args, "I", &setup->rate))
         return NULL;
-    setup.interpreter = PyInterpreterState_Get();
-    setup.first_thread = (void *(*)(void *))dlsym(RTLD_DEFAULT, "PyInterpreterState_ThreadHead");
-    if (is_main) {
-        setup.main_thread = PyThreadState_Get();
-        setup.main_thread_id = (uint32_t)syscall(SYS_gettid);
-    }
-    return none_or_error(!setup.rate || !setup.first_thread ? EINVAL : tt_sampler_start(setup));
+    setup->interpreter = PyInterpreterState_Get();
+    setup->first_thread = (void *(*)(void *))dlsym(RTLD_DEFAULT, "PyInterpreterState_ThreadHead");
+    setup->main_thread = PyThreadState_Get();
+    setup->main_thread_id = (uint32_t)syscall(SYS_gettid);
+    int error = !setup->rate || !setup->first_thread ? EINVAL : tt_sampler_start(*setup);
+    sampling.wanted = !error;
+    return none_or_error(error);
+}
+
+static PyObject *suspend_sampler(PyObject *module, PyObject *unused)
+{
+    sampling.patience = 0;
+    tt_sampler_stop();
+    return none_or_error(0);
 }
 
 static PyObject *stop_sampler(PyObject *module, PyObject *unused)
 {
-    tt_sampler_stop();
+    sampling.wanted = false;
+    return suspend_sampler(module, unused);
+}
+
+static void restart_sampler(void)
+{
+    sampling.patience = 0;
+    if (sampling.wanted && tt_sampler_start(sampling.setup) != 0)
+        tt_notice("samples", "Python's stacks are no longer sampled: no thread could be started after a fork");
+}
+
+static int restart_if_fork_is_over(void *unused)
+{
+    if (sampling.patience && (PyEval_GetFrame() == sampling.forking_frame || !--sampling.patience ||
+                              Py_AddPendingCall(restart_if_fork_is_over, NULL) != 0))
+        restart_sampler();
+    return 0;
+}
+
+/* Some releases count threads, for their warning, after the last of the fork handlers. Only the main thread runs
+ * pending calls, but a fork in any other earns the warning anyway. */
+static PyObject *resume_sampler(PyObject *module, PyObject *unused)
+{
+    enum { PATIENCE = 1 << 16 };
+    sampling.forking_frame = PyEval_GetFrame();
+    sampling.patience = PATIENCE;
+    if (!sampling.wanted || syscall(SYS_gettid) != getpid() || Py_AddPendingCall(restart_if_fork_is_over, NULL) != 0)
+        restart_sampler();
     return none_or_error(0);
 }
 
@@ -178,6 +219,8 @@ static PyMethodDef functions[] = {
     {"read_own_stack", read_own_stack, METH_VARARGS, NULL},
     {"read_stacks", read_stacks, METH_O, NULL},
     {"start_sampler", start_sampler, METH_VARARGS, NULL},
+    {"suspend_sampler", suspend_sampler, METH_NOARGS, NULL},
+    {"resume_sampler", resume_sampler, METH_NOARGS, NULL},
     {"stop_sampler", stop_sampler, METH_NOARGS, NULL},
     {0},
 };

@@ -28,9 +28,21 @@ class _Finder:
             spec = next((spec for spec in specs if spec is not None), None)
         finally:
             cls.searching.discard(name)
-        if spec is not None and hasattr(spec.loader, "exec_module") and not isinstance(spec.loader, type):
+        if spec is not None and hasattr(spec.loader, "exec_module"):
+            if isinstance(spec.loader, type) or not hasattr(spec.loader, "__dict__"):
+                spec.loader = _StandIn(spec.loader)  # type: ignore[assignment]
             _follow(spec.loader)
         return spec
+
+
+class _StandIn:
+    """For a loader that can take no attribute of ours."""
+
+    def __init__(self, loader: object) -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(object.__getattribute__(self, "_loader"), name)
 
 
 def _follow(loader: object) -> None:
@@ -44,7 +56,7 @@ def _follow(loader: object) -> None:
             forget(module.__name__)
             action(module)
 
-    loader.exec_module = exec_module  # type: ignore[attr-defined]
+    vars(loader)["exec_module"] = exec_module
 
 
 def after_import(name: str, action: Callable[[ModuleType], None]) -> None:

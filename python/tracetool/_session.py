@@ -30,15 +30,15 @@ class _Session:
         if not _stacks.start():
             self.sample_rate = 0
         gc.callbacks.append(_native.on_collection)
-        self.sample(from_main_thread=True)
+        self.sample()
         was_running = "torch" in sys.modules
         _imports.after_import("torch", lambda torch: self._start_torch(torch, was_running))
         _imports.after_import("multiprocessing.util", self._follow_children)
 
-    def sample(self, from_main_thread: bool) -> None:
+    def sample(self) -> None:
         try:
             if self.sample_rate:
-                _native.start_sampler(self.sample_rate, from_main_thread)
+                _native.start_sampler(self.sample_rate)
         except OSError as error:
             _log.notice("samples", f"Python's stacks are not sampled: {error.strerror}")
 
@@ -91,22 +91,17 @@ def _end_child() -> None:
             pass
 
 
-def _after_fork(in_child: bool) -> None:
+def _begin_child() -> None:
     if _current is not None:
-        if in_child:
-            _native.reset_steps(_current.automatic_steps)
-        _current.sample(from_main_thread=in_child)
+        _native.reset_steps(_current.automatic_steps)
+        _current.sample()
 
 
 def join_running_capture() -> None:
     """At import: `tracetool record` or TRACETOOL_LOG may have started one."""
     atexit.register(_at_exit)
     # Python warns of a fork in a process with several threads, and the sampler must not be the cause.
-    os.register_at_fork(
-        before=_native.stop_sampler,
-        after_in_parent=lambda: _after_fork(False),
-        after_in_child=lambda: _after_fork(True),
-    )
+    os.register_at_fork(before=_native.suspend_sampler, after_in_parent=_native.resume_sampler, after_in_child=_begin_child)
     if _native.capturing():
         rate = os.environ.get("TRACETOOL_SAMPLE_RATE", "")
         _Session(
@@ -121,7 +116,15 @@ def _list_steps(steps: str | Iterable[int] | None) -> str | None:
         return steps
     if isinstance(steps, range) and steps.step == 1 and steps:
         return f"{steps.start}-{steps.stop - 1}"
-    return ",".join(str(int(number)) for number in steps) or "none"
+    runs: list[list[int]] = []
+    for number in sorted(set(map(int, steps))):
+        if runs and runs[-1][1] == number - 1:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    if not runs:
+        raise ValueError("steps is empty, so nothing would be recorded")
+    return ",".join(f"{first}-{last}" for first, last in runs)
 
 
 class record:
@@ -153,9 +156,11 @@ class record:
     def __enter__(self) -> record:
         owns = not _native.capturing()
         if owns:
+            import shlex
+
             _at_exit()  # The hooks of a capture that failed.
             _native.start(self.path, self._warmup, self._steps)
-            _log.note("command", " ".join(sys.orig_argv))
+            _log.note("command", shlex.join(sys.orig_argv))
             _log.note("tracetool", _native.version)
             if self._session.cuda:
                 _cuda.attach(self._session.undo)

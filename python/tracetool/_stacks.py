@@ -15,6 +15,7 @@ def _rules() -> list[tuple[str, int]]:
     return [
         *(("^" + start, _USER) for start in chosen + typed),
         ("^" + os.path.dirname(__file__) + "/", _MACHINERY),
+        ("^" + os.path.join(os.path.dirname(os.path.dirname(__file__)), "sitecustomize.py"), _MACHINERY),
         ("^<", _MACHINERY),
         ("/torchinductor_", _MACHINERY),
         ("-packages/torch/", _MACHINERY),
