@@ -5,7 +5,7 @@ TEST_PROGRAMS := $(patsubst tests/programs/%.c,$(BUILD)/tests/programs/%,$(wildc
 
 $(BUILD)/tests/programs/%: $(BUILD)/obj/tests/programs/%.o $(CAPTURE).a
 	@mkdir -p $(@D)
-	$(CC) $(LINK) $^ $(CAPTURE_LIBS) -lm -o $@
+	$(CC) $(LINK) $^ $(CAPTURE_LIBS) -lm -ldl -o $@
 
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(TOOLKIT).a
 	@mkdir -p $(@D)

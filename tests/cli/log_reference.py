@@ -15,7 +15,10 @@ NAMES, EVENTS, CHECKPOINT, CLOSE, INDEX, END = range(1, 7)
 DEFLATE, ZSTD = 1, 2
 SITE, TRACK, PHASE_NAME, METADATA = range(1, 5)
 PHASE, ITER_START, ITER_END, ALLOC, FREE, FAILED, ITER_CHUNK, FAILED_CHUNK, COUNTER, MARK, OWN_MARK, LOST = range(1, 13)
+INPUT, OUTPUT, SAMPLE, SEGMENT_ALLOC, SEGMENT_FREE, REUSABLE = range(13, 19)
 SPAN_END, OP, SCOPE, FRAME, CALL, KERNEL, COPY, FILL = range(31, 39)
+MODULE, COLLECTION = 42, 43
+LATE = 1  # A flag of an events block.
 HAS_STEP, FAR = 16, 32
 MASK = 2**64 - 1
 
@@ -185,6 +188,14 @@ class Names:
             tables.get(kind, []).append(strings)
             self.records += 1
 
+    def session(self, track):
+        """`tt.name` renames the session that is named after its process."""
+        sess, _, _, pid = self.tracks[track][:4]
+        return (sess == f"pid{pid}" and self.fact("tt.name")) or sess
+
+    def fact(self, key):
+        return next((record[1] for record in reversed(self.metadata) if record[0] == key), None)
+
 
 @dataclass(slots=True)
 class Event:
@@ -327,7 +338,11 @@ def read(data):
 
 def merged(decoded):
     events = [event for block, inside in decoded if block.kind == EVENTS for event in inside]
-    return sorted(events, key=lambda event: event.time)
+    return sorted((event for event in events if not is_cancelled(event)), key=lambda event: event.time)
+
+
+def is_cancelled(event):
+    return event.kind == ITER_START and event.names.fact("tt.cancelled") == str(event.step)
 
 
 def names_block(records, first=0, stream=0):

@@ -407,8 +407,9 @@ def test_the_log_respects_the_umask(umask):
 # The header, the shared library and the sample
 
 
-def test_the_shared_library_exports_the_header_and_nothing_else():
-    declared = re.findall(r"^TT_API .*?(tt_\w+)[(;]", (INCLUDE / "tracetool" / "capture.h").read_text(), re.M)
+def test_the_shared_library_exports_the_headers_and_nothing_else():
+    headers = "".join(path.read_text() for path in (INCLUDE / "tracetool").iterdir())
+    declared = re.findall(r"^TT_API .*?(tt_\w+)[(;]", headers, re.M)
     listing = subprocess.check_output(["nm", "-D", "--defined-only", BUILD / "lib" / "libtracetool-capture.so"])
     exported = {line.split()[-1] for line in listing.decode().splitlines()}
     assert {name for name in exported if not name.startswith("_")} == set(declared)

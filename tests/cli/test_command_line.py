@@ -17,6 +17,7 @@ from support import TOOL, parse, rows, run
 
 TABLE_COMMANDS = ["info", "events", "steps", "pivot", "failures", "iters", "memmap"]
 COMMANDS = [*TABLE_COMMANDS, "import"]
+ALL_COMMANDS = [*COMMANDS, "record", "doctor"]
 LONG_NAME = "model/" + "very_long_scope/" * 12 + "relu"
 
 
@@ -83,14 +84,19 @@ def on_terminal(*args, width=200, status=0, feed=None, stderr=None):
 @pytest.mark.parametrize("args", [[], ["--help"], ["-h"], ["help"]])
 def test_the_overview_lists_every_command(args):
     listed = run(*args).stdout.decode().split("Commands:\n")[1].split("\n\n")[0]
-    assert sorted(line.split()[0] for line in listed.splitlines()) == sorted(COMMANDS)
+    assert sorted(line.split()[0] for line in listed.splitlines()) == sorted(ALL_COMMANDS)
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_help_fits_a_terminal_and_its_examples_run(command):
+@pytest.mark.parametrize("command", ALL_COMMANDS)
+def test_help_fits_a_terminal(command):
     text = run(command, "--help").stdout.decode()
     assert text == run("help", command).stdout.decode()
     assert max(map(len, text.splitlines())) <= 80
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_examples_in_the_help_run(command):
+    text = run(command, "--help").stdout.decode()
     examples = re.findall(r"^  tracetool (.*)", text, re.MULTILINE)
     assert examples
     for example in examples:

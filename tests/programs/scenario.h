@@ -1,5 +1,5 @@
 /* What the capture test programs share. Each runs the scenario that its first argument names, given the numbers after
- * it, and tests/cli/test_capture.py then reads the log. */
+ * it, and a test in tests/cli then reads the log. */
 #ifndef TESTS_SCENARIO_H
 #define TESTS_SCENARIO_H
 
