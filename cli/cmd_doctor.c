@@ -88,7 +88,7 @@ static tt_status run(const tt_request *request, int *exit_status, tt_error *err)
 
 const tt_command tt_cmd_doctor = {
     .name = "doctor",
-    .about = "check that recording will work here, and build the PyTorch adapter",
+    .about = "check that recording works, and build the PyTorch adapter",
     .operands = "[FLAGS]",
     .details = "Run it in the job's environment. It records a small trial, and says what is\n"
                "missing and what to install. The exit status is 1 if something cannot work.",

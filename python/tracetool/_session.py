@@ -101,7 +101,9 @@ def join_running_capture() -> None:
     """At import: `tracetool record` or TRACETOOL_LOG may have started one."""
     atexit.register(_at_exit)
     # Python warns of a fork in a process with several threads, and the sampler must not be the cause.
-    os.register_at_fork(before=_native.suspend_sampler, after_in_parent=_native.resume_sampler, after_in_child=_begin_child)
+    os.register_at_fork(
+        before=_native.suspend_sampler, after_in_parent=_native.resume_sampler, after_in_child=_begin_child
+    )
     if _native.capturing():
         rate = os.environ.get("TRACETOOL_SAMPLE_RATE", "")
         _Session(

@@ -56,7 +56,7 @@ def start() -> bool:
     if not are_readable():
         _log.notice(
             "stacks",
-            f"allocations get no lines, and there are no samples: the stacks of Python {sys.version.split()[0]} cannot be "
-            "read, which takes CPython 3.10 to 3.15 and the system call process_vm_readv",
+            f"allocations get no lines, and there are no samples: the stacks of Python {sys.version.split()[0]} "
+            "cannot be read, which takes CPython 3.10 to 3.15 and the system call process_vm_readv",
         )
     return are_readable()

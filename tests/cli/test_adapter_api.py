@@ -62,7 +62,13 @@ def test_an_op_may_have_more_tensors_than_a_buffer_holds():
 @both_writers
 def test_a_sample_belongs_to_the_thread_that_it_is_about(write):
     write("start - 4; sample here 4242 1500; end - 4")
-    assert cells(events(), "event", "name", "thread", "duration_ns", "step")[1] == ("sample", "here", "4242", "1500", "4")
+    assert cells(events(), "event", "name", "thread", "duration_ns", "step")[1] == (
+        "sample",
+        "here",
+        "4242",
+        "1500",
+        "4",
+    )
 
 
 @both_writers

@@ -168,7 +168,9 @@ def test_each_block_gets_a_log_and_sets_the_last_aside():
 
 
 def test_a_block_under_the_command_is_part_of_its_log():
-    source = "import tracetool\nwith tracetool.record('own.bin'), tracetool.span('a'): pass\nwith tracetool.span('b'): 0"
+    source = (
+        "import tracetool\nwith tracetool.record('own.bin'), tracetool.span('a'): pass\nwith tracetool.span('b'): 0"
+    )
     assert "own.bin is not written" in recorded(source).stderr
     assert (spans(), os.path.exists("own.bin")) == (["a", "b"], False)
 

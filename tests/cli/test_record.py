@@ -327,7 +327,9 @@ def test_a_full_disk_ends_the_capture_and_not_the_job(own_status, status):
         resource.prlimit(recorder.pid, resource.RLIMIT_FSIZE, (os.path.getsize(LOG) + 100,) * 2)
         assert not tell(recorder, "count n 100; flush in-vain; count n 5000")[1]
         recorder.stdin.write(script(f"_exit - {own_status}"))
-        assert re.fullmatch(f"tracetool: cannot write .*logs.bin: File too large; {GOES_ON}\n", finish(recorder, status))
+        assert re.fullmatch(
+            f"tracetool: cannot write .*logs.bin: File too large; {GOES_ON}\n", finish(recorder, status)
+        )
     assert story() == ["kept"]
 
 
