@@ -11,6 +11,7 @@ enum { MOST_ROOTS = 64 };
 /* What a step has had so far. */
 typedef struct {
     bool fetch, forward, backward, update;
+    bool with_grad;
     bool inference_only; /* Every forward pass was one of inference. */
     bool compiled_after_backward;
     bool busy; /* Any op or span. */
@@ -27,6 +28,7 @@ typedef struct {
     pthread_t thread; /* Of the latest forward pass. */
     content now, before;
     uint64_t last_root_of_steps; /* Inference steps end with this one. */
+    bool curious;                /* About parameters, until the next step ends. */
     bool trains, has_weights, has_update;
 } loop_state;
 
@@ -37,13 +39,14 @@ static void (*observer)(bool needs_ops);
 
 /* For the hot path, which takes no lock unless `needs_look`. */
 static _Atomic unsigned stage_between; /* Of an op that is inside no cue. */
+static _Atomic unsigned curiosity;
 static atomic_bool needs_look, has_begun, is_worker;
 
 typedef struct {
     unsigned char stage; /* Of the innermost cue, or TT_STAGE_NONE. */
     unsigned char optimizer_depth;
     bool in_backward;
-    uint64_t region;
+    uint64_t region; /* The outermost compiled one, if that is a forward pass. */
 } thread_state;
 
 static _Thread_local thread_state self;
@@ -57,6 +60,7 @@ static void set_stage(tt_stage stage)
 
 static void unlock(void)
 {
+    curiosity = loop.curious && loop.automatic && optimizers.unread.len ? TT_STAGE_CURIOUS : 0;
     needs_look = loop.open && (!loop.marked || !loop.now.busy || loop.cut_is_due);
     pthread_mutex_unlock(&lock);
 }
@@ -68,7 +72,7 @@ static void mark_start(void)
     loop.marked = true;
     tt_emit_iter_start(loop.number, NULL);
     if (observer)
-        observer(loop.automatic && !loop.has_weights);
+        observer(loop.automatic && (!loop.has_weights || loop.curious));
 }
 
 /* A launcher and a rank's helpers have its variables too, but no steps. */
@@ -82,6 +86,11 @@ static void take_rank(void)
     tt_set_process_name(name);
 }
 
+static bool has_model(const content *step)
+{
+    return step->forward || step->backward || step->update;
+}
+
 static void cut(void)
 {
     if (!atomic_exchange(&has_begun, true))
@@ -90,6 +99,7 @@ static void cut(void)
         tt_emit_iter_end(loop.number, NULL);
     if (loop.now.update)
         tt_optimizers_end_step(&optimizers, loop.now.unscales > 0);
+    loop.curious &= !has_model(&loop.now);
     loop.number += loop.open;
     loop.before = loop.now;
     loop.now = (content){0};
@@ -105,16 +115,11 @@ static void cut_if(bool due)
         cut();
 }
 
-static bool has_model(const content *step)
-{
-    return step->forward || step->backward || step->update;
-}
-
 /* Without an optimizer, or with one that a compiler hides, the backward pass is the last that is seen of a step. */
 static bool backward_ended_step(void)
 {
     bool is_hidden = !loop.has_update && loop.now.compiled_after_backward;
-    return loop.cut_is_due || (loop.now.backward && (!optimizers.all.len || is_hidden));
+    return loop.cut_is_due || (loop.now.backward && (!tt_optimizers_in_use(&optimizers) || is_hidden));
 }
 
 static bool has_run(uint64_t root)
@@ -128,11 +133,16 @@ static bool has_run(uint64_t root)
 static void begin_forward(tt_forward forward, bool may_end_training_step)
 {
     content *now = &loop.now;
+    /* Only the ops of the pass before may have shown that it was one of training. */
+    if (forward.with_grad && tt_optimizers_in_use(&optimizers)) {
+        now->inference_only &= !now->with_grad;
+        loop.trains = true;
+    }
     bool repeats = now->inference_only && has_run(forward.id);
     if (repeats)
         loop.last_root_of_steps = now->last_root;
     cut_if(repeats || (may_end_training_step && backward_ended_step()));
-    loop.trains |= forward.with_grad && optimizers.all.len;
+    now->with_grad |= forward.with_grad;
     bool is_inference = !loop.trains || (!forward.with_grad && forward.evaluates);
     now->inference_only = is_inference && (now->inference_only || !has_model(now));
     now->forward = true;
@@ -164,12 +174,12 @@ static bool pop(unsigned entered)
 unsigned tt_loop_enter_forward(tt_forward forward)
 {
     /* A transform in a loader, or a checkpoint's second run, is no forward pass. An optimizer's closure is. */
-    if (is_worker || (self.stage && self.stage != TT_STAGE_OPTIMIZER))
+    if (is_worker || self.region || (self.stage && self.stage != TT_STAGE_OPTIMIZER))
         return push(self.stage, false);
     pthread_mutex_lock(&lock);
     loop.has_weights |= forward.has_weights;
     /* Losses and transforms are modules too. */
-    bool counts = forward.has_weights || (!loop.has_weights && !optimizers.all.len && !loop.trains);
+    bool counts = forward.has_weights || (!loop.has_weights && !loop.trains && !tt_optimizers_in_use(&optimizers));
     if (counts)
         begin_forward(forward, true);
     unlock();
@@ -186,22 +196,21 @@ void tt_loop_leave_forward(uint64_t id, unsigned entered)
     unlock();
 }
 
-/* Compiled code hides its modules, and may be a forward pass, a loss or an optimizer. */
+/* Compiled code hides its modules, and may be a forward pass, a loss, an optimizer or all of them. What follows a break
+ * in its graph is a region inside it. */
 static unsigned enter_region(uint64_t id, bool with_grad)
 {
     content *now = &loop.now;
     bool is_first = now->root_count && now->roots[0] == id;
     if (self.stage || is_worker)
         return push(self.stage, false);
-    if (now->backward && !(is_first && backward_ended_step())) {
-        now->compiled_after_backward |= !is_first;
-        if (!is_first)
-            return push(TT_STAGE_NONE, false);
-    }
+    now->compiled_after_backward |= now->backward && (self.region || !is_first);
+    if (self.region || (now->backward && !is_first))
+        return push(TT_STAGE_NONE, false);
     self.region = id;
     loop.has_weights = true;
     begin_forward((tt_forward){id, true, with_grad, false}, is_first);
-    return push(TT_STAGE_FORWARD, true);
+    return push(TT_STAGE_NONE, true);
 }
 
 static unsigned enter(tt_cue cue, uint64_t subject, bool with_grad)
@@ -210,7 +219,7 @@ static unsigned enter(tt_cue cue, uint64_t subject, bool with_grad)
     switch (cue) {
     case TT_CUE_FETCH:
         /* One in another thread, or in the middle of a pass, is no sign of anything. */
-        if (!self.stage && (!loop.open || pthread_equal(loop.thread, pthread_self()))) {
+        if (!self.stage && !self.region && (!loop.open || pthread_equal(loop.thread, pthread_self()))) {
             cut_if(now->inference_only || (now->update && !now->unscales) || backward_ended_step());
             now->fetch = true;
             set_stage(TT_STAGE_DATA);
@@ -254,7 +263,9 @@ unsigned tt_loop_enter(tt_cue cue, uint64_t subject, bool with_grad)
 void tt_loop_leave(tt_cue cue, unsigned entered)
 {
     if (cue == TT_CUE_COMPILED) {
-        tt_loop_leave_forward(self.region, entered);
+        uint64_t region = self.region;
+        self.region = entered & ENTERED_COUNTS ? 0 : region;
+        tt_loop_leave_forward(region, entered);
         return;
     }
     if (!pop(entered) || (cue == TT_CUE_OPTIMIZER && self.optimizer_depth && --self.optimizer_depth))
@@ -281,7 +292,8 @@ unsigned tt_loop_stage(void)
         unlock();
     }
     unsigned stage = self.stage;
-    return stage ? stage : atomic_load_explicit(&stage_between, memory_order_relaxed);
+    return (stage ? stage : atomic_load_explicit(&stage_between, memory_order_relaxed)) |
+           atomic_load_explicit(&curiosity, memory_order_relaxed);
 }
 
 void tt_loop_step(void)
@@ -319,8 +331,7 @@ void tt_loop_finish(void)
 void tt_loop_reset(bool automatic)
 {
     pthread_mutex_lock(&lock);
-    loop = (loop_state){.automatic = automatic};
-    tt_optimizers_restart(&optimizers);
+    loop = (loop_state){.automatic = automatic, .curious = true};
     stage_between = is_worker ? TT_STAGE_DATA : TT_STAGE_NONE;
     has_begun = false;
     if (observer)
@@ -353,10 +364,25 @@ bool tt_loop_has_begun(void)
     return has_begun;
 }
 
-void tt_loop_add_optimizer(uintptr_t optimizer, uintptr_t weights)
+void tt_loop_add_optimizer(uintptr_t optimizer, bool is_new, const uint64_t *parameters, size_t count)
 {
     pthread_mutex_lock(&lock);
-    tt_optimizers_add(&optimizers, optimizer, weights);
+    tt_optimizers_add(&optimizers, optimizer, is_new, parameters, count);
+    loop.curious = true;
+    unlock();
+}
+
+void tt_loop_read(uint64_t tensor)
+{
+    pthread_mutex_lock(&lock);
+    tt_optimizers_read(&optimizers, tensor);
+    unlock();
+}
+
+void tt_loop_forget_optimizers(void)
+{
+    pthread_mutex_lock(&lock);
+    tt_optimizers_clear(&optimizers);
     unlock();
 }
 

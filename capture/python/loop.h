@@ -5,7 +5,7 @@
 
 #include "torch/host.h"
 
-/* For a new capture, or in a forked child. Optimizers and what is known of them stay. */
+/* For a new capture, or in a forked child. */
 void tt_loop_reset(bool automatic);
 void tt_loop_after_fork(void);
 /* This process only loads data for another. */
@@ -20,9 +20,11 @@ void tt_loop_step(void);
 /* Ends the last step, or takes it back if it is only what follows the loop. */
 void tt_loop_finish(void);
 
-/* Optimizers with the same `weights`, their first parameter, take turns; it may be 0. */
-void tt_loop_add_optimizer(uintptr_t optimizer, uintptr_t weights);
+/* `is_new`: it was made under capture. Parameters are known by the ids of tt_tensor. */
+void tt_loop_add_optimizer(uintptr_t optimizer, bool is_new, const uint64_t *parameters, size_t count);
 void tt_loop_remove_optimizer(uintptr_t optimizer);
+void tt_loop_forget_optimizers(void);
+void tt_loop_read(uint64_t tensor);
 
 /* A call of a module that is inside no other. */
 typedef struct {

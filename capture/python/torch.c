@@ -34,7 +34,8 @@ static unsigned enter(tt_cue cue, const char *name)
     return tt_loop_enter(cue, cue == TT_CUE_OPTIMIZER ? stepping_optimizer() : 0, false);
 }
 
-static const tt_torch_host host = {enter, tt_loop_leave, tt_loop_stage, tt_places_allocator, tt_bounded_name};
+static const tt_torch_host host = {enter,        tt_loop_leave,       tt_loop_stage,
+                                   tt_loop_read, tt_places_allocator, tt_bounded_name};
 
 /* Steps that are not wanted cost less. */
 static void follow_choice_of_steps(bool needs_ops)
@@ -130,16 +131,32 @@ static PyObject *add_optimizer(PyObject *module, PyObject *args)
 {
     (void)module;
     static PyMethodDef on_death = {"forget_optimizer", forget_optimizer, METH_O, NULL};
-    PyObject *optimizer;
-    unsigned long long weights;
-    if (!PyArg_ParseTuple(args, "OK", &optimizer, &weights) || !(torch.watchers || (torch.watchers = PyDict_New())))
+    PyObject *optimizer, *list;
+    int is_new;
+    if (!PyArg_ParseTuple(args, "OpO!", &optimizer, &is_new, &PyList_Type, &list) ||
+        !(torch.watchers || (torch.watchers = PyDict_New())))
         return NULL;
+    size_t count = (size_t)PyList_Size(list);
+    uint64_t *parameters = calloc(count + 1, sizeof *parameters);
     PyObject *watcher = tt_watch(optimizer, &on_death), *address = PyLong_FromVoidPtr(optimizer);
-    if (watcher && address && PyDict_SetItem(torch.watchers, address, watcher) == 0)
-        tt_loop_add_optimizer((uintptr_t)optimizer, weights);
+    if (parameters && watcher && address && PyDict_SetItem(torch.watchers, address, watcher) == 0) {
+        for (size_t i = 0; i < count && !PyErr_Occurred(); i++)
+            parameters[i] = PyLong_AsUnsignedLongLong(PyList_GetItem(list, (Py_ssize_t)i));
+        tt_loop_add_optimizer((uintptr_t)optimizer, is_new, parameters, count);
+    }
+    free(parameters);
     Py_XDECREF(watcher);
     Py_XDECREF(address);
     return PyErr_Occurred() ? NULL : Py_BuildValue("");
+}
+
+static PyObject *forget_optimizers(PyObject *module, PyObject *unused)
+{
+    (void)module;
+    (void)unused;
+    Py_CLEAR(torch.watchers);
+    tt_loop_forget_optimizers();
+    return Py_BuildValue("");
 }
 
 static PyObject *become_worker(PyObject *module, PyObject *unused)
@@ -156,6 +173,7 @@ PyMethodDef tt_torch_functions[] = {
     {"load_cuda_memory", load_cuda_memory, METH_VARARGS, NULL},
     {"watch_cuda_memory", watch_cuda_memory, METH_NOARGS, NULL},
     {"add_optimizer", add_optimizer, METH_VARARGS, NULL},
+    {"forget_optimizers", forget_optimizers, METH_NOARGS, NULL},
     {"become_worker", become_worker, METH_NOARGS, NULL},
     {0},
 };

@@ -15,7 +15,9 @@ typedef enum {
     TT_STAGE_FORWARD,
     TT_STAGE_BACKWARD,
     TT_STAGE_OPTIMIZER,
-    TT_STAGE_UNSURE = 8, /* Added if the op is of the forward pass where it is differentiable. */
+    TT_STAGE_UNSURE = 8,   /* Added if the op is of the forward pass where it is differentiable. */
+    TT_STAGE_CURIOUS = 16, /* Added if the host wants to hear of the tensors that the op reads. */
+    TT_STAGE_ITSELF = 7,   /* A mask. */
 } tt_stage;
 
 /* Ops and ranges that tell where a training loop is. */
@@ -40,6 +42,7 @@ typedef struct {
     void (*leave)(tt_cue cue, unsigned entered);
     /* Of an op that is about to be recorded. */
     unsigned (*stage)(void);
+    void (*read)(uint64_t tensor);
     /* `device` is TT_CPU or a CUDA device's index. */
     tt_name (*allocator)(int device, uint64_t stream, unsigned flags);
     /* For a name that may hold a counter: past a limit on names, its digits are left out. */

@@ -87,7 +87,7 @@ tt_cue cue_in(std::string_view name)
     return TT_CUE_NONE;
 }
 
-[[gnu::noinline]] bool is_differentiable(const at::RecordFunction &fn, std::string_view name)
+bool is_differentiable(const at::RecordFunction &fn, std::string_view name)
 {
     if (fn.seqNr() < 0 || !c10::GradMode::is_enabled() || name == "aten::item" || name == "aten::detach" ||
         name == "aten::_local_scalar_dense")
@@ -98,14 +98,23 @@ tt_cue cue_in(std::string_view name)
     return false;
 }
 
-unsigned stage_of(const at::RecordFunction &fn, std::string_view name)
+[[gnu::cold, gnu::noinline]] unsigned look_closer(const at::RecordFunction &fn, std::string_view name, unsigned stage)
 {
-    unsigned stage = host->stage();
+    if (stage & TT_STAGE_CURIOUS && c10::GradMode::is_enabled())
+        for (const c10::IValue &input : fn.inputs())
+            if (const c10::TensorImpl *tensor = tensor_in(input))
+                host->read(uint64_t(tensor));
     if (stage & TT_STAGE_UNSURE && is_differentiable(fn, name)) {
         host->leave(TT_CUE_DIFFERENTIABLE, host->enter(TT_CUE_DIFFERENTIABLE, ""));
         stage = host->stage();
     }
-    return stage & ~unsigned(TT_STAGE_UNSURE);
+    return stage & TT_STAGE_ITSELF;
+}
+
+unsigned stage_of(const at::RecordFunction &fn, std::string_view name)
+{
+    unsigned stage = host->stage();
+    return C10_LIKELY(stage <= TT_STAGE_ITSELF) ? stage : look_closer(fn, name, stage);
 }
 
 // With torch.profiler's keys, so that both kinds of trace read alike.
@@ -149,10 +158,9 @@ tt_name name_of(const at::RecordFunction &fn, std::string_view name, unsigned st
     return C10_LIKELY(known) ? tt_name{known} : learn_name(fn, stage, key, plain_key);
 }
 
-tt_span record_call(const at::RecordFunction &fn, std::string_view name)
+tt_span record_call(const at::RecordFunction &fn, std::string_view name, unsigned stage)
 {
     Tensors tensors;
-    unsigned stage = stage_of(fn, name);
     if (fn.scope() == at::RecordScope::USER_SCOPE) {
         // Collectives are ranges with tensors. The others' names are the user's, and may hold a counter.
         bool has_tensors = !fn.inputs().empty() && !fn.inputs()[0].isString();
@@ -160,7 +168,7 @@ tt_span record_call(const at::RecordFunction &fn, std::string_view name)
     }
     tt_name op = name_of(fn, name, stage, tensors);
     tt_sequence sequence = {fn.seqNr(), fn.forwardThreadId() ? fn.forwardThreadId() : fn.threadId()};
-    return tt_recording() ? tt_emit_op_call(op, sequence, tensors.data(), tensors.size()) : tt_span{};
+    return tt_emit_op_call(op, sequence, tensors.data(), tensors.size());
 }
 
 template <bool detail> std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction &fn)
@@ -169,19 +177,16 @@ template <bool detail> std::unique_ptr<at::ObserverContext> on_start(const at::R
         return nullptr;
     std::string_view name = fn.name();
     tt_cue cue = cue_in(name);
-    if (!cue && !(detail && tt_counting_steps()))
+    unsigned entered = cue ? host->enter(cue, name.data()) : 0;
+    // Also while nothing is recorded, since this op may begin a step that is wanted.
+    unsigned stage = detail ? stage_of(fn, name) : cue ? host->stage() & TT_STAGE_ITSELF : 0;
+    if (!cue && !(detail && tt_recording()))
         return nullptr;
     auto call = std::make_unique<Call>();
     call->cue = cue;
-    call->entered = cue ? host->enter(cue, name.data()) : 0;
-    if (detail && tt_recording())
-        call->span = record_call(fn, name);
-    else if (detail)
-        stage_of(fn, name);  // It may begin a step that is wanted.
-    else if (tt_recording()) // The cue has begun one.
-        call->span = fn.scope() == at::RecordScope::USER_SCOPE
-                         ? tt_scope_begin(host->bounded_name(name.data()))
-                         : tt_op_begin(define_op(fn, {}, host->stage() & ~unsigned(TT_STAGE_UNSURE)));
+    call->entered = entered;
+    if (tt_recording()) // Without detail, that is only the cue that has begun such a step.
+        call->span = record_call(fn, name, stage);
     return call;
 }
 

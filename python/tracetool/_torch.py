@@ -30,43 +30,48 @@ _SETTINGS = (
 )
 
 
-def _before(owner: object, name: str, action: Callable[..., object], undo: Undo) -> None:
+def _follow(owner: object, name: str, action: Callable[..., object], undo: Undo, *, after: bool = False) -> None:
     """Have `action` see each call of a function that is called rarely, and never in compiled code."""
     original = getattr(owner, name, None)
     if original is None:
         return
 
-    @functools.wraps(original)
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
+    def act(args: tuple[object, ...], kwargs: dict[str, object]) -> None:
         try:
             action(*args, **kwargs)
         except Exception as error:
             _log.notice(name, f"cannot follow PyTorch's {name}: {error!r}")
-        return original(*args, **kwargs)
+
+    @functools.wraps(original)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if not after:
+            act(args, kwargs)
+        result = original(*args, **kwargs)
+        if after:
+            act(args, kwargs)
+        return result
+
+    def restore() -> None:
+        if getattr(owner, name) is wrapper:
+            setattr(owner, name, original)
 
     setattr(owner, name, wrapper)
-    undo.append(lambda: getattr(owner, name) is wrapper and setattr(owner, name, original))  # type: ignore[func-returns-value]
-
-
-def _add_optimizer(optimizer: Any) -> None:
-    # A new one has no groups yet, and is told of again with the first.
-    groups = vars(optimizer).get("param_groups") or [{}]
-    _native.add_optimizer(optimizer, id(groups[0]["params"][0]) if groups[0].get("params") else 0)
-
-
-def _add_group(optimizer: Any, param_group: Any) -> None:
-    weights = param_group.get("params") if isinstance(param_group, dict) else None
-    if not vars(optimizer).get("param_groups"):
-        _native.add_optimizer(optimizer, id(weights[0]) if isinstance(weights, list) and weights else 0)
+    undo.append(restore)
 
 
 def _follow_optimizers(torch: ModuleType, undo: Undo, was_running: bool) -> None:
+    def add(optimizer: object, is_new: bool, groups: slice) -> None:
+        with torch._C.DisableTorchFunction():
+            found = [tensor._cdata for group in vars(optimizer).get("param_groups", [])[groups] for tensor in group["params"]]
+        _native.add_optimizer(optimizer, is_new, found)
+
     base = torch.optim.Optimizer
-    _before(base, "add_param_group", _add_group, undo)
-    _before(base, "_patch_step_function", _add_optimizer, undo)
+    _follow(base, "add_param_group", lambda self, *_, **__: add(self, True, slice(-1, None)), undo, after=True)
+    _follow(base, "__setstate__", lambda self, *_, **__: add(self, True, slice(None)), undo, after=True)
+    undo.append(_native.forget_optimizers)
     for found in gc.get_objects() if was_running else ():
         if issubclass(type(found), base):
-            _add_optimizer(found)
+            add(found, False, slice(None))
 
 
 def _name_rank(group: Any) -> None:
@@ -82,10 +87,10 @@ def _become_worker(*args: object, **kwargs: object) -> None:
 
 
 def _follow_processes(undo: Undo) -> None:
-    _before(sys.modules.get("torch.utils.data._utils.worker"), "_worker_loop", _become_worker, undo)
+    _follow(sys.modules.get("torch.utils.data._utils.worker"), "_worker_loop", _become_worker, undo)
     distributed = sys.modules.get("torch.distributed.distributed_c10d")
     if distributed is not None:
-        _before(distributed, "_update_default_pg", _name_rank, undo)
+        _follow(distributed, "_update_default_pg", _name_rank, undo)
         _name_rank(distributed.GroupMember.WORLD)
 
 
@@ -122,7 +127,7 @@ def _follow_cuda(torch: ModuleType, undo: Undo, with_cupti: bool) -> None:
             _cuda.give_way("torch.profiler")
 
     if with_cupti:
-        _before(torch.autograd.profiler, "_prepare_profiler", give_way, undo)
+        _follow(torch.autograd.profiler, "_prepare_profiler", give_way, undo)
     try:
         _native.load_cuda_memory(_build.cuda_memory_adapter(torch))
     except (_build.BuildError, OSError) as error:
