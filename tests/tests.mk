@@ -17,12 +17,15 @@ PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 # The sanitizers' runtimes cannot lay out memory under the widest address randomisation of newer kernels.
 FIXED_ADDRESSES = $(if $(SANITIZE),$(shell setarch -R true 2>/dev/null && echo setarch -R))
 
+include capture/cuda.mk tests/torch/torch.mk
+
 programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
 
 # The tests, on this build.
-test: programs
+test: programs $(TORCH_READY)
 	@set -e; for test in $(UNIT_TESTS); do $(FIXED_ADDRESSES) $$test; done
-	TRACETOOL_BUILD=$(BUILD) TRACETOOL_SANITIZE=$(SANITIZE) $(FIXED_ADDRESSES) $(PYTHON) -m pytest -q -n auto $(PYTEST_FLAGS)
+	TRACETOOL_BUILD=$(BUILD) TRACETOOL_SANITIZE=$(SANITIZE) TRACETOOL_TORCH=$(TRACETOOL_TORCH) \
+		$(FIXED_ADDRESSES) $(PYTHON) -m pytest -q -n auto --dist loadgroup $(PYTEST_FLAGS)
 
 # The same, and then under the sanitizers. TSan starts slowly, so it is spared the tests that run thousands of cases.
 check:
@@ -39,10 +42,10 @@ $(BUILD)/venv-%/ready: tests/requirements-%.txt
 C_SOURCES := $(wildcard $(addsuffix /*.c,capture/* lib/* cli samples/* tests/*))
 C_HEADERS := $(wildcard $(addsuffix /*.h,capture/* lib/* cli samples/* tests/* capture/include/* lib/include/*))
 
-lint: lint-format lint-python lint-warnings lint-tidy
+lint: lint-format lint-python lint-adapter lint-warnings lint-tidy
 
 lint-format:
-	clang-format --dry-run -Werror $(C_SOURCES) $(C_HEADERS)
+	clang-format --dry-run -Werror $(C_SOURCES) $(C_HEADERS) $(CXX_SOURCES)
 
 lint-warnings:
 	$(MAKE) all BUILD=$(BUILD)/gcc CC=gcc CFLAGS='-O2 -Werror'
@@ -57,9 +60,9 @@ $(BUILD)/tidy/%.ok: % $(C_HEADERS) .clang-tidy
 lint-python: $(BUILD)/venv-lint/ready
 	$(<D)/bin/ruff check .
 	$(<D)/bin/ruff format --check .
-	$(<D)/bin/mypy --strict samples
+	$(<D)/bin/mypy --strict samples python
 
 # CORPUS is a folder of real PyTorch traces, if there is one.
 CORPUS ?= $(wildcard ../shared/traces)
-bench: all $(BUILD)/tests/programs/bench_capture $(BUILD)/venv-bench/ready
-	$(BUILD)/venv-bench/bin/python tests/bench/bench.py $(BUILD) $(CORPUS)
+bench: all $(BUILD)/tests/programs/bench_capture $(BUILD)/venv-bench/ready $(TORCH_READY)
+	TRACETOOL_TORCH=$(TRACETOOL_TORCH) $(BUILD)/venv-bench/bin/python tests/bench/bench.py $(BUILD) $(CORPUS)

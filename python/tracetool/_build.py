@@ -58,7 +58,7 @@ def _version(torch: ModuleType) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"\d+", str(torch.__version__))[:2])
 
 
-def _torch_flags(torch: ModuleType) -> list[str]:
+def torch_flags(torch: ModuleType) -> list[str]:
     root = Path(str(torch.__file__)).parent
     # conda and Debian keep the headers and libraries with all others.
     prefixes = [root, *root.parents]
@@ -93,7 +93,7 @@ def cuda_flags(torch: ModuleType) -> list[str]:
 def command(torch: ModuleType, source: Path, flags: list[str]) -> list[str]:
     own = ["-O2", "-DNDEBUG", "-shared", "-fPIC", "-fno-plt", "-fvisibility=hidden", f"-I{_SOURCES}", "-Wl,-z,nodelete"]
     capture = [f"-L{os.path.dirname(_cuda.LIBRARIES)}", "-ltracetool-capture"]
-    return [*_compiler(), *own, *_torch_flags(torch), str(source), *flags, *capture]
+    return [*_compiler(), *own, *torch_flags(torch), str(source), *flags, *capture]
 
 
 def _name(torch: ModuleType, part: str) -> str:

@@ -40,7 +40,7 @@ def bench_pytorch(tool, python, report):
 
     print("A PyTorch op under record, with shapes and memory")
     for model in "mlp", "transformer":
-        got = job("per-op", model, 300)
+        got = job("per-op", model, 200)
         bare, empty, ours, profiler = (
             statistics.median(values) / got["ops"] * 1e9
             for values in (got["off"], added(got, "empty"), added(got, "ours"), got["profiler"])
@@ -50,11 +50,12 @@ def bench_pytorch(tool, python, report):
         what = f"  torch.profiler, with stop and export, {profiler:,.0f} ns"
         report(what, f"{profiler / ours:.0f} times ours", "15 times", profiler >= 15 * ours)
 
-    got = job("pairs", "resnet", 400)
+    got = job("pairs", "resnet", 300)
     step = statistics.median(got["off"])
-    ours, control = ([100 * x / step for x in median_with_interval(added(got, way))] for way in ("ours", "control"))
+    ours, empty, control = ([100 * x / step for x in median_with_interval(added(got, way))] for way in ("ours", "empty", "control"))
     figure = "{:+.2f}% ({:+.2f} to {:+.2f})"
-    report(f"ResNet-18, {step * 1e3:.0f} ms a step, 400 pairs", figure.format(*ours), "under 2%", ours[0] < 2)
+    report(f"ResNet-18, {step * 1e3:.0f} ms a step, 300 pairs", figure.format(*ours), "under 2%", ours[0] < 2)
+    report("  an empty callback", figure.format(*empty))
     report("  the control, off against off", figure.format(*control))
 
     plain = job("long", "transformer", 10_000, recorded=False)

@@ -63,6 +63,11 @@ def build_empty_callback():
     return ctypes.CDLL(os.path.abspath("empty_callback.so"))
 
 
+def all_ways():
+    switch, library = take_switch(), build_empty_callback()
+    return {"off": contextlib.nullcontext, "empty": lambda: empty_callback(library), "ours": lambda: recording(switch)}
+
+
 def seconds(step, count):
     start = time.perf_counter()
     for _ in range(count):
@@ -80,8 +85,7 @@ def profiled(step, count):
 
 def per_op(step, rounds):
     """Seconds for each of many short rounds, in a shuffled order."""
-    steps, switch, library = 20, take_switch(), build_empty_callback()
-    ways = {"off": contextlib.nullcontext, "empty": lambda: empty_callback(library), "ours": lambda: recording(switch)}
+    steps, ways = 20, all_ways()
     events = profiled(step, steps)[1].profiler.kineto_results.events()
     result = {"ops": sum(event.name() != "[memory]" for event in events), **{name: [] for name in ways}}
     for _ in range(rounds):
@@ -94,11 +98,12 @@ def per_op(step, rounds):
 
 
 def pairs(step, rounds):
-    """Seconds of single steps: off, on, and off again as a control."""
-    switch, result = take_switch(), {"off": [], "ours": [], "control": []}
+    """Seconds of single steps, with a second set of those without capture as a control."""
+    ways = all_ways() | {"control": contextlib.nullcontext}
+    result = {name: [] for name in ways}
     for _ in range(rounds):
-        for name in random.sample(list(result), len(result)):
-            with recording(switch) if name == "ours" else contextlib.nullcontext():
+        for name in random.sample(list(ways), len(ways)):
+            with ways[name]():
                 result[name].append(seconds(step, 1))
     return result
 
