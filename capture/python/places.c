@@ -41,7 +41,7 @@ static tt_code_rank rank_of_file(const char *file)
 {
     for (size_t i = 0; i < rule_count; i++) {
         const char *part = rules[i].part;
-        if (*part == '^' ? strncmp(file, part + 1, strlen(part + 1)) == 0 : strstr(file, part) != NULL)
+        if (*part == '^' ? tt_str_starts(tt_cstr(file), tt_cstr(part + 1)) : strstr(file, part) != NULL)
             return rules[i].rank;
     }
     return TT_CODE_USER;

@@ -14,7 +14,6 @@ from support import BUILD, TOOL, info, rows, run
 LOG = "logs.bin"
 JOB = BUILD / "tests" / "programs" / "capture_job"
 SCRIPT = BUILD / "tests" / "programs" / "capture_script"
-THREAD_SANITIZER = "thread" in os.environ.get("TRACETOOL_SANITIZE", "")
 PATIENCE = 60
 
 

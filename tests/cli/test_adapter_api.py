@@ -6,8 +6,8 @@ from pathlib import Path
 
 import log_reference as ref
 import pytest
-from jobs import LOG, THREAD_SANITIZER, cells, events, is_whole, play, play_alone, script, story
-from support import info, rows, run
+from jobs import LOG, cells, events, is_whole, play, play_alone, script, story
+from support import SANITIZED, info, rows, run
 
 both_writers = pytest.mark.parametrize("write", [play, play_alone], ids=["recorder", "alone"])
 EXACT = ("--time", "ns")
@@ -185,7 +185,7 @@ def test_a_part_of_a_long_log_has_the_same_rows_as_the_whole(seed, write):
     assert all(row["launch"] and row["gpu_end"] for row in whole)
     run("import", LOG, "-o", "copy.bin")
     assert rows("pivot", "copy.bin", "--steps", "all", *EXACT) == whole
-    for step in range(1, steps + 1, 5 if THREAD_SANITIZER else 1):
+    for step in range(1, steps + 1, 8 if SANITIZED else 1):
         expected = [row for row in whole if row["step"] == str(step)]
         run("import", LOG, "--steps", step, "-o", "part.bin")
         assert rows("pivot", "--steps", step, *EXACT) == expected

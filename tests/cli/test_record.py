@@ -162,7 +162,8 @@ def test_a_process_that_scribbles_on_its_buffers_spoils_only_its_own_events(word
     seeds = range(1, 1 + int(os.environ.get("TRACETOOL_MUTATIONS", 40)) // 2)
     spoilers = "".join(f"{JOB} scribbles {seed * 100 + words} {words} && " for seed in seeds)
     record("sh", "-c", f"{spoilers} {SCRIPT}", input=script("count sound 100"))
-    assert counters()["sound"] == list(range(100))
+    table = rows("events", "--columns", "name,value")
+    assert [float(row["value"]) for row in table if row["name"] == "sound"] == list(range(100))
     assert info()["damaged"] == "0"
     run("pivot")
 

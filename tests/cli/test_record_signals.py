@@ -22,6 +22,10 @@ def children(pid):
     return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
+def is_pending(number, pid):
+    return int(Path(f"/proc/{pid}/status").read_text().split("ShdPnd:")[1].split()[0], 16) >> number - 1 & 1
+
+
 def assert_arrives_once(number, recorder_pid, output):
     assert int(read_line(output)) == number
     os.kill(recorder_pid, FENCE)
@@ -117,9 +121,11 @@ def test_a_stop_that_is_taken_back_at_once_leaves_the_job_running(sign):
         (witness,) = set(children(recorder.pid)) - {program}
         stop(witness)  # So the recorder is still wondering about the first signal when the second comes.
         os.kill(sign * recorder.pid, signal.SIGTSTP)
-        until(lambda: "ShdPnd:\t0000000000000000" in Path(f"/proc/{recorder.pid}/status").read_text() or sign < 0)
+        until(lambda: not is_pending(signal.SIGTSTP, recorder.pid))
         os.kill(sign * recorder.pid, signal.SIGCONT)
         os.kill(witness, signal.SIGCONT)
+        os.kill(recorder.pid, signal.SIGRTMIN)
+        assert_arrives_once(signal.SIGRTMIN, recorder.pid, recorder.stdout)
         finish(recorder)
 
 

@@ -1,8 +1,10 @@
 /* Programs that are hard on a recorder: they crash, multiply, close what is not theirs and overwrite their buffers. */
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -196,35 +198,32 @@ static void scribbles(void)
     _exit(0);
 }
 
-static void tell_of_signal(int number)
-{
-    char line[] = {(char)('0' + number / 10), (char)('0' + number % 10), '\n'};
-    if (write(STDOUT_FILENO, line, sizeof line) < 0)
-        _exit(1);
-}
-
-static void stop_for_good(int number)
-{
-    (void)number;
-    raise(SIGSTOP);
-}
-
 /* Prints its id, then the number of each signal that it gets, and echoes its input. With an argument, it answers
- * SIGTSTP by SIGSTOP, as some editors do. */
+ * SIGTSTP by SIGSTOP, as some editors do. It has no handlers, which ThreadSanitizer may hold back. */
 static void signals(void)
 {
-    const int handled[] = {SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGTERM, SIGWINCH, SIGRTMIN, SIGRTMIN + 1};
-    struct sigaction action = {.sa_handler = tell_of_signal};
-    sigfillset(&action.sa_mask);
-    for (size_t i = 0; i < sizeof handled / sizeof *handled; i++)
-        sigaction(handled[i], &action, NULL);
-    if (argument[0])
-        sigaction(SIGTSTP, &(struct sigaction){.sa_handler = stop_for_good}, NULL);
+    const int heard[] = {SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGTERM, SIGWINCH, SIGRTMIN, SIGRTMIN + 1, SIGTSTP};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < sizeof heard / sizeof *heard - !argument[0]; i++)
+        sigaddset(&set, heard[i]);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    struct pollfd ready[] = {{signalfd(-1, &set, 0), POLLIN, 0}, {STDIN_FILENO, POLLIN, 0}};
     mark("ready");
     printf("%d\n", getpid());
-    char bytes[256];
-    for (ssize_t got; (got = read(STDIN_FILENO, bytes, sizeof bytes));)
-        CHECK(got < 0 ? errno == EINTR : write(STDOUT_FILENO, bytes, (size_t)got) == got);
+    for (ssize_t len = 1; len > 0;) {
+        struct signalfd_siginfo got;
+        char bytes[256];
+        CHECK(poll(ready, 2, -1) > 0);
+        if (!ready[0].revents) {
+            len = read(STDIN_FILENO, bytes, sizeof bytes);
+            CHECK(len <= 0 || write(STDOUT_FILENO, bytes, (size_t)len) == len);
+        } else if (read(ready[0].fd, &got, sizeof got) == sizeof got && got.ssi_signo == SIGTSTP) {
+            raise(SIGSTOP);
+        } else {
+            printf("%u\n", got.ssi_signo);
+        }
+    }
 }
 
 int main(int argc, char **argv)
