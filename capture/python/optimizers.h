@@ -22,7 +22,7 @@ typedef struct {
     tt_map unread; /* From the parameters of those not yet tried to their serial, which is 0 if several share one. */
     uint32_t serials;
     uint64_t latest, closer; /* The last to step in this iteration, and in the one before. */
-    bool repeated; /* One has stepped twice in this iteration. */
+    bool repeated;           /* One has stepped twice in this iteration. */
 } tt_optimizers;
 
 /* It may be there already. One that there is no memory for is merely not waited for. */

@@ -64,7 +64,9 @@ def torch_flags(torch: ModuleType) -> list[str]:
     prefixes = [root, *root.parents]
     headers = next((path / "include" for path in prefixes if (path / "include/ATen/record_function.h").exists()), None)
     if headers is None:
-        raise BuildError(f"the PyTorch in {root} has no C++ headers; install the whole package (on Debian, libtorch-dev)")
+        raise BuildError(
+            f"the PyTorch in {root} has no C++ headers; install the whole package (on Debian, libtorch-dev)"
+        )
     return [
         "-std=c++20" if _version(torch) >= (2, 10) else "-std=c++17",
         f"-D_GLIBCXX_USE_CXX11_ABI={int(torch._C._GLIBCXX_USE_CXX11_ABI)}",
@@ -86,7 +88,9 @@ def cuda_flags(torch: ModuleType) -> list[str]:
     ]
     found = [folder for folder in folders if (folder / "cuda_runtime_api.h").exists() or (folder / "crt").is_dir()]
     if not found and not Path("/usr/include/cuda_runtime_api.h").exists():
-        raise BuildError("its adapter needs the CUDA Toolkit's headers; install them, and name their place in CUDA_HOME")
+        raise BuildError(
+            "its adapter needs the CUDA Toolkit's headers; install them, and name their place in CUDA_HOME"
+        )
     return ["-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", *(word for folder in found for word in ("-isystem", str(folder)))]
 
 
@@ -106,7 +110,9 @@ def _name(torch: ModuleType, part: str) -> str:
 
 def _compile(words: list[str], target: Path, report: Path) -> None:
     # The compiler is no part of the job.
-    environment = {key: value for key, value in os.environ.items() if key not in ("TRACETOOL_RECORDER", "TRACETOOL_LOG")}
+    environment = {
+        key: value for key, value in os.environ.items() if key not in ("TRACETOOL_RECORDER", "TRACETOOL_LOG")
+    }
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         built = Path(scratch, target.name)
         try:
@@ -119,7 +125,9 @@ def _compile(words: list[str], target: Path, report: Path) -> None:
             built.replace(target)
             report.unlink(missing_ok=True)
         else:
-            report.write_text(f"{shlex.join(words)}\n{done.stdout}{done.stderr}\nIt ended with status {done.returncode}.\n")
+            report.write_text(
+                f"{shlex.join(words)}\n{done.stdout}{done.stderr}\nIt ended with status {done.returncode}.\n"
+            )
 
 
 def _failure(report: Path) -> BuildError:
@@ -141,15 +149,19 @@ def _build(torch: ModuleType, part: str, libraries: list[str], with_cuda: bool) 
     words = command(torch, _SOURCES / f"{part}.cpp", [*(cuda_flags(torch) if with_cuda else []), *libraries])
     try:
         with open(target.with_suffix(".lock"), "w") as lock:
-            # Ranks that start together wait for one of them. Without locks each builds, and the renaming keeps that safe.
+            # Ranks that start together wait for one of them. Without locks each builds, which renaming keeps safe.
             with contextlib.suppress(OSError):
                 fcntl.flock(lock, fcntl.LOCK_EX)
             has_just_failed = report.exists() and report.stat().st_mtime > began
             if not target.exists() and not has_just_failed:
-                print(f"tracetool: building an adapter for PyTorch {torch.__version__}, once", file=sys.stderr, flush=True)
+                print(
+                    f"tracetool: building an adapter for PyTorch {torch.__version__}, once", file=sys.stderr, flush=True
+                )
                 _compile(words, target, report)
     except OSError as error:
-        raise BuildError(f"cannot write in {target.parent}: {error.strerror}; name a folder in TRACETOOL_CACHE") from None
+        raise BuildError(
+            f"cannot write in {target.parent}: {error.strerror}; name a folder in TRACETOOL_CACHE"
+        ) from None
     if not target.exists():
         raise _failure(report)
     return target

@@ -9,7 +9,7 @@ from ._native import capturing
 
 TYPE_CHECKING = False  # Every process of a job imports this, so it imports nothing that it can do without.
 if TYPE_CHECKING:
-    from collections.abc import AsyncIterator, Callable, Iterator
+    from collections.abc import AsyncIterator, Callable, Generator
     from contextlib import AbstractContextManager
     from typing import Any, TypeVar, overload
 
@@ -26,8 +26,8 @@ def _mode() -> int:
     return capturing()
 
 
-# torch.compile calls such a function once and sets no guard on it. So the marks vanish from compiled code, and switching
-# capture on or off recompiles nothing.
+# torch.compile calls such a function once and sets no guard on it. So the marks vanish from compiled code, and
+# switching capture on or off recompiles nothing.
 _mode._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 _NO_SPAN = _native.Span("")
@@ -91,7 +91,7 @@ def _wrap(function: Callable[..., Any], calls: _Calls) -> Callable[..., Any]:
         with calls.next():
             return function(*args, **kwargs)
 
-    def generate(*args: Any, **kwargs: Any) -> Iterator[Any]:
+    def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         with calls.next() if _mode() == _ON else span(""):
             return (yield from function(*args, **kwargs))
 
@@ -117,7 +117,9 @@ def _wrap(function: Callable[..., Any], calls: _Calls) -> Callable[..., Any]:
 
     if inspect.isasyncgenfunction(function):
         return stream
-    return generate if inspect.isgeneratorfunction(function) else wait if inspect.iscoroutinefunction(function) else call
+    return (
+        generate if inspect.isgeneratorfunction(function) else wait if inspect.iscoroutinefunction(function) else call
+    )
 
 
 if TYPE_CHECKING:
@@ -137,7 +139,7 @@ def profile(function: Callable[..., Any] | None = None, /, *, warmup: int = 0) -
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         if isinstance(function, (staticmethod, classmethod)):
-            return type(function)(decorate(function.__func__))  # type: ignore[return-value]
+            return type(function)(decorate(function.__func__))
         if isinstance(function, type) or not callable(function):
             raise TypeError(f"@tracetool.profile is for functions, not {function!r}; for a warm-up, write warmup=N")
         wrapper = _wrap(function, _Calls(getattr(function, "__qualname__", type(function).__name__), warmup))

@@ -62,7 +62,9 @@ def _follow(owner: object, name: str, action: Callable[..., object], undo: Undo,
 def _follow_optimizers(torch: ModuleType, undo: Undo, was_running: bool) -> None:
     def add(optimizer: object, is_new: bool, groups: slice) -> None:
         with torch._C.DisableTorchFunction():
-            found = [tensor._cdata for group in vars(optimizer).get("param_groups", [])[groups] for tensor in group["params"]]
+            found = [
+                tensor._cdata for group in vars(optimizer).get("param_groups", [])[groups] for tensor in group["params"]
+            ]
         _native.add_optimizer(optimizer, is_new, found)
 
     base = torch.optim.Optimizer

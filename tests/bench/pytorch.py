@@ -46,13 +46,20 @@ def bench_pytorch(tool, python, report):
             for values in (got["off"], added(got, "empty"), added(got, "ours"), got["profiler"])
         )
         report(f"tiny {model}, torch {facts()['meta.torch']}: {bare:.0f} ns an op", f"ours adds {ours:.0f} ns")
-        report(f"  an empty callback adds {empty:.0f} ns", f"ours is {ours / empty:.2f} times", "2 times", ours <= 2 * empty)
+        report(
+            f"  an empty callback adds {empty:.0f} ns",
+            f"ours is {ours / empty:.2f} times",
+            "2 times",
+            ours <= 2 * empty,
+        )
         what = f"  torch.profiler, with stop and export, {profiler:,.0f} ns"
         report(what, f"{profiler / ours:.0f} times ours", "15 times", profiler >= 15 * ours)
 
     got = job("pairs", "resnet", 300)
     step = statistics.median(got["off"])
-    ours, empty, control = ([100 * x / step for x in median_with_interval(added(got, way))] for way in ("ours", "empty", "control"))
+    ours, empty, control = (
+        [100 * x / step for x in median_with_interval(added(got, way))] for way in ("ours", "empty", "control")
+    )
     figure = "{:+.2f}% ({:+.2f} to {:+.2f})"
     report(f"ResNet-18, {step * 1e3:.0f} ms a step, 300 pairs", figure.format(*ours), "under 2%", ours[0] < 2)
     report("  an empty callback", figure.format(*empty))
@@ -62,7 +69,10 @@ def bench_pytorch(tool, python, report):
     early, late = ((ours - off) / 1e6 for ours, off in zip(job("long", "transformer", 10_000), plain, strict=True))
     met = late < 50 and abs(late - early) < 2
     report("added memory, with the recorder's: 100 steps, 10,000", f"{early:.1f} and {late:.1f} MB", "50 MB, flat", met)
-    report("  that log", f"{LOG.stat().st_size / 1e6:.0f} MB, {LOG.stat().st_size / int(facts()['cpu_ops']):.1f} bytes an op")
+    report(
+        "  that log",
+        f"{LOG.stat().st_size / 1e6:.0f} MB, {LOG.stat().st_size / int(facts()['cpu_ops']):.1f} bytes an op",
+    )
 
     last_act = job("stop", "transformer", 500)
     recorder = time.time() - last_act

@@ -141,7 +141,9 @@ def main():
     torch.set_num_threads(1)
     step = trainer(sys.argv[2])
     seconds(step, 3)
-    print(json.dumps({"per-op": per_op, "pairs": pairs, "long": long, "stop": stop}[sys.argv[1]](step, int(sys.argv[3]))))
+    print(
+        json.dumps({"per-op": per_op, "pairs": pairs, "long": long, "stop": stop}[sys.argv[1]](step, int(sys.argv[3])))
+    )
 
 
 if __name__ == "__main__":

@@ -94,12 +94,22 @@ def test_types_shapes_and_forward_ops_are_the_profilers(profiled, model):
         links = [(op["kernel"], places.get((op["step"], op["forward"]))) for op in ops]
         arguments = [json.loads(op["args"] or "{}") for op in of(events, "cpu_start")]
         # The profiler gives no shapes for a long list, and older ones none for any list.
-        return links, [
-            [(kind, dims) for kind, dims in zip(args.get("Input type", []), args.get("Input Dims", []), strict=True) if "List" not in kind and kind]
-            for args in arguments
-        ], [args.get("Input Strides") for args in arguments if "TensorList" not in args.get("Input type", [])]
+        return (
+            links,
+            [
+                [
+                    (kind, dims)
+                    for kind, dims in zip(args.get("Input type", []), args.get("Input Dims", []), strict=True)
+                    if "List" not in kind and kind
+                ]
+                for args in arguments
+            ],
+            [args.get("Input Strides") for args in arguments if "TensorList" not in args.get("Input type", [])],
+        )
 
-    (our_links, our_shapes, our_strides), (links, shapes, strides) = map(described, (inside(model), rows("events", folder / f"{model}.json")))
+    (our_links, our_shapes, our_strides), (links, shapes, strides) = map(
+        described, (inside(model), rows("events", folder / f"{model}.json"))
+    )
     assert our_links == links and sum(place is not None for _, place in links) > 20
     assert our_shapes == shapes
     assert our_strides == strides or not any(strides)
@@ -182,7 +192,13 @@ def test_modules_are_named_by_their_place_in_the_model(loops):
         return [*layers, f"{root}.Sigmoid", root]
 
     ops = rows("pivot", loops("names"), "--context", "--top-level", "--drop", "aten::ones")
-    assert [op["module"] for op in ops] == [*whole("Model"), *whole("Model#2"), "Model.blocks.0.0", "", *["Softmax"] * 3]
+    assert [op["module"] for op in ops] == [
+        *whole("Model"),
+        *whole("Model#2"),
+        "Model.blocks.0.0",
+        "",
+        *["Softmax"] * 3,
+    ]
 
 
 def test_chosen_steps_are_those_of_the_whole_run_with_the_same_live_memory(loops):
@@ -213,11 +229,21 @@ def test_tensors_have_their_identity_and_their_allocation_its_line(loops):
     ((storage, made),), ((same, view),) = tensors("aten::ones#1", "output"), tensors("aten::t#1", "output")
     assert storage == same == address and made["tensor"] != view["tensor"]
     assert (view["type"], view["dims"], view["strides"]) == ("double", [3, 2], [1, 3])
-    assert tensors("aten::mul_#1", "input")[0][1]["tensor"] == tensors("aten::mul_#1", "output")[0][1]["tensor"] == view["tensor"]
+    assert (
+        tensors("aten::mul_#1", "input")[0][1]["tensor"]
+        == tensors("aten::mul_#1", "output")[0][1]["tensor"]
+        == view["tensor"]
+    )
     assert tensors("aten::cat#1", "input") == [(address, {"index": 0, "tensor": made["tensor"]})] * 2
     allocation = of(events, "alloc")[0]
-    assert (allocation["address"], allocation["size"], allocation["source"]) == (address, "48", line_of("loops.py", "made"))
-    assert [(e["size"], e["source"]) for e in of(events, "request_failed")] == [(str(1 << 60), line_of("loops.py", "refused"))]
+    assert (allocation["address"], allocation["size"], allocation["source"]) == (
+        address,
+        "48",
+        line_of("loops.py", "made"),
+    )
+    assert [(e["size"], e["source"]) for e in of(events, "request_failed")] == [
+        (str(1 << 60), line_of("loops.py", "refused"))
+    ]
 
 
 def test_tensors_without_plain_storage_lose_no_op(loops):
@@ -230,7 +256,9 @@ def test_every_thread_is_seen_and_may_end_what_another_began(loops):
     events = rows("events", loops("threads"))
     threads = collections.Counter(e["thread"] for e in of(events, "cpu_start") if e["kernel"] == "aten::sinh")
     assert list(threads.values()) == [100, 100]
-    assert collections.Counter(e["address"] for e in of(events, "alloc")) == collections.Counter(e["address"] for e in of(events, "dealloc"))
+    assert collections.Counter(e["address"] for e in of(events, "alloc")) == collections.Counter(
+        e["address"] for e in of(events, "dealloc")
+    )
     start, end = (event for event in events if event["name"] == "handed over")
     assert start["thread"] != end["thread"]
 
@@ -277,7 +305,9 @@ def test_a_script_with_workers_gives_every_table(python):
     assert list(collections.Counter((op["sess"], op["phase"]) for op in loaded).values()) == [20, 20]
     assert loaded[0]["phase"] == "data"
     events, facts = rows("events", "--steps", "1-"), info()
-    assert {e["source"] for e in of(events, "alloc") if e["module"] and e["phase"] == "forward"} == {line_of("job.py", "forward")}
+    assert {e["source"] for e in of(events, "alloc") if e["module"] and e["phase"] == "forward"} == {
+        line_of("job.py", "forward")
+    }
     samples = collections.Counter(e["source"] for e in of(events, "sample"))
     assert samples.most_common(1)[0][0] == line_of("job.py", "dawdle")
     assert facts["complete"] == "1" and facts["meta.env.PYTORCH_CUDA_ALLOC_CONF"] == "max_split_size_mb:128"
@@ -294,8 +324,27 @@ def test_spawned_workers_are_recorded_only_in_their_parents_chosen_steps(python)
 
 @once
 def test_ranks_are_named_and_their_workers_are_not(python):
-    launcher = ["-m", "torch.distributed.run", "--nproc-per-node", "2", "--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0"]
-    execute(TOOL, "record", python, *launcher, "--local-addr", "127.0.0.1", PROGRAMS / "job.py", "ranks", GLOO_SOCKET_IFNAME="lo")
+    launcher = [
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node",
+        "2",
+        "--rdzv-backend",
+        "c10d",
+        "--rdzv-endpoint",
+        "127.0.0.1:0",
+    ]
+    execute(
+        TOOL,
+        "record",
+        python,
+        *launcher,
+        "--local-addr",
+        "127.0.0.1",
+        PROGRAMS / "job.py",
+        "ranks",
+        GLOO_SOCKET_IFNAME="lo",
+    )
     assert collections.Counter(row["sess"] for row in rows("steps")) == {"rank0": 10, "rank1": 10}
     assert {row["sess"][:3] for row in rows("pivot", "--kernel", "aten::tanh")} == {"pid"}
     reductions = [e for e in rows("events", "--sess", "rank1", "--steps", "5") if e["name"] == "gloo:all_reduce"]
@@ -308,7 +357,10 @@ def test_a_crash_leaves_all_its_events_and_an_unfinished_step(python, kind, stat
     record(python, "job.py", kind, status=status)
     assert [row["complete"] for row in rows("steps")] == ["1"] * 7 + ["0"]
     last = rows("pivot", "--top-level")[-1]
-    assert (last["step"], last["kernel"], bool(last["cpu_end"])) == ("7", *(("Fatal", False) if kind == "killed" else ("aten::linear", True)))
+    assert (last["step"], last["kernel"], bool(last["cpu_end"])) == (
+        "7",
+        *(("Fatal", False) if kind == "killed" else ("aten::linear", True)),
+    )
 
 
 # The adapter's build
@@ -323,7 +375,9 @@ def fake_compiler(path, body):
 @once
 def test_processes_that_start_together_build_once(python, tmp_path):
     built = next(word for word in execute(TOOL, "doctor", "--python", python).stdout.split() if "/ops-torch" in word)
-    slow = fake_compiler(tmp_path / "cxx", f'for last; do :; done; head -c 99 {built} > "$last"; sleep 1; cp {built} "$last"')
+    slow = fake_compiler(
+        tmp_path / "cxx", f'for last; do :; done; head -c 99 {built} > "$last"; sleep 1; cp {built} "$last"'
+    )
     three = f"for i in 1 2 3; do {python} -c 'import torch; torch.ones(1).cos()' & done; wait"
     execute(TOOL, "record", "sh", "-c", three, CXX=slow, TRACETOOL_CACHE=str(tmp_path / "cache"))
     assert len(rows("pivot", "--kernel", "aten::cos")) == 3 and (tmp_path / "cxx.calls").read_text() == "\n"
@@ -332,7 +386,21 @@ def test_processes_that_start_together_build_once(python, tmp_path):
 @once
 def test_a_failed_build_says_why_and_the_program_runs_on(python, tmp_path):
     broken = fake_compiler(tmp_path / "cxx", "echo 'ops.cpp:1: error: too old' >&2; exit 1")
-    done = execute(TOOL, "record", python, "-c", "import torch; print(torch.ones(2).sum().item())", CXX=broken, TRACETOOL_CACHE="cache")
+    done = execute(
+        TOOL,
+        "record",
+        python,
+        "-c",
+        "import torch; print(torch.ones(2).sum().item())",
+        CXX=broken,
+        TRACETOOL_CACHE="cache",
+    )
     assert done.stdout == "2.0\n" and "error: too old" in done.stderr and "install g++" in done.stderr
-    doctor = run("doctor", "--python", python, status=1, env=ENVIRONMENT | {"CXX": "no-such-compiler", "TRACETOOL_CACHE": "cache"})
+    doctor = run(
+        "doctor",
+        "--python",
+        python,
+        status=1,
+        env=ENVIRONMENT | {"CXX": "no-such-compiler", "TRACETOOL_CACHE": "cache"},
+    )
     assert b"FAILED  torch" in doctor.stdout and b"cannot run the compiler no-such-compiler" in doctor.stdout

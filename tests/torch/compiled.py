@@ -28,7 +28,10 @@ class Marked(nn.Module):
 
 def whole_model():
     model = Marked()
-    optimizer, compiled = torch.optim.SGD(model.parameters(), 0.1), torch.compile(model, fullgraph=True, backend=BACKEND)
+    optimizer, compiled = (
+        torch.optim.SGD(model.parameters(), 0.1),
+        torch.compile(model, fullgraph=True, backend=BACKEND),
+    )
 
     def step(batch):
         loss = compiled(batch).sum()

@@ -1,16 +1,19 @@
 // Plays a history of PyTorch's CUDA allocator, in its own structs, to the adapter. It needs no GPU.
 #include "cuda_memory.cpp" // NOLINT(bugprone-suspicious-include)
 
-namespace c10::cuda::CUDACachingAllocator {
+namespace c10::cuda::CUDACachingAllocator
+{
 std::atomic<CUDAAllocator *> allocator; // A CPU build has none, and it is not used here.
 }
 
-namespace {
+namespace
+{
 
 using Entry = tt::caching::TraceEntry;
 
 // Later releases also take a memory pool.
-template <typename E> auto make(int, typename E::Action action, size_t address, size_t size)
+template <typename E>
+auto make(int, typename E::Action action, size_t address, size_t size)
     -> decltype(E(action, 1, address, size, nullptr, {0, 0}, 0))
 {
     return E(action, 1, address, size, nullptr, {0, 0}, 0);

@@ -13,6 +13,8 @@ try:
     flags = _build.cuda_flags(torch)
 except _build.BuildError:
     sys.exit(77)
-subprocess.run([*_build.command(torch, Path(__file__).with_suffix(".cpp"), [*flags, "-O0", "-lc10"]), "-o", "trace.so"], check=True)
+subprocess.run(
+    [*_build.command(torch, Path(__file__).with_suffix(".cpp"), [*flags, "-O0", "-lc10"]), "-o", "trace.so"], check=True
+)
 with tracetool.record():
     ctypes.CDLL("./trace.so").play()

@@ -367,6 +367,7 @@ def main():
             next(running, None)
         del running
         gc.collect()
+    gc.unfreeze()
 
 
 if __name__ == "__main__":
