@@ -113,13 +113,13 @@ def kilobytes(pid, field):
 
 
 def long(step, count):
-    """Resident bytes after 100 steps and after all. Shared buffers count once."""
+    """Resident bytes after 100 steps and after all. Shared buffers count once, and cached files not at all."""
     result = []
     for steps in 100, count - 100:
         seconds(step, steps)
         time.sleep(1)
         recorder = kilobytes(os.getppid(), "RssAnon") if "TRACETOOL_RECORDER" in os.environ else 0
-        result.append(1024 * (kilobytes("self", "VmRSS") + recorder))
+        result.append(1024 * (kilobytes("self", "RssAnon") + kilobytes("self", "RssShmem") + recorder))
     return result
 
 

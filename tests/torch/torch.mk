@@ -22,15 +22,17 @@ endif
 
 # The C++ is checked against the oldest release's headers, which are the quickest to read.
 CXX_SOURCES := $(wildcard capture/torch/*.[ch]pp tests/*/*.cpp)
-TORCH_HEADERS = $(shell $(lastword $(subst :, ,$(TRACETOOL_TORCH))) -c \
-	'import torch, tracetool._build as build; print(*build.torch_flags(torch)[:4])')
+ADAPTER_CXX := capture/torch/ops.cpp $(if $(call cuda_header,cuda_runtime_api.h),capture/torch/cuda_memory.cpp)
 .PHONY: lint-adapter
-lint-adapter: export PYTHONPATH := $(ADAPTERS)/python
-lint-adapter: all $(TORCH_READY)
-	set -e; flags="$$(echo $(TORCH_HEADERS)) -DNDEBUG -Icapture/include -Wall -Wextra -Werror"; \
-	cuda="$(if $(call cuda_header,cuda_runtime_api.h),capture/torch/cuda_memory.cpp)"; \
-	for source in capture/torch/ops.cpp $$cuda; do \
-		g++ -fsyntax-only $$flags $(CUDA_FLAGS) -DC10_CUDA_NO_CMAKE_CONFIGURE_FILE $$source; \
-		clang-tidy --quiet --checks='clang-diagnostic-*,-clang-analyzer-*' $$source -- $$flags $(CUDA_FLAGS) \
-			-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE 2>/dev/null; \
-	done
+lint-adapter: $(if $(TRACETOOL_TORCH),$(ADAPTER_CXX:%=$(BUILD)/tidy/%.ok))
+
+$(BUILD)/torch-flags: $(TORCH_READY) | all
+	PYTHONPATH=$(ADAPTERS)/python $(lastword $(subst :, ,$(TRACETOOL_TORCH))) -c \
+		'import torch, tracetool._build as build; print(*(f for f in build.torch_flags(torch) if f[:2] != "-L"))' > $@
+
+$(ADAPTER_CXX:%=$(BUILD)/tidy/%.ok): CHECK = $$(cat $(BUILD)/torch-flags) $(CUDA_FLAGS) -Icapture/include -DNDEBUG \
+	-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE -Wall -Wextra -Werror
+$(ADAPTER_CXX:%=$(BUILD)/tidy/%.ok): $(BUILD)/tidy/%.ok: % $(wildcard capture/torch/*) $(BUILD)/torch-flags
+	g++ -fsyntax-only $(CHECK) $<
+	clang-tidy --quiet --checks='clang-diagnostic-*' $< -- $(CHECK) 2>/dev/null
+	@mkdir -p $(@D) && touch $@
