@@ -26,10 +26,13 @@ static int descriptor_of(const char *name)
     return -1;
 }
 
+static atomic_bool counting;
+
 static void *count_until_finished(void *total)
 {
     for (long *count = total; !finished; ++*count) {
         tt_counter(tt_define_name("parent"), *count);
+        counting = true;
         if (*count % 512 == 0)
             usleep(100);
     }
@@ -43,6 +46,8 @@ static void forks(void)
     tt_span span = tt_scope_begin(tt_define_name("forking"));
     long total = 0;
     pthread_t busy = spawn(count_until_finished, &total);
+    while (!counting) /* A thread that is starting holds ASan's own locks, which a child would inherit. */
+        usleep(100);
     CHECK(chdir("/") == 0);
     for (long i = 0; i < argument[0]; i++) {
         pid_t child = fork();
