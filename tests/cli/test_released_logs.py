@@ -8,7 +8,7 @@ from support import ROOT, info, parse, rows
 DATA = ROOT / "tests" / "data"
 
 
-@pytest.mark.parametrize("name", ["v1-captured", "v1-imported"])
+@pytest.mark.parametrize("name", ["v1-captured", "v1-imported", "v1.1-captured"])
 def test_a_released_log_gives_the_same_events(name):
     expected = parse(gzip.decompress((DATA / f"{name}.events.csv.gz").read_bytes()))
     log = DATA / f"{name}.bin"
