@@ -19,8 +19,8 @@ tt_name tt_bounded_name(const char *name);
  * can be none. */
 PyObject *tt_watch(PyObject *object, PyMethodDef *on_death);
 
-/* Records calls of `function`, which is Module.__call__, until called with NULL. False if this Python does not allow
- * it. */
-bool tt_modules_hook(PyObject *function, const tt_torch_adapter *adapter);
+/* Records calls of the instances of `base`, which is nn.Module, until called with NULL. False if this Python does not
+ * allow it. */
+bool tt_modules_hook(PyObject *base, const tt_torch_adapter *adapter);
 
 #endif

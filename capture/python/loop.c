@@ -40,7 +40,7 @@ static void (*observer)(bool needs_ops);
 /* For the hot path, which takes no lock unless `needs_look`. */
 static _Atomic unsigned stage_between; /* Of an op that is inside no cue. */
 static _Atomic unsigned curiosity;
-static atomic_bool needs_look, has_begun, is_worker;
+static atomic_bool needs_look, has_begun, is_worker, is_loading;
 
 typedef struct {
     unsigned char stage; /* Of the innermost cue, or TT_STAGE_NONE. */
@@ -138,12 +138,14 @@ static void begin_forward(tt_forward forward, bool may_end_training_step)
         now->inference_only &= !now->with_grad;
         loop.trains = true;
     }
-    bool repeats = now->inference_only && has_run(forward.id);
+    /* A batch may go through a model many times. */
+    bool has_batch = now->fetch && is_loading;
+    bool repeats = now->inference_only && !has_batch && has_run(forward.id);
     if (repeats)
         loop.last_root_of_steps = now->last_root;
     cut_if(repeats || (may_end_training_step && backward_ended_step()));
     now->with_grad |= forward.with_grad;
-    bool is_inference = !loop.trains || (!forward.with_grad && forward.evaluates);
+    bool is_inference = !loop.trains || (!forward.with_grad && (forward.evaluates || (now->fetch && is_loading)));
     now->inference_only = is_inference && (now->inference_only || !has_model(now));
     now->forward = true;
     now->last_root = forward.id;
@@ -350,6 +352,11 @@ void tt_loop_become_worker(void)
     is_worker = true;
     self.stage = TT_STAGE_DATA;
     tt_loop_reset(false);
+}
+
+void tt_loop_set_loading(bool on)
+{
+    is_loading = on;
 }
 
 void tt_loop_observe(void (*on_step)(bool needs_ops))

@@ -10,6 +10,8 @@ void tt_loop_reset(bool automatic);
 void tt_loop_after_fork(void);
 /* This process only loads data for another. */
 void tt_loop_become_worker(void);
+/* Whether an iterator of a DataLoader is alive, so that another fetch may come. */
+void tt_loop_set_loading(bool on);
 /* `on_step` is called, under the loop's lock, whenever a step has begun, and is told whether finding the next takes
  * tt_loop_stage for every op. */
 void tt_loop_observe(void (*on_step)(bool needs_ops));

@@ -29,7 +29,7 @@ tt_name tt_bounded_name(const char *name)
     if (!__atomic_test_and_set(&told, __ATOMIC_RELAXED))
         tt_notice("names",
                   "the program has had 50,000 distinct range names; new ones are recorded without their digits");
-    char plain[256];
+    char plain[256] = "";
     size_t len = 0;
     for (; *name && len + 1 < sizeof plain; name++)
         if (*name < '0' || *name > '9')

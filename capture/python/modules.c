@@ -8,9 +8,10 @@
 
 #include "format/map.h"
 #include "python/loop.h"
+#include "python/places.h"
 #include "torch/memo.h"
 
-enum { MOST_DEPTH = 128 };
+enum { MOST_DEPTH = 128, MOST_VISITS = 1 << 16 };
 
 typedef PyObject *(*entry_point)(PyObject *function, PyObject *const *args, size_t count, PyObject *names);
 
@@ -26,7 +27,8 @@ typedef struct {
 
 /* Guarded by Python's lock. */
 static struct {
-    PyObject *function;
+    PyObject *base, *function;
+    const PyTypeObject *cell_type;
     entry_point original;
     const tt_torch_adapter *adapter;
     TT_VEC(module) all;
@@ -151,32 +153,94 @@ static void name_root(PyObject *object, tt_buf *path)
         m->root_key = key;
 }
 
+/* Adds the path from `parent` down to `object`, if there is one. `visits` bounds the search where modules form a ring.
+ */
+static bool add_path(tt_buf *path, PyObject *parent, const PyObject *object, unsigned depth, unsigned *visits)
+{
+    if (depth == MOST_DEPTH || ++*visits > MOST_VISITS)
+        return false;
+    PyObject *children = field(parent, "_modules");
+    PyObject *items = children && PyDict_Check(children) && PyDict_Size(children) ? PyDict_Items(children) : NULL;
+    size_t len = path->len;
+    bool found = false;
+    for (Py_ssize_t i = 0; items && !found && i < PyList_Size(items); i++) {
+        PyObject *item = PyList_GetItem(items, i), *child = PyTuple_GetItem(item, 1);
+        tt_buf_byte(path, '.');
+        add_text(path, PyTuple_GetItem(item, 0));
+        found = child == object || add_path(path, child, object, depth + 1, visits);
+        path->len = found ? path->len : len;
+    }
+    Py_XDECREF(items);
+    return found;
+}
+
+/* NOLINTBEGIN(performance-no-int-to-ptr): these are the addresses of objects that running frames hold */
+
 /* One that was added since its caller was named, or is made for each call. */
 static void name_stranger(PyObject *object, const module *caller, tt_buf *path)
 {
-    tt_buf_printf(path, "%s.", caller->path ? caller->path : "");
-    PyObject *children = field((PyObject *)caller->address, "_modules"), *key = NULL,
-             *child = NULL; /* NOLINT(performance-no-int-to-ptr) */
-    for (Py_ssize_t at = 0;
-         child != object && children && PyDict_Check(children) && PyDict_Next(children, &at, &key, &child);)
-        continue;
-    if (child == object)
-        add_text(path, key);
-    else
+    unsigned visits = 0;
+    tt_buf_printf(path, "%s", caller->path ? caller->path : "");
+    if (!add_path(path, (PyObject *)caller->address, object, 0, &visits)) {
+        tt_buf_byte(path, '.');
         add_class(path, object);
+    }
     name_tree(object, path, false, 0);
+}
+
+/* Borrowed; NULL unless it is a module. Asking Python for the frame's variables would keep all of them alive. */
+static PyObject *first_argument(const tt_frame_walk *walk)
+{
+    PyObject *count = PyObject_GetAttrString((PyObject *)walk->code, "co_argcount");
+    PyObject *first = count && PyLong_AsLong(count) > 0 ? (PyObject *)tt_frames_local(walk, 0) : NULL;
+    Py_XDECREF(count);
+    if (first && Py_TYPE(first) == hook.cell_type) {
+        first = PyObject_GetAttrString(first, "cell_contents");
+        Py_XDECREF(first);
+    }
+    PyErr_Clear();
+    return first && PyType_IsSubtype(Py_TYPE(first), (PyTypeObject *)hook.base) ? first : NULL;
+}
+
+/* NOLINTEND(performance-no-int-to-ptr) */
+
+/* A model may never be called itself, but only methods such as training_step or generate. Gives a new reference to the
+ * outermost one that has a method running and holds `object`, or NULL. */
+static PyObject *find_owner(const PyObject *object, tt_buf *scratch)
+{
+    PyObject *owner = NULL;
+    const PyObject *tried = NULL;
+    for (tt_frame_walk walk = tt_places_own_stack(); tt_frames_step(&walk);) {
+        PyObject *first = first_argument(&walk);
+        unsigned visits = 0;
+        if (first && first != tried && first != object && add_path(scratch, first, object, 0, &visits))
+            owner = first;
+        tried = first ? first : tried;
+        scratch->len = 0;
+    }
+    Py_XINCREF(owner);
+    return owner;
+}
+
+static void name_newcomer(PyObject *object, tt_buf *path)
+{
+    PyObject *owner = find(innermost) ? NULL : find_owner(object, path);
+    const module *caller = find(owner ? (uintptr_t)owner : innermost);
+    hook.walks++;
+    if (caller)
+        name_stranger(object, caller, path);
+    else
+        name_root(owner ? owner : object, path);
+    Py_XDECREF(owner);
 }
 
 static __attribute__((noinline)) module *get_to_know(PyObject *object)
 {
     tt_buf text = {0};
-    if (!find((uintptr_t)object)) {
-        const module *caller = find(innermost);
-        hook.walks++;
-        if (caller)
-            name_stranger(object, caller, &text);
-        else
-            name_root(object, &text);
+    /* Naming an owner does not reach what was added to a part of it that has its names already. */
+    for (int tries = 0; tries < 2 && !find((uintptr_t)object); tries++) {
+        text.len = 0;
+        name_newcomer(object, &text);
     }
     text.len = 0;
     add_class(&text, object);
@@ -239,16 +303,23 @@ static void set_entry_point(PyObject *function, entry_point entry)
         *entry_point_of(function) = entry;
 }
 
-bool tt_modules_hook(PyObject *function, const tt_torch_adapter *adapter)
+bool tt_modules_hook(PyObject *base, const tt_torch_adapter *adapter)
 {
     if (hook.function)
         set_entry_point(hook.function, hook.original);
     Py_CLEAR(hook.function);
+    PyObject *function = base ? PyObject_GetAttrString(base, "__call__") : NULL;
     if (!function || (PyObject *)Py_TYPE(function) != dlsym(RTLD_DEFAULT, "PyFunction_Type") ||
-        !entry_point_of(function))
-        return !function;
-    Py_INCREF(function);
+        !entry_point_of(function)) {
+        Py_XDECREF(function);
+        PyErr_Clear();
+        return !base;
+    }
+    Py_INCREF(base);
+    Py_XDECREF(hook.base);
+    hook.base = base;
     hook.function = function;
+    hook.cell_type = dlsym(RTLD_DEFAULT, "PyCell_Type");
     hook.adapter = adapter;
     hook.original = *entry_point_of(function);
     set_entry_point(function, call_module);

@@ -58,9 +58,10 @@ static void *load(PyObject *path, const char *symbol)
 static PyObject *start_torch(PyObject *module, PyObject *args)
 {
     (void)module;
-    PyObject *path, *module_call, *step_code;
+    PyObject *path, *module_class, *step_code;
     Py_ssize_t variable;
-    if (!PyArg_ParseTuple(args, "O&OOn", PyUnicode_FSConverter, &path, &module_call, &step_code, &variable))
+    if (!PyArg_ParseTuple(args, "O&O!On", PyUnicode_FSConverter, &path, &PyType_Type, &module_class, &step_code,
+                          &variable))
         return NULL;
     const tt_torch_adapter *(*open)(const tt_torch_host *) =
         (const tt_torch_adapter *(*)(const tt_torch_host *))load(path, "tt_torch_open");
@@ -74,7 +75,7 @@ static PyObject *start_torch(PyObject *module, PyObject *args)
     torch.detail = true;
     torch.adapter->start();
     tt_loop_observe(follow_choice_of_steps);
-    return PyBool_FromLong(tt_modules_hook(module_call, torch.adapter));
+    return PyBool_FromLong(tt_modules_hook(module_class, torch.adapter));
 }
 
 static PyObject *stop_torch(PyObject *module, PyObject *unused)
@@ -159,6 +160,13 @@ static PyObject *forget_optimizers(PyObject *module, PyObject *unused)
     return Py_BuildValue("");
 }
 
+static PyObject *set_loading(PyObject *module, PyObject *on)
+{
+    (void)module;
+    tt_loop_set_loading(PyObject_IsTrue(on) > 0);
+    return PyErr_Occurred() ? NULL : Py_BuildValue("");
+}
+
 static PyObject *become_worker(PyObject *module, PyObject *unused)
 {
     (void)module;
@@ -174,6 +182,7 @@ PyMethodDef tt_torch_functions[] = {
     {"watch_cuda_memory", watch_cuda_memory, METH_NOARGS, NULL},
     {"add_optimizer", add_optimizer, METH_VARARGS, NULL},
     {"forget_optimizers", forget_optimizers, METH_NOARGS, NULL},
+    {"set_loading", set_loading, METH_O, NULL},
     {"become_worker", become_worker, METH_NOARGS, NULL},
     {0},
 };

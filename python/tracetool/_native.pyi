@@ -1,6 +1,5 @@
 """The native module. A failure of the capture is an OSError."""
 
-from collections.abc import Callable
 from os import PathLike
 from types import CodeType
 
@@ -36,9 +35,7 @@ def resume_sampler() -> None:
     """The fork handler for the parent. The thread starts again once the fork has returned."""
 
 def stop_sampler() -> None: ...
-def start_torch(
-    adapter: PathLike[str], module_call: Callable[..., object], step_code: CodeType, optimizer_variable: int, /
-) -> bool:
+def start_torch(adapter: PathLike[str], module_class: type, step_code: CodeType, optimizer_variable: int, /) -> bool:
     """False if modules cannot be recorded."""
 
 def stop_torch() -> None: ...
@@ -46,4 +43,7 @@ def load_cuda_memory(adapter: PathLike[str], /) -> None: ...
 def watch_cuda_memory() -> None: ...
 def add_optimizer(optimizer: object, is_new: bool, tensor_impls: list[int], /) -> None: ...
 def forget_optimizers() -> None: ...
+def set_loading(on: bool, /) -> None:
+    """Say whether any iterator of a DataLoader is alive."""
+
 def become_worker() -> None: ...

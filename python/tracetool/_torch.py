@@ -7,6 +7,7 @@ import gc
 import os
 import platform
 import sys
+import weakref
 from collections.abc import Callable
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -30,20 +31,36 @@ _SETTINGS = (
 )
 
 
+def _leave_uncompiled(frames: Any, code: CodeType) -> None:
+    """torch.compile takes up every function that runs below a compiled one, unless its code is marked."""
+    if hasattr(frames, "skip_code"):
+        frames.skip_code(code)
+    elif hasattr(frames, "set_code_exec_strategy"):
+        action = frames._FrameAction
+        frames.set_code_exec_strategy(code, frames._FrameExecStrategy(action.SKIP, action.DEFAULT))
+
+
 def _follow(owner: object, name: str, action: Callable[..., object], undo: Undo, *, after: bool = False) -> None:
-    """Have `action` see each call of a function that is called rarely, and never in compiled code."""
+    """Have `action` see each call of a function that is called rarely. torch.compile does not see `action`."""
     original = getattr(owner, name, None)
     if original is None:
         return
 
+    torch = sys.modules["torch"]
+    frames, is_traced = torch._C._dynamo.eval_frame, torch.compiler.is_dynamo_compiling
+
     def act(args: tuple[object, ...], kwargs: dict[str, object]) -> None:
+        compiler = frames.set_eval_frame(None)
         try:
             action(*args, **kwargs)
         except Exception as error:
             _log.notice(name, f"cannot follow PyTorch's {name}: {error!r}")
+        finally:
+            frames.set_eval_frame(compiler)
 
-    @functools.wraps(original)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if is_traced():
+            return original(*args, **kwargs)
         if not after:
             act(args, kwargs)
         result = original(*args, **kwargs)
@@ -55,7 +72,9 @@ def _follow(owner: object, name: str, action: Callable[..., object], undo: Undo,
         if getattr(owner, name) is wrapper:
             setattr(owner, name, original)
 
-    setattr(owner, name, wrapper)
+    _leave_uncompiled(frames, wrapper.__code__)
+    _leave_uncompiled(frames, act.__code__)
+    setattr(owner, name, functools.wraps(original)(wrapper))
     undo.append(restore)
 
 
@@ -74,6 +93,21 @@ def _follow_optimizers(torch: ModuleType, undo: Undo, was_running: bool) -> None
     for found in gc.get_objects() if was_running else ():
         if issubclass(type(found), base):
             add(found, False, slice(None))
+
+
+def _follow_loaders(torch: ModuleType, undo: Undo) -> None:
+    alive: dict[int, object] = {}
+
+    def forget(key: int, watcher: object) -> None:
+        alive.pop(key, None)
+        _native.set_loading(bool(alive))
+
+    def add(iterator: object, *args: object, **kwargs: object) -> None:
+        alive[id(iterator)] = weakref.ref(iterator, functools.partial(forget, id(iterator)))
+        _native.set_loading(True)
+
+    _follow(getattr(torch.utils.data.dataloader, "_BaseDataLoaderIter", None), "__init__", add, undo, after=True)
+    undo += [lambda: _native.set_loading(False), alive.clear]
 
 
 def _name_rank(group: Any) -> None:
@@ -138,11 +172,11 @@ def _follow_cuda(torch: ModuleType, undo: Undo, with_cupti: bool) -> None:
     torch.cuda._lazy_call(functools.partial(_watch_cuda, torch))
 
 
-def hooks(torch: ModuleType) -> tuple[Path, Callable[..., object], CodeType, int]:
+def hooks(torch: ModuleType) -> tuple[Path, type, CodeType, int]:
     """The arguments of `_native.start_torch`."""
     step_code = torch.optim.Optimizer.profile_hook_step(lambda: None).__code__
     variable = step_code.co_varnames.index("self") if "self" in step_code.co_varnames else 0
-    return _build.ops_adapter(torch), torch.nn.Module.__call__, step_code, variable
+    return _build.ops_adapter(torch), torch.nn.Module, step_code, variable
 
 
 def start(torch: ModuleType, undo: Undo, with_cupti: bool, was_running: bool) -> None:
@@ -154,6 +188,7 @@ def start(torch: ModuleType, undo: Undo, with_cupti: bool, was_running: bool) ->
         _log.notice("modules", "modules are not recorded: something has replaced torch.nn.Module.__call__")
     undo.append(_native.stop_torch)
     _follow_optimizers(torch, undo, was_running)
+    _follow_loaders(torch, undo)
     _follow_processes(undo)
     if torch.version.cuda:
         _log.note("torch_cuda", torch.version.cuda)

@@ -145,6 +145,8 @@ LATER = ["", *EACH[1:]]
         *[(loop, LATER) for loop in ("checkpointed", "teacher", "no_module")],
         *[(loop, EACH) for loop in ("built_under_capture", "no_optimizer", "inference")],
         *[(loop, EACH) for loop in ("by_hand_at_the_top", "by_hand_at_the_foot")],
+        *[(loop, EACH) for loop in ("twice_for_each_batch", "frozen_features")],
+        ("one_batch_again_and_again", ["0"]),
         ("two_stage_inference", ["", "0", *EACH[2:]]),
     ],
 )
@@ -158,9 +160,10 @@ def test_what_follows_the_loop_is_in_no_step(loops):
         assert steps_of(loops(loop), "aten::ones") == [""]
 
 
-def test_evaluation_has_steps_of_its_own(loops):
-    assert steps_of(loops("then_evaluation"), "aten::randn") == [str(step) for step in range(12)]
-    assert steps_of(loops("then_evaluation"), "aten::argmax") == [str(step) for step in range(6, 12)]
+@pytest.mark.parametrize("loop", ["then_evaluation", "then_evaluation_of_another"])
+def test_evaluation_has_steps_of_its_own(loops, loop):
+    assert steps_of(loops(loop), "aten::randn") == [str(step) for step in range(12)]
+    assert steps_of(loops(loop), "aten::argmax") == [str(step) for step in range(6, 12)]
 
 
 @pytest.mark.parametrize(
@@ -199,6 +202,11 @@ def test_modules_are_named_by_their_place_in_the_model(loops):
         "",
         *["Softmax"] * 3,
     ]
+
+
+def test_a_model_that_is_never_called_still_names_its_parts(loops):
+    ops = rows("pivot", loops("names_in_a_model_that_is_never_called"), "--context", "--top-level")
+    assert [op["module"] for op in ops] == ["Model.parts.0", "Sigmoid", "Model.parts.1"]
 
 
 def test_chosen_steps_are_those_of_the_whole_run_with_the_same_live_memory(loops):

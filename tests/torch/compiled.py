@@ -63,6 +63,19 @@ def inference():
     return torch.no_grad()(torch.compile(lambda batch: model(batch).sum(), fullgraph=True, backend=BACKEND))
 
 
+def whole_loop():
+    model = nn.Linear(4, 1)
+
+    @torch.compile(backend="eager")
+    def fit(batch):
+        optimizer = torch.optim.SGD(model.parameters(), 0.1)
+        for rows in torch.utils.data.DataLoader(batch):
+            model(rows).sum().backward()
+            optimizer.step()
+
+    fit(torch.ones(2, 4))
+
+
 losses = []
 for build in (whole_model, whole_step, inference) if BACKEND != "inductor" else (whole_model,):
     torch.manual_seed(0)
@@ -75,5 +88,9 @@ for build in (whole_model, whole_step, inference) if BACKEND != "inductor" else 
         losses += [step(torch.randn(2, 4)).item() for _ in range(15)]
     del step
     gc.collect()
+if BACKEND != "inductor":
+    torch._dynamo.config.error_on_recompile = False
+    with tracetool.record("whole_loop.bin") if sys.argv[2] == "blocks" else tracetool.span("off"):
+        whole_loop()
 breaks = sum(counters["graph_break"].values())
 print(json.dumps({"losses": losses, "breaks": breaks, "graphs": counters["stats"]["unique_graphs"]}))

@@ -217,11 +217,50 @@ def then_evaluation():
 
 
 @loop
+def then_evaluation_of_another():
+    model, average = net(), net()
+    optimizer, loader = sgd(model), DataLoader(Noise())
+    yield
+    train(model, [optimizer], loader)
+    with torch.no_grad():
+        for batch in loader:
+            average(batch).argmax()
+
+
+@loop
 def inference():
     model, loss = net(), nn.MSELoss()
     yield
     for batch in DataLoader(Noise()):
         loss(model(batch), batch)
+
+
+@loop
+def twice_for_each_batch():
+    model = net()
+    yield
+    for batch in DataLoader(Noise()):
+        model(batch) @ model(batch).t()
+
+
+@loop
+def one_batch_again_and_again():
+    model = net()
+    yield
+    batch = next(iter(DataLoader(Noise())))
+    for _ in range(N):
+        model(batch)
+
+
+@loop
+def frozen_features():
+    frozen, head = net().eval(), net()
+    optimizer = sgd(head)
+    yield
+    for batch in DataLoader(Noise()):
+        with torch.no_grad():
+            features = frozen(batch) + frozen(-batch)
+        train(head, [optimizer], [features])
 
 
 @loop
@@ -302,6 +341,26 @@ def names():
         x.cos()
     for _ in range(3):
         nn.Softmax(0)(x)
+
+
+@loop
+def names_in_a_model_that_is_never_called():
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.parts = nn.ModuleList([nn.Linear(4, 4)])
+
+        def training_step(self, x):
+            return nn.Sigmoid()(self.parts[0](x))
+
+        def generate(self, x):
+            return (lambda: self.parts[1](x))()
+
+    model, x = Model(), torch.ones(4)
+    yield
+    model.training_step(x)
+    model.parts.append(nn.Tanh())
+    (lambda model: model.generate(x))(model)
 
 
 @loop
