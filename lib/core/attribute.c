@@ -29,7 +29,9 @@ void tt_source_text(tt_buf *out, const tt_names *names, uint32_t site)
     size_t before = out->len;
     tt_attribute_text(out, names, site, TT_STR("file"));
     tt_str line = tt_attribute_json(names, site, TT_STR("line"));
-    if (out->len > before && line.len) {
+    if (out->len == before) {
+        tt_attribute_text(out, names, site, TT_STR("function"));
+    } else if (line.len) {
         tt_buf_byte(out, ':');
         tt_buf_str(out, line);
     }
