@@ -30,7 +30,7 @@ def take_switch():
         if on:
             _native.start_torch(*arguments)
             gc.callbacks.append(_native.on_collection)
-            _session._current.sample(from_main_thread=True)
+            _session._current.sample()
         else:
             _native.stop_sampler()
             gc.callbacks.remove(_native.on_collection)
