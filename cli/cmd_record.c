@@ -16,6 +16,7 @@ static const tt_flag flags[] = {
     FLAG("when-full", CHOICE, when_full,
          "if the recorder falls behind, wait for it (the default), or drop and count events", .value = TT_RECORD_WAIT,
          TT_CHOICES("wait", "drop")),
+    FLAG("report", SWITCH, report, "print the report on standard error when the program has ended"),
     FLAG("quiet", SWITCH, quiet, "do not describe the log at the end", .letter = 'q'),
     {0},
 };

@@ -1,8 +1,9 @@
 #include "request.h"
 
 const tt_command *const tt_commands[] = {
-    &tt_cmd_record, &tt_cmd_info,   &tt_cmd_events, &tt_cmd_steps,  &tt_cmd_pivot, &tt_cmd_failures,
-    &tt_cmd_iters,  &tt_cmd_memmap, &tt_cmd_import, &tt_cmd_doctor, NULL,
+    &tt_cmd_record, &tt_cmd_report, &tt_cmd_summary, &tt_cmd_outliers, &tt_cmd_diff,
+    &tt_cmd_info,   &tt_cmd_events, &tt_cmd_steps,   &tt_cmd_pivot,    &tt_cmd_failures,
+    &tt_cmd_iters,  &tt_cmd_memmap, &tt_cmd_import,  &tt_cmd_doctor,   NULL,
 };
 
 const char *const tt_format_names[] = {"csv", "tsv", "json", "jsonl", "markdown", "table", "html", "parquet", NULL};
@@ -40,7 +41,7 @@ static const tt_flag table_flags[] = {
     FLAG("time", CHOICE, write.time,
          "dates in UTC (the default), nanoseconds since the epoch, or since the first event",
          TT_CHOICES("iso", "ns", "rel")),
-    FLAG("per-sess", SWITCH, per_sess, "keep sessions apart, as tables of events always do"),
+    FLAG("per-sess", SWITCH, per_sess, "keep sessions' totals apart, as tables of events always do"),
     FLAG("no-formula-guard", SWITCH, write.no_formula_guard,
          "put no ' before CSV and TSV cells that a spreadsheet would run as a formula"),
     {0},

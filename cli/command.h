@@ -11,6 +11,7 @@ typedef enum {
     TT_FLAG_TEXT,     /* const char * */
     TT_FLAG_COUNT,    /* uint64_t */
     TT_FLAG_SIZE,     /* uint64_t, from a number with a unit. */
+    TT_FLAG_PLACE,    /* size_t: how many inputs came before it, plus one. */
     TT_FLAG_GLOBS,    /* tt_globs, which each use adds to. */
     TT_FLAG_LIST,     /* The same, and commas separate. */
 } tt_flag_kind;
@@ -41,7 +42,7 @@ typedef struct {
 
 typedef struct tt_request tt_request;
 
-/* It has one of `table`, `table_with`, `save` and `run`. */
+/* It has one of `table`, `table_with`, `compare`, `save` and `run`. */
 typedef struct {
     const char *name;
     const char *about;    /* One line. */
@@ -53,6 +54,11 @@ typedef struct {
     bool call_sites; /* It shows or keeps them, so they are worth resolving. */
     tt_status (*table)(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err);
     tt_status (*table_with)(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err);
+    /* Each input is a trace of its own. */
+    tt_status (*compare)(tt_trace *const *traces, const tt_request *request, tt_table **out, int *exit_status,
+                         tt_error *err);
+    /* In place of `table`, unless the flags ask for a table. */
+    tt_status (*print)(tt_trace *trace, const tt_request *request, tt_error *err);
     tt_status (*save)(tt_trace *trace, const tt_select *select, const char *path, tt_error *err);
     /* For one that reads no trace. It finds this process's signals and limits as they were given. */
     tt_status (*run)(const tt_request *request, int *exit_status, tt_error *err);
@@ -61,6 +67,8 @@ typedef struct {
 
 extern const tt_command tt_cmd_import, tt_cmd_info, tt_cmd_events, tt_cmd_steps, tt_cmd_pivot, tt_cmd_failures,
     tt_cmd_iters, tt_cmd_memmap, tt_cmd_record, tt_cmd_doctor;
+
+extern const tt_command tt_cmd_summary, tt_cmd_outliers, tt_cmd_diff, tt_cmd_report;
 
 /* In the order of the help. Ends with NULL. */
 extern const tt_command *const tt_commands[];

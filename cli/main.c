@@ -1,6 +1,7 @@
 /* What every command shares: open the inputs, write the answer, pass on the notes, and set the exit status. */
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -20,13 +21,26 @@ static bool may_reach_terminal(const char *output)
            !S_ISREG(info.st_mode);
 }
 
-static tt_status answer(const tt_request *request, tt_trace *trace, tt_meter *meter, tt_table **table, tt_error *err)
+static bool wants_table(const tt_request *request)
+{
+    return request->format != TT_FORMAT_UNSET || request->shape.columns || request->shape.sort ||
+           request->shape.limit || (strcmp(request->output, "-") != 0 && request->write.format != TT_FORMAT_CSV) ||
+           strcasestr(request->output, ".csv");
+}
+
+static tt_status answer(const tt_request *request, tt_trace *const *traces, tt_meter *meter, tt_table **table,
+                        int *exit_status, tt_error *err)
 {
     const tt_command *command = request->command;
     if (command->save)
-        return command->save(trace, &request->select, request->output, err);
-    tt_status status = command->table ? command->table(trace, &request->select, table, err)
-                                      : command->table_with(trace, request, table, err);
+        return command->save(traces[0], &request->select, request->output, err);
+    if (command->print && !wants_table(request)) {
+        tt_meter_stop(meter);
+        return command->print(traces[0], request, err);
+    }
+    tt_status status = command->table     ? command->table(traces[0], &request->select, table, err)
+                       : command->compare ? command->compare(traces, request, table, exit_status, err)
+                                          : command->table_with(traces[0], request, table, err);
     if (status == TT_OK)
         status = tt_table_shape(table, &request->shape, err);
     if (may_reach_terminal(request->output))
@@ -34,16 +48,17 @@ static tt_status answer(const tt_request *request, tt_trace *trace, tt_meter *me
     return status == TT_OK ? tt_table_save(*table, request->output, &request->write, err) : status;
 }
 
-static void say_notes(const tt_trace *trace, const tt_table *table)
+static void say_notes(tt_trace *const *traces, size_t count, const tt_table *table)
 {
     const char *note;
-    for (size_t i = 0; trace && (note = tt_trace_note(trace, i)); i++)
-        tt_say(note);
+    for (size_t t = 0; t < count; t++)
+        for (size_t i = 0; traces[t] && (note = tt_trace_note(traces[t], i)); i++)
+            tt_say(note);
     for (size_t i = 0; table && (note = tt_table_note(table, i)); i++)
         tt_say(note);
 }
 
-static tt_status run(tt_request *request, tt_error *err)
+static tt_status run(tt_request *request, int *exit_status, tt_error *err)
 {
     tt_status status = tt_settle(request, err);
     if (status != TT_OK)
@@ -55,18 +70,24 @@ static tt_status run(tt_request *request, tt_error *err)
                          .progress = tt_meter_show,
                          .progress_context = &meter,
                          .call_sites = request->command->call_sites};
-    tt_trace *trace;
+    size_t count = request->command->compare ? request->inputs.count : 1;
+    tt_trace **traces = calloc(count, sizeof(tt_trace *));
+    if (!traces)
+        return tt_refuse(err, TT_NO_MEMORY, "out of memory");
     tt_table *table = NULL;
-    status = tt_trace_open(request->inputs.at, request->inputs.count, &opts, &trace, err);
+    for (size_t i = 0; i < count && status == TT_OK; i++)
+        status = tt_trace_open(request->inputs.at + i, request->inputs.count / count, &opts, &traces[i], err);
     if (status == TT_OK)
-        status = answer(request, trace, &meter, &table, err);
-    if (status == TT_OK)
-        status = tt_trace_intact(trace, err);
+        status = answer(request, traces, &meter, &table, exit_status, err);
+    for (size_t i = 0; i < count && status == TT_OK; i++)
+        status = tt_trace_intact(traces[i], err);
     tt_meter_stop(&meter);
     if (status != TT_CLOSED_PIPE)
-        say_notes(trace, table);
+        say_notes(traces, count, table);
     tt_table_close(table);
-    tt_trace_close(trace);
+    for (size_t i = 0; i < count; i++)
+        tt_trace_close(traces[i]);
+    free(traces);
     return status;
 }
 
@@ -100,7 +121,7 @@ static tt_status obey(tt_request *request, int *exit_status, tt_error *err)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     allow_many_files();
-    return explains ? explain(request, err) : run(request, err);
+    return explains ? explain(request, err) : run(request, exit_status, err);
 }
 
 int main(int argc, char **argv)

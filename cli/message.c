@@ -34,6 +34,12 @@ void tt_say(const char *message)
     fprintf(stderr, "tracetool: %.*s\n", escape(line, sizeof line, message), line);
 }
 
+void tt_print_note(int fd, const char *note)
+{
+    char line[LINE_SIZE];
+    dprintf(fd, "(%.*s)\n", escape(line, sizeof line, note), line);
+}
+
 void tt_sayf(const char *format, ...)
 {
     char message[2 * PATH_MAX];

@@ -44,7 +44,7 @@ static typed_flag split_flag(char *word)
 
 static bool takes_value(const tt_flag *flag)
 {
-    return flag->kind != TT_FLAG_SWITCH && flag->kind != TT_FLAG_CONSTANT;
+    return flag->kind != TT_FLAG_SWITCH && flag->kind != TT_FLAG_CONSTANT && flag->kind != TT_FLAG_PLACE;
 }
 
 static const tt_flag *find_flag(const tt_command *command, const char *name, size_t *group)
@@ -144,7 +144,7 @@ static tt_status append_each(const tt_flag *flag, tt_globs *list, char *words, t
     return status;
 }
 
-static tt_status store(const tt_flag *flag, char *value, void *field, tt_error *err)
+static tt_status store(const tt_request *request, const tt_flag *flag, char *value, void *field, tt_error *err)
 {
     switch (flag->kind) {
     case TT_FLAG_SWITCH:
@@ -152,6 +152,9 @@ static tt_status store(const tt_flag *flag, char *value, void *field, tt_error *
         break;
     case TT_FLAG_CONSTANT:
         *(int *)field = flag->value;
+        break;
+    case TT_FLAG_PLACE:
+        *(size_t *)field = request->inputs.count + 1;
         break;
     case TT_FLAG_TEXT:
         *(const char **)field = value;
@@ -200,7 +203,7 @@ static tt_status parse_flag(parser *p, char *word, tt_error *err)
         return tt_misuse(err, "%s needs a value; see 'tracetool %s --help'", typed.name, p->request->command->name);
     void *field = (char *)(group == TT_OWN_FLAGS ? p->request->opts : p->request) + flag->offset;
     tt_status status = claim_field(p, flag, field, err);
-    return status == TT_OK ? store(flag, typed.value, field, err) : status;
+    return status == TT_OK ? store(p->request, flag, typed.value, field, err) : status;
 }
 
 /* Takes out the first word that is neither a flag nor a flag's value. NULL if there is none. */

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include "format/step_list.h"
 #include "job.h"
 #include "message.h"
+#include "report.h"
 #include "request.h"
 
 enum { MOST_SAMPLES = 1000 };
@@ -186,6 +188,25 @@ static void describe(const tt_record_opts *opts, const tt_recorder_outcome *got)
     }
 }
 
+/* A long log takes a while, so the user's signals are welcome again. */
+static void report(const char *log)
+{
+    sigset_t stops;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGINT);
+    sigaddset(&stops, SIGTERM);
+    sigprocmask(SIG_UNBLOCK, &stops, NULL);
+    struct stat about;
+    tt_trace *trace = NULL;
+    tt_error err;
+    if (stat(log, &about) != 0 || !S_ISREG(about.st_mode))
+        tt_sayf("no report: %s cannot be read back", log);
+    else if (tt_trace_open(&log, 1, NULL, &trace, &err) != TT_OK ||
+             tt_report_write(trace, NULL, STDERR_FILENO, tt_terminal_width(STDERR_FILENO), &err) != TT_OK)
+        tt_say(err.message);
+    tt_trace_close(trace);
+}
+
 int tt_record(const tt_record_opts *opts, char *const *program)
 {
     int status = 0;
@@ -194,6 +215,8 @@ int tt_record(const tt_record_opts *opts, char *const *program)
     if (failure)
         return failure;
     describe(opts, &outcome);
+    if (opts->report && outcome.has_events && !outcome.failed)
+        report(log_of(opts));
     if (WIFSIGNALED(status))
         return tt_die_by(WTERMSIG(status));
     return WEXITSTATUS(status) || !outcome.failed ? WEXITSTATUS(status) : TT_EXIT_OWN_FAILURE;

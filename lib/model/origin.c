@@ -128,7 +128,7 @@ static tt_origin around(const tt_origins *o, const thread *t)
 bool tt_origins_see(tt_origins *o, const tt_event *event, const tt_context *context, tt_origin *out)
 {
     thread *t = &o->threads[event->track];
-    if (context->kind != TT_EV_OP && context->kind != TT_EV_MODULE) {
+    if (context->kind != TT_EV_OP && !tt_is_module(o->trace, context->kind, event->site)) {
         *out = around(o, t);
         return true;
     }
@@ -141,7 +141,7 @@ bool tt_origins_see(tt_origins *o, const tt_event *event, const tt_context *cont
         return true;
     *span = (open_span){around(o, t), event->track, t->op, true};
     bool ok;
-    if (event->kind == TT_EV_MODULE) {
+    if (event->kind != TT_EV_OP) {
         span->origin.module = event->site;
         span->origin.identity = (tt_identity){0};
         ok = TT_PUSH(t->modules, (open_module){context->slot, event->site});

@@ -16,6 +16,14 @@ typedef struct {
 
 typedef struct tt_origins tt_origins;
 
+/* torch.profiler has modules among its Python frames. */
+static inline bool tt_is_module(const tt_trace *trace, unsigned kind, uint32_t site)
+{
+    return kind == TT_EV_MODULE ||
+           (kind == TT_EV_FRAME &&
+            tt_str_starts(tt_trace_string(trace, tt_names_site(&trace->names, site)->name), TT_STR("nn.Module: ")));
+}
+
 /* NULL when memory runs out. */
 tt_origins *tt_origins_new(const tt_trace *trace);
 /* Takes every event of a pass, in order. False when memory runs out. */

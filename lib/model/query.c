@@ -18,12 +18,23 @@ static bool plan_reading(tt_query *q)
     return true;
 }
 
+static bool has_recorded_steps(const tt_trace *trace)
+{
+    for (size_t i = 0; i < trace->sources.len; i++)
+        if (strcmp(trace->sources.at[i]->profile.origin, "capture") != 0)
+            return false;
+    return tt_trace_has(trace, TT_EV_ITER_START);
+}
+
 tt_status tt_query_open(tt_query *q, tt_trace *trace, const tt_select *select, unsigned flags, tt_error *err)
 {
     *q = (tt_query){.trace = trace, .flags = flags, .kinds = trace->kinds, .outside_from = INT64_MIN};
     tt_selection *selection = &q->selection;
     TT_TRY(tt_selection_parse(selection, select, trace->first_time, err));
     const tt_select *given = &selection->given;
+    if (selection->rule == TT_STEPS_DEFAULT &&
+        (flags & TT_QUERY_STEADY || (flags & TT_QUERY_STEADY_IF_RECORDED && has_recorded_steps(trace))))
+        selection->rule = TT_STEPS_STEADY;
     if (selection->rule == TT_STEPS_DEFAULT)
         selection->rule = flags & TT_QUERY_SOURCE_STEPS && trace->profile.salus_steps && !given->step_marker
                               ? TT_STEPS_SALUS

@@ -7,10 +7,12 @@
 #include "model/select.h"
 
 enum {
-    TT_QUERY_SOURCE_STEPS = 1, /* With no rule given, select steps as the source declares, not all. */
-    TT_QUERY_MAY_SKIP = 2,     /* Nothing outside the selected steps matters, so a log need not read it. */
-    TT_QUERY_INTERNAL = 4,     /* Keep internal ops. */
-    TT_QUERY_NO_OPS = 8,       /* The rows are not ops, so filters on ops do nothing. */
+    TT_QUERY_SOURCE_STEPS = 1,        /* With no rule given, select steps as the source declares, not all. */
+    TT_QUERY_MAY_SKIP = 2,            /* Nothing outside the selected steps matters, so a log need not read it. */
+    TT_QUERY_INTERNAL = 4,            /* Keep internal ops. */
+    TT_QUERY_NO_OPS = 8,              /* The rows are not ops, so filters on ops do nothing. */
+    TT_QUERY_STEADY = 16,             /* With no rule given, the steady steps. */
+    TT_QUERY_STEADY_IF_RECORDED = 32, /* The same, but only for a log that was captured. */
 };
 
 /* A step boundary that --step-marker makes. */

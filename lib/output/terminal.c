@@ -255,9 +255,11 @@ static tt_status print_pages(page *p, tt_error *err)
             for (size_t row = 0; row < rows; row++)
                 TT_NEED(keep_row(p, row), err);
         }
-        TT_TRY(print_page(p, first, err));
+        if (p->rows || !p->out->opts.brief)
+            TT_TRY(print_page(p, first, err));
     }
-    print_footer(p);
+    if (!p->out->opts.brief)
+        print_footer(p);
     return TT_OK;
 }
 

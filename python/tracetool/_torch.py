@@ -172,6 +172,29 @@ def _follow_cuda(torch: ModuleType, undo: Undo, with_cupti: bool) -> None:
     torch.cuda._lazy_call(functools.partial(_watch_cuda, torch))
 
 
+def _compile_seconds() -> dict[str, float]:
+    """So far, by the compiler's own timers. The backward graph is compiled later than the rest, when it first runs."""
+    timers = getattr(sys.modules.get("torch._dynamo.utils"), "compilation_time_metrics", {})
+
+    def spent(*names: str) -> float:
+        return float(next((sum(timers[name]) for name in names if name in timers), 0))
+
+    forward, backward = spent("OutputGraph.call_user_compiler"), spent("compile_fx.<locals>.bw_compiler")
+    codegen, loading = spent("GraphLowering.codegen", "Scheduler.codegen"), spent("PyCodeCache.load_by_key_path")
+    return {
+        "tracing": spent("_compile.compile_inner", "_compile.<locals>.compile_inner") - forward,
+        "optimisation": forward + backward - codegen - loading,
+        "codegen": codegen,
+        "loading": loading,
+    }
+
+
+def _note_compilation(before: dict[str, float]) -> None:
+    now = _compile_seconds()
+    for part, seconds in now.items() if any(now.values()) else ():
+        _log.note(f"compile.{part}_ns", max(round((seconds - before[part]) * 1e9), 0))
+
+
 def hooks(torch: ModuleType) -> tuple[Path, type, CodeType, int]:
     """The arguments of `_native.start_torch`."""
     step_code = torch.optim.Optimizer.profile_hook_step(lambda: None).__code__
@@ -186,7 +209,7 @@ def start(torch: ModuleType, undo: Undo, with_cupti: bool, was_running: bool) ->
     _stacks.exclude(os.path.dirname(str(torch.__file__)))
     if not _native.start_torch(*hooks(torch)):
         _log.notice("modules", "modules are not recorded: something has replaced torch.nn.Module.__call__")
-    undo.append(_native.stop_torch)
+    undo += [_native.stop_torch, functools.partial(_note_compilation, _compile_seconds())]
     _follow_optimizers(torch, undo, was_running)
     _follow_loaders(torch, undo)
     _follow_processes(undo)

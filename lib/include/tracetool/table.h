@@ -93,6 +93,7 @@ typedef struct {
     tt_time_style time;
     bool no_formula_guard; /* Leave CSV and TSV cells that a spreadsheet would run as they are. */
     size_t terminal_width; /* TT_FORMAT_TABLE shortens long text to fit it. Default: text stays whole. */
+    bool brief;            /* TT_FORMAT_TABLE has no footer, and with no rows is nothing. */
 } tt_write_opts;
 
 /* Reads the rest of the table and writes it to `fd`. */

@@ -1,0 +1,201 @@
+/* The run in a few rows, from the first session that has steps. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "profile/median.h"
+#include "profile/profile.h"
+
+static const tt_column columns[] = {
+    {"item", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"time_ns", TT_TYPE_INT, TT_HINT_DURATION},
+    {"percent", TT_TYPE_REAL, TT_HINT_NONE},
+    {"detail", TT_TYPE_TEXT, TT_HINT_NONE},
+};
+
+typedef struct {
+    const char *name;
+    int64_t time, whole; /* No percentage without a whole. */
+    char detail[96];
+} item;
+
+typedef struct {
+    tt_query query;
+    tt_time_profile profile;
+    TT_VEC(uint32_t) buckets;
+    TT_VEC(double) lengths;
+    TT_VEC(int64_t) fetching; /* By step: time in a loader's fetches. */
+    int64_t last_time;
+    TT_VEC(item) items;
+    bool failed;
+    size_t next;
+} overview;
+
+static char *add(overview *o, const char *name, int64_t time, int64_t whole)
+{
+    static _Thread_local char nowhere[sizeof o->items.at->detail];
+    o->failed |= !TT_PUSH(o->items, (item){name, time, whole, ""});
+    return o->failed ? nowhere : o->items.at[o->items.len - 1].detail;
+}
+
+#define DESCRIBE(detail, ...) snprintf(detail, sizeof((item *)0)->detail, __VA_ARGS__)
+
+static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
+{
+    overview *o = state;
+    for (size_t i = 0; i < batch.count; i++) {
+        const tt_event *event = &batch.events[i];
+        const tt_context *context = &batch.contexts[i];
+        o->last_time = TT_MAX(o->last_time, event->time);
+        if (event->kind != TT_EV_END ||
+            (context->kind != TT_EV_SCOPE && (context->kind != TT_EV_OP || context->outer != TT_NONE)) ||
+            !tt_str_starts(tt_trace_string(q->trace, tt_names_site(&q->trace->names, event->site)->name),
+                           TT_STR("enumerate(DataLoader)#")))
+            continue;
+        TT_NEED(TT_EXTEND(o->fetching, (size_t)context->step + 1), err);
+        o->fetching.at[context->step] += event->time - context->begin;
+    }
+    return TT_OK;
+}
+
+/* 0 if the source has none. */
+static int64_t noted(const tt_trace *trace, size_t source, const char *key)
+{
+    const tt_source *from = trace->sources.at[source];
+    for (const tt_attr *meta = from->meta.at; meta < TT_END(from->meta); meta++)
+        if (tt_str_equal(tt_trace_string(trace, meta->key), tt_cstr(key)))
+            return TT_MAX(strtoll(tt_trace_string(trace, meta->json).at, NULL, 10), 0);
+    return 0;
+}
+
+static void add_compilation(overview *o, size_t source, int64_t run)
+{
+    static const char *const parts[][2] = {{"compile.tracing_ns", "compiling: tracing"},
+                                           {"compile.optimisation_ns", "compiling: optimisation"},
+                                           {"compile.codegen_ns", "compiling: code generation"},
+                                           {"compile.loading_ns", "compiling: loading"}};
+    int64_t times[TT_COUNT(parts)], total = 0;
+    for (size_t i = 0; i < TT_COUNT(parts); i++)
+        total += times[i] = TT_MIN(noted(o->query.trace, source, parts[i][0]), TT_TIME_LIMIT / 4);
+    if (total)
+        add(o, "compiling", total, run);
+    for (size_t i = 0; i < TT_COUNT(parts); i++)
+        if (times[i])
+            add(o, parts[i][1], times[i], total);
+}
+
+/* Returns the first step, or NULL. */
+static const tt_step *choose_steps(overview *o, uint64_t *all)
+{
+    const tt_query *q = &o->query;
+    const tt_step *first = NULL;
+    o->failed |= !TT_EXTEND(o->buckets, q->steps.steps.len) || !TT_EXTEND(o->fetching, q->steps.steps.len);
+    for (uint32_t i = 0; !o->failed && i < q->steps.steps.len; i++) {
+        const tt_step *step = tt_query_step(q, i);
+        if (!step->numbered || step->start > step->end || !q->sessions_kept[step->session] ||
+            (first && step->session != first->session))
+            continue;
+        first = first ? first : step;
+        ++*all;
+        o->buckets.at[i] = tt_keeps_moment(q, i, step->start);
+        o->failed |= o->buckets.at[i] && !TT_PUSH(o->lengths, (double)(step->end - step->start));
+    }
+    return first;
+}
+
+static void add_step_parts(overview *o, int64_t steps)
+{
+    int64_t whole = 0, fetching = 0, outside = 0, device = 0;
+    bool has_marks = false;
+    for (size_t i = 0; i < o->buckets.len; i++) {
+        const tt_step *step = tt_query_step(&o->query, (uint32_t)i);
+        whole += o->buckets.at[i] ? step->end - step->start : 0;
+        fetching += o->buckets.at[i] ? o->fetching.at[i] : 0;
+        has_marks |= o->buckets.at[i] && step->started;
+    }
+    for (const tt_profile_row *row = o->profile.rows.at; row < TT_END(o->profile.rows); row++) {
+        device += row->bucket ? row->gpu : 0;
+        outside += row->bucket && !row->is_op ? row->self : 0;
+    }
+    add(o, "mean step", whole / steps, whole / steps);
+    if (has_marks) {
+        DESCRIBE(add(o, "mean step: in ops", (whole - outside) / steps, whole / steps), "on any thread");
+        DESCRIBE(add(o, "mean step: between ops", outside / steps, whole / steps), "see 'summary --by gap'");
+    }
+    if (fetching)
+        DESCRIBE(add(o, "mean step: data loading", fetching / steps, whole / steps), "in a DataLoader, ops included");
+    if (device)
+        DESCRIBE(add(o, "mean step: device work", device / steps, whole / steps), "added up over streams");
+}
+
+static tt_status gather(overview *o, tt_trace *trace, const tt_select *select, tt_error *err)
+{
+    tt_query *q = &o->query;
+    o->last_time = INT64_MIN;
+    TT_TRY(tt_profile_query(q, trace, select, &(tt_observer){see, o}, err));
+    if (o->last_time == INT64_MIN) {
+        tt_note(&q->notes, "no rows: the trace has no events");
+        return TT_OK;
+    }
+    uint64_t all = 0;
+    const tt_step *first = choose_steps(o, &all);
+    int64_t started = noted(trace, 0, "started_ns");
+    bool knows_start = started && started <= trace->first_time;
+    started = knows_start ? started : trace->first_time;
+    int64_t run = o->last_time - started;
+    DESCRIBE(add(o, "run", run, run), "%" PRIu64 " step%s%s%.40s", all, tt_plural(all),
+             first && q->steps.sessions.len > 1 ? " of " : "",
+             first && q->steps.sessions.len > 1 ? tt_trace_string(trace, q->steps.sessions.at[first->session].name).at
+                                                : "");
+    if (first)
+        DESCRIBE(add(o, "before the first step", first->start - started, run), "from the %s",
+                 knows_start ? "program's start" : "first event");
+    add_compilation(o, first ? q->steps.sessions.at[first->session].process : 0, run);
+    if (first && o->lengths.len) {
+        double usual = tt_median(o->lengths.at, o->lengths.len);
+        DESCRIBE(add(o, "first step", first->end - first->start, run), "%.1f times the median",
+                 (double)(first->end - first->start) / TT_MAX(usual, 1));
+        DESCRIBE(add(o, "median step", (int64_t)usual, 0), "of %zu selected", o->lengths.len);
+        o->profile = (tt_time_profile){.query = q, .buckets = o->buckets.at, .bucket_steps = o->buckets.len};
+        TT_TRY(tt_profile_run(&o->profile, err));
+        add_step_parts(o, (int64_t)o->lengths.len);
+    }
+    TT_NEED(!o->failed, err);
+    return TT_OK;
+}
+
+static tt_status fill(void *state, tt_table *table, tt_error *err)
+{
+    (void)err;
+    for (overview *o = state; o->next < o->items.len; o->next++) {
+        const item *it = &o->items.at[o->next];
+        tt_put_text(table, tt_cstr(it->name));
+        tt_put_int(table, it->time);
+        if (it->whole > 0)
+            tt_put_real(table, 100 * (double)it->time / (double)it->whole);
+        else
+            tt_put_int_if(table, false, 0);
+        tt_put_text(table, tt_cstr(it->detail));
+        tt_row_end(table);
+    }
+    return TT_OK;
+}
+
+static void release(void *state)
+{
+    overview *o = state;
+    tt_profile_free(&o->profile);
+    tt_query_close(&o->query);
+    void *arrays[] = {o->buckets.at, o->lengths.at, o->fetching.at, o->items.at};
+    for (size_t i = 0; i < TT_COUNT(arrays); i++)
+        free(arrays[i]);
+    free(o);
+}
+
+tt_status tt_overview(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err)
+{
+    *out = NULL;
+    overview *o = calloc(1, sizeof *o);
+    TT_NEED(o, err);
+    tt_status status = gather(o, trace, select, err);
+    return tt_query_table(&o->query, status, columns, TT_COUNT(columns), (tt_row_source){fill, release, o}, out, err);
+}

@@ -1,0 +1,259 @@
+#include "profile/grouping.h"
+
+#include "profile/arguments.h"
+
+enum { MOST_DEPTH = 64 };
+
+bool tt_grouper_init(tt_grouper *g, tt_time_profile *p)
+{
+    const tt_trace *trace = p->query->trace;
+    size_t sites = trace->names.sites.items.len;
+    bool has_modules = p->by == TT_BY_MODULE || p->inside;
+    *g = (tt_grouper){.profile = p,
+                      .has_context = has_modules || p->by == TT_BY_SCOPE || p->by == TT_BY_PHASE,
+                      .traits = calloc(sites, sizeof *g->traits),
+                      .key_of_site = calloc(sites, sizeof *g->key_of_site),
+                      .origins = has_modules ? tt_origins_new(trace) : NULL,
+                      .scopes = calloc(trace->names.tracks.len + 1, sizeof *g->scopes),
+                      .sessions = calloc(p->query->steps.sessions.len + 1, sizeof *g->sessions)};
+    return g->traits && g->key_of_site && (g->origins || !has_modules) && g->scopes && g->sessions;
+}
+
+static uint32_t key_of_text(tt_grouper *g)
+{
+    return g->text.failed ? TT_NONE : tt_profile_key_of(g->profile, tt_buf_view(&g->text));
+}
+
+/* A compiled graph is named by a hash of its code and its machine, and so is numbered instead. */
+static void add_stable_name(tt_grouper *g, uint32_t name)
+{
+    tt_str text = tt_trace_string(g->profile->query->trace, name);
+    if (!tt_str_starts(text, TT_STR("## Call CompiledFxGraph"))) {
+        tt_buf_str(&g->text, text);
+        return;
+    }
+    uint32_t number = tt_map_get(&g->graphs, name, 0);
+    if (number == TT_NONE)
+        g->text.failed |= !tt_map_put(&g->graphs, name, 0, number = (uint32_t)g->graphs.len);
+    tt_buf_printf(&g->text, "CompiledFxGraph %u", number);
+}
+
+static uint32_t name_of(const tt_grouper *g, uint32_t site)
+{
+    return tt_names_site(&g->profile->query->trace->names, site)->name;
+}
+
+static uint32_t scope_key(tt_grouper *g, uint32_t parent, uint32_t name)
+{
+    uint32_t key = tt_map_get(&g->children, name, parent);
+    if (key != TT_NONE)
+        return key;
+    g->text.len = 0;
+    if (parent != TT_NONE)
+        tt_buf_printf(&g->text, "%s > ", tt_profile_name(g->profile, parent).at);
+    size_t own_at = g->text.len;
+    add_stable_name(g, name);
+    if ((key = key_of_text(g)) == TT_NONE || !tt_map_put(&g->children, name, parent, key))
+        return TT_NONE;
+    if (key > parent || parent == TT_NONE) {
+        g->profile->keys.at[key].parent = parent;
+        g->profile->keys.at[key].own_at = (uint32_t)own_at;
+    }
+    return key;
+}
+
+/* Also makes those of the containers on its path, which are never called. */
+static uint32_t module_key(tt_grouper *g, uint32_t site)
+{
+    if (g->key_of_site[site])
+        return g->key_of_site[site] - 1;
+    tt_str path = site ? tt_trace_string(g->profile->query->trace, name_of(g, site)) : TT_STR("(no module)");
+    uint32_t key = TT_NONE;
+    for (size_t end = 1, own_at = 0, depth = 0; end <= path.len; end++) {
+        if (end < path.len &&
+            (path.at[end] != '.' || depth == MOST_DEPTH || tt_str_starts(path, TT_STR("nn.Module: "))))
+            continue;
+        uint32_t parent = key;
+        if ((key = tt_profile_key_of(g->profile, (tt_str){path.at, end})) == TT_NONE)
+            return TT_NONE;
+        g->profile->keys.at[key].parent = parent;
+        g->profile->keys.at[key].own_at = (uint32_t)own_at;
+        own_at = end + 1;
+        depth++;
+    }
+    key = path.len ? key : tt_profile_key_of(g->profile, path);
+    g->key_of_site[site] = key + 1;
+    return key;
+}
+
+static tt_progress_in_step *session_of(const tt_grouper *g, uint32_t track)
+{
+    return &g->sessions[g->profile->query->steps.session_of_track[track]];
+}
+
+static tt_open_scope innermost(const tt_grouper *g, uint32_t track)
+{
+    return g->scopes[track].len ? g->scopes[track].at[g->scopes[track].len - 1] : (tt_open_scope){.key = TT_NONE};
+}
+
+static bool open_scope(tt_grouper *g, const tt_event *event, const tt_context *context)
+{
+    const tt_traits *traits = tt_grouper_traits(g, event->site, event->kind);
+    bool is_named = event->kind == TT_EV_SCOPE || traits->is_region;
+    if (!is_named && !traits->begins)
+        return true;
+    tt_progress_in_step *session = session_of(g, event->track);
+    /* The backward pass may have a thread of its own, while the scope's thread waits for it. */
+    bool is_lent = !g->scopes[event->track].len && traits->begins == TT_IN_BACKWARD && session->scope_track;
+    tt_open_scope scope = innermost(g, is_lent ? session->scope_track - 1 : event->track);
+    scope.slot = context->slot;
+    scope.phase = traits->begins && scope.phase != TT_IN_BACKWARD ? traits->begins : scope.phase;
+    if (traits->begins == TT_IN_BACKWARD)
+        session->phase = TT_IN_OPTIMIZER;
+    else if (traits->begins == TT_IN_DATA)
+        session->phase = TT_IN_FORWARD;
+    if (is_named && scope.phase != TT_IN_BACKWARD)
+        session->scope_track = event->track + 1;
+    if (is_named && g->profile->by == TT_BY_SCOPE && g->scopes[event->track].len < MOST_DEPTH &&
+        (scope.key = scope_key(g, scope.key, name_of(g, event->site))) == TT_NONE)
+        return false;
+    if (is_named && g->profile->inside && !scope.is_inside) {
+        g->text.len = 0;
+        add_stable_name(g, name_of(g, event->site));
+        tt_buf_printf(&g->text, "%s", "");
+        scope.is_inside = tt_glob_matches(g->profile->inside, tt_buf_view(&g->text));
+    }
+    return TT_PUSH(g->scopes[event->track], scope);
+}
+
+/* A scope's or a module's own calls. */
+static bool count_call(tt_grouper *g, uint32_t key, const tt_event *end, const tt_context *context)
+{
+    tt_time_profile *p = g->profile;
+    if (!tt_keeps_moment(p->query, context->step, context->begin))
+        return true;
+    uint32_t at = tt_profile_row_in(p, key, context->step);
+    if (at == TT_NONE)
+        return false;
+    p->rows.at[at].calls++;
+    p->rows.at[at].total += end->time - context->begin;
+    return tt_histogram_add(&p->rows.at[at].lengths, end->time - context->begin);
+}
+
+static bool close_on(tt_grouper *g, uint32_t track, const tt_event *event, const tt_context *context, bool *found)
+{
+    for (size_t i = g->scopes[track].len, least = i - TT_MIN(i, 4 * MOST_DEPTH); i-- > least;) {
+        tt_open_scope *scope = &g->scopes[track].at[i];
+        if (scope->slot != context->slot)
+            continue;
+        uint32_t key = scope->key;
+        memmove(scope, scope + 1, (--g->scopes[track].len - i) * sizeof *scope);
+        *found = true;
+        bool is_named = context->kind == TT_EV_SCOPE || g->traits[event->site].is_region;
+        return !is_named || g->profile->by != TT_BY_SCOPE || i >= MOST_DEPTH || count_call(g, key, event, context);
+    }
+    return true;
+}
+
+static bool close_scope(tt_grouper *g, const tt_event *event, const tt_context *context)
+{
+    const tt_traits *traits = tt_grouper_traits(g, event->site, context->kind);
+    bool found = context->kind != TT_EV_SCOPE && !traits->is_region && !traits->begins;
+    bool ok = found || close_on(g, event->track, event, context, &found);
+    for (uint32_t track = 0; ok && !found && track < g->profile->query->trace->names.tracks.len; track++)
+        ok = close_on(g, track, event, context, &found);
+    return ok;
+}
+
+bool tt_grouper_see(tt_grouper *g, const tt_event *event, const tt_context *context)
+{
+    if (g->origins && !tt_origins_see(g->origins, event, context, &g->origin))
+        return false;
+    if (event->kind == TT_EV_ITER_START)
+        session_of(g, event->track)->phase = TT_IN_FORWARD;
+    if (context->kind == TT_EV_OP || context->kind == TT_EV_SCOPE)
+        return event->kind == TT_EV_END ? close_scope(g, event, context) : open_scope(g, event, context);
+    bool ends_module = event->kind == TT_EV_END && context->kind && g->profile->by == TT_BY_MODULE &&
+                       tt_is_module(g->profile->query->trace, context->kind, event->site);
+    return !ends_module || count_call(g, module_key(g, event->site), event, context);
+}
+
+bool tt_grouper_is_inside(tt_grouper *g, const tt_event *event)
+{
+    if (innermost(g, event->track).is_inside)
+        return true;
+    /* The module itself, or one that its path leads through. */
+    g->text.len = 0;
+    tt_buf_printf(&g->text, "%s", tt_trace_string(g->profile->query->trace, name_of(g, g->origin.module)).at);
+    for (char *end = g->text.failed || !g->origin.module ? NULL : TT_END(g->text); end;
+         end = strrchr(g->text.at, '.')) {
+        *end = '\0';
+        if (tt_glob_matches(g->profile->inside, tt_str_between(g->text.at, end)))
+            return true;
+    }
+    return false;
+}
+
+static uint32_t phase_key(tt_grouper *g, const tt_event *event)
+{
+    unsigned phase = tt_grouper_traits(g, event->site, event->kind)->phase;
+    const tt_trace *trace = g->profile->query->trace;
+    const tt_source *source = trace->sources.at[trace->names.tracks.at[event->track].process];
+    if (!phase && strcmp(source->profile.origin, "kineto") == 0) {
+        phase = innermost(g, event->track).phase;
+        phase = phase ? phase : TT_MAX(session_of(g, event->track)->phase, TT_IN_FORWARD);
+    }
+    return tt_profile_key_of(g->profile, tt_cstr(tt_phase_names[phase]));
+}
+
+static uint32_t op_key(tt_grouper *g, const tt_event *event, const tt_context *context)
+{
+    const tt_trace *trace = g->profile->query->trace;
+    const tt_site *site = tt_names_site(&trace->names, event->site);
+    g->text.len = 0;
+    if (g->profile->by == TT_BY_NODE) {
+        tt_identity_text(&g->text, trace, site->name,
+                         event->kind == TT_EV_PHASE ? (tt_identity){0} : context->identity);
+        return key_of_text(g);
+    }
+    add_stable_name(g, site->type ? site->type : site->name);
+    if (g->profile->by == TT_BY_SIGNATURE) {
+        tt_arguments arguments = tt_arguments_of(&trace->names, event->site);
+        tt_buf_byte(&g->text, '(');
+        tt_arguments_text(&g->text, &arguments, false);
+        tt_buf_byte(&g->text, ')');
+        tt_arguments_free(&arguments);
+    }
+    uint32_t key = key_of_text(g);
+    g->key_of_site[event->site] = key + 1;
+    return key;
+}
+
+uint32_t tt_grouper_find_key(tt_grouper *g, const tt_event *event, const tt_context *context)
+{
+    uint32_t scope = innermost(g, event->track).key;
+    switch (g->profile->by) {
+    case TT_BY_SCOPE:
+        return scope != TT_NONE ? scope : tt_profile_key_of(g->profile, TT_STR("(no scope)"));
+    case TT_BY_MODULE:
+        return module_key(g, g->origin.module);
+    case TT_BY_PHASE:
+        return phase_key(g, event);
+    default:
+        return op_key(g, event, context);
+    }
+}
+
+void tt_grouper_free(tt_grouper *g)
+{
+    for (size_t i = 0; g->scopes && i < g->profile->query->trace->names.tracks.len; i++)
+        free(g->scopes[i].at);
+    free(g->scopes);
+    free(g->traits);
+    free(g->key_of_site);
+    free(g->sessions);
+    free(g->text.at);
+    tt_origins_free(g->origins);
+    tt_map_free(&g->children);
+    tt_map_free(&g->graphs);
+}

@@ -1,0 +1,55 @@
+/* Which name an op's time goes under. It follows scopes, modules and phases only where they are asked for. */
+#ifndef TT_PROFILE_GROUPING_H
+#define TT_PROFILE_GROUPING_H
+
+#include "model/origin.h"
+#include "profile/profile.h"
+
+typedef struct {
+    uint32_t slot, key;
+    uint8_t phase;
+    bool is_inside; /* Of what --inside names. */
+} tt_open_scope;
+
+typedef struct {
+    uint32_t scope_track; /* The last to open a scope outside the backward pass, plus one. */
+    uint8_t phase;        /* How far its step has come. */
+} tt_progress_in_step;
+
+typedef struct {
+    tt_time_profile *profile;
+    bool has_context;
+    tt_traits *traits;     /* By site. */
+    uint32_t *key_of_site; /* Plus one. */
+    tt_origins *origins;
+    tt_origin origin;              /* Of the event in hand. */
+    TT_VEC(tt_open_scope) *scopes; /* By track. Regions and the engine's ops are among them. */
+    tt_progress_in_step *sessions;
+    tt_map children, graphs;
+    tt_buf text;
+} tt_grouper;
+
+/* Each bool is false, and each key TT_NONE, when memory runs out. Call tt_grouper_free whatever tt_grouper_init gave.
+ */
+bool tt_grouper_init(tt_grouper *grouper, tt_time_profile *profile);
+/* With `has_context`, it takes every event, before any question about that. */
+bool tt_grouper_see(tt_grouper *grouper, const tt_event *event, const tt_context *context);
+bool tt_grouper_is_inside(tt_grouper *grouper, const tt_event *event);
+/* For an op, or for device work that no op launched. */
+uint32_t tt_grouper_find_key(tt_grouper *grouper, const tt_event *event, const tt_context *context);
+void tt_grouper_free(tt_grouper *grouper);
+
+static inline const tt_traits *tt_grouper_traits(tt_grouper *g, uint32_t site, unsigned kind)
+{
+    if (TT_UNLIKELY(!g->traits[site].is_known))
+        g->traits[site] = tt_traits_of(&g->profile->query->trace->names, site, kind);
+    return &g->traits[site];
+}
+
+static inline uint32_t tt_grouper_key(tt_grouper *g, const tt_event *event, const tt_context *context)
+{
+    uint32_t known = g->profile->by <= TT_BY_SIGNATURE ? g->key_of_site[event->site] : 0;
+    return TT_LIKELY(known) ? known - 1 : tt_grouper_find_key(g, event, context);
+}
+
+#endif

@@ -1,0 +1,50 @@
+/* A profile's names and rows. */
+#include "profile/profile.h"
+
+uint32_t tt_profile_new_key(tt_time_profile *p, tt_str text)
+{
+    uint32_t id = tt_intern(&p->texts, text);
+    return id != TT_NONE && TT_PUSH(p->keys, (tt_profile_key){.text = id, .parent = TT_NONE})
+               ? (uint32_t)p->keys.len - 1
+               : TT_NONE;
+}
+
+uint32_t tt_profile_key_of(tt_time_profile *p, tt_str text)
+{
+    uint32_t key = tt_map_get(&p->key_by_text, tt_intern_find(&p->texts, text), 0);
+    if (key != TT_NONE)
+        return key;
+    key = tt_profile_new_key(p, text);
+    return key != TT_NONE && tt_map_put(&p->key_by_text, p->keys.at[key].text, 0, key) ? key : TT_NONE;
+}
+
+uint32_t tt_profile_find_row(tt_time_profile *p, uint32_t key, uint32_t bucket)
+{
+    uint32_t row = tt_map_get(&p->row_by_key, key, bucket);
+    if (row == TT_NONE) {
+        row = (uint32_t)p->rows.len;
+        if (!TT_PUSH(p->rows, (tt_profile_row){.key = key, .bucket = bucket, .outputs = TT_NONE}) ||
+            !tt_map_put(&p->row_by_key, key, bucket, row))
+            return TT_NONE;
+    }
+    p->keys.at[key].recent = row + 1;
+    return row;
+}
+
+tt_status tt_profile_query(tt_query *q, tt_trace *trace, const tt_select *select, const tt_observer *survey,
+                           tt_error *err)
+{
+    TT_TRY(tt_query_open(q, trace, select, TT_QUERY_STEADY_IF_RECORDED | (survey ? 0 : TT_QUERY_MAY_SKIP), err));
+    return tt_query_choose_steps(q, survey, err);
+}
+
+void tt_profile_free(tt_time_profile *p)
+{
+    for (size_t i = 0; i < p->rows.len; i++)
+        free(p->rows.at[i].lengths.bins);
+    free(p->rows.at);
+    free(p->keys.at);
+    tt_interner_free(&p->texts);
+    tt_map_free(&p->key_by_text);
+    tt_map_free(&p->row_by_key);
+}
