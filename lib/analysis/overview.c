@@ -37,7 +37,7 @@ static char *add(overview *o, const char *name, int64_t time, int64_t whole)
     return o->failed ? nowhere : o->items.at[o->items.len - 1].detail;
 }
 
-#define DESCRIBE(detail, ...) snprintf(detail, sizeof((item *)0)->detail, __VA_ARGS__)
+#define DESCRIBE(to, ...) snprintf(to, sizeof((item *)0)->detail, __VA_ARGS__)
 
 static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
 {
