@@ -16,7 +16,7 @@ import pytest
 from support import TOOL, parse, rows, run
 
 TABLE_COMMANDS = ["info", "events", "steps", "pivot", "failures", "iters", "memmap"]
-COMMANDS = [*TABLE_COMMANDS, "import"]
+COMMANDS = [*TABLE_COMMANDS, "tips", "import"]
 ALL_COMMANDS = [*COMMANDS, "record", "doctor"]
 LONG_NAME = "model/" + "very_long_scope/" * 12 + "relu"
 

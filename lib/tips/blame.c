@@ -1,0 +1,35 @@
+#include "tips/blame.h"
+
+uint32_t tt_blame_find(tt_blame *blame, uint64_t key, tt_culprit fresh)
+{
+    uint32_t number = tt_map_get(&blame->index, key, fresh.tip);
+    if (number != TT_NONE)
+        return number;
+    number = (uint32_t)blame->culprits.len + 1;
+    return TT_PUSH(blame->culprits, fresh) && tt_map_put(&blame->index, key, fresh.tip, number) ? number : 0;
+}
+
+void tt_blame_free(tt_blame *blame)
+{
+    free(blame->culprits.at);
+    tt_map_free(&blame->index);
+}
+
+tt_charges tt_blame_charges(const tt_blame *blame, tt_tip tip)
+{
+    tt_charges charges = {0};
+    for (size_t i = 0; i < blame->culprits.len; i++) {
+        tt_culprit culprit = blame->culprits.at[i];
+        if (culprit.tip != tip || culprit.count == culprit.cleared)
+            continue;
+        double share = 1 - (double)culprit.cleared / (double)culprit.count;
+        culprit.count -= culprit.cleared;
+        culprit.cleared = 0;
+        charges.all.count += culprit.count;
+        charges.all.ns += culprit.ns *= share;
+        charges.all.bytes += culprit.bytes *= share;
+        if (!charges.worst.count || culprit.ns > charges.worst.ns)
+            charges.worst = culprit;
+    }
+    return charges;
+}
