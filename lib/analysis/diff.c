@@ -10,27 +10,13 @@ static const double least_alone = 1.25, least_repeated = 1.1, least_share = 0.02
 /* Names with less of the time than this say nothing of the shift. A shift beyond the second is no drift. */
 static const double witness_share = 0.002, greatest_drift = 2;
 
-#define DURATION(name)                      \
-    {                                       \
-        name, TT_TYPE_INT, TT_HINT_DURATION \
-    }
-#define PLAIN(name, type)                  \
-    {                                      \
-        name, TT_TYPE_##type, TT_HINT_NONE \
-    }
-
 static const tt_column columns[] = {
-    PLAIN("name", TEXT),
-    DURATION("a_ns"),
-    DURATION("b_ns"),
-    DURATION("delta_ns"),
-    PLAIN("ratio", REAL),
-    PLAIN("significant", INT),
-    PLAIN("a_calls", REAL),
-    PLAIN("b_calls", REAL),
-    {"a_bytes", TT_TYPE_INT, TT_HINT_BYTES},
-    {"b_bytes", TT_TYPE_INT, TT_HINT_BYTES},
-    PLAIN("changed", TEXT),
+    {"name", TT_TYPE_TEXT, TT_HINT_NONE},    {"a_ns", TT_TYPE_INT, TT_HINT_DURATION},
+    {"b_ns", TT_TYPE_INT, TT_HINT_DURATION}, {"delta_ns", TT_TYPE_INT, TT_HINT_DURATION},
+    {"ratio", TT_TYPE_REAL, TT_HINT_ROUGH},  {"significant", TT_TYPE_INT, TT_HINT_NONE},
+    {"a_calls", TT_TYPE_REAL, TT_HINT_NONE}, {"b_calls", TT_TYPE_REAL, TT_HINT_NONE},
+    {"a_bytes", TT_TYPE_INT, TT_HINT_BYTES}, {"b_bytes", TT_TYPE_INT, TT_HINT_BYTES},
+    {"changed", TT_TYPE_TEXT, TT_HINT_NONE},
 };
 
 typedef struct {

@@ -8,7 +8,7 @@
 static const tt_column columns[] = {
     {"item", TT_TYPE_TEXT, TT_HINT_NONE},
     {"time_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"percent", TT_TYPE_REAL, TT_HINT_NONE},
+    {"percent", TT_TYPE_REAL, TT_HINT_PERCENT},
     {"detail", TT_TYPE_TEXT, TT_HINT_NONE},
 };
 

@@ -4,22 +4,18 @@
 #include "profile/arguments.h"
 #include "profile/profile.h"
 
-#define DURATION(name)                      \
-    {                                       \
-        name, TT_TYPE_INT, TT_HINT_DURATION \
-    }
-#define PLAIN(name, type)                  \
-    {                                      \
-        name, TT_TYPE_##type, TT_HINT_NONE \
-    }
-
 static const tt_column columns[] = {
-    PLAIN("name", TEXT),     PLAIN("percent", REAL),  PLAIN("cum_percent", REAL), DURATION("self_ns"),
-    DURATION("total_ns"),    DURATION("per_call_ns"), PLAIN("calls", INT),        PLAIN("nodes", INT),
-    PLAIN("impl", TEXT),     DURATION("gpu_ns"),      PLAIN("flops", INT),        PLAIN("gflops_per_s", REAL),
-    DURATION("p50_ns"),      DURATION("p95_ns"),      DURATION("max_ns"),         {"bytes", TT_TYPE_INT, TT_HINT_BYTES},
-    PLAIN("gb_per_s", REAL), PLAIN("inputs", TEXT),   PLAIN("outputs", TEXT),     DURATION("total_gpu_ns"),
-    DURATION("overhead_ns"), PLAIN("sess", TEXT),
+    {"name", TT_TYPE_TEXT, TT_HINT_NONE},           {"percent", TT_TYPE_REAL, TT_HINT_PERCENT},
+    {"cum_percent", TT_TYPE_REAL, TT_HINT_PERCENT}, {"self_ns", TT_TYPE_INT, TT_HINT_DURATION},
+    {"total_ns", TT_TYPE_INT, TT_HINT_DURATION},    {"per_call_ns", TT_TYPE_INT, TT_HINT_DURATION},
+    {"calls", TT_TYPE_INT, TT_HINT_NONE},           {"nodes", TT_TYPE_INT, TT_HINT_NONE},
+    {"impl", TT_TYPE_TEXT, TT_HINT_NONE},           {"gpu_ns", TT_TYPE_INT, TT_HINT_DURATION},
+    {"flops", TT_TYPE_INT, TT_HINT_NONE},           {"gflops_per_s", TT_TYPE_REAL, TT_HINT_ROUGH},
+    {"p50_ns", TT_TYPE_INT, TT_HINT_DURATION},      {"p95_ns", TT_TYPE_INT, TT_HINT_DURATION},
+    {"max_ns", TT_TYPE_INT, TT_HINT_DURATION},      {"bytes", TT_TYPE_INT, TT_HINT_BYTES},
+    {"gb_per_s", TT_TYPE_REAL, TT_HINT_ROUGH},      {"inputs", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"outputs", TT_TYPE_TEXT, TT_HINT_NONE},        {"total_gpu_ns", TT_TYPE_INT, TT_HINT_DURATION},
+    {"overhead_ns", TT_TYPE_INT, TT_HINT_DURATION}, {"sess", TT_TYPE_TEXT, TT_HINT_NONE},
 };
 
 typedef struct {

@@ -131,6 +131,15 @@ static char *spell_in(char *to, double value, const unit *units)
     return tt_spell(spell_real(to, value, 3), tt_cstr(units->name));
 }
 
+static char *spell_tenths(char *to, double value)
+{
+    uint64_t tenths = (uint64_t)llround(fabs(value) * 10);
+    *to = '-';
+    to = tt_spell_uint(to + (value < 0 && tenths), tenths / 10);
+    *to++ = '.';
+    return tt_spell_uint(to, tenths % 10);
+}
+
 char *tt_spell_amount(char *to, double value, tt_hint hint)
 {
     static const unit times[] = {{" ns", 1000}, {" µs", 1000}, {" ms", 1000}, {" s", 60}, {" min", 60}, {" h", 0}};
@@ -143,6 +152,10 @@ char *tt_spell_amount(char *to, double value, tt_hint hint)
         return spell_in(to, value, sizes);
     case TT_HINT_FRACTION:
         return tt_spell(spell_real(to, value * 100, 3), TT_STR(" %"));
+    case TT_HINT_PERCENT:
+        return fabs(value) < 1e9 ? spell_tenths(to, value) : spell_real(to, value, 3);
+    case TT_HINT_ROUGH:
+        return fabs(value) >= 1000 && fabs(value) < 1e15 ? tt_spell_int(to, llround(value)) : spell_real(to, value, 3);
     default:
         return spell_real(to, value, 6);
     }

@@ -160,6 +160,11 @@ static bool end_op(pass *s, const tt_event *event, const tt_context *context)
     close_op(s, op, event->time);
     if (op->account.row == TT_NONE || !op->on_host)
         return true;
+    /* The engine's op has learnt its module from the one inside it. */
+    if (s->p->by == TT_BY_MODULE &&
+        (op->account.row = tt_profile_row_in(s->p, tt_grouper_find_key(&s->grouper, event, context), context->step)) ==
+            TT_NONE)
+        return false;
     tt_profile_row *row = &s->p->rows.at[op->account.row];
     row->self += TT_MAX(length - op->inner, 0);
     row->flop_host += op->has_flops ? length : 0;

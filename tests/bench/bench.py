@@ -17,8 +17,9 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+from analyses import bench_false_alarms, bench_summary
 from heap import bench_heap
-from pytorch import bench_pytorch
+from pytorch import LONG_LOG, bench_pytorch
 
 HERE = Path(__file__).resolve().parent
 BUILD = Path(sys.argv[1]).resolve()
@@ -209,7 +210,10 @@ def main():
     bench_log(texts[0], logs[0])
     bench_json(traces[0], real)
     bench_capture()
-    bench_pytorch(TOOL, os.environ["TRACETOOL_TORCH"].split(":")[0], report)
+    torch_python = os.environ["TRACETOOL_TORCH"].split(":")[0]
+    bench_pytorch(TOOL, torch_python, report)
+    bench_summary(TOOL, LONG_LOG, ours, race, report)
+    bench_false_alarms(TOOL, torch_python, report)
     bench_heap(BUILD, Job, race, report)
     bench_size(real)
     bench_growth(

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 JOB = Path(__file__).resolve().parent / "pytorch_job.py"
-LOG = Path("torch.bin")
+LOG, LONG_LOG = Path("torch.bin"), Path("torch-long.bin")
 
 
 def added(result, way):
@@ -73,6 +73,8 @@ def bench_pytorch(tool, python, report):
         "  that log",
         f"{LOG.stat().st_size / 1e6:.0f} MB, {LOG.stat().st_size / int(facts()['cpu_ops']):.1f} bytes an op",
     )
+
+    LOG.replace(LONG_LOG)
 
     last_act = job("stop", "transformer", 500)
     recorder = time.time() - last_act

@@ -1,4 +1,4 @@
-"""The job that pytorch.py records. usage: pytorch_job.py per-op|pairs|long|stop MODEL COUNT. It prints JSON.
+"""The job that pytorch.py records. usage: pytorch_job.py per-op|pairs|long|stop|plain MODEL COUNT. It prints JSON.
 
 So that both sides of a comparison meet the same noise, one process switches tracetool's hooks on and off: ops, modules,
 the allocator, garbage collections and the sampler.
@@ -142,7 +142,11 @@ def main():
     step = trainer(sys.argv[2])
     seconds(step, 3)
     print(
-        json.dumps({"per-op": per_op, "pairs": pairs, "long": long, "stop": stop}[sys.argv[1]](step, int(sys.argv[3])))
+        json.dumps(
+            {"per-op": per_op, "pairs": pairs, "long": long, "stop": stop, "plain": seconds}[sys.argv[1]](
+                step, int(sys.argv[3])
+            )
+        )
     )
 
 

@@ -115,6 +115,16 @@ def test_types_shapes_and_forward_ops_are_the_profilers(profiled, model):
     assert our_strides == strides or not any(strides)
 
 
+@pytest.mark.parametrize("model", MODELS)
+def test_flops_are_the_flop_counters(profiled, model):
+    folder, theirs, _ = profiled
+    ours = {
+        row["name"]: row["flops"] for row in rows("summary", folder / "logs.bin", "--steps", "all", "--inside", model)
+    }
+    counted = theirs[model]["flops"]
+    assert {name: int(ours[name]) / 2 for name in counted} == counted and len(counted) > 1
+
+
 def test_the_loss_is_the_same_to_the_bit(python, profiled):
     plain = json.loads(execute(python, PROGRAMS / "beside_profiler.py", *MODELS).stdout)
     assert plain == profiled[1]
@@ -254,6 +264,29 @@ def test_tensors_have_their_identity_and_their_allocation_its_line(loops):
     ]
 
 
+def test_the_graph_follows_views_and_writes_and_counts_a_shared_ancestor_once(loops):
+    nodes = rows("summary", loops("diamond"), "--by", "node", "--graph")
+    assert [(node["name"][6:-2], node["depends_on"]) for node in nodes] == [
+        *[("ones", ""), ("zeros", ""), ("sin", "0"), ("cos", "0"), ("add", "2 3")],
+        *[("t", "4"), ("mul_", "5 1"), ("sum", "6")],
+    ]
+    times = [int(node["time_ns"]) for node in nodes]
+    assert [int(nodes[i]["upstream_ns"]) for i in (4, 7)] == [times[0] + sum(times[2:5]), sum(times)]
+    by_node = {row["name"]: row for row in rows("summary", loops("diamond"), "--by", "node")}
+    assert (by_node["aten::t#1"]["inputs"], by_node["aten::t#1"]["outputs"]) == (
+        "float32[2, 3]:[3, 1]",
+        "float32[3, 2]:[1, 3]",
+    )
+    assert (by_node["aten::add#1"]["bytes"], by_node["aten::t#1"]["bytes"]) == ("72", "")
+
+
+def test_a_modules_total_has_its_parts_and_their_backward_ops(loops):
+    ops = rows("pivot", loops("plain"), "--context", "--top-level", "--durations", "--steps", "2-4")
+    modules = {row["name"]: row for row in rows("summary", loops("plain"), "--by", "module", "--steps", "2-4")}
+    inside = sum(int(op["cpu_ns"]) for op in ops if op["module"].startswith("Sequential"))
+    assert (int(modules["Sequential"]["total_ns"]), modules["Sequential.0"]["calls"]) == (inside, "3")
+
+
 def test_tensors_without_plain_storage_lose_no_op(loops):
     kernels = {row["kernel"] for row in rows("pivot", loops("awkward_tensors"))}
     assert kernels >= {"aten::to_sparse", "aten::to_sparse_csr", "aten::dot", "aten::to_mkldnn", "aten::_lazy_clone"}
@@ -300,13 +333,22 @@ def test_inductor_compiles_one_whole_graph_under_record(python):
     result = json.loads(record(python, "compiled.py", "inductor", "off").stdout)
     assert (result["breaks"], result["graphs"]) == (0, 1)
     assert steps_of("logs.bin", "CompiledFunctionBackward") == [str(step) for step in range(15)]
+    run_summary = {row["item"]: int(row["time_ns"]) for row in rows("report", "--format", "csv")}
+    assert 0 < run_summary["compiling: tracing"] < run_summary["compiling"] < run_summary["run"]
 
 
 # Whole jobs
 
 
 def test_a_script_with_workers_gives_every_table(python):
-    done = record(python, "job.py", "fork", SECRET_TOKEN="hunter2", PYTORCH_CUDA_ALLOC_CONF="max_split_size_mb:128")
+    done = record(
+        python,
+        "job.py",
+        "fork",
+        flags=["--report"],
+        SECRET_TOKEN="hunter2",
+        PYTORCH_CUDA_ALLOC_CONF="max_split_size_mb:128",
+    )
     assert "10 steps" in done.stderr and "3 processes" in done.stderr
     assert len(rows("iters")) == 20 and {row["step"] for row in rows("memmap", "--iter", "end")} == set("0123456789")
     loaded = rows("pivot", "--context", "--kernel", "aten::tanh")
@@ -318,6 +360,8 @@ def test_a_script_with_workers_gives_every_table(python):
     }
     samples = collections.Counter(e["source"] for e in of(events, "sample"))
     assert samples.most_common(1)[0][0] == line_of("job.py", "dawdle")
+    gap = rows("summary", "--by", "gap")[0]
+    assert gap["name"] == f"({os.path.basename(line_of('job.py', 'dawdle'))} in dawdle)" and gap["name"] in done.stderr
     assert facts["complete"] == "1" and facts["meta.env.PYTORCH_CUDA_ALLOC_CONF"] == "max_split_size_mb:128"
     assert "hunter2" not in str(facts) and facts["meta.torch"][:2] == "2."
 

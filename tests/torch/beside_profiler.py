@@ -1,4 +1,4 @@
-"""Trains each model under torch.profiler, and prints its raw events' counts and the losses as JSON."""
+"""Trains each model under torch.profiler, and prints its raw events' counts, its flops and the losses as JSON."""
 
 import collections
 import json
@@ -6,6 +6,7 @@ import sys
 
 import torch
 from models import trainer
+from torch.utils.flop_counter import FlopCounterMode
 
 result = {}
 for name in sys.argv[1:]:
@@ -24,4 +25,8 @@ for name in sys.argv[1:]:
         "allocated": [event.nbytes() for event in events if event.name() == "[memory]" and event.nbytes() > 0],
     }
     profiler.export_chrome_trace(f"{name}.json")
+for name in sys.argv[1:]:
+    with FlopCounterMode(display=False) as counter:
+        trainer(name)()
+    result[name]["flops"] = {str(op).replace(".", "::"): n for op, n in counter.get_flop_counts()["Global"].items()}
 print(json.dumps(result))

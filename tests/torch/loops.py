@@ -377,6 +377,15 @@ def tensors():
 
 
 @loop
+def diamond():
+    yield
+    top, other = torch.ones(2, 3), torch.zeros(3, 2)
+    bottom = top.sin() + top.cos()
+    bottom.t().mul_(other)
+    bottom.sum()
+
+
+@loop
 def awkward_tensors():
     dense = torch.eye(3)
     yield

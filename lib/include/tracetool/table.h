@@ -31,6 +31,8 @@ typedef enum {
     TT_HINT_FRACTION = 4,  /* From 0 to 1. */
     TT_HINT_MILESTONE = 5, /* One of a row's several times: reads best as an offset from the first of them. */
     TT_HINT_REDUNDANT = 6, /* Repeats what other columns say. */
+    TT_HINT_PERCENT = 7,   /* Reads best to a tenth. */
+    TT_HINT_ROUGH = 8,     /* Reads best to three digits. */
 } tt_hint;
 
 /* The library owns these two structs, and may append fields to them. */
