@@ -133,12 +133,13 @@ static double mean_shift(const diff *d, int side)
 static bool add_totals(diff *d, double shift, double explained, size_t runs)
 {
     tt_measure a = average(d, 0, STEP), b = average(d, 1, STEP);
-    bool is_beyond_drift = sides_are_apart(d, STEP, false, runs >= RUNS_FOR_STEP ? least_repeated : greatest_drift, 0);
+    double drift = runs >= RUNS_FOR_STEP ? least_repeated : greatest_drift;
+    bool is_beyond_drift = sides_are_apart(d, STEP, false, drift, 0);
     bool is_explained = fabs(explained) > least_share * a.mean && (explained > 0) == (b.mean > a.mean);
     change common = {TT_STR("(common shift)"),
                      {{.mean = a.mean}, {.mean = a.mean * shift}},
                      a.mean,
-                     is_beyond_drift && fabs(log(shift)) > log(least_repeated),
+                     is_beyond_drift && fabs(log(shift)) > log(drift),
                      ""};
     return TT_PUSH(d->changes, common) &&
            TT_PUSH(d->changes, (change){TT_STR("(step)"), {a, b}, a.mean, is_beyond_drift || is_explained, ""});

@@ -75,6 +75,8 @@ def brute_force(events):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_random_trace_gives_the_brute_force_profile_under_every_grouping(seed):
     events = training_trace(seed, roots=12)
+    for event in events:  # A call of no length at an op's edge could be on either side of it.
+        event["dur"] = event["dur"] or int(event["cat"] == "cuda_runtime")
     table, lengths, outside = brute_force(events)
     trace = write(events)
     got = summary(trace, columns="calls self_ns total_ns gpu_ns p50_ns p95_ns max_ns percent cum_percent")
