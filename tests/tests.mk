@@ -64,5 +64,5 @@ lint-python: $(BUILD)/venv-lint/ready
 
 # CORPUS is a folder of real PyTorch traces, if there is one.
 CORPUS ?= $(wildcard ../shared/traces)
-bench: all $(BUILD)/tests/programs/bench_capture $(BUILD)/venv-bench/ready $(TORCH_READY)
+bench: all $(BUILD)/tests/programs/bench_capture $(BUILD)/venv-bench/ready $(BUILD)/venv-hta/ready $(TORCH_READY)
 	TRACETOOL_TORCH=$(TRACETOOL_TORCH) $(BUILD)/venv-bench/bin/python tests/bench/bench.py $(BUILD) $(CORPUS)

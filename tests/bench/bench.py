@@ -17,7 +17,11 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+<<<<<<< HEAD
 from analyses import bench_false_alarms, bench_summary
+=======
+from gpu import bench_gpu
+>>>>>>> 360b995 (Add the gpu command)
 from heap import bench_heap
 from pytorch import LONG_LOG, bench_pytorch
 
@@ -209,6 +213,7 @@ def main():
     bench_text(texts[0])
     bench_log(texts[0], logs[0])
     bench_json(traces[0], real)
+    bench_gpu(BUILD, CORPUS, Job, race, report)
     bench_capture()
     torch_python = os.environ["TRACETOOL_TORCH"].split(":")[0]
     bench_pytorch(TOOL, torch_python, report)

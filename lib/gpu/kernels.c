@@ -1,0 +1,53 @@
+/* Kernels, copies and fills by total time. */
+#include "gpu/work.h"
+
+static const tt_column columns[] = {
+    {"sess", TT_TYPE_TEXT, TT_HINT_NONE},        {"name", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"kind", TT_TYPE_TEXT, TT_HINT_NONE},        {"percent", TT_TYPE_REAL, TT_HINT_NONE},
+    {"cum_percent", TT_TYPE_REAL, TT_HINT_NONE}, {"total_ns", TT_TYPE_INT, TT_HINT_DURATION},
+    {"calls", TT_TYPE_INT, TT_HINT_NONE},        {"per_call_ns", TT_TYPE_INT, TT_HINT_DURATION},
+    {"min_ns", TT_TYPE_INT, TT_HINT_DURATION},   {"max_ns", TT_TYPE_INT, TT_HINT_DURATION},
+};
+
+typedef struct {
+    tt_gpu_row key;
+    int64_t calls, least, most;
+} kernel_row;
+
+static tt_status see(void *state, const tt_gpu_work *work, tt_error *err)
+{
+    kernel_row *row = tt_gpu_named_row(state, work->session, work->site, work->class);
+    TT_NEED(row, err);
+    int64_t length = work->end - work->start;
+    tt_gpu_add(&row->key.total, length);
+    row->least = row->calls ? TT_MIN(row->least, length) : length;
+    row->most = TT_MAX(row->most, length);
+    row->calls++;
+    return TT_OK;
+}
+
+static tt_status compute(tt_gpu_answer *a, tt_error *err)
+{
+    return tt_gpu_each_work(a, TT_GPU_ANY_ORDER, see, a, err);
+}
+
+static void put(tt_gpu_answer *a, tt_table *table, const void *state)
+{
+    const kernel_row *row = state;
+    tt_put_string(table, &a->query, row->key.name);
+    tt_put_text(table, tt_gpu_class_name(row->key.part));
+    tt_gpu_put_shares(a, table, &row->key);
+    tt_put_int(table, row->key.total);
+    tt_put_int(table, row->calls);
+    tt_put_int(table, row->key.total / row->calls);
+    tt_put_int(table, row->least);
+    tt_put_int(table, row->most);
+}
+
+const tt_gpu_view tt_gpu_kernels_view = {.columns = columns,
+                                         .width = TT_COUNT(columns),
+                                         .row_size = sizeof(kernel_row),
+                                         .things = "finished device work",
+                                         .adds_sessions = true,
+                                         .compute = compute,
+                                         .put = put};
