@@ -17,11 +17,8 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-<<<<<<< HEAD
 from analyses import bench_false_alarms, bench_summary
-=======
 from gpu import bench_gpu
->>>>>>> 360b995 (Add the gpu command)
 from heap import bench_heap
 from pytorch import LONG_LOG, bench_pytorch
 
