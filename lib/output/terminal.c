@@ -33,6 +33,7 @@ typedef struct {
 typedef struct {
     tt_output *out;
     TT_VEC(page_column) columns;
+    size_t aligned;          /* How many come first and are laid out. The rest are prose, which goes under its row. */
     TT_VEC(page_cell) cells; /* Row by row. */
     tt_buf text;
     uint64_t rows;
@@ -50,7 +51,12 @@ static bool is_shown(const tt_table *table, size_t column)
 static bool choose_columns(page *p)
 {
     const tt_table *table = p->out->table;
-    for (size_t i = 0; i < table->width; i++) {
+    for (size_t turn = 0; turn < 2 * table->width; turn++) {
+        size_t i = turn < table->width ? turn : turn - table->width;
+        bool is_prose = table->columns[i].hint == TT_HINT_PROSE;
+        if (is_prose != (turn >= table->width))
+            continue;
+        p->aligned += !is_prose && is_shown(table, i);
         page_column column = {.index = i,
                               .name_width = tt_shown_width(tt_cstr(table->columns[i].name)),
                               .text = table->columns[i].type == TT_TYPE_TEXT};
@@ -142,7 +148,7 @@ static bool advance(const page *p, size_t *used, size_t width)
 static size_t folds_under(const page *p, size_t text_limit)
 {
     size_t folds = 0, used = 0;
-    for (size_t i = 0; i < p->columns.len; i++)
+    for (size_t i = 0; i < p->aligned; i++)
         folds += advance(p, &used, width_under(p, &p->columns.at[i], text_limit));
     return folds;
 }
@@ -154,9 +160,9 @@ static bool lay_out(page *p)
     limit = limit ? TT_MAX(limit, NARROWEST_TEXT + INDENT) - INDENT : WIDEST_TEXT;
     for (size_t fewest = folds_under(p, NARROWEST_TEXT); folds_under(p, limit) > fewest;)
         limit--;
-    p->folded = folds_under(p, limit) > 0;
+    p->folded = folds_under(p, limit) > 0 || p->aligned < p->columns.len;
     bool changed = false;
-    for (size_t i = 0; i < p->columns.len; i++) {
+    for (size_t i = 0; i < p->aligned; i++) {
         page_column *column = &p->columns.at[i];
         size_t width = width_under(p, column, limit);
         changed |= width != column->width;
@@ -186,10 +192,29 @@ static void print_cell(page *p, const page_column *column, tt_str text, size_t w
     p->blanks += column->text ? slack : 0;
 }
 
+static void print_prose(page *p, tt_str text)
+{
+    size_t limit = p->out->opts.terminal_width, used = 0;
+    for (size_t from = 0, to = 0; from < text.len; from = ++to) {
+        while (to < text.len && text.at[to] != ' ')
+            to++;
+        tt_str word = {text.at + from, to - from};
+        size_t width = tt_shown_width(word);
+        if (!used || (limit && used + 1 + width > limit)) {
+            end_line(p);
+            used = INDENT - 1;
+            tt_buf_printf(&p->out->buf, "%*s", (int)used, "");
+        }
+        tt_buf_byte(&p->out->buf, ' ');
+        tt_show(&p->out->buf, word, width, width);
+        used += 1 + width;
+    }
+}
+
 static void print_header(page *p)
 {
     size_t used = 0, rule = 0;
-    for (size_t i = 0; i < p->columns.len; i++) {
+    for (size_t i = 0; i < p->aligned; i++) {
         const page_column *column = &p->columns.at[i];
         print_cell(p, column, tt_cstr(p->out->table->columns[column->index].name), column->name_width);
         advance(p, &used, column->width);
@@ -216,7 +241,10 @@ static tt_status print_page(page *p, bool first, tt_error *err)
         for (size_t i = 0; i < p->columns.len; i++, cell++) {
             size_t skip = cell->dated && !p->many_days ? DAY_SIZE : 0;
             tt_str text = {p->text.at + cell->offset + skip, cell->len - skip};
-            print_cell(p, &p->columns.at[i], text, cell->width - skip);
+            if (i < p->aligned)
+                print_cell(p, &p->columns.at[i], text, cell->width - skip);
+            else
+                print_prose(p, text);
             p->day_left_out |= skip > 0;
         }
         end_line(p);

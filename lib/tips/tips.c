@@ -4,9 +4,9 @@
 #include "tips/rules.h"
 
 static const tt_column columns[] = {
-    {"tip", TT_TYPE_TEXT, TT_HINT_NONE},          {"evidence", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"tip", TT_TYPE_TEXT, TT_HINT_NONE},          {"evidence", TT_TYPE_TEXT, TT_HINT_PROSE},
     {"saving_ns", TT_TYPE_INT, TT_HINT_DURATION}, {"saving_bytes", TT_TYPE_INT, TT_HINT_BYTES},
-    {"advice", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"advice", TT_TYPE_TEXT, TT_HINT_PROSE},
 };
 
 typedef struct {

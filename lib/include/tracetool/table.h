@@ -33,6 +33,7 @@ typedef enum {
     TT_HINT_REDUNDANT = 6, /* Repeats what other columns say. */
     TT_HINT_PERCENT = 7,   /* Reads best to a tenth. */
     TT_HINT_ROUGH = 8,     /* Reads best to three digits. */
+    TT_HINT_PROSE = 9,     /* Sentences, which read best whole, on lines of their own. */
 } tt_hint;
 
 /* The library owns these two structs, and may append fields to them. */
