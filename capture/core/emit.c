@@ -131,11 +131,15 @@ static void emit_iter(unsigned kind, int64_t step, const tt_iter_opts *given)
     if (!tt_choice_is_wanted())
         return;
     uint64_t is_main = !opts.auxiliary, tag = tt_ring_pack(kind, HAS(TT_V_MAIN), opts.graph.id, 0);
-    if (step == TT_OPEN_STEP)
+    if (!given && step != TT_OPEN_STEP) { /* With no value, it lets a reader that wants only times skip all values. */
+        order_after_other_threads();
+        emit(tt_ring_pack(kind, TT_HAS_STEP, 0, 0), 1, (uint64_t)step, 0);
+    } else if (step == TT_OPEN_STEP) {
         emit_with_map(tag, 1, is_main, 0, opts.chunks, opts.chunk_count);
-    else
+    } else {
         emit_with_map(tag | tt_ring_pack(0, TT_HAS_STEP, 0, 0), 2, (uint64_t)step, is_main, opts.chunks,
                       opts.chunk_count);
+    }
     if (kind == TT_EV_ITER_END && !opts.auxiliary)
         tt_choice_end_step();
 }

@@ -90,6 +90,8 @@ typedef struct {
 } tt_event;
 
 #define TT_KIND_BIT(kind) (UINT64_C(1) << (kind))
+/* All but those of tt_is_unknown. */
+#define TT_KNOWN_KINDS (~(TT_KIND_BIT(TT_EV_END) - TT_KIND_BIT(TT_EV_REUSABLE + 1)))
 
 static inline bool tt_begins_span(unsigned kind)
 {

@@ -149,7 +149,7 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
 
 static tt_status gather(outliers *o, tt_trace *trace, const tt_select *select, tt_error *err)
 {
-    TT_TRY(tt_query_open(&o->query, trace, select, TT_QUERY_STEADY, err));
+    TT_TRY(tt_query_open(&o->query, trace, select, TT_QUERY_STEADY | TT_QUERY_ROUGH_SURVEY, err));
     TT_TRY(tt_query_choose_steps(&o->query, &(tt_observer){0}, err));
     TT_NEED(find_slow_steps(o), err);
     o->profile = (tt_time_profile){

@@ -37,10 +37,16 @@ typedef struct {
     bool is_process;   /* Its sessions name processes, so the same name in another input is another session. */
 } tt_profile;
 
-/* A hint that only these steps matter. A source may give more. */
+/* Kinds of event that a pass has no use for, or none for their values. */
+typedef struct {
+    uint64_t kinds, values;
+} tt_unwanted;
+
+/* A hint that only these steps matter, if there are any, and not all their events. A source may give more. */
 typedef struct {
     const tt_step_span *at;
     size_t count;
+    tt_unwanted unwanted;
 } tt_wanted_steps;
 
 typedef struct tt_source {

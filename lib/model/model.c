@@ -26,7 +26,7 @@ struct tt_model {
     tt_trace *trace;
     tt_stream *stream;
     tt_step_table *steps;
-    bool orphans_by_time, exhausted;
+    bool orphans_by_time, ignores_spans, exhausted;
     iterations *of_session;
     tt_spans spans;
     tt_launches launches;
@@ -89,7 +89,9 @@ static inline bool annotate(tt_model *m, tt_event *event, tt_context *context)
                        (kind >= TT_EV_KERNEL && kind <= TT_EV_DEVICE_NOTE && !m->orphans_by_time);
         context->step = unknown ? m->steps->sessions.at[session].outside : m->of_session[session].current;
     }
-    if (kind == TT_EV_END) {
+    if (m->ignores_spans && kind >= TT_EV_END && kind < TT_EV_KINDS) {
+        context->kind = kind == TT_EV_END ? 0 : context->kind;
+    } else if (kind == TT_EV_END) {
         tt_spans_end(&m->spans, event, context);
     } else if (tt_begins_span(kind)) {
         if (!tt_spans_begin(&m->spans, event, context) ||
@@ -202,6 +204,11 @@ tt_status tt_model_open(tt_trace *trace, tt_stream *stream, size_t processes, tt
         leave_iterations(m, i);
     *out = m;
     return TT_OK;
+}
+
+void tt_model_ignore_spans(tt_model *m)
+{
+    m->ignores_spans = true;
 }
 
 void tt_model_loose_ends(const tt_model *m, uint64_t *unfinished, uint64_t *stray)

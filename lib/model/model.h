@@ -16,6 +16,8 @@ tt_status tt_model_open(tt_trace *trace, tt_stream *stream, size_t processes, tt
 tt_status tt_model_next(tt_model *model, tt_batch *batch, tt_error *err);
 /* So far: spans that are open, and ends that had no beginning. */
 void tt_model_loose_ends(const tt_model *model, uint64_t *unfinished, uint64_t *stray);
+/* For a pass without ends: a span's context then has only its step and its kind. */
+void tt_model_ignore_spans(tt_model *model);
 void tt_model_close(tt_model *model); /* Accepts NULL. */
 
 #endif

@@ -12,13 +12,13 @@ static bool plan_reading(tt_query *q)
     for (size_t i = 0; i < count; i++)
         to_read[i] = (tt_step_span){
             listed[i].first, listed[i].last + (tt_trace_has(q->trace, TT_EV_CALL) && listed[i].last < INT64_MAX)};
-    q->listed = (tt_wanted_steps){listed, count};
+    q->listed = (tt_wanted_steps){.at = listed, .count = count};
     if (q->flags & TT_QUERY_MAY_SKIP && !q->selection.given.warmup && !q->selection.given.step_marker)
-        q->to_read = (tt_wanted_steps){to_read, count};
+        q->to_read = (tt_wanted_steps){.at = to_read, .count = count};
     return true;
 }
 
-static bool has_recorded_steps(const tt_trace *trace)
+bool tt_has_recorded_steps(const tt_trace *trace)
 {
     for (size_t i = 0; i < trace->sources.len; i++)
         if (strcmp(trace->sources.at[i]->profile.origin, "capture") != 0)
@@ -33,7 +33,7 @@ tt_status tt_query_open(tt_query *q, tt_trace *trace, const tt_select *select, u
     TT_TRY(tt_selection_parse(selection, select, trace->first_time, err));
     const tt_select *given = &selection->given;
     if (selection->rule == TT_STEPS_DEFAULT &&
-        (flags & TT_QUERY_STEADY || (flags & TT_QUERY_STEADY_IF_RECORDED && has_recorded_steps(trace))))
+        (flags & TT_QUERY_STEADY || (flags & TT_QUERY_STEADY_IF_RECORDED && tt_has_recorded_steps(trace))))
         selection->rule = TT_STEPS_STEADY;
     if (selection->rule == TT_STEPS_DEFAULT)
         selection->rule = flags & TT_QUERY_SOURCE_STEPS && trace->profile.salus_steps && !given->step_marker
@@ -77,14 +77,17 @@ static tt_status scan(tt_query *q, size_t first, size_t count, bool in_turn, tt_
     tt_model_close(q->model);
     q->model = NULL;
     q->next = q->batch.count = 0;
-    const tt_wanted_steps *wanted = q->to_read.count ? &q->to_read : NULL;
+    const tt_wanted_steps *wanted = &q->to_read;
     tt_stream *stream;
     TT_TRY(in_turn ? tt_trace_stream_in_turn(q->trace, wanted, &stream, err)
                    : tt_trace_stream(q->trace, first, count, wanted, &stream, err));
     if (q->cuts.len)
         TT_TRY(tt_recut(q, first, count, &stream, err));
-    return tt_model_open(q->trace, stream, in_turn ? 1 : count, &q->steps,
-                         q->cuts.len || !tt_trace_has(q->trace, TT_EV_CALL), &q->model, err);
+    TT_TRY(tt_model_open(q->trace, stream, in_turn ? 1 : count, &q->steps,
+                         q->cuts.len || !tt_trace_has(q->trace, TT_EV_CALL), &q->model, err));
+    if (wanted->unwanted.kinds & TT_KIND_BIT(TT_EV_END))
+        tt_model_ignore_spans(q->model);
+    return TT_OK;
 }
 
 tt_status tt_query_scan(tt_query *q, size_t first, size_t count, tt_error *err)

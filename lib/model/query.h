@@ -13,6 +13,7 @@ enum {
     TT_QUERY_NO_OPS = 8,              /* The rows are not ops, so filters on ops do nothing. */
     TT_QUERY_STEADY = 16,             /* With no rule given, the steady steps. */
     TT_QUERY_STEADY_IF_RECORDED = 32, /* The same, but only for a log that was captured. */
+    TT_QUERY_ROUGH_SURVEY = 64,       /* Only steps' marks and their counts of ops matter, where there are marks. */
 };
 
 /* A step boundary that --step-marker makes. */
@@ -49,6 +50,9 @@ typedef struct {
     tt_status (*see)(void *context, tt_query *query, tt_batch batch, tt_error *err);
     void *context;
 } tt_observer;
+
+/* Whether all of it was captured, and it has iterations' marks. */
+bool tt_has_recorded_steps(const tt_trace *trace);
 
 /* Settles which steps are selected; call it once, before the first pass. That takes a survey of the whole trace if the
  * rule goes by the data, or if there is an observer. Its `see`, unless NULL, is shown every batch. */

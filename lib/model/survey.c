@@ -57,7 +57,8 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
         step->phase_events += kind == TT_EV_PHASE;
         step->ops += kind == TT_EV_OP; /* Every op span is a distinct op. */
         step->device_events += tt_is_device_work(kind);
-        if ((kind == TT_EV_PHASE || kind == TT_EV_OP) && s->last_step[event->site] != index + 1 && step->numbered) {
+        if ((kind == TT_EV_PHASE || (kind == TT_EV_OP && !s->is_rough)) && s->last_step[event->site] != index + 1 &&
+            step->numbered) {
             s->last_step[event->site] = index + 1;
             TT_NEED(count_op(s, q, event, index), err);
         }
@@ -68,7 +69,15 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
 tt_status tt_survey_run(tt_survey *s, tt_query *q, tt_error *err)
 {
     TT_NEED(s->last_step = calloc(q->trace->names.sites.items.len, sizeof *s->last_step), err);
-    TT_TRY(tt_query_run(q, (tt_observer){see, s}, err));
+    s->is_rough = q->flags & TT_QUERY_ROUGH_SURVEY && !s->also.see && !q->cuts.len &&
+                  q->selection.rule != TT_STEPS_SALUS && tt_has_recorded_steps(q->trace);
+    uint64_t marks = TT_KIND_BIT(TT_EV_ITER_START) | TT_KIND_BIT(TT_EV_ITER_END);
+    uint64_t ops = TT_KIND_BIT(TT_EV_OP) | TT_KIND_BIT(TT_EV_PHASE);
+    if (s->is_rough)
+        q->to_read.unwanted = (tt_unwanted){~(marks | ops), TT_KNOWN_KINDS & ~marks};
+    tt_status status = tt_query_run(q, (tt_observer){see, s}, err);
+    q->to_read.unwanted = (tt_unwanted){0};
+    TT_TRY(status);
     if (s->restarts)
         tt_note(&q->notes,
                 "%" PRIu64 " iteration%s used a step number again, starting with %" PRId64

@@ -19,6 +19,7 @@ typedef struct {
     uint64_t restarts;
     int64_t first_restarted;
     tt_observer also;
+    bool is_rough;
 } tt_survey;
 
 /* Fills in the query's steps. Call tt_survey_free whatever the outcome. */

@@ -348,6 +348,17 @@ static tt_status see(void *state, tt_query *query, tt_batch batch, tt_error *err
     return TT_OK;
 }
 
+/* Half of a recorded log's events, and most of its values. */
+static tt_unwanted unwanted_by(const pass *s)
+{
+    uint64_t kinds = TT_KIND_BIT(TT_EV_INPUT) | TT_KIND_BIT(TT_EV_ALLOC) | TT_KIND_BIT(TT_EV_FREE) |
+                     TT_KIND_BIT(TT_EV_REUSABLE) | (s->p->by == TT_BY_GAP ? TT_KIND_BIT(TT_EV_OUTPUT) : 0);
+    uint64_t with_values = TT_KIND_BIT(TT_EV_ITER_START) | TT_KIND_BIT(TT_EV_ITER_END) | TT_KIND_BIT(TT_EV_CALL) |
+                           TT_KIND_BIT(TT_EV_KERNEL) | TT_KIND_BIT(TT_EV_COPY) | TT_KIND_BIT(TT_EV_FILL) |
+                           (s->grouper.origins ? TT_KIND_BIT(TT_EV_OP) : 0);
+    return (tt_unwanted){kinds, TT_KNOWN_KINDS & ~with_values};
+}
+
 static tt_status run(pass *s, tt_error *err)
 {
     const tt_select *given = &s->q->selection.given;
@@ -357,6 +368,7 @@ static tt_status run(pass *s, tt_error *err)
         2 * TT_LAUNCH_WINDOW * (s->q->steps.sessions_span_sources || s->q->cuts.len ? s->q->trace->sources.len : 1);
     choose_phases(s);
     TT_NEED(tt_grouper_init(&s->grouper, s->p) && tt_gaps_init(&s->gaps, s->p), err);
+    s->q->to_read.unwanted = unwanted_by(s);
     TT_TRY(tt_query_run(s->q, (tt_observer){see, s}, err));
     TT_NEED(tt_gaps_finish(&s->gaps) && !s->outputs.failed, err);
     return TT_OK;

@@ -34,7 +34,8 @@ uint32_t tt_profile_find_row(tt_time_profile *p, uint32_t key, uint32_t bucket)
 tt_status tt_profile_query(tt_query *q, tt_trace *trace, const tt_select *select, const tt_observer *survey,
                            tt_error *err)
 {
-    TT_TRY(tt_query_open(q, trace, select, TT_QUERY_STEADY_IF_RECORDED | (survey ? 0 : TT_QUERY_MAY_SKIP), err));
+    TT_TRY(tt_query_open(q, trace, select,
+                         TT_QUERY_STEADY_IF_RECORDED | TT_QUERY_ROUGH_SURVEY | (survey ? 0 : TT_QUERY_MAY_SKIP), err));
     return tt_query_choose_steps(q, survey, err);
 }
 

@@ -12,6 +12,7 @@ typedef struct {
     size_t count;
     tt_clock clock;
     uint64_t first_tick, unit;
+    bool wants_values;
     uint64_t near_ids; /* The ids of spans that lie within this block count from here. */
 } block_state;
 
@@ -49,6 +50,7 @@ static bool read_literal(block_state *b, uint64_t *site, tt_form *form)
     if (!kind || kind >= TT_EV_KINDS || flags > TT_FORM_FLAGS || (kind != TT_EV_END && *site >= source->sites.len) ||
         phase >= (kind == TT_EV_PHASE ? source->phases.len : UINT16_MAX))
         return false;
+    b->wants_values |= flags & TT_HAS_VALUES && !(b->d->unwanted.values >> kind & 1);
     *form =
         (tt_form){kind == TT_EV_END ? 0 : source->sites.at[*site],
                   (uint16_t)(kind == TT_EV_PHASE ? source->phases.at[phase] : phase), (uint8_t)kind, (uint8_t)flags};
@@ -196,7 +198,7 @@ static bool read_values(block_state *b)
     uint64_t last[TT_EV_KINDS][TT_VALUES] = {0};
     uint32_t used = 0;
     b->d->values[0] = (tt_stored_values){0}; /* For the events that have none. */
-    for (size_t at = 0; at < b->count; at++) {
+    for (size_t at = 0; at < b->count && b->wants_values; at++) {
         b->d->unknown += tt_is_unknown(stored[at].form.kind);
         if (!(stored[at].form.flags & TT_HAS_VALUES))
             continue;
@@ -236,7 +238,8 @@ static bool read_spans(block_state *b)
 
 static bool read_columns(block_state *b)
 {
-    if (!read_layout(b) || !read_forms(b) || !read_ticks(b) || !read_values(b) || !read_spans(b))
+    if (!read_layout(b) || !read_forms(b) || !read_ticks(b) || !read_values(b) ||
+        (!(b->d->unwanted.kinds & TT_KIND_BIT(TT_EV_END)) && !read_spans(b)))
         return false;
     read_steps_and_ties(b);
     for (size_t c = 0; c < TT_COLUMNS; c++)
@@ -260,18 +263,27 @@ static bool merge_runs(block_state *b, int64_t min_time, int64_t max_time)
         tt_heap_push(&heap, entry_for(stored, d->runs[run].first, run));
     tt_clock clock = b->clock;
     uint32_t *order = d->order;
+    uint64_t unwanted = d->unwanted.kinds;
     for (int64_t last = min_time; heap.len;) {
-        uint32_t at = *order++ = (uint32_t)heap.at[0].order;
+        uint32_t at = (uint32_t)heap.at[0].order;
         size_t run = heap.at[0].index;
-        int64_t time = stored[at].time = tt_clock_ns(&clock, heap.at[0].key);
-        if (TT_UNLIKELY(time < last || time > max_time))
-            return false;
-        last = time;
-        if (++at < d->runs[run].end)
+        /* Threads mostly take turns, so a run goes on for long before another's event is due. */
+        int64_t until = heap.len == 1 ? INT64_MAX : TT_MIN(heap.at[1].key, heap.at[heap.len > 2 ? 2 : 1].key);
+        uint32_t end = d->runs[run].end;
+        do {
+            int64_t time = stored[at].time = tt_clock_ns(&clock, stored[at].time);
+            if (TT_UNLIKELY(time < last || time > max_time))
+                return false;
+            last = time;
+            *order = at;
+            order += !(unwanted >> stored[at].form.kind & 1);
+        } while (++at < end && stored[at].time < until);
+        if (at < end)
             tt_heap_replace(&heap, entry_for(stored, at, run));
         else
             tt_heap_pop(&heap);
     }
+    d->count = (size_t)(order - d->order);
     return true;
 }
 
@@ -317,6 +329,7 @@ tt_status tt_decode_block(tt_decoder *d, const tt_log_source *source, const tt_l
     block_state b = {.d = d,
                      .source = source,
                      .count = header->count,
+                     .wants_values = !d->unwanted.values || header->kinds & ~TT_KNOWN_KINDS,
                      .near_ids = UINT64_C(1) << 63 | (uint64_t)(block - source->file->blocks.at) * TT_MAX_BLOCK_EVENTS};
     TT_TRY(tt_unpack_block(&d->unpacker, source->file, source->base.path, block, b.in, TT_COLUMNS, err));
     if (d->unpacker.fault)
@@ -324,9 +337,7 @@ tt_status tt_decode_block(tt_decoder *d, const tt_log_source *source, const tt_l
     TT_NEED(make_room(d, b.count), err);
     /* A checkpoint's events are as old as the things that they opened. */
     int64_t min_time = header->kind == TT_BLOCK_CHECKPOINT ? INT64_MIN : header->min_time;
-    if (read_columns(&b) && merge_runs(&b, min_time, header->max_time))
-        d->count = b.count;
-    else
+    if (!read_columns(&b) || !merge_runs(&b, min_time, header->max_time))
         d->unpacker.fault = "its events are malformed, or their names are lost";
     return TT_OK;
 }

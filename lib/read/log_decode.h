@@ -33,6 +33,7 @@ typedef struct {
 
 /* One thread's space for decoding, and the block that it decoded. Zero-initialised means empty. */
 typedef struct {
+    tt_unwanted unwanted; /* Set it to have those left out. */
     size_t count;         /* 0 for a damaged block, */
     tt_unpacker unpacker; /* whose `fault` is here. */
     size_t unknown;       /* Events of kinds that this release does not know. */

@@ -27,6 +27,7 @@ typedef struct {
     tt_stream base;
     tt_log_source *source;
     tt_pool *pool;
+    tt_unwanted unwanted;
     TT_VEC(stop) plan;
     size_t reached, started; /* Stops taken up, and stops whose decoding has begun. */
     job *ahead, **ahead_end; /* A queue. */
@@ -100,6 +101,7 @@ static job *take_job(log_stream *s, tt_log_block *block)
         j->link = NULL;
         j->source = s->source;
         j->block = block;
+        j->decoder.unwanted = s->unwanted;
         j->next = 0;
     }
     return j;
@@ -140,7 +142,8 @@ static tt_status check_job(log_stream *s, const job *j, tt_error *err)
     j->block->counted = true;
     if (d->unpacker.fault)
         tt_tally_damage(source, j->block->offset, d->unpacker.fault);
-    tt_tally(source, TT_TALLY_UNKNOWN, d->count ? d->unknown : 0, "%s, byte %" PRIu64, source->path, j->block->offset);
+    tt_tally(source, TT_TALLY_UNKNOWN, d->unpacker.fault ? 0 : d->unknown, "%s, byte %" PRIu64, source->path,
+             j->block->offset);
     return TT_OK;
 }
 
@@ -271,7 +274,8 @@ static tt_status read_log(tt_stream *stream, tt_event_vec *out, tt_error *err)
             tt_decoded_event(&block, next++, to++);
         while (next < end && tt_decoded_time(&block, next) < until);
         out->len += next - j->next;
-        drop_cancelled(s->source, out, before);
+        if (j->block->header.max_step >= s->source->cancelled)
+            drop_cancelled(s->source, out, before);
         j->next = next;
         if (next < j->decoder.count) {
             tt_heap_advance(&s->active, tt_decoded_time(&block, next));
@@ -315,9 +319,10 @@ tt_status tt_log_open_stream(tt_source *source, const tt_wanted_steps *wanted, t
     *s = (log_stream){.base = {read_log, close_log},
                       .source = (tt_log_source *)source,
                       .pool = source->trace->pool,
+                      .unwanted = wanted ? wanted->unwanted : (tt_unwanted){0},
                       .ahead_end = &s->ahead};
     source->trace->open_logs++;
-    if (!make_plan(s, wanted)) {
+    if (!make_plan(s, wanted && wanted->count ? wanted : NULL)) {
         close_log(&s->base);
         return tt_no_memory(err);
     }
