@@ -25,6 +25,8 @@ enum {
     TT_EV_SEGMENT_ALLOC = 16, /* The allocator; ADDRESS, SIZE. */
     TT_EV_SEGMENT_FREE = 17,  /* The same. */
     TT_EV_REUSABLE = 18,      /* The allocator; ADDRESS. A freed block that no stream uses any more. */
+    TT_EV_LINE = 19,          /* The line of source that begins, in the innermost frame of its track. */
+    TT_EV_WEIGHT = 20,        /* The module whose parameter or buffer is in the block at ADDRESS. */
 
     TT_EV_END = 31, /* Closes the span with the same `span` id, on any track. */
 
@@ -91,7 +93,7 @@ typedef struct {
 
 #define TT_KIND_BIT(kind) (UINT64_C(1) << (kind))
 /* All but those of tt_is_unknown. */
-#define TT_KNOWN_KINDS (~(TT_KIND_BIT(TT_EV_END) - TT_KIND_BIT(TT_EV_REUSABLE + 1)))
+#define TT_KNOWN_KINDS (~(TT_KIND_BIT(TT_EV_END) - TT_KIND_BIT(TT_EV_WEIGHT + 1)))
 
 static inline bool tt_begins_span(unsigned kind)
 {
@@ -101,7 +103,7 @@ static inline bool tt_begins_span(unsigned kind)
 /* A later release's. Its spans need no such test: they are shown as TT_EV_OTHER is. */
 static inline bool tt_is_unknown(unsigned kind)
 {
-    return kind > TT_EV_REUSABLE && kind < TT_EV_END;
+    return kind > TT_EV_WEIGHT && kind < TT_EV_END;
 }
 
 static inline bool tt_is_device_work(unsigned kind)

@@ -137,7 +137,7 @@ bool tt_gaps_finish(tt_gaps *g)
 {
     tt_time_profile *p = g->profile;
     TT_VEC(uint32_t) heirs = {0}; /* By key, plus one. */
-    bool ok = TT_EXTEND(heirs, p->keys.len);
+    bool ok = TT_EXTEND(heirs, p->keys.len + 1) && heirs.at;
     for (const tt_op_pair *pair = g->pairs.at; ok && pair < TT_END(g->pairs); pair++) {
         g->text.len = 0;
         tt_buf_str(&g->text, tt_profile_name(p, pair->key));

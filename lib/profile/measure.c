@@ -37,7 +37,7 @@ static bool share_out_steps(run *r)
     if (!TT_EXTEND(r->buckets, all))
         return false;
     r->stretches = TT_MIN(count, has_steps ? STRETCHES : 1);
-    for (size_t i = 0, seen = 0; i < all; i++) {
+    for (size_t i = 0, seen = 0; count && i < all; i++) {
         if (!counts(r, (uint32_t)i, has_steps))
             continue;
         size_t stretch = seen++ * r->stretches / count;

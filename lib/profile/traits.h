@@ -20,6 +20,6 @@ typedef struct {
     bool is_known;
 } tt_traits;
 
-tt_traits tt_traits_of(const tt_names *names, uint32_t site, unsigned kind);
+tt_traits tt_traits_of(const tt_names *names, uint32_t id, unsigned kind);
 
 #endif
