@@ -1,9 +1,15 @@
 """Fixtures for tests that run the built programs. TRACETOOL_BUILD names the build folder."""
 
 import os
+import signal
 
 import pytest
 from support import SHARED
+
+# A shell starts a background job with these ignored, which the programs under test would inherit.
+for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture
