@@ -2,7 +2,9 @@
 #include "time_flags.h"
 
 static const tt_flag flags[] = {
-    TT_FLAG_BY(tt_summary_opts, by),
+    TT_FLAG("by", CHOICE, tt_summary_opts, by,
+            "class (an op's type; the default), signature, node, scope, module, phase or gap", .argument = "WHAT",
+            TT_CHOICES("class", "signature", "node", "scope", "module", "phase", "gap")),
     TT_FLAG_CLOCK(tt_summary_opts, clock),
     TT_FLAG("inside", TEXT, tt_summary_opts, inside, "only ops inside this scope, compiled region or module",
             .argument = "GLOB"),

@@ -52,6 +52,8 @@ typedef struct {
     const tt_flag *flags; /* Its own, which set a size-tagged struct of `opts_size` bytes. */
     size_t opts_size;
     bool call_sites; /* It shows or keeps them, so they are worth resolving. */
+    /* Unless NULL, called once the format is settled, before any input is read. */
+    tt_status (*adjust)(tt_request *request, tt_error *err);
     tt_status (*table)(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err);
     tt_status (*table_with)(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err);
     /* Each input is a trace of its own. */
@@ -68,7 +70,7 @@ typedef struct {
 extern const tt_command tt_cmd_import, tt_cmd_info, tt_cmd_events, tt_cmd_steps, tt_cmd_pivot, tt_cmd_failures,
     tt_cmd_iters, tt_cmd_memmap, tt_cmd_gpu, tt_cmd_record, tt_cmd_doctor, tt_cmd_tips;
 
-extern const tt_command tt_cmd_summary, tt_cmd_outliers, tt_cmd_diff, tt_cmd_report;
+extern const tt_command tt_cmd_summary, tt_cmd_outliers, tt_cmd_diff, tt_cmd_report, tt_cmd_memory, tt_cmd_lines;
 
 /* In the order of the help. Ends with NULL. */
 extern const tt_command *const tt_commands[];

@@ -35,6 +35,15 @@ static void print_flag(const tt_flag *flag)
     putchar('\n');
 }
 
+/* A command's own flag hides a common one of the same name. */
+static bool is_own_flag(const tt_command *command, const char *name)
+{
+    const tt_flag *flag = tt_flags_of(command, TT_OWN_FLAGS).flags;
+    while (flag->name && strcmp(flag->name, name) != 0)
+        flag++;
+    return flag->name;
+}
+
 static void print_overview(void)
 {
     puts("tracetool shows where a training run's time and memory went.\n\n"
@@ -46,9 +55,9 @@ static void print_overview(void)
          "Commands:");
     for (size_t i = 0; tt_commands[i]; i++)
         printf("  %-10s%s\n", tt_commands[i]->name, tt_commands[i]->about);
-    puts("\nAn input is a tracetool log, a PyTorch or Chrome trace, or a Salus or TensorFlow\n"
-         "executor log, plain or compressed. Several, or a folder, are read as one trace.\n"
-         "The default is " TT_DEFAULT_INPUT ", and - is standard input.\n\n"
+    puts("\nAn input is a tracetool log, a PyTorch or Chrome trace, a PyTorch memory\n"
+         "snapshot, or a Salus or TensorFlow executor log, plain or compressed. Several,\n"
+         "or a folder, are read as one trace. The default is " TT_DEFAULT_INPUT ", and - is\nstandard input.\n\n"
          "The answer is a table: aligned on a terminal, and CSV anywhere else.\n"
          "The exit status is 0 when done, 1 for a failure, and 2 for wrong usage.\n\n"
          "'tracetool COMMAND --help' gives a command's flags and examples, and\n"
@@ -72,6 +81,7 @@ void tt_help(const tt_command *command)
         if (group.flags->name)
             printf("\n%s:\n", group.title);
         for (const tt_flag *flag = group.flags; flag->name; flag++)
-            print_flag(flag);
+            if (i == TT_OWN_FLAGS || !is_own_flag(command, flag->name))
+                print_flag(flag);
     }
 }

@@ -115,6 +115,8 @@ static tt_status use_default_input(tt_request *request, tt_error *err)
 tt_status tt_settle(tt_request *request, tt_error *err)
 {
     tt_status status = request->command->save ? settle_log(request, err) : settle_table(request, err);
+    if (status == TT_OK && request->command->adjust)
+        status = request->command->adjust(request, err);
     if (status == TT_OK)
         status = tt_select_check(&request->select, err);
     if (status == TT_OK && !request->inputs.count)

@@ -1,4 +1,4 @@
-/* Flags that `summary` and `diff` share. */
+/* A flag that `summary` and `diff` share. */
 #ifndef TT_CLI_TIME_FLAGS_H
 #define TT_CLI_TIME_FLAGS_H
 
@@ -6,10 +6,6 @@
 
 #include "request.h"
 
-#define TT_FLAG_BY(type, field)                                                                                    \
-    TT_FLAG("by", CHOICE, type, field,                                                                             \
-            "class (an op's type; the default), signature, node, scope, module, phase or gap", .argument = "WHAT", \
-            TT_CHOICES("class", "signature", "node", "scope", "module", "phase", "gap"))
 #define TT_FLAG_CLOCK(type, field)                                                                          \
     TT_FLAG("clock", CHOICE, type, field, "whose time counts; by default the device's, where there is any", \
             TT_CHOICES("host", "device"), .value = TT_CLOCK_HOST)

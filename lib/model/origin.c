@@ -2,9 +2,6 @@
 
 #include "core/attribute.h"
 
-/* Forward ops remembered for each process: far more than any graph has nodes. */
-enum { FORWARD_WINDOW = 1 << 18 };
-
 typedef struct {
     uint32_t slot, site;
 } open_module;
@@ -26,6 +23,7 @@ typedef struct {
     uint32_t process;
     uint32_t op, module;
     tt_identity identity;
+    uint64_t node;
 } forward_op;
 
 struct tt_origins {
@@ -56,17 +54,18 @@ static uint64_t sequence_key(const tt_event *op)
 }
 
 /* Several ops may show one number. The last is the one that made the autograd node. */
-static bool remember_forward(tt_origins *o, forward_op op)
+static bool remember_forward(tt_origins *o, uint64_t key, uint32_t process, tt_origin *op)
 {
-    uint32_t at = tt_map_get(&o->forward_at, op.key, op.process);
+    uint32_t at = tt_map_get(&o->forward_at, key, process);
+    op->node = at == TT_NONE ? ++o->forward_count : o->forwards.at[at].node;
     if (at == TT_NONE) {
-        at = (uint32_t)(o->forward_count++ % (FORWARD_WINDOW * TT_MIN(o->trace->sources.len, 16)));
+        at = (uint32_t)((op->node - 1) % tt_node_window(o->trace));
         if (at < o->forwards.len)
             tt_map_take(&o->forward_at, o->forwards.at[at].key, o->forwards.at[at].process);
-        if (!TT_EXTEND(o->forwards, (size_t)at + 1) || !tt_map_put(&o->forward_at, op.key, op.process, at))
+        if (!TT_EXTEND(o->forwards, (size_t)at + 1) || !tt_map_put(&o->forward_at, key, process, at))
             return false;
     }
-    o->forwards.at[at] = op;
+    o->forwards.at[at] = (forward_op){key, process, op->op, op->module, op->identity, op->node};
     return true;
 }
 
@@ -74,6 +73,7 @@ static void take_forward(tt_origin *to, const forward_op *op)
 {
     to->module = op->module;
     to->forward = op->op;
+    to->node = op->node;
     to->forward_identity = op->identity;
 }
 
@@ -83,8 +83,7 @@ static bool link_sequence(tt_origins *o, const tt_event *event, open_span *span)
     uint32_t process = o->trace->names.tracks.at[event->track].process;
     tt_str forward_thread = tt_attribute_json(&o->trace->names, event->site, TT_STR("Fwd thread id"));
     if (!forward_thread.len || tt_str_equal(forward_thread, TT_STR("0")))
-        return remember_forward(
-            o, (forward_op){sequence_key(event), process, origin->op, origin->module, origin->identity});
+        return remember_forward(o, sequence_key(event), process, origin);
     uint32_t at = tt_map_get(&o->forward_at, sequence_key(event), process);
     if (at == TT_NONE)
         return true;

@@ -12,7 +12,14 @@ typedef struct {
     uint32_t module; /* In the backward pass, that of the forward op. */
     uint32_t forward;
     tt_identity identity, forward_identity;
+    uint64_t node; /* Numbers its place in the autograd graph from 1, the same in both passes; or 0. */
 } tt_origin;
+
+/* How many nodes are remembered: far more than any graph has. */
+static inline size_t tt_node_window(const tt_trace *trace)
+{
+    return TT_MIN(trace->sources.len, 16) << 18;
+}
 
 typedef struct tt_origins tt_origins;
 

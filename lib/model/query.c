@@ -126,9 +126,8 @@ tt_status tt_query_fetch(tt_query *q, tt_error *err)
     return TT_OK;
 }
 
-tt_status tt_query_run(tt_query *q, tt_observer observer, tt_error *err)
+static tt_status run(tt_query *q, tt_observer observer, tt_error *err)
 {
-    TT_TRY(tt_query_scan_sessions(q, err));
     for (;;) {
         TT_TRY(tt_query_fetch(q, err));
         if (!q->batch.count)
@@ -138,6 +137,18 @@ tt_status tt_query_run(tt_query *q, tt_observer observer, tt_error *err)
     tt_model_close(q->model);
     q->model = NULL;
     return TT_OK;
+}
+
+tt_status tt_query_run(tt_query *q, tt_observer observer, tt_error *err)
+{
+    TT_TRY(tt_query_scan_sessions(q, err));
+    return run(q, observer, err);
+}
+
+tt_status tt_query_run_in_order(tt_query *q, tt_observer observer, tt_error *err)
+{
+    TT_TRY(tt_query_scan(q, 0, q->trace->sources.len, err));
+    return run(q, observer, err);
 }
 
 tt_status tt_query_table(tt_query *q, tt_status so_far, const tt_column *columns, size_t width, tt_row_source source,

@@ -69,6 +69,8 @@ tt_status tt_query_scan_sessions(tt_query *query, tt_error *err);
 tt_status tt_query_fetch(tt_query *query, tt_error *err);
 /* One whole pass of that kind. */
 tt_status tt_query_run(tt_query *query, tt_observer observer, tt_error *err);
+/* The same in the order of time throughout. */
+tt_status tt_query_run_in_order(tt_query *query, tt_observer observer, tt_error *err);
 
 /* The pass's next event, or NULL at the end. */
 static inline tt_status tt_query_next(tt_query *query, const tt_event **event, const tt_context **context,

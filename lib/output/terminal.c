@@ -59,7 +59,8 @@ static bool choose_columns(page *p)
         p->aligned += !is_prose && is_shown(table, i);
         page_column column = {.index = i,
                               .name_width = tt_shown_width(tt_cstr(table->columns[i].name)),
-                              .text = table->columns[i].type == TT_TYPE_TEXT};
+                              .text =
+                                  table->columns[i].type == TT_TYPE_TEXT && table->columns[i].hint != TT_HINT_FIGURES};
         if (is_shown(table, i) && !TT_PUSH(p->columns, column))
             return false;
     }
@@ -110,7 +111,7 @@ static bool keep_row(page *p, size_t row)
         char number[TT_NUMBER_ROOM];
         tt_str text = TT_STR("");
         bool dated = false;
-        if (column->text) {
+        if (about->type == TT_TYPE_TEXT) {
             text = tt_array_text(array, row);
         } else if (tt_array_has(array, row)) {
             const int64_t *value = (const int64_t *)array->values + row;

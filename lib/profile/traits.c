@@ -47,13 +47,21 @@ static unsigned impl_of(tt_str name, const tt_site *site, tt_str category)
     return is_pytorch && !is_own ? TT_IMPL_PYTHON : TT_IMPL_C;
 }
 
-static uint8_t recorded_phase(const tt_names *names, uint32_t site)
+tt_training_phase tt_recorded_phase(const tt_names *names, uint32_t site)
 {
     tt_str json = tt_attribute_json(names, site, TT_STR("phase"));
     for (unsigned phase = TT_IN_DATA; phase <= TT_IN_OPTIMIZER && json.len > 2; phase++)
         if (tt_str_equal((tt_str){json.at + 1, json.len - 2}, tt_cstr(tt_phase_names[phase])))
-            return (uint8_t)phase;
+            return phase;
     return TT_IN_NO_PHASE;
+}
+
+tt_training_phase tt_phase_begun_by(tt_str name)
+{
+    return STARTS(name, "autograd::engine::evaluate_function")       ? TT_IN_BACKWARD
+           : STARTS(name, "Optimizer.step#", "Optimizer.zero_grad#") ? TT_IN_OPTIMIZER
+           : STARTS(name, "enumerate(DataLoader)#")                  ? TT_IN_DATA
+                                                                     : TT_IN_NO_PHASE;
 }
 
 tt_traits tt_traits_of(const tt_names *names, uint32_t id, unsigned kind)
@@ -68,11 +76,8 @@ tt_traits tt_traits_of(const tt_names *names, uint32_t id, unsigned kind)
         .bytes = tt_arguments_bytes(&arguments),
         .shapes = tt_hash(tt_buf_view(&shapes)),
         .impl = (uint8_t)impl_of(name, site, tt_names_string(names, site->category)),
-        .phase = recorded_phase(names, id),
-        .begins = STARTS(name, "autograd::engine::evaluate_function")       ? TT_IN_BACKWARD
-                  : STARTS(name, "Optimizer.step#", "Optimizer.zero_grad#") ? TT_IN_OPTIMIZER
-                  : STARTS(name, "enumerate(DataLoader)#")                  ? TT_IN_DATA
-                                                                            : TT_IN_NO_PHASE,
+        .phase = (uint8_t)tt_recorded_phase(names, id),
+        .begins = (uint8_t)tt_phase_begun_by(name),
         .is_region = STARTS(name, "Torch-Compiled Region", "CompiledFunction", "## Call CompiledFxGraph", "prim::Loop",
                             "while_loop", "scan", "ScanAutogradOp", "MapAutogradOp"),
         .moves_data = moves_data(name),

@@ -20,6 +20,8 @@ typedef struct {
     bool is_known;
 } tt_traits;
 
+tt_training_phase tt_recorded_phase(const tt_names *names, uint32_t site);
+tt_training_phase tt_phase_begun_by(tt_str name);
 tt_traits tt_traits_of(const tt_names *names, uint32_t id, unsigned kind);
 
 #endif

@@ -199,9 +199,15 @@ static bool take_step_mark(const tt_str *f, tt_event *event)
 
 static void take_instant(tt_chrome_parser *p, const tt_str *f, tt_event *event)
 {
-    event->kind = IS(f[TT_F_NAME], "\"[memory]\"") ? TT_EV_ALLOC : TT_EV_MARK;
+    bool has_failed = IS(f[TT_F_NAME], "\"[OutOfMemory]\"");
+    event->kind = has_failed || IS(f[TT_F_NAME], "\"[memory]\"") ? TT_EV_ALLOC : TT_EV_MARK;
     name_event(p, f, event);
-    if (event->kind == TT_EV_ALLOC && event->value[TT_V_SIZE] < 0) {
+    if (has_failed) {
+        event->kind = TT_EV_REQUEST_FAILED;
+        tt_set_value(event, TT_V_REQUEST, event->value[TT_V_SIZE]);
+        event->has &= (uint8_t) ~(1u << TT_V_CHUNKS);
+        event->value[TT_V_CHUNKS] = 0;
+    } else if (event->kind == TT_EV_ALLOC && event->value[TT_V_SIZE] < 0) {
         event->kind = TT_EV_FREE;
         event->value[TT_V_SIZE] = (int64_t)(0 - (uint64_t)event->value[TT_V_SIZE]);
     }

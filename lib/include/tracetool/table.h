@@ -34,6 +34,7 @@ typedef enum {
     TT_HINT_PERCENT = 7,   /* Reads best to a tenth. */
     TT_HINT_ROUGH = 8,     /* Reads best to three digits. */
     TT_HINT_PROSE = 9,     /* Sentences, which read best whole, on lines of their own. */
+    TT_HINT_FIGURES = 10,  /* Text that lines up as numbers do. */
 } tt_hint;
 
 /* The library owns these two structs, and may append fields to them. */

@@ -1,0 +1,292 @@
+/* Lines whose live bytes grow from the end of one step to the next. In a session with no steps, a stretch of
+ * allocations stands in for a step, and the least that a line held during it for what it held at the end. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "memory/answer.h"
+#include "memory/growth.h"
+
+static const tt_column columns[] = {
+    TT_TEXT_COLUMN("file"),
+    TT_INT_COLUMN("line"),
+    TT_TEXT_COLUMN("function"),
+    {"bytes_per_step", TT_TYPE_REAL, TT_HINT_BYTES},
+    {"bytes_per_s", TT_TYPE_REAL, TT_HINT_BYTES},
+    TT_BYTES_COLUMN("live_bytes"),
+    TT_INT_COLUMN("live_blocks"),
+    TT_TEXT_COLUMN("op"),
+    TT_TEXT_COLUMN("module"),
+    TT_TEXT_COLUMN("sess"),
+    TT_TEXT_COLUMN("device"),
+    {"cause", TT_TYPE_TEXT, TT_HINT_PROSE},
+};
+
+enum { LEAST_STRETCH = 16 };
+enum { BY_PROGRAM, BY_GRAPH, WITH_GRAPH, CAUSES };
+
+static const char *const causes[] = {
+    [BY_PROGRAM] = "",
+    [BY_GRAPH] = "an autograd graph holds these, and no backward pass frees it: keep results with .detach() or "
+                 ".item(), or run under torch.no_grad()",
+    [WITH_GRAPH] = "these are kept with their autograd graph after its backward pass: keep .item() or .detach()",
+};
+
+/* A line; or where there is none, an op in a module. */
+typedef struct {
+    uint32_t account;
+    uint32_t next; /* Of its session, plus one. */
+    int64_t bytes, blocks, least;
+    int64_t seen_bytes, seen_blocks; /* At the last look. */
+    tt_growth *growth;               /* NULL while every look has seen the same. */
+    /* The bytes that outlived a step: by what held them, and the owner that had most. */
+    int64_t held[CAUSES], most;
+    uint32_t owner;
+} source;
+
+typedef struct {
+    uint32_t source; /* Plus one. */
+    int64_t held;
+} share;
+
+typedef struct {
+    uint64_t looks, stretch, sources;
+    int64_t first_step, last_step, first_time, last_time;
+    uint64_t born[2]; /* The last block born by the last look, and by the one before. */
+    uint32_t first;   /* Source, plus one. */
+    bool has_steps;
+} session;
+
+typedef struct {
+    TT_VEC(source) sources;
+    tt_map by_place;
+    TT_VEC(share) shares; /* By owner. */
+    session *sessions;
+} leaks;
+
+static tt_status begin(tt_memory_answer *a, tt_error *err)
+{
+    leaks *l = a->state;
+    const tt_query *q = &a->query;
+    TT_NEED(l->sessions = calloc(q->steps.sessions.len + 1, sizeof *l->sessions), err);
+    for (size_t i = 0; i < q->steps.sessions.len; i++)
+        l->sessions[i].has_steps =
+            q->cuts.len || q->trace->sources.at[q->steps.sessions.at[i].process]->kinds & TT_KIND_BIT(TT_EV_ITER_START);
+    return TT_OK;
+}
+
+static session *session_of(const tt_memory_answer *a, uint32_t account)
+{
+    return &((leaks *)a->state)->sessions[tt_memory_account(a, account)->session];
+}
+
+static source *source_of(tt_memory_answer *a, uint32_t owner)
+{
+    leaks *l = a->state;
+    if (TT_LIKELY(owner < l->shares.len && l->shares.at[owner].source))
+        return &l->sources.at[l->shares.at[owner].source - 1];
+    tt_owner_key key = a->owners.all.at[owner].key;
+    tt_location place = tt_location_at(&a->owners.places, key.place);
+    uint64_t name = place.line ? (uint64_t)place.line << 32 | place.file : UINT64_C(1) << 63 | owner;
+    uint32_t index = tt_map_get(&l->by_place, name, key.account);
+    if (index == TT_NONE) {
+        session *s = session_of(a, key.account);
+        if (!tt_map_put(&l->by_place, name, key.account, index = (uint32_t)l->sources.len) ||
+            !TT_PUSH(l->sources, (source){.account = key.account, .next = s->first, .owner = owner}))
+            return NULL;
+        s->first = index + 1;
+        s->sources++;
+    }
+    if (!TT_EXTEND(l->shares, (size_t)owner + 1))
+        return NULL;
+    l->shares.at[owner].source = index + 1;
+    return &l->sources.at[index];
+}
+
+static void look(tt_memory_answer *a, session *s, int64_t step, int64_t time)
+{
+    leaks *l = a->state;
+    for (uint32_t i = s->first; i; i = l->sources.at[i - 1].next) {
+        source *from = &l->sources.at[i - 1];
+        int64_t bytes = s->has_steps ? from->bytes : from->least;
+        if (!from->growth && s->looks && bytes != from->seen_bytes) {
+            if ((a->failed |= !(from->growth = calloc(1, sizeof *from->growth))))
+                return;
+            for (uint64_t n = 0; n < s->looks; n++)
+                tt_growth_add(from->growth, from->seen_bytes);
+        }
+        if (from->growth)
+            tt_growth_add(from->growth, bytes);
+        from->seen_bytes = bytes;
+        from->seen_blocks = from->blocks;
+        from->least = from->bytes;
+    }
+    s->first_step = s->looks ? s->first_step : step;
+    s->first_time = s->looks++ ? s->first_time : time;
+    s->last_step = step;
+    s->last_time = time;
+    s->born[1] = s->born[0];
+    s->born[0] = a->owners.born;
+    s->stretch = 0;
+}
+
+static void born(tt_memory_answer *a, const tt_origin_of_block *block)
+{
+    source *from = source_of(a, block->owner);
+    if ((a->failed |= !from))
+        return;
+    from->bytes = tt_plus(from->bytes, block->size);
+    from->blocks++;
+    from->least = a->replay.is_quiet ? from->bytes : from->least;
+    session *s = session_of(a, from->account);
+    bool counts = !s->has_steps && !a->replay.is_quiet && tt_replay_is_inside(&a->replay, a->replay.session);
+    if (counts && ++s->stretch >= TT_MAX(s->sources, LEAST_STRETCH))
+        look(a, s, 0, a->owners.event->time);
+}
+
+static void find_cause(tt_memory_answer *a, source *from, const tt_origin_of_block *block)
+{
+    if (block->serial > session_of(a, from->account)->born[1])
+        return;
+    const tt_node *node = tt_flow_node(&a->owners.flow, block->node);
+    bool in_graph = node && node->op == block->op && (node->was_made || node->ran_backward);
+    int64_t *held = &from->held[!in_graph ? BY_PROGRAM : node->ran_backward ? WITH_GRAPH : BY_GRAPH];
+    /* One that is too old for its node to be known says nothing. */
+    *held = tt_plus(*held, block->node && !node ? 0 : block->size);
+    share *own = &((leaks *)a->state)->shares.at[block->owner];
+    if ((own->held = tt_plus(own->held, block->size)) > from->most) {
+        from->most = own->held;
+        from->owner = block->owner;
+    }
+}
+
+static void died(tt_memory_answer *a, const tt_origin_of_block *block)
+{
+    source *from = source_of(a, block->owner);
+    if (!from)
+        return;
+    from->bytes = tt_minus(from->bytes, block->size);
+    from->blocks--;
+    from->least = TT_MIN(from->least, from->bytes);
+    find_cause(a, from, block);
+}
+
+static void see(tt_memory_answer *a, const tt_event *event, const tt_context *context)
+{
+    session *s = &((leaks *)a->state)->sessions[a->replay.session];
+    const tt_step *step = tt_query_step(&a->query, context->step);
+    if (step->numbered && !tt_is_auxiliary(event) && tt_keeps_moment(&a->query, context->step, event->time))
+        look(a, s, step->number, event->time);
+}
+
+static double gain_of(const source *from)
+{
+    return (double)from->growth->last - (double)from->growth->first;
+}
+
+static double per_second(const tt_memory_answer *a, const source *from)
+{
+    const session *s = session_of(a, from->account);
+    return s->last_time > s->first_time ? gain_of(from) * 1e9 / (double)(s->last_time - s->first_time) : 0;
+}
+
+static int fastest_first(const void *a, const void *b, void *context)
+{
+    const source *x = a, *y = b;
+    tt_memory_answer *answer = context;
+    int order = TT_ORDER(per_second(answer, y), per_second(answer, x));
+    return order ? order : TT_ORDER(x->owner, y->owner);
+}
+
+static const tt_source *input_of(const tt_memory_answer *a, const source *from)
+{
+    return a->query.trace->sources.at[a->query.steps.sessions.at[tt_memory_account(a, from->account)->session].process];
+}
+
+static void finish(tt_memory_answer *a, tt_notes *notes)
+{
+    leaks *l = a->state;
+    for (size_t i = 0; i < a->replay.blocks.all.len && !a->failed; i++)
+        if (a->replay.blocks.all.at[i].state == TT_BLOCK_LIVE)
+            find_cause(a, source_of(a, a->owners.blocks.at[i].owner), &a->owners.blocks.at[i]);
+    uint64_t looks = 0;
+    int64_t live_at_cut = 0;
+    bool lacks_steps = false;
+    for (const source *from = l->sources.at; from < TT_END(l->sources); from++) {
+        const session *s = session_of(a, from->account);
+        bool was_cut = input_of(a, from)->tallies[TT_TALLY_CUT];
+        if (!tt_memory_account(a, from->account)->is_wanted)
+            continue;
+        looks = TT_MAX(looks, s->looks);
+        live_at_cut = tt_plus(live_at_cut, was_cut ? from->bytes : 0);
+        /* Without steps, only the end of the run can tell what is kept for good. */
+        if (!from->growth || !tt_keeps_growing(from->growth) ||
+            (!s->has_steps && (was_cut || from->least < from->seen_bytes)))
+            continue;
+        lacks_steps |= !s->has_steps;
+        tt_memory_add_row(a, from, sizeof *from);
+    }
+    if (a->rows.len)
+        qsort_r(a->rows.at, a->rows.len / sizeof(source), sizeof(source), fastest_first, a);
+    else if (looks < TT_LEAST_SERIES)
+        tt_note(notes, "no rows: it takes %d whole steps to see growth", TT_LEAST_SERIES);
+    else
+        tt_note(notes, "no rows: nothing keeps growing");
+    if (lacks_steps)
+        tt_note(notes, "with no steps, one long forward pass grows as a leak does; --step-marker can cut steps");
+    if (live_at_cut)
+        tt_note(notes, "%s was live where the log was cut", tt_size_words(live_at_cut).text);
+}
+
+static void put(tt_memory_answer *a, tt_table *table, const void *row)
+{
+    const source *from = row;
+    const session *s = session_of(a, from->account);
+    const tt_locations *places = &a->owners.places;
+    tt_owner_key key = a->owners.all.at[from->owner].key;
+    double steps = s->last_step > s->first_step ? (double)s->last_step - (double)s->first_step : (double)s->looks - 1;
+    tt_put_location(table, places, key.place, a->opts.for_people);
+    const double rates[] = {s->has_steps ? gain_of(from) / steps : 0, per_second(a, from)};
+    for (size_t i = 0; i < TT_COUNT(rates); i++) {
+        if (rates[i] > 0)
+            tt_put_real(table, round(rates[i] * 100) / 100);
+        else
+            tt_put_int_if(table, false, 0);
+    }
+    tt_put_int(table, s->has_steps ? from->seen_bytes : from->bytes);
+    tt_put_int(table, s->has_steps ? from->seen_blocks : from->blocks);
+    tt_put_text(table, tt_locations_text(places, key.op));
+    tt_put_text(table, tt_locations_text(places, key.module));
+    tt_put_sess_of(table, a, from->account);
+    tt_put_device_of(table, a, from->account);
+    size_t cause = BY_PROGRAM;
+    for (size_t i = 0; i < CAUSES; i++)
+        cause = from->held[i] > from->held[cause] ? i : cause;
+    tt_put_text(table, tt_cstr(causes[cause]));
+}
+
+static void release(void *state)
+{
+    leaks *l = state;
+    for (size_t i = 0; i < l->sources.len; i++)
+        free(l->sources.at[i].growth);
+    free(l->sources.at);
+    free(l->shares.at);
+    free(l->sessions);
+    tt_map_free(&l->by_place);
+}
+
+const tt_memory_view tt_leaks_view = {
+    .columns = columns,
+    .width = TT_COUNT(columns),
+    .row_size = sizeof(source),
+    .state_size = sizeof(leaks),
+    .kinds = TT_KIND_BIT(TT_EV_ITER_END),
+    .needs_owners = true,
+    .begin = begin,
+    .see = see,
+    .born = born,
+    .died = died,
+    .finish = finish,
+    .put = put,
+    .release = release,
+};
