@@ -16,7 +16,7 @@ enum {
     TT_EV_ITER_CHUNK = 7,     /* The allocator; ADDRESS, SIZE, IN_USE. Follows its iteration mark, at the same time. */
     TT_EV_FAILED_CHUNK = 8,   /* The same, after a failed request. */
     TT_EV_COUNTER = 9,        /* The counter; INTEGER or REAL. */
-    TT_EV_MARK = 10,          /* A named instant. */
+    TT_EV_MARK = 10,          /* A named instant; CHUNKS, if the map of a final state follows as iteration chunks. */
     TT_EV_PROFILER_MARK = 11, /* An instant that a profiler wrote about itself. */
     TT_EV_LOST = 12,          /* No name; LOST. */
     TT_EV_INPUT = 13,         /* A tensor of the op that has just begun on its track; ADDRESS, TENSOR. */
@@ -58,6 +58,7 @@ enum {
     TT_V_ALLOCATED = 2, /* The allocator's own totals after the event. */
     TT_V_RESERVED = 3,
     TT_V_IN_USE = 2,
+    TT_V_SEGMENT = 3, /* The address of a chunk's segment, where that is known. */
     TT_V_INTEGER = 0,
     TT_V_REAL = 1, /* The bits of a double. */
     TT_V_LOST = 0,

@@ -101,7 +101,7 @@ static void free_place(place *p)
 static tt_name define_allocator(int device, uint64_t stream, unsigned flags, const tt_frame_walk *frame)
 {
     char name[24] = "cpu", number[24];
-    tt_attribute attributes[5];
+    tt_attribute attributes[6];
     size_t count = 0;
     place p = {0};
     if (frame && read_place(frame, &p)) {
@@ -116,6 +116,8 @@ static tt_name define_allocator(int device, uint64_t stream, unsigned flags, con
     }
     if (flags & TT_EXPANDABLE)
         attributes[count++] = (tt_attribute){"expandable", NULL, "true"};
+    if (flags & TT_EARLIER)
+        attributes[count++] = (tt_attribute){"earlier", NULL, "true"};
     tt_name defined =
         tt_define(&(tt_name_opts){.name = name, .device = name, .attributes = attributes, .attribute_count = count});
     free_place(&p);
@@ -124,7 +126,7 @@ static tt_name define_allocator(int device, uint64_t stream, unsigned flags, con
 
 tt_name tt_places_allocator(int device, uint64_t stream, unsigned flags)
 {
-    uint64_t key = tt_mix(stream, (uint64_t)device << 56 | (uint64_t)(flags & TT_EXPANDABLE) << 48);
+    uint64_t key = tt_mix(stream, (uint64_t)device << 56 | (uint64_t)(flags & (TT_EXPANDABLE | TT_EARLIER)) << 48);
     tt_frame_walk frame;
     bool placed = false;
     if (flags & TT_AT_THIS_LINE) {

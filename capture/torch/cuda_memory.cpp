@@ -47,17 +47,22 @@ void on_trace(const caching::TraceEntry &entry)
     }
 }
 
-// What was there before the capture began.
+// What was there before the capture began. Blocks go from the top down, so that a replay finds each one's upper
+// neighbour in place, and so its real size.
 void restate(const std::vector<caching::SegmentInfo> &segments)
 {
     for (const auto &segment : segments) {
-        uint64_t address = segment.address, stream = uint64_t(segment.stream);
-        tt_emit_segment_alloc(host->allocator(segment.device, stream, segment.is_expandable ? TT_EXPANDABLE : 0),
-                              address, segment.total_size);
-        for (const auto &block : segment.blocks) {
-            if (block.allocated)
-                tt_mem_alloc(host->allocator(segment.device, stream, 0), address, block.requested_size);
-            address += block.size;
+        uint64_t address = segment.address + segment.total_size, stream = uint64_t(segment.stream);
+        tt_emit_segment_alloc(
+            host->allocator(segment.device, stream, TT_EARLIER | (segment.is_expandable ? TT_EXPANDABLE : 0)),
+            segment.address, segment.total_size);
+        tt_name earlier = host->allocator(segment.device, stream, TT_EARLIER);
+        for (auto block = segment.blocks.rbegin(); block != segment.blocks.rend(); ++block) {
+            address -= block->size;
+            if (block->allocated || block->active)
+                tt_mem_alloc(earlier, address, block->requested_size);
+            if (!block->allocated && block->active) // Freed, but another stream still uses it.
+                tt_mem_free(earlier, address);
         }
     }
 }

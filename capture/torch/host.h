@@ -34,7 +34,7 @@ typedef enum {
 } tt_cue;
 
 enum { TT_CPU = -1 };
-enum { TT_AT_THIS_LINE = 1, TT_EXPANDABLE = 2 };
+enum { TT_AT_THIS_LINE = 1, TT_EXPANDABLE = 2, TT_EARLIER = 4 };
 
 typedef struct {
     /* `enter` comes before the op is recorded, and `leave` after, with what `enter` returned. */

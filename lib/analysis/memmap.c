@@ -5,10 +5,11 @@
 #include "model/query.h"
 
 static const tt_column chunk_columns[] = {
-    {"timestamp", TT_TYPE_TIME, TT_HINT_NONE}, {"sess", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"step", TT_TYPE_INT, TT_HINT_NONE},       {"request", TT_TYPE_INT, TT_HINT_BYTES},
-    {"allocator", TT_TYPE_TEXT, TT_HINT_NONE}, {"origin", TT_TYPE_UINT, TT_HINT_ADDRESS},
-    {"size", TT_TYPE_UINT, TT_HINT_BYTES},     {"in_use", TT_TYPE_INT, TT_HINT_NONE},
+    {"timestamp", TT_TYPE_TIME, TT_HINT_NONE},  {"sess", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"step", TT_TYPE_INT, TT_HINT_NONE},        {"request", TT_TYPE_INT, TT_HINT_BYTES},
+    {"allocator", TT_TYPE_TEXT, TT_HINT_NONE},  {"origin", TT_TYPE_UINT, TT_HINT_ADDRESS},
+    {"size", TT_TYPE_UINT, TT_HINT_BYTES},      {"in_use", TT_TYPE_INT, TT_HINT_NONE},
+    {"segment", TT_TYPE_UINT, TT_HINT_ADDRESS}, /* Only for a trace that has segments. */
 };
 
 static const tt_column summary_columns[] = {
@@ -28,7 +29,7 @@ typedef struct {
     tt_memmap_opts opts;
     unsigned owner_kind, chunk_kind;
     tt_live live;
-    bool any_rebuilt;
+    bool any_rebuilt, has_segments;
     /* The map in hand. */
     tt_event owner;
     uint32_t step;
@@ -120,14 +121,28 @@ static bool begin_map(memmap *m, const tt_event *event, const tt_context *contex
     return finish_map(m);
 }
 
+/* A final state counts as the end of an iteration, unless the steps are cut anew and the last one ends there. */
+static bool owns_map(const memmap *m, const tt_event *event)
+{
+    return event->kind == m->owner_kind || (event->kind == TT_EV_MARK && m->owner_kind == TT_EV_ITER_END &&
+                                            tt_has_value(event, TT_V_CHUNKS) && !m->query.cuts.len);
+}
+
+static bool has_owners(const memmap *m)
+{
+    return m->query.kinds & (TT_KIND_BIT(m->owner_kind) |
+                             (m->owner_kind == TT_EV_ITER_END && m->has_segments ? TT_KIND_BIT(TT_EV_ITER_CHUNK) : 0));
+}
+
 static bool see(memmap *m, const tt_event *event, const tt_context *context)
 {
-    if (event->kind == m->owner_kind && tt_is_real(event, context))
+    if (owns_map(m, event) && tt_is_real(event, context))
         return begin_map(m, event, context);
     if (event->kind == m->chunk_kind && m->awaited && event->track == m->owner.track && event->time == m->owner.time) {
         tt_extent extent = {(uint64_t)event->value[TT_V_ADDRESS], (uint64_t)event->value[TT_V_SIZE]};
-        return TT_PUSH(m->chunks, (tt_map_chunk){extent, event->site, event->value[TT_V_IN_USE] != 0}) &&
-               (--m->awaited || finish_map(m));
+        tt_map_chunk chunk = {extent, event->site, event->value[TT_V_IN_USE] != 0, tt_has_value(event, TT_V_SEGMENT),
+                              (uint64_t)event->value[TT_V_SEGMENT]};
+        return TT_PUSH(m->chunks, chunk) && (--m->awaited || finish_map(m));
     }
     return !m->any_rebuilt || tt_live_see(&m->live, event);
 }
@@ -157,6 +172,8 @@ static void put_row(memmap *m, tt_table *table, size_t row)
         tt_put_int_if(table, known, (int64_t)chunk.extent.origin);
         tt_put_int_if(table, known, (int64_t)chunk.extent.size);
         tt_put_int_if(table, known, chunk.in_use);
+        if (m->has_segments)
+            tt_put_int_if(table, chunk.has_segment, (int64_t)chunk.segment);
     }
     tt_row_end(table);
 }
@@ -168,8 +185,9 @@ static void add_closing_notes(memmap *m, tt_table *table)
         tt_note(&table->notes, "skipped %" PRIu64 " map%s that the trace holds only in part", partial,
                 tt_plural(partial));
     if (m->live.allocators.len && (table->total || table->rows))
-        tt_note(&table->notes,
-                "the maps are rebuilt from allocations and frees, so they lack what was taken before the trace began");
+        tt_note(&table->notes, "the maps are rebuilt from allocations and frees, so %s",
+                m->has_segments ? "blocks have the sizes that were asked for"
+                                : "they lack what was taken before the trace began");
     if (unmatched)
         tt_note(&table->notes, "%" PRIu64 " free%s had no allocation in the trace", unmatched, tt_plural(unmatched));
     tt_query_explain_empty(&m->query, table,
@@ -213,7 +231,7 @@ static tt_status check_rebuildable(memmap *m, tt_error *err)
                        "%s: the trace has no memory maps and no allocations; torch.profiler records "
                        "allocations with profile_memory=True, and a C program with tt_mem_alloc",
                        path);
-    if (!(q->kinds & TT_KIND_BIT(m->owner_kind)))
+    if (!has_owners(m))
         return tt_fail(err, TT_NOT_RECORDED,
                        "%s: the trace has allocations but no iterations; --step-marker cuts them at "
                        "a span or kernel that repeats",
@@ -244,10 +262,11 @@ static tt_status prepare(memmap *m, tt_trace *trace, const tt_select *select, co
         return tt_fail(err, TT_BAD_ARGUMENT, "`at` is not a tt_map_moment");
     m->owner_kind = owners[m->opts.at];
     m->chunk_kind = m->opts.at == TT_MAP_FAILED ? TT_EV_FAILED_CHUNK : TT_EV_ITER_CHUNK;
+    m->has_segments = tt_trace_has(trace, TT_EV_SEGMENT_ALLOC);
     m->live = (tt_live){.names = &trace->names, .for_maps = true};
     TT_TRY(tt_query_open(q, trace, select, TT_QUERY_MAY_SKIP | TT_QUERY_NO_OPS, err));
     for (size_t i = 0; i < trace->sources.len; i++)
-        m->any_rebuilt |= is_rebuilt(m, trace->sources.at[i]) && q->kinds & TT_KIND_BIT(m->owner_kind);
+        m->any_rebuilt |= is_rebuilt(m, trace->sources.at[i]) && has_owners(m);
     if (m->any_rebuilt) /* What is free follows from all that went before. */
         q->to_read.count = 0;
     TT_TRY(check_rebuildable(m, err));
@@ -273,6 +292,6 @@ tt_status tt_memmap(tt_trace *trace, const tt_select *select, const tt_memmap_op
     TT_NEED(m, err);
     tt_status status = prepare(m, trace, select, opts, err);
     return tt_query_table(&m->query, status, m->opts.summary ? summary_columns : chunk_columns,
-                          m->opts.summary ? TT_COUNT(summary_columns) : TT_COUNT(chunk_columns),
+                          m->opts.summary ? TT_COUNT(summary_columns) : TT_COUNT(chunk_columns) - !m->has_segments,
                           (tt_row_source){fill, release, m}, out, err);
 }

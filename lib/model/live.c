@@ -1,5 +1,7 @@
 #include "model/live.h"
 
+#include "core/attribute.h"
+
 /* A gap under this between two free ranges is padding for alignment, and does not split them. */
 enum { PADDING = 512, LEAST_PENDING = 4096 };
 
@@ -35,6 +37,62 @@ static bool give_back(tt_allocator_state *a, tt_extent extent)
     return !extent.size || TT_PUSH(a->freed, extent);
 }
 
+/* The place of the first segment that ends above the address. */
+static size_t segment_from(const tt_allocator_state *a, uint64_t address)
+{
+    size_t low = 0, high = a->segments.len;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (end_of(a->segments.at[middle].extent) <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Replaces the segments from `first` up to `last` with `count` others, of which there are at most two. */
+static bool splice(tt_allocator_state *a, size_t first, size_t last, const tt_live_segment *others, size_t count)
+{
+    if (!TT_RESERVE(a->segments, a->segments.len + 2))
+        return false;
+    tt_live_segment *at = a->segments.at;
+    memmove(at + first + count, at + last, (a->segments.len - last) * sizeof *at);
+    memcpy(at + first, others, count * sizeof *at);
+    a->segments.len += first + count - last;
+    return true;
+}
+
+static bool cut_segments(tt_allocator_state *a, tt_extent gap)
+{
+    size_t first = segment_from(a, gap.origin), last = first, count = 0;
+    tt_live_segment rest[2] = {0};
+    for (; last < a->segments.len && a->segments.at[last].extent.origin < end_of(gap); last++) {
+        tt_live_segment old = a->segments.at[last];
+        if (old.extent.origin < gap.origin)
+            rest[count++] = (tt_live_segment){{old.extent.origin, gap.origin - old.extent.origin}, old.expandable};
+        if (end_of(old.extent) > end_of(gap))
+            rest[count++] = (tt_live_segment){{end_of(gap), end_of(old.extent) - end_of(gap)}, old.expandable};
+    }
+    return splice(a, first, last, rest, count);
+}
+
+static bool take_segment(tt_allocator_state *a, tt_extent extent, bool expandable)
+{
+    if (end_of(extent) == extent.origin)
+        return true;
+    if (!give_back(a, extent) || !cut_segments(a, extent))
+        return false;
+    const tt_live_segment *at = a->segments.at;
+    size_t first = segment_from(a, extent.origin), last = first;
+    uint64_t from = extent.origin, to = end_of(extent);
+    if (expandable && first && at[first - 1].expandable && end_of(at[first - 1].extent) == from)
+        from = at[--first].extent.origin;
+    if (expandable && last < a->segments.len && at[last].expandable && at[last].extent.origin == to)
+        to = end_of(at[last++].extent);
+    return splice(a, first, last, &(tt_live_segment){{from, to - from}, expandable}, 1);
+}
+
 /* What goes back to the system is neither used nor free. */
 static bool release_segment(tt_allocator_state *a, tt_extent segment)
 {
@@ -53,7 +111,7 @@ static bool release_segment(tt_allocator_state *a, tt_extent segment)
         if (a->freed.at[i].size)
             a->freed.at[kept++] = a->freed.at[i];
     a->freed.len = kept;
-    return true;
+    return cut_segments(a, segment);
 }
 
 static bool update_sorted(tt_allocator_state *a)
@@ -115,8 +173,11 @@ bool tt_live_see(tt_live *live, const tt_event *event)
     if (!a)
         return false;
     tt_extent block = {(uint64_t)event->value[TT_V_ADDRESS], (uint64_t)TT_MAX(event->value[TT_V_SIZE], 0)};
-    if (event->kind == TT_EV_SEGMENT_ALLOC || event->kind == TT_EV_SEGMENT_FREE)
-        return !live->for_maps || (event->kind == TT_EV_SEGMENT_ALLOC ? give_back : release_segment)(a, block);
+    if (event->kind == TT_EV_SEGMENT_ALLOC)
+        return !live->for_maps ||
+               take_segment(a, block, tt_attribute_json(live->names, event->site, TT_STR("expandable")).len > 0);
+    if (event->kind == TT_EV_SEGMENT_FREE)
+        return !live->for_maps || release_segment(a, block);
     if (live->for_maps && !note_change(a, block))
         return false;
     /* An address that is handed out twice was freed in between, whether or not the trace says so. */
@@ -134,14 +195,31 @@ bool tt_live_see(tt_live *live, const tt_event *event)
     return at != TT_NONE || !live->for_maps || give_back(a, block);
 }
 
-static bool add_free(tt_map_chunks *out, size_t first, uint32_t site, uint64_t from, uint64_t to)
+/* The chunk that starts at `from`, and goes as far towards `to` as it can without passing the edge of a segment. */
+static tt_map_chunk chunk_from(const tt_allocator_state *a, uint64_t from, uint64_t to)
 {
-    tt_map_chunk *last = out->len > first ? &out->at[out->len - 1] : NULL;
-    if (from >= to)
-        return true;
-    if (!last || last->in_use || from - end_of(last->extent) >= PADDING)
-        return TT_PUSH(*out, (tt_map_chunk){{from, to - from}, site, false});
-    last->extent.size = to - last->extent.origin;
+    tt_map_chunk chunk = {.extent = {from, to - from}, .site = a->site};
+    size_t next = segment_from(a, from);
+    if (next == a->segments.len)
+        return chunk;
+    tt_extent segment = a->segments.at[next].extent;
+    chunk.has_segment = segment.origin <= from;
+    chunk.segment = chunk.has_segment ? segment.origin : 0;
+    chunk.extent.size = TT_MIN(to, chunk.has_segment ? end_of(segment) : segment.origin) - from;
+    return chunk;
+}
+
+static bool add_free(const tt_allocator_state *a, tt_map_chunks *out, size_t first, uint64_t from, uint64_t to)
+{
+    while (from < to) {
+        tt_map_chunk chunk = chunk_from(a, from, to), *last = out->len > first ? &out->at[out->len - 1] : NULL;
+        if (last && !last->in_use && from - end_of(last->extent) < PADDING && last->has_segment == chunk.has_segment &&
+            last->segment == chunk.segment)
+            last->extent.size = end_of(chunk.extent) - last->extent.origin;
+        else if (!TT_PUSH(*out, chunk))
+            return false;
+        from = end_of(chunk.extent);
+    }
     return true;
 }
 
@@ -155,14 +233,17 @@ bool tt_live_map(tt_allocator_state *a, tt_map_chunks *out)
         uint64_t until = block < a->sorted.len ? a->sorted.at[block].origin : UINT64_MAX;
         for (; range < a->freed.len && a->freed.at[range].origin < until; range++) {
             tt_extent freed = a->freed.at[range];
-            if (!add_free(out, first, a->site, TT_MAX(freed.origin, covered), TT_MIN(end_of(freed), until)))
+            if (!add_free(a, out, first, TT_MAX(freed.origin, covered), TT_MIN(end_of(freed), until)))
                 return false;
             if (end_of(freed) > until)
                 break;
         }
         if (block == a->sorted.len)
             break;
-        if (!TT_PUSH(*out, (tt_map_chunk){a->sorted.at[block], a->site, true}))
+        tt_map_chunk used = chunk_from(a, until, until);
+        used.extent = a->sorted.at[block];
+        used.in_use = true;
+        if (!TT_PUSH(*out, used))
             return false;
         covered = TT_MAX(covered, end_of(a->sorted.at[block]));
     }
@@ -173,7 +254,7 @@ void tt_live_free(tt_live *live)
 {
     for (size_t i = 0; i < live->allocators.len; i++) {
         tt_allocator_state *a = &live->allocators.at[i];
-        void *arrays[] = {a->live.at, a->sorted.at, a->changed.at, a->scratch.at, a->freed.at};
+        void *arrays[] = {a->live.at, a->sorted.at, a->changed.at, a->scratch.at, a->freed.at, a->segments.at};
         for (size_t n = 0; n < TT_COUNT(arrays); n++)
             free(arrays[n]);
         tt_map_free(&a->by_origin);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "core/utf8.h"
+#include "read/pickle.h"
 #include "read/readers.h"
 #include "symbols/call_sites.h"
 
@@ -20,13 +21,13 @@ static tt_status refuse_binary(const char *name, tt_str head, tt_error *err)
         {TT_STR("PK\3\4"), "a zip archive; unpack it first"},
         {TT_STR("\3757zXZ"), "compressed with xz; unpack it first"},
         {TT_STR("PAR1"), "a Parquet file"},
-        {TT_STR("\200\4"), "a Python pickle"},
         {TT_STR("\211TTL"), "a tracetool log whose line endings were changed; copy it again in binary mode"},
     };
     const char *what = "binary data of an unknown kind";
     for (size_t i = 0; i < TT_COUNT(known); i++)
         what = tt_str_starts(head, known[i].magic) ? known[i].what : what;
-    return tt_fail(err, TT_NOT_A_TRACE, "%s: byte 0: not a tracetool log, Chrome trace JSON or executor text: it is %s",
+    return tt_fail(err, TT_NOT_A_TRACE,
+                   "%s: byte 0: not a tracetool log, Chrome trace JSON, memory snapshot or executor text: it is %s",
                    name, what);
 }
 
@@ -41,6 +42,8 @@ static tt_status read_input(tt_trace *trace, tt_input *input, bool in_folder, tt
                                         : "it is empty; did the program that writes it run?");
     if (tt_is_log(head))
         return tt_read_log(trace, input, err);
+    if (tt_is_pickle(head))
+        return tt_read_snapshot(trace, input, err);
     if (tt_is_chrome(head))
         return tt_read_chrome(trace, input, err);
     if (memchr(head.at, 0, head.len) && !tt_is_executor_text(head))

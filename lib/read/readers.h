@@ -11,6 +11,9 @@ tt_status tt_read_log(tt_trace *trace, tt_input *input, tt_error *err);
 bool tt_is_chrome(tt_str head);
 tt_status tt_read_chrome(tt_trace *trace, tt_input *input, tt_error *err);
 
+/* For any pickle. */
+tt_status tt_read_snapshot(tt_trace *trace, tt_input *input, tt_error *err);
+
 /* Whether an entry starts in these bytes. Text with none so early may still have some later. */
 bool tt_is_executor_text(tt_str head);
 /* The files of an experiment folder are one source, called `name`. With `in_doubt`, text that has entries
