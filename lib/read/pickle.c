@@ -119,6 +119,10 @@ static inline tt_status push_long(machine *m, const uint8_t *bytes, size_t len)
 {
     if (len > 9 || (len == 9 && bytes[8]))
         return push(m, TT_PY_OTHER);
+    if (len && len < 8 && m->end - bytes >= 8) { /* An address or a time, in one load. */
+        unsigned spare = 64 - 8 * (unsigned)len;
+        return push_integer(m, (uint64_t)((int64_t)(tt_load64(bytes) << spare) >> spare));
+    }
     uint64_t number = len && bytes[len - 1] >> 7 ? UINT64_MAX : 0;
     while (len)
         number = number << 8 | bytes[--len];

@@ -88,6 +88,7 @@ typedef struct {
     /* The state at the dump. Segments are in order of device and address. */
     tt_snapshot_segments segments;
     TT_VEC(tt_snapshot_block) blocks;
+    size_t entries;                /* In the histories so far. */
     int64_t first_time, last_time; /* TT_NO_TIME while none is known. */
 } tt_snapshot;
 

@@ -189,6 +189,10 @@ static tt_status read_entries(history *h, tt_value list)
     tt_snapshot_source *source = s->source;
     size_t before = source->history.len;
     TT_TRY(tt_pickle_items(&s->pickle, list, &h->entries, s->err));
+    if ((s->entries += h->entries.len) > s->pickle.size / 2) /* Even a reference to an entry takes two bytes. */
+        return tt_fail(s->err, TT_BAD_INPUT,
+                       "%s: device_traces[%" PRIu32 "] repeats the history of another device; dump the snapshot again",
+                       s->pickle.path, h->device->index);
     TT_TRY(survey(h));
     TT_NEED(TT_RESERVE(source->history, before + h->entries.len), s->err);
     for (size_t i = 0; i < h->entries.len; i++)

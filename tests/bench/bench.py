@@ -21,6 +21,7 @@ from analyses import bench_false_alarms, bench_summary
 from gpu import bench_gpu
 from heap import bench_heap
 from pytorch import LONG_LOG, bench_pytorch
+from snapshot import bench_snapshot
 
 HERE = Path(__file__).resolve().parent
 BUILD = Path(sys.argv[1]).resolve()
@@ -211,6 +212,7 @@ def main():
     bench_log(texts[0], logs[0])
     bench_json(traces[0], real)
     bench_gpu(BUILD, CORPUS, Job, race, report)
+    bench_snapshot(BUILD, Job, race, report)
     bench_capture()
     torch_python = os.environ["TRACETOOL_TORCH"].split(":")[0]
     bench_pytorch(TOOL, torch_python, report)

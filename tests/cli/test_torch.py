@@ -315,6 +315,9 @@ def test_the_cuda_allocators_history_gives_its_map(python):
         *[(0x40000, 0x2000, 0), (0x44000, 0x2000, 0)],
     ]
     assert [(e["name"], e["value"]) for e in of(rows("events"), "counter")] == [("device_free", str(0x500))]
+    assert [int(chunk["segment"]) >> 12 for chunk in chunks] == [0x10, 0x10, 0x20, 0x20, 0x20, 0x40, 0x44]
+    earlier = [(e["event"], int(e["address"])) for e in rows("events") if "earlier" in e["args"]]
+    assert earlier == [("segment_alloc", 0x10000), ("alloc", 0x13000), ("alloc", 0x12000), ("dealloc", 0x12000)]
 
 
 # torch.compile

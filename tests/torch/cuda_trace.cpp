@@ -29,10 +29,16 @@ void trace(Entry::Action action, size_t address, size_t size)
     tt::on_trace(make<Entry>(0, action, address, size));
 }
 
-tt_name name_allocator(int device, uint64_t, unsigned)
+tt_name name_allocator(int device, uint64_t, unsigned flags)
 {
     std::string name = "cuda:" + std::to_string(device);
-    return tt_define_allocator(name.c_str(), name.c_str());
+    tt_attribute earlier = {"earlier", nullptr, "true"};
+    tt_name_opts opts = {};
+    opts.size = sizeof opts;
+    opts.name = opts.device = name.c_str();
+    opts.attributes = &earlier;
+    opts.attribute_count = flags & TT_EARLIER ? 1 : 0;
+    return tt_define(&opts);
 }
 
 } // namespace
@@ -45,10 +51,13 @@ extern "C" __attribute__((visibility("default"))) void play()
     earlier.device = 1;
     earlier.address = 0x10000;
     earlier.total_size = 0x4000;
-    earlier.blocks.resize(2);
-    earlier.blocks[0].size = 0x3000;
-    earlier.blocks[1].size = earlier.blocks[1].requested_size = 0x1000;
-    earlier.blocks[1].allocated = true;
+    earlier.blocks.resize(3);
+    earlier.blocks[0].size = 0x2000;
+    for (size_t i = 1; i < 3; i++) {
+        earlier.blocks[i].size = earlier.blocks[i].requested_size = 0x1000;
+        earlier.blocks[i].active = true;
+    }
+    earlier.blocks[2].allocated = true;
     tt::restate({earlier});
 
     trace(Entry::SEGMENT_ALLOC, 0x20000, 0x8000);
