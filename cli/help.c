@@ -57,7 +57,8 @@ static void print_overview(void)
         printf("  %-10s%s\n", tt_commands[i]->name, tt_commands[i]->about);
     puts("\nAn input is a tracetool log, a PyTorch or Chrome trace, a PyTorch memory\n"
          "snapshot, or a Salus or TensorFlow executor log, plain or compressed. Several,\n"
-         "or a folder, are read as one trace. The default is " TT_DEFAULT_INPUT ", and - is\nstandard input.\n\n"
+         "or a folder, are read as one trace.\n"
+         "The default is " TT_DEFAULT_INPUT ", and - is standard input.\n\n"
          "The answer is a table: aligned on a terminal, and CSV anywhere else.\n"
          "The exit status is 0 when done, 1 for a failure, and 2 for wrong usage.\n\n"
          "'tracetool COMMAND --help' gives a command's flags and examples, and\n"
