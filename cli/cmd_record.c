@@ -9,6 +9,7 @@ static const tt_flag flags[] = {
     FLAG("warmup", COUNT, warmup, "do not record the first N steps", .argument = "N"),
     FLAG("steps", TEXT, steps, "record only these steps, such as 100-200", .argument = "LIST"),
     FLAG("manual-steps", SWITCH, manual_steps, "take steps from tracetool.step() alone"),
+    FLAG("lines", SWITCH, lines, "also record every line of the program's own Python files"),
     FLAG("malloc", SWITCH, heap, "also record the heap, with call sites"),
     FLAG("no-cuda", SWITCH, no_cuda, "leave CUPTI to another profiler: no kernels, copies or CUDA calls"),
     FLAG("sample-rate", TEXT, sample_rate,

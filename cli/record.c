@@ -55,7 +55,7 @@ static bool pass_options(const tt_record_opts *opts)
     return set("TRACETOOL_WARMUP", opts->warmup ? warmup : NULL) && set("TRACETOOL_STEPS", opts->steps) &&
            set("TRACETOOL_SAMPLE_RATE", opts->sample_rate) && set("TRACETOOL_WHEN_FULL", when_full[opts->when_full]) &&
            set("TRACETOOL_MANUAL_STEPS", opts->manual_steps ? "1" : NULL) &&
-           set("TRACETOOL_NO_CUDA", opts->no_cuda ? "1" : NULL);
+           set("TRACETOOL_LINES", opts->lines ? "1" : NULL) && set("TRACETOOL_NO_CUDA", opts->no_cuda ? "1" : NULL);
 }
 
 /* As a shell would take it again. */

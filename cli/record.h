@@ -13,7 +13,7 @@ typedef struct {
     const char *output, *steps, *sample_rate;
     uint64_t warmup;
     int when_full; /* 0 leaves it to the environment. */
-    bool manual_steps, heap, no_cuda, quiet, report;
+    bool manual_steps, lines, heap, no_cuda, quiet, report;
     bool keep_streams; /* This process has more to print. */
 } tt_record_opts;
 

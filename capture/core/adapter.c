@@ -8,7 +8,8 @@ enum { TENSOR_WORDS = 4, PAST_WORDS = 2 + TT_VALUES };
 _Static_assert((int)TT_SPAN_OP == TT_EV_OP && (int)TT_SPAN_SCOPE == TT_EV_SCOPE && (int)TT_SPAN_CALL == TT_EV_CALL &&
                    (int)TT_SPAN_KERNEL == TT_EV_KERNEL && (int)TT_SPAN_COPY == TT_EV_COPY &&
                    (int)TT_SPAN_FILL == TT_EV_FILL && (int)TT_SPAN_WAIT == TT_EV_DEVICE_NOTE &&
-                   (int)TT_SPAN_MODULE == TT_EV_MODULE && (int)TT_SPAN_COLLECTION == TT_EV_COLLECTION,
+                   (int)TT_SPAN_MODULE == TT_EV_MODULE && (int)TT_SPAN_COLLECTION == TT_EV_COLLECTION &&
+                   (int)TT_SPAN_FRAME == TT_EV_FRAME,
                "a span's kind is its number in the log");
 
 static unsigned known_kind(tt_span_kind kind)
@@ -19,6 +20,25 @@ static unsigned known_kind(tt_span_kind kind)
 tt_span tt_emit_span_begin(tt_span_kind kind, tt_name name)
 {
     return begin_span(known_kind(kind), name);
+}
+
+void tt_emit_line(tt_name line, bool resumed)
+{
+    if (TT_UNLIKELY(resumed))
+        emit(tt_ring_pack(TT_EV_LINE, HAS(TT_V_RESUMED), line.id, 0), 1, 1, 0);
+    else
+        emit(tt_ring_pack(TT_EV_LINE, 0, line.id, 0), 0, 0, 0);
+}
+
+void tt_emit_lasting_mark(tt_name name)
+{
+    emit(tt_ring_pack(TT_RING_LASTING_MARK, 0, name.id, 0), 0, 0, 0);
+}
+
+void tt_emit_weight(tt_name owner, uint64_t storage, uint64_t size)
+{
+    order_after_other_threads();
+    emit(tt_ring_pack(TT_EV_WEIGHT, HAS(TT_V_ADDRESS) | HAS(TT_V_SIZE), owner.id, 0), 2, storage, size);
 }
 
 HOT bool reserve(uint64_t words, uint64_t events)

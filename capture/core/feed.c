@@ -5,15 +5,17 @@
 
 #include "core/drain.h"
 #include "core/late.h"
+#include "core/open_frames.h"
 #include "core/open_steps.h"
 #include "core/sieve.h"
 
 enum { BATCH = 512 };
 
 /* Kinds that need more than copying into the block. */
-static const uint64_t special_kinds =
-    TT_KIND_BIT(TT_EV_ITER_START) | TT_KIND_BIT(TT_EV_ITER_END) | TT_KIND_BIT(TT_EV_SAMPLE) |
-    TT_KIND_BIT(TT_RING_PAST) | TT_KIND_BIT(TT_RING_PAUSE) | TT_KIND_BIT(TT_RING_GATE) | TT_KIND_BIT(TT_RING_CANCEL);
+static const uint64_t special_kinds = TT_KIND_BIT(TT_EV_ITER_START) | TT_KIND_BIT(TT_EV_ITER_END) |
+                                      TT_KIND_BIT(TT_EV_SAMPLE) | TT_KIND_BIT(TT_RING_PAST) |
+                                      TT_KIND_BIT(TT_RING_PAUSE) | TT_KIND_BIT(TT_RING_GATE) |
+                                      TT_KIND_BIT(TT_RING_CANCEL) | TT_KIND_BIT(TT_RING_LASTING_MARK);
 
 struct tt_feed {
     tt_feed_source source;
@@ -26,6 +28,7 @@ struct tt_feed {
     bool leads_itself;
     int64_t followed; /* The tick up to which the leader's choice has been looked at. */
     tt_open_steps open;
+    tt_open_frames frames;
     TT_VEC(uint32_t) session_of_track;
     tt_sieve sieve;
     TT_VEC(uint32_t) allocator_of_site; /* Plus one. */
@@ -62,6 +65,7 @@ tt_feed *tt_feed_new(tt_feed_source source, tt_log_writer *writer, tt_timeline s
     f->drain = (tt_drain){.track_of = track_of, .owner = f, .floor = start.last.tick};
     f->followed = start.last.tick;
     f->now = (tt_moment){.tick = INT64_MIN, .steps = TT_NO_STEPS, .unwanted = narrow};
+    f->frames.hidden = narrow;
     tt_history_add(&f->history, f->now);
     f->stream = tt_log_stream_new(writer);
     if (f->stream && tt_log_stream_meta(f->stream, TT_STR("tt.format"), TT_STR("capture")) &&
@@ -148,7 +152,7 @@ static bool keep_held(tt_feed *f, const tt_event *held, size_t count, int64_t ti
     for (size_t i = 0; i < count; i++) {
         tt_event event = held[i];
         event.time = time;
-        event.span = 0;
+        event.span = tt_is_memory(event.kind) ? 0 : event.span;
         if (!keep(f, &event))
             return false;
     }
@@ -165,16 +169,38 @@ static bool release_held(tt_feed *f, int64_t time)
     return ok;
 }
 
-/* A helper's memory counts from the moment that its leader's steps are wanted, even if it sleeps through them. */
+/* Frames begin after the blocks that were kept back, which are none of their lines' doing. */
+static bool follow_recording(tt_feed *f, bool unwanted, int64_t time)
+{
+    bool hidden = unwanted || f->now.paused;
+    if (!unwanted && !release_held(f, time))
+        return false;
+    if (hidden == f->frames.hidden)
+        return true;
+    tt_open_frames_hide(&f->frames, hidden, time);
+    return keep_held(f, f->frames.edges.at, f->frames.edges.len, time);
+}
+
+/* A helper's memory and lines count for just as long as its leader's steps are wanted, even if it sleeps through them.
+ */
 static bool follow_leader(tt_feed *f, int64_t until)
 {
     int64_t tick = f->followed;
     f->followed = until;
-    if (!f->leader || !(f->sieve.segments.len || f->sieve.blocks.len) ||
-        !tt_history_find_wanted(gate_of(f), &tick, until))
+    if (!f->leader || !(f->sieve.segments.len || f->sieve.blocks.len || f->frames.track_of_span.len))
         return true;
-    f->drain.floor = TT_MAX(f->drain.floor, tick);
-    return release_held(f, tick);
+    for (bool wanted = !tt_history_at(gate_of(f), tick)->unwanted; tt_history_find(gate_of(f), wanted, &tick, until);
+         wanted = !wanted) {
+        f->drain.floor = TT_MAX(f->drain.floor, tick);
+        if (!follow_recording(f, !wanted, tick))
+            return false;
+    }
+    return true;
+}
+
+static bool is_unwanted(const tt_feed *f, int64_t time)
+{
+    return f->leader ? tt_history_at(gate_of(f), time)->unwanted : f->now.unwanted;
 }
 
 /* A number that the names of one allocator share, or TT_NONE when memory runs out. */
@@ -236,7 +262,13 @@ static bool see_mark(tt_feed *f, const tt_event *mark)
 
 static bool take_event(tt_feed *f, tt_event *event)
 {
-    if (f->leader ? tt_history_at(gate_of(f), event->time)->unwanted : f->now.unwanted) {
+    /* The frames that a step's start brings back belong in that step. */
+    bool unwanted = is_unwanted(f, event->time), starts_step = event->kind == TT_EV_ITER_START;
+    if (!starts_step && !follow_recording(f, unwanted, event->time))
+        return false;
+    if (tt_open_frames_see(&f->frames, event))
+        return f->frames.hidden || keep(f, event);
+    if (unwanted) {
         uint32_t allocator = tt_is_memory(event->kind) ? allocator_of(f, event->site) : 0;
         if (!tt_sieve_passes(&f->sieve, event, allocator))
             return !f->sieve.failed && allocator != TT_NONE;
@@ -245,10 +277,10 @@ static bool take_event(tt_feed *f, tt_event *event)
     } else if (event->kind == TT_EV_END && tt_sieve_drops_end(&f->sieve, event)) {
         return true;
     }
-    if ((event->kind == TT_EV_ITER_END || (event->kind == TT_EV_ITER_START && event->has & TT_HAS_STEP)) &&
-        !see_mark(f, event))
+    if ((event->kind == TT_EV_ITER_END || (starts_step && event->has & TT_HAS_STEP)) && !see_mark(f, event))
         return false;
-    return (event->kind != TT_EV_SAMPLE || place_sample(f, event)) && keep(f, event);
+    return (event->kind != TT_EV_SAMPLE || place_sample(f, event)) && keep(f, event) &&
+           (!starts_step || follow_recording(f, unwanted, event->time));
 }
 
 static bool take(tt_feed *f, tt_event *event)
@@ -262,14 +294,17 @@ static bool take(tt_feed *f, tt_event *event)
     case TT_RING_PAUSE:
         f->now.paused = event->phase;
         remember(f, event);
-        return true;
+        return follow_recording(f, is_unwanted(f, event->time), event->time);
     case TT_RING_GATE:
         f->leads_itself = true;
         f->leader = NULL;
         f->now.unwanted = event->phase;
         f->tally.unwanted_steps += event->phase;
         remember(f, event);
-        return true;
+        return !f->now.unwanted || follow_recording(f, true, event->time);
+    case TT_RING_LASTING_MARK:
+        event->kind = TT_EV_MARK;
+        return follow_recording(f, is_unwanted(f, event->time), event->time) && keep(f, event);
     case TT_RING_CANCEL:
         return cancel_step(f, event->step);
     default:
@@ -281,19 +316,20 @@ static bool take(tt_feed *f, tt_event *event)
 static bool take_batch(tt_feed *f, size_t count)
 {
     const tt_sieve *s = &f->sieve;
-    const tt_event *events = f->block + f->count;
-    uint64_t special = f->leader || f->now.unwanted || s->blocks.len || s->segments.len
+    tt_event *events = f->block + f->count;
+    uint64_t special = f->leader || f->now.unwanted || f->frames.hidden || s->blocks.len || s->segments.len
                            ? UINT64_MAX
                            : special_kinds | (s->dropped_spans.len ? TT_KIND_BIT(TT_EV_END) : 0);
     size_t plain = 0;
-    while (plain < count && !(special >> events[plain].kind & 1))
-        plain++;
+    for (; plain < count && !(special >> events[plain].kind & 1); plain++)
+        if (f->frames.track_of_span.len || events[plain].kind == TT_EV_FRAME)
+            tt_open_frames_see(&f->frames, &events[plain]);
     memcpy(f->batch, events + plain, (count - plain) * sizeof *events);
     f->count += plain;
     for (size_t i = 0; i < count - plain; i++)
         if (!take(f, &f->batch[i]))
             return false;
-    return f->count < TT_MAX_BLOCK_EVENTS || write_block(f, f->drain.floor);
+    return !f->frames.failed && (f->count < TT_MAX_BLOCK_EVENTS || write_block(f, f->drain.floor));
 }
 
 bool tt_feed_run(tt_feed *f, int64_t watermark, bool all)
@@ -339,6 +375,7 @@ void tt_feed_free(tt_feed *f)
     tt_log_stream_free(f->stream);
     tt_drain_free(&f->drain);
     tt_sieve_free(&f->sieve);
+    tt_open_frames_free(&f->frames);
     tt_late_free(&f->late);
     tt_map_free(&f->allocators);
     free(f->allocator_of_site.at);

@@ -35,13 +35,13 @@ const tt_moment *tt_history_at(const tt_history *h, int64_t tick)
     return &h->moments[find_moment(h, tick) % TT_HISTORY_MOMENTS];
 }
 
-bool tt_history_find_wanted(const tt_history *h, int64_t *tick, int64_t until)
+bool tt_history_find(const tt_history *h, bool wanted, int64_t *tick, int64_t until)
 {
     for (uint64_t i = find_moment(h, *tick); i < h->moment_count; i++) {
         const tt_moment *moment = &h->moments[i % TT_HISTORY_MOMENTS];
         if (moment->tick > until)
             break;
-        if (!moment->unwanted) {
+        if (moment->unwanted != wanted) {
             *tick = TT_MIN(TT_MAX(*tick, moment->tick), until);
             return true;
         }

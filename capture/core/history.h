@@ -26,8 +26,8 @@ void tt_history_add(tt_history *history, tt_moment moment);
 void tt_history_add_line(tt_history *history, tt_clock line);
 
 const tt_moment *tt_history_at(const tt_history *history, int64_t tick);
-/* Whether anything from `*tick` to `until` is wanted. If so, moves `*tick` to the first of it. */
-bool tt_history_find_wanted(const tt_history *history, int64_t *tick, int64_t until);
+/* Whether anything from `*tick` to `until` is wanted, or is not. If so, moves `*tick` to the first of it. */
+bool tt_history_find(const tt_history *history, bool wanted, int64_t *tick, int64_t until);
 /* The steps that were open between two ticks. */
 tt_step_range tt_history_steps(const tt_history *history, int64_t from, int64_t to);
 /* The time that an event with this tick was given. */

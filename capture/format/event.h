@@ -25,8 +25,8 @@ enum {
     TT_EV_SEGMENT_ALLOC = 16, /* The allocator; ADDRESS, SIZE. */
     TT_EV_SEGMENT_FREE = 17,  /* The same. */
     TT_EV_REUSABLE = 18,      /* The allocator; ADDRESS. A freed block that no stream uses any more. */
-    TT_EV_LINE = 19,          /* The line of source that begins, in the innermost frame of its track. */
-    TT_EV_WEIGHT = 20,        /* The module whose parameter or buffer is in the block at ADDRESS. */
+    TT_EV_LINE = 19,          /* The line of source that begins, in the innermost frame of its track; RESUMED. */
+    TT_EV_WEIGHT = 20,        /* The module whose parameter or buffer is in a block; ADDRESS, SIZE. */
 
     TT_EV_END = 31, /* Closes the span with the same `span` id, on any track. */
 
@@ -67,6 +67,7 @@ enum {
     TT_V_SEQUENCE_THREAD = 3, /* Each thread counts sequence numbers for itself. */
     TT_V_TENSOR = 1,
     TT_V_INTERVAL = 0,
+    TT_V_RESUMED = 0, /* The line had begun before its frame's span did, so this is no new hit. */
     TT_VALUES = 4,
 };
 

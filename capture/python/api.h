@@ -15,6 +15,10 @@ PyObject *tt_span_type_new(void);
 /* For tt_torch_host. */
 tt_name tt_bounded_name(const char *name);
 
+/* Around a marked call. Before Python 3.12, its thread is traced in between. Any thread may release the hold. */
+uintptr_t tt_tracer_hold(void);
+void tt_tracer_release(uintptr_t hold);
+
 /* A weak reference that calls `on_death`, with the object's address as its `self`. NULL, with no exception, if there
  * can be none. */
 PyObject *tt_watch(PyObject *object, PyMethodDef *on_death);

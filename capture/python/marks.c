@@ -44,18 +44,23 @@ typedef struct {
     TT_VEC(tt_span) outer; /* Where it is entered again before it is left. */
     tt_span span;
     size_t depth;
+    int is_call; /* Of a marked function. Such a span is entered once. */
+    uintptr_t hold;
 } span_object;
 
 static PyObject *span_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
     (void)keywords;
     PyObject *name;
-    if (!PyArg_ParseTuple(args, "U:span", &name))
+    int is_call = 0;
+    if (!PyArg_ParseTuple(args, "U|p:span", &name, &is_call))
         return NULL;
     PyObject *text = PyUnicode_AsEncodedString(name, "utf-8", "replace");
     span_object *self = text ? (span_object *)PyType_GenericAlloc(type, 0) : NULL;
-    if (self)
+    if (self) {
         self->name = tt_bounded_name(PyBytes_AsString(text));
+        self->is_call = is_call;
+    }
     Py_XDECREF(text);
     return (PyObject *)self;
 }
@@ -77,6 +82,8 @@ static PyObject *span_enter(PyObject *object, PyObject *unused)
     self->depth++;
     if (tt_counting_steps())
         tt_loop_stage();
+    if (self->is_call)
+        self->hold = tt_tracer_hold();
     self->span = tt_scope_begin(self->name);
     return Py_BuildValue("");
 }
@@ -87,6 +94,7 @@ static PyObject *span_exit(PyObject *object, PyObject *const *args, Py_ssize_t c
     (void)count;
     span_object *self = (span_object *)object;
     tt_span_end(self->span);
+    tt_tracer_release(self->hold);
     self->depth -= self->depth > 0;
     self->span = self->outer.len ? self->outer.at[--self->outer.len] : (tt_span){0};
     return Py_BuildValue("");
@@ -109,6 +117,14 @@ static PyObject *step(PyObject *module, PyObject *unused)
     (void)module;
     (void)unused;
     tt_loop_step();
+    return Py_BuildValue("");
+}
+
+static PyObject *reset(PyObject *module, PyObject *unused)
+{
+    (void)module;
+    (void)unused;
+    tt_emit_lasting_mark(tt_define_name("tracetool.reset"));
     return Py_BuildValue("");
 }
 
@@ -135,6 +151,7 @@ static PyObject *on_collection(PyObject *module, PyObject *const *args, Py_ssize
 
 PyMethodDef tt_mark_functions[] = {
     {"step", step, METH_NOARGS, NULL},
+    {"reset", reset, METH_NOARGS, NULL},
     {"on_collection", (PyCFunction)(void (*)(void))on_collection, METH_FASTCALL, NULL},
     {0},
 };

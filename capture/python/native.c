@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "python/lines.h"
 #include "python/loop.h"
 #include "python/places.h"
 #include "python/sampler.h"
@@ -232,8 +233,12 @@ PyMODINIT_FUNC PyInit__native(void)
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tracetool._native", .m_size = -1,
                                      .m_methods = functions};
     PyObject *module = PyModule_Create(&definition), *span = tt_span_type_new();
-    if (!module || !span || PyModule_AddFunctions(module, tt_mark_functions) != 0 ||
-        PyModule_AddFunctions(module, tt_torch_functions) != 0 || PyModule_AddObjectRef(module, "Span", span) != 0 ||
+    PyMethodDef *const more[] = {tt_mark_functions, tt_torch_functions,   tt_code_functions,
+                                 tt_line_functions, tt_monitor_functions, tt_tracer_functions};
+    for (size_t i = 0; module && i < TT_COUNT(more); i++)
+        if (PyModule_AddFunctions(module, more[i]) != 0)
+            Py_CLEAR(module);
+    if (!module || !span || PyModule_AddObjectRef(module, "Span", span) != 0 ||
         PyModule_AddStringConstant(module, "version", TT_VERSION) != 0)
         Py_CLEAR(module);
     Py_XDECREF(span);

@@ -37,7 +37,7 @@ tt_frame_walk tt_places_own_stack(void)
     return tt_frames_begin(own_thread ? (uintptr_t)own_thread() : 0, false);
 }
 
-static tt_code_rank rank_of_file(const char *file)
+tt_code_rank tt_places_rank_file(const char *file)
 {
     for (size_t i = 0; i < rule_count; i++) {
         const char *part = rules[i].part;
@@ -54,7 +54,7 @@ static tt_code_rank rank_of(const tt_frame_walk *frame)
         return rank;
     tt_buf file = {0};
     if (tt_frames_text(frame, frame->file, &file))
-        rank = tt_memo_put(&ranks, frame->code_key, rank_of_file(file.at));
+        rank = tt_memo_put(&ranks, frame->code_key, tt_places_rank_file(file.at));
     free(file.at);
     return rank ? rank : TT_CODE_MACHINERY;
 }

@@ -19,6 +19,7 @@ bool tt_places_add_rule(const char *part, tt_code_rank rank);
 /* `own_thread` gives the calling thread's PyThreadState. NULL: stacks cannot be read any more. */
 void tt_places_enable(void *(*own_thread)(void));
 
+tt_code_rank tt_places_rank_file(const char *file);
 /* The calling thread's stack, which is empty if it cannot be read. */
 tt_frame_walk tt_places_own_stack(void);
 /* For tt_torch_host. */

@@ -48,7 +48,7 @@ static const kind_words words[TT_EV_KINDS] = {
     [TT_EV_SEGMENT_ALLOC] = {"segment_alloc", NULL, {NULL}},
     [TT_EV_SEGMENT_FREE] = {"segment_free", NULL, {NULL}},
     [TT_EV_REUSABLE] = {"reusable", NULL, {NULL}},
-    [TT_EV_LINE] = {"line", NULL, {NULL}},
+    [TT_EV_LINE] = {"line", NULL, {"resumed"}},
     [TT_EV_WEIGHT] = {"weight", NULL, {NULL}},
     [TT_EV_OP] = {"cpu_start", "cpu_end", SPAN_ARGS},
     [TT_EV_SCOPE] = {"scope_start", "scope_end", SPAN_ARGS},
@@ -109,7 +109,8 @@ static void put_args(events *e, tt_table *table, const tt_event *event, const tt
 static void put_amounts(tt_table *table, const tt_event *event)
 {
     unsigned kind = event->kind;
-    bool is_block = tt_is_memory(kind) || kind == TT_EV_ITER_CHUNK || kind == TT_EV_FAILED_CHUNK;
+    bool is_block =
+        tt_is_memory(kind) || kind == TT_EV_WEIGHT || kind == TT_EV_ITER_CHUNK || kind == TT_EV_FAILED_CHUNK;
     unsigned size = is_block ? TT_V_SIZE : TT_V_REQUEST;
     tt_put_int_if(table, (is_block || tt_is_tensor(kind)) && tt_has_value(event, TT_V_ADDRESS),
                   event->value[TT_V_ADDRESS]);

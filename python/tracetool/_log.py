@@ -3,13 +3,13 @@
 from . import _native
 
 
-def _encode(text: object) -> bytes:
+def encode(text: object) -> bytes:
     return str(text).replace("\0", " ").encode(errors="replace")
 
 
 def note(key: str, value: object) -> None:
-    _native.note(key, _encode(value))
+    _native.note(key, encode(value))
 
 
 def notice(topic: str, text: str) -> None:
-    _native.notice(topic, _encode(text))
+    _native.notice(topic, encode(text))

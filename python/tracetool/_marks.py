@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from . import _native
+from . import _lines, _native
 from ._native import capturing
 
 TYPE_CHECKING = False  # Every process of a job imports this, so it imports nothing that it can do without.
@@ -39,6 +39,12 @@ def step() -> None:
         _native.step()
 
 
+def reset() -> None:
+    """Have the log's memory statistics start afresh here. Nothing in the process is reset."""
+    if _mode() == _ON:
+        _native.reset()
+
+
 def span(name: str) -> AbstractContextManager[None]:
     """Name a range of time: `with tracetool.span("decode"): ...`."""
     mode = _mode()
@@ -69,7 +75,7 @@ class _Calls:
 
     def next(self) -> AbstractContextManager[None]:
         if self.warmup <= 0:
-            return _native.Span(self.name)
+            return _native.Span(self.name, True)
         self.warmup -= 1
         return _Pause()
 
@@ -131,7 +137,7 @@ if TYPE_CHECKING:
 
 
 def profile(function: Callable[..., Any] | None = None, /, *, warmup: int = 0) -> Callable[..., Any]:
-    """Record each call of a function as a span. Nothing is recorded during its first `warmup` calls under capture."""
+    """Record a function's calls and lines. Nothing is recorded during its first `warmup` calls under capture."""
     import functools
 
     if not isinstance(warmup, int) or warmup < 0:
@@ -142,6 +148,8 @@ def profile(function: Callable[..., Any] | None = None, /, *, warmup: int = 0) -
             return type(function)(decorate(function.__func__))
         if isinstance(function, type) or not callable(function):
             raise TypeError(f"@tracetool.profile is for functions, not {function!r}; for a warm-up, write warmup=N")
+        if _mode() != _COMPILING:
+            _lines.mark(function)
         wrapper = _wrap(function, _Calls(getattr(function, "__qualname__", type(function).__name__), warmup))
         # torch.compile keeps its cache, and counts recompilations, for each code object.
         wrapper.__code__ = wrapper.__code__.replace(co_name=getattr(function, "__name__", "call"))

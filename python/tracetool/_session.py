@@ -7,7 +7,7 @@ import gc
 import os
 import sys
 
-from . import _cuda, _imports, _log, _native, _stacks
+from . import _cuda, _imports, _lines, _log, _native, _stacks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,9 +18,10 @@ _DEFAULT_SAMPLE_RATE, _MOST_SAMPLES = 100, 1000
 
 
 class _Session:
-    def __init__(self, *, automatic_steps: bool, sample_rate: int, cuda: bool) -> None:
-        self.automatic_steps, self.sample_rate, self.cuda = automatic_steps, sample_rate, cuda
+    def __init__(self, *, automatic_steps: bool, sample_rate: int, cuda: bool, lines: bool) -> None:
+        self.automatic_steps, self.sample_rate, self.cuda, self.lines = automatic_steps, sample_rate, cuda, lines
         self.undo: list[Callable[[], object]] = []
+        self.undo_lines: list[Callable[[], object]] = []
 
     def start(self) -> None:
         global _current
@@ -34,6 +35,7 @@ class _Session:
         was_running = "torch" in sys.modules
         _imports.after_import("torch", lambda torch: self._start_torch(torch, was_running))
         _imports.after_import("multiprocessing.util", self._follow_children)
+        _lines.start(self.lines, self.undo_lines)
 
     def sample(self) -> None:
         try:
@@ -58,6 +60,8 @@ class _Session:
         """After a failure, the step in which it happened stays unfinished."""
         global _current
         _current = None
+        while self.undo_lines:
+            self.undo_lines.pop()()
         _native.stop_sampler()
         if not failed:
             _native.finish_steps()
@@ -110,6 +114,7 @@ def join_running_capture() -> None:
             automatic_steps=not os.environ.get("TRACETOOL_MANUAL_STEPS"),
             sample_rate=min(int(rate), _MOST_SAMPLES) if rate.isdecimal() else _DEFAULT_SAMPLE_RATE,
             cuda=not os.environ.get("TRACETOOL_NO_CUDA"),
+            lines=bool(os.environ.get("TRACETOOL_LINES")),
         ).start()
 
 
@@ -145,6 +150,7 @@ class record:
         manual_steps: bool = False,
         sample_rate: int = _DEFAULT_SAMPLE_RATE,
         cuda: bool = True,
+        lines: bool = False,
     ) -> None:
         if not isinstance(warmup, int) or warmup < 0:
             raise ValueError(f"warmup is a number of steps, 0 or more, not {warmup!r}")
@@ -152,7 +158,7 @@ class record:
             raise ValueError(f"sample_rate is a whole number from 0 to {_MOST_SAMPLES}, not {sample_rate!r}")
         self.path = os.path.abspath(path)
         self._warmup, self._steps = warmup, _list_steps(steps)
-        self._session = _Session(automatic_steps=not manual_steps, sample_rate=sample_rate, cuda=cuda)
+        self._session = _Session(automatic_steps=not manual_steps, sample_rate=sample_rate, cuda=cuda, lines=lines)
         self._owns_capture: list[bool] = []
 
     def __enter__(self) -> record:

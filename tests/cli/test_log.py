@@ -343,7 +343,7 @@ def test_what_a_newer_minor_version_adds_is_skipped_and_counted(novelty):
     if novelty == "record":
         records = [(9, "new", "strings"), *RECORDS]
     if novelty == "event":
-        events.insert(2, Event(20, events[1].time + 1, values=(1, None, 3, None)))
+        events.insert(2, Event(25, events[1].time + 1, values=(1, None, 3, None)))
     body = [names_block(records), events_block(events)]
     if novelty == "block":
         body.insert(1, Block(77, payload=b"\xff" * 9))

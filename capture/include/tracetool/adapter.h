@@ -45,6 +45,7 @@ TT_API void tt_notice(const char *topic, const char *text);
 typedef enum {
     TT_SPAN_OP = 32,
     TT_SPAN_SCOPE = 33,
+    TT_SPAN_FRAME = 34,  /* A function's, for as long as it runs: see tt_emit_line. */
     TT_SPAN_CALL = 35,   /* Into a device's runtime or driver. */
     TT_SPAN_KERNEL = 36, /* On a device, like the next three. */
     TT_SPAN_COPY = 37,
@@ -56,6 +57,14 @@ typedef enum {
 
 /* On the calling thread. tt_span_end ends it. */
 TT_API tt_span tt_emit_span_begin(tt_span_kind kind, tt_name name);
+
+/* A line of source begins in the thread's innermost frame, or, with `resumed`, goes on in a frame that has just begun.
+ * Lines and frames go under tt_capturing, and frames nest. The writer leaves them out while nothing is recorded: it
+ * ends the frames that are running, and begins them again afterwards. */
+TT_API void tt_emit_line(tt_name line, bool resumed);
+
+/* Under tt_capturing: a mark that is kept even in a pause or outside the chosen steps. */
+TT_API void tt_emit_lasting_mark(tt_name name);
 
 /* Which tensor an op read or made. */
 typedef struct {
@@ -73,6 +82,9 @@ typedef struct {
 TT_API tt_span tt_emit_op_call(tt_name op, tt_sequence sequence, const tt_tensor *inputs, size_t count);
 /* In place of tt_span_end. */
 TT_API void tt_emit_op_return(tt_span span, const tt_tensor *outputs, size_t count);
+
+/* The storage at that address holds a parameter or a buffer. `owner` has the module's name and the storage's device. */
+TT_API void tt_emit_weight(tt_name owner, uint64_t storage, uint64_t size);
 
 /* The clock that stamps events, in a unit of its own. */
 TT_API uint64_t tt_now(void);
