@@ -125,7 +125,9 @@ PyObject *tt_codes_list(void)
 /* Under a compiled function, torch.compile would take up `describe` too. */
 static PyObject *call_uncompiled(PyObject *function, PyObject *argument)
 {
-    PyObject *frames = PyDict_GetItemString(PyImport_GetModuleDict(), "torch._C._dynamo.eval_frame");
+    PyObject *native = PyDict_GetItemString(PyImport_GetModuleDict(), "torch._C");
+    PyObject *dynamo = native ? PyObject_GetAttrString(native, "_dynamo") : NULL;
+    PyObject *frames = dynamo ? PyObject_GetAttrString(dynamo, "eval_frame") : NULL;
     PyObject *compiler = frames ? PyObject_CallMethod(frames, "set_eval_frame", "O", Py_None) : NULL;
     PyErr_Clear();
     PyObject *result = PyObject_CallFunctionObjArgs(function, argument, NULL), *kind, *error, *traceback;
@@ -134,6 +136,8 @@ static PyObject *call_uncompiled(PyObject *function, PyObject *argument)
         Py_XDECREF(PyObject_CallMethod(frames, "set_eval_frame", "(N)", compiler));
         PyErr_Restore(kind, error, traceback);
     }
+    Py_XDECREF(dynamo);
+    Py_XDECREF(frames);
     return result;
 }
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "python/optimizers.h"
+#include "python/rss.h"
 
 enum { MOST_ROOTS = 64 };
 
@@ -39,7 +40,7 @@ static void (*observer)(bool needs_ops);
 
 /* For the hot path, which takes no lock unless `needs_look`. */
 static _Atomic unsigned stage_between; /* Of an op that is inside no cue. */
-static _Atomic unsigned curiosity;
+static _Atomic unsigned curiosity, resets;
 static atomic_bool needs_look, has_begun, is_worker, is_loading;
 
 typedef struct {
@@ -91,12 +92,18 @@ static bool has_model(const content *step)
     return step->forward || step->backward || step->update;
 }
 
+static void mark_end(void)
+{
+    tt_rss_emit();
+    tt_emit_iter_end(loop.number, NULL);
+}
+
 static void cut(void)
 {
     if (!atomic_exchange(&has_begun, true))
         take_rank();
     if (loop.marked)
-        tt_emit_iter_end(loop.number, NULL);
+        mark_end();
     if (loop.now.update)
         tt_optimizers_end_step(&optimizers, loop.now.unscales > 0);
     loop.curious &= !has_model(&loop.now);
@@ -323,7 +330,7 @@ void tt_loop_finish(void)
     if (loop.marked && is_mere_tail())
         tt_iter_cancel(loop.number);
     else if (loop.marked)
-        tt_emit_iter_end(loop.number, NULL);
+        mark_end();
     loop.number += loop.open;
     loop.open = loop.marked = loop.automatic = false;
     set_stage(TT_STAGE_NONE);
@@ -336,6 +343,8 @@ void tt_loop_reset(bool automatic)
     loop = (loop_state){.automatic = automatic, .curious = true};
     stage_between = is_worker ? TT_STAGE_DATA : TT_STAGE_NONE;
     has_begun = false;
+    resets++;
+    tt_rss_reset();
     if (observer)
         observer(true);
     unlock();
@@ -369,6 +378,11 @@ void tt_loop_observe(void (*on_step)(bool needs_ops))
 bool tt_loop_has_begun(void)
 {
     return has_begun;
+}
+
+unsigned tt_loop_epoch(void)
+{
+    return 2 * resets + has_begun;
 }
 
 void tt_loop_add_optimizer(uintptr_t optimizer, bool is_new, const uint64_t *parameters, size_t count)

@@ -16,6 +16,8 @@ void tt_loop_set_loading(bool on);
  * tt_loop_stage for every op. */
 void tt_loop_observe(void (*on_step)(bool needs_ops));
 bool tt_loop_has_begun(void);
+/* Changes with a new capture or process, and with its first step, before which nothing may have been kept. */
+unsigned tt_loop_epoch(void);
 
 /* Ends the open step and begins the next. From now on only this does. */
 void tt_loop_step(void);

@@ -9,6 +9,7 @@
 #include "format/map.h"
 #include "python/loop.h"
 #include "python/places.h"
+#include "python/weights.h"
 #include "torch/memo.h"
 
 enum { MOST_DEPTH = 128, MOST_VISITS = 1 << 16 };
@@ -21,7 +22,9 @@ typedef struct {
     char *path;
     tt_name name;      /* Defined at its first call. */
     uint64_t root_key; /* If it is known as part of no other: its place in `root_names`. */
-    uint32_t walk;
+    uintptr_t model;   /* The outermost module that holds it, or itself. */
+    uint64_t calls;    /* Of a model or, from outside, of its parts: those that were recorded in `epoch`. */
+    uint32_t walk, epoch;
     bool has_weights, was_trained;
 } module;
 
@@ -34,6 +37,7 @@ static struct {
     TT_VEC(module) all;
     tt_map by_address, root_names;
     uint32_t walks;
+    uintptr_t model; /* Of the modules that are being named. */
 } hook;
 
 static _Thread_local uintptr_t innermost;
@@ -117,7 +121,8 @@ static bool name_tree(PyObject *object, tt_buf *path, bool moves, unsigned depth
         return false;
     tt_map_take(&hook.root_names, m->root_key, 0);
     free(m->path);
-    *m = (module){m->address, m->watcher, strdup(path->at), .walk = hook.walks, .was_trained = m->was_trained};
+    *m = (module){m->address,          m->watcher,         strdup(path->at),
+                  .model = hook.model, .walk = hook.walks, .was_trained = m->was_trained};
     bool has_weights = has_own_weights(object);
     PyObject *children = field(object, "_modules");
     PyObject *items = children && PyDict_Check(children) ? PyDict_Items(children) : NULL;
@@ -147,6 +152,7 @@ static void name_root(PyObject *object, tt_buf *path)
         path->len = len;
         tt_buf_printf(path, "#%u", copy);
     }
+    hook.model = (uintptr_t)object;
     name_tree(object, path, false, 0);
     module *m = find((uintptr_t)object);
     if (m && tt_map_put(&hook.root_names, key, 0, 0))
@@ -181,7 +187,9 @@ static void name_stranger(PyObject *object, const module *caller, tt_buf *path)
 {
     unsigned visits = 0;
     tt_buf_printf(path, "%s", caller->path ? caller->path : "");
+    hook.model = caller->model;
     if (!add_path(path, (PyObject *)caller->address, object, 0, &visits)) {
+        hook.model = (uintptr_t)object;
         tt_buf_byte(path, '.');
         add_class(path, object);
     }
@@ -252,6 +260,56 @@ static __attribute__((noinline)) module *get_to_know(PyObject *object)
     return m;
 }
 
+/* `path` is for one that has been added since its model was named. */
+static void emit_weights(const tt_weights *weights, PyObject *object, tt_buf *path, uint32_t walk, unsigned depth)
+{
+    if (!find((uintptr_t)object)) {
+        hook.walks++;
+        name_tree(object, path, false, depth);
+    }
+    module *m = find((uintptr_t)object);
+    if (!m || !m->path || m->walk == walk || depth == MOST_DEPTH)
+        return;
+    m->walk = walk;
+    tt_buf own = {0};
+    tt_buf_printf(&own, "%s", m->path);
+    size_t len = own.len;
+    tt_weights_emit(weights, own.at, field(object, "_parameters"));
+    tt_weights_emit(weights, own.at, field(object, "_buffers"));
+    PyObject *children = field(object, "_modules");
+    PyObject *items = children && PyDict_Check(children) ? PyDict_Items(children) : NULL;
+    for (Py_ssize_t i = 0; items && i < PyList_Size(items); i++) {
+        PyObject *item = PyList_GetItem(items, i);
+        own.len = len;
+        tt_buf_byte(&own, '.');
+        add_text(&own, PyTuple_GetItem(item, 0));
+        emit_weights(weights, PyTuple_GetItem(item, 1), &own, walk, depth + 1);
+    }
+    Py_XDECREF(items);
+    free(own.at);
+}
+
+/* At a model's calls number 1, 2, 4, 8 and so on, since it may be moved or grow. */
+static void count_call(uintptr_t address)
+{
+    const module *called = find(address);
+    module *m = called ? find(called->model) : NULL;
+    if (!m && !(m = find(address)))
+        return;
+    m->calls = m->epoch == tt_loop_epoch() ? m->calls + 1 : 1;
+    m->epoch = tt_loop_epoch();
+    if (m->calls & (m->calls - 1))
+        return;
+    PyObject *model = Py_NewRef((PyObject *)m->address); /* NOLINT(performance-no-int-to-ptr): it is alive */
+    tt_weights weights;
+    if (tt_weights_begin(&weights, hook.adapter)) {
+        hook.model = (uintptr_t)model;
+        emit_weights(&weights, model, &(tt_buf){0}, ++hook.walks, 0);
+        tt_weights_end(&weights);
+    }
+    Py_DECREF(model);
+}
+
 static unsigned enter_root(PyObject *object, module *m)
 {
     tt_forward forward = {(uintptr_t)object, m->has_weights, hook.adapter->grad_is_enabled(), false};
@@ -271,9 +329,12 @@ static PyObject *call_module(PyObject *function, PyObject *const *args, size_t c
     if (TT_UNLIKELY(!m || !m->name.id) && !(m = get_to_know(object)))
         return hook.original(function, args, count, names);
     tt_name name = m->name;
+    bool is_model = !outer || m->model == m->address;
     unsigned entered = outer ? 0 : enter_root(object, m);
     if (!outer && tt_counting_steps())
         tt_loop_stage();
+    if (is_model && tt_recording())
+        count_call((uintptr_t)object);
     tt_span span = tt_recording() ? tt_emit_span_begin(TT_SPAN_MODULE, name) : (tt_span){0};
     innermost = (uintptr_t)object;
     PyObject *result = hook.original(function, args, count, names);

@@ -50,6 +50,11 @@ typedef struct {
 } tt_torch_host;
 
 typedef struct {
+    uint64_t address, size;
+    char device[32];
+} tt_storage;
+
+typedef struct {
     void (*start)(void);
     void (*stop)(void);
     /* Without detail, only the cues are followed, which spares PyTorch from gathering inputs and outputs. */
@@ -57,6 +62,8 @@ typedef struct {
     bool (*grad_is_enabled)(void);
     /* Whether a compiler is running the model on fake tensors. */
     bool (*is_tracing)(void);
+    /* Of a TensorImpl. False if it has no memory of its own. */
+    bool (*read_storage)(const void *tensor, tt_storage *out);
 } tt_torch_adapter;
 
 TT_API const tt_torch_adapter *tt_torch_open(const tt_torch_host *host);

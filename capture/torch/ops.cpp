@@ -1,5 +1,6 @@
 // Records every op through PyTorch's own callbacks. Built on first use against the user's PyTorch, with NDEBUG as that
 // was: without it RecordFunction has another layout.
+#include <cstdio>
 #include <cstring>
 #include <string_view>
 
@@ -234,12 +235,25 @@ bool grad_is_enabled()
     return c10::GradMode::is_enabled();
 }
 
+bool read_storage(const void *impl, tt_storage *out)
+{
+    const auto &tensor = *static_cast<const c10::TensorImpl *>(impl);
+    out->address = identify(tensor, 0).storage;
+    if (!out->address)
+        return false;
+    c10::SymInt size = tensor.unsafe_storage().sym_nbytes();
+    out->size = size.is_heap_allocated() ? 0 : uint64_t(size.as_int_unchecked());
+    std::snprintf(out->device, sizeof out->device, "%s", Fields::device(tensor).str().c_str());
+    return out->size != 0;
+}
+
 } // namespace
 } // namespace tt
 
 const tt_torch_adapter *tt_torch_open(const tt_torch_host *host)
 {
-    static const tt_torch_adapter adapter = {tt::start, tt::stop, tt::set_detail, tt::grad_is_enabled, tt::is_tracing};
+    static const tt_torch_adapter adapter = {tt::start,           tt::stop,       tt::set_detail,
+                                             tt::grad_is_enabled, tt::is_tracing, tt::read_storage};
     tt::host = host;
     return &adapter;
 }

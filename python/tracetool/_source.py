@@ -47,6 +47,8 @@ def learn_names() -> None:
 
 
 def _lines_of(code: CodeType) -> list[str]:
+    if os.path.exists(code.co_filename) and not os.path.isfile(code.co_filename):
+        return []  # What is left in a pipe is the program's.
     try:
         linecache.checkcache(code.co_filename)
         # Python 3.13 and later keep what was typed, or given with -c, by its code.

@@ -20,6 +20,7 @@ from pathlib import Path
 from analyses import bench_false_alarms, bench_summary
 from gpu import bench_gpu
 from heap import bench_heap
+from lines import bench_lines
 from pytorch import LONG_LOG, bench_pytorch
 
 HERE = Path(__file__).resolve().parent
@@ -217,6 +218,7 @@ def main():
     bench_summary(TOOL, LONG_LOG, ours, race, report)
     bench_false_alarms(TOOL, torch_python, report)
     bench_heap(BUILD, Job, race, report)
+    bench_lines(TOOL, [sys.executable, torch_python], report)
     bench_size(real)
     bench_growth(
         [
