@@ -35,7 +35,7 @@ typedef struct {
 struct tt_line_walk {
     bool has_lines, failed;
     size_t stride;
-    int8_t slots[TT_QUANTITIES][TT_POOLS]; /* Into `followed`, plus one. */
+    uint8_t slots[TT_QUANTITIES][TT_POOLS]; /* Into `followed`, plus one. */
     thread *threads;
     session *sessions;
     int64_t *levels;
@@ -47,6 +47,7 @@ struct tt_line_walk {
     TT_VEC(uint32_t) block_paths;
     TT_VEC(uint8_t) accounts; /* Whether each is followed. */
     const tt_event *event;
+    uint32_t path; /* That the event's block is charged to, in place of the running lines; or 0. */
 };
 
 bool tt_lines_follow(const tt_line_profile *p, const tt_account *account)
@@ -231,29 +232,70 @@ static bool is_backward(const tt_line_profile *p)
     return t->serial && t->phase == TT_IN_BACKWARD;
 }
 
+static uint32_t path_of_place(tt_line_profile *p, uint32_t place)
+{
+    uint32_t line = line_of(p, p->replay.session, place);
+    return line == TT_NONE ? 0 : path_through(p->walk, 0, line);
+}
+
 static void born(void *context, uint32_t block, bool is_earlier)
 {
     tt_line_profile *p = context;
     tt_line_walk *w = p->walk;
     const tt_node *forward = tt_flow_forward(&p->owners.flow);
-    uint32_t index = p->charge_forward && forward ? forward->tag : 0;
     const tt_origin_of_block *origin = w->has_lines ? NULL : tt_owners_born(&p->owners, block, is_earlier);
-    if (origin) {
-        uint32_t line = line_of(p, p->replay.session, p->owners.all.at[origin->owner].key.place);
-        index = line == TT_NONE ? 0 : path_through(w, 0, line);
-    }
+    uint32_t index = origin                         ? path_of_place(p, p->owners.all.at[origin->owner].key.place)
+                     : p->charge_forward && forward ? forward->tag
+                                                    : 0;
     if (!(w->failed |= !TT_EXTEND(w->block_paths, (size_t)block + 1)))
         w->block_paths.at[block] = index;
 }
 
 /* The backward pass frees its own scratch, which goes with the line that was charged for it. */
-static uint32_t path_charged(const tt_line_profile *p, const tt_memory_change *change)
+static uint32_t path_charged(tt_line_profile *p, const tt_memory_change *change)
 {
-    const tt_line_walk *w = p->walk;
-    if (change->block != TT_NONE)
-        return !w->has_lines || is_backward(p) ? w->block_paths.at[change->block] : 0;
+    tt_line_walk *w = p->walk;
     const tt_node *forward = w->has_lines && p->charge_forward ? tt_flow_forward(&p->owners.flow) : NULL;
-    return forward ? forward->tag : 0;
+    if (change->block != TT_NONE)
+        w->path = !w->has_lines || is_backward(p) ? w->block_paths.at[change->block] : 0;
+    else if (!w->path && w->has_lines)
+        return forward ? forward->tag : 0;
+    else if (!w->path) /* A segment. */
+        return path_of_place(p, 0);
+    return w->path;
+}
+
+static void charge(tt_line_profile *p, const tt_memory_change *change, size_t followed)
+{
+    tt_line_walk *w = p->walk;
+    size_t total = change->amount > 0 ? TT_M_ALLOCATED : TT_M_FREED;
+    int64_t amount = change->amount > 0 ? change->amount : tt_minus(0, change->amount);
+    uint32_t at = path_charged(p, change), latest = w->sessions[change->session].latest;
+    /* A device's backward pass has a thread of its own, which works for the line that waits for it. */
+    thread *t = &w->threads[w->event->track];
+    t = !t->calls.len && latest && is_backward(p) ? &w->threads[latest - 1] : t;
+    if (!at && t->calls.len)
+        t->figures.at[followed * TT_MEASURES + total] = tt_plus(t->figures.at[followed * TT_MEASURES + total], amount);
+    for (; at; at = w->paths.at[at].outer) {
+        int64_t *sums = tt_line_figures(p, w->paths.at[at].line, followed);
+        p->lines.at[w->paths.at[at].line].has_run = true;
+        sums[total] = tt_plus(sums[total], amount);
+    }
+}
+
+static void move_level(tt_line_profile *p, const tt_memory_change *change, unsigned pool)
+{
+    tt_line_walk *w = p->walk;
+    const session *s = &w->sessions[change->session];
+    size_t slot = w->slots[change->quantity][pool];
+    if (!slot--)
+        return;
+    s->levels[slot] = tt_plus(s->levels[slot], change->amount);
+    if (!tt_replay_is_inside(&p->replay, change->session))
+        return;
+    raise_threads(w, s, slot);
+    if (!change->is_quiet)
+        charge(p, change, slot);
 }
 
 static void changed(void *context, const tt_memory_change *change)
@@ -264,32 +306,21 @@ static void changed(void *context, const tt_memory_change *change)
         w->failed = !TT_PUSH(w->accounts, tt_lines_follow(p, &p->replay.accounts.all.at[i]));
     if (w->failed || !w->accounts.at[change->account])
         return;
-    const session *s = &w->sessions[change->session];
-    for (unsigned pool = change->pool;; pool = TT_POOL_ALL) {
-        int slot = w->slots[change->quantity][pool];
-        size_t i = (size_t)slot - 1, total = change->amount > 0 ? TT_M_ALLOCATED : TT_M_FREED;
-        if (slot)
-            s->levels[i] = tt_plus(s->levels[i], change->amount);
-        if (slot && tt_replay_is_inside(&p->replay, change->session)) {
-            int64_t amount = change->is_quiet ? 0 : change->amount > 0 ? change->amount : tt_minus(0, change->amount);
-            uint32_t at = path_charged(p, change);
-            /* A device's backward pass has a thread of its own, which works for the line that waits for it. */
-            thread *t = &w->threads[w->event->track];
-            t = !t->calls.len && s->latest && is_backward(p) ? &w->threads[s->latest - 1] : t;
-            if (!at && t->calls.len)
-                t->figures.at[i * TT_MEASURES + total] = tt_plus(t->figures.at[i * TT_MEASURES + total], amount);
-            for (; at && !change->is_quiet; at = w->paths.at[at].outer) {
-                int64_t *sums = tt_line_figures(p, w->paths.at[at].line, i);
-                p->lines.at[w->paths.at[at].line].has_run = true;
-                sums[total] = tt_plus(sums[total], amount);
-                sums[TT_M_CURRENT] = w->has_lines || total == TT_M_FREED ? sums[TT_M_CURRENT] : s->levels[i];
-                raise_to(&sums[TT_M_PEAK], total == TT_M_ALLOCATED ? s->levels[i] : 0);
-            }
-            raise_threads(w, s, i);
+    move_level(p, change, TT_POOL_ALL);
+    if (change->pool != TT_POOL_ALL)
+        move_level(p, change, change->pool);
+}
+
+/* Lines that are charged without running see the levels only just after their allocations. */
+static void show_levels(tt_line_profile *p, uint32_t index)
+{
+    const tt_line_walk *w = p->walk;
+    for (uint32_t at = w->path; at; at = w->paths.at[at].outer)
+        for (size_t i = 0; i < p->followed.len; i++) {
+            int64_t *sums = tt_line_figures(p, w->paths.at[at].line, i);
+            raise_to(&sums[TT_M_PEAK], w->sessions[index].levels[i]);
+            sums[TT_M_CURRENT] = w->has_lines ? sums[TT_M_CURRENT] : w->sessions[index].levels[i];
         }
-        if (pool == TT_POOL_ALL)
-            return;
-    }
 }
 
 static void start_afresh(tt_line_profile *p, uint32_t index, int64_t time)
@@ -309,6 +340,7 @@ static bool see(tt_line_profile *p, const tt_event *event, const tt_context *con
 {
     tt_line_walk *w = p->walk;
     w->event = event;
+    w->path = 0;
     tt_owners_see(&p->owners, event, context);
     thread *t = &w->threads[event->track];
     uint32_t index = p->query->steps.session_of_track[event->track];
@@ -331,6 +363,8 @@ static bool see(tt_line_profile *p, const tt_event *event, const tt_context *con
         end_call(p, t, context->slot, index, event->time);
     else if (is_call)
         begin_call(p, event, context->slot, index);
+    else if (w->path && event->kind == TT_EV_ALLOC)
+        show_levels(p, index);
     else if (tt_replay_resets(&p->replay, event))
         start_afresh(p, index, event->time);
     return true;
@@ -355,7 +389,7 @@ static bool prepare(tt_line_profile *p)
     for (size_t i = 0; i < sessions; i++)
         w->sessions[i].levels = w->levels + i * p->followed.len;
     for (size_t i = 0; i < p->followed.len; i++)
-        w->slots[p->followed.at[i].quantity][p->followed.at[i].pool] = (int8_t)(i + 1);
+        w->slots[p->followed.at[i].quantity][p->followed.at[i].pool] = (uint8_t)(i + 1);
     p->replay.watcher = (tt_replay_watcher){p, born, NULL, changed};
     p->replay.accounts.moved = moved;
     p->replay.accounts.context = p;

@@ -231,7 +231,7 @@ static void a_jump_restates_a_checkpoint_of_several_blocks(void **state)
     memory_file file = memory_file_with(tt_buf_view(&log.bytes));
     tt_trace *trace;
     tt_stream *stream;
-    const tt_wanted_steps wanted = {&(tt_step_span){LAST_STEP, LAST_STEP}, 1};
+    const tt_wanted_steps wanted = {.at = &(tt_step_span){LAST_STEP, LAST_STEP}, .count = 1};
     assert_ok(tt_trace_open((const char *[]){file.path}, 1, NULL, &trace, &err));
     assert_ok(tt_trace_stream(trace, 0, 1, &wanted, &stream, &err));
     tt_event_vec got = {0};
