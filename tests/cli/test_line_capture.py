@@ -98,11 +98,14 @@ def test_a_frame_has_its_name_and_its_text(python):
 
 def test_a_cell_has_its_text_and_a_long_file_is_cut_at_a_line():
     cell = "@tracetool.profile\ndef typed():\n    pass\n"
-    source = f"""import linecache, tracetool
+    source = (
+        f"""import linecache, tracetool
 linecache.cache["<ipython-input-1>"] = (0, None, {cell!r}.splitlines(True), "<ipython-input-1>")
 exec(compile({cell!r}, "<ipython-input-1>", "exec"))
 typed()
-""" + ("#" * 999 + "\n") * 1100
+"""
+        + ("#" * 999 + "\n") * 1100
+    )
     recorded(source, "--lines")
     assert Profile().frames["typed"]["source"] == cell
     texts = [json.loads(row["args"])["source"] for row in events() if row["event"] == "frame_start"]
