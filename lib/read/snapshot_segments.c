@@ -58,10 +58,13 @@ static bool is_same(const tt_snapshot_segment *a, const tt_snapshot_segment *b)
 static bool extend(tt_snapshot_segments *list, const cell *c, unsigned moment)
 {
     const tt_snapshot_segment *owner = c->owner[moment];
-    tt_snapshot_segment *last = list->len ? &list->at[list->len - 1] : NULL, part = *owner;
+    tt_snapshot_segment part = *owner;
     part.address = c->address;
     part.size = c[1].address - c->address;
-    if (!last || last->address + last->size != c->address || !is_same(c[-1].owner[moment], owner) ||
+    if (!list->len)
+        return TT_PUSH(*list, part);
+    tt_snapshot_segment *last = &list->at[list->len - 1];
+    if (last->address + last->size != c->address || !is_same(c[-1].owner[moment], owner) ||
         ((last->flags | owner->flags) & TT_SITE_POOL) == TT_SITE_POOL)
         return TT_PUSH(*list, part);
     last->size += part.size;

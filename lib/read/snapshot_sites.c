@@ -37,17 +37,18 @@ tt_snapshot_sites *tt_snapshot_sites_new(void)
     return calloc(1, sizeof(tt_snapshot_sites));
 }
 
-void tt_snapshot_sites_free(tt_snapshot_sites *c)
+void tt_snapshot_sites_free(tt_snapshot_sites *sites)
 {
-    if (!c)
+    if (!sites)
         return;
-    tt_map *maps[] = {&c->frame_of, &c->stack_of, &c->lane_of, &c->site_of};
-    void *arrays[] = {c->frames.at, c->stacks.at, c->items.at, c->text.at, c->json.at, c->repaired.at};
+    tt_map *maps[] = {&sites->frame_of, &sites->stack_of, &sites->lane_of, &sites->site_of};
+    void *arrays[] = {sites->frames.at, sites->stacks.at, sites->items.at,
+                      sites->text.at,   sites->json.at,   sites->repaired.at};
     for (size_t i = 0; i < TT_COUNT(maps); i++)
         tt_map_free(maps[i]);
     for (size_t i = 0; i < TT_COUNT(arrays); i++)
         free(arrays[i]);
-    free(c);
+    free(sites);
 }
 
 static tt_names *names_of(const tt_snapshot *s)

@@ -77,6 +77,12 @@ static tt_str without_overload(tt_str name)
                                            {"min_dim_min", "min"},
                                            {"sort_values", "sort"},
                                            {"topk_values", "topk"}};
+    static const char *const whole[] = {
+        "take_along_dim",   "norm_except_dim", "unique_dim", "affine_grid_generator", "cudnn_affine_grid_generator",
+        "_convolution_mode"};
+    for (size_t i = 0; i < TT_COUNT(whole); i++)
+        if (tt_str_equal(name, tt_cstr(whole[i])))
+            return name;
     for (size_t i = 1; i + 1 < name.len; i++)
         if (name.at[i] == '_' && name.at[i + 1] >= 'A' && name.at[i + 1] <= 'Z')
             name.len = i;

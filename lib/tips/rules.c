@@ -129,7 +129,7 @@ static const struct {
 } lacks[] = {
     {TORCH, "the trace has no PyTorch ops"},
     {DEVICE, "the trace has no GPU work with its launches"},
-    {ALLOCATORS, "the trace has no allocations and no GPU calls"},
+    {ALLOCATORS, "the trace has no CPU allocations and no GPU calls"},
     {SHAPES, "the ops have no types and shapes; profile with record_shapes=True"},
     {STEPS, "the trace has no steps; --step-marker can cut some"},
     {VERSIONS, "this release of PyTorch does not number its compiled regions"},

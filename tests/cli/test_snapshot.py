@@ -13,7 +13,7 @@ from pathlib import Path
 import allocator_model as model
 import pytest
 from allocator_model import FREE, LIVE, MIB, PENDING, SITE_PACKAGES, Allocator, churn, frame
-from support import info, parse, rows, run
+from support import SANITIZED, info, parse, rows, run
 
 STACKS = model.make_stacks(12, 4)
 TORCH = f"{SITE_PACKAGES}/torch"
@@ -223,7 +223,7 @@ def test_a_stack_that_many_entries_share_is_worked_out_once():
 
 def test_a_cut_pickle_is_an_error_at_its_end():
     data = pickle.dumps(busy_snapshot(6))
-    for cut in [*range(2, 20), *random.Random(1).sample(range(20, len(data)), 25), len(data) - 1]:
+    for cut in [2, 10, 11, 15, len(data) - 1, *random.Random(1).sample(range(2, len(data)), 5 if SANITIZED else 100)]:
         assert f"byte {cut}: the pickle is cut off" in run("info", put(data[:cut]), status=1).stderr
     assert "ignored what follows" in run("info", put(data + data)).stderr
 
@@ -232,7 +232,7 @@ def test_changed_bytes_give_an_answer_or_an_error():
     rng, outcomes = random.Random(2), set()
     data = pickle.dumps(busy_snapshot(15))
     numbers = [at + 1 for op, _, at in pickletools.genops(data) if op.name.startswith(("BININT", "BINGET", "LONG1"))]
-    for n in range(70):
+    for n in range(24 if SANITIZED else 150):
         changed = bytearray(data)
         for _ in range(rng.randint(1, 3)):
             changed[rng.choice(numbers) + rng.randrange(2) if n % 2 else rng.randrange(2, len(data))] ^= (
@@ -418,6 +418,7 @@ def test_frames_give_the_op_the_phase_and_the_kind():
     cases = [
         ([op("empty_memory_format"), op("addmm"), op("linear"), call], ("aten::linear", "forward", None)),
         ([op("add__Tensor"), step], ("aten::add_", "optimizer", None)),
+        ([op("take_along_dim")], ("aten::take_along_dim", None, None)),
         ([op("sum_dim_IntList"), node], ("aten::sum", "backward", None)),
         ([node, frame("torch::autograd::Engine::thread_main()")], ("MmBackward0", "backward", None)),
         ([call, torch("backward", "utils/checkpoint")], (None, "backward", None)),
