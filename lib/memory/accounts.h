@@ -28,6 +28,7 @@ typedef struct {
 typedef struct {
     tt_query *query;
     bool per_sess;
+    bool are_plain; /* No allocator rounds a size or delays a free, so the quantities that would repeat are not kept. */
     TT_VEC(tt_account) all;
     tt_map index;
     tt_interner devices;
@@ -71,6 +72,16 @@ static inline bool tt_account_knows(const tt_account *account, tt_statistic whic
     unsigned unknown = account->unknown[which.quantity];
     return !((which.measure <= TT_M_PEAK ? unknown | account->unknown_level[which.quantity] : unknown) >> which.pool &
              1);
+}
+
+/* The one that is kept in its place. */
+static inline tt_quantity tt_kept_quantity(const tt_accounts *accounts, tt_quantity quantity)
+{
+    bool repeats_bytes = quantity == TT_Q_ACTIVE_BYTES || quantity == TT_Q_REQUESTED_BYTES;
+    return !accounts->are_plain      ? quantity
+           : repeats_bytes           ? TT_Q_ALLOCATED_BYTES
+           : quantity == TT_Q_ACTIVE ? TT_Q_ALLOCATION
+                                     : quantity;
 }
 
 static inline int64_t tt_account_level(const tt_account *account, tt_quantity quantity)

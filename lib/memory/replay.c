@@ -62,6 +62,8 @@ HOT void count_allocated(tt_replay *r, tt_allocator *a, uint32_t index, int64_t 
 
 HOT void count_active(tt_replay *r, uint32_t index, int64_t sign)
 {
+    if (r->accounts.are_plain)
+        return;
     const tt_block *block = &r->blocks.all.at[index];
     tt_memory_change to = of_block(r, index);
     change(r, to, TT_Q_ACTIVE, sign);
@@ -96,7 +98,10 @@ HOT void release(tt_replay *r, tt_allocator *a, uint32_t index)
     count_active(r, index, -1);
     if (r->blocks.all.at[index].state == TT_BLOCK_LIVE)
         end_life(r, a, index);
-    (r->blocks.all.at[index].in_segment ? tt_blocks_give_back : tt_blocks_recycle)(&r->blocks, index);
+    if (r->blocks.all.at[index].in_segment)
+        tt_blocks_give_back(&r->blocks, index);
+    else
+        tt_blocks_recycle(&r->blocks, index);
 }
 
 /* What is at an address that is handed out again was freed, whether or not the trace says so. */
@@ -165,10 +170,14 @@ HOT uint32_t add_loose_block(tt_replay *r, tt_allocator *a, uint32_t allocator, 
 {
     bool has_address = tt_has_value(event, TT_V_ADDRESS);
     uint64_t address = has_address ? (uint64_t)event->value[TT_V_ADDRESS] : 0;
-    uint32_t index = has_address ? tt_map_get(&r->blocks.by_address, address, allocator) : TT_NONE;
-    if (TT_UNLIKELY(index != TT_NONE))
-        evict(r, a, index);
-    if ((index = tt_blocks_new(&r->blocks)) == TT_NONE)
+    tt_map *map = &r->blocks.by_address;
+    tt_map_slot *slot = has_address && map->len ? tt_map_probe(map, address, allocator) : NULL;
+    if (TT_UNLIKELY(slot && slot->value != TT_NONE)) {
+        evict(r, a, slot->value);
+        slot = NULL;
+    }
+    uint32_t index = tt_blocks_new(&r->blocks);
+    if (index == TT_NONE)
         return TT_NONE;
     int64_t size = size_of(event);
     r->blocks.all.at[index] = (tt_block){.address = address,
@@ -177,7 +186,12 @@ HOT uint32_t add_loose_block(tt_replay *r, tt_allocator *a, uint32_t allocator, 
                                          .allocator = allocator,
                                          .state = TT_BLOCK_LIVE,
                                          .pool = a->has_pools ? (uint8_t)tt_pool_of_request(size) : TT_POOL_ALL};
-    bool ok = has_address ? tt_map_put(&r->blocks.by_address, address, allocator, index) : stack_by_size(r, index);
+    if (TT_LIKELY(slot && map->len * 2 < map->cap)) {
+        *slot = (tt_map_slot){address, allocator, index};
+        map->len++;
+        return index;
+    }
+    bool ok = has_address ? tt_map_put(map, address, allocator, index) : stack_by_size(r, index);
     return ok ? index : TT_NONE;
 }
 

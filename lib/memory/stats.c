@@ -62,7 +62,7 @@ static void put(tt_memory_answer *a, tt_table *table, const void *given)
     tt_put_text(table, tt_cstr(tt_pool_names[r->pool]));
     for (unsigned measure = 0; measure < TT_MEASURES; measure++) {
         bool knows = tt_account_knows(account, (tt_statistic){r->quantity, r->pool, (uint8_t)measure});
-        int64_t value = account->gauges[r->quantity][r->pool].measure[measure];
+        int64_t value = account->gauges[tt_kept_quantity(&a->replay.accounts, r->quantity)][r->pool].measure[measure];
         tt_size_text words = r->quantity >= TT_Q_ALLOCATED_BYTES ? tt_size_words(value) : tt_count_words(value);
         if (a->opts.for_people)
             tt_put_text(table, tt_cstr(knows ? words.text : ""));

@@ -21,9 +21,9 @@ typedef struct {
     bool holds;
 } timeline;
 
-static int64_t level_of(const tt_account *account, tt_quantity quantity)
+static int64_t level_of(const tt_replay *r, const tt_account *account, tt_quantity quantity)
 {
-    return tt_knows_level(account, quantity) ? tt_account_level(account, quantity) : -1;
+    return tt_knows_level(account, quantity) ? tt_account_level(account, tt_kept_quantity(&r->accounts, quantity)) : -1;
 }
 
 static void flush(tt_memory_answer *a)
@@ -46,8 +46,8 @@ static void see(tt_memory_answer *a, const tt_event *event, const tt_context *co
         flush(a);
     t->held = (point){event->time,
                       tt_account_level(account, TT_Q_ALLOCATED_BYTES),
-                      level_of(account, TT_Q_RESERVED_BYTES),
-                      level_of(account, TT_Q_REQUESTED_BYTES),
+                      level_of(r, account, TT_Q_RESERVED_BYTES),
+                      level_of(r, account, TT_Q_REQUESTED_BYTES),
                       r->account,
                       r->accounts.sessions[account->session].step};
     t->holds = true;
