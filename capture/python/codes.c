@@ -18,11 +18,14 @@ static struct {
 /* Stands for any that has turned out not to be the user's. */
 static tt_code others;
 
+tt_code *tt_latest_code;
+
 static void forget(void *extra)
 {
     tt_code *code = extra;
     if (!code || code == &others)
         return;
+    tt_latest_code = NULL;
     if ((*code->link = code->next))
         code->next->link = code->link;
     free(code->file);
@@ -85,7 +88,7 @@ static __attribute__((noinline)) tt_code *meet(PyObject *object)
     return NULL;
 }
 
-tt_code *tt_code_of(PyObject *object)
+tt_code *tt_code_look_up(PyObject *object)
 {
     void *extra = NULL;
     if (!codes.describe || codes.get(object, codes.index, &extra) != 0)
@@ -93,11 +96,12 @@ tt_code *tt_code_of(PyObject *object)
     tt_code *code = extra;
     if (!code)
         return codes.all ? meet(object) : NULL;
-    return code->is_marked || (codes.all && code != &others) ? code : NULL;
+    return code->is_marked || (codes.all && code != &others) ? tt_latest_code = code : NULL;
 }
 
 void tt_codes_watch(PyObject *describe, bool all_of_the_users)
 {
+    tt_latest_code = NULL;
     Py_XDECREF(codes.describe);
     codes.describe = describe && prepare() ? Py_NewRef(describe) : NULL;
     codes.all = codes.describe && all_of_the_users;

@@ -7,7 +7,7 @@
 
 #include "format/map.h"
 
-/* A watched code object, with which it dies. */
+/* What is known of a watched code object. It dies with that. */
 typedef struct tt_code {
     PyObject *object;
     struct tt_code *next, **link;
@@ -28,7 +28,15 @@ void tt_codes_watch(PyObject *describe, bool all_of_the_users);
 bool tt_codes_are_watched(void);
 bool tt_codes_are_all_watched(void);
 /* NULL if it is not watched. */
-tt_code *tt_code_of(PyObject *object);
+tt_code *tt_code_look_up(PyObject *object);
+/* What that last found, if it is still watched. */
+extern tt_code *tt_latest_code;
+
+static inline tt_code *tt_code_of(PyObject *object)
+{
+    return TT_LIKELY(tt_latest_code && tt_latest_code->object == object) ? tt_latest_code : tt_code_look_up(object);
+}
+
 /* A list of all that are or were. */
 PyObject *tt_codes_list(void);
 /* Gives it its name. False, with the exception, if a signal's handler raised one meanwhile. */

@@ -121,8 +121,12 @@ static bool name_tree(PyObject *object, tt_buf *path, bool moves, unsigned depth
         return false;
     tt_map_take(&hook.root_names, m->root_key, 0);
     free(m->path);
-    *m = (module){m->address,          m->watcher,         strdup(path->at),
-                  .model = hook.model, .walk = hook.walks, .was_trained = m->was_trained};
+    *m = (module){.address = m->address,
+                  .watcher = m->watcher,
+                  .path = strdup(path->at),
+                  .model = hook.model,
+                  .walk = hook.walks,
+                  .was_trained = m->was_trained};
     bool has_weights = has_own_weights(object);
     PyObject *children = field(object, "_modules");
     PyObject *items = children && PyDict_Check(children) ? PyDict_Items(children) : NULL;
@@ -260,13 +264,8 @@ static __attribute__((noinline)) module *get_to_know(PyObject *object)
     return m;
 }
 
-/* `path` is for one that has been added since its model was named. */
-static void emit_weights(const tt_weights *weights, PyObject *object, tt_buf *path, uint32_t walk, unsigned depth)
+static void emit_weights(const tt_weights *weights, PyObject *object, uint32_t walk, unsigned depth)
 {
-    if (!find((uintptr_t)object)) {
-        hook.walks++;
-        name_tree(object, path, false, depth);
-    }
     module *m = find((uintptr_t)object);
     if (!m || !m->path || m->walk == walk || depth == MOST_DEPTH)
         return;
@@ -279,11 +278,15 @@ static void emit_weights(const tt_weights *weights, PyObject *object, tt_buf *pa
     PyObject *children = field(object, "_modules");
     PyObject *items = children && PyDict_Check(children) ? PyDict_Items(children) : NULL;
     for (Py_ssize_t i = 0; items && i < PyList_Size(items); i++) {
-        PyObject *item = PyList_GetItem(items, i);
-        own.len = len;
-        tt_buf_byte(&own, '.');
-        add_text(&own, PyTuple_GetItem(item, 0));
-        emit_weights(weights, PyTuple_GetItem(item, 1), &own, walk, depth + 1);
+        PyObject *item = PyList_GetItem(items, i), *child = PyTuple_GetItem(item, 1);
+        if (!find((uintptr_t)child)) { /* It has been added since its model was named. */
+            own.len = len;
+            tt_buf_byte(&own, '.');
+            add_text(&own, PyTuple_GetItem(item, 0));
+            hook.walks++;
+            name_tree(child, &own, false, depth + 1);
+        }
+        emit_weights(weights, child, walk, depth + 1);
     }
     Py_XDECREF(items);
     free(own.at);
@@ -304,7 +307,7 @@ static void count_call(uintptr_t address)
     tt_weights weights;
     if (tt_weights_begin(&weights, hook.adapter)) {
         hook.model = (uintptr_t)model;
-        emit_weights(&weights, model, &(tt_buf){0}, ++hook.walks, 0);
+        emit_weights(&weights, model, ++hook.walks, 0);
         tt_weights_end(&weights);
     }
     Py_DECREF(model);

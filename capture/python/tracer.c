@@ -16,6 +16,9 @@ static struct {
     int (*set)(PyThreadState *thread, trace_function function, PyObject *argument);
     int (*last_offset)(PyFrameObject *frame); /* 3.10 lacks it. */
     tt_map holds;                             /* How many marked calls each PyThreadState has begun and not finished. */
+    /* Spares most lines the look-up. Any other event clears it, so it does not outlive its frame. */
+    const PyFrameObject *frame;
+    tt_code *code;
 } tracer;
 
 static trace_function function_of(const PyThreadState *thread)
@@ -38,6 +41,7 @@ static int offset_in(PyFrameObject *frame)
 static void set_function(PyThreadState *thread, trace_function function)
 {
     tracer.is_setting = true;
+    tracer.frame = NULL;
     if (tracer.set(thread, function, NULL) != 0)
         PyErr_Clear();
     tracer.is_setting = false;
@@ -49,13 +53,13 @@ static bool is_needed(const PyThreadState *thread)
                          tt_map_get(&tracer.holds, (uintptr_t)thread, 0) != TT_NONE);
 }
 
-static int trace(PyObject *unused, PyFrameObject *frame, int event, PyObject *argument)
+static __attribute__((noinline)) int see_event(PyFrameObject *frame, int event)
 {
-    (void)unused;
-    (void)argument;
     PyObject *object = (PyObject *)PyFrame_GetCode(frame);
     tt_code *code = tt_code_of(object);
     Py_DECREF(object);
+    tracer.frame = event == ON_LINE && tracer.on ? frame : NULL;
+    tracer.code = code;
     if (event == ON_LINE)
         return !code || tt_lines_hit(code, PyFrame_GetLineNumber(frame)) ? 0 : -1;
     if (event == ON_CALL)
@@ -65,6 +69,15 @@ static int trace(PyObject *unused, PyFrameObject *frame, int event, PyObject *ar
     if (event == ON_RETURN && !tt_lines_are_open() && !is_needed(PyThreadState_Get()))
         set_function(PyThreadState_Get(), NULL);
     return 0;
+}
+
+static int trace(PyObject *unused, PyFrameObject *frame, int event, PyObject *argument)
+{
+    (void)unused;
+    (void)argument;
+    if (event != ON_LINE || frame != tracer.frame)
+        return see_event(frame, event);
+    return !tracer.code || tt_lines_hit(tracer.code, PyFrame_GetLineNumber(frame)) ? 0 : -1;
 }
 
 static void give_way(void)
@@ -130,6 +143,7 @@ static PyObject *start_tracer(PyObject *module, PyObject *unused)
         (PyThreadState * (*)(PyThreadState *)) dlsym(RTLD_DEFAULT, "PyThreadState_Next");
     tracer.set = (__typeof__(tracer.set))dlsym(RTLD_DEFAULT, "_PyEval_SetTrace");
     tracer.last_offset = (__typeof__(tracer.last_offset))dlsym(RTLD_DEFAULT, "PyFrame_GetLasti");
+    tracer.frame = NULL;
     tracer.on = tracer.set && first && next;
     for (PyThreadState *thread = tracer.on && tt_codes_are_all_watched() ? first(PyInterpreterState_Get()) : NULL;
          thread; thread = next(thread))
@@ -146,6 +160,7 @@ static PyObject *stop_tracer(PyObject *module, PyObject *unused)
     (void)module;
     (void)unused;
     tracer.on = false;
+    tracer.frame = NULL;
     return Py_BuildValue("");
 }
 
@@ -157,7 +172,7 @@ static PyObject *trace_thread(PyObject *module, PyObject *args)
     if (!PyArg_ParseTuple(args, "OOO", &frame, &event, &argument))
         return NULL;
     set_function(PyThreadState_Get(), tracer.on ? trace : NULL);
-    return trace(NULL, (PyFrameObject *)frame, ON_CALL, NULL) == 0 ? Py_BuildValue("") : NULL;
+    return see_event((PyFrameObject *)frame, ON_CALL) == 0 ? Py_BuildValue("") : NULL;
 }
 
 PyMethodDef tt_tracer_functions[] = {

@@ -1,5 +1,6 @@
 /* A profile as a table: ranked, or as a tree. */
 #include "analysis/graph.h"
+#include "model/origin.h"
 #include "output/number.h"
 #include "profile/arguments.h"
 #include "profile/profile.h"
@@ -218,12 +219,20 @@ static void note_the_rest(summary *s)
             s->order.len - s->opts.top == 1 ? "s" : "", 100 * (double)rest / (double)TT_MAX(whole, 1), time);
 }
 
+static bool has_modules(const tt_trace *trace)
+{
+    for (uint32_t site = 0; tt_trace_has(trace, TT_EV_FRAME) && site < trace->names.sites.items.len; site++)
+        if (tt_is_module(trace, TT_EV_FRAME, site))
+            return true;
+    return tt_trace_has(trace, TT_EV_MODULE);
+}
+
 static tt_status check_source(const summary *s, const tt_trace *trace, tt_error *err)
 {
     const char *path = trace->sources.at[0]->path;
     if (s->opts.clock == TT_CLOCK_DEVICE && !tt_has_device_work(trace))
         return tt_fail(err, TT_NOT_RECORDED, "%s: the trace has no device work for --clock device", path);
-    if (s->opts.by == TT_BY_MODULE && !tt_trace_has(trace, TT_EV_MODULE) && !tt_trace_has(trace, TT_EV_FRAME))
+    if (s->opts.by == TT_BY_MODULE && !has_modules(trace))
         return tt_fail(
             err, TT_NOT_RECORDED,
             "%s: the trace has no modules; 'tracetool record' has them, and torch.profiler with with_stack=True", path);

@@ -352,7 +352,8 @@ static tt_status see(void *state, tt_query *query, tt_batch batch, tt_error *err
 static tt_unwanted unwanted_by(const pass *s)
 {
     uint64_t kinds = TT_KIND_BIT(TT_EV_INPUT) | TT_KIND_BIT(TT_EV_ALLOC) | TT_KIND_BIT(TT_EV_FREE) |
-                     TT_KIND_BIT(TT_EV_REUSABLE) | (s->p->by == TT_BY_GAP ? TT_KIND_BIT(TT_EV_OUTPUT) : 0);
+                     TT_KIND_BIT(TT_EV_REUSABLE) | TT_KIND_BIT(TT_EV_LINE) | TT_KIND_BIT(TT_EV_WEIGHT) |
+                     (s->p->by == TT_BY_GAP ? TT_KIND_BIT(TT_EV_OUTPUT) : 0);
     uint64_t with_values = TT_KIND_BIT(TT_EV_ITER_START) | TT_KIND_BIT(TT_EV_ITER_END) | TT_KIND_BIT(TT_EV_CALL) |
                            TT_KIND_BIT(TT_EV_KERNEL) | TT_KIND_BIT(TT_EV_COPY) | TT_KIND_BIT(TT_EV_FILL) |
                            (s->grouper.origins ? TT_KIND_BIT(TT_EV_OP) : 0);

@@ -41,9 +41,10 @@ def family(code: CodeType, name: str) -> Iterator[CodeType]:
 def learn_names() -> None:
     """Of the functions that were defined before anything was watched."""
     for found in () if _HAS_NAMES else gc.get_objects():
-        if type(found) is FunctionType and _native.follow_code(code := found.__code__):
-            if found.__qualname__.rpartition(".")[2] == code.co_name:  # A decorator's wrapper has another's name.
-                _names.setdefault(_key(code), found.__qualname__)
+        if type(found) is not FunctionType or not _native.follow_code(code := found.__code__):
+            continue
+        if found.__qualname__.rpartition(".")[2] == code.co_name:  # A decorator's wrapper has another's name.
+            _names.setdefault(_key(code), found.__qualname__)
 
 
 def _lines_of(code: CodeType) -> list[str]:
@@ -52,8 +53,8 @@ def _lines_of(code: CodeType) -> list[str]:
     try:
         linecache.checkcache(code.co_filename)
         # Python 3.13 and later keep what was typed, or given with -c, by its code.
-        typed = getattr(linecache, "_getlines_from_code", lambda _: [])
-        return linecache.getlines(code.co_filename) or typed(code)
+        typed = getattr(linecache, "_getlines_from_code", None)
+        return linecache.getlines(code.co_filename) or (typed(code) if typed else [])
     except ValueError:  # Not a path, or not text.
         return []
 

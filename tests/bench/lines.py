@@ -7,8 +7,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 JOB = Path(__file__).resolve().parent / "lines_job.py"
-ROUNDS = 5
-CASES = {"straight": "a line", "calling": "a line, with a call to every three", "around_unmarked": "an unmarked line"}
+ROUNDS = 4
+CASES = {
+    "straight": "a line",
+    "calling": "with a call to every three lines",
+    "sustained": "two million lines on end",
+    "around_unmarked": "a line of an unmarked callee",
+}
 
 
 def output(*command):
@@ -26,7 +31,7 @@ def with_line_profiler(python, release):
 
 
 def bench_lines(tool, pythons, report):
-    """A million lines at full speed, so a recorder that cannot keep up counts too."""
+    """A burst of lines fits in the thread's buffer. Lines on end also wait for the recorder."""
     print(f"Lines, against line_profiler {version('line_profiler')}")
     releases = {output(python, "-c", "import sys; print(*sys.version_info[:2], sep='.')"): python for python in pythons}
     for release, given in releases.items():

@@ -4,7 +4,7 @@ import json
 import sys
 import time
 
-ROUNDS = 50_000
+ROUNDS = 4000
 
 
 def straight():
@@ -55,11 +55,20 @@ else:
         return function
 
 
-results = {}
-for function, lines in (straight, 5), (calling, 3), (around_unmarked, 5):
-    profiled = profile(function)
+def nanoseconds(function, calls):
     start = time.perf_counter_ns()
-    for _ in range(4):
-        profiled()
-    results[function.__name__] = (time.perf_counter_ns() - start) / (4 * ROUNDS * lines)
+    for _ in range(calls):
+        function()
+    return (time.perf_counter_ns() - start) / calls / ROUNDS
+
+
+def burst(function):
+    time.sleep(0.004)  # For the recorder to catch up.
+    return nanoseconds(function, 1)
+
+
+straight, calling, around_unmarked = map(profile, (straight, calling, around_unmarked))
+results = {"sustained": nanoseconds(straight, 100) / 5}
+for function, lines in (straight, 5), (calling, 3), (around_unmarked, 5):
+    results[function.__name__] = min(burst(function) for _ in range(12)) / lines
 print(json.dumps(results))

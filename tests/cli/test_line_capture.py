@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import test_torch
 from jobs import LOG, environment, events, record, story
-from support import ROOT, rows
+from support import ROOT, rows, run
 from test_python_api import PACKAGE, every_python, line_of, pytestmark, recorded, save, unrecorded  # noqa: F401
 
 PROGRAM = ROOT / "tests" / "python" / "control_flow.py"
@@ -98,11 +98,14 @@ def test_a_frame_has_its_name_and_its_text(python):
 
 def test_a_cell_has_its_text_and_a_long_file_is_cut_at_a_line():
     cell = "@tracetool.profile\ndef typed():\n    pass\n"
-    source = f"""import linecache, tracetool
+    source = (
+        f"""import linecache, tracetool
 linecache.cache["<ipython-input-1>"] = (0, None, {cell!r}.splitlines(True), "<ipython-input-1>")
 exec(compile({cell!r}, "<ipython-input-1>", "exec"))
 typed()
-""" + ("#" * 999 + "\n") * 1100
+"""
+        + ("#" * 999 + "\n") * 1100
+    )
     recorded(source, "--lines")
     assert Profile().frames["typed"]["source"] == cell
     texts = [json.loads(row["args"])["source"] for row in events() if row["event"] == "frame_start"]
@@ -286,6 +289,22 @@ def test_a_marked_recursion_overflows_as_any_other(python):
     assert Profile().story.endswith(") ) 8 9 )") and not Profile().open
 
 
+def test_a_marked_function_is_one_scope_and_no_module():
+    source = """
+    import tracetool
+    @tracetool.profile
+    def work():
+        pass
+    for _ in range(3):
+        tracetool.step(), work()
+    """
+    recorded(source, "--lines")
+    scopes = rows("summary", "--by", "scope", "--steps", "all")
+    assert [(row["name"], row["calls"]) for row in scopes if "work" in row["name"]] == [("work", "3")]
+    assert len(rows("steps", "--step-marker", "work")) == 3
+    assert "no modules" in run("summary", "--by", "module", status=1).stderr
+
+
 def test_a_reset_is_kept_in_pauses_and_outside_the_chosen_steps():
     source = """
     import tracetool
@@ -342,7 +361,7 @@ def test_weights_are_the_storages_of_parameters_and_buffers(python):
 
 @every_torch
 def test_lines_change_nothing_that_is_compiled(python):
-    bare, again, afresh = test_torch.execute(python, test_torch.PROGRAMS / "compiled_lines.py").stdout.splitlines()
-    assert bare == again == afresh
+    cold, warm, *with_lines = test_torch.execute(python, test_torch.PROGRAMS / "compiled_lines.py").stdout.splitlines()
+    assert with_lines == [warm, cold]
     assert Profile().hits[line_of("line of the calls", test_torch.PROGRAMS / "compiled_lines.py")] == 6
     assert "tracetool.reset" not in story()

@@ -82,7 +82,7 @@ def fails(depth):
 def exceptions():
     @contextlib.contextmanager
     def guard():
-        try:
+        try:  # noqa: SIM105
             yield
         except ValueError:
             pass

@@ -1,9 +1,8 @@
-"""Marked functions in and around compiled ones. Prints what the compiler has made of them: with capture off, then
-with lines recorded, and then after compiling afresh.
+"""Marked functions in and around compiled ones. Prints what the compiler has made of them: in a first run and a
+second with capture off, and then in a third and, afresh, a fourth with lines recorded.
 """
 
 import torch
-
 import tracetool
 
 graphs = []
@@ -42,11 +41,13 @@ def outer(x):
 
 
 def run():
+    before = counters["frames"]["total"]
     results = [outer(torch.ones(3)).tolist() for _ in range(3)]
-    print(results, graphs, counters["graph_break"].total(), counters["frames"])
+    print(results, graphs, counters["graph_break"].total(), counters["frames"]["total"] - before)
 
 
 counters = torch._dynamo.utils.counters
+run()
 run()
 with tracetool.record(lines=True):
     run()

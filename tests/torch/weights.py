@@ -3,9 +3,8 @@
 import json
 
 import torch
-from torch import nn
-
 import tracetool
+from torch import nn
 
 seen = {}
 
