@@ -127,14 +127,15 @@ PyObject *tt_codes_list(void)
 }
 
 /* Under a compiled function, torch.compile would take up `describe` too. */
-static PyObject *call_uncompiled(PyObject *function, PyObject *argument)
+static PyObject *call_uncompiled(PyObject *function, const tt_code *code)
 {
     PyObject *native = PyDict_GetItemString(PyImport_GetModuleDict(), "torch._C");
     PyObject *dynamo = native ? PyObject_GetAttrString(native, "_dynamo") : NULL;
     PyObject *frames = dynamo ? PyObject_GetAttrString(dynamo, "eval_frame") : NULL;
     PyObject *compiler = frames ? PyObject_CallMethod(frames, "set_eval_frame", "O", Py_None) : NULL;
     PyErr_Clear();
-    PyObject *result = PyObject_CallFunctionObjArgs(function, argument, NULL), *kind, *error, *traceback;
+    PyObject *result = PyObject_CallFunctionObjArgs(function, code->object, code->is_marked ? Py_True : Py_False, NULL);
+    PyObject *kind, *error, *traceback;
     if (compiler) {
         PyErr_Fetch(&kind, &error, &traceback);
         Py_XDECREF(PyObject_CallMethod(frames, "set_eval_frame", "(N)", compiler));
@@ -159,9 +160,10 @@ static tt_name define(const tt_code *code, const char *name, int line, const cha
 
 bool tt_code_describe(tt_code *code)
 {
-    PyObject *describe = Py_NewRef(codes.describe), *facts = call_uncompiled(describe, code->object);
+    PyObject *describe = Py_NewRef(codes.describe), *facts = call_uncompiled(describe, code);
     Py_DECREF(describe);
     const char *name, *file, *function, *source;
+    code->is_described |= facts == Py_None;
     /* Another thread may have been quicker. */
     if (facts && !code->is_described &&
         PyArg_ParseTuple(facts, "yyyyii", &name, &file, &function, &source, &code->first_line, &code->start)) {
@@ -209,8 +211,10 @@ static PyObject *mark_code(PyObject *module, PyObject *object)
     if (codes.get(object, codes.index, &extra) != 0)
         return NULL;
     tt_code *code = extra && extra != &others ? extra : add(object);
-    if (code)
+    if (code) {
         code->is_marked = true;
+        code->is_described = code->name.id != 0;
+    }
     return !code || tt_monitor_follow(code) ? Py_BuildValue("") : NULL;
 }
 

@@ -39,7 +39,8 @@ static inline tt_code *tt_code_of(PyObject *object)
 
 /* A list of all that are or were. */
 PyObject *tt_codes_list(void);
-/* Gives it its name. False, with the exception, if a signal's handler raised one meanwhile. */
+/* Gives it its name, unless it turns out not to be worth one. False, with the exception, if a signal's handler raised
+ * one meanwhile. */
 bool tt_code_describe(tt_code *code);
 /* Zero if it has no such line. */
 tt_name tt_code_define_line(tt_code *code, int line);

@@ -38,7 +38,7 @@ def resume_sampler() -> None:
 
 def stop_sampler() -> None: ...
 def mark_code(code: CodeType, /) -> None: ...
-def watch_lines(describe: Callable[[CodeType], object] | None, all_of_the_users: bool, /) -> bool:
+def watch_lines(describe: Callable[[CodeType, bool], object] | None, all_of_the_users: bool, /) -> bool:
     """Begin to watch marked code, or with None end it. False if nothing is watched."""
 
 def follow_code(code: CodeType, /) -> bool:

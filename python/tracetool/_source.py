@@ -16,10 +16,12 @@ from ._log import encode
 
 MOST_CHARACTERS = 1 << 20
 _IS_FUNCTION, _IS_RESUMABLE = 0x1, 0x20 | 0x80 | 0x200  # Of co_flags.
+_INDUCTOR_NAME_LENGTH = 55
 _NEVER = (1 << 31) - 1
 # Code knows its qualified name from Python 3.11 on.
 _HAS_NAMES = sys.hexversion >= 0x30B0000
 _names: dict[tuple[str, int, str], str] = {}
+_command: set[CodeType] = set()  # What was given with -c.
 
 
 def _key(code: CodeType) -> tuple[str, int, str]:
@@ -83,8 +85,23 @@ def _start(code: CodeType) -> int:
     return 2 * code.co_code[::2].find(opcode.opmap["RESUME"]) if "RESUME" in opcode.opmap else -1
 
 
-def describe(code: CodeType) -> tuple[bytes, bytes, bytes, bytes, int, int]:
+def _is_generated(code: CodeType) -> bool:
+    """It only seems to be the user's: Inductor's in a cache that was moved, or what `exec` runs under `python -c`."""
+    folder, file = os.path.split(code.co_filename)
+    if code.co_filename != "<string>":
+        return len(file) == _INDUCTOR_NAME_LENGTH and file[1:3] == os.path.basename(folder)
+    if not _command:
+        frame = sys._getframe()
+        while frame.f_back is not None:
+            frame = frame.f_back
+        _command.update(family(frame.f_code, "<module>") if frame.f_code.co_filename == "<string>" else ())
+    return code not in _command
+
+
+def describe(code: CodeType, is_marked: bool) -> tuple[bytes, bytes, bytes, bytes, int, int] | None:
     """Its qualified name, file, name, text and first line, and the offset beyond which a frame has run before."""
+    if not is_marked and _is_generated(code):
+        return None
     name = getattr(code, "co_qualname", None) or _names.get(_key(code), code.co_name)
     first = 1 if code.co_name == "<module>" else max(code.co_firstlineno, 1)
     last = max(first, *(line or 0 for nested in family(code, name) for *_, line in nested.co_lines()), 0)

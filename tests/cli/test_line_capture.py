@@ -96,6 +96,15 @@ def test_a_frame_has_its_name_and_its_text(python):
     assert {"Model", "plain.<locals>.<lambda>", "Model.method"} < set(frames)
 
 
+@every_python
+def test_generated_code_is_not_the_users(python):
+    save("pass", kernel := "xy/cxy" + "z" * 49 + ".py")
+    body = f"collections.namedtuple('T', 'a')(1), runpy.run_path('{kernel}')"
+    command = f"import collections, runpy\ndef own(): {body}\nown()"
+    record(python, "-c", command, flags=["--lines"])
+    assert Profile().story == "(<module> 1 2 3 (own 2 ) )"
+
+
 def test_a_cell_has_its_text_and_a_long_file_is_cut_at_a_line():
     cell = "@tracetool.profile\ndef typed():\n    pass\n"
     source = (
