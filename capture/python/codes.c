@@ -18,11 +18,14 @@ static struct {
 /* Stands for any that has turned out not to be the user's. */
 static tt_code others;
 
+tt_code *tt_latest_code;
+
 static void forget(void *extra)
 {
     tt_code *code = extra;
     if (!code || code == &others)
         return;
+    tt_latest_code = NULL;
     if ((*code->link = code->next))
         code->next->link = code->link;
     free(code->file);
@@ -85,7 +88,7 @@ static __attribute__((noinline)) tt_code *meet(PyObject *object)
     return NULL;
 }
 
-tt_code *tt_code_of(PyObject *object)
+tt_code *tt_code_look_up(PyObject *object)
 {
     void *extra = NULL;
     if (!codes.describe || codes.get(object, codes.index, &extra) != 0)
@@ -93,11 +96,12 @@ tt_code *tt_code_of(PyObject *object)
     tt_code *code = extra;
     if (!code)
         return codes.all ? meet(object) : NULL;
-    return code->is_marked || (codes.all && code != &others) ? code : NULL;
+    return code->is_marked || (codes.all && code != &others) ? tt_latest_code = code : NULL;
 }
 
 void tt_codes_watch(PyObject *describe, bool all_of_the_users)
 {
+    tt_latest_code = NULL;
     Py_XDECREF(codes.describe);
     codes.describe = describe && prepare() ? Py_NewRef(describe) : NULL;
     codes.all = codes.describe && all_of_the_users;
@@ -123,14 +127,15 @@ PyObject *tt_codes_list(void)
 }
 
 /* Under a compiled function, torch.compile would take up `describe` too. */
-static PyObject *call_uncompiled(PyObject *function, PyObject *argument)
+static PyObject *call_uncompiled(PyObject *function, const tt_code *code)
 {
     PyObject *native = PyDict_GetItemString(PyImport_GetModuleDict(), "torch._C");
     PyObject *dynamo = native ? PyObject_GetAttrString(native, "_dynamo") : NULL;
     PyObject *frames = dynamo ? PyObject_GetAttrString(dynamo, "eval_frame") : NULL;
     PyObject *compiler = frames ? PyObject_CallMethod(frames, "set_eval_frame", "O", Py_None) : NULL;
     PyErr_Clear();
-    PyObject *result = PyObject_CallFunctionObjArgs(function, argument, NULL), *kind, *error, *traceback;
+    PyObject *result = PyObject_CallFunctionObjArgs(function, code->object, code->is_marked ? Py_True : Py_False, NULL);
+    PyObject *kind, *error, *traceback;
     if (compiler) {
         PyErr_Fetch(&kind, &error, &traceback);
         Py_XDECREF(PyObject_CallMethod(frames, "set_eval_frame", "(N)", compiler));
@@ -155,9 +160,10 @@ static tt_name define(const tt_code *code, const char *name, int line, const cha
 
 bool tt_code_describe(tt_code *code)
 {
-    PyObject *describe = Py_NewRef(codes.describe), *facts = call_uncompiled(describe, code->object);
+    PyObject *describe = Py_NewRef(codes.describe), *facts = call_uncompiled(describe, code);
     Py_DECREF(describe);
     const char *name, *file, *function, *source;
+    code->is_described |= facts == Py_None;
     /* Another thread may have been quicker. */
     if (facts && !code->is_described &&
         PyArg_ParseTuple(facts, "yyyyii", &name, &file, &function, &source, &code->first_line, &code->start)) {
@@ -205,8 +211,10 @@ static PyObject *mark_code(PyObject *module, PyObject *object)
     if (codes.get(object, codes.index, &extra) != 0)
         return NULL;
     tt_code *code = extra && extra != &others ? extra : add(object);
-    if (code)
+    if (code) {
         code->is_marked = true;
+        code->is_described = code->name.id != 0;
+    }
     return !code || tt_monitor_follow(code) ? Py_BuildValue("") : NULL;
 }
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import test_torch
 from jobs import LOG, environment, events, record, story
-from support import ROOT, rows
+from support import ROOT, rows, run
 from test_python_api import PACKAGE, every_python, line_of, pytestmark, recorded, save, unrecorded  # noqa: F401
 
 PROGRAM = ROOT / "tests" / "python" / "control_flow.py"
@@ -94,6 +94,15 @@ def test_a_frame_has_its_name_and_its_text(python):
     frames = Profile().frames
     assert frames["<module>"] == {"file": file, "line": 1, "function": "<module>", "source": source}
     assert {"Model", "plain.<locals>.<lambda>", "Model.method"} < set(frames)
+
+
+@every_python
+def test_generated_code_is_not_the_users(python):
+    save("pass", kernel := "xy/cxy" + "z" * 49 + ".py")
+    body = f"collections.namedtuple('T', 'a')(1), runpy.run_path('{kernel}')"
+    command = f"import collections, runpy\ndef own(): {body}\nown()"
+    record(python, "-c", command, flags=["--lines"])
+    assert Profile().story == "(<module> 1 2 3 (own 2 ) )"
 
 
 def test_a_cell_has_its_text_and_a_long_file_is_cut_at_a_line():
@@ -289,6 +298,22 @@ def test_a_marked_recursion_overflows_as_any_other(python):
     assert Profile().story.endswith(") ) 8 9 )") and not Profile().open
 
 
+def test_a_marked_function_is_one_scope_and_no_module():
+    source = """
+    import tracetool
+    @tracetool.profile
+    def work():
+        pass
+    for _ in range(3):
+        tracetool.step(), work()
+    """
+    recorded(source, "--lines")
+    scopes = rows("summary", "--by", "scope", "--steps", "all")
+    assert [(row["name"], row["calls"]) for row in scopes if "work" in row["name"]] == [("work", "3")]
+    assert len(rows("steps", "--step-marker", "work")) == 3
+    assert "no modules" in run("summary", "--by", "module", status=1).stderr
+
+
 def test_a_reset_is_kept_in_pauses_and_outside_the_chosen_steps():
     source = """
     import tracetool
@@ -345,7 +370,7 @@ def test_weights_are_the_storages_of_parameters_and_buffers(python):
 
 @every_torch
 def test_lines_change_nothing_that_is_compiled(python):
-    bare, again, afresh = test_torch.execute(python, test_torch.PROGRAMS / "compiled_lines.py").stdout.splitlines()
-    assert bare == again == afresh
+    cold, warm, *with_lines = test_torch.execute(python, test_torch.PROGRAMS / "compiled_lines.py").stdout.splitlines()
+    assert with_lines == [warm, cold]
     assert Profile().hits[line_of("line of the calls", test_torch.PROGRAMS / "compiled_lines.py")] == 6
     assert "tracetool.reset" not in story()
