@@ -58,6 +58,8 @@ static inline unsigned tt_read_byte(tt_bytes *in)
 
 static inline uint64_t tt_read_varint(tt_bytes *in)
 {
+    if (TT_LIKELY(in->at < in->end && *in->at < 0x80))
+        return *in->at++;
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64; shift += 7) {
         unsigned byte = tt_read_byte(in);

@@ -39,6 +39,8 @@ static inline uint32_t tt_map_get(const tt_map *map, uint64_t key, uint32_t spac
 
 /* Adds or replaces. False when memory runs out. */
 bool tt_map_put(tt_map *map, uint64_t key, uint32_t space, uint32_t value);
+/* Doubles its slots. False when memory runs out. */
+bool tt_map_enlarge(tt_map *map);
 /* Removes the key and returns its value, or TT_NONE. */
 uint32_t tt_map_take(tt_map *map, uint64_t key, uint32_t space);
 void tt_map_clear(tt_map *map);

@@ -12,7 +12,7 @@ typedef struct {
     size_t count;
     tt_clock clock;
     uint64_t first_tick, unit;
-    bool wants_values;
+    bool wants_values, has_steps;
     uint64_t near_ids; /* The ids of spans that lie within this block count from here. */
 } block_state;
 
@@ -50,6 +50,7 @@ static bool read_literal(block_state *b, uint64_t *site, tt_form *form)
     if (!kind || kind >= TT_EV_KINDS || flags > TT_FORM_FLAGS || (kind != TT_EV_END && *site >= source->sites.len) ||
         phase >= (kind == TT_EV_PHASE ? source->phases.len : UINT16_MAX))
         return false;
+    b->has_steps |= flags & TT_HAS_STEP;
     b->wants_values |= flags & TT_HAS_VALUES && !(b->d->unwanted.values >> kind & 1);
     *form =
         (tt_form){kind == TT_EV_END ? 0 : source->sites.at[*site],
@@ -148,7 +149,7 @@ static void read_steps_and_ties(block_state *b)
     tt_stored_event *stored = b->d->stored;
     tt_bytes *steps = &b->in[TT_COL_STEPS], *ties = &b->in[TT_COL_TIES];
     uint64_t step = 0, same = next_count(steps);
-    for (size_t at = 0, count = b->count; at < count; at++) {
+    for (size_t at = 0, count = b->has_steps ? b->count : 0; at < count; at++) {
         if (!(stored[at].form.flags & TT_HAS_STEP))
             continue;
         if (TT_UNLIKELY(same-- == 0)) {

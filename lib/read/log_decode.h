@@ -60,6 +60,10 @@ static inline int64_t tt_decoded_time(const tt_decoder *decoder, size_t index)
 static inline void tt_decoded_event(const tt_decoder *decoder, size_t index, tt_event *event)
 {
     const tt_stored_event *from = &decoder->stored[decoder->order[index]];
+    /* Another core has written them. NOLINTBEGIN(performance-no-int-to-ptr): they may be past the end */
+    __builtin_prefetch((const void *)((uintptr_t)from + 1024));
+    __builtin_prefetch((const void *)((uintptr_t)&decoder->values[from->values] + 1536));
+    /* NOLINTEND(performance-no-int-to-ptr) */
     event->time = from->time;
     event->step = from->step;
     memcpy(event->value, decoder->values[from->values].value, sizeof event->value);
