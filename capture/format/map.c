@@ -1,6 +1,6 @@
 #include "format/map.h"
 
-bool tt_map_enlarge(tt_map *map)
+static bool enlarge(tt_map *map)
 {
     tt_map larger = {.len = map->len, .cap = map->cap ? map->cap * 2 : 16};
     larger.slots = malloc(larger.cap * sizeof *larger.slots);
@@ -17,7 +17,7 @@ bool tt_map_enlarge(tt_map *map)
 
 bool tt_map_put(tt_map *map, uint64_t key, uint32_t space, uint32_t value)
 {
-    if (map->len * 2 >= map->cap && !tt_map_enlarge(map))
+    if (tt_map_is_full(map) && !enlarge(map))
         return false;
     tt_map_slot *slot = tt_map_probe(map, key, space);
     map->len += slot->value == TT_NONE;

@@ -37,10 +37,14 @@ static inline uint32_t tt_map_get(const tt_map *map, uint64_t key, uint32_t spac
     return map->len ? tt_map_probe(map, key, space)->value : TT_NONE;
 }
 
+/* Each collision is a branch that cannot be foreseen, so a map stays sparse for as long as it fits the cache. */
+static inline bool tt_map_is_full(const tt_map *map)
+{
+    return map->len * (map->cap < 1 << 14 ? 8 : 2) >= map->cap;
+}
+
 /* Adds or replaces. False when memory runs out. */
 bool tt_map_put(tt_map *map, uint64_t key, uint32_t space, uint32_t value);
-/* Doubles its slots. False when memory runs out. */
-bool tt_map_enlarge(tt_map *map);
 /* Removes the key and returns its value, or TT_NONE. */
 uint32_t tt_map_take(tt_map *map, uint64_t key, uint32_t space);
 void tt_map_clear(tt_map *map);

@@ -4,7 +4,6 @@
 
 /* No machine has more, and the sizes in one segment then add up without overflow. */
 #define MOST_BYTES (INT64_C(1) << 56)
-enum { CACHED_SLOTS = 1 << 15 };
 #define HOT static inline __attribute__((always_inline))
 
 bool tt_replay_init(tt_replay *r, tt_query *query, bool per_sess)
@@ -172,9 +171,6 @@ HOT uint32_t add_loose_block(tt_replay *r, tt_allocator *a, uint32_t allocator, 
     bool has_address = tt_has_value(event, TT_V_ADDRESS);
     uint64_t address = has_address ? (uint64_t)event->value[TT_V_ADDRESS] : 0;
     tt_map *map = &r->blocks.by_address;
-    /* Each collision is a branch that cannot be foreseen, so the map stays sparse for as long as it fits the cache. */
-    if (TT_UNLIKELY(map->len * 16 >= map->cap) && map->cap < CACHED_SLOTS && !tt_map_enlarge(map))
-        return TT_NONE;
     tt_map_slot *slot = has_address && map->len ? tt_map_probe(map, address, allocator) : NULL;
     if (TT_UNLIKELY(slot && slot->value != TT_NONE)) {
         evict(r, a, slot->value);
@@ -190,7 +186,7 @@ HOT uint32_t add_loose_block(tt_replay *r, tt_allocator *a, uint32_t allocator, 
                                          .allocator = allocator,
                                          .state = TT_BLOCK_LIVE,
                                          .pool = a->has_pools ? (uint8_t)tt_pool_of_request(size) : TT_POOL_ALL};
-    if (TT_LIKELY(slot && map->len * 2 < map->cap)) {
+    if (TT_LIKELY(slot && !tt_map_is_full(map))) {
         *slot = (tt_map_slot){address, allocator, index};
         map->len++;
         return index;
