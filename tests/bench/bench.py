@@ -21,6 +21,7 @@ from analyses import bench_false_alarms, bench_summary
 from gpu import bench_gpu
 from heap import bench_heap
 from lines import bench_lines
+from memory import bench_memory
 from pytorch import LONG_LOG, bench_pytorch
 from snapshot import bench_snapshot
 
@@ -220,6 +221,7 @@ def main():
     bench_summary(TOOL, LONG_LOG, ours, race, report)
     bench_false_alarms(TOOL, torch_python, report)
     bench_heap(BUILD, Job, race, report)
+    bench_memory(BUILD, ours, race, report)
     bench_lines(TOOL, [sys.executable, torch_python], report)
     bench_size(real)
     bench_growth(
