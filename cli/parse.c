@@ -295,5 +295,9 @@ void tt_request_free(tt_request *request)
     const tt_globs lists[] = {request->inputs, select->sess, select->op, select->kernel, select->device, select->drop};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
         free((void *)lists[i].at);
+    const tt_flag *flag = request->opts ? tt_flags_of(request->command, TT_OWN_FLAGS).flags : NULL;
+    for (; flag && flag->name; flag++)
+        if (flag->kind == TT_FLAG_GLOBS)
+            free((void *)((const tt_globs *)(void *)((char *)request->opts + flag->offset))->at);
     free(request->opts);
 }

@@ -60,6 +60,12 @@ void *tt_trace_add_source(tt_trace *trace, size_t size, const char *path)
     return source;
 }
 
+tt_str tt_source_meta(const tt_source *source, tt_str key)
+{
+    uint32_t at = tt_map_get(&source->meta_index, tt_intern_find(&source->trace->names.strings, key), 0);
+    return at == TT_NONE ? TT_STR("") : tt_trace_string(source->trace, source->meta.at[at].json);
+}
+
 bool tt_source_set_meta(tt_source *source, uint32_t key, uint32_t value)
 {
     if (key == TT_NONE || value == TT_NONE)

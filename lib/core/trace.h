@@ -95,6 +95,8 @@ void *tt_trace_add_source(tt_trace *trace, size_t size, const char *path);
 void tt_trace_keep_sources(tt_trace *trace, size_t count);
 /* A later value for a key replaces the earlier. Both are string ids; TT_NONE gives false. */
 bool tt_source_set_meta(tt_source *source, uint32_t key, uint32_t value);
+/* Empty if it has none. */
+tt_str tt_source_meta(const tt_source *source, tt_str key);
 /* Counts something, from any thread. The place, such as "run.log:12", is kept for the first of its kind. */
 void tt_tally(tt_source *source, tt_tally_kind kind, uint64_t count, const char *place, ...)
     __attribute__((format(printf, 4, 5)));

@@ -135,6 +135,12 @@ void tt_allocator_review(tt_allocators *all, const tt_allocator *allocator)
             settle_knowledge(all, account);
 }
 
+bool tt_is_main_device(const tt_allocators *all, tt_str device)
+{
+    return tt_str_equal(device, TT_STR("malloc")) ? !all->has_torch_cpu
+                                                  : !tt_str_equal(device, TT_STR("cpu")) || !all->has_device_memory;
+}
+
 bool tt_allocator_serve(tt_allocators *all, tt_allocator *allocator, uint32_t session)
 {
     size_t accounts = all->accounts->all.len;

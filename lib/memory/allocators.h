@@ -46,6 +46,8 @@ static inline const tt_memory_site *tt_memory_site_of(tt_allocators *allocators,
     return TT_LIKELY(known->process == process + 1) ? known : tt_learn_memory_site(allocators, site, process);
 }
 
+/* The accelerators if there are any, or else the CPU's tensors, or else whatever there is. */
+bool tt_is_main_device(const tt_allocators *allocators, tt_str device);
 /* Sets the allocator's `account`. False when memory runs out. */
 bool tt_allocator_serve(tt_allocators *allocators, tt_allocator *allocator, uint32_t session);
 /* Call it when an event has shown that the source gives more, or less, than was thought. */

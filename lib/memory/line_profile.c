@@ -52,12 +52,9 @@ struct tt_line_walk {
 
 bool tt_lines_follow(const tt_line_profile *p, const tt_account *account)
 {
-    const tt_allocators *all = &p->replay.allocators;
     tt_str device = tt_account_device(&p->replay.accounts, account);
-    bool is_left_out = tt_str_equal(device, TT_STR("malloc"))
-                           ? all->has_torch_cpu
-                           : tt_str_equal(device, TT_STR("cpu")) && all->has_device_memory;
-    return account->is_wanted && (p->query->selection.given.device.count || !is_left_out);
+    return account->is_wanted &&
+           (p->query->selection.given.device.count || tt_is_main_device(&p->replay.allocators, device));
 }
 
 static uint32_t line_of(tt_line_profile *p, uint32_t index, uint32_t place)
@@ -390,7 +387,7 @@ static bool prepare(tt_line_profile *p)
         w->sessions[i].levels = w->levels + i * p->followed.len;
     for (size_t i = 0; i < p->followed.len; i++)
         w->slots[p->followed.at[i].quantity][p->followed.at[i].pool] = (uint8_t)(i + 1);
-    p->replay.watcher = (tt_replay_watcher){p, born, NULL, changed};
+    p->replay.watcher = (tt_replay_watcher){p, born, NULL, changed, NULL};
     p->replay.accounts.moved = moved;
     p->replay.accounts.context = p;
     return TT_PUSH(w->paths, (path){0});

@@ -110,7 +110,7 @@ static tt_status prepare(tt_memory_answer *a, tt_trace *trace, const tt_select *
     TT_NEED(!view->needs_owners || tt_owners_init(&a->owners, &a->replay), err);
     TT_NEED(a->state = calloc(1, view->state_size + 1), err);
     a->replay.watcher =
-        (tt_replay_watcher){a, view->needs_owners ? born : NULL, view->needs_owners ? died : NULL, view->changed};
+        (tt_replay_watcher){a, view->needs_owners ? born : NULL, view->needs_owners ? died : NULL, view->changed, NULL};
     a->replay.accounts.are_plain = !tt_trace_has(trace, TT_EV_SEGMENT_ALLOC) && !tt_trace_has(trace, TT_EV_REUSABLE);
     a->replay.accounts.moved = view->moved;
     a->replay.accounts.context = a;

@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-/* No machine has more, and the sizes in one segment then add up without overflow. */
-#define MOST_BYTES (INT64_C(1) << 56)
 #define HOT static inline __attribute__((always_inline))
 
 bool tt_replay_init(tt_replay *r, tt_query *query, bool per_sess)
@@ -98,6 +96,8 @@ HOT void release(tt_replay *r, tt_allocator *a, uint32_t index)
     count_active(r, index, -1);
     if (r->blocks.all.at[index].state == TT_BLOCK_LIVE)
         end_life(r, a, index);
+    if (r->watcher.reusable)
+        r->watcher.reusable(r->watcher.context, index);
     if (r->blocks.all.at[index].in_segment)
         tt_blocks_give_back(&r->blocks, index);
     else
@@ -145,7 +145,7 @@ static bool clear_place(tt_replay *r, tt_allocator *a, uint64_t address, uint32_
 
 static int64_t size_of(const tt_event *event)
 {
-    return tt_has_value(event, TT_V_SIZE) ? TT_MIN(TT_MAX(event->value[TT_V_SIZE], 0), MOST_BYTES) : 0;
+    return tt_has_value(event, TT_V_SIZE) ? TT_MIN(TT_MAX(event->value[TT_V_SIZE], 0), TT_MOST_BYTES) : 0;
 }
 
 /* With no address, a free is taken to be of the latest block of its size. */
@@ -318,7 +318,7 @@ static bool see_segment(tt_replay *r, tt_allocator *a, const tt_memory_site *sit
 /* The allocator's own totals, which include what it had before the trace. They are those after the event. */
 static void follow_totals(tt_replay *r, tt_allocator *a, const tt_event *event)
 {
-    int64_t size = size_of(event), total = TT_MIN(TT_MAX(event->value[TT_V_ALLOCATED], 0), MOST_BYTES);
+    int64_t size = size_of(event), total = TT_MIN(TT_MAX(event->value[TT_V_ALLOCATED], 0), TT_MOST_BYTES);
     int64_t before = event->kind == TT_EV_ALLOC ? TT_MAX(total - size, 0) : total + size;
     if (before != a->allocated)
         count_unlisted(r, a, of_allocator(r, a, TT_POOL_ALL, true), tt_minus(before, a->allocated));

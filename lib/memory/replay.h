@@ -18,6 +18,7 @@ typedef struct {
     void (*born)(void *context, uint32_t block, bool is_earlier); /* Before its changes, */
     void (*died)(void *context, uint32_t block);                  /* and after them. */
     void (*changed)(void *context, const tt_memory_change *change);
+    void (*reusable)(void *context, uint32_t block); /* After `died`, once no stream uses it. */
 } tt_replay_watcher;
 
 typedef struct {

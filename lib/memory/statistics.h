@@ -30,6 +30,9 @@ typedef struct {
 /* From a name such as "active_bytes.all.peak". */
 tt_status tt_statistic_parse(const char *name, tt_statistic *out, tt_error *err);
 
+/* Of one block. No machine has more, and the sizes in one segment then add up without overflow. */
+#define TT_MOST_BYTES (INT64_C(1) << 56)
+
 /* Sizes come from files, so their sums must be allowed to wrap. */
 static inline int64_t tt_plus(int64_t a, int64_t b)
 {

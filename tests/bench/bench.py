@@ -221,7 +221,7 @@ def main():
     bench_summary(TOOL, LONG_LOG, ours, race, report)
     bench_false_alarms(TOOL, torch_python, report)
     bench_heap(BUILD, Job, race, report)
-    bench_memory(BUILD, ours, race, report)
+    bench_memory(BUILD, LONG_LOG, ours, race, report)
     bench_lines(TOOL, [sys.executable, torch_python], report)
     bench_size(real)
     bench_growth(

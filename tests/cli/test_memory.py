@@ -160,6 +160,7 @@ def test_a_history_that_makes_no_sense_gives_no_negative_level(seed):
         assert all(min(row) >= 0 and row[0] <= row[1] for row in stats(path).values())
     for flags in [], ["--peak"], ["--leaks"], ["--stats"]:
         run("memory", path, *flags)
+    run("whatif", path, "--capacity", 50 * unit)
 
 
 # Real traces
