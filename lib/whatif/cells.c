@@ -48,7 +48,7 @@ void tt_cells_list(tt_cache *c, uint32_t index)
     tt_cache_pool *pool = &c->pools.at[cell->pool];
     cell->cached_at = c->large_requests;
     if (TT_LIKELY(cell->state == TT_CELL_FREE)) {
-        c->failed |= !tt_fit_add(pool->free, (tt_fit_entry){cell->size, cell->address, index});
+        c->failed |= !tt_fit_add(pool->free, cell->size, cell->address, index);
         return;
     }
     size_t at = place_among_unmapped(c, cell);
@@ -65,7 +65,7 @@ void tt_cells_unlist(tt_cache *c, uint32_t index)
     if (TT_UNLIKELY(c->failed))
         return;
     if (TT_LIKELY(cell->state == TT_CELL_FREE)) {
-        tt_fit_remove(pool->free, (tt_fit_entry){cell->size, cell->address, index});
+        tt_fit_remove(pool->free, cell->size, cell->address, index);
         return;
     }
     size_t at = place_among_unmapped(c, cell);

@@ -14,7 +14,7 @@ static bool is_before(const tt_fit_entry *a, const tt_fit_entry *b)
                                       : a->block < b->block;
 }
 
-static size_t place_in(const tt_fit *fit, unsigned bin, const tt_fit_entry *key)
+static inline size_t place_in(const tt_fit *fit, unsigned bin, const tt_fit_entry *key)
 {
     size_t low = 0;
     for (size_t high = fit->bins[bin].len; low < high;) {
@@ -27,22 +27,24 @@ static size_t place_in(const tt_fit *fit, unsigned bin, const tt_fit_entry *key)
     return low;
 }
 
-bool tt_fit_add(tt_fit *fit, tt_fit_entry entry)
+bool tt_fit_add(tt_fit *fit, int64_t size, uint64_t address, uint32_t block)
 {
+    tt_fit_entry entry = {size, address, block};
     unsigned bin = bin_of(entry.size);
     size_t at = place_in(fit, bin, &entry);
-    if (!TT_PUSH(fit->bins[bin], entry))
+    if (!TT_RESERVE(fit->bins[bin], fit->bins[bin].len + 1))
         return false;
     tt_fit_entry *entries = fit->bins[bin].at;
-    if (at + 1 < fit->bins[bin].len)
+    if (at < fit->bins[bin].len++)
         memmove(entries + at + 1, entries + at, (fit->bins[bin].len - 1 - at) * sizeof entry);
     entries[at] = entry;
     fit->occupied[bin / 64] |= UINT64_C(1) << bin % 64;
     return true;
 }
 
-void tt_fit_remove(tt_fit *fit, tt_fit_entry entry)
+void tt_fit_remove(tt_fit *fit, int64_t size, uint64_t address, uint32_t block)
 {
+    tt_fit_entry entry = {size, address, block};
     unsigned bin = bin_of(entry.size);
     size_t at = fit->bins[bin].len == 1 ? 0 : place_in(fit, bin, &entry), len = --fit->bins[bin].len;
     if (at < len)
@@ -50,8 +52,9 @@ void tt_fit_remove(tt_fit *fit, tt_fit_entry entry)
     fit->occupied[bin / 64] &= ~((uint64_t)!len << bin % 64);
 }
 
-const tt_fit_entry *tt_fit_from(const tt_fit *fit, tt_fit_entry key)
+const tt_fit_entry *tt_fit_from(const tt_fit *fit, int64_t size, uint64_t address, uint32_t block)
 {
+    tt_fit_entry key = {size, address, block};
     unsigned bin = bin_of(key.size);
     size_t at = place_in(fit, bin, &key);
     if (at < fit->bins[bin].len)

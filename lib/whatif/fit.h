@@ -19,23 +19,22 @@ typedef struct {
 } tt_fit;
 
 /* Sizes are positive. False when memory runs out. */
-bool tt_fit_add(tt_fit *fit, tt_fit_entry entry);
+bool tt_fit_add(tt_fit *fit, int64_t size, uint64_t address, uint32_t block);
 /* The entry must be there. */
-void tt_fit_remove(tt_fit *fit, tt_fit_entry entry);
-/* The first that is not before `key`, or NULL. It is good until the next change. */
-const tt_fit_entry *tt_fit_from(const tt_fit *fit, tt_fit_entry key);
+void tt_fit_remove(tt_fit *fit, int64_t size, uint64_t address, uint32_t block);
+/* The first that is not before that one, or NULL. It is good until the next change. */
+const tt_fit_entry *tt_fit_from(const tt_fit *fit, int64_t size, uint64_t address, uint32_t block);
 const tt_fit_entry *tt_fit_last(const tt_fit *fit);
 void tt_fit_free(tt_fit *fit);
 
 static inline const tt_fit_entry *tt_fit_at_least(const tt_fit *fit, int64_t size)
 {
-    return tt_fit_from(fit, (tt_fit_entry){.size = size});
+    return tt_fit_from(fit, size, 0, 0);
 }
 
 static inline const tt_fit_entry *tt_fit_after(const tt_fit *fit, tt_fit_entry entry)
 {
-    entry.block++;
-    return tt_fit_from(fit, entry);
+    return tt_fit_from(fit, entry.size, entry.address, entry.block + 1);
 }
 
 #endif

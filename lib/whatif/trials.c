@@ -2,7 +2,7 @@
 
 #include "core/attribute.h"
 
-enum { BATCH_ACTIONS = 1 << 13, MOST_STREAMS = 1024 };
+enum { BATCH_ACTIONS = 1 << 13, FETCH_AHEAD = 16, MOST_STREAMS = 1024 };
 
 static void take_peaks(tt_trial *t)
 {
@@ -34,6 +34,7 @@ static void run_trial(tt_task *task)
 {
     tt_trial *t = (tt_trial *)task;
     for (const tt_action *action = t->actions->at; action < TT_END(*t->actions) && !t->is_over; action++) {
+        __builtin_prefetch(action + FETCH_AHEAD);
         t->cache.now = action->time;
         if (action->kind <= TT_ASK_IN_VAIN)
             ask(t, action);
@@ -67,11 +68,16 @@ static void hand_over(tt_trials *all, tt_device_trials *d)
         tt_pool_start(all->query->trace->pool, &t->task, run_trial);
 }
 
-static void act(tt_trials *all, tt_device_trials *d, tt_action action)
+static inline __attribute__((always_inline)) void act(tt_trials *all, tt_device_trials *d, tt_action action)
 {
+    if (TT_UNLIKELY(!TT_RESERVE(d->gathered, d->gathered.len + FETCH_AHEAD + 1))) {
+        all->failed = true;
+        return;
+    }
     action.time = all->event->time;
-    all->failed |= !TT_PUSH(d->gathered, action);
-    if (d->gathered.len == BATCH_ACTIONS)
+    __builtin_prefetch(&d->gathered.at[d->gathered.len + FETCH_AHEAD], 1); /* Another core has had it last. */
+    d->gathered.at[d->gathered.len++] = action;
+    if (TT_UNLIKELY(d->gathered.len == BATCH_ACTIONS))
         hand_over(all, d);
 }
 
