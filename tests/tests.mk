@@ -27,12 +27,15 @@ test: programs $(TORCH_READY)
 	TRACETOOL_BUILD=$(BUILD) TRACETOOL_SANITIZE=$(SANITIZE) TRACETOOL_TORCH=$(TRACETOOL_TORCH) \
 		$(FIXED_ADDRESSES) $(PYTHON) -m pytest -q -n auto --dist loadgroup $(PYTEST_FLAGS)
 
-# The same, and then under the sanitizers. TSan starts slowly, so it is spared the tests that run thousands of cases.
+# The same, and then under the sanitizers. TSan is slow, so it is spared the tables that add no thread to those of
+# reading and writing, and the tests that run thousands of cases.
+ONE_THREAD := time tips gpu_tables memory snapshot schedule
 check:
 	$(MAKE) test
 	$(MAKE) test BUILD=$(BUILD)/address SANITIZE=address,undefined CFLAGS='-O1 -g'
 	$(MAKE) test BUILD=$(BUILD)/thread SANITIZE=thread CFLAGS='-O1 -g' TRACETOOL_MUTATIONS=40 \
-		PYTEST_FLAGS='-k "not log_cut and not damaged"'
+		PYTEST_FLAGS='-k "not (log_cut or damaged or format_page or needs_no_other_blocks)" \
+		$(ONE_THREAD:%=--ignore tests/cli/test_%.py)'
 
 $(BUILD)/venv-%/ready: tests/requirements-%.txt
 	$(PYTHON) -m venv $(@D)
@@ -52,9 +55,12 @@ lint-warnings:
 	$(MAKE) all BUILD=$(BUILD)/clang CC=clang CFLAGS='-O0 -Werror'
 
 # One file at a time: given several, clang-tidy 14 reports va_lists as uninitialised.
+# ANALYZER_NODES is how far the analyzer explores each function; this is its own default.
+ANALYZER_NODES ?= 225000
 lint-tidy: $(C_SOURCES:%=$(BUILD)/tidy/%.ok)
 $(BUILD)/tidy/%.ok: % $(C_HEADERS) .clang-tidy
-	@clang-tidy --quiet $< -- $(call includes,$<) -std=c11 $(DEFINES) 2>/dev/null
+	@clang-tidy --quiet $< -- $(call includes,$<) -std=c11 $(DEFINES) \
+		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES) 2>/dev/null
 	@mkdir -p $(@D) && touch $@
 
 lint-python: $(BUILD)/venv-lint/ready
