@@ -101,7 +101,7 @@ static inline tt_str tt_account_sess(const tt_accounts *accounts, const tt_accou
 }
 
 /* The order of rows: by session, then by device, naturally. */
-int tt_account_order(const tt_accounts *accounts, uint32_t a, uint32_t b);
+int tt_account_order(const tt_accounts *accounts, uint32_t first, uint32_t second);
 void tt_accounts_free(tt_accounts *accounts);
 
 #endif

@@ -37,7 +37,7 @@ typedef struct {
 
 /* False when memory runs out. Call tt_allocators_free either way. */
 bool tt_allocators_init(tt_allocators *allocators, tt_accounts *accounts);
-const tt_memory_site *tt_learn_memory_site(tt_allocators *allocators, uint32_t site, uint32_t process);
+const tt_memory_site *tt_learn_memory_site(tt_allocators *allocators, uint32_t id, uint32_t process);
 
 /* NULL when memory runs out. */
 static inline const tt_memory_site *tt_memory_site_of(tt_allocators *allocators, uint32_t site, uint32_t process)

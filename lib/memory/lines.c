@@ -185,8 +185,9 @@ static bool make_rows(lines *l)
                                           !TT_PUSH(l->rows, (row){TT_NONE, {r.place.file, 0, 0}, TT_NONE})))
             return false;
     }
-    if (l->rows.len)
-        qsort_r(l->rows.at, l->rows.len, sizeof *l->rows.at, by_source, l);
+    if (!l->rows.at)
+        return true;
+    qsort_r(l->rows.at, l->rows.len, sizeof *l->rows.at, by_source, l);
     size_t kept = 0;
     for (size_t i = 0; i < l->rows.len; i++) {
         const row *r = &l->rows.at[i], *last = kept ? &l->rows.at[kept - 1] : NULL;

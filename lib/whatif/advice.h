@@ -5,8 +5,8 @@
 #include "whatif/trials.h"
 
 /* The setting to use: the first, which is the run's own, unless another is clearly better on the whole job. */
-size_t tt_best_setting(const tt_trials *trials);
+size_t tt_best_setting(const tt_trials *all);
 /* The last note is the line to try. */
-void tt_advise(const tt_trials *trials, size_t best, tt_notes *notes);
+void tt_advise(const tt_trials *all, size_t best, tt_notes *notes);
 
 #endif

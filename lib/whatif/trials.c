@@ -232,7 +232,8 @@ static tt_device_trials *begin_device(tt_trials *all, uint32_t allocator)
 {
     const tt_allocator *a = &all->replay.allocators.all.at[allocator];
     tt_device_trials *d = TT_EXTEND(all->devices, (size_t)allocator + 1) ? calloc(1, sizeof *d) : NULL;
-    if ((all->failed |= !d))
+    all->failed |= !d;
+    if (!d)
         return NULL;
     all->devices.at[allocator] = d;
     *d = (tt_device_trials){

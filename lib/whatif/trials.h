@@ -60,7 +60,7 @@ typedef struct {
     bool failed;
 } tt_trials;
 
-tt_status tt_trials_run(tt_trials *trials, tt_error *err);
-void tt_trials_free(tt_trials *trials);
+tt_status tt_trials_run(tt_trials *all, tt_error *err);
+void tt_trials_free(tt_trials *all);
 
 #endif
