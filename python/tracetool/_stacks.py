@@ -9,9 +9,26 @@ _MACHINERY, _LIBRARY, _USER = 1, 2, 3
 _readable: bool | None = None
 
 
+def _runs_a_command() -> bool:
+    """Whether this is `python -c`. A later -c is the program's own."""
+    words = iter(sys.orig_argv[1:])
+    for word in words:
+        if word == "--check-hash-based-pycs":
+            next(words, None)
+            continue
+        if word.startswith("--") or word == "-" or not word.startswith("-"):
+            break
+        rest = word[1:].lstrip("bBdEiIOPqRsSuvx")
+        if rest[:1] in ("c", "m"):
+            return rest[0] == "c"
+        if rest in ("W", "X"):
+            next(words, None)
+    return False
+
+
 def _rules() -> list[tuple[str, int]]:
     chosen = [os.path.abspath(path) for path in os.environ.get("TRACETOOL_USER_CODE", "").split(":") if path]
-    typed = ["<stdin>", "<ipython-input", "<python-input", *(["<string>"] if "-c" in sys.orig_argv else [])]
+    typed = ["<stdin>", "<ipython-input", "<python-input", *(["<string>"] if _runs_a_command() else [])]
     return [
         *(("^" + start, _USER) for start in chosen + typed),
         ("^" + os.path.dirname(__file__) + "/", _MACHINERY),

@@ -10,7 +10,16 @@ import pytest
 import test_torch
 from jobs import LOG, environment, events, record, story
 from support import ROOT, rows, run
-from test_python_api import PACKAGE, every_python, line_of, pytestmark, recorded, save, unrecorded  # noqa: F401
+from test_python_api import (  # noqa: F401
+    PACKAGE,
+    PYTHON,
+    every_python,
+    line_of,
+    pytestmark,
+    recorded,
+    save,
+    unrecorded,
+)
 
 PROGRAM = ROOT / "tests" / "python" / "control_flow.py"
 every_torch = pytest.mark.parametrize("python", test_torch.with_group(test_torch.PYTHONS))
@@ -103,6 +112,13 @@ def test_generated_code_is_not_the_users(python):
     command = f"import collections, runpy\ndef own(): {body}\nown()"
     record(python, "-c", command, flags=["--lines"])
     assert Profile().story == "(<module> 1 2 3 (own 2 ) )"
+
+
+def test_a_programs_own_dash_c_makes_no_generated_code_the_users():
+    record(PYTHON, save("exec('pass')"), "-c", "settings", flags=["--lines"])
+    assert Profile().story == "(<module> 1 )"
+    record(PYTHON, "-W", "ignore", "-Bcpass", flags=["--lines"])
+    assert Profile().story == "(<module> 1 )"
 
 
 def test_a_cell_has_its_text_and_a_long_file_is_cut_at_a_line():
