@@ -72,6 +72,34 @@ static int64_t length_of(const tt_step *step)
     return step->end - step->start;
 }
 
+/* Training that is followed by a longer evaluation is no warm-up: it comes again, or is much of the run. Gives its
+ * number of ops, or -1. */
+static int64_t leading_kind(tt_step *const *steps, size_t count, int64_t usual)
+{
+    size_t first = 0, end = 0, peers = 0;
+    for (; end - first < TT_STEPS_OF_A_KIND; end++) {
+        if (end == count || tt_ops_are_alike(steps[end]->ops, usual))
+            return -1;
+        first = steps[end]->ops < usual ? end + 1 : tt_ops_are_alike(steps[end]->ops, steps[first]->ops) ? first : end;
+    }
+    int64_t ops = steps[end - 1]->ops;
+    for (size_t i = 0; i < count; i++)
+        if (tt_ops_are_alike(steps[i]->ops, ops) && (++peers * 4 >= count || i >= count / 2))
+            return ops;
+    return -1;
+}
+
+/* The lengths of the later half of the steps that have about so many ops. */
+static size_t later_lengths(tt_step *const *steps, size_t count, int64_t ops, int64_t *lengths)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++)
+        if (tt_ops_are_alike(steps[i]->ops, ops))
+            lengths[found++] = length_of(steps[i]);
+    memmove(lengths, lengths + found / 2, (found - found / 2) * sizeof *lengths);
+    return found - found / 2;
+}
+
 /* The later half of a session's steps shows what steady is. Warm-up is the leading steps that are clearly slower than
  * that, or run another number of ops. An unfinished last step has no end mark, or under half the ops. */
 static bool drop_unsteady(tt_step *const *steps, size_t count, int64_t *scratch, numbers *warm_up, numbers *unfinished)
@@ -81,7 +109,9 @@ static bool drop_unsteady(tt_step *const *steps, size_t count, int64_t *scratch,
         for (size_t i = from; i + 1 < count; i++)
             scratch[i - from] = steps[i]->ops;
         const tt_step *last = steps[count - 1];
-        if ((last->started && !last->ended) || last->ops * INT64_C(2) < median(scratch, count - 1 - from)) {
+        bool is_stub = last->ops * INT64_C(2) < median(scratch, count - 1 - from) &&
+                       !tt_ops_are_alike(last->ops, steps[count - 2]->ops);
+        if ((last->started && !last->ended) || is_stub) {
             steps[--count]->selected = false;
             if (!TT_PUSH(*unfinished, last->number))
                 return false;
@@ -91,16 +121,17 @@ static bool drop_unsteady(tt_step *const *steps, size_t count, int64_t *scratch,
     tt_step *const *half = steps + count / 2;
     for (size_t i = 0; i < later; i++)
         scratch[i] = half[i]->ops;
-    int64_t ops = median(scratch, later);
-    for (size_t i = 0; i < later; i++)
-        scratch[i] = length_of(half[i]);
+    int64_t ops = median(scratch, later), leading = leading_kind(steps, count, ops);
+    ops = leading < 0 ? ops : leading;
+    /* Where kinds take turns, the others' lengths say nothing of this one's. */
+    later = later_lengths(steps, count, ops, scratch);
     int64_t usual = median(scratch, later);
     for (size_t i = 0; i < later; i++)
         scratch[i] = llabs(scratch[i] - usual);
     int64_t spread = median(scratch, later);
     for (size_t i = 0; i + 1 < count; i++) {
         int64_t excess = length_of(steps[i]) - usual;
-        if (!(excess > usual / 4 && excess / 6 > spread) && llabs(steps[i]->ops - ops) * 10 <= ops)
+        if (!(excess > usual / 4 && excess / 6 > spread) && tt_ops_are_alike(steps[i]->ops, ops))
             break;
         steps[i]->selected = false;
         if (!TT_PUSH(*warm_up, steps[i]->number))

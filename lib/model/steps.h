@@ -17,6 +17,14 @@ typedef struct {
     uint32_t ops, kernels, device_events;
 } tt_step;
 
+/* Steps of one kind, such as training or evaluation, run about as many ops. So many in a row are no accident. */
+enum { TT_STEPS_OF_A_KIND = 5 };
+
+static inline bool tt_ops_are_alike(int64_t ops, int64_t usual)
+{
+    return llabs(ops - usual) * 10 <= usual;
+}
+
 typedef struct {
     uint32_t name;
     uint32_t process; /* Of its first track. */

@@ -58,7 +58,8 @@ def failure(micros, size, chunks):
 def timed_steps(lengths, ops=10, pid=9):
     events, now = [], 1000
     for step, length in enumerate(lengths):
-        events += [step_mark(step, now, length, pid=pid)] + [span("a", now + i, 1, pid=pid) for i in range(ops)]
+        count = ops if isinstance(ops, int) else ops[step]
+        events += [step_mark(step, now, length, pid=pid)] + [span("a", now + i, 1, pid=pid) for i in range(count)]
         now += length
     return events
 
@@ -349,9 +350,13 @@ def test_warmup_counts_in_each_session_and_drops_what_came_before():
         (timed_steps([100] * 6)[:-6], [0, 1, 2, 3, 4]),
         ([*timed_steps([100] * 3), {**step_mark(3, 1300, 0), "ph": "B"}, span("a", 1301, 1)], [0, 1, 2]),
         (timed_steps([10_000, 100]), [1]),
+        (timed_steps([900] + [300] * 6 + [50] * 9, ops=[30] * 7 + [10] * 9), list(range(1, 16))),
+        (timed_steps([300] * 5 + [50] * 20, ops=[30] * 5 + [10] * 20), list(range(5, 25))),
+        (timed_steps([300] * 9 + [50] * 2, ops=[30] * 9 + [10] * 2), list(range(11))),
         ([{**step_mark(3, 1300, 0), "ph": "B"}, span("a", 1301, 1)], [3]),
     ],
-    ids=["slow start", "later spike", "other ops", "stub", "no end", "two steps", "only an unfinished one"],
+    ids=["slow start", "later spike", "other ops", "stub", "no end", "two steps"]
+    + ["a long evaluation", "a short start of another kind", "a short evaluation", "only an unfinished one"],
 )
 def test_steady_drops_warmup_and_an_unfinished_end(events, chosen):
     assert steps_of("pivot", events, "--steps", "steady") == chosen
