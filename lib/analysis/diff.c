@@ -37,6 +37,7 @@ typedef struct {
     tt_interner names;
     TT_VEC(run) runs;
     size_t first[3]; /* Of each side, and the end. */
+    bool is_sampled; /* The names are gaps', which samples share out differently in each run. */
     TT_VEC(change) changes;
     size_t next;
 } diff;
@@ -145,10 +146,19 @@ static bool add_totals(diff *d, double shift, double explained, size_t runs)
            TT_PUSH(d->changes, (change){TT_STR("(step)"), {a, b}, a.mean, is_beyond_drift || is_explained, ""});
 }
 
+/* Time that has only gone from one line to another may be no more than where the samples fell. */
+static bool shows_in_total(const double totals[2], double drift, const change *c, double least_ratio)
+{
+    double ratio = fmax(totals[1], 1) / fmax(totals[0], 1);
+    double moved = totals[1] - totals[0], own = c->sides[1].mean - c->expected;
+    bool is_clear = moved > 0 ? ratio > least_ratio * fmax(drift, 1) : ratio * least_ratio < fmin(drift, 1);
+    return is_clear && own * moved > 0 && fabs(own) < 2 * fabs(moved) && fabs(own) > fabs(moved) / 4;
+}
+
 static bool compare(diff *d)
 {
     double *ratios = malloc(d->names.items.len * sizeof *ratios), scatter = 0, explained = 0;
-    for (run *r = d->runs.at + 1; ratios && r < TT_END(d->runs); r++) {
+    for (run *r = d->runs.at + 1; ratios && !d->is_sampled && r < TT_END(d->runs); r++) {
         find_shift(d->runs.at, r, ratios);
         scatter += r->scatter / (double)(d->runs.len - 1);
     }
@@ -156,13 +166,21 @@ static bool compare(diff *d)
     size_t runs = TT_MIN(d->first[1], d->first[2] - d->first[1]);
     double shift = mean_shift(d, 1) / mean_shift(d, 0), least_change = least_share * time_in(d->runs.at);
     double least_ratio = runs > 1 ? least_repeated : TT_MAX(least_alone, exp(4 * scatter));
+    double totals[2] = {0};
+    for (size_t name = STEP + 1; d->is_sampled && name < d->names.items.len; name++)
+        for (int side = 0; side < 2; side++)
+            totals[side] += average(d, side, name).mean;
+    /* The time in ops shows how far the runs have drifted. */
+    double in_a = average(d, 0, STEP).mean - totals[0], in_b = average(d, 1, STEP).mean - totals[1];
+    double drift = in_a > 0 && in_b > 0 ? in_b / in_a : 1;
     for (uint32_t name = STEP + 1; ratios && name < d->names.items.len; name++) {
         change c = {tt_intern_get(&d->names, name), {average(d, 0, name), average(d, 1, name)}, 0, false, NULL};
         c.expected = c.sides[0].mean * shift;
         c.changed = exact_change(c.name, c.sides[0], c.sides[1]);
         /* One that has not moved has not got faster because the others got slower. */
         bool has_moved = sides_are_apart(d, name, true, least_ratio, least_change) &&
-                         sides_are_apart(d, name, false, least_repeated, 0);
+                         sides_are_apart(d, name, false, least_repeated, 0) &&
+                         (!d->is_sampled || shows_in_total(totals, drift, &c, least_ratio));
         c.significant = has_moved || *c.changed;
         explained += c.significant ? c.sides[1].mean - c.expected : 0;
         if (!TT_PUSH(d->changes, c))
@@ -208,8 +226,10 @@ static tt_status gather(diff *d, const tt_side sides[2], const tt_select *select
     d->query.trace = sides[0].runs[0];
     bool by_device = opts.by != TT_BY_GAP;
     for (int side = 0; side < 2; side++)
-        for (size_t i = 0; i < sides[side].count; i++)
+        for (size_t i = 0; i < sides[side].count; i++) {
             by_device &= tt_goes_by_device(sides[side].runs[i], opts.clock);
+            d->is_sampled |= opts.by == TT_BY_GAP && tt_trace_has(sides[side].runs[i], TT_EV_SAMPLE);
+        }
     TT_NEED(tt_intern(&d->names, TT_STR("(step)")) == STEP, err);
     for (int side = 0; side < 2; side++) {
         for (size_t i = 0; i < sides[side].count; i++) {

@@ -150,14 +150,15 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         tt_row_end(table);
     }
     TT_NEED(!g->text.failed, err);
-    tt_query_explain_empty(&g->query, table, "ops in the selected steps");
+    tt_query_explain_empty(&g->query, table, "ops");
     return TT_OK;
 }
 
-static tt_status gather(graph *g, tt_trace *trace, const tt_select *select, tt_error *err)
+static tt_status gather(graph *g, tt_trace *trace, const tt_select *select, tt_ranking clock, tt_error *err)
 {
     const char *path = trace->sources.at[0]->path;
     TT_TRY(tt_profile_query(&g->query, trace, select, NULL, err));
+    TT_TRY(tt_profile_check(trace, TT_BY_NODE, clock, err));
     if (!tt_trace_has(trace, TT_EV_OUTPUT))
         return tt_fail(err, TT_NOT_RECORDED,
                        "%s: the trace does not say which tensors its ops read and made; 'tracetool record' does", path);
@@ -193,6 +194,6 @@ tt_status tt_graph_table(tt_trace *trace, const tt_select *select, tt_ranking cl
     TT_NEED(g, err);
     g->step = TT_NONE;
     g->by_device = tt_goes_by_device(trace, clock);
-    tt_status status = gather(g, trace, select, err);
+    tt_status status = gather(g, trace, select, clock, err);
     return tt_query_table(&g->query, status, columns, TT_COUNT(columns), (tt_row_source){fill, release, g}, out, err);
 }

@@ -1,8 +1,10 @@
-/* Slow steps, each against the usual ones of its session. */
+/* Slow steps, each against the usual ones of its kind in its session. */
 #include "profile/median.h"
 #include "profile/profile.h"
 
-enum { MOST_STEPS = 2000, MOST_CAUSES = 3, LEAST_STEPS = 3 };
+enum { MOST_STEPS = 2000, MOST_CAUSES = 3, LEAST_STEPS = 3, MOST_KINDS = 8 };
+/* Where many steps are slow, the scatter is theirs. It cannot excuse more than this ratio to the median. */
+static const double surely_slow = 3;
 
 static const tt_column columns[] = {
     {"sess", TT_TYPE_TEXT, TT_HINT_NONE},           {"step", TT_TYPE_INT, TT_HINT_NONE},
@@ -14,10 +16,17 @@ typedef struct {
     TT_VEC(double) lengths;
     double median, limit;
     uint64_t usual_steps;
+    uint32_t ops;
+} kind;
+
+typedef struct {
+    uint32_t kinds[MOST_KINDS], count;
+    uint32_t latest; /* The kind of the step before, plus one. */
+    uint32_t row_ops, in_row;
 } session;
 
 typedef struct {
-    uint32_t step;
+    uint32_t step, kind;
     int64_t excess;
     struct {
         uint32_t key;
@@ -25,11 +34,12 @@ typedef struct {
     } causes[MOST_CAUSES];
 } slow_step;
 
-/* Bucket 0 is for what is neither; then come each session's usual steps, and then each slow step. */
+/* Bucket 0 is for what is neither; then come each kind's usual steps, and then each slow step. */
 typedef struct {
     tt_query query;
     tt_time_profile profile;
     TT_VEC(session) sessions;
+    TT_VEC(kind) kinds;
     TT_VEC(slow_step) slow;
     TT_VEC(uint32_t) buckets;
     size_t next;
@@ -47,22 +57,64 @@ static int slowest_first(const void *a, const void *b)
     return x->excess != y->excess ? TT_ORDER(y->excess, x->excess) : TT_ORDER(x->step, y->step);
 }
 
+/* The session's kind with about so many ops, plus one; 0 if there is none. */
+static uint32_t known_kind(const outliers *o, const session *s, uint32_t ops)
+{
+    for (size_t i = 0; i < s->count; i++)
+        if (tt_ops_are_alike(ops, o->kinds.at[s->kinds[i]].ops))
+            return s->kinds[i] + 1;
+    return 0;
+}
+
+/* A kind takes several alike steps in a row, so that a step with extra work now and then is still compared with the
+ * others. The first pass finds the kinds; a step of none goes with the steps before it. */
+static bool sort_into_kinds(outliers *o)
+{
+    const tt_step_table *steps = &o->query.steps;
+    for (uint32_t i = 0; i < steps->steps.len; i++) {
+        session *s = &o->sessions.at[steps->steps.at[i].session];
+        uint32_t ops = steps->steps.at[i].ops;
+        if (!counts(o, i))
+            continue;
+        s->in_row = s->in_row && tt_ops_are_alike(ops, s->row_ops) ? s->in_row + 1 : 1;
+        s->row_ops = s->in_row == 1 ? ops : s->row_ops;
+        if (s->in_row != TT_STEPS_OF_A_KIND || s->count == MOST_KINDS || known_kind(o, s, s->row_ops))
+            continue;
+        s->kinds[s->count++] = (uint32_t)o->kinds.len;
+        if (!TT_PUSH(o->kinds, (kind){.ops = s->row_ops}))
+            return false;
+    }
+    for (uint32_t i = 0; i < steps->steps.len; i++) {
+        const tt_step *step = &steps->steps.at[i];
+        session *s = &o->sessions.at[step->session];
+        if (!counts(o, i))
+            continue;
+        if (!s->count) {
+            s->kinds[s->count++] = (uint32_t)o->kinds.len;
+            if (!TT_PUSH(o->kinds, (kind){0}))
+                return false;
+        }
+        uint32_t own = known_kind(o, s, step->ops);
+        o->buckets.at[i] = s->latest = own ? own : s->latest ? s->latest : s->kinds[0] + 1;
+        if (!TT_PUSH(o->kinds.at[s->latest - 1].lengths, (double)(step->end - step->start)))
+            return false;
+    }
+    return true;
+}
+
 static bool find_limits(outliers *o)
 {
     const tt_step_table *steps = &o->query.steps;
-    if (!TT_EXTEND(o->sessions, steps->sessions.len) || !TT_EXTEND(o->buckets, steps->steps.len))
+    if (!TT_EXTEND(o->sessions, steps->sessions.len) || !TT_EXTEND(o->buckets, steps->steps.len) || !sort_into_kinds(o))
         return false;
-    for (uint32_t i = 0; i < steps->steps.len; i++)
-        if (counts(o, i) && !TT_PUSH(o->sessions.at[steps->steps.at[i].session].lengths,
-                                     (double)(steps->steps.at[i].end - steps->steps.at[i].start)))
-            return false;
     bool any = false;
-    for (session *s = o->sessions.at; s < TT_END(o->sessions); s++) {
+    for (kind *s = o->kinds.at; s < TT_END(o->kinds); s++) {
         s->limit = INFINITY;
         if (s->lengths.len < LEAST_STEPS)
             continue;
         s->median = tt_median(s->lengths.at, s->lengths.len);
-        s->limit = s->median + TT_MAX(0.3 * s->median, 5 * tt_scatter(s->lengths.at, s->lengths.len, s->median));
+        double scatter = tt_scatter(s->lengths.at, s->lengths.len, s->median);
+        s->limit = fmin(s->median + fmax(0.3 * s->median, 5 * scatter), surely_slow * s->median);
         any = true;
     }
     if (!any)
@@ -78,15 +130,17 @@ static bool find_slow_steps(outliers *o)
         return false;
     for (uint32_t i = 0; i < o->buckets.len; i++) {
         const tt_step *step = tt_query_step(&o->query, i);
-        session *s = &o->sessions.at[step->session];
-        if (!counts(o, i))
+        if (!o->buckets.at[i])
             continue;
-        if ((double)(step->end - step->start) <= s->limit) {
-            o->buckets.at[i] = 1 + step->session;
-            s->usual_steps++;
-        } else if (!TT_PUSH(o->slow, (slow_step){.step = i, .excess = step->end - step->start - (int64_t)s->median})) {
-            return false;
+        kind *usual = &o->kinds.at[o->buckets.at[i] - 1];
+        if ((double)(step->end - step->start) <= usual->limit) {
+            usual->usual_steps++;
+            continue;
         }
+        int64_t excess = step->end - step->start - (int64_t)usual->median;
+        if (!TT_PUSH(o->slow, (slow_step){.step = i, .kind = o->buckets.at[i] - 1, .excess = excess}))
+            return false;
+        o->buckets.at[i] = 0;
     }
     if (o->slow.len)
         qsort(o->slow.at, o->slow.len, sizeof *o->slow.at, slowest_first);
@@ -97,7 +151,7 @@ static bool find_slow_steps(outliers *o)
                 o->slow.len);
     o->slow.len = TT_MIN(o->slow.len, MOST_STEPS);
     for (size_t i = 0; i < o->slow.len; i++)
-        o->buckets.at[o->slow.at[i].step] = (uint32_t)(1 + o->sessions.len + i);
+        o->buckets.at[o->slow.at[i].step] = (uint32_t)(1 + o->kinds.len + i);
     o->next = 0;
     return true;
 }
@@ -107,13 +161,12 @@ static void find_causes(outliers *o)
 {
     const tt_time_profile *p = &o->profile;
     for (const tt_profile_row *row = p->rows.at; row < TT_END(p->rows); row++) {
-        if (row->bucket <= o->sessions.len)
+        if (row->bucket <= o->kinds.len)
             continue;
-        slow_step *slow = &o->slow.at[row->bucket - 1 - o->sessions.len];
-        uint32_t sess = tt_query_step(&o->query, slow->step)->session,
-                 at = tt_map_get(&p->row_by_key, row->key, 1 + sess);
+        slow_step *slow = &o->slow.at[row->bucket - 1 - o->kinds.len];
+        uint32_t at = tt_map_get(&p->row_by_key, row->key, 1 + slow->kind);
         tt_profile_row usual = at == TT_NONE ? (tt_profile_row){0} : p->rows.at[at];
-        int64_t steps = (int64_t)TT_MAX(o->sessions.at[sess].usual_steps, 1);
+        int64_t steps = (int64_t)TT_MAX(o->kinds.at[slow->kind].usual_steps, 1);
         int64_t excess = TT_MAX(row->self - usual.self / steps, row->gpu - usual.gpu / steps);
         for (size_t i = 0; i < MOST_CAUSES; i++)
             if (excess > slow->causes[i].excess) {
@@ -165,8 +218,9 @@ static void release(void *state)
     outliers *o = state;
     tt_profile_free(&o->profile);
     tt_query_close(&o->query);
-    for (size_t i = 0; i < o->sessions.len; i++)
-        free(o->sessions.at[i].lengths.at);
+    for (size_t i = 0; i < o->kinds.len; i++)
+        free(o->kinds.at[i].lengths.at);
+    free(o->kinds.at);
     free(o->sessions.at);
     free(o->slow.at);
     free(o->buckets.at);

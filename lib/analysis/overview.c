@@ -152,10 +152,11 @@ static tt_status gather(overview *o, tt_trace *trace, const tt_select *select, t
     add_compilation(o, first ? q->steps.sessions.at[first->session].process : 0, run);
     if (first && o->lengths.len) {
         double usual = tt_median(o->lengths.at, o->lengths.len);
-        DESCRIBE(add(o, "first step", first->end - first->start, run), "%.1f times the median",
-                 (double)(first->end - first->start) / TT_MAX(usual, 1));
+        DESCRIBE(add(o, "first step", first->end - first->start, run), "step %" PRId64 ", %.1f times the median",
+                 first->number, (double)(first->end - first->start) / TT_MAX(usual, 1));
         DESCRIBE(add(o, "median step", (int64_t)usual, 0), "of %zu selected", o->lengths.len);
-        o->profile = (tt_time_profile){.query = q, .buckets = o->buckets.at, .bucket_steps = o->buckets.len};
+        o->profile =
+            (tt_time_profile){.query = q, .keeps_gaps = true, .buckets = o->buckets.at, .bucket_steps = o->buckets.len};
         TT_TRY(tt_profile_run(&o->profile, err));
         add_step_parts(o, (int64_t)o->lengths.len);
     }

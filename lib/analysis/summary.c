@@ -1,6 +1,5 @@
 /* A profile as a table: ranked, or as a tree. */
 #include "analysis/graph.h"
-#include "model/origin.h"
 #include "output/number.h"
 #include "profile/arguments.h"
 #include "profile/profile.h"
@@ -63,9 +62,18 @@ static bool link_parents(summary *s)
     return true;
 }
 
+static const char *sess_of(const summary *s, const line *l)
+{
+    return tt_trace_string(s->query.trace, s->query.steps.sessions.at[l->row->bucket].name).at;
+}
+
 static int by_rank(const summary *s, const line *x, const line *y)
 {
     bool below = s->opts.as_tree;
+    /* Sessions are numbered as the input has them, which importing may change. */
+    int by_session = x->row->bucket == y->row->bucket ? 0 : strverscmp(sess_of(s, x), sess_of(s, y));
+    if (by_session)
+        return by_session;
     const int64_t keys[][2] = {
         {y->row->bucket, x->row->bucket},
         {!below         ? x->weight
@@ -219,26 +227,6 @@ static void note_the_rest(summary *s)
             s->order.len - s->opts.top == 1 ? "s" : "", 100 * (double)rest / (double)TT_MAX(whole, 1), time);
 }
 
-static bool has_modules(const tt_trace *trace)
-{
-    for (uint32_t site = 0; tt_trace_has(trace, TT_EV_FRAME) && site < trace->names.sites.items.len; site++)
-        if (tt_is_module(trace, TT_EV_FRAME, site))
-            return true;
-    return tt_trace_has(trace, TT_EV_MODULE);
-}
-
-static tt_status check_source(const summary *s, const tt_trace *trace, tt_error *err)
-{
-    const char *path = trace->sources.at[0]->path;
-    if (s->opts.clock == TT_CLOCK_DEVICE && !tt_has_device_work(trace))
-        return tt_fail(err, TT_NOT_RECORDED, "%s: the trace has no device work for --clock device", path);
-    if (s->opts.by == TT_BY_MODULE && !has_modules(trace))
-        return tt_fail(
-            err, TT_NOT_RECORDED,
-            "%s: the trace has no modules; 'tracetool record' has them, and torch.profiler with with_stack=True", path);
-    return TT_OK;
-}
-
 static tt_status gather(summary *s, tt_trace *trace, const tt_select *select, tt_error *err)
 {
     s->is_tree = s->opts.by == TT_BY_SCOPE || s->opts.by == TT_BY_MODULE;
@@ -247,7 +235,7 @@ static tt_status gather(summary *s, tt_trace *trace, const tt_select *select, tt
     s->profile =
         (tt_time_profile){.query = &s->query, .by = s->opts.by, .inside = s->opts.inside, .per_sess = s->opts.per_sess};
     TT_TRY(tt_profile_query(&s->query, trace, select, NULL, err));
-    TT_TRY(check_source(s, trace, err));
+    TT_TRY(tt_profile_check(trace, s->opts.by, s->opts.clock, err));
     TT_TRY(tt_profile_run(&s->profile, err));
     s->query.passed_over += s->profile.passed_over;
     TT_NEED(arrange(s), err);

@@ -7,7 +7,7 @@ bool tt_gaps_init(tt_gaps *g, tt_time_profile *p)
     const tt_select *given = &p->query->selection.given;
     bool filters = given->op.count || given->kernel.count || given->device.count || p->inside;
     *g = (tt_gaps){.profile = p,
-                   .is_wanted = p->by == TT_BY_GAP || !filters,
+                   .is_wanted = p->by == TT_BY_GAP || p->keeps_gaps || !filters,
                    .without_steps = p->by == TT_BY_GAP && !(p->query->kinds & TT_KIND_BIT(TT_EV_ITER_START)),
                    .sessions = calloc(p->query->steps.sessions.len + 1, sizeof *g->sessions),
                    .outside_key = tt_profile_key_of(p, TT_STR("(outside ops)"))};

@@ -108,10 +108,13 @@ static bool open_scope(tt_grouper *g, const tt_event *event, const tt_context *c
     tt_open_scope scope = innermost(g, is_lent ? session->scope_track - 1 : event->track);
     scope.slot = context->slot;
     scope.phase = traits->begins && scope.phase != TT_IN_BACKWARD ? traits->begins : scope.phase;
-    if (traits->begins == TT_IN_BACKWARD)
+    if (traits->begins == TT_IN_BACKWARD) {
         session->phase = TT_IN_OPTIMIZER;
-    else if (traits->begins == TT_IN_DATA)
+        session->sequence = 0;
+        session->backward_track = event->track + 1;
+    } else if (traits->begins == TT_IN_DATA) {
         session->phase = TT_IN_FORWARD;
+    }
     if (is_named && scope.phase != TT_IN_BACKWARD)
         session->scope_track = event->track + 1;
     if (is_named && g->profile->by == TT_BY_SCOPE && g->scopes[event->track].len < MOST_DEPTH &&
@@ -165,12 +168,28 @@ static bool close_scope(tt_grouper *g, const tt_event *event, const tt_context *
     return ok;
 }
 
+/* Sequence numbers move on when an autograd graph grows, which shows the next forward pass where no step or loader
+ * does. */
+static void see_sequence(tt_grouper *g, const tt_event *op)
+{
+    tt_progress_in_step *session = session_of(g, op->track);
+    uint64_t sequence = (uint64_t)op->value[TT_V_SEQUENCE] + 1;
+    if (session->sequence && sequence != session->sequence) {
+        session->phase = TT_IN_FORWARD;
+        session->forward_track = op->track + 1;
+    }
+    session->sequence = sequence;
+}
+
 bool tt_grouper_see(tt_grouper *g, const tt_event *event, const tt_context *context)
 {
     if (g->origins && !tt_origins_see(g->origins, event, context, &g->origin))
         return false;
     if (event->kind == TT_EV_ITER_START)
         session_of(g, event->track)->phase = TT_IN_FORWARD;
+    if (event->kind == TT_EV_OP && g->profile->by == TT_BY_PHASE && tt_has_value(event, TT_V_SEQUENCE) &&
+        !innermost(g, event->track).phase && !tt_grouper_traits(g, event->site, event->kind)->begins)
+        see_sequence(g, event);
     if (context->kind == TT_EV_OP || context->kind == TT_EV_SCOPE)
         return event->kind == TT_EV_END ? close_scope(g, event, context) : open_scope(g, event, context);
     bool ends_module = event->kind == TT_EV_END && context->kind && g->profile->by == TT_BY_MODULE &&
@@ -201,7 +220,11 @@ static uint32_t phase_key(tt_grouper *g, const tt_event *event)
     const tt_source *source = trace->sources.at[trace->names.tracks.at[event->track].process];
     if (!phase && strcmp(source->profile.origin, "kineto") == 0) {
         phase = innermost(g, event->track).phase;
-        phase = phase ? phase : TT_MAX(session_of(g, event->track)->phase, TT_IN_FORWARD);
+        const tt_progress_in_step *session = session_of(g, event->track);
+        /* An old engine adds up gradients between its nodes, on its own thread. */
+        bool is_engines = session->backward_track == event->track + 1 && session->forward_track &&
+                          session->forward_track != event->track + 1;
+        phase = phase ? phase : is_engines ? TT_IN_BACKWARD : TT_MAX(session->phase, TT_IN_FORWARD);
     }
     return tt_profile_key_of(g->profile, tt_cstr(tt_phase_names[phase]));
 }

@@ -12,8 +12,10 @@ typedef struct {
 } tt_open_scope;
 
 typedef struct {
-    uint32_t scope_track; /* The last to open a scope outside the backward pass, plus one. */
-    uint8_t phase;        /* How far its step has come. */
+    uint32_t scope_track;                   /* The last to open a scope outside the backward pass, plus one. */
+    uint32_t forward_track, backward_track; /* The last of each, plus one. */
+    uint64_t sequence;                      /* The latest that an op has shown since the backward pass, plus one. */
+    uint8_t phase;                          /* How far its step has come. */
 } tt_progress_in_step;
 
 typedef struct {

@@ -34,6 +34,8 @@ static bool share_out_steps(run *r)
     bool has_steps = all > r->query.steps.sessions.len;
     for (uint32_t i = 0; i < all; i++)
         count += counts(r, i, has_steps);
+    if (!has_steps)
+        tt_note(&r->query.notes, "with no steps, the whole trace counts as one; --step-marker can cut some");
     if (!TT_EXTEND(r->buckets, all))
         return false;
     r->stretches = TT_MIN(count, has_steps ? STRETCHES : 1);
@@ -96,15 +98,21 @@ static bool collect(run *r, bool by_device, tt_interner *names, tt_measures *out
     return true;
 }
 
-static tt_status measure(run *r, tt_trace *trace, const tt_select *select, tt_grouping by, tt_error *err)
+static tt_status measure(run *r, tt_trace *trace, const tt_select *select, const tt_diff_opts *opts, tt_error *err)
 {
+    const uint64_t timed = TT_KIND_BIT(TT_EV_OP) | TT_KIND_BIT(TT_EV_PHASE) | TT_KIND_BIT(TT_EV_KERNEL) |
+                           TT_KIND_BIT(TT_EV_SCOPE) | TT_KIND_BIT(TT_EV_ITER_START);
     TT_TRY(tt_profile_query(&r->query, trace, select, &(tt_observer){0}, err));
+    TT_TRY(tt_profile_check(trace, opts->by, opts->clock, err));
+    if (tt_trace_has(trace, TT_EV_ALLOC) && !(r->query.kinds & timed))
+        return tt_fail(err, TT_NOT_RECORDED, "%s: the trace has no ops or steps to time; --memory compares its memory",
+                       trace->sources.at[0]->path);
     TT_NEED(share_out_steps(r), err);
     if (!r->stretches)
         return tt_fail(err, TT_NOT_RECORDED, "%s: nothing is selected to compare; 'tracetool steps' lists the steps",
                        trace->sources.at[0]->path);
     r->profile =
-        (tt_time_profile){.query = &r->query, .by = by, .buckets = r->buckets.at, .bucket_steps = r->buckets.len};
+        (tt_time_profile){.query = &r->query, .by = opts->by, .buckets = r->buckets.at, .bucket_steps = r->buckets.len};
     return tt_profile_run(&r->profile, err);
 }
 
@@ -112,7 +120,7 @@ tt_status tt_measure_run(tt_trace *trace, const tt_select *select, const tt_diff
                          tt_interner *names, tt_measures *out, tt_notes *notes, tt_error *err)
 {
     run r = {0};
-    tt_status status = measure(&r, trace, select, opts->by, err);
+    tt_status status = measure(&r, trace, select, opts, err);
     if (status == TT_OK && !collect(&r, by_device, names, out))
         status = tt_no_memory(err);
     for (size_t i = 0; i < r.query.notes.len; i++)

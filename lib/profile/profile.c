@@ -112,7 +112,7 @@ static bool open_account(pass *s, open_op *op, const tt_event *event, const tt_c
     op->has_flops = traits->flops && op->account.flop_row == TT_NONE;
     op->account.flop_row = op->has_flops ? at : op->account.flop_row;
     /* Where a row is of many kinds of op, those inside one that moves data would count its bytes again. */
-    op->has_bytes = traits->moves_data && !op->is_repeat && (p->by <= TT_BY_NODE || !op->in_mover);
+    op->has_bytes = traits->moves_data && !(p->by <= TT_BY_NODE ? op->is_repeat : op->in_mover);
     op->in_mover |= traits->moves_data;
     op->names_outputs = p->by == TT_BY_NODE && !row->is_op;
     if (TT_UNLIKELY(!row->is_op)) {
@@ -356,7 +356,7 @@ static tt_unwanted unwanted_by(const pass *s)
                      (s->p->by == TT_BY_GAP ? TT_KIND_BIT(TT_EV_OUTPUT) : 0);
     uint64_t with_values = TT_KIND_BIT(TT_EV_ITER_START) | TT_KIND_BIT(TT_EV_ITER_END) | TT_KIND_BIT(TT_EV_CALL) |
                            TT_KIND_BIT(TT_EV_KERNEL) | TT_KIND_BIT(TT_EV_COPY) | TT_KIND_BIT(TT_EV_FILL) |
-                           (s->grouper.origins ? TT_KIND_BIT(TT_EV_OP) : 0);
+                           (s->grouper.origins || s->p->by == TT_BY_PHASE ? TT_KIND_BIT(TT_EV_OP) : 0);
     return (tt_unwanted){kinds, TT_KNOWN_KINDS & ~with_values};
 }
 

@@ -37,6 +37,7 @@ typedef struct {
     tt_grouping by;
     const char *inside;
     bool names_gaps; /* In place of the one row "(outside ops)". */
+    bool keeps_gaps; /* Also where a filter chooses among ops. */
     const uint32_t
         *buckets; /* By step, for the steps of a survey. NULL: one bucket, or with `per_sess` one a session. */
     size_t bucket_steps;
@@ -52,6 +53,8 @@ typedef struct {
 /* Opens a query for a time analysis, which by default takes the steady steps of a recorded log. */
 tt_status tt_profile_query(tt_query *query, tt_trace *trace, const tt_select *select, const tt_observer *survey,
                            tt_error *err);
+/* Fails, and says why, if the trace lacks what these go by. */
+tt_status tt_profile_check(const tt_trace *trace, tt_grouping by, tt_ranking clock, tt_error *err);
 tt_status tt_profile_run(tt_time_profile *profile, tt_error *err);
 void tt_profile_free(tt_time_profile *profile);
 

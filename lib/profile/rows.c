@@ -1,4 +1,5 @@
 /* A profile's names and rows. */
+#include "model/origin.h"
 #include "profile/profile.h"
 
 uint32_t tt_profile_new_key(tt_time_profile *p, tt_str text)
@@ -37,6 +38,26 @@ tt_status tt_profile_query(tt_query *q, tt_trace *trace, const tt_select *select
     TT_TRY(tt_query_open(q, trace, select,
                          TT_QUERY_STEADY_IF_RECORDED | TT_QUERY_ROUGH_SURVEY | (survey ? 0 : TT_QUERY_MAY_SKIP), err));
     return tt_query_choose_steps(q, survey, err);
+}
+
+static bool has_modules(const tt_trace *trace)
+{
+    for (uint32_t site = 0; tt_trace_has(trace, TT_EV_FRAME) && site < trace->names.sites.items.len; site++)
+        if (tt_is_module(trace, TT_EV_FRAME, site))
+            return true;
+    return tt_trace_has(trace, TT_EV_MODULE);
+}
+
+tt_status tt_profile_check(const tt_trace *trace, tt_grouping by, tt_ranking clock, tt_error *err)
+{
+    const char *path = trace->sources.at[0]->path;
+    if (clock == TT_CLOCK_DEVICE && !tt_has_device_work(trace))
+        return tt_fail(err, TT_NOT_RECORDED, "%s: the trace has no device work for --clock device", path);
+    if (by == TT_BY_MODULE && !has_modules(trace))
+        return tt_fail(
+            err, TT_NOT_RECORDED,
+            "%s: the trace has no modules; 'tracetool record' has them, and torch.profiler with with_stack=True", path);
+    return TT_OK;
 }
 
 void tt_profile_free(tt_time_profile *p)

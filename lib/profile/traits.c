@@ -56,9 +56,20 @@ tt_training_phase tt_recorded_phase(const tt_names *names, uint32_t site)
     return TT_IN_NO_PHASE;
 }
 
+/* Before PyTorch 1.10, nodes such as "ReluBackward1" have no op of the engine's around them. */
+static bool is_backward(tt_str name)
+{
+    const tt_str word = TT_STR("Backward");
+    if (STARTS(name, "autograd::engine::evaluate_function", "torch::autograd::"))
+        return true;
+    name.len -= name.len && name.at[name.len - 1] >= '0' && name.at[name.len - 1] <= '9';
+    return name.len > word.len && !memchr(name.at, ' ', name.len) &&
+           tt_str_equal((tt_str){name.at + name.len - word.len, word.len}, word);
+}
+
 tt_training_phase tt_phase_begun_by(tt_str name)
 {
-    return STARTS(name, "autograd::engine::evaluate_function")       ? TT_IN_BACKWARD
+    return is_backward(name)                                         ? TT_IN_BACKWARD
            : STARTS(name, "Optimizer.step#", "Optimizer.zero_grad#") ? TT_IN_OPTIMIZER
            : STARTS(name, "enumerate(DataLoader)#")                  ? TT_IN_DATA
                                                                      : TT_IN_NO_PHASE;

@@ -5,8 +5,9 @@ import csv
 import random
 from pathlib import Path
 
+import log_reference as ref
 import pytest
-from generators import kernel, kineto, launch, span, step_mark, training_trace
+from generators import kernel, kineto, launch, memory, put, span, step_mark, training_trace
 from support import rows, run
 
 US = 1000
@@ -180,6 +181,63 @@ def test_outliers_names_the_op_or_the_gap_of_each_slow_step_after_the_warm_up():
     assert len(quiet.stdout.splitlines()) == 1 and "no step is much slower" in quiet.stderr
 
 
+@pytest.mark.parametrize(
+    "steps, slow",
+    [
+        ([(100 + 10 * (n % 5), 3) for n in range(20)] + [(300, 3), (120, 3)], {"20": 120}),
+        ([(100, 3), (40, 3), (400, 3), (400, 3), (40, 3), (100, 3)], {"2": 100, "3": 100}),
+        (([(300, 9)] * 6 + [(50, 3)] * 9) * 2 + [(300, 9), (600, 9), (50, 3), (100, 3)], {"31": 300, "33": 50}),
+        (([(100, 3)] * 5 + [(200, 9)]) * 2 + [(100, 3)], {"5": 100, "11": 100}),
+    ],
+    ids=["a noisy run", "a short run", "training and evaluation", "extra work now and then"],
+)
+def test_outliers_goes_by_the_usual_steps_of_the_same_kind(steps, slow):
+    events = []
+    for step, (length, ops) in enumerate(steps):
+        events += [step_mark(step, 1000 * (step + 1), length)] + [
+            span("a", 1000 * (step + 1) + n, 1) for n in range(ops)
+        ]
+    assert {row["step"]: int(row["median_ns"]) // US for row in rows("outliers", write(events))} == slow
+
+
+def test_phases_are_found_without_steps_and_without_the_engines_ops():
+    def iteration(at, node, first):
+        return [
+            span("aten::t", at, 1, **{"Sequence number": first}),
+            span("aten::mm", at + 10, 20, **{"Sequence number": first + 1}),
+            span(node, at + 100, 300, tid=2),
+            span("aten::add", at + 410, 4, tid=2),
+            span("aten::norm", at + 500, 50, **{"Sequence number": first + 2}),
+        ]
+
+    for node in "autograd::engine::evaluate_function: MmBackward0", "MmBackward", "ReluBackward1":
+        trace = write(iteration(1000, node, 0) + iteration(2000, node, 3))
+        got = summary(trace, "--by", "phase", columns="self_ns")
+        assert got == {"forward": (42 * US,), "backward": (608 * US,), "optimizer": (100 * US,)}, node
+
+
+def test_bytes_count_once_also_inside_an_op_that_moves_none():
+    shapes = {"Input Dims": [[100]], "Input type": ["float"]}
+    events = [
+        span(name, 10 + n, 10 - 2 * n, **shapes) for n, name in enumerate(["aten::to", "aten::clone", "aten::copy_"])
+    ]
+    for by in "scope", "phase":
+        assert list(summary(write(events), "--by", by, columns="bytes").values()) == [(400,)]
+
+
+def test_sessions_are_in_the_order_of_their_names():
+    trace = write([span("a", 10 + n, 1, pid=pid) for n, pid in enumerate((10, 9, 11))])
+    assert [row["sess"] for row in rows("summary", trace, "--per-sess")] == ["pid9", "pid10", "pid11"]
+
+
+def test_diff_says_what_a_run_lacks():
+    trace = write([span("a", 10, 5)])
+    assert "the whole trace counts as one" in run("diff", trace, trace).stderr
+    assert "no device work" in run("diff", trace, trace, "--clock", "device", status=1).stderr
+    assert "no modules" in run("diff", trace, trace, "--by", "module", status=1).stderr
+    assert "--memory" in run("diff", trace, write([memory(10, 512, 4096)], "blocks.json"), status=1).stderr
+
+
 def changes(*args, **options):
     return {row["name"]: row for row in rows("diff", "--steps", "1-", *args, **options)}
 
@@ -199,6 +257,26 @@ def test_one_changed_op_ranks_first_through_a_drift(op, factor):
     got = changes(timed_run("a.json", 1), timed_run("b.json", 2, drift=1.15, factors={op: factor}))
     assert next(iter(got)) == f"op{op}" and [name for name in flagged(got) if name != "(step)"] == [f"op{op}"]
     assert float(got[f"op{op}"]["ratio"]) == pytest.approx(factor, rel=0.15)
+
+
+def test_a_gap_that_is_only_sampled_on_another_line_raises_no_alarm():
+    def sampled(name, line, gap):
+        records = [(ref.TRACK, "s", "1", "", "9"), *((ref.SITE, site, "", "", "") for site in ("", "op", line))]
+        events = []
+        for step in range(1, 9):
+            at = 1000 * US * step
+            events += [
+                ref.Event(ref.ITER_START, at, step=step),
+                ref.Event(ref.OP, at, site=1, step=step, far_id=step),
+                ref.Event(ref.SPAN_END, at + 100 * US, far_id=step),
+                ref.Event(ref.SAMPLE, at + 101 * US, site=2, step=step),
+                ref.Event(ref.ITER_END, at + (100 + gap) * US, step=step),
+            ]
+        return put(name, ref.write([ref.names_block(records), ref.events_block(events)]))
+
+    before = sampled("a.bin", "train.py:1", 50)
+    assert flagged(changes(before, sampled("b.bin", "train.py:2", 50), "--by", "gap")) == []
+    assert flagged(changes(before, sampled("b.bin", "train.py:2", 150), "--by", "gap")) == ["(train.py:2)", "(step)"]
 
 
 def test_several_runs_a_side_find_what_one_cannot():
@@ -248,6 +326,8 @@ def test_the_report_begins_with_the_run_and_is_a_table_on_request():
         "mean step: between ops": 40,
         "mean step: data loading": 20,
     }
+    filtered = rows("report", "trace.json", "--steps", "2-", "--kernel", "A", "--format", "csv")
+    assert {row["item"]: int(row["time_ns"]) // US for row in filtered} == got
     page = run("report", "trace.json").stdout
     run("report", "trace.json", "-o", "report.txt")
     assert (
