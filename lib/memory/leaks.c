@@ -36,23 +36,32 @@ typedef struct {
     uint32_t account;
     uint32_t next; /* Of its session, plus one. */
     int64_t bytes, blocks, least;
-    int64_t seen_bytes, seen_blocks; /* At the last look. */
-    tt_growth *growth;               /* NULL while every look has seen the same. */
+    int64_t seen_bytes, seen_blocks; /* At the last look, */
+    int64_t earlier_blocks;          /* and at the one before. */
+    tt_growth *growth;               /* Without the last look, until the end. NULL while all have seen the same. */
+    bool drops_last_look;
     /* The bytes that outlived a step: by what held them, and the owner that had most. */
     int64_t held[CAUSES], most;
     uint32_t owner;
+    /* The owner that has gained most, for where blocks are replaced by larger ones. */
+    int64_t most_gained;
+    uint32_t gainer;
 } source;
 
 typedef struct {
     uint32_t source; /* Plus one. */
     int64_t held;
+    int64_t bytes, first_bytes;
+    uint64_t looks; /* By its last change. */
 } share;
 
 typedef struct {
     uint64_t looks, stretch, sources;
-    int64_t first_step, last_step, first_time, last_time;
-    uint64_t born[2]; /* The last block born by the last look, and by the one before. */
-    uint32_t first;   /* Source, plus one. */
+    int64_t first_step, first_time;
+    int64_t last_step[2], last_time[2]; /* Of the last look, and of the one before. */
+    uint64_t born[2], first_born;       /* The last block born by those, and by the first. */
+    bool has_gone_on;                   /* It has allocated since the last. */
+    uint32_t first;                     /* Source, plus one. */
     bool has_steps;
 } session;
 
@@ -111,22 +120,42 @@ static void look(tt_memory_answer *a, session *s, int64_t step, int64_t time)
         if (!from->growth && s->looks && bytes != from->seen_bytes) {
             if ((a->failed |= !(from->growth = calloc(1, sizeof *from->growth))))
                 return;
-            for (uint64_t n = 0; n < s->looks; n++)
+            for (uint64_t n = 1; n < s->looks; n++)
                 tt_growth_add(from->growth, from->seen_bytes);
         }
         if (from->growth)
-            tt_growth_add(from->growth, bytes);
+            tt_growth_add(from->growth, from->seen_bytes);
+        from->earlier_blocks = from->seen_blocks;
         from->seen_bytes = bytes;
         from->seen_blocks = from->blocks;
         from->least = from->bytes;
     }
     s->first_step = s->looks ? s->first_step : step;
+    s->first_born = s->looks ? s->first_born : a->owners.born;
     s->first_time = s->looks++ ? s->first_time : time;
-    s->last_step = step;
-    s->last_time = time;
+    s->last_step[1] = s->last_step[0];
+    s->last_step[0] = step;
+    s->last_time[1] = s->last_time[0];
+    s->last_time[0] = time;
+    s->has_gone_on = false;
     s->born[1] = s->born[0];
     s->born[0] = a->owners.born;
     s->stretch = 0;
+}
+
+/* An owner's first change after a look still finds what that look saw. */
+static void change_share(tt_memory_answer *a, source *from, uint32_t owner, int64_t bytes)
+{
+    share *own = &((leaks *)a->state)->shares.at[owner];
+    uint64_t looks = session_of(a, from->account)->looks;
+    if (own->looks != looks) {
+        own->first_bytes = own->looks ? own->first_bytes : own->bytes;
+        own->looks = looks;
+        int64_t gained = tt_minus(own->bytes, own->first_bytes);
+        from->gainer = gained > from->most_gained ? owner : from->gainer;
+        from->most_gained = TT_MAX(from->most_gained, gained);
+    }
+    own->bytes = tt_plus(own->bytes, bytes);
 }
 
 static void born(tt_memory_answer *a, const tt_origin_of_block *block)
@@ -136,8 +165,10 @@ static void born(tt_memory_answer *a, const tt_origin_of_block *block)
         return;
     from->bytes = tt_plus(from->bytes, block->size);
     from->blocks++;
+    change_share(a, from, block->owner, block->size);
     from->least = a->replay.is_quiet ? from->bytes : from->least;
     session *s = session_of(a, from->account);
+    s->has_gone_on = true;
     bool counts = !s->has_steps && !a->replay.is_quiet && tt_replay_is_inside(&a->replay, a->replay.session);
     if (counts && ++s->stretch >= TT_MAX(s->sources, LEAST_STRETCH))
         look(a, s, 0, a->owners.event->time);
@@ -145,10 +176,11 @@ static void born(tt_memory_answer *a, const tt_origin_of_block *block)
 
 static void find_cause(tt_memory_answer *a, source *from, const tt_origin_of_block *block)
 {
-    if (block->serial > session_of(a, from->account)->born[1])
+    const session *s = session_of(a, from->account);
+    if (block->serial > s->born[1] || block->serial <= s->first_born)
         return;
     const tt_node *node = tt_flow_node(&a->owners.flow, block->node);
-    bool in_graph = node && node->op == block->op && (node->was_made || node->ran_backward);
+    bool in_graph = node && !block->is_detached && node->op == block->op && (node->was_made || node->ran_backward);
     int64_t *held = &from->held[!in_graph ? BY_PROGRAM : node->ran_backward ? WITH_GRAPH : BY_GRAPH];
     /* One that is too old for its node to be known says nothing. */
     *held = tt_plus(*held, block->node && !node ? 0 : block->size);
@@ -166,6 +198,7 @@ static void died(tt_memory_answer *a, const tt_origin_of_block *block)
         return;
     from->bytes = tt_minus(from->bytes, block->size);
     from->blocks--;
+    change_share(a, from, block->owner, tt_minus(0, block->size));
     from->least = TT_MIN(from->least, from->bytes);
     find_cause(a, from, block);
 }
@@ -186,7 +219,8 @@ static double gain_of(const source *from)
 static double per_second(const tt_memory_answer *a, const source *from)
 {
     const session *s = session_of(a, from->account);
-    return s->last_time > s->first_time ? gain_of(from) * 1e9 / (double)(s->last_time - s->first_time) : 0;
+    int64_t last = s->last_time[from->drops_last_look];
+    return last > s->first_time ? gain_of(from) * 1e9 / (double)(last - s->first_time) : 0;
 }
 
 static int fastest_first(const void *a, const void *b, void *context)
@@ -202,31 +236,58 @@ static const tt_source *input_of(const tt_memory_answer *a, const source *from)
     return a->query.trace->sources.at[a->query.steps.sessions.at[tt_memory_account(a, from->account)->session].process];
 }
 
+/* A last step that only the program's end ends also has the return from main(), which lets go of everything. */
+static bool keeps_growing(const session *s, source *from)
+{
+    from->drops_last_look = s->has_steps && !s->has_gone_on && from->seen_bytes <= from->growth->first &&
+                            from->seen_bytes < from->growth->last;
+    if (from->drops_last_look)
+        from->seen_blocks = from->earlier_blocks;
+    else
+        tt_growth_add(from->growth, from->seen_bytes);
+    return tt_keeps_growing(from->growth);
+}
+
+/* Python frees its tensors as the program ends, which does not make them any less of a leak. */
+static bool is_pythons(const tt_memory_answer *a, const source *from)
+{
+    return input_of(a, from)->kinds & TT_KIND_BIT(TT_EV_OUTPUT) &&
+           !tt_str_equal(tt_account_device(&a->replay.accounts, tt_memory_account(a, from->account)), TT_STR("malloc"));
+}
+
 static void finish(tt_memory_answer *a, tt_notes *notes)
 {
     leaks *l = a->state;
     for (size_t i = 0; i < a->replay.blocks.all.len && !a->failed; i++)
         if (a->replay.blocks.all.at[i].state == TT_BLOCK_LIVE)
             find_cause(a, source_of(a, a->owners.blocks.at[i].owner), &a->owners.blocks.at[i]);
+    for (uint32_t owner = 0; owner < l->shares.len && !a->failed; owner++)
+        if (l->shares.at[owner].source)
+            change_share(a, source_of(a, owner), owner, 0);
     uint64_t looks = 0;
     int64_t live_at_cut = 0;
-    bool lacks_steps = false;
-    for (const source *from = l->sources.at; from < TT_END(l->sources); from++) {
+    bool lacks_steps = false, has_steps = false;
+    for (source *from = l->sources.at; from < TT_END(l->sources); from++) {
         const session *s = session_of(a, from->account);
         bool was_cut = input_of(a, from)->tallies[TT_TALLY_CUT];
         if (!tt_memory_account(a, from->account)->is_wanted)
             continue;
         looks = TT_MAX(looks, s->looks);
+        has_steps |= s->has_steps;
         live_at_cut = tt_plus(live_at_cut, was_cut ? from->bytes : 0);
         /* Without steps, only the end of the run can tell what is kept for good. */
-        if (!from->growth || !tt_keeps_growing(from->growth) ||
-            (!s->has_steps && (was_cut || from->least < from->seen_bytes)))
+        if (!from->growth || !keeps_growing(s, from) ||
+            (!s->has_steps && (was_cut || (from->least < from->seen_bytes && !is_pythons(a, from)))))
             continue;
+        from->owner = from->most || !from->most_gained ? from->owner : from->gainer;
         lacks_steps |= !s->has_steps;
         tt_memory_add_row(a, from, sizeof *from);
     }
     if (a->rows.len)
         qsort_r(a->rows.at, a->rows.len / sizeof(source), sizeof(source), fastest_first, a);
+    else if (looks < TT_LEAST_SERIES && !has_steps && l->sources.len)
+        tt_note(notes,
+                "no rows: with no steps, there are too few allocations to see growth; --step-marker can cut steps");
     else if (looks < TT_LEAST_SERIES)
         tt_note(notes, "no rows: it takes %d whole steps to see growth", TT_LEAST_SERIES);
     else
@@ -243,7 +304,8 @@ static void put(tt_memory_answer *a, tt_table *table, const void *row)
     const session *s = session_of(a, from->account);
     const tt_locations *places = &a->owners.places;
     tt_owner_key key = a->owners.all.at[from->owner].key;
-    double steps = s->last_step > s->first_step ? (double)s->last_step - (double)s->first_step : (double)s->looks - 1;
+    int64_t last = s->last_step[from->drops_last_look];
+    double steps = last > s->first_step ? (double)last - (double)s->first_step : (double)from->growth->count - 1;
     tt_put_location(table, places, key.place, a->opts.for_people);
     const double rates[] = {s->has_steps ? gain_of(from) / steps : 0, per_second(a, from)};
     for (size_t i = 0; i < TT_COUNT(rates); i++) {
@@ -252,8 +314,9 @@ static void put(tt_memory_answer *a, tt_table *table, const void *row)
         else
             tt_put_int_if(table, false, 0);
     }
-    tt_put_int(table, s->has_steps ? from->seen_bytes : from->bytes);
-    tt_put_int(table, s->has_steps ? from->seen_blocks : from->blocks);
+    bool is_still_live = !s->has_steps && from->least >= from->seen_bytes;
+    tt_put_int(table, is_still_live ? from->bytes : from->growth->last);
+    tt_put_int(table, is_still_live ? from->blocks : from->seen_blocks);
     tt_put_text(table, tt_locations_text(places, key.op));
     tt_put_text(table, tt_locations_text(places, key.module));
     tt_put_sess_of(table, a, from->account);

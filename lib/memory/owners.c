@@ -40,6 +40,8 @@ static const tt_owner_site *allocation_site(tt_owners *o, uint32_t id)
     if (TT_LIKELY(site->op))
         return site;
     site->op = tt_locations_attribute(&o->places, id, TT_STR("op")) + 1;
+    site->is_heap =
+        tt_str_equal(tt_trace_string(o->flow.trace, tt_names_site(o->places.names, id)->name), TT_STR("malloc"));
     tt_str kind = tt_locations_text(&o->places, tt_locations_attribute(&o->places, id, TT_STR("kind")));
     for (unsigned i = 0; i < TT_KIND_EARLIER; i++)
         site->kind = tt_str_equal(kind, tt_cstr(tt_memory_kind_names[i])) ? (uint8_t)i : site->kind;
@@ -65,7 +67,8 @@ tt_owner_key tt_owners_key(tt_owners *o, const tt_event *event)
     const tt_node *forward = tt_flow_forward(&o->flow);
     uint32_t place = tt_location_of(&o->places, event->site);
     place = place || !t->frames.len ? place : tt_location_of(&o->places, t->frames.at[t->frames.len - 1].site);
-    t->tag = t->tag || !t->serial ? t->tag : place;
+    /* The heap's places are in PyTorch's own code. */
+    t->tag = t->tag || !t->serial || allocation_site(o, event->site)->is_heap ? t->tag : place;
     /* In the backward pass it is the forward op's line, which is the one that its author can change. */
     return (tt_owner_key){.place = forward && forward->tag ? forward->tag : place,
                           .op = t->op ? name_of(o, t->op) : allocation_site(o, event->site)->op - 1,
@@ -126,6 +129,33 @@ static void see_weight(tt_owners *o, const tt_event *event, uint32_t process)
     }
 }
 
+static bool is_written(const tt_owners *o, tt_str op, const tt_event *input)
+{
+    return op.len && op.at[op.len - 1] == '_' &&
+           tt_str_equal(tt_attribute_json(o->places.names, input->site, TT_STR("index")), TT_STR("0"));
+}
+
+/* Of an outermost op. What was made ahead and is updated after the backward pass is a parameter if the forward pass
+ * reads it, though it be in no module; or else an optimizer's state, as from a checkpoint. */
+static void see_input(tt_owners *o, const tt_event *event, uint32_t process)
+{
+    const tt_flow_thread *t = &o->flow.threads[event->track];
+    tt_str op = tt_trace_string(o->flow.trace, tt_names_site(o->places.names, t->op)->name);
+    uint32_t index = tt_replay_find(o->replay, process, (uint64_t)event->value[TT_V_ADDRESS]);
+    if (index == TT_NONE)
+        return;
+    tt_origin_of_block *block = &o->blocks.at[index];
+    block->is_read_forward |= t->phase == TT_IN_FORWARD;
+    block->is_detached |= tt_str_equal(op, TT_STR("aten::detach"));
+    if (t->phase != TT_IN_OPTIMIZER || block->phase >= TT_IN_FORWARD || block->kind == TT_KIND_PARAMETER ||
+        !is_written(o, op, event))
+        return;
+    if (block->is_read_forward)
+        block->kind = TT_KIND_PARAMETER;
+    else if (t->scopes.len)
+        block->kind = TT_KIND_OPTIMIZER;
+}
+
 void tt_owners_see(tt_owners *o, const tt_event *event, const tt_context *context)
 {
     o->event = event;
@@ -133,14 +163,11 @@ void tt_owners_see(tt_owners *o, const tt_event *event, const tt_context *contex
     if (o->failed || (event->kind != TT_EV_WEIGHT && event->kind != TT_EV_INPUT))
         return;
     uint32_t process = o->places.names->tracks.at[event->track].process;
-    if (event->kind == TT_EV_WEIGHT) {
+    const tt_flow_thread *t = &o->flow.threads[event->track];
+    if (event->kind == TT_EV_WEIGHT)
         see_weight(o, event, process);
-    } else if (event->kind == TT_EV_INPUT && o->flow.threads[event->track].phase == TT_IN_OPTIMIZER) {
-        /* A tensor that is trained without being in any module. */
-        uint32_t index = tt_replay_find(o->replay, process, (uint64_t)event->value[TT_V_ADDRESS]);
-        if (index != TT_NONE && o->blocks.at[index].phase < TT_IN_FORWARD)
-            o->blocks.at[index].kind = TT_KIND_PARAMETER;
-    }
+    else if (t->serial && t->slot == context->outer && o->born)
+        see_input(o, event, process);
 }
 
 /* What a phase makes for later ones is what it is there for; the rest is its scratch. */

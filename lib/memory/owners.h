@@ -38,12 +38,14 @@ typedef struct {
     uint32_t owner, track, turn;
     uint32_t weight_of; /* The module whose weight it is, as a text. */
     uint8_t phase;
-    uint8_t kind; /* If it does not depend on how long the block lives. */
+    bool is_read_forward, is_detached; /* By an outermost op. */
+    uint8_t kind;                      /* If it does not depend on how long the block lives. */
 } tt_origin_of_block;
 
 typedef struct {
     uint32_t op, module; /* Texts, plus one. */
     uint8_t kind;
+    bool is_heap;
 } tt_owner_site;
 
 typedef struct {
@@ -68,8 +70,8 @@ void tt_owners_see(tt_owners *owners, const tt_event *event, const tt_context *c
 /* Who is asking in an allocation or a failed request; without the account. */
 tt_owner_key tt_owners_key(tt_owners *owners, const tt_event *event);
 /* From the replay's watcher. The first gives NULL when memory runs out. */
-const tt_origin_of_block *tt_owners_born(tt_owners *owners, uint32_t block, bool is_earlier);
-const tt_origin_of_block *tt_owners_died(tt_owners *owners, uint32_t block);
+const tt_origin_of_block *tt_owners_born(tt_owners *owners, uint32_t index, bool is_earlier);
+const tt_origin_of_block *tt_owners_died(tt_owners *owners, uint32_t index);
 
 /* As it dies, or at the end. What a forward pass frees again is an activation only in a run with no backward pass,
  * which shows later: that is TT_MEMORY_KINDS, for tt_settle_kind. */

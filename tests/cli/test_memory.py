@@ -7,6 +7,7 @@ import pickle
 import random
 
 import allocator_model as model
+import log_reference as ref
 import pytest
 from allocator_model import FREE, LIVE, MIB
 from generators import entry, iteration, json_entry, kineto, memory, put, span, step_mark, text, tf_entry
@@ -327,6 +328,28 @@ def test_a_kineto_traces_memory_gets_its_kinds_from_the_phases(shared):
     assert {"Conv2d_0", "BatchNorm2d_0"} <= {row["module"] for row in table}
 
 
+def test_a_gradient_has_its_forward_line_also_beside_the_heap():
+    sites = [
+        ("forward", "", "", ""),
+        ("backward", "", "", "", "Fwd thread id", "phase", "1", '"backward"'),
+        ("malloc", "", "", "cpu", "file", "line", '"alloc.cpp"', "1"),
+        ("cpu", "", "", "cpu", "file", "line", '"train.py"', "2"),
+        ("cpu", "", "", "cpu", "file", "line", '"train.py"', "3"),
+    ]
+    events = [
+        ref.Event(ref.OP, 1, site=0, far_id=1, values=(None, None, 7, 1)),
+        ref.Event(ref.ALLOC, 2, site=2, values=(64, 8, None, None)),
+        ref.Event(ref.ALLOC, 3, site=3, values=(64, 8, None, None)),
+        ref.Event(ref.SPAN_END, 4, far_id=1),
+        ref.Event(ref.OP, 5, site=1, far_id=2, values=(None, None, 7, 1)),
+        ref.Event(ref.ALLOC, 6, site=4, values=(4096, 100, None, None)),
+        ref.Event(ref.SPAN_END, 7, far_id=2),
+    ]
+    names = ref.names_block([(ref.TRACK, "s", "1", "", "9"), *((ref.SITE, *site) for site in sites)])
+    table = rows("memory", "--peak", put("heap.bin", ref.write([names, ref.events_block(events)])))
+    assert cells([row for row in table if row["kind"] == "gradient"], "file", "line") == [("train.py", "2")]
+
+
 # Leaks
 
 
@@ -382,7 +405,18 @@ def test_a_cut_log_says_what_was_live_and_calls_it_no_leak():
     assert not parse(done.stdout) and "3.9 KiB was live where the log was cut" in done.stderr
 
 
+def test_a_last_step_that_lets_go_of_everything_hides_no_leak_unless_the_program_goes_on():
+    def held(step):
+        return [4] * (step + 1) if step < 7 else []
+
+    assert leaks(held, steps=8) == [("keep", "4")]
+    assert cells(rows("memory", "--leaks"), "live_bytes", "live_blocks") == [("28", "7")]
+    assert leaks(held, steps=8, cut=True) == []
+
+
 def test_too_few_steps_are_said_to_be_so():
+    play(["alloc pool 4096 10"])
+    assert "too few allocations" in run("memory", "--leaks").stderr
     assert leaks(lambda step: [4] * step, steps=3) == []
     assert "it takes 4 whole steps" in run("memory", "--leaks").stderr
 

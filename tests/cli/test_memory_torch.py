@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from jobs import cells
 from support import rows
 from test_torch import PROGRAMS, execute, line_of, pytestmark, python  # noqa: F401
 
@@ -41,6 +42,24 @@ def test_a_graph_that_is_never_run_backward_is_named_as_the_holder(runs):
         at("the evaluation"): str(2 * 512 * 1024 + 4)
     }
     assert "an autograd graph holds these" in leaks[at("the evaluation")]["cause"]
+
+
+def test_a_leak_has_the_op_that_grows_and_blames_no_graph_for_what_is_detached(runs):
+    def found(name):
+        return cells(rows("memory", "--leaks", runs[0] / name), "op", "bytes_per_step", "cause")
+
+    assert found("detached.bin") == [("aten::cross_entropy_loss", "4", "")]
+    assert [op for op, _, _ in found("joined.bin")] == ["aten::cat"]
+
+
+def test_a_leak_without_steps_is_found_although_its_function_returns(runs):
+    assert list(by_line("memory", "--leaks", runs[0] / "stepless.bin")) == [at("the results")]
+
+
+def test_only_what_is_trained_is_a_parameter(runs):
+    table = rows("memory", "--peak", "--by", "kind", runs[0] / "resumed.bin", "--steps", "2")
+    kinds = {row["kind"]: int(row["bytes"]) for row in table}
+    assert (kinds["parameter"], kinds["optimizer state"]) == (4000, 4000 + 4)
 
 
 def test_the_peaks_kinds_have_the_sizes_of_pytorchs_own_tensors(runs):

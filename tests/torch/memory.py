@@ -41,6 +41,31 @@ def evaluated(model, x, loss):
     return model(x).sum()  # line of the evaluation
 
 
+def resumed():
+    """Adagrad makes its state ahead, as loading a checkpoint does."""
+    weight, x, hits = torch.ones(1000, requires_grad=True), torch.ones(3000), torch.zeros(3000)
+    optimizer = torch.optim.Adagrad([weight])
+    for _ in range(4):
+        (weight * x[:1000]).sum().backward()
+        hits += x
+        optimizer.step()
+
+
+def joined():
+    model, whole = nn.Linear(64, 8), torch.zeros(0, 8)
+    for _ in range(8):
+        whole = torch.cat([whole, model(torch.ones(16, 64)).detach()])
+
+
+def stepless():
+    results = []
+    for _ in range(100):
+        results.append(torch.ones(100))  # line of the results
+
+
+for program in resumed, joined, stepless:
+    with tracetool.record(f"{program.__name__}.bin"):
+        program()
 with tracetool.record("callee.bin"):
     callee()
 kept.clear()
@@ -48,6 +73,7 @@ for name, keep in {
     "leaky": lambda m, x, loss: loss,
     "fixed": lambda m, x, loss: loss.item(),
     "graph": evaluated,
+    "detached": lambda m, x, loss: loss.detach(),
 }.items():
     with tracetool.record(f"{name}.bin"):
         model = train(keep)
