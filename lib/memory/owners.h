@@ -38,12 +38,14 @@ typedef struct {
     uint32_t owner, track, turn;
     uint32_t weight_of; /* The module whose weight it is, as a text. */
     uint8_t phase;
-    uint8_t kind; /* If it does not depend on how long the block lives. */
+    bool is_read_forward, is_detached; /* By an outermost op. */
+    uint8_t kind;                      /* If it does not depend on how long the block lives. */
 } tt_origin_of_block;
 
 typedef struct {
     uint32_t op, module; /* Texts, plus one. */
     uint8_t kind;
+    bool is_heap;
 } tt_owner_site;
 
 typedef struct {
