@@ -205,8 +205,8 @@ tt_status tt_memory_diff(tt_side a, tt_side b, const tt_select *select, const tt
     tt_status status = gather(c, (const tt_side[]){a, b}, select, opts, err);
     double greatest = 0;
     for (const row *r = c->rows.at; r < TT_END(c->rows); r++)
-        if (r->role == PEAK && r->sides[1] > 0)
-            greatest = TT_MAX(greatest, r->sides[0] > 0 ? r->sides[1] / r->sides[0] : INFINITY);
+        if (r->role == PEAK && r->sides[0] > 0)
+            greatest = TT_MAX(greatest, r->sides[1] / r->sides[0]);
     if (peak_ratio)
         *peak_ratio = greatest;
     return tt_query_table(&c->query, status, columns, TT_COUNT(columns), (tt_row_source){fill, release, c}, out, err);
