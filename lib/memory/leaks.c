@@ -26,8 +26,8 @@ enum { BY_PROGRAM, BY_GRAPH, WITH_GRAPH, CAUSES };
 
 static const char *const causes[] = {
     [BY_PROGRAM] = "",
-    [BY_GRAPH] = "an autograd graph holds these, and no backward pass frees it: keep results with .detach() or "
-                 ".item(), or run under torch.no_grad()",
+    [BY_GRAPH] = ("an autograd graph holds these, and no backward pass frees it: keep results with .detach() or "
+                  ".item(), or run under torch.no_grad()"),
     [WITH_GRAPH] = "these are kept with their autograd graph after its backward pass: keep .item() or .detach()",
 };
 
