@@ -1,9 +1,9 @@
 #include "request.h"
 
 const tt_command *const tt_commands[] = {
-    &tt_cmd_record, &tt_cmd_report, &tt_cmd_summary, &tt_cmd_outliers, &tt_cmd_diff,  &tt_cmd_gpu,   &tt_cmd_tips,
-    &tt_cmd_memory, &tt_cmd_lines,  &tt_cmd_info,    &tt_cmd_events,   &tt_cmd_steps, &tt_cmd_pivot, &tt_cmd_failures,
-    &tt_cmd_iters,  &tt_cmd_memmap, &tt_cmd_import,  &tt_cmd_doctor,   NULL,
+    &tt_cmd_record,   &tt_cmd_report, &tt_cmd_summary,  &tt_cmd_outliers, &tt_cmd_diff,   &tt_cmd_gpu,   &tt_cmd_tips,
+    &tt_cmd_memory,   &tt_cmd_lines,  &tt_cmd_schedule, &tt_cmd_info,     &tt_cmd_events, &tt_cmd_steps, &tt_cmd_pivot,
+    &tt_cmd_failures, &tt_cmd_iters,  &tt_cmd_memmap,   &tt_cmd_import,   &tt_cmd_doctor, NULL,
 };
 
 const char *const tt_format_names[] = {"csv", "tsv", "json", "jsonl", "markdown", "table", "html", "parquet", NULL};

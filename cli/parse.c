@@ -113,14 +113,14 @@ static tt_status parse_size(const tt_flag *flag, const char *word, uint64_t *out
     static const char prefixes[] = "kmgt";
     char *unit;
     double bytes = strtod(word, &unit);
-    bool plain = unit == word + strspn(word, "0123456789.");
+    bool plain = unit > word && unit == word + strspn(word, "0123456789.");
     unit += *unit == ' ';
     const char *prefix = *unit ? strchr(prefixes, *unit | 0x20) : NULL;
     unit += prefix != NULL;
     bool decimal = strcasecmp(unit, "B") == 0, known = !*unit || decimal || (prefix && strcasecmp(unit, "iB") == 0);
     for (const char *at = prefixes; prefix && at <= prefix; at++)
         bytes *= decimal ? 1000 : 1024;
-    if (!plain || !known || bytes < 1 || bytes >= 0x1p63)
+    if (!plain || !known || (bytes < 1 && !flag->may_be_zero) || bytes >= 0x1p63)
         return tt_misuse(err, "--%s takes a size such as 512M or 2GiB, not '%s'", flag->name, word);
     *out = (uint64_t)bytes;
     return TT_OK;

@@ -82,6 +82,8 @@ struct tt_trace {
     size_t open_logs; /* Streams, which share the threads that decode ahead. */
     char damage[400]; /* The first place found damaged by this reading, as against before an import; or empty. */
     tt_notes notes;
+    const tt_source *graph_source; /* The input that is a graph file, or NULL; */
+    tt_buf graph;                  /* and its text. */
     /* Of all the sources together: */
     uint64_t kinds;
     int64_t first_time;
@@ -101,6 +103,9 @@ void tt_tally(tt_source *source, tt_tally_kind kind, uint64_t count, const char 
 /* For what a log says was counted when it was written. */
 void tt_tally_imported(tt_source *source, tt_tally_kind kind, uint64_t count);
 void tt_progress(const tt_trace *trace, const char *what, uint64_t done, uint64_t total);
+
+/* For a question about events, when an input is a graph file. */
+tt_status tt_refuse_graph_file(const tt_trace *trace, tt_error *err);
 
 /* The events of `count` sources from `first`, merged. `wanted` may be NULL. */
 tt_status tt_trace_stream(tt_trace *trace, size_t first, size_t count, const tt_wanted_steps *wanted, tt_stream **out,

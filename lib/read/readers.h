@@ -11,6 +11,10 @@ tt_status tt_read_log(tt_trace *trace, tt_input *input, tt_error *err);
 bool tt_is_chrome(tt_str head);
 tt_status tt_read_chrome(tt_trace *trace, tt_input *input, tt_error *err);
 
+/* For what tt_is_chrome takes. It may peek further. In a folder, a graph file is no trace. */
+tt_status tt_is_graph_file(tt_input *input, bool *is_graph, tt_error *err);
+tt_status tt_read_graph_file(tt_trace *trace, tt_input *input, bool in_folder, tt_error *err);
+
 /* For any pickle. */
 tt_status tt_read_snapshot(tt_trace *trace, tt_input *input, tt_error *err);
 
