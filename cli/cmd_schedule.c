@@ -74,6 +74,7 @@ const tt_command tt_cmd_schedule = {
                 "tracetool schedule graph.json --order --time-limit 60",
     .flags = flags,
     .opts_size = sizeof(schedule_flags),
+    .graph_file = true,
     .adjust = adjust,
     .table_with = run,
 };

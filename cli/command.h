@@ -53,6 +53,7 @@ typedef struct {
     const tt_flag *flags; /* Its own, which set a size-tagged struct of `opts_size` bytes. */
     size_t opts_size;
     bool call_sites; /* It shows or keeps them, so they are worth resolving. */
+    bool graph_file; /* Its input may be one. */
     /* Unless NULL, called once the format is settled, before any input is read. */
     tt_status (*adjust)(tt_request *request, tt_error *err);
     tt_status (*table)(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err);

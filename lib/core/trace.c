@@ -151,12 +151,6 @@ tt_status tt_trace_intact(const tt_trace *trace, tt_error *err)
                    trace->damage);
 }
 
-tt_status tt_refuse_graph_file(const tt_trace *trace, tt_error *err)
-{
-    return tt_fail(err, TT_NOT_A_TRACE, "%s: this is a graph file, which has no events; 'tracetool schedule' reads it",
-                   trace->graph_source->path);
-}
-
 tt_status tt_trace_stream(tt_trace *trace, size_t first, size_t count, const tt_wanted_steps *wanted, tt_stream **out,
                           tt_error *err)
 {

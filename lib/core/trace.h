@@ -104,9 +104,6 @@ void tt_tally(tt_source *source, tt_tally_kind kind, uint64_t count, const char 
 void tt_tally_imported(tt_source *source, tt_tally_kind kind, uint64_t count);
 void tt_progress(const tt_trace *trace, const char *what, uint64_t done, uint64_t total);
 
-/* For a question about events, when an input is a graph file. */
-tt_status tt_refuse_graph_file(const tt_trace *trace, tt_error *err);
-
 /* The events of `count` sources from `first`, merged. `wanted` may be NULL. */
 tt_status tt_trace_stream(tt_trace *trace, size_t first, size_t count, const tt_wanted_steps *wanted, tt_stream **out,
                           tt_error *err);

@@ -7,8 +7,6 @@ tt_status tt_need_allocations(const tt_trace *trace, tt_error *err)
 {
     if (tt_trace_has(trace, TT_EV_ALLOC) || tt_trace_has(trace, TT_EV_SEGMENT_ALLOC))
         return TT_OK;
-    if (trace->graph_source)
-        return tt_refuse_graph_file(trace, err);
     return tt_fail(err, TT_NOT_RECORDED, "%s: the trace has no allocations; %s", trace->sources.at[0]->path,
                    tt_trace_has(trace, TT_EV_ITER_CHUNK)
                        ? "'tracetool memmap --summary' adds up its maps"

@@ -29,8 +29,6 @@ bool tt_has_recorded_steps(const tt_trace *trace)
 tt_status tt_query_open(tt_query *q, tt_trace *trace, const tt_select *select, unsigned flags, tt_error *err)
 {
     *q = (tt_query){.trace = trace, .flags = flags, .kinds = trace->kinds, .outside_from = INT64_MIN};
-    if (trace->graph_source && !(flags & TT_QUERY_GRAPH_FILE))
-        return tt_refuse_graph_file(trace, err);
     tt_selection *selection = &q->selection;
     TT_TRY(tt_selection_parse(selection, select, trace->first_time, err));
     const tt_select *given = &selection->given;

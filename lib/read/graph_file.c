@@ -46,18 +46,24 @@ tt_status tt_is_graph_file(tt_input *input, bool *is_graph, tt_error *err)
     return TT_OK;
 }
 
+static tt_status refuse(const char *name, tt_error *err)
+{
+    return tt_fail(err, TT_NOT_A_TRACE, "%s: this is a graph file, which has no events; 'tracetool schedule' reads it",
+                   name);
+}
+
 static tt_status open_no_events(tt_source *source, const tt_wanted_steps *wanted, tt_stream **out, tt_error *err)
 {
     (void)wanted;
     *out = NULL;
-    return tt_refuse_graph_file(source->trace, err);
+    return refuse(source->path, err);
 }
 
 tt_status tt_read_graph_file(tt_trace *trace, tt_input *input, bool in_folder, tt_error *err)
 {
     const char *name = input->file->name;
-    if (in_folder)
-        return tt_fail(err, TT_NOT_A_TRACE, "%s: a graph file", name);
+    if (in_folder || !trace->opts.graph_file)
+        return refuse(name, err);
     tt_str text, mark = TT_STR("\357\273\277");
     TT_TRY(tt_input_peek(input, MOST_BYTES + 1, &text, err));
     if (text.len > MOST_BYTES)

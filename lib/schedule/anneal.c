@@ -31,20 +31,8 @@ static double weigh(const annealing *s, int64_t live)
 /* Exchanges the nodes at `at` and after it. Gives the change of energy. */
 static double exchange(annealing *s, uint32_t at)
 {
-    const tt_problem *p = s->p;
     tt_layout *l = s->l;
-    uint32_t first = l->order[at], second = l->order[at + 1];
-    int64_t level = l->live[at] - p->takes[first];
-    l->live[at] = level + p->takes[second];
-    TT_EACH (buffer, p->reads, first)
-        l->last[*buffer] = l->last[*buffer] == second ? first : l->last[*buffer];
-    TT_EACH (buffer, p->reads, second)
-        level -= l->last[*buffer] == second ? p->size[*buffer] : 0;
-    l->live[at + 1] = level + p->keeps[second] + p->takes[first];
-    l->order[l->place[second] = at] = second;
-    l->order[l->place[first] = at + 1] = first;
-    s->work +=
-        2 + p->reads.first[first + 1] - p->reads.first[first] + p->reads.first[second + 1] - p->reads.first[second];
+    s->work += tt_exchange(l, s->p, at);
     double before = s->weight[at] + s->weight[at + 1];
     s->weight[at] = weigh(s, l->live[at]);
     s->weight[at + 1] = weigh(s, l->live[at + 1]);

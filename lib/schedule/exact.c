@@ -2,7 +2,7 @@
  * with what it needs at least, which holds for every later limit too. */
 #include "schedule/stages.h"
 
-enum { FIRST_ENTRIES = 1 << 8, MOST_ENTRIES = 1 << 22, WAYS = 4, FIRST_WINDOW = 12 };
+enum { FIRST_ENTRIES = 1 << 8, MOST_ENTRIES = 1 << 22, WAYS = 4, FIRST_WINDOW = 8 };
 
 /* A set is known by 128 bits, the exclusive or of random ones for its nodes. */
 typedef struct {

@@ -40,16 +40,20 @@ static bool add_goal(tt_schedule_answer *a, const bool *counted)
 
 static bool search(tt_schedule_answer *a)
 {
-    int64_t given = a->goals.at[0].best.peak;
+    tt_goal *all = a->goals.at;
+    int64_t given = all->best.peak;
     if (!tt_search(a->goals.at, a->goals.len, a->opts.time_limit_ns ? a->opts.time_limit_ns : DEFAULT_LIMIT_NS,
                    a->query.trace))
         return false;
-    const tt_goal *all = a->goals.at;
+    for (uint32_t v = 0; all->best.peak == given && v < all->problem.nodes; v++)
+        all->best.order[v] = v;
+    tt_lay_out(&all->best, &all->problem);
+    tt_tidy_order(&all->best, &all->problem);
     double best = (double)all->best.peak, saving = 100 * (1 - best / (double)TT_MAX(given, 1));
     if (all->best.peak > all->floor)
         tt_note(&a->query.notes,
                 "not proved within the time limit: the best order found saves %.1f%% of the peak, and none is over "
-                "%.2g%% (%" PRId64 " bytes) below it; --time-limit allows longer",
+                "%.3g%% (%" PRId64 " bytes) below it; --time-limit allows longer",
                 saving, 100 * (1 - (double)all->floor / best), all->best.peak - all->floor);
     else if (all->best.peak < given)
         tt_note(&a->query.notes, "proved: the best order saves %.1f%% of the peak, and none saves more", saving);

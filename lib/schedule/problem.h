@@ -67,6 +67,22 @@ void tt_lay_out(tt_layout *layout, const tt_problem *problem);
 void tt_layout_copy(tt_layout *to, const uint32_t *order, const tt_problem *problem);
 void tt_layout_free(tt_layout *layout);
 
+/* Swaps the node at `at` with the next, and keeps up all but the peak. Gives the work done. */
+static inline int64_t tt_exchange(tt_layout *l, const tt_problem *p, uint32_t at)
+{
+    uint32_t first = l->order[at], second = l->order[at + 1];
+    int64_t level = l->live[at] - p->takes[first];
+    l->live[at] = level + p->takes[second];
+    TT_EACH (buffer, p->reads, first)
+        l->last[*buffer] = l->last[*buffer] == second ? first : l->last[*buffer];
+    TT_EACH (buffer, p->reads, second)
+        level -= l->last[*buffer] == second ? p->size[*buffer] : 0;
+    l->live[at + 1] = level + p->keeps[second] + p->takes[first];
+    l->order[l->place[second] = at] = second;
+    l->order[l->place[first] = at + 1] = first;
+    return 2 + p->reads.first[first + 1] - p->reads.first[first] + p->reads.first[second + 1] - p->reads.first[second];
+}
+
 /* The problem of ordering positions `from` up to `to`, with the rest left alone. Its node 0 is the one at `from`. */
 bool tt_problem_window(tt_problem *window, const tt_problem *problem, const tt_layout *layout, uint32_t from,
                        uint32_t to);

@@ -191,8 +191,7 @@ static tt_status prepare(tt_schedule_answer *a, tt_trace *trace, const tt_select
     if ((unsigned)a->opts.table >= TT_COUNT(views) || (unsigned)a->opts.by > TT_HELD_BY_MODULE)
         return tt_fail(err, TT_BAD_ARGUMENT, "`table` or `by` has no such value");
     TT_TRY(tt_query_open(&a->query, trace, select,
-                         TT_QUERY_NO_OPS | TT_QUERY_STEADY_IF_RECORDED | TT_QUERY_ROUGH_SURVEY | TT_QUERY_GRAPH_FILE,
-                         err));
+                         TT_QUERY_NO_OPS | TT_QUERY_STEADY_IF_RECORDED | TT_QUERY_ROUGH_SURVEY, err));
     a->is_recorded = !trace->graph_source;
     TT_TRY(a->is_recorded ? read_step(a, trace, err) : read_graph_file(a, trace, err));
     TT_TRY(tt_dataflow_settle(&a->graph, err));

@@ -64,6 +64,8 @@ static void play_round(searcher *s, tt_part *part)
     if (!part->round && grant(s, part, units))
         tt_probe(part, &part->best, part->best.peak, &s->memo, effort);
     if (grant(s, part, units))
+        tt_solve_as_forest(part, effort);
+    if (grant(s, part, units))
         tt_bound_by_nodes(part, effort);
     if (grant(s, part, units))
         tt_pin_bottlenecks(part, 2u << part->round % 4, effort);
@@ -179,7 +181,6 @@ static bool share_first_order(tt_goal *goals, size_t count)
                 tt_layout_copy(&goal->best, other.order, &goal->problem);
         }
         tt_layout_free(&other);
-        goals->floor = TT_MAX(goals->floor, goal->floor);
     }
     return ok;
 }
@@ -200,6 +201,7 @@ bool tt_search(tt_goal *goals, size_t count, int64_t time_limit_ns, const tt_tra
         for (size_t i = 0; i < count && !s.effort.is_over; i++)
             if (goals[i].best.peak > goals[i].floor) {
                 work_on_goal(&s, &goals[i], &pieces[i]);
+                goals->floor = TT_MAX(goals->floor, goals[i].floor);
                 is_open = true;
             }
     }

@@ -15,4 +15,7 @@ typedef struct {
  * returns once all are proved. `trace`, which is told of the progress, may be NULL. False when memory runs out. */
 bool tt_search(tt_goal *goals, size_t count, int64_t time_limit_ns, const tt_trace *trace);
 
+/* Its peak is no higher afterwards. The work is bounded, whatever the size of the graph. */
+void tt_tidy_order(tt_layout *layout, const tt_problem *problem);
+
 #endif

@@ -61,6 +61,9 @@ void tt_probe_windows(tt_part *part, tt_state_memo *memo, tt_effort *effort);
 /* pin.c. `tries` is how many nodes are weighed for each pin. */
 void tt_pin_bottlenecks(tt_part *part, unsigned tries, tt_effort *effort);
 
+/* forest.c. It takes a few passes, whatever effort is left. */
+void tt_solve_as_forest(tt_part *part, tt_effort *effort);
+
 /* anneal.c */
 void tt_anneal(tt_part *part, tt_effort *effort);
 

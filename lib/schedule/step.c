@@ -148,14 +148,16 @@ static uint32_t storage_of(follower *f, const tt_event *event)
 }
 
 /* An op returns its `out=` argument, which is never its first. One that returns its first unchanged, as contiguous()
- * may, has not written it. */
+ * may, has not written it. What is no operator follows no such rules, and may have written whatever it returns. */
 static tt_touch_kind kind_of_result(const thread *t, const open_op *op, uint64_t tensor)
 {
-    tt_touch_kind kind = op->in_operator || !(op->effects.flags & TT_IS_OPERATOR) ? TT_TOUCH_RESULT : TT_TOUCH_VIEW;
+    if (!(op->effects.flags & TT_IS_OPERATOR))
+        return TT_TOUCH_SIDE;
+    tt_touch_kind kind = op->in_operator ? TT_TOUCH_RESULT : TT_TOUCH_VIEW;
     for (size_t i = op->first_argument; i < t->arguments.len; i++) {
         if (t->arguments.at[i].tensor != tensor)
             continue;
-        if (op->effects.flags & TT_IS_IN_PLACE || (t->arguments.at[i].index && op->effects.flags & TT_IS_OPERATOR))
+        if (op->effects.flags & TT_IS_IN_PLACE || t->arguments.at[i].index)
             return TT_TOUCH_IN_PLACE;
         kind = TT_TOUCH_RESULT;
     }
@@ -208,13 +210,15 @@ static void begin_op(follower *f, const tt_event *event, const tt_context *conte
         op->node = outer->node;
         op->in_operator = outer->in_operator || outer->effects.flags & TT_IS_OPERATOR;
     } else {
-        tt_step_node node = {event->site, f->out->owners.flow.origin.module, context->identity, 0, event->time};
-        if ((f->failed |= !TT_PUSH(f->out->nodes, node)))
+        tt_step_node begun = {.site = event->site, .identity = context->identity, .end = event->time};
+        if ((f->failed |= !TT_PUSH(f->out->nodes, begun)))
             return;
         t->node = op->node = (uint32_t)f->out->nodes.len;
     }
+    tt_step_node *node = &f->out->nodes.at[op->node - 1];
+    node->module = node->module ? node->module : f->out->owners.flow.origin.module;
     /* What an operator reads for itself does not reach the program. */
-    f->out->nodes.at[op->node - 1].effects |= op->effects.flags & ~(op->in_operator ? TT_TELLS_PYTHON : 0u);
+    node->effects |= op->effects.flags & ~(op->in_operator ? TT_TELLS_PYTHON : 0u);
 }
 
 static void see_inside(follower *f, const tt_event *event, const tt_context *context)

@@ -26,7 +26,7 @@ typedef struct {
     bool for_people;       /* Files go by their last name, and backward ops by their own. */
 } tt_schedule_opts;
 
-/* Of the first selected step, or of a trace that was opened from one graph file. On failure `*out` is NULL. */
+/* Of the first selected step; or of a graph file, opened alone and with `graph_file` set. On failure `*out` is NULL. */
 TT_API TT_MUST_USE tt_status tt_schedule(tt_trace *trace, const tt_select *select, const tt_schedule_opts *opts,
                                          tt_table **out, tt_error *err);
 

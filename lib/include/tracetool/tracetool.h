@@ -18,6 +18,7 @@ typedef struct {
     void (*progress)(void *context, const char *what, uint64_t done, uint64_t total);
     void *progress_context;
     bool call_sites; /* Looks up recorded stacks in their binaries, to give files and lines: see docs/malloc.md. */
+    bool graph_file __attribute__((aligned(8))); /* The input may be one, for tt_schedule. */
 } tt_open_opts;
 
 /* Reads files and folders as one trace; "-" is standard input. On failure `*out` is NULL. */
