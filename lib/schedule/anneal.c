@@ -5,7 +5,7 @@
 
 #include "schedule/stages.h"
 
-enum { MOST_PUSHED = 12, MOST_SWAPS = 512, STEPS = 64 };
+enum { MOST_PUSHED = 12, MOST_SWAPS = 512, STEPS = 64, NARROWEST = 64, FIRST_PASSES = 512 };
 
 typedef struct {
     tt_part *part;
@@ -52,7 +52,7 @@ static void slide(annealing *s, double heat)
 {
     uint64_t bits = tt_draw(s->part);
     bool forward = bits & 1;
-    uint32_t reach = 2u << (bits >> 1) % 8, from = (uint32_t)(bits >> 32) % s->p->nodes, to = from + 1;
+    uint32_t reach = 2u << (bits >> 1) % 8, from = (uint32_t)((bits >> 32) * s->p->nodes >> 32), to = from + 1;
     /* A rise is allowed in proportion to the weight here, so that low stretches do not melt. */
     double least = -heat * (s->weight[from] + 1e-6) * log((double)((bits >> 8 & 0xffffff) + 1) / 0x1p24), change = 0;
     uint32_t count = 0, kept = 0;
@@ -92,14 +92,16 @@ void tt_anneal(tt_part *part, tt_effort *effort)
     if (!tt_got(effort, s.weight))
         return;
     tt_layout_copy(s.l, part->best.order, p);
-    /* A byte's typical buffer. Softness falls from a share of the gap to a fraction of that. */
+    /* Softness falls from a share of the gap to a share of a typical output, weighed by its bytes. */
     double sum = 1, squares = 1;
     for (uint32_t v = 0; v < p->nodes; v++) {
         sum += (double)p->takes[v];
         squares += (double)p->takes[v] * (double)p->takes[v];
     }
     double gap = (double)(part->best.peak - part->floor), typical = TT_MIN(squares / sum, gap + 1);
-    double soft = TT_MAX(gap / 4, typical), hard = typical / 4, fire = 0.02 * (1 << tt_draw(part) % 5);
+    /* No one setting suits every graph, so each run draws its own. */
+    uint64_t bits = tt_draw(part);
+    double soft = TT_MAX(gap / 4, typical), hard = typical / (1 << bits % 4), fire = 0.004 * (1 << bits / 4 % 9);
     int64_t share = effort->left / STEPS + 1, stock_every = 32 * tt_problem_size(p);
     for (int step = 0; step < STEPS && !tt_is_solved(part) && tt_spend(effort, 0); step++) {
         double progress = (double)step / (STEPS - 1);
@@ -117,4 +119,29 @@ void tt_anneal(tt_part *part, tt_effort *effort)
     }
     take_stock(&s);
     free(s.weight);
+}
+
+/* A long graph has many summits, and a run over all of them seldom leaves each at its best. */
+void tt_anneal_windows(tt_part *part, tt_effort *effort)
+{
+    const tt_problem *p = &part->problem;
+    int64_t passes = FIRST_PASSES;
+    while (p->nodes > 2 * NARROWEST && !tt_is_solved(part) && tt_spend(effort, 2 * tt_problem_size(p))) {
+        uint32_t drawn = (uint32_t)NARROWEST << tt_draw(part) % 3, width = TT_MIN(drawn, p->nodes / 2);
+        uint32_t from = tt_around_peak(part, width);
+        tt_part window = {.floor = part->floor, .draws = tt_draw(part)};
+        if (tt_got(effort, tt_problem_window(&window.problem, p, &part->best, from, from + width) &&
+                               tt_part_init(&window, 0))) {
+            int64_t left = effort->left, share = TT_MIN(left, passes * tt_problem_size(&window.problem));
+            effort->left = share;
+            tt_anneal(&window, effort);
+            effort->left += left - share;
+            passes += window.best.peak < part->best.peak ? -(passes - FIRST_PASSES) / 4 : passes / 2;
+            memcpy(part->trial.order, part->best.order, p->nodes * sizeof *part->best.order);
+            for (uint32_t i = 0; i < width; i++)
+                part->trial.order[from + i] = part->best.order[from + window.best.order[i]];
+            tt_layout_copy(&part->best, part->trial.order, p);
+        }
+        tt_part_free(&window);
+    }
 }

@@ -236,8 +236,7 @@ void tt_probe_windows(tt_part *part, tt_state_memo *memo, tt_effort *effort)
 {
     uint32_t nodes = part->problem.nodes;
     for (uint32_t width = FIRST_WINDOW; width < nodes && !tt_is_solved(part);) {
-        uint32_t at = part->best.peak_at, lead = width / 4 + (uint32_t)(tt_draw(part) % (width / 2));
-        uint32_t from = TT_MIN(at - TT_MIN(at, lead), nodes - width);
+        uint32_t from = tt_around_peak(part, width);
         /* Its states mean nothing to another window, so it gets a name of its own. */
         uint64_t name = tt_scramble(part->name) ^ tt_draw(part);
         int64_t outcome =

@@ -83,8 +83,10 @@ static void play_round(searcher *s, tt_part *part)
             more =
                 tt_probe(part, &part->best, part->floor + (quarters == 4 ? gap : gap / 4 * quarters), &s->memo, effort);
         }
-    if (grant(s, part, 4 * units))
+    if (grant(s, part, 2 * units))
         tt_anneal(part, effort);
+    if (grant(s, part, 4 * units))
+        tt_anneal_windows(part, effort);
     if (grant(s, part, units / 2))
         tt_probe_windows(part, &s->memo, effort);
     part->round++;

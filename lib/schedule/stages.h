@@ -39,6 +39,13 @@ static inline uint64_t tt_draw(tt_part *part)
     return tt_scramble(part->draws++);
 }
 
+/* The start of a window that has the peak somewhere in its middle half. */
+static inline uint32_t tt_around_peak(tt_part *part, uint32_t width)
+{
+    uint32_t at = part->best.peak_at, lead = width / 4 + (uint32_t)(tt_draw(part) % (width / 2 + 1));
+    return TT_MIN(at - TT_MIN(at, lead), part->problem.nodes - width);
+}
+
 /* Makes `trial`, which is laid out, the best order unless it is worse. */
 static inline void tt_offer_trial(tt_part *part)
 {
@@ -66,5 +73,6 @@ void tt_solve_as_forest(tt_part *part, tt_effort *effort);
 
 /* anneal.c */
 void tt_anneal(tt_part *part, tt_effort *effort);
+void tt_anneal_windows(tt_part *part, tt_effort *effort);
 
 #endif

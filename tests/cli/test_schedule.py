@@ -195,6 +195,14 @@ def test_the_time_limit_is_for_all_devices_together():
     assert [row["device"] for row in table if row["metric"] == "peak"] == ["all", *(f"cuda:{i}" for i in range(40))]
 
 
+def test_an_order_that_is_not_proved_is_valid_all_the_same():
+    graph = graphs.make("tangle", 300)
+    order = rows("schedule", write(graph), "--order", "--time-limit", "0.2")
+    levels = replay(graph, [row["node"] for row in order])
+    assert levels == [int(row["live_bytes"]) for row in order]
+    assert max(levels) < max(replay(graph, [node["name"] for node in graph["nodes"]]))
+
+
 def test_only_the_nodes_that_matter_leave_their_places():
     graph = graphs.Graph()
     idle = [graph.add(["x"], 0) for _ in range(5)]
@@ -222,7 +230,17 @@ def logs(python, tmp_path_factory):  # noqa: F811
 @recorded
 def test_no_op_is_moved_across_a_write_or_an_effect(logs):
     free = ["reads", "writes_another", "sums"]
-    bound = "in_place through_a_view foreach out running_statistics custom_op random item collective".split()
+    bound = [
+        "in_place",
+        "through_a_view",
+        "foreach",
+        "out",
+        "running_statistics",
+        "custom_op",
+        "random",
+        "item",
+        "collective",
+    ]
     found = {name: metrics(logs / f"{name}.bin", "--steps", 0) for name in free + bound}
     assert {name: (round(f["peak"] / MB), round(f["min_peak"] / MB)) for name, f in found.items()} == {
         name: (5, 4 if name in free else 5) for name in found
