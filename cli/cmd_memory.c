@@ -33,7 +33,7 @@ static tt_status run(tt_trace *trace, const tt_request *request, tt_table **out,
 
 const tt_command tt_cmd_memory = {
     .name = "memory",
-    .about = "where the memory goes: over time, at the peak, in leaks and failures",
+    .about = "where the memory goes: over time, at the peak, leaks, failures",
     .details = "Without a flag, one row for each change of a device's allocated or reserved\n"
                "bytes. Memory taken outside the chosen steps still counts as live, and peaks and\n"
                "totals start afresh where they begin. PyTorch's memory snapshots are inputs too.",
