@@ -52,7 +52,7 @@ static bool search(tt_schedule_answer *a)
     double best = (double)all->best.peak, saving = 100 * (1 - best / (double)TT_MAX(given, 1));
     if (all->best.peak > all->floor)
         tt_note(&a->query.notes,
-                "not proved within the time limit: the best order found saves %.1f%% of the peak, and none is over "
+                "not proved within the time limit: the best order found saves %.1f%% of the peak, and the bound is "
                 "%.3g%% (%" PRId64 " bytes) below it; --time-limit allows longer",
                 saving, 100 * (1 - (double)all->floor / best), all->best.peak - all->floor);
     else if (all->best.peak < given)
