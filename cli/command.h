@@ -26,6 +26,7 @@ typedef struct {
     const char *const *choices; /* Ends with NULL. */
     int value;
     char letter;
+    bool may_be_zero; /* A size. */
 } tt_flag;
 
 /* After the field comes the help, and then any other members by name. */
@@ -52,6 +53,7 @@ typedef struct {
     const tt_flag *flags; /* Its own, which set a size-tagged struct of `opts_size` bytes. */
     size_t opts_size;
     bool call_sites; /* It shows or keeps them, so they are worth resolving. */
+    bool graph_file; /* Its input may be one. */
     /* Unless NULL, called once the format is settled, before any input is read. */
     tt_status (*adjust)(tt_request *request, tt_error *err);
     tt_status (*table)(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err);
@@ -72,6 +74,7 @@ extern const tt_command tt_cmd_import, tt_cmd_info, tt_cmd_events, tt_cmd_steps,
 
 extern const tt_command tt_cmd_summary, tt_cmd_outliers, tt_cmd_diff, tt_cmd_report, tt_cmd_memory, tt_cmd_lines;
 extern const tt_command tt_cmd_whatif;
+extern const tt_command tt_cmd_schedule;
 
 /* In the order of the help. Ends with NULL. */
 extern const tt_command *const tt_commands[];

@@ -223,6 +223,7 @@ void tt_trace_close(tt_trace *trace)
     tt_pool_free(trace->pool);
     tt_names_free(&trace->names);
     tt_notes_free(&trace->notes);
+    free(trace->graph.at);
     pthread_mutex_destroy(&trace->lock);
     free(trace);
 }

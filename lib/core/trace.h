@@ -82,6 +82,8 @@ struct tt_trace {
     size_t open_logs; /* Streams, which share the threads that decode ahead. */
     char damage[400]; /* The first place found damaged by this reading, as against before an import; or empty. */
     tt_notes notes;
+    const tt_source *graph_source; /* The input that is a graph file, or NULL; */
+    tt_buf graph;                  /* and its text. */
     /* Of all the sources together: */
     uint64_t kinds;
     int64_t first_time;
