@@ -21,7 +21,7 @@ static tt_status run(tt_trace *trace, const tt_request *request, tt_table **out,
 
 const tt_command tt_cmd_whatif = {
     .name = "whatif",
-    .about = "the CUDA allocator replayed with other settings or on another card",
+    .about = "the CUDA allocator replayed with other settings or capacity",
     .details = "One row per setting and device, the run's own first. Where a request fails, the\n"
                "row names its op and line. The last note is the setting to try. A log that was\n"
                "recorded on a CPU gives an estimate.",
