@@ -25,7 +25,8 @@ TOOLKIT_LIBS := -lisal -lzstd -lbz2 -ljansson -lz -lm -ldl
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 FORMAT_OBJECTS := $(call objects,capture/format/*.c)
 CAPTURE_OBJECTS := $(call objects,capture/core/*.c) $(FORMAT_OBJECTS)
-TOOLKIT_OBJECTS := $(call objects,lib/*/*.c) $(FORMAT_OBJECTS)
+ASSET_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard lib/*/*.css lib/*/*.js))
+TOOLKIT_OBJECTS := $(call objects,lib/*/*.c) $(ASSET_OBJECTS) $(FORMAT_OBJECTS)
 TOOLKIT := $(BUILD)/lib/libtracetool
 CAPTURE := $(BUILD)/lib/libtracetool-capture
 TOOL := $(BUILD)/bin/tracetool
@@ -43,6 +44,12 @@ all: $(TOOL) $(SAMPLE) $(TOOLKIT).a $(TOOLKIT).so $(CAPTURE).a $(CAPTURE).so
 $(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(call includes,$<) $(COMPILE) -MMD -MP -c $< -o $@
+
+# Styles and scripts, in ASCII, become strings: table.css is tt_table_css.
+$(ASSET_OBJECTS): $(BUILD)/obj/%.o: % Makefile
+	@mkdir -p $(@D)
+	echo "const char tt_$(subst .,_,$(<F))[] = {$$(od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g') 0};" | \
+		$(CC) $(COMPILE) -x c -c - -o $@
 
 $(TOOLKIT).a $(TOOLKIT).so.$(VERSION): $(TOOLKIT_OBJECTS)
 $(TOOLKIT).so.$(VERSION): LIBS := $(TOOLKIT_LIBS)

@@ -46,8 +46,8 @@ static tt_status adjust(tt_request *request, tt_error *err)
     given->lines.size = sizeof given->lines;
     given->lines.statistics = *given->statistics ? given->statistics : NULL;
     given->lines.per_sess = request->per_sess;
-    given->lines.as_listing = request->write.format == TT_FORMAT_TABLE && !shape->sort && !shape->limit &&
-                              (!shape->columns || only_statistics);
+    bool for_people = request->write.format == TT_FORMAT_TABLE || request->write.format == TT_FORMAT_HTML;
+    given->lines.as_listing = for_people && !shape->sort && !shape->limit && (!shape->columns || only_statistics);
     if (only_statistics) {
         snprintf(given->columns, sizeof given->columns, "file,line,function,code,hits,time_ns,%s%s", shape->columns,
                  request->per_sess ? ",sess" : "");

@@ -33,7 +33,7 @@ static const tt_flag table_flags[] = {
     FLAG("output", TEXT, output, "write a file, in the format of its extension; it appears once it is complete",
          .argument = "FILE", .letter = 'o'),
     FLAG("format", CHOICE, format,
-         "csv, tsv, json, jsonl, markdown or table; by default table on a terminal, csv elsewhere",
+         "csv, tsv, json, jsonl, markdown, table or html; by default table on a terminal, csv elsewhere",
          .argument = "FORMAT", .choices = tt_format_names),
     FLAG("columns", TEXT, shape.columns, "only these columns, in this order", .argument = "A,B"),
     FLAG("sort", TEXT, shape.sort, "sort by these columns; a minus descends", .argument = "A,-B"),

@@ -51,8 +51,8 @@ static tt_status settle_table(tt_request *request, tt_error *err)
     if (!request->output)
         request->output = "-";
     int format = request->format == TT_FORMAT_UNSET ? format_for(request->output) : request->format;
-    if (format > TT_FORMAT_TABLE)
-        return tt_misuse(err, "this release does not write %s; use csv, tsv, json, jsonl, markdown or table",
+    if (format > TT_FORMAT_HTML)
+        return tt_misuse(err, "this release does not write %s; use csv, tsv, json, jsonl, markdown, table or html",
                          tt_format_names[format]);
     request->write.format = (tt_format)format;
     request->write.terminal_width = is_dash(request->output) ? tt_terminal_width(STDOUT_FILENO) : 0;

@@ -36,5 +36,10 @@ tt_status tt_write_csv(tt_output *out, tt_error *err);  /* And TSV. */
 tt_status tt_write_json(tt_output *out, tt_error *err); /* And JSON Lines. */
 tt_status tt_write_markdown(tt_output *out, tt_error *err);
 tt_status tt_write_terminal(tt_output *out, tt_error *err);
+tt_status tt_write_html(tt_output *out, tt_error *err);
+
+/* For people: a value of any type but text, with its unit; and a time as its distance from another. */
+char *tt_spell_cell(char *to, tt_output *out, size_t column, size_t row);
+char *tt_spell_offset(char *to, int64_t time, int64_t from);
 
 #endif

@@ -67,7 +67,7 @@ static bool choose_columns(page *p)
     return true;
 }
 
-static char *spell_number(char *to, tt_output *out, size_t column, size_t row)
+char *tt_spell_cell(char *to, tt_output *out, size_t column, size_t row)
 {
     const tt_array *array = &out->table->arrays[column];
     tt_type type = out->table->columns[column].type;
@@ -82,7 +82,7 @@ static char *spell_number(char *to, tt_output *out, size_t column, size_t row)
     return tt_spell_value(to, &out->times, type, array, row);
 }
 
-static char *spell_offset(char *to, int64_t time, int64_t from)
+char *tt_spell_offset(char *to, int64_t time, int64_t from)
 {
     int64_t offset = (int64_t)((uint64_t)time - (uint64_t)from);
     *to = '+';
@@ -116,8 +116,8 @@ static bool keep_row(page *p, size_t row)
         } else if (tt_array_has(array, row)) {
             const int64_t *value = (const int64_t *)array->values + row;
             bool milestone = about->hint == TT_HINT_MILESTONE, offset = milestone && first_milestone;
-            text = tt_str_between(number, offset ? spell_offset(number, *value, *first_milestone)
-                                                 : spell_number(number, p->out, column->index, row));
+            text = tt_str_between(number, offset ? tt_spell_offset(number, *value, *first_milestone)
+                                                 : tt_spell_cell(number, p->out, column->index, row));
             dated = !offset && about->type == TT_TYPE_TIME && p->out->opts.time == TT_TIME_ISO;
             p->has_offsets |= offset;
             if (milestone && !offset)

@@ -134,7 +134,6 @@ def test_version():
         ("pivot --format jsno", "did you mean 'json'?"),
         ("pivot --format xml", "choose csv, tsv, json, jsonl, markdown or table"),
         ("pivot --time utc", "choose one of iso, ns, rel"),
-        ("pivot --format html", "does not write html"),
         ("pivot -o ops.parquet", "does not write parquet"),
         ("pivot --sort -kernal", "did you mean 'kernel'? The columns are sess, step, name"),
         ("pivot absent.log --steps 3-x", "3-x"),

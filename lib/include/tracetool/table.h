@@ -83,6 +83,7 @@ typedef enum {
     TT_FORMAT_JSONL = 3,
     TT_FORMAT_MARKDOWN = 4,
     TT_FORMAT_TABLE = 5, /* Aligned, with units, for a terminal. */
+    TT_FORMAT_HTML = 6,  /* A page with units and bars, which sorts and filters. */
 } tt_format;
 
 typedef enum {
@@ -97,7 +98,9 @@ typedef struct {
     tt_time_style time;
     bool no_formula_guard; /* Leave CSV and TSV cells that a spreadsheet would run as they are. */
     size_t terminal_width; /* TT_FORMAT_TABLE shortens long text to fit it. Default: text stays whole. */
-    bool brief;            /* TT_FORMAT_TABLE has no footer, and with no rows is nothing. */
+    /* TT_FORMAT_TABLE has no footer, and with no rows is nothing. TT_FORMAT_HTML is one div with its own styles, and no
+     * script or notes, which takes the colours of the page or notebook around it. */
+    bool brief;
 } tt_write_opts;
 
 /* Reads the rest of the table and writes it to `fd`. */
