@@ -271,25 +271,6 @@ static bool end_work(pass *s, const tt_event *end, const tt_context *context)
     return call;
 }
 
-/* Such an op lasts from when it runs until it is done. The wait before that is in `pivot --durations`. */
-static void choose_phases(pass *s)
-{
-    const tt_names *names = &s->q->trace->names;
-    s->first_phase = s->last_phase = TT_NONE;
-    bool has_end = false;
-    for (uint32_t i = 0; i < names->phases.len; i++) {
-        tt_str name = tt_names_string(names, names->phases.at[i].name);
-        if (!(names->phases.at[i].flags & TT_PHASE_COLUMN))
-            continue;
-        if (s->first_phase == TT_NONE || tt_str_equal(name, TT_STR("running")) ||
-            tt_str_equal(name, TT_STR("task_start")))
-            s->first_phase = i;
-        else if (!has_end)
-            s->last_phase = i;
-        has_end |= tt_str_equal(name, TT_STR("done"));
-    }
-}
-
 static bool see_phase(pass *s, const tt_event *event, const tt_context *context)
 {
     uint32_t at = tt_map_get(&s->running, event->site, context->step);
@@ -367,7 +348,7 @@ static tt_status run(pass *s, tt_error *err)
     s->is_tree = s->p->by == TT_BY_SCOPE || s->p->by == TT_BY_MODULE;
     s->window =
         2 * TT_LAUNCH_WINDOW * (s->q->steps.sessions_span_sources || s->q->cuts.len ? s->q->trace->sources.len : 1);
-    choose_phases(s);
+    tt_running_phases(&s->q->trace->names, &s->first_phase, &s->last_phase);
     TT_NEED(tt_grouper_init(&s->grouper, s->p) && tt_gaps_init(&s->gaps, s->p), err);
     s->q->to_read.unwanted = unwanted_by(s);
     TT_TRY(tt_query_run(s->q, (tt_observer){see, s}, err));

@@ -99,3 +99,20 @@ tt_traits tt_traits_of(const tt_names *names, uint32_t id, unsigned kind)
     free(shapes.at);
     return traits;
 }
+
+void tt_running_phases(const tt_names *names, uint32_t *first, uint32_t *last)
+{
+    *first = *last = TT_NONE;
+    bool has_end = false;
+    for (uint32_t i = 0; i < names->phases.len; i++) {
+        tt_str name = tt_names_string(names, names->phases.at[i].name);
+        if (!(names->phases.at[i].flags & TT_PHASE_COLUMN))
+            continue;
+        if (*first == TT_NONE || tt_str_equal(name, TT_STR("running")) ||
+            tt_str_equal(name, TT_STR("task_start")))
+            *first = i;
+        else if (!has_end)
+            *last = i;
+        has_end |= tt_str_equal(name, TT_STR("done"));
+    }
+}
