@@ -1,11 +1,5 @@
 #include "request.h"
 
-const tt_command *const tt_commands[] = {
-    &tt_cmd_record,   &tt_cmd_report, &tt_cmd_summary, &tt_cmd_outliers, &tt_cmd_diff,   &tt_cmd_gpu,   &tt_cmd_tips,
-    &tt_cmd_memory,   &tt_cmd_lines,  &tt_cmd_whatif,  &tt_cmd_info,     &tt_cmd_events, &tt_cmd_steps, &tt_cmd_pivot,
-    &tt_cmd_failures, &tt_cmd_iters,  &tt_cmd_memmap,  &tt_cmd_import,   &tt_cmd_doctor, NULL,
-};
-
 const char *const tt_format_names[] = {"csv", "tsv", "json", "jsonl", "markdown", "table", "html", "parquet", NULL};
 
 #define FLAG(name, kind, field, ...) TT_FLAG(name, kind, tt_request, field, __VA_ARGS__)
@@ -47,8 +41,9 @@ static const tt_flag table_flags[] = {
     {0},
 };
 
-static const tt_flag log_flags[] = {
-    FLAG("output", TEXT, output, "the log to write; it appears once it is complete", .argument = "FILE", .letter = 'o'),
+static const tt_flag file_flags[] = {
+    FLAG("output", TEXT, output, "the file to write; it appears once it is complete", .argument = "FILE",
+         .letter = 'o'),
     {0},
 };
 
@@ -72,9 +67,9 @@ tt_flag_group tt_flags_of(const tt_command *command, size_t group)
         [TT_OWN_FLAGS] = {"Flags", command->flags ? command->flags : none},
         {"Choosing events (--sess, --op, --kernel, --device and --drop can be repeated)",
          command->run ? none : selection_flags},
-        {"Output", command->run    ? none
-                   : command->save ? log_flags
-                                   : table_flags},
+        {"Output", command->run                          ? none
+                   : command->save || command->save_with ? file_flags
+                                                         : table_flags},
         {"Resources", command->run ? none : reading_flags},
         {"General", general_flags},
     };

@@ -42,7 +42,7 @@ typedef struct {
 
 typedef struct tt_request tt_request;
 
-/* It has one of `table`, `table_with`, `compare`, `save` and `run`. */
+/* It has one of `table`, `table_with`, `compare`, `save`, `save_with` and `run`. */
 typedef struct {
     const char *name;
     const char *about;    /* One line. */
@@ -62,6 +62,8 @@ typedef struct {
     /* In place of `table`, unless the flags ask for a table. */
     tt_status (*print)(tt_trace *trace, const tt_request *request, tt_error *err);
     tt_status (*save)(tt_trace *trace, const tt_select *select, const char *path, tt_error *err);
+    /* For another kind of file, which may go to standard output. */
+    tt_status (*save_with)(tt_trace *trace, const tt_request *request, tt_error *err);
     /* For one that reads no trace. It finds this process's signals and limits as they were given. */
     tt_status (*run)(const tt_request *request, int *exit_status, tt_error *err);
     bool takes_program; /* From its first operand on, the words are another program's. */
@@ -71,7 +73,7 @@ extern const tt_command tt_cmd_import, tt_cmd_info, tt_cmd_events, tt_cmd_steps,
     tt_cmd_iters, tt_cmd_memmap, tt_cmd_gpu, tt_cmd_record, tt_cmd_doctor, tt_cmd_tips;
 
 extern const tt_command tt_cmd_summary, tt_cmd_outliers, tt_cmd_diff, tt_cmd_report, tt_cmd_memory, tt_cmd_lines;
-extern const tt_command tt_cmd_whatif;
+extern const tt_command tt_cmd_whatif, tt_cmd_export;
 
 /* In the order of the help. Ends with NULL. */
 extern const tt_command *const tt_commands[];

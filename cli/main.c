@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "help.h"
@@ -12,41 +11,6 @@
 #include "request.h"
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
-
-/* Whatever goes to a terminal, or into a pipe that may end at one, would run into the progress line. */
-static bool may_reach_terminal(const char *output)
-{
-    struct stat info;
-    return (strcmp(output, "-") == 0 ? fstat(STDOUT_FILENO, &info) : stat(output, &info)) == 0 &&
-           !S_ISREG(info.st_mode);
-}
-
-static bool wants_table(const tt_request *request)
-{
-    return request->format != TT_FORMAT_UNSET || request->shape.columns || request->shape.sort ||
-           request->shape.limit || (strcmp(request->output, "-") != 0 && request->write.format != TT_FORMAT_CSV) ||
-           strcasestr(request->output, ".csv");
-}
-
-static tt_status answer(const tt_request *request, tt_trace *const *traces, tt_meter *meter, tt_table **table,
-                        int *exit_status, tt_error *err)
-{
-    const tt_command *command = request->command;
-    if (command->save)
-        return command->save(traces[0], &request->select, request->output, err);
-    if (command->print && !wants_table(request)) {
-        tt_meter_stop(meter);
-        return command->print(traces[0], request, err);
-    }
-    tt_status status = command->table     ? command->table(traces[0], &request->select, table, err)
-                       : command->compare ? command->compare(traces, request, table, exit_status, err)
-                                          : command->table_with(traces[0], request, table, err);
-    if (status == TT_OK)
-        status = tt_table_shape(table, &request->shape, err);
-    if (may_reach_terminal(request->output))
-        tt_meter_stop(meter);
-    return status == TT_OK ? tt_table_save(*table, request->output, &request->write, err) : status;
-}
 
 static void say_notes(tt_trace *const *traces, size_t count, const tt_table *table)
 {
@@ -78,7 +42,7 @@ static tt_status run(tt_request *request, int *exit_status, tt_error *err)
     for (size_t i = 0; i < count && status == TT_OK; i++)
         status = tt_trace_open(request->inputs.at + i, request->inputs.count / count, &opts, &traces[i], err);
     if (status == TT_OK)
-        status = answer(request, traces, &meter, &table, exit_status, err);
+        status = tt_respond(request, traces, &meter, &table, exit_status, err);
     for (size_t i = 0; i < count && status == TT_OK; i++)
         status = tt_trace_intact(traces[i], err);
     tt_meter_stop(&meter);

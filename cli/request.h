@@ -3,6 +3,7 @@
 #define TT_CLI_REQUEST_H
 
 #include "command.h"
+#include "message.h"
 
 #define TT_DEFAULT_INPUT "logs.bin"
 #define TT_ALL_ROWS UINT64_MAX
@@ -23,13 +24,20 @@ struct tt_request {
     bool per_sess, help, version;
 };
 
-/* The names of the tt_format values, then those of the formats that this release does not write. Ends with NULL. */
+/* The names of the tt_format values. Ends with NULL. */
 extern const char *const tt_format_names[];
 
 /* `words` ends with NULL, and must outlive the request. Free the request whatever the outcome. */
 tt_status tt_parse(char **words, tt_request *request, tt_error *err);
 /* Fills in the default input, output and format, and refuses what cannot work before any input is read. */
 tt_status tt_settle(tt_request *request, tt_error *err);
+/* Fails if the output is a terminal, to which `what`, being binary, must not go. */
+tt_status tt_refuse_terminal(const tt_request *request, const char *what, tt_error *err);
+/* Close `*table` whatever the outcome, for both. The second also writes the answer; its `meter` may be NULL. */
+tt_status tt_make_table(const tt_request *request, tt_trace *const *traces, tt_table **table, int *exit_status,
+                        tt_error *err);
+tt_status tt_respond(const tt_request *request, tt_trace *const *traces, tt_meter *meter, tt_table **table,
+                     int *exit_status, tt_error *err);
 void tt_request_free(tt_request *request);
 /* Adds to one of a request's lists. */
 tt_status tt_append(tt_globs *list, const char *word, tt_error *err);

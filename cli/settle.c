@@ -33,6 +33,13 @@ static bool is_terminal(const char *output)
     return terminal;
 }
 
+tt_status tt_refuse_terminal(const tt_request *request, const char *what, tt_error *err)
+{
+    if (is_terminal(request->output))
+        return tt_misuse(err, "%s is binary, and is not written to a terminal; give -o a file, or redirect it", what);
+    return TT_OK;
+}
+
 static int format_for(const char *output)
 {
     static const char *const aliases[][2] = {{"md", "markdown"}, {"ndjson", "jsonl"}, {"htm", "html"}};
@@ -51,21 +58,17 @@ static tt_status settle_table(tt_request *request, tt_error *err)
     if (!request->output)
         request->output = "-";
     int format = request->format == TT_FORMAT_UNSET ? format_for(request->output) : request->format;
-    if (format > TT_FORMAT_TABLE)
-        return tt_misuse(err, "this release does not write %s; use csv, tsv, json, jsonl, markdown or table",
-                         tt_format_names[format]);
     request->write.format = (tt_format)format;
     request->write.terminal_width = is_dash(request->output) ? tt_terminal_width(STDOUT_FILENO) : 0;
-    return TT_OK;
+    return format == TT_FORMAT_PARQUET && !request->command->save_with ? tt_refuse_terminal(request, "Parquet", err)
+                                                                       : TT_OK;
 }
 
 static tt_status settle_log(const tt_request *request, tt_error *err)
 {
     if (!request->output)
         return tt_misuse(err, "%s needs a file to write, as in '-o " TT_DEFAULT_INPUT "'", request->command->name);
-    if (is_terminal(request->output))
-        return tt_misuse(err, "a log is binary, and is not written to a terminal; give -o a file, or redirect it");
-    return TT_OK;
+    return tt_refuse_terminal(request, "a log", err);
 }
 
 /* A folder is read for the traces in it. Its other files, such as the table of an earlier run, can be replaced. */

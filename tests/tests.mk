@@ -42,8 +42,8 @@ $(BUILD)/venv-%/ready: tests/requirements-%.txt
 	$(@D)/bin/pip install -q -r $<
 	@touch $@
 
-C_SOURCES := $(wildcard $(addsuffix /*.c,capture/* lib/* cli samples/* tests/*))
-C_HEADERS := $(wildcard $(addsuffix /*.h,capture/* lib/* cli samples/* tests/* capture/include/* lib/include/*))
+C_SOURCES := $(wildcard $(addsuffix /*.c,capture/* lib/* cli cli/* samples/* tests/*))
+C_HEADERS := $(wildcard $(addsuffix /*.h,capture/* lib/* cli cli/* samples/* tests/* capture/include/* lib/include/*))
 
 lint: lint-format lint-python lint-adapter lint-warnings lint-tidy
 

@@ -27,7 +27,8 @@ static void add_micros(tt_buf *out, const char *key, int64_t ns)
 static void open_event(tt_scene *s, char phase, tt_str name, uint32_t group, uint32_t lane)
 {
     chrome *c = s->state;
-    tt_buf_printf(&s->out, "%s{\"ph\":\"%c\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",\"name\":", c->has_events ? ",\n" : "\n",
+    tt_buf_printf(&s->out,
+                  "%s{\"ph\":\"%c\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",\"name\":", c->has_events ? ",\n" : "\n",
                   phase, group + 1, lane + 1);
     tt_json_quote(&s->out, name);
     c->has_events = true;
@@ -35,7 +36,9 @@ static void open_event(tt_scene *s, char phase, tt_str name, uint32_t group, uin
 
 static void start(tt_scene *s)
 {
-    tt_buf_printf(&s->out, "{\"schemaVersion\":1,\"displayTimeUnit\":\"ms\",\"baseTimeNanoseconds\":%" PRId64 ",\"traceEvents\":[",
+    tt_buf_printf(&s->out,
+                  "{\"schemaVersion\":1,\"displayTimeUnit\":\"ms\",\"baseTimeNanoseconds\":%" PRId64
+                  ",\"traceEvents\":[",
                   base_of(s));
 }
 
@@ -152,6 +155,12 @@ static tt_status finish(tt_scene *s, tt_error *err)
 }
 
 const tt_scene_writer tt_chrome_writer = {
-    .state_size = sizeof(chrome), .start = start, .group = add_group, .lane = add_lane, .begin = begin,
-    .instant = instant, .counter = counter, .finish = finish,
+    .state_size = sizeof(chrome),
+    .start = start,
+    .group = add_group,
+    .lane = add_lane,
+    .begin = begin,
+    .instant = instant,
+    .counter = counter,
+    .finish = finish,
 };

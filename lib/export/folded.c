@@ -53,7 +53,9 @@ static uint32_t begin(tt_scene *s, uint32_t index, const tt_item *slice)
         return TT_NONE;
     uint32_t outer = lane->open.len ? lane->open.at[lane->open.len - 1].mark : TT_NONE;
     if (!is_on_host(slice->kind))
-        outer = slice->launch && at < f->launches.len && f->launches.at[at].number == slice->launch ? f->launches.at[at].stack : TT_NONE;
+        outer = slice->launch && at < f->launches.len && f->launches.at[at].number == slice->launch
+                    ? f->launches.at[at].stack
+                    : TT_NONE;
     outer = outer == TT_NONE ? push(s, TT_NONE, tt_group_name(s, lane->group)) : outer;
     if (slice->kind == TT_EV_CALL && slice->launch && !(s->failed |= !TT_EXTEND(f->launches, at + 1)))
         f->launches.at[at] = (launch){slice->launch, outer};
@@ -68,7 +70,8 @@ static void end(tt_scene *s, uint32_t lane, const tt_open_slice *slice)
     (void)lane;
     folded *f = s->state;
     if (slice->mark != TT_NONE && !f->by_device && is_on_host(slice->kind))
-        f->stacks.at[slice->mark].weight = tt_plus(f->stacks.at[slice->mark].weight, slice->end - slice->time - slice->inner);
+        f->stacks.at[slice->mark].weight =
+            tt_plus(f->stacks.at[slice->mark].weight, slice->end - slice->time - slice->inner);
 }
 
 /* The format has no escapes. */
@@ -111,5 +114,10 @@ static void release(void *state)
 }
 
 const tt_scene_writer tt_folded_writer = {
-    .state_size = sizeof(folded), .start = start, .begin = begin, .end = end, .finish = finish, .release = release,
+    .state_size = sizeof(folded),
+    .start = start,
+    .begin = begin,
+    .end = end,
+    .finish = finish,
+    .release = release,
 };

@@ -114,8 +114,9 @@ static tt_status see_event(tt_items *all, const tt_event *event, const tt_contex
         return TT_OK;
     if (kind == TT_EV_ITER_END || (kind == TT_EV_PHASE && event->phase == all->last_phase))
         return see_pair(all, event, context, false, err);
-    if (kind == TT_EV_ITER_START ? event->has & TT_HAS_STEP && tt_keeps_moment(q, context->step, event->time)
-                                 : kind == TT_EV_PHASE && event->phase == all->first_phase && tt_keeps_event(q, event, context))
+    if (kind == TT_EV_ITER_START
+            ? event->has & TT_HAS_STEP && tt_keeps_moment(q, context->step, event->time)
+            : kind == TT_EV_PHASE && event->phase == all->first_phase && tt_keeps_event(q, event, context))
         return see_pair(all, event, context, true, err);
     const uint64_t instants = TT_KIND_BIT(TT_EV_MARK) | TT_KIND_BIT(TT_EV_PROFILER_MARK) | TT_KIND_BIT(TT_EV_COUNTER) |
                               TT_KIND_BIT(TT_EV_SAMPLE) | TT_KIND_BIT(TT_EV_REQUEST_FAILED) | TT_KIND_BIT(TT_EV_LOST);

@@ -53,11 +53,13 @@ tt_str tt_item_name(tt_scene *s, const tt_item *item)
 const char *tt_item_category(const tt_item *item)
 {
     static const char *const categories[TT_EV_KINDS] = {
-        [TT_EV_PHASE] = "cpu_op",         [TT_EV_ITER_START] = "user_annotation", [TT_EV_SAMPLE] = "sample",
-        [TT_EV_OP] = "cpu_op",            [TT_EV_SCOPE] = "user_annotation",      [TT_EV_FRAME] = "python_function",
-        [TT_EV_CALL] = "cuda_runtime",    [TT_EV_KERNEL] = "kernel",              [TT_EV_COPY] = "gpu_memcpy",
-        [TT_EV_FILL] = "gpu_memset",      [TT_EV_DEVICE_NOTE] = "cuda_sync",      [TT_EV_PROFILER] = "overhead",
-        [TT_EV_MODULE] = "module",        [TT_EV_COLLECTION] = "gc",
+        [TT_EV_PHASE] = "cpu_op",          [TT_EV_ITER_START] = "user_annotation",
+        [TT_EV_SAMPLE] = "sample",         [TT_EV_OP] = "cpu_op",
+        [TT_EV_SCOPE] = "user_annotation", [TT_EV_FRAME] = "python_function",
+        [TT_EV_CALL] = "cuda_runtime",     [TT_EV_KERNEL] = "kernel",
+        [TT_EV_COPY] = "gpu_memcpy",       [TT_EV_FILL] = "gpu_memset",
+        [TT_EV_DEVICE_NOTE] = "cuda_sync", [TT_EV_PROFILER] = "overhead",
+        [TT_EV_MODULE] = "module",         [TT_EV_COLLECTION] = "gc",
     };
     const char *category = item->kind < TT_EV_KINDS ? categories[item->kind] : NULL;
     return category ? category : "other";

@@ -20,8 +20,8 @@ enum { FIRST_TID = 1 << 20 };
 typedef struct {
     tt_interner tables[TABLES], counters;
     tt_buf packet, event, interned, part, text;
-    tt_interner sites;          /* The encoded name and annotations of each, */
-    TT_VEC(uint32_t) of_site;   /* plus one. */
+    tt_interner sites;        /* The encoded name and annotations of each, */
+    TT_VEC(uint32_t) of_site; /* plus one. */
 } perfetto;
 
 static void add_int(tt_buf *out, unsigned field, uint64_t value)
@@ -227,6 +227,13 @@ static void release(void *state)
 }
 
 const tt_scene_writer tt_perfetto_writer = {
-    .state_size = sizeof(perfetto), .start = start, .group = add_group, .lane = add_lane, .begin = begin, .end = end,
-    .instant = instant, .counter = counter, .release = release,
+    .state_size = sizeof(perfetto),
+    .start = start,
+    .group = add_group,
+    .lane = add_lane,
+    .begin = begin,
+    .end = end,
+    .instant = instant,
+    .counter = counter,
+    .release = release,
 };

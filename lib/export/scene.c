@@ -23,7 +23,8 @@ tt_arrow tt_arrow_of(tt_scene *s, const tt_item *slice)
         s->failed |= !tt_map_put(&s->arrows, slice->launch, 0, 0);
         return TT_ARROW_STARTS;
     }
-    return tt_is_device_work(slice->kind) && tt_map_take(&s->arrows, slice->launch, 0) != TT_NONE ? TT_ARROW_ENDS : TT_NO_ARROW;
+    return tt_is_device_work(slice->kind) && tt_map_take(&s->arrows, slice->launch, 0) != TT_NONE ? TT_ARROW_ENDS
+                                                                                                  : TT_NO_ARROW;
 }
 
 static uint32_t group_of(tt_scene *s, const tt_item *item)
@@ -35,7 +36,8 @@ static uint32_t group_of(tt_scene *s, const tt_item *item)
     uint32_t index = tt_map_get(&s->group_at, group.device, group.session);
     if (index != TT_NONE)
         return index;
-    if (!tt_map_put(&s->group_at, group.device, group.session, index = (uint32_t)s->groups.len) || !TT_PUSH(s->groups, group))
+    if (!tt_map_put(&s->group_at, group.device, group.session, index = (uint32_t)s->groups.len) ||
+        !TT_PUSH(s->groups, group))
         return TT_NONE;
     if (s->writer->group)
         s->writer->group(s, index);
@@ -54,7 +56,8 @@ static uint32_t add_lane(tt_scene *s, tt_lane lane)
 /* A step is no call: it begins and ends in the middle of other things. */
 static uint32_t first_lane_of(tt_scene *s, uint32_t group, const tt_item *item)
 {
-    uint32_t track = item->kind == TT_EV_ITER_START ? TT_NONE : item->track, index = tt_map_get(&s->lane_at, track, group);
+    uint32_t track = item->kind == TT_EV_ITER_START ? TT_NONE : item->track,
+             index = tt_map_get(&s->lane_at, track, group);
     if (index == TT_NONE && ((index = add_lane(s, (tt_lane){group, track, 0, TT_NONE, {0}})) == TT_NONE ||
                              !tt_map_put(&s->lane_at, track, group, index)))
         return TT_NONE;
@@ -85,7 +88,8 @@ static uint32_t choose_lane(tt_scene *s, uint32_t first, tt_item *item)
         const tt_open_slice *top = lane->open.len ? &lane->open.at[lane->open.len - 1] : NULL;
         if (!top) {
             empty = TT_MIN(empty, at);
-        } else if (top->end >= item->end && top->time >= latest && top->kind != TT_EV_PHASE && !tt_is_device_work(top->kind)) {
+        } else if (top->end >= item->end && top->time >= latest && top->kind != TT_EV_PHASE &&
+                   !tt_is_device_work(top->kind)) {
             latest = top->time;
             inside = at;
         }
@@ -155,7 +159,8 @@ static tt_status export_trace(tt_scene *s, tt_error *err)
     if (!s->items.count)
         tt_note(notes, "the file is empty: the trace, or the selected steps and filters, have nothing to show");
     if (s->items.count > LARGE_FOR_A_VIEWER && s->opts.as != TT_AS_FOLDED)
-        tt_note(notes, "%" PRIu64 " events are more than viewers open easily; choose a few steps with --steps", s->items.count);
+        tt_note(notes, "%" PRIu64 " events are more than viewers open easily; choose a few steps with --steps",
+                s->items.count);
     tt_cursor *cursor;
     TT_TRY(tt_sorter_read(s->items.sorter, &cursor, err));
     tt_status status = write_items(s, cursor, err);
@@ -163,7 +168,8 @@ static tt_status export_trace(tt_scene *s, tt_error *err)
     return status;
 }
 
-tt_status tt_export(tt_trace *trace, const tt_select *select, const tt_export_opts *opts, const char *path, tt_error *err)
+tt_status tt_export(tt_trace *trace, const tt_select *select, const tt_export_opts *opts, const char *path,
+                    tt_error *err)
 {
     static const tt_scene_writer *const writers[] = {&tt_perfetto_writer, &tt_chrome_writer, &tt_folded_writer};
     tt_scene s = {0};

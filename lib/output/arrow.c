@@ -24,15 +24,21 @@ static void release_schema(struct ArrowSchema *schema)
 
 static int get_schema(struct ArrowArrayStream *self, struct ArrowSchema *out)
 {
-    static const char *const formats[] = {[TT_TYPE_INT] = "l", [TT_TYPE_UINT] = "L", [TT_TYPE_REAL] = "g",
-                                          [TT_TYPE_TEXT] = "u", [TT_TYPE_TIME] = "tsn:UTC"};
+    static const char *const formats[] = {[TT_TYPE_INT] = "l",
+                                          [TT_TYPE_UINT] = "L",
+                                          [TT_TYPE_REAL] = "g",
+                                          [TT_TYPE_TEXT] = "u",
+                                          [TT_TYPE_TIME] = "tsn:UTC"};
     const stream *s = self->private_data;
     size_t width = s->table->width;
     struct ArrowSchema *children = calloc(width, sizeof *children + sizeof(void *));
     if (!children)
         return ENOMEM;
-    *out = (struct ArrowSchema){.format = "+s", .name = "", .children = (struct ArrowSchema **)(void *)(children + width),
-                                .release = release_schema, .private_data = children};
+    *out = (struct ArrowSchema){.format = "+s",
+                                .name = "",
+                                .children = (struct ArrowSchema **)(void *)(children + width),
+                                .release = release_schema,
+                                .private_data = children};
     for (size_t i = 0; i < width; i++) {
         tt_type type = s->table->columns[i].type;
         char *name = strdup(s->table->columns[i].name);
@@ -41,7 +47,10 @@ static int get_schema(struct ArrowArrayStream *self, struct ArrowSchema *out)
             return ENOMEM;
         }
         children[i] = (struct ArrowSchema){.format = formats[type == TT_TYPE_TIME && s->time ? TT_TYPE_INT : type],
-                                           .name = name, .flags = ARROW_FLAG_NULLABLE, .release = release_schema, .private_data = name};
+                                           .name = name,
+                                           .flags = ARROW_FLAG_NULLABLE,
+                                           .release = release_schema,
+                                           .private_data = name};
         out->children[out->n_children++] = &children[i];
     }
     return 0;
@@ -75,9 +84,12 @@ static bool make_batch(const tt_table *table, tt_chunk_column *cells, size_t row
     struct ArrowArray *children = calloc(table->width, sizeof *children + sizeof(void *));
     if (!children)
         return false;
-    *out = (struct ArrowArray){.length = (int64_t)rows, .n_buffers = 1, .buffers = no_nulls,
+    *out = (struct ArrowArray){.length = (int64_t)rows,
+                               .n_buffers = 1,
+                               .buffers = no_nulls,
                                .children = (struct ArrowArray **)(void *)(children + table->width),
-                               .release = release_batch, .private_data = children};
+                               .release = release_batch,
+                               .private_data = children};
     for (size_t i = 0; i < table->width; i++) {
         column *own = malloc(sizeof *own);
         if (!own) {
@@ -85,9 +97,14 @@ static bool make_batch(const tt_table *table, tt_chunk_column *cells, size_t row
             return false;
         }
         bool is_text = table->columns[i].type == TT_TYPE_TEXT;
-        *own = (column){cells[i], {cells[i].valid.at, is_text ? cells[i].offsets.at : cells[i].values.at, cells[i].values.at}};
-        children[i] = (struct ArrowArray){.length = (int64_t)rows, .null_count = (int64_t)cells[i].missing, .n_buffers = 2 + is_text,
-                                          .buffers = own->buffers, .release = release_column, .private_data = own};
+        *own = (column){cells[i],
+                        {cells[i].valid.at, is_text ? cells[i].offsets.at : cells[i].values.at, cells[i].values.at}};
+        children[i] = (struct ArrowArray){.length = (int64_t)rows,
+                                          .null_count = (int64_t)cells[i].missing,
+                                          .n_buffers = 2 + is_text,
+                                          .buffers = own->buffers,
+                                          .release = release_column,
+                                          .private_data = own};
         cells[i] = (tt_chunk_column){0};
         out->children[out->n_children++] = &children[i];
     }
@@ -99,7 +116,8 @@ static tt_status read_batch(stream *s, tt_chunk_column *cells, struct ArrowArray
     size_t rows, width = s->table->width;
     for (size_t i = 0; i < width; i++)
         TT_NEED(TT_RESERVE(cells[i].valid, s->sizes[i][0]) && TT_RESERVE(cells[i].values, s->sizes[i][1]) &&
-                    TT_RESERVE(cells[i].offsets, s->sizes[i][2]), &s->err);
+                    TT_RESERVE(cells[i].offsets, s->sizes[i][2]),
+                &s->err);
     TT_TRY(tt_read_chunk(s->table, ARRAY_ROWS, s->time, cells, &rows, &s->err));
     for (size_t i = 0; i < width; i++) {
         const size_t sizes[] = {cells[i].valid.len, cells[i].values.len, cells[i].offsets.len};

@@ -57,8 +57,10 @@ tt_status tt_output_next(tt_output *out, size_t *rows, tt_error *err)
 }
 
 static tt_status (*const formats[])(tt_output *out, tt_error *err) = {
-    [TT_FORMAT_CSV] = tt_write_csv,    [TT_FORMAT_TSV] = tt_write_csv,           [TT_FORMAT_JSON] = tt_write_json,
-    [TT_FORMAT_JSONL] = tt_write_json, [TT_FORMAT_MARKDOWN] = tt_write_markdown, [TT_FORMAT_TABLE] = tt_write_terminal,
+    [TT_FORMAT_CSV] = tt_write_csv,           [TT_FORMAT_TSV] = tt_write_csv,
+    [TT_FORMAT_JSON] = tt_write_json,         [TT_FORMAT_JSONL] = tt_write_json,
+    [TT_FORMAT_MARKDOWN] = tt_write_markdown, [TT_FORMAT_TABLE] = tt_write_terminal,
+    [TT_FORMAT_PARQUET] = tt_write_parquet,
 };
 
 static tt_status write_table(tt_table *table, int fd, const char *name, const tt_write_opts *opts, tt_error *err)

@@ -35,6 +35,7 @@ static inline void tt_output_keep(tt_output *out, const char *end)
 tt_status tt_write_csv(tt_output *out, tt_error *err);  /* And TSV. */
 tt_status tt_write_json(tt_output *out, tt_error *err); /* And JSON Lines. */
 tt_status tt_write_markdown(tt_output *out, tt_error *err);
+tt_status tt_write_parquet(tt_output *out, tt_error *err);
 tt_status tt_write_terminal(tt_output *out, tt_error *err);
 
 #endif

@@ -108,8 +108,7 @@ void tt_running_phases(const tt_names *names, uint32_t *first, uint32_t *last)
         tt_str name = tt_names_string(names, names->phases.at[i].name);
         if (!(names->phases.at[i].flags & TT_PHASE_COLUMN))
             continue;
-        if (*first == TT_NONE || tt_str_equal(name, TT_STR("running")) ||
-            tt_str_equal(name, TT_STR("task_start")))
+        if (*first == TT_NONE || tt_str_equal(name, TT_STR("running")) || tt_str_equal(name, TT_STR("task_start")))
             *first = i;
         else if (!has_end)
             *last = i;

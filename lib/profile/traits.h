@@ -22,8 +22,8 @@ typedef struct {
 
 tt_training_phase tt_recorded_phase(const tt_names *names, uint32_t site);
 tt_training_phase tt_phase_begun_by(tt_str name);
-/* An op of phases lasts from when it runs until it is done; the wait before that is in `pivot --durations`. TT_NONE where
- * there is no such phase. */
+/* An op of phases lasts from when it runs until it is done; the wait before that is in `pivot --durations`. TT_NONE
+ * where there is no such phase. */
 void tt_running_phases(const tt_names *names, uint32_t *first, uint32_t *last);
 tt_traits tt_traits_of(const tt_names *names, uint32_t id, unsigned kind);
 

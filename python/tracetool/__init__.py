@@ -4,6 +4,8 @@ with tracetool.record("logs.bin"):
     for batch in loader:
         with tracetool.span("augment"):
             ...
+
+tracetool.load("logs.bin").summary(by="module").to_pandas()
 """
 
 import sys
@@ -15,7 +17,31 @@ from . import _native, _session
 from ._marks import disable_recording, enable_recording, profile, reset, span, step
 from ._session import record
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._embedded import TraceError, TraceWarning
+    from ._table import Table
+    from ._trace import Picture, Trace, load
+
 __all__ = ["disable_recording", "enable_recording", "profile", "record", "reset", "span", "step"]
+__all__ += ["Picture", "Table", "Trace", "TraceError", "TraceWarning", "load"]
 __version__ = _native.version
+
+
+def __getattr__(name: str) -> object:
+    """Every recorded process imports this package, so what reads traces is loaded only when it is used."""
+    if name not in __all__:
+        raise AttributeError(f"module 'tracetool' has no attribute {name!r}")
+    from . import _embedded, _trace
+
+    return getattr(_embedded if name.endswith(("Error", "Warning")) else _trace, name)
+
+
+def load_ipython_extension(shell: object) -> None:
+    """`%load_ext tracetool` adds the cell magic `%%tracetool`."""
+    from . import _magic
+
+    _magic.register(shell)
+
 
 _session.join_running_capture()

@@ -13,6 +13,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from types import ModuleType
+    from typing import Any
+
+    from ._trace import Trace
 
 _DEFAULT_SAMPLE_RATE, _MOST_SAMPLES = 100, 1000
 
@@ -160,9 +163,12 @@ class record:
         self._warmup, self._steps = warmup, _list_steps(steps)
         self._session = _Session(automatic_steps=not manual_steps, sample_rate=sample_rate, cuda=cuda, lines=lines)
         self._owns_capture: list[bool] = []
+        self._is_written = False
+        self._trace: Trace | None = None
 
     def __enter__(self) -> record:
         owns = not _native.capturing()
+        self._is_written, self._trace = False, None
         if owns:
             import shlex
 
@@ -182,7 +188,24 @@ class record:
         if not self._owns_capture.pop():
             return
         self._session.stop(_is_failure(error))
+        self._is_written = True
         try:
             _native.stop()
         except OSError as failure:  # The block's work is done, and worth more than its log.
             print(f"tracetool: {failure.strerror}; the log is incomplete", file=sys.stderr)
+
+    def load(self) -> Trace:
+        """The log, once the block has ended. Its methods, such as `summary()`, can also be called on this object."""
+        from ._trace import load
+
+        if not self._is_written:
+            raise RuntimeError(f"{self.path} is not written: the block has not ended, or was part of another capture")
+        self._trace = self._trace or load(self.path)
+        return self._trace
+
+    def __getattr__(self, name: str) -> Any:
+        from ._trace import Trace
+
+        if name.startswith("_") or not hasattr(Trace, name):
+            raise AttributeError(f"'record' object has no attribute {name!r}")
+        return getattr(self.load(), name)

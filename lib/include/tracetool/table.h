@@ -83,6 +83,7 @@ typedef enum {
     TT_FORMAT_JSONL = 3,
     TT_FORMAT_MARKDOWN = 4,
     TT_FORMAT_TABLE = 5, /* Aligned, with units, for a terminal. */
+    TT_FORMAT_PARQUET = 7,
 } tt_format;
 
 typedef enum {

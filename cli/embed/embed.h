@@ -1,0 +1,32 @@
+/* The commands as a library, for the Python package, whose methods therefore have the very same options. It is no
+ * public interface: python/tracetool/_embedded.py is its one caller. Any function may be called on any thread. */
+#ifndef TT_CLI_EMBED_H
+#define TT_CLI_EMBED_H
+
+#include <tracetool/tracetool.h>
+
+typedef struct tt_shared_trace tt_shared_trace;
+typedef struct tt_call tt_call;
+
+/* Each of these holds a reference, which the matching release gives up. */
+TT_API tt_status tt_embed_open(const char *const *paths, size_t count, size_t threads, size_t memory,
+                               tt_shared_trace **out, tt_error *err);
+TT_API void tt_embed_close(tt_shared_trace *shared);
+/* Copies a note of the trace, or of the call's table if there is one. False past the last. */
+TT_API bool tt_embed_note(tt_shared_trace *shared, const tt_call *call, size_t index, char *to, size_t room);
+
+/* Runs a command line on open traces, of which all but the first are the call's alone. `words` ends with NULL. With
+ * `writes`, it also writes its output, a table as no more than a fragment of `most_rows` rows unless that is 0. */
+TT_API tt_status tt_embed_call(tt_shared_trace *const *shared, size_t count, const char *const *words, bool writes,
+                               size_t most_rows, tt_call **out, tt_error *err);
+/* NULL past the last. */
+TT_API const tt_column *tt_embed_column(const tt_call *call, size_t index);
+/* Writes the rest of its table as JSON Lines, with times as numbers. */
+TT_API tt_status tt_embed_rows(tt_call *call, int fd, tt_error *err);
+/* The rest of its table as a capsule of Arrow's PyCapsule interface, made and read by these two of Python's functions.
+ * Call it with Python's lock. */
+TT_API void *tt_embed_capsule(tt_call *call, void *(*new_capsule)(void *, const char *, void (*)(void *)),
+                              void *(*get_pointer)(void *, const char *), void *(*no_memory)(void));
+TT_API void tt_embed_release(tt_call *call);
+
+#endif

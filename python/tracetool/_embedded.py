@@ -1,0 +1,113 @@
+"""The commands, through cli/embed/embed.h."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import warnings
+import weakref
+from collections.abc import Sequence
+from ctypes import POINTER, byref, c_bool, c_char, c_char_p, c_int, c_size_t, c_void_p
+
+_BAD_ARGUMENT, _SYSTEM, _NO_MEMORY = 1, 5, 6
+TYPES = ("int", "uint", "real", "text", "time")
+
+
+class TraceError(Exception):
+    """An input is no trace, is damaged, or lacks what was asked for."""
+
+
+class TraceWarning(UserWarning):
+    """Some of an input was lost, skipped, damaged or cut off."""
+
+
+class _Error(ctypes.Structure):
+    _fields_ = (("status", c_int), ("message", c_char * 1020))
+
+
+class _Column(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("type", c_int))
+
+
+_PATH = os.path.join(os.path.dirname(__file__), "_commands.so")
+_lib, _locked = ctypes.CDLL(_PATH), ctypes.PyDLL(_PATH)
+_lib.tt_embed_open.argtypes = c_void_p, c_size_t, c_size_t, c_size_t, c_void_p, c_void_p
+_lib.tt_embed_note.argtypes, _lib.tt_embed_note.restype = (c_void_p, c_void_p, c_size_t, c_char_p, c_size_t), c_bool
+_lib.tt_embed_call.argtypes = c_void_p, c_size_t, c_void_p, c_bool, c_size_t, c_void_p, c_void_p
+_lib.tt_embed_column.argtypes, _lib.tt_embed_column.restype = (c_void_p, c_size_t), POINTER(_Column)
+_locked.tt_embed_capsule.restype = ctypes.py_object
+
+
+def _check(status: int, error: _Error) -> None:
+    if status:
+        kinds = {_BAD_ARGUMENT: ValueError, _SYSTEM: OSError, _NO_MEMORY: MemoryError}
+        raise kinds.get(status, TraceError)(error.message.decode(errors="replace"))
+
+
+def _texts(words: Sequence[str]) -> ctypes.Array[c_char_p]:
+    if any("\0" in word for word in words):
+        raise ValueError("an option or a path has a null character in it")
+    return (c_char_p * (len(words) + 1))(*map(os.fsencode, words))
+
+
+def _notes(trace: c_void_p, call: c_void_p | None) -> list[str]:
+    found: list[str] = []
+    room = ctypes.create_string_buffer(4096)
+    while _lib.tt_embed_note(trace, call, len(found), room, len(room)):
+        found.append(room.value.decode(errors="replace"))
+    return found
+
+
+class Source:
+    """Open inputs. They stay open for as long as this, a call or an Arrow stream needs them."""
+
+    def __init__(self, paths: Sequence[str], threads: int, memory: int) -> None:
+        self.paths, self.pointer, error = paths, c_void_p(), _Error()
+        _check(_lib.tt_embed_open(_texts(paths), len(paths), threads, memory, byref(self.pointer), byref(error)), error)
+        weakref.finalize(self, _lib.tt_embed_close, self.pointer).atexit = False
+        self._told: set[str] = set()
+
+    def notes(self) -> list[str]:
+        return _notes(self.pointer, None)
+
+    def warn(self) -> None:
+        """Of what is new. It points at the caller of the package."""
+        import sys
+
+        level, frame = 1, sys._getframe()
+        while frame.f_back and frame.f_globals.get("__package__") == __package__:
+            level, frame = level + 1, frame.f_back
+        for note in self.notes():
+            if note not in self._told:
+                self._told.add(note)
+                warnings.warn(note, TraceWarning, stacklevel=level)
+
+
+class Call:
+    """One run of a command. Its table can be read once."""
+
+    def __init__(self, sources: Sequence[Source], words: Sequence[str], writes: bool, most_rows: int = 0) -> None:
+        self._source, self._pointer, error = sources[0], c_void_p(), _Error()
+        traces = (c_void_p * len(sources))(*(source.pointer for source in sources))
+        arguments = traces, len(sources), _texts(words), writes, most_rows, byref(self._pointer), byref(error)
+        _check(_lib.tt_embed_call(*arguments), error)
+        weakref.finalize(self, _lib.tt_embed_release, self._pointer).atexit = False
+        for source in sources:
+            source.warn()
+
+    def columns(self) -> dict[str, str]:
+        found: list[tuple[str, str]] = []
+        while column := _lib.tt_embed_column(self._pointer, len(found)):
+            found.append((column[0].name.decode(errors="replace"), TYPES[column[0].type]))
+        return dict(found)
+
+    def notes(self) -> list[str]:
+        return _notes(self._source.pointer, self._pointer)
+
+    def write_rows(self, fd: int) -> None:
+        error = _Error()
+        _check(_lib.tt_embed_rows(self._pointer, fd, byref(error)), error)
+
+    def capsule(self) -> object:
+        api = ctypes.pythonapi
+        return _locked.tt_embed_capsule(self._pointer, api.PyCapsule_New, api.PyCapsule_GetPointer, api.PyErr_NoMemory)

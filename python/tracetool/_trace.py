@@ -1,0 +1,182 @@
+"""An open trace, with a method for each command."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+
+from ._embedded import Call, Source
+from ._table import Table, text_of
+
+Path = str | os.PathLike[str]
+Option = str | int | float | bool | range | Iterable[str | int] | None
+
+_JOINED = ("columns", "sort", "steps")
+_OURS = ("output", "format", "threads", "help", "version", "vs")
+
+
+def _flags(options: dict[str, Option]) -> list[str]:
+    """`by="module"` is `--by module`, `per_sess=True` is `--per-sess`, and `from_` is `--from`."""
+    words = []
+    for key, value in options.items():
+        name = key.rstrip("_").replace("_", "-")
+        if name in _OURS:
+            raise TypeError(f"{key} is no option here: see Table.save() and tracetool.load()")
+        if isinstance(value, range) and value and value.step == 1 and name == "steps":
+            value = f"{value.start}-{value.stop - 1}"
+        if value is True:
+            words.append(f"--{name}")
+        elif isinstance(value, Iterable) and not isinstance(value, str):
+            items = list(map(str, value))
+            if not items:
+                raise ValueError(f"{key} is empty")
+            words += [f"--{name}={item}" for item in ([",".join(items)] if name in _JOINED else items)]
+        elif value is not None and value is not False:
+            words.append(f"--{name}={value}")
+    return words
+
+
+class Picture:
+    """An SVG plot, which a notebook shows."""
+
+    def __init__(self, svg: str) -> None:
+        self.svg = svg
+
+    def save(self, path: Path) -> None:
+        with open(path, "w", encoding="utf-8", newline="") as file:
+            file.write(self.svg)
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+
+class Trace:
+    """Each method takes its command's flags as keywords: `trace.summary(by="module", steps=range(10, 20), top=5)`."""
+
+    def __init__(self, paths: Sequence[Path], threads: int = 0, memory: int = 0) -> None:
+        self._source = Source([os.path.abspath(path) for path in paths], threads, memory)
+        self._source.warn()
+
+    @property
+    def notes(self) -> list[str]:
+        """What was lost, skipped, damaged or cut off. Each is also a TraceWarning, once."""
+        return self._source.notes()
+
+    def __repr__(self) -> str:
+        return f"tracetool.load({', '.join(map(repr, self._source.paths))})"
+
+    def _words(self, command: str, options: dict[str, Option], *operands: str) -> list[str]:
+        return [command, *_flags(options), "--", *operands, *self._source.paths]
+
+    def _table(self, command: str, options: dict[str, Option], *operands: str) -> Table:
+        return Table([self._source], self._words(command, options, *operands), options.get("time") in (None, "iso"))
+
+    def info(self, **options: Option) -> Table:
+        """Facts about the trace."""
+        return self._table("info", options)
+
+    def events(self, **options: Option) -> Table:
+        """Every event."""
+        return self._table("events", options)
+
+    def steps(self, **options: Option) -> Table:
+        """A row for each step."""
+        return self._table("steps", options)
+
+    def pivot(self, **options: Option) -> Table:
+        """A row for each op in each step."""
+        return self._table("pivot", options)
+
+    def failures(self, **options: Option) -> Table:
+        """Finished ops, with their failed attempts."""
+        return self._table("failures", options)
+
+    def iters(self, **options: Option) -> Table:
+        """Starts and ends of iterations."""
+        return self._table("iters", options)
+
+    def memmap(self, **options: Option) -> Table:
+        """The chunks of each memory map."""
+        return self._table("memmap", options)
+
+    def summary(self, **options: Option) -> Table:
+        """Where the time goes."""
+        return self._table("summary", options)
+
+    def outliers(self, **options: Option) -> Table:
+        """Slow steps, and why."""
+        return self._table("outliers", options)
+
+    def gpu(self, **options: Option) -> Table:
+        """Each device's idle, compute and communication time."""
+        return self._table("gpu", options)
+
+    def tips(self, **options: Option) -> Table:
+        """What could be changed."""
+        return self._table("tips", options)
+
+    def memory(self, **options: Option) -> Table:
+        """Where the memory goes; also `peak`, `leaks`, `oom`, `stats` or `by_step=True`."""
+        return self._table("memory", options)
+
+    def lines(self, **options: Option) -> Table:
+        """Each source line's hits, time and memory."""
+        return self._table("lines", options)
+
+    def schedule(self, **options: Option) -> Table:
+        """How much memory another order of the ops would save."""
+        return self._table("schedule", options)
+
+    def whatif(self, **options: Option) -> Table:
+        """The CUDA allocator under other settings."""
+        return self._table("whatif", options)
+
+    def sql(self, query: str, **options: Option) -> Table:
+        """SQLite over the other tables."""
+        return self._table("sql", options, query)
+
+    def diff(self, *others: Trace | Path, also: Iterable[Trace | Path] = (), **options: Option) -> Table:
+        """What changed from this run to the `others`. `also` has more runs of this side."""
+
+        def reopen(run: Trace | Path) -> Source:
+            return Source(run._source.paths if isinstance(run, Trace) else [os.path.abspath(run)], 0, 0)
+
+        before, after = [self._source, *map(reopen, also)], list(map(reopen, others))
+        names = [[source.paths[0] for source in side] for side in (before, after)]
+        return Table(before + after, ["diff", *_flags(options), *names[0], "--vs", *names[1]], True)
+
+    def plot(self, kind: str, **options: Option) -> Picture:
+        """One of ops, cdf, steps, memory, memmap and flame."""
+        return Picture(text_of([self._source], self._words("plot", options, kind))[0])
+
+    def report(self, path: Path | None = None, **options: Option) -> str | None:
+        """The report as text; or written to `path`, as one page if that ends in .html."""
+        if path is None:
+            return text_of([self._source], self._words("report", options))[0]
+        self._write("report", path, options)
+        return None
+
+    def export(self, path: Path, **options: Option) -> None:
+        """Write a file for another viewer: `as_="perfetto"`, "chrome" or "folded"."""
+        self._write("export", path, options)
+
+    def save(self, path: Path, **options: Option) -> None:
+        """Write a log, as `tracetool import` does."""
+        self._write("import", path, options)
+
+    def _write(self, command: str, path: Path, options: dict[str, Option]) -> None:
+        words = self._words(command, options)
+        Call([self._source], [command, f"--output={os.path.abspath(path)}", *words[1:]], True)
+
+
+def load(*paths: Path | Iterable[Path], threads: int = 0, memory: int = 0) -> Trace:
+    """Open logs, traces, snapshots or folders as one trace; by default logs.bin.
+
+    `threads` and `memory`, in bytes, are the commands' `--threads` and `--memory`.
+    """
+    listed = [each for path in paths for each in ([path] if isinstance(path, (str, os.PathLike)) else path)]
+    if paths and not listed:
+        raise ValueError("the list of paths is empty")
+    if threads < 0 or memory < 0:
+        raise ValueError("threads and memory are 0, for the default, or more")
+    return Trace(listed or ["logs.bin"], threads, memory)
