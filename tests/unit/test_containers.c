@@ -21,7 +21,7 @@ static void a_map_agrees_with_an_array_under_churn(void **state)
             expected[key][space] = TT_NONE;
         }
     }
-    assert_true(map.cap <= 4 * KEYS * SPACES);
+    assert_true(map.cap <= 16 * KEYS * SPACES); /* A small one is at most an eighth full. */
     tt_map_free(&map);
 }
 
