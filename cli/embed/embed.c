@@ -37,7 +37,8 @@ tt_status tt_embed_open(const char *const *paths, size_t count, size_t threads, 
     if (!shared)
         return tt_refuse(err, TT_NO_MEMORY, "out of memory");
     *shared = (tt_shared_trace){1, PTHREAD_MUTEX_INITIALIZER, NULL};
-    tt_open_opts opts = {.size = sizeof opts, .threads = threads, .memory = memory, .call_sites = true};
+    tt_open_opts opts = {
+        .size = sizeof opts, .threads = threads, .memory = memory, .call_sites = true, .graph_file = true};
     tt_status status = tt_trace_open(paths, count, &opts, &shared->trace, err);
     *out = status == TT_OK ? shared : NULL;
     if (status != TT_OK)

@@ -68,7 +68,8 @@ static tt_status write_table(tt_table *table, int fd, const char *name, const tt
     tt_sink sink = {.fd = fd, .name = name};
     tt_output out = {.table = table, .sink = &sink};
     TT_TRY(tt_take_options(&out.opts, sizeof out.opts, opts, err));
-    if ((size_t)out.opts.format >= TT_COUNT(formats) || (size_t)out.opts.time > TT_TIME_REL)
+    if ((size_t)out.opts.format >= TT_COUNT(formats) || !formats[out.opts.format] ||
+        (size_t)out.opts.time > TT_TIME_REL)
         return tt_fail(err, TT_BAD_ARGUMENT, "libtracetool %s has no such format or time style; upgrade it",
                        TT_VERSION);
     out.times = tt_time_speller_new(out.opts.time, table->env.first_time, table->env.time_digits);
