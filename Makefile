@@ -20,7 +20,7 @@ includes = $(INCLUDES_$(firstword $(subst /, ,$(1))))
 COMPILE = -std=c11 $(DEFINES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZER_FLAGS) -pthread -fPIC -fvisibility=hidden
 LINK = $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -pthread
 CAPTURE_LIBS := -lz
-TOOLKIT_LIBS := -lisal -lzstd -lbz2 -ljansson -lz -lm -ldl
+TOOLKIT_LIBS := -lsqlite3 -lisal -lzstd -lbz2 -ljansson -lz -lm -ldl
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 FORMAT_OBJECTS := $(call objects,capture/format/*.c)
@@ -85,5 +85,5 @@ install: all
 clean:
 	rm -rf $(BUILD)
 
-include tests/tests.mk $(wildcard capture/*/*.mk)
+include tests/tests.mk $(wildcard capture/*/*.mk) cli/embed/embed.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -84,6 +84,7 @@ typedef enum {
     TT_FORMAT_MARKDOWN = 4,
     TT_FORMAT_TABLE = 5, /* Aligned, with units, for a terminal. */
     TT_FORMAT_HTML = 6,  /* A page with units and bars, which sorts and filters. */
+    TT_FORMAT_PARQUET = 7,
 } tt_format;
 
 typedef enum {
