@@ -42,10 +42,10 @@ static tt_status save(tt_trace *trace, const tt_request *request, tt_error *err)
 const tt_command tt_cmd_export = {
     .name = "export",
     .about = "write some steps for Perfetto, chrome://tracing or a flame graph",
-    .details = "Open a Perfetto or Chrome file at ui.perfetto.dev. With --steps, only those steps\n"
-               "of a log are read, however long it is. Folded stacks are weighed in nanoseconds.",
+    .details = "Open a Perfetto or Chrome file at ui.perfetto.dev. With --steps, only those\n"
+               "steps of a log are read, however long it is. Folded stacks are in nanoseconds.",
     .examples = "tracetool export --steps 100-102 -o steps.pftrace\n"
-                "tracetool export trace.json.gz --as folded --clock host | flamegraph.pl > ops.svg",
+                "tracetool export --as folded --clock host | flamegraph.pl > ops.svg",
     .flags = flags,
     .opts_size = sizeof(export_flags),
     .adjust = adjust,

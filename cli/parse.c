@@ -27,9 +27,13 @@ typedef struct {
     size_t given_count;
 } parser;
 
+/* A flag's name has no line break, and a query that starts with a comment has one. */
 static bool is_flag(const char *word)
 {
-    return word[0] == '-' && word[1];
+    const char *line_break = strchr(word, '\n');
+    bool is_comment =
+        line_break && word[1] == '-' && (word[2] == ' ' || !memchr(word, '=', (size_t)(line_break - word)));
+    return word[0] == '-' && word[1] && !is_comment;
 }
 
 static typed_flag split_flag(char *word)

@@ -22,10 +22,14 @@ include capture/cuda.mk tests/torch/torch.mk
 programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
 
 # The tests, on this build.
-test: programs $(TORCH_READY)
+test: programs $(TORCH_READY) $(FRAMES_READY)
 	@set -e; for test in $(UNIT_TESTS); do $(FIXED_ADDRESSES) $$test; done
 	TRACETOOL_BUILD=$(BUILD) TRACETOOL_SANITIZE=$(SANITIZE) TRACETOOL_TORCH=$(TRACETOOL_TORCH) \
 		$(FIXED_ADDRESSES) $(PYTHON) -m pytest -q -n auto --dist loadgroup $(PYTEST_FLAGS)
+ifneq ($(FRAMES_READY),)
+	TRACETOOL_BUILD=$(BUILD) PYTHONPATH=$(subst $() ,:,$(abspath $(BUILD)/frames $(ADAPTERS)/python tests/cli)) \
+		$(FRAMES_PYTHON) -m pytest -q tests/frames
+endif
 
 # The same, and then under the sanitizers. TSan is slow, so it is spared the tables that add no thread to those of
 # reading and writing, and the tests that run thousands of cases.

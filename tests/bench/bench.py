@@ -18,6 +18,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from analyses import bench_false_alarms, bench_summary
+from frames import bench_frames
 from gpu import bench_gpu
 from heap import bench_heap
 from lines import bench_lines
@@ -222,6 +223,7 @@ def main():
     bench_false_alarms(TOOL, torch_python, report)
     bench_heap(BUILD, Job, race, report)
     bench_memory(BUILD, LONG_LOG, ours, race, report)
+    bench_frames(BUILD, LONG_LOG, Job, race, report)
     bench_lines(TOOL, [sys.executable, torch_python], report)
     bench_size(real)
     bench_growth(

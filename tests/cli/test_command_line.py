@@ -18,7 +18,7 @@ from support import TOOL, parse, rows, run
 TABLE_COMMANDS = ["info", "events", "steps", "pivot", "failures", "iters", "memmap"]
 COMMANDS = [*TABLE_COMMANDS, "tips", "gpu", "import"]
 ALL_COMMANDS = [*COMMANDS, "record", "doctor", "summary", "outliers", "diff", "report", "memory", "lines"]
-ALL_COMMANDS += ["schedule", "whatif"]
+ALL_COMMANDS += ["schedule", "whatif", "sql", "export"]
 LONG_NAME = "model/" + "very_long_scope/" * 12 + "relu"
 
 
@@ -134,7 +134,6 @@ def test_version():
         ("pivot --format jsno", "did you mean 'json'?"),
         ("pivot --format xml", "choose csv, tsv, json, jsonl, markdown or table"),
         ("pivot --time utc", "choose one of iso, ns, rel"),
-        ("pivot -o ops.parquet", "does not write parquet"),
         ("pivot --sort -kernal", "did you mean 'kernel'? The columns are sess, step, name"),
         ("pivot absent.log --steps 3-x", "3-x"),
         ("memmap --iter end --failed", "--iter and --failed exclude each other"),

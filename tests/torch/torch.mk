@@ -20,6 +20,13 @@ else
 endif
 	@touch $@
 
+# What tests/frames needs besides PyTorch. It goes in a folder of its own, since the Python may be the user's.
+FRAMES_PYTHON := $(if $(SANITIZE),,$(firstword $(subst :, ,$(TRACETOOL_TORCH))))
+FRAMES_READY := $(if $(FRAMES_PYTHON),$(BUILD)/frames/ready)
+$(BUILD)/frames/ready: tests/requirements-frames.txt $(firstword $(TORCH_READY))
+	rm -rf $(@D) && $(FRAMES_PYTHON) -m pip install -q --no-compile --root-user-action ignore --target $(@D) -r $<
+	@touch $@
+
 # The C++ is checked against the oldest release's headers, which are the quickest to read.
 CXX_SOURCES := $(wildcard capture/torch/*.[ch]pp tests/*/*.cpp)
 ADAPTER_CXX := capture/torch/ops.cpp $(if $(call cuda_header,cuda_runtime_api.h),capture/torch/cuda_memory.cpp)
