@@ -223,7 +223,7 @@ def main():
     bench_false_alarms(TOOL, torch_python, report)
     bench_heap(BUILD, Job, race, report)
     bench_memory(BUILD, LONG_LOG, ours, race, report)
-    bench_frames(BUILD, LONG_LOG, Job, race, report)
+    bench_frames(BUILD, torch_python, Job, race, report)
     bench_lines(TOOL, [sys.executable, torch_python], report)
     bench_size(real)
     bench_growth(

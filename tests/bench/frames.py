@@ -6,38 +6,46 @@ import sys
 import time
 from pathlib import Path
 
-ROWS = 10_000_000
+from pytorch import JOB
+
+LOG, STEPS = Path("frame.bin"), 4600
+TIMES = ["cpu_start", "launch", "cpu_end", "gpu_start", "gpu_end"]
 
 
-def bench_frames(build, log, make_job, race, report):
+def bench_frames(build, torch_python, make_job, race, report):
     tool = build / "bin/tracetool"
-    with open("frame.csv", "wb") as out:
-        subprocess.run([tool, "pivot", log, "--top", str(ROWS), "--no-formula-guard"], stdout=out, check=True)
-    print(f"Pivot rows to a Polars frame ({os.path.getsize('frame.csv') / 1e6:,.0f} MB of CSV)")
+    LOG.unlink(missing_ok=True)
+    program = [torch_python, JOB, "plain", "transformer", str(STEPS)]
+    subprocess.run([tool, "record", "-q", "-o", LOG, *program], check=True, capture_output=True)
+    for style in "iso", "ns":
+        subprocess.run([tool, "pivot", LOG, "--time", style, "-o", f"{style}.csv"], check=True)
+    print(f"Pivot rows to a Polars frame ({os.path.getsize('iso.csv') / 1e6:,.0f} MB of CSV)")
     command = ["env", f"PYTHONPATH={build}/lib/tracetool/python", sys.executable, __file__]
-    jobs = [make_job(way, [*command, way, log], 3) for way in ("tracetool", "CSV with types", "CSV, times as text")]
-    us, *peers = race(*jobs)
-    os.unlink("frame.csv")
-    if us.output.read_text() != peers[0].output.read_text():
-        sys.exit("Polars read another table from the CSV")
+    us, *peers = race(*(make_job(way, [*command, way], 3) for way in ("tracetool", "iso.csv", "ns.csv")))
     report(str(us), f"{int(us.output.read_text().split()[0]):,} rows")
     for them in peers:
-        report(str(them), f"{them.seconds / us.seconds:.2f} times ours", "over 1", them.seconds > us.seconds)
+        os.unlink(them.name)
+        if us.output.read_text() != them.output.read_text():
+            sys.exit(f"Polars read another table from {them.name}")
+        report(f"Polars, from {them}", f"{them.seconds / us.seconds:.2f} times ours", "1", them.seconds > us.seconds)
 
 
-def main(way, log):
+def main(way):
     import polars as pl
     import tracetool
 
-    times = dict.fromkeys(["cpu_start", "launch", "cpu_end", "gpu_start", "gpu_end"], pl.Datetime("ns"))
     start = time.perf_counter()
     if way == "tracetool":
-        frame = tracetool.load(log).pivot(top=ROWS).to_polars()
+        frame = tracetool.load(LOG).pivot().to_polars()
     else:
-        frame = pl.read_csv("frame.csv", schema_overrides={"step": pl.Int64} | (times if "types" in way else {}))
+        frame = pl.read_csv(way, schema_overrides=dict.fromkeys(["step", *TIMES], pl.Int64) if way == "ns.csv" else {})
+        times = pl.col(TIMES)
+        if way == "iso.csv":  # Several times as fast as letting read_csv parse them.
+            times = times.str.to_datetime("%Y-%m-%d %H:%M:%S%.9f", time_unit="ns", cache=False)
+        frame = frame.with_columns(pl.col("step").cast(pl.Int64), times.cast(pl.Datetime("ns", "UTC")))
     Path("seconds").write_text(str(time.perf_counter() - start))
-    print(frame.height, [frame[name].to_physical().hash().sum() for name in frame.columns])
+    print(frame.height, frame.schema, [frame[name].hash().sum() for name in frame.columns])
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(sys.argv[1])
