@@ -7,5 +7,6 @@ const tt_command tt_cmd_events = {
     .examples = "tracetool events --steps 12 --kernel 'Conv*'\n"
                 "tracetool events trace.json.gz --from 1.5s --to 2s -o events.jsonl",
     .call_sites = true,
+    .has_own_rows = true,
     .table = tt_events,
 };

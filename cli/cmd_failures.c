@@ -6,5 +6,6 @@ const tt_command tt_cmd_failures = {
     .details = "One row for each 'done' event, internal ops included. For Salus the default is\n"
                "--steps salus.",
     .examples = "tracetool failures salus.log.gz --sort -failed --top 10",
+    .has_own_rows = true,
     .table = tt_failures,
 };

@@ -33,5 +33,6 @@ const tt_command tt_cmd_gpu = {
                 "tracetool gpu --critical-summary --steps 12",
     .flags = flags,
     .opts_size = sizeof(tt_gpu_opts),
+    .has_own_rows = true,
     .table_with = run,
 };

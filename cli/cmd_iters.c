@@ -6,5 +6,6 @@ const tt_command tt_cmd_iters = {
     .details = "One row for each start and each end, of the graphs that have an end.",
     .examples = "tracetool iters salus.log.gz\n"
                 "tracetool iters experiment/ --time rel -o iters.csv",
+    .has_own_rows = true,
     .table = tt_iters,
 };

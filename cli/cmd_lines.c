@@ -75,5 +75,6 @@ const tt_command tt_cmd_lines = {
     .opts_size = sizeof(lines_flags),
     .call_sites = true,
     .adjust = adjust,
+    .has_own_rows = true,
     .table_with = run,
 };

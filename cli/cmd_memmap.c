@@ -26,5 +26,6 @@ const tt_command tt_cmd_memmap = {
                 "tracetool memmap --failed --summary",
     .flags = flags,
     .opts_size = sizeof(tt_memmap_opts),
+    .has_own_rows = true,
     .table_with = run,
 };

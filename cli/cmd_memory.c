@@ -45,5 +45,6 @@ const tt_command tt_cmd_memory = {
     .opts_size = sizeof(tt_memory_opts),
     .call_sites = true,
     .adjust = adjust,
+    .has_own_rows = true,
     .table_with = run,
 };

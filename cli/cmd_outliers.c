@@ -9,5 +9,6 @@ const tt_command tt_cmd_outliers = {
                "its extra time or more. The default is --steps steady: every step after warm-up.",
     .examples = "tracetool outliers\n"
                 "tracetool outliers run.bin --steps 1000- --top 5",
+    .has_own_rows = true,
     .table = tt_outliers,
 };

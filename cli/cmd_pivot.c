@@ -28,5 +28,6 @@ const tt_command tt_cmd_pivot = {
                 "tracetool pivot salus.log.gz --steps all --durations",
     .flags = flags,
     .opts_size = sizeof(tt_pivot_opts),
+    .has_own_rows = true,
     .table_with = run,
 };

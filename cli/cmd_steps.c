@@ -7,5 +7,6 @@ const tt_command tt_cmd_steps = {
                "--steps and --warmup choose.",
     .examples = "tracetool steps --sort -duration_ns --top 5\n"
                 "tracetool steps salus.log.gz --steps steady",
+    .has_own_rows = true,
     .table = tt_steps,
 };

@@ -23,6 +23,14 @@ static tt_status run(tt_trace *trace, const tt_request *request, tt_table **out,
     return status == TT_OK && is_for_people && !opts.graph ? tt_narrow_summary(out, &opts, err) : status;
 }
 
+static tt_status share(void *context, tt_trace *file, tt_partial *partial, tt_error *err)
+{
+    const tt_request *request = context;
+    tt_summary_opts opts = *(const tt_summary_opts *)request->opts;
+    opts.per_sess = request->per_sess;
+    return tt_partial_summary(file, &request->select, &opts, partial, err);
+}
+
 const tt_command tt_cmd_summary = {
     .name = "summary",
     .about = "where the time goes, by op, module, scope, phase or gap",
@@ -37,4 +45,5 @@ const tt_command tt_cmd_summary = {
     .flags = flags,
     .opts_size = sizeof(tt_summary_opts),
     .table_with = run,
+    .share = share,
 };

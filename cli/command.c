@@ -27,7 +27,7 @@ static const tt_flag table_flags[] = {
     FLAG("output", TEXT, output, "write a file, in the format of its extension; it appears once it is complete",
          .argument = "FILE", .letter = 'o'),
     FLAG("format", CHOICE, format,
-         "csv, tsv, json, jsonl, markdown, table or html; by default table on a terminal, csv elsewhere",
+         "csv, tsv, json, jsonl, markdown, table, html or parquet; by default table on a terminal, csv elsewhere",
          .argument = "FORMAT", .choices = tt_format_names),
     FLAG("columns", TEXT, shape.columns, "only these columns, in this order", .argument = "A,B"),
     FLAG("sort", TEXT, shape.sort, "sort by these columns; a minus descends", .argument = "A,-B"),
@@ -51,6 +51,7 @@ static const tt_flag reading_flags[] = {
     FLAG("threads", COUNT, threads, "use N threads; by default every core, up to 16", .argument = "N"),
     FLAG("memory", SIZE, memory, "what sorting may hold before it spills to $TMPDIR, such as 512M or 2GiB",
          .argument = "SIZE"),
+    FLAG("scheduler", TEXT, scheduler, "read the files on the workers of this Dask cluster", .argument = "ADDRESS"),
     {0},
 };
 

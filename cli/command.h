@@ -2,7 +2,7 @@
 #ifndef TT_CLI_COMMAND_H
 #define TT_CLI_COMMAND_H
 
-#include <tracetool/tracetool.h>
+#include <tracetool/partial.h>
 
 typedef enum {
     TT_FLAG_SWITCH,   /* bool */
@@ -52,12 +52,14 @@ typedef struct {
     const char *examples;
     const tt_flag *flags; /* Its own, which set a size-tagged struct of `opts_size` bytes. */
     size_t opts_size;
-    bool call_sites; /* It shows or keeps them, so they are worth resolving. */
-    bool graph_file; /* Its input may be one. */
+    bool call_sites;   /* It shows or keeps them, so they are worth resolving. */
+    bool graph_file;   /* Its input may be one. */
+    bool has_own_rows; /* A row with a `sess` depends on no other session, so files can give theirs apart. */
     /* Unless NULL, called once the format is settled, before any input is read. */
     tt_status (*adjust)(tt_request *request, tt_error *err);
     tt_status (*table)(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err);
     tt_status (*table_with)(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err);
+    tt_partial_maker *share; /* Unless NULL, its files are read in parallel. The context is the request. */
     /* Each input is a trace of its own. */
     tt_status (*compare)(tt_trace *const *traces, const tt_request *request, tt_table **out, int *exit_status,
                          tt_error *err);
@@ -75,7 +77,7 @@ extern const tt_command tt_cmd_import, tt_cmd_info, tt_cmd_events, tt_cmd_steps,
     tt_cmd_iters, tt_cmd_memmap, tt_cmd_gpu, tt_cmd_record, tt_cmd_doctor, tt_cmd_tips;
 
 extern const tt_command tt_cmd_summary, tt_cmd_outliers, tt_cmd_diff, tt_cmd_report, tt_cmd_memory, tt_cmd_lines;
-extern const tt_command tt_cmd_schedule, tt_cmd_whatif, tt_cmd_export, tt_cmd_sql;
+extern const tt_command tt_cmd_schedule, tt_cmd_whatif, tt_cmd_export, tt_cmd_sql, tt_cmd_ranks, tt_cmd_comms;
 
 /* In the order of the help. Ends with NULL. */
 extern const tt_command *const tt_commands[];

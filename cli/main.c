@@ -28,20 +28,19 @@ static tt_status run(tt_request *request, int *exit_status, tt_error *err)
     if (status != TT_OK)
         return status;
     tt_meter meter = tt_meter_start();
-    tt_open_opts opts = {.size = sizeof opts,
-                         .threads = (size_t)request->threads,
-                         .memory = (size_t)request->memory,
-                         .progress = tt_meter_show,
-                         .progress_context = &meter,
-                         .call_sites = request->command->call_sites,
-                         .graph_file = request->command->graph_file};
+    tt_open_opts opts = tt_open_opts_of(request);
+    opts.progress = tt_meter_show;
+    opts.progress_context = &meter;
     size_t count = request->command->compare ? request->inputs.count : 1;
     tt_trace **traces = calloc(count, sizeof(tt_trace *));
     if (!traces)
         return tt_refuse(err, TT_NO_MEMORY, "out of memory");
     tt_table *table = NULL;
     for (size_t i = 0; i < count && status == TT_OK; i++)
-        status = tt_trace_open(request->inputs.at + i, request->inputs.count / count, &opts, &traces[i], err);
+        status =
+            request->command->share
+                ? tt_trace_spread(request->inputs.at, request->inputs.count, &opts, tt_share_of, request, traces, err)
+                : tt_trace_open(request->inputs.at + i, request->inputs.count / count, &opts, &traces[i], err);
     if (status == TT_OK)
         status = tt_respond(request, traces, &meter, &table, exit_status, err);
     for (size_t i = 0; i < count && status == TT_OK; i++)

@@ -16,7 +16,8 @@ struct tt_request {
     tt_globs inputs;
     char **program;     /* What `record` runs. */
     const char *output; /* "-" is standard output. */
-    int format;         /* A place in tt_format_names. */
+    const char *scheduler;
+    int format; /* A place in tt_format_names. */
     tt_select select;
     tt_shape_opts shape;
     tt_write_opts write;
@@ -38,6 +39,9 @@ tt_status tt_make_table(const tt_request *request, tt_trace *const *traces, tt_t
                         tt_error *err);
 tt_status tt_respond(const tt_request *request, tt_trace *const *traces, tt_meter *meter, tt_table **table,
                      int *exit_status, tt_error *err);
+/* A tt_partial_maker for any command that can run on a cluster. */
+tt_status tt_share_of(void *request, tt_trace *file, tt_partial *partial, tt_error *err);
+tt_open_opts tt_open_opts_of(const tt_request *request);
 void tt_request_free(tt_request *request);
 /* Adds to one of a request's lists. */
 tt_status tt_append(tt_globs *list, const char *word, tt_error *err);

@@ -20,16 +20,49 @@ static bool wants_table(const tt_request *request)
            strcasestr(request->output, ".csv");
 }
 
+static tt_status whole_table(const tt_request *request, tt_trace *trace, tt_table **table, tt_error *err)
+{
+    const tt_command *command = request->command;
+    return command->table ? command->table(trace, &request->select, table, err)
+                          : command->table_with(trace, request, table, err);
+}
+
 tt_status tt_make_table(const tt_request *request, tt_trace *const *traces, tt_table **table, int *exit_status,
                         tt_error *err)
 {
     const tt_command *command = request->command;
     if (command->save || command->save_with)
         return tt_misuse(err, "%s writes a file, and has no table", command->name);
-    tt_status status = command->table     ? command->table(traces[0], &request->select, table, err)
-                       : command->compare ? command->compare(traces, request, table, exit_status, err)
-                                          : command->table_with(traces[0], request, table, err);
+    tt_status status = tt_merged_has_rows(traces[0]) ? tt_merged_rows(traces[0], table, err)
+                       : command->compare            ? command->compare(traces, request, table, exit_status, err)
+                                                     : whole_table(request, traces[0], table, err);
     return status == TT_OK ? tt_table_shape(table, &request->shape, err) : status;
+}
+
+tt_status tt_share_of(void *context, tt_trace *file, tt_partial *partial, tt_error *err)
+{
+    const tt_request *request = context;
+    const tt_command *command = request->command;
+    if (command->share)
+        return command->share(context, file, partial, err);
+    if (!command->has_own_rows)
+        return tt_misuse(err, "%s needs all its files in one place, and does not run on a cluster", command->name);
+    tt_table *table = NULL;
+    tt_status status = whole_table(request, file, &table, err);
+    if (status == TT_OK)
+        status = tt_partial_rows(table, &request->select, partial, err);
+    tt_table_close(table);
+    return status;
+}
+
+tt_open_opts tt_open_opts_of(const tt_request *request)
+{
+    return (tt_open_opts){.size = sizeof(tt_open_opts),
+                          .threads = (size_t)request->threads,
+                          .memory = (size_t)request->memory,
+                          .call_sites = request->command->call_sites,
+                          .graph_file = request->command->graph_file,
+                          .keep_going = true};
 }
 
 tt_status tt_respond(const tt_request *request, tt_trace *const *traces, tt_meter *meter, tt_table **table,

@@ -11,6 +11,17 @@
 #include "cpu_memory.hpp"
 #include "signature.hpp"
 
+#ifdef TT_GROUPS_HAVE_NAMES
+// Its header would double the time of the build, so _build.py checks that it declares just this. A PyTorch that was
+// built without torch.distributed lacks the function.
+namespace c10d
+{
+struct ProcessGroup {
+    [[gnu::weak]] const std::string &getGroupName() const;
+};
+} // namespace c10d
+#endif
+
 namespace tt
 {
 namespace
@@ -118,6 +129,28 @@ unsigned stage_of(const at::RecordFunction &fn, std::string_view name)
     return C10_LIKELY(stage <= TT_STAGE_ITSELF) ? stage : look_closer(fn, name, stage);
 }
 
+// Empty unless the op is a collective of a group with a name.
+[[gnu::cold, gnu::noinline]] std::string group_of([[maybe_unused]] Values inputs)
+{
+#ifdef TT_GROUPS_HAVE_NAMES
+    for (const c10::IValue &input : inputs)
+        try {
+            if (input.isObject() && input.toObjectRef().name() == "__torch__.torch.classes.c10d.ProcessGroup") {
+                const void *group = input.toObjectRef().getSlot(0).toCapsule().get();
+                return group ? static_cast<const c10d::ProcessGroup *>(group)->getGroupName() : "";
+            }
+        } catch (const std::exception &) { // It has no backend.
+            break;
+        }
+#endif
+    return "";
+}
+
+bool is_collective(std::string_view name)
+{
+    return name.size() > 6 && std::memcmp(name.data(), "c10d::", 6) == 0;
+}
+
 // With torch.profiler's keys, so that both kinds of trace read alike.
 [[gnu::cold, gnu::noinline]] tt_name define_op(const at::RecordFunction &fn, Values inputs, unsigned stage)
 {
@@ -129,6 +162,9 @@ unsigned stage_of(const at::RecordFunction &fn, std::string_view name)
         attributes.push_back({"phase", stages[stage], nullptr});
     if (fn.forwardThreadId())
         attributes.push_back({"Fwd thread id", nullptr, forward_thread.c_str()});
+    std::string group = is_collective(fn.name()) ? group_of(inputs) : "";
+    if (!group.empty())
+        attributes.push_back({"Process Group Name", group.c_str(), nullptr});
     if (!inputs.empty())
         attributes.insert(attributes.end(), {{"Input type", nullptr, arguments.types.c_str()},
                                              {"Input Dims", nullptr, arguments.dims.c_str()},
@@ -155,6 +191,10 @@ tt_name name_of(const at::RecordFunction &fn, std::string_view name, unsigned st
     uint64_t kind = fn.forwardThreadId() << 32 | uint64_t(fn.scope()) << 28 | stage << 24; // The length goes below.
     uint64_t plain_key = tt_mix_text(kind, name.data(), name.size());
     uint64_t key = list_inputs(plain_key, fn.inputs(), tensors);
+    if (C10_UNLIKELY(is_collective(name))) {
+        std::string group = group_of(fn.inputs());
+        key = tt_mix_text(key, group.data(), group.size());
+    }
     uint32_t known = tt_memo_get(&with_shapes, key);
     return C10_LIKELY(known) ? tt_name{known} : learn_name(fn, stage, key, plain_key);
 }

@@ -1,8 +1,7 @@
 /* A profile as a table: ranked, or as a tree. */
 #include "analysis/graph.h"
 #include "output/number.h"
-#include "profile/arguments.h"
-#include "profile/profile.h"
+#include "profile/merge.h"
 
 static const tt_column columns[] = {
     {"name", TT_TYPE_TEXT, TT_HINT_NONE},           {"percent", TT_TYPE_REAL, TT_HINT_PERCENT},
@@ -30,7 +29,7 @@ typedef struct {
 typedef struct {
     tt_query query;
     tt_summary_opts opts;
-    tt_time_profile profile;
+    tt_time_profile own, *profile; /* That one, or a merged trace's. */
     bool by_device, is_tree;
     TT_VEC(line) lines; /* By row. */
     TT_VEC(uint32_t) order;
@@ -42,7 +41,7 @@ typedef struct {
 
 static bool link_parents(summary *s)
 {
-    tt_time_profile *p = &s->profile;
+    tt_time_profile *p = s->profile;
     for (size_t i = 0; i < p->rows.len; i++) { /* It may add rows, for containers. */
         uint32_t key = p->keys.at[p->rows.at[i].key].parent;
         uint32_t parent = key == TT_NONE ? TT_NONE : tt_profile_find_row(p, key, p->rows.at[i].bucket);
@@ -148,7 +147,7 @@ static void put_impl(summary *s, tt_table *table, unsigned impl)
 
 static void put_name(summary *s, tt_table *table, const line *l)
 {
-    uint32_t own_at = s->opts.as_tree ? s->profile.keys.at[l->row->key].own_at : 0;
+    uint32_t own_at = s->opts.as_tree ? s->profile->keys.at[l->row->key].own_at : 0;
     s->text.len = 0;
     tt_buf_printf(&s->text, "%*s%s", s->opts.as_tree ? 2 * (int)l->depth : 0, "", l->name.at + own_at);
     tt_put_text(table, tt_buf_view(&s->text));
@@ -157,13 +156,9 @@ static void put_name(summary *s, tt_table *table, const line *l)
 static void put_tensors(summary *s, tt_table *table, const tt_profile_row *row)
 {
     s->text.len = 0;
-    if (s->opts.by == TT_BY_NODE) {
-        tt_arguments arguments = tt_arguments_of(&s->query.trace->names, row->site);
-        tt_arguments_text(&s->text, &arguments, true);
-        tt_arguments_free(&arguments);
-    }
+    tt_profile_inputs(s->profile, row, &s->text);
     tt_put_text(table, tt_buf_view(&s->text));
-    tt_put_text(table, row->outputs == TT_NONE ? TT_STR("") : tt_intern_get(&s->profile.texts, row->outputs));
+    tt_put_text(table, row->outputs == TT_NONE ? TT_STR("") : tt_intern_get(&s->profile->texts, row->outputs));
 }
 
 static void put_row(summary *s, tt_table *table, const line *l)
@@ -227,17 +222,34 @@ static void note_the_rest(summary *s)
             s->order.len - s->opts.top == 1 ? "s" : "", 100 * (double)rest / (double)TT_MAX(whole, 1), time);
 }
 
+static tt_status measure(summary *s, tt_trace *trace, const tt_select *select, bool is_partial, tt_error *err)
+{
+    s->profile = &s->own;
+    s->own = (tt_time_profile){.query = &s->query,
+                               .by = s->opts.by,
+                               .inside = s->opts.inside,
+                               .per_sess = s->opts.per_sess,
+                               .lists_nodes = is_partial};
+    TT_TRY(tt_profile_query(&s->query, trace, select, NULL, err));
+    TT_TRY(tt_profile_check(trace, s->opts.by, s->opts.clock, err));
+    return tt_profile_run(s->profile, err);
+}
+
+static tt_status take_merged(summary *s, tt_trace *trace, const tt_select *select, tt_error *err)
+{
+    void *state;
+    TT_TRY(tt_merged_state(trace, TT_PART_SUMMARY, &state, err));
+    s->profile = &((tt_merged_profile *)state)->profile;
+    return tt_query_open(&s->query, trace, select, TT_QUERY_MERGED, err);
+}
+
 static tt_status gather(summary *s, tt_trace *trace, const tt_select *select, tt_error *err)
 {
     s->is_tree = s->opts.by == TT_BY_SCOPE || s->opts.by == TT_BY_MODULE;
     s->opts.as_tree &= s->is_tree;
     s->by_device = s->opts.by != TT_BY_GAP && tt_goes_by_device(trace, s->opts.clock);
-    s->profile =
-        (tt_time_profile){.query = &s->query, .by = s->opts.by, .inside = s->opts.inside, .per_sess = s->opts.per_sess};
-    TT_TRY(tt_profile_query(&s->query, trace, select, NULL, err));
-    TT_TRY(tt_profile_check(trace, s->opts.by, s->opts.clock, err));
-    TT_TRY(tt_profile_run(&s->profile, err));
-    s->query.passed_over += s->profile.passed_over;
+    TT_TRY(trace->merged ? take_merged(s, trace, select, err) : measure(s, trace, select, false, err));
+    s->query.passed_over += s->profile->passed_over;
     TT_NEED(arrange(s), err);
     if (s->by_device && s->order.len && s->opts.clock == TT_CLOCK_AUTOMATIC)
         tt_note(&s->query.notes, "percentages are of device time; --clock host goes by the host's");
@@ -249,7 +261,7 @@ static tt_status gather(summary *s, tt_trace *trace, const tt_select *select, tt
 static void release(void *state)
 {
     summary *s = state;
-    tt_profile_free(&s->profile);
+    tt_profile_free(&s->own);
     tt_query_close(&s->query);
     free(s->lines.at);
     free(s->order.at);
@@ -258,16 +270,39 @@ static void release(void *state)
     free(s);
 }
 
+static tt_status take_options(tt_summary_opts *opts, const tt_summary_opts *given, tt_error *err)
+{
+    TT_TRY(tt_take_options(opts, sizeof *opts, given, err));
+    if ((unsigned)opts->by > TT_BY_GAP || (unsigned)opts->clock > TT_CLOCK_DEVICE)
+        return tt_fail(err, TT_BAD_ARGUMENT, "`by` is not a tt_grouping, or `clock` not a tt_ranking");
+    if (opts->graph && opts->by != TT_BY_NODE)
+        return tt_fail(err, TT_BAD_ARGUMENT, "--graph is a graph of nodes; add --by node");
+    return TT_OK;
+}
+
+tt_status tt_partial_summary(tt_trace *file, const tt_select *select, const tt_summary_opts *opts, tt_partial *partial,
+                             tt_error *err)
+{
+    summary s = {0};
+    TT_TRY(take_options(&s.opts, opts, err));
+    if (s.opts.graph)
+        return tt_fail(err, TT_BAD_ARGUMENT, "--graph is of one step, so read its file in one place");
+    TT_TRY(tt_partial_begin(partial, TT_PART_SUMMARY, select, err));
+    tt_status status = measure(&s, file, select, true, err);
+    if (status == TT_OK)
+        tt_profile_write(s.profile, &partial->body);
+    tt_partial_note(partial, &s.query.notes);
+    tt_profile_free(&s.own);
+    tt_query_close(&s.query);
+    return status;
+}
+
 tt_status tt_summary(tt_trace *trace, const tt_select *select, const tt_summary_opts *given, tt_table **out,
                      tt_error *err)
 {
     *out = NULL;
     tt_summary_opts opts;
-    TT_TRY(tt_take_options(&opts, sizeof opts, given, err));
-    if ((unsigned)opts.by > TT_BY_GAP || (unsigned)opts.clock > TT_CLOCK_DEVICE)
-        return tt_fail(err, TT_BAD_ARGUMENT, "`by` is not a tt_grouping, or `clock` not a tt_ranking");
-    if (opts.graph && opts.by != TT_BY_NODE)
-        return tt_fail(err, TT_BAD_ARGUMENT, "--graph is a graph of nodes; add --by node");
+    TT_TRY(take_options(&opts, given, err));
     if (opts.graph)
         return tt_graph_table(trace, select, opts.clock, out, err);
     summary *s = calloc(1, sizeof *s);

@@ -7,7 +7,7 @@
 #include "format/vec.h"
 
 /* Past this, the serial stages are the limit and more threads only cost memory. */
-enum { DEFAULT_THREAD_LIMIT = 16, THREAD_LIMIT = 256, STACK_SIZE = 512 << 10 };
+enum { DEFAULT_THREAD_LIMIT = 16, THREAD_LIMIT = 256, STACK_SIZE = 1 << 20 };
 
 struct tt_pool {
     pthread_mutex_t lock;

@@ -134,6 +134,15 @@ void tt_tally_imported(tt_source *source, tt_tally_kind kind, uint64_t count)
     set_total(trace, kind, trace->tallies[kind].count);
 }
 
+void tt_tally_merge(tt_trace *trace, tt_tally_kind kind, uint64_t count, tt_str place, bool imported)
+{
+    if (!trace->tallies[kind].count) {
+        snprintf(trace->tallies[kind].place, sizeof trace->tallies[kind].place, "%.*s", (int)place.len, place.at);
+        trace->tallies[kind].imported = imported;
+    }
+    set_total(trace, kind, trace->tallies[kind].count + count);
+}
+
 void tt_progress(const tt_trace *trace, const char *what, uint64_t done, uint64_t total)
 {
     if (trace->opts.progress)
@@ -150,6 +159,10 @@ const char *tt_trace_note(const tt_trace *trace, size_t index)
 
 tt_status tt_trace_intact(const tt_trace *trace, tt_error *err)
 {
+    for (const tt_unread_file *file = trace->unread.files.at; file < TT_END(trace->unread.files); file++)
+        if (file->has_failed)
+            return tt_fail(err, TT_BAD_INPUT, "the output lacks %zu input%s that could not be read, starting with %s",
+                           trace->unread.failures, tt_plural(trace->unread.failures), file->path);
     if (!trace->damage[0])
         return TT_OK;
     return tt_fail(err, TT_BAD_INPUT,
@@ -218,7 +231,10 @@ void tt_trace_close(tt_trace *trace)
 {
     if (!trace)
         return;
+    if (trace->merged)
+        trace->release_merged(trace->merged);
     tt_trace_keep_sources(trace, 0);
+    tt_unread_free(&trace->unread);
     free(trace->sources.at);
     tt_pool_free(trace->pool);
     tt_names_free(&trace->names);

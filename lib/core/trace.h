@@ -8,6 +8,7 @@
 #include "core/pool.h"
 #include "core/sorter.h"
 #include "core/stream.h"
+#include "core/unread.h"
 #include "format/names.h"
 #include "format/step_list.h"
 
@@ -81,7 +82,10 @@ struct tt_trace {
     } tallies[TT_TALLIES];
     size_t open_logs; /* Streams, which share the threads that decode ahead. */
     char damage[400]; /* The first place found damaged by this reading, as against before an import; or empty. */
+    tt_unread unread;
     tt_notes notes;
+    struct tt_merged *merged; /* Unless NULL, it has partial results in place of sources. */
+    void (*release_merged)(struct tt_merged *merged);
     const tt_source *graph_source; /* The input that is a graph file, or NULL; */
     tt_buf graph;                  /* and its text. */
     /* Of all the sources together: */
@@ -104,6 +108,8 @@ void tt_tally(tt_source *source, tt_tally_kind kind, uint64_t count, const char 
     __attribute__((format(printf, 4, 5)));
 /* For what a log says was counted when it was written. */
 void tt_tally_imported(tt_source *source, tt_tally_kind kind, uint64_t count);
+/* For what another trace counted. */
+void tt_tally_merge(tt_trace *trace, tt_tally_kind kind, uint64_t count, tt_str place, bool imported);
 void tt_progress(const tt_trace *trace, const char *what, uint64_t done, uint64_t total);
 
 /* The events of `count` sources from `first`, merged. `wanted` may be NULL. */

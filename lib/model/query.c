@@ -29,6 +29,8 @@ bool tt_has_recorded_steps(const tt_trace *trace)
 tt_status tt_query_open(tt_query *q, tt_trace *trace, const tt_select *select, unsigned flags, tt_error *err)
 {
     *q = (tt_query){.trace = trace, .flags = flags, .kinds = trace->kinds, .outside_from = INT64_MIN};
+    if (trace->merged && !(flags & TT_QUERY_MERGED))
+        return tt_fail(err, TT_BAD_ARGUMENT, "the trace was merged from the partial results of another question");
     tt_selection *selection = &q->selection;
     TT_TRY(tt_selection_parse(selection, select, trace->first_time, err));
     const tt_select *given = &selection->given;
@@ -50,7 +52,7 @@ tt_status tt_query_open(tt_query *q, tt_trace *trace, const tt_select *select, u
     for (size_t i = 0; i < q->steps.sessions.len; i++)
         q->sessions_kept[i] =
             !given->sess.count || tt_globs_match(given->sess, tt_trace_string(trace, q->steps.sessions.at[i].name));
-    if (!given->step_marker)
+    if (!given->step_marker || trace->merged)
         return TT_OK;
     TT_TRY(tt_find_cuts(q, err));
     q->kinds =

@@ -14,6 +14,7 @@ enum {
     TT_QUERY_STEADY = 16,             /* With no rule given, the steady steps. */
     TT_QUERY_STEADY_IF_RECORDED = 32, /* The same, but only for a log that was captured. */
     TT_QUERY_ROUGH_SURVEY = 64,       /* Only steps' marks and their counts of ops matter, where there are marks. */
+    TT_QUERY_MERGED = 128,            /* The trace may have been merged from partial results. */
 };
 
 /* A step boundary that --step-marker makes. */

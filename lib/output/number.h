@@ -24,6 +24,18 @@ char *tt_spell_real(char *to, double value);
 /* For people: rounded, in the unit that suits the hint and the size. */
 char *tt_spell_amount(char *to, double value, tt_hint hint);
 
+/* The same for a sentence. */
+typedef struct {
+    char text[TT_NUMBER_ROOM + 1];
+} tt_amount_text;
+
+static inline tt_amount_text tt_time_words(int64_t ns)
+{
+    tt_amount_text words;
+    *tt_spell_amount(words.text, (double)ns, TT_HINT_DURATION) = '\0';
+    return words;
+}
+
 /* Neighbouring times mostly share their second, so its date is worked out once. */
 typedef struct {
     tt_time_style style;

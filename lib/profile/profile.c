@@ -59,6 +59,17 @@ static bool add_if_new(tt_map *set, uint64_t key, uint32_t space, bool *is_new)
     return !*is_new || set->len >= MOST_NODES || tt_map_put(set, key, space, 0);
 }
 
+static bool list_node(pass *s, uint32_t row, const tt_event *event, const tt_identity *id)
+{
+    const tt_trace *trace = s->q->trace;
+    const tt_site *site = tt_names_site(&trace->names, event->site);
+    bool is_span = event->kind != TT_EV_PHASE;
+    const uint64_t parts[] = {tt_hash(tt_trace_string(trace, site->name)),
+                              tt_hash(tt_trace_string(trace, is_span ? id->root_name : site->type)),
+                              is_span ? (uint64_t)id->nth << 32 | id->root_nth : 0};
+    return TT_PUSH(s->p->node_list, (tt_profile_node){tt_hash((tt_str){(const char *)parts, sizeof parts}), row});
+}
+
 /* Outside steps no op ever has another's name, so those need no remembering. */
 static bool count_node(pass *s, uint32_t at, const tt_event *event, const tt_context *context, const tt_traits *traits)
 {
@@ -72,8 +83,10 @@ static bool count_node(pass *s, uint32_t at, const tt_event *event, const tt_con
     if (s->p->bucket_steps) {
         if (!add_if_new(&s->shapes, traits->shapes, at, &is_new_shape))
             return false;
-    } else if ((event->has & TT_HAS_STEP || event->kind == TT_EV_PHASE) && !add_if_new(&s->nodes, node, at, &is_new)) {
-        return false;
+    } else if (event->has & TT_HAS_STEP || event->kind == TT_EV_PHASE) {
+        if (!add_if_new(&s->nodes, node, at, &is_new) ||
+            (is_new && s->p->lists_nodes && s->nodes.len < MOST_NODES && !list_node(s, at, event, id)))
+            return false;
     }
     row->nodes += is_new;
     row->shapes += is_new_shape ? traits->shapes : 0;

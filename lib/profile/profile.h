@@ -17,6 +17,7 @@ typedef struct {
     int64_t flop_host, flop_gpu; /* The time of the ops that have the flops, with all inside them. */
     uint64_t shapes;             /* The same for the same set of input shapes. */
     uint32_t site;               /* Of its first op. */
+    uint32_t inputs;             /* In a merged profile, in place of the site: as the next. */
     uint32_t outputs;            /* Those of a node's first call, among the profile's `texts`. */
     uint8_t impl;
     bool is_op; /* As against a gap, or device work that no op launched. */
@@ -31,6 +32,12 @@ typedef struct {
     uint32_t recent; /* The row last looked up, plus one. */
 } tt_profile_key;
 
+/* A node, known by what is the same in any trace. */
+typedef struct {
+    uint64_t hash;
+    uint32_t row;
+} tt_profile_node;
+
 /* Set the first part, and zero the rest. */
 typedef struct {
     tt_query *query; /* With its steps chosen. */
@@ -42,7 +49,9 @@ typedef struct {
         *buckets; /* By step, for the steps of a survey. NULL: one bucket, or with `per_sess` one a session. */
     size_t bucket_steps;
     bool per_sess;
+    bool lists_nodes;
 
+    TT_VEC(tt_profile_node) node_list;
     TT_VEC(tt_profile_row) rows;
     TT_VEC(tt_profile_key) keys;
     tt_interner texts;
@@ -56,6 +65,8 @@ tt_status tt_profile_query(tt_query *query, tt_trace *trace, const tt_select *se
 /* Fails, and says why, if the trace lacks what these go by. */
 tt_status tt_profile_check(const tt_trace *trace, tt_grouping by, tt_ranking clock, tt_error *err);
 tt_status tt_profile_run(tt_time_profile *profile, tt_error *err);
+/* Appends the input tensors of a node's row. */
+void tt_profile_inputs(const tt_time_profile *profile, const tt_profile_row *row, tt_buf *out);
 void tt_profile_free(tt_time_profile *profile);
 
 static inline tt_str tt_profile_name(const tt_time_profile *profile, uint32_t key)

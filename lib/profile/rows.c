@@ -1,5 +1,6 @@
 /* A profile's names and rows. */
 #include "model/origin.h"
+#include "profile/arguments.h"
 #include "profile/profile.h"
 
 uint32_t tt_profile_new_key(tt_time_profile *p, tt_str text)
@@ -24,7 +25,7 @@ uint32_t tt_profile_find_row(tt_time_profile *p, uint32_t key, uint32_t bucket)
     uint32_t row = tt_map_get(&p->row_by_key, key, bucket);
     if (row == TT_NONE) {
         row = (uint32_t)p->rows.len;
-        if (!TT_PUSH(p->rows, (tt_profile_row){.key = key, .bucket = bucket, .outputs = TT_NONE}) ||
+        if (!TT_PUSH(p->rows, (tt_profile_row){.key = key, .bucket = bucket, .inputs = TT_NONE, .outputs = TT_NONE}) ||
             !tt_map_put(&p->row_by_key, key, bucket, row))
             return TT_NONE;
     }
@@ -60,12 +61,24 @@ tt_status tt_profile_check(const tt_trace *trace, tt_grouping by, tt_ranking clo
     return TT_OK;
 }
 
+void tt_profile_inputs(const tt_time_profile *p, const tt_profile_row *row, tt_buf *out)
+{
+    if (row->inputs != TT_NONE) {
+        tt_buf_str(out, tt_intern_get(&p->texts, row->inputs));
+    } else if (p->by == TT_BY_NODE) {
+        tt_arguments arguments = tt_arguments_of(&p->query->trace->names, row->site);
+        tt_arguments_text(out, &arguments, true);
+        tt_arguments_free(&arguments);
+    }
+}
+
 void tt_profile_free(tt_time_profile *p)
 {
     for (size_t i = 0; i < p->rows.len; i++)
         free(p->rows.at[i].lengths.bins);
     free(p->rows.at);
     free(p->keys.at);
+    free(p->node_list.at);
     tt_interner_free(&p->texts);
     tt_map_free(&p->key_by_text);
     tt_map_free(&p->row_by_key);

@@ -1,15 +1,13 @@
-/* From paths to a trace: folders, recognition by content, and what several inputs need in order to be told apart. */
-#include <dirent.h>
-#include <errno.h>
+/* From paths to a trace: recognition by content, and what several inputs need in order to be told apart. */
+#include "read/open.h"
+
+#include <ctype.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "core/utf8.h"
 #include "read/pickle.h"
 #include "read/readers.h"
 #include "symbols/call_sites.h"
-
-enum { MAX_FOLDER_DEPTH = 8 };
 
 static tt_status refuse_binary(const char *name, tt_str head, tt_error *err)
 {
@@ -63,54 +61,7 @@ static tt_status read_file(tt_trace *trace, const char *path, bool in_folder, tt
     return status;
 }
 
-typedef TT_VEC(char *) path_list;
-
-static int is_visible(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.';
-}
-
-/* In natural order, so that rank 2 comes before rank 10. */
-static tt_status list_folder(const char *folder, path_list *paths, tt_error *err)
-{
-    struct dirent **entries;
-    int count = scandir(folder, &entries, is_visible, versionsort);
-    if (count < 0)
-        return tt_fail(err, TT_SYSTEM, "%s: cannot list the folder: %s", folder, strerror(errno));
-    bool ok = TT_RESERVE(*paths, (size_t)count);
-    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
-    for (int i = 0; i < count; i++) {
-        ok = ok && asprintf(&paths->at[paths->len], "%s%s%s", folder, slash, entries[i]->d_name) >= 0;
-        paths->len += ok;
-        free(entries[i]);
-    }
-    free(entries);
-    TT_NEED(ok, err);
-    return TT_OK;
-}
-
-static const char *base_name(const char *path)
-{
-    const char *name = path;
-    for (const char *at = path; *at; at++)
-        name = at[0] == '/' && at[1] && at[1] != '/' ? at + 1 : name;
-    return name;
-}
-
-/* The plain file if it is there, else a compressed one. */
-static const char *find_file(const path_list *paths, const char *name)
-{
-    static const char *const endings[] = {"", ".gz", ".bz2", ".zst"};
-    for (size_t e = 0; e < TT_COUNT(endings); e++)
-        for (size_t i = 0; i < paths->len; i++) {
-            const char *base = base_name(paths->at[i]);
-            if (strncmp(base, name, strlen(name)) == 0 && strcmp(base + strlen(name), endings[e]) == 0)
-                return paths->at[i];
-        }
-    return NULL;
-}
-
-static tt_status read_experiment(tt_trace *trace, const char *folder, const char *const files[2], tt_error *err)
+static tt_status read_experiment(tt_trace *trace, const char *folder, char *const files[2], tt_error *err)
 {
     tt_input *inputs[2] = {0};
     size_t count = 0;
@@ -125,56 +76,48 @@ static tt_status read_experiment(tt_trace *trace, const char *folder, const char
     return status;
 }
 
-static tt_status read_path(tt_trace *trace, const char *path, unsigned depth, tt_map *seen, tt_error *err);
-
-/* A folder of traces often holds notes and scripts as well. */
-static tt_status read_members(tt_trace *trace, const char *folder, const path_list *paths, unsigned depth, tt_map *seen,
-                              tt_error *err)
+/* As in "rank3", "rank-3" or "RANK_03". Negative if there is none. */
+static long rank_in_name(const char *path)
 {
-    size_t before = trace->sources.len, passed = 0;
-    const char *first_passed = NULL;
-    for (size_t i = 0; i < paths->len; i++) {
-        size_t sources = trace->sources.len;
-        tt_error why;
-        tt_status status = read_path(trace, paths->at[i], depth + 1, seen, &why);
-        if (status != TT_OK && status != TT_NOT_A_TRACE)
-            return tt_fail(err, status, "%s", why.message);
-        if (status == TT_NOT_A_TRACE) {
-            tt_trace_keep_sources(trace, sources);
-            first_passed = passed++ ? first_passed : paths->at[i];
-        }
+    enum { MOST_DIGITS = 7 };
+    const char *name = tt_base_name(path);
+    for (const char *at = name; (at = strcasestr(at, "rank")); at++) {
+        const char *number = at + strlen("rank") + (at[4] && strchr("-_.", at[4]));
+        size_t digits = strspn(number, "0123456789");
+        if (digits && digits <= MOST_DIGITS && (at == name || !isalpha((unsigned char)at[-1])))
+            return strtol(number, NULL, 10);
     }
-    if (trace->sources.len == before)
-        return tt_fail(err, TT_NOT_A_TRACE, "%s: the folder holds no trace", folder);
-    if (passed)
-        tt_note(&trace->notes, "passed over %zu file%s with no trace, or read already, starting with %s", passed,
-                tt_plural(passed), first_passed);
-    return TT_OK;
+    return -1;
 }
 
-static tt_status read_path(tt_trace *trace, const char *path, unsigned depth, tt_map *seen, tt_error *err)
+/* For a file of one process that does not know its rank. Its tracks are those from `first` on. */
+static bool take_rank_from_name(tt_trace *trace, size_t first, const char *path)
 {
-    struct stat about;
-    bool exists = strcmp(path, "-") != 0 && stat(path, &about) == 0;
-    if (depth && (!exists || (!S_ISREG(about.st_mode) && !S_ISDIR(about.st_mode)) || depth > MAX_FOLDER_DEPTH))
-        return tt_fail(err, TT_NOT_A_TRACE, "%s: not a file to read", path);
-    if (exists) {
-        if (depth &&
-            tt_map_get(seen, about.st_ino, (uint32_t)about.st_dev) != TT_NONE) /* A link, such as latest.bin. */
-            return tt_fail(err, TT_NOT_A_TRACE, "%s: read already", path);
-        TT_NEED(tt_map_put(seen, about.st_ino, (uint32_t)about.st_dev, 0), err);
-    }
-    if (!exists || !S_ISDIR(about.st_mode))
-        return read_file(trace, path, depth > 0, err);
-    path_list paths = {0};
-    tt_status status = list_folder(path, &paths, err);
-    const char *experiment[2] = {find_file(&paths, "alloc.output"), find_file(&paths, "mem-iter.output")};
-    if (status == TT_OK)
-        status = experiment[0] || experiment[1] ? read_experiment(trace, path, experiment, err)
-                                                : read_members(trace, path, &paths, depth, seen, err);
-    for (size_t i = 0; i < paths.len; i++)
-        free(paths.at[i]);
-    free(paths.at);
+    tt_names *names = &trace->names;
+    long rank = rank_in_name(path);
+    for (size_t i = first; i < names->tracks.len; i++)
+        if (rank < 0 || names->tracks.at[i].sess != names->tracks.at[first].sess ||
+            !trace->sources.at[names->tracks.at[i].process]->profile.is_process ||
+            tt_str_starts(tt_trace_string(trace, names->tracks.at[i].sess), TT_STR("rank")))
+            return true;
+    char name[32];
+    snprintf(name, sizeof name, "rank%ld", rank);
+    for (size_t i = first; i < names->tracks.len; i++)
+        if ((names->tracks.at[i].sess = tt_names_add_string(names, tt_cstr(name))) == TT_NONE)
+            return false;
+    return true;
+}
+
+tt_status tt_read_listed(tt_trace *trace, const tt_listed *entry, bool has_company, tt_error *err)
+{
+    size_t sources = trace->sources.len, tracks = trace->names.tracks.len;
+    tt_status status = entry->is_passed ? tt_fail(err, TT_NOT_A_TRACE, "%s: read already, or no file", entry->path)
+                       : entry->experiment[0] || entry->experiment[1]
+                           ? read_experiment(trace, entry->path, entry->experiment, err)
+                           : read_file(trace, entry->path, entry->in_folder, err);
+    if (status != TT_OK)
+        tt_trace_keep_sources(trace, sources);
+    TT_NEED(status != TT_OK || !has_company || take_rank_from_name(trace, tracks, entry->path), err);
     return status;
 }
 
@@ -189,7 +132,7 @@ static tt_status tell_sessions_apart(tt_trace *trace, tt_map *owners, tt_map *re
         uint32_t sess = tt_map_get(renamed, key, source->eldest);
         if (sess == TT_NONE) {
             name->len = 0;
-            tt_utf8_repair(name, nameless ? tt_cstr(base_name(source->path)) : tt_trace_string(trace, track->sess));
+            tt_utf8_repair(name, nameless ? tt_cstr(tt_base_name(source->path)) : tt_trace_string(trace, track->sess));
             for (size_t len = name->len, copy = 2;; copy++) {
                 TT_NEED(!name->failed && (sess = tt_names_add_string(&trace->names, tt_buf_view(name))) != TT_NONE,
                         err);
@@ -210,9 +153,9 @@ static tt_status tell_sessions_apart(tt_trace *trace, tt_map *owners, tt_map *re
     return TT_OK;
 }
 
-static tt_status combine(tt_trace *trace, tt_error *err)
+tt_status tt_combine_sources(tt_trace *trace, bool has_company, tt_error *err)
 {
-    if (trace->sources.len > 1) {
+    if (trace->sources.len > 1 || has_company) {
         tt_map owners = {0}, renamed = {0};
         tt_buf name = {0};
         tt_status status = tell_sessions_apart(trace, &owners, &renamed, &name, err);
@@ -236,25 +179,43 @@ static tt_status combine(tt_trace *trace, tt_error *err)
     trace->profile.salus_steps &= !has_other_ops; /* Salus's rule would drop them all. */
     if (trace->first_time == INT64_MAX)
         trace->first_time = 0;
-    return TT_OK;
+    return trace->opts.call_sites ? tt_resolve_call_sites(trace, err) : TT_OK;
+}
+
+static tt_status read_all(tt_trace *trace, const char *const *paths, size_t count, const tt_listing *listing,
+                          tt_error *err)
+{
+    const tt_listed *entry = listing->at;
+    for (size_t given = 0; given < count; given++) {
+        size_t tried = trace->sources.len + trace->unread.failures;
+        for (; entry < TT_END(*listing) && entry->given == given; entry++) {
+            tt_error why;
+            tt_status status = tt_read_listed(trace, entry, listing->len > 1, &why);
+            TT_TRY(tt_unread_add(trace, entry->path, entry->in_folder, entry->is_passed, status == TT_OK ? NULL : &why,
+                                 err));
+        }
+        if (tried == trace->sources.len + trace->unread.failures) {
+            tt_error why;
+            tt_word_error(&why, TT_NOT_A_TRACE, "%s: the folder holds no trace", paths[given]);
+            TT_TRY(tt_unread_add(trace, paths[given], false, true, &why, err));
+        }
+    }
+    return tt_unread_settle(trace, err);
 }
 
 tt_status tt_trace_open(const char *const *paths, size_t count, const tt_open_opts *opts, tt_trace **out, tt_error *err)
 {
     *out = NULL;
-    if (!count)
-        return tt_fail(err, TT_BAD_ARGUMENT, "no input was named");
-    tt_trace *trace;
-    TT_TRY(tt_trace_new(opts, &trace, err));
-    tt_status status = TT_OK;
-    tt_map seen = {0}; /* Files and folders, by inode and device. */
-    for (size_t i = 0; i < count && status == TT_OK; i++)
-        status = read_path(trace, paths[i], 0, &seen, err);
-    tt_map_free(&seen);
+    tt_trace *trace = NULL;
+    tt_listing listing = {0};
+    tt_status status = tt_list(paths, count, &listing, err);
     if (status == TT_OK)
-        status = combine(trace, err);
-    if (status == TT_OK && trace->opts.call_sites)
-        status = tt_resolve_call_sites(trace, err);
+        status = tt_trace_new(opts, &trace, err);
+    if (status == TT_OK)
+        status = read_all(trace, paths, count, &listing, err);
+    if (status == TT_OK)
+        status = tt_combine_sources(trace, false, err);
+    tt_listing_free(&listing);
     if (status == TT_OK)
         *out = trace;
     else

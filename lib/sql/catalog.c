@@ -2,6 +2,7 @@
 
 #include <tracetool/gpu.h>
 #include <tracetool/memory.h>
+#include <tracetool/ranks.h>
 #include <tracetool/tips.h>
 #include <tracetool/whatif.h>
 
@@ -59,5 +60,7 @@ const tt_sql_table tt_sql_tables[] = {
     {"memory_oom", NULL, memory, TT_MEMORY_OOM},
     {"lines", NULL, lines, 0},
     {"whatif", NULL, whatif, 0},
+    {"ranks", tt_ranks, NULL, 0},
+    {"comms", tt_comms, NULL, 0},
     {0},
 };

@@ -67,7 +67,10 @@ def torch_flags(torch: ModuleType) -> list[str]:
         raise BuildError(
             f"the PyTorch in {root} has no C++ headers; install the whole package (on Debian, libtorch-dev)"
         )
+    groups = headers / "torch/csrc/distributed/c10d/ProcessGroup.hpp"
+    has_names = groups.exists() and b"const std::string& getGroupName() const;" in groups.read_bytes()
     return [
+        *(["-DTT_GROUPS_HAVE_NAMES"] if has_names else []),
         "-std=c++20" if _version(torch) >= (2, 10) else "-std=c++17",
         f"-D_GLIBCXX_USE_CXX11_ABI={int(torch._C._GLIBCXX_USE_CXX11_ABI)}",
         *([] if headers == Path("/usr/include") else ["-isystem", str(headers)]),

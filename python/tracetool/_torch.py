@@ -116,6 +116,10 @@ def _name_rank(group: Any) -> None:
         _log.note("world_size", group.size())
 
 
+def _note_group(group_name: str, group: Any) -> None:
+    _log.note(f"group_size.{group_name}", group.size())
+
+
 def _become_worker(*args: object, **kwargs: object) -> None:
     _native.become_worker()
     _log.note("role", "data loader worker")
@@ -128,6 +132,9 @@ def _follow_processes(undo: Undo) -> None:
     if distributed is not None:
         _follow(distributed, "_update_default_pg", _name_rank, undo)
         _name_rank(distributed.GroupMember.WORLD)
+        _follow(distributed, "_register_process_group", _note_group, undo)
+        for group, name in getattr(distributed._world, "pg_names", {}).items():
+            _note_group(name, group)
 
 
 def _note_settings() -> None:

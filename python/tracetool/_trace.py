@@ -131,6 +131,14 @@ class Trace:
         """The CUDA allocator under other settings."""
         return self._table("whatif", options)
 
+    def ranks(self, **options: Option) -> Table:
+        """Each rank of a distributed job, and which holds the others back."""
+        return self._table("ranks", options)
+
+    def comms(self, **options: Option) -> Table:
+        """Each rank's part in each collective."""
+        return self._table("comms", options)
+
     def sql(self, query: str, **options: Option) -> Table:
         """SQLite over the other tables."""
         return self._table("sql", options, query)

@@ -19,6 +19,7 @@ typedef struct {
     void *progress_context;
     bool call_sites; /* Looks up recorded stacks in their binaries, to give files and lines: see docs/malloc.md. */
     bool graph_file __attribute__((aligned(8))); /* The input may be one, for tt_schedule. */
+    bool keep_going __attribute__((aligned(8))); /* An input that cannot be read is noted, unless none can be. */
 } tt_open_opts;
 
 /* Reads files and folders as one trace; "-" is standard input. On failure `*out` is NULL. */
@@ -26,7 +27,8 @@ TT_API TT_MUST_USE tt_status tt_trace_open(const char *const *paths, size_t coun
                                            tt_trace **out, tt_error *err);
 /* What was skipped, lost, cut off or damaged. NULL past the last note. Reading a table can add notes. */
 TT_API const char *tt_trace_note(const tt_trace *trace, size_t index);
-/* Damaged blocks are passed over, so that tables hold all that is left. This fails if any has been met so far. */
+/* Damaged blocks are passed over, so that tables hold all that is left. This fails if any has been met so far,
+ * or if `keep_going` has left an input out. */
 TT_API TT_MUST_USE tt_status tt_trace_intact(const tt_trace *trace, tt_error *err);
 TT_API void tt_trace_close(tt_trace *trace); /* Accepts NULL. */
 
