@@ -75,7 +75,7 @@ extern const tt_command tt_cmd_import, tt_cmd_info, tt_cmd_events, tt_cmd_steps,
     tt_cmd_iters, tt_cmd_memmap, tt_cmd_gpu, tt_cmd_record, tt_cmd_doctor, tt_cmd_tips;
 
 extern const tt_command tt_cmd_summary, tt_cmd_outliers, tt_cmd_diff, tt_cmd_report, tt_cmd_memory, tt_cmd_lines;
-extern const tt_command tt_cmd_schedule, tt_cmd_whatif, tt_cmd_export, tt_cmd_sql;
+extern const tt_command tt_cmd_schedule, tt_cmd_whatif, tt_cmd_export, tt_cmd_sql, tt_cmd_plot;
 
 /* In the order of the help. Ends with NULL. */
 extern const tt_command *const tt_commands[];

@@ -31,6 +31,7 @@ extern const char *const tt_format_names[];
 tt_status tt_parse(char **words, tt_request *request, tt_error *err);
 /* Fills in the default input, output and format, and refuses what cannot work before any input is read. */
 tt_status tt_settle(tt_request *request, tt_error *err);
+bool tt_is_terminal(const char *output);
 /* Fails if the output is a terminal, to which `what`, being binary, must not go. */
 tt_status tt_refuse_terminal(const tt_request *request, const char *what, tt_error *err);
 /* Close `*table` whatever the outcome, for both. The second also writes the answer; its `meter` may be NULL. */

@@ -20,7 +20,7 @@ static bool look_up(const char *path, int standard_fd, struct stat *info)
     return (is_dash(path) ? fstat(standard_fd, info) : stat(path, info)) == 0;
 }
 
-static bool is_terminal(const char *output)
+bool tt_is_terminal(const char *output)
 {
     struct stat info;
     if (!look_up(output, STDOUT_FILENO, &info) || !S_ISCHR(info.st_mode))
@@ -35,7 +35,7 @@ static bool is_terminal(const char *output)
 
 tt_status tt_refuse_terminal(const tt_request *request, const char *what, tt_error *err)
 {
-    if (is_terminal(request->output))
+    if (tt_is_terminal(request->output))
         return tt_misuse(err, "%s is binary, and is not written to a terminal; give -o a file, or redirect it", what);
     return TT_OK;
 }
@@ -50,7 +50,7 @@ static int format_for(const char *output)
     for (int i = 0; tt_format_names[i]; i++)
         if (strcasecmp(extension, tt_format_names[i]) == 0)
             return i;
-    return is_terminal(output) ? TT_FORMAT_TABLE : TT_FORMAT_CSV;
+    return tt_is_terminal(output) ? TT_FORMAT_TABLE : TT_FORMAT_CSV;
 }
 
 static tt_status settle_table(tt_request *request, tt_error *err)

@@ -1,41 +1,23 @@
 /* Folded stacks, for flame graphs: a line for each stack, with its own nanoseconds. */
 #include <inttypes.h>
 
-#include "export/scene.h"
+#include "export/folded.h"
 #include "profile/profile.h"
 
 enum { LAUNCH_WINDOW = 1 << 20 };
 
-typedef struct {
-    uint32_t outer, name; /* The outer one is TT_NONE for a root. */
-    int64_t weight;
-} stack;
-
-typedef struct {
-    uint64_t number;
-    uint32_t stack;
-} launch;
-
-typedef struct {
-    bool by_device;
-    tt_interner names;
-    TT_VEC(stack) stacks;
-    tt_map stack_at;
-    TT_VEC(launch) launches;
-} folded;
-
 static void start(tt_scene *s)
 {
-    ((folded *)s->state)->by_device = tt_goes_by_device(s->query.trace, s->opts.clock);
+    ((tt_folded *)s->state)->by_device = tt_goes_by_device(s->query.trace, s->opts.clock);
 }
 
 static uint32_t push(tt_scene *s, uint32_t outer, tt_str text)
 {
-    folded *f = s->state;
+    tt_folded *f = s->state;
     uint32_t name = tt_intern(&f->names, text), index = tt_map_get(&f->stack_at, name, outer);
     if (index == TT_NONE)
         s->failed |= name == TT_NONE || !tt_map_put(&f->stack_at, name, outer, index = (uint32_t)f->stacks.len) ||
-                     !TT_PUSH(f->stacks, (stack){outer, name, 0});
+                     !TT_PUSH(f->stacks, (tt_stack){.outer = outer, .name = name});
     return s->failed ? TT_NONE : index;
 }
 
@@ -46,7 +28,7 @@ static bool is_on_host(unsigned kind)
 
 static uint32_t begin(tt_scene *s, uint32_t index, const tt_item *slice)
 {
-    folded *f = s->state;
+    tt_folded *f = s->state;
     const tt_lane *lane = &s->lanes.at[index];
     size_t at = slice->launch % LAUNCH_WINDOW;
     if (!is_on_host(slice->kind) && !tt_is_device_work(slice->kind))
@@ -58,8 +40,10 @@ static uint32_t begin(tt_scene *s, uint32_t index, const tt_item *slice)
                     : TT_NONE;
     outer = outer == TT_NONE ? push(s, TT_NONE, tt_group_name(s, lane->group)) : outer;
     if (slice->kind == TT_EV_CALL && slice->launch && !(s->failed |= !TT_EXTEND(f->launches, at + 1)))
-        f->launches.at[at] = (launch){slice->launch, outer};
+        f->launches.at[at] = (tt_stack_launch){slice->launch, outer};
     uint32_t own = push(s, outer, tt_item_name(s, slice));
+    if (own != TT_NONE)
+        f->stacks.at[own].kind = slice->kind;
     if (own != TT_NONE && f->by_device && !is_on_host(slice->kind))
         f->stacks.at[own].weight = tt_plus(f->stacks.at[own].weight, slice->end - slice->time);
     return own;
@@ -68,7 +52,7 @@ static uint32_t begin(tt_scene *s, uint32_t index, const tt_item *slice)
 static void end(tt_scene *s, uint32_t lane, const tt_open_slice *slice)
 {
     (void)lane;
-    folded *f = s->state;
+    tt_folded *f = s->state;
     if (slice->mark != TT_NONE && !f->by_device && is_on_host(slice->kind))
         f->stacks.at[slice->mark].weight =
             tt_plus(f->stacks.at[slice->mark].weight, slice->end - slice->time - slice->inner);
@@ -83,7 +67,7 @@ static void add_name(tt_buf *out, tt_str name)
 
 static tt_status finish(tt_scene *s, tt_error *err)
 {
-    folded *f = s->state;
+    tt_folded *f = s->state;
     TT_VEC(uint32_t) path = {0};
     tt_status status = TT_OK;
     for (uint32_t i = 0; i < f->stacks.len && status == TT_OK; i++) {
@@ -106,7 +90,7 @@ static tt_status finish(tt_scene *s, tt_error *err)
 
 static void release(void *state)
 {
-    folded *f = state;
+    tt_folded *f = state;
     tt_interner_free(&f->names);
     tt_map_free(&f->stack_at);
     free(f->stacks.at);
@@ -114,7 +98,7 @@ static void release(void *state)
 }
 
 const tt_scene_writer tt_folded_writer = {
-    .state_size = sizeof(folded),
+    .state_size = sizeof(tt_folded),
     .start = start,
     .begin = begin,
     .end = end,

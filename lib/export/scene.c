@@ -154,9 +154,9 @@ static tt_status export_trace(tt_scene *s, tt_error *err)
     TT_NEED(s->state = calloc(1, s->writer->state_size + 1), err);
     TT_TRY(tt_query_choose_steps(&s->query, NULL, err));
     TT_TRY(tt_items_gather(&s->items, err));
-    for (size_t i = 0; i < s->query.notes.len; i++)
+    for (size_t i = 0; s->file.name && i < s->query.notes.len; i++)
         tt_note(notes, "%s", s->query.notes.at[i]);
-    if (!s->items.count)
+    if (s->file.name && !s->items.count)
         tt_note(notes, "the file is empty: the trace, or the selected steps and filters, have nothing to show");
     if (s->items.count > LARGE_FOR_A_VIEWER && s->opts.as != TT_AS_FOLDED)
         tt_note(notes, "%" PRIu64 " events are more than viewers open easily; choose a few steps with --steps",
@@ -168,17 +168,14 @@ static tt_status export_trace(tt_scene *s, tt_error *err)
     return status;
 }
 
-tt_status tt_export(tt_trace *trace, const tt_select *select, const tt_export_opts *opts, const char *path,
-                    tt_error *err)
+tt_status tt_scene_play(tt_trace *trace, const tt_select *select, tt_export_opts opts, const tt_scene_writer *writer,
+                        const char *path, tt_error *err)
 {
-    static const tt_scene_writer *const writers[] = {&tt_perfetto_writer, &tt_chrome_writer, &tt_folded_writer};
-    tt_scene s = {0};
-    TT_TRY(tt_take_options(&s.opts, sizeof s.opts, opts, err));
-    if ((unsigned)s.opts.as >= TT_COUNT(writers) || (unsigned)s.opts.clock > TT_CLOCK_DEVICE)
-        return tt_fail(err, TT_BAD_ARGUMENT, "`as` or `clock` has no such value");
-    s.writer = writers[s.opts.as];
+    tt_scene s = {.opts = opts, .writer = writer};
     tt_status status = tt_query_open(&s.query, trace, select, TT_QUERY_MAY_SKIP | TT_QUERY_ROUGH_SURVEY, err);
-    if (status == TT_OK && (status = tt_outfile_open(&s.file, path, err)) == TT_OK)
+    if (status == TT_OK && !path)
+        status = export_trace(&s, err);
+    else if (status == TT_OK && (status = tt_outfile_open(&s.file, path, err)) == TT_OK)
         status = tt_outfile_close(&s.file, export_trace(&s, err), err);
     if (s.state && s.writer->release)
         s.writer->release(s.state);
@@ -193,4 +190,15 @@ tt_status tt_export(tt_trace *trace, const tt_select *select, const tt_export_op
     tt_items_free(&s.items);
     tt_query_close(&s.query);
     return status;
+}
+
+tt_status tt_export(tt_trace *trace, const tt_select *select, const tt_export_opts *opts, const char *path,
+                    tt_error *err)
+{
+    static const tt_scene_writer *const writers[] = {&tt_perfetto_writer, &tt_chrome_writer, &tt_folded_writer};
+    tt_export_opts ours = {0};
+    TT_TRY(tt_take_options(&ours, sizeof ours, opts, err));
+    if ((unsigned)ours.as >= TT_COUNT(writers) || (unsigned)ours.clock > TT_CLOCK_DEVICE)
+        return tt_fail(err, TT_BAD_ARGUMENT, "`as` or `clock` has no such value");
+    return tt_scene_play(trace, select, ours, writers[ours.as], path, err);
 }

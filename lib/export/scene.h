@@ -41,6 +41,7 @@ typedef struct {
     void (*counter)(tt_scene *scene, uint32_t group, const tt_item *item);
     tt_status (*finish)(tt_scene *scene, tt_error *err);
     void (*release)(void *state);
+    void *context;
 } tt_scene_writer;
 
 struct tt_scene {
@@ -58,6 +59,10 @@ struct tt_scene {
 };
 
 extern const tt_scene_writer tt_perfetto_writer, tt_chrome_writer, tt_folded_writer;
+
+/* Shows a writer the selection. With no `path` it must write nothing, and the query's notes are left to it. */
+tt_status tt_scene_play(tt_trace *trace, const tt_select *select, tt_export_opts opts, const tt_scene_writer *writer,
+                        const char *path, tt_error *err);
 
 /* These give text that is good until the next call of any. */
 tt_str tt_group_name(tt_scene *scene, uint32_t group);

@@ -100,7 +100,7 @@ static tt_status prepare(tt_memory_answer *a, tt_trace *trace, const tt_select *
     TT_TRY(tt_take_options(&a->opts, sizeof a->opts, opts, err));
     if ((unsigned)a->opts.table >= TT_COUNT(views) || (unsigned)a->opts.by > TT_HOLDERS_BY_LINE)
         return tt_fail(err, TT_BAD_ARGUMENT, "`table` or `by` has no such value");
-    const tt_memory_view *view = a->view = views[a->opts.table];
+    const tt_memory_view *view = a->view = a->view ? a->view : views[a->opts.table];
     if (view != &tt_oom_view || !tt_trace_has(trace, TT_EV_REQUEST_FAILED))
         TT_TRY(tt_need_allocations(trace, err));
     tt_query *q = &a->query;
@@ -134,11 +134,18 @@ static void release(void *state)
     free(a);
 }
 
-tt_status tt_memory(tt_trace *trace, const tt_select *select, const tt_memory_opts *opts, tt_table **out, tt_error *err)
+tt_status tt_memory_watch(tt_trace *trace, const tt_select *select, const tt_memory_opts *opts,
+                          const tt_memory_view *view, tt_table **out, tt_error *err)
 {
     *out = NULL;
     tt_memory_answer *a = calloc(1, sizeof *a);
     TT_NEED(a, err);
+    a->view = view;
     tt_status status = prepare(a, trace, select, opts, err);
     return tt_query_table(&a->query, status, a->columns, a->width, (tt_row_source){fill, release, a}, out, err);
+}
+
+tt_status tt_memory(tt_trace *trace, const tt_select *select, const tt_memory_opts *opts, tt_table **out, tt_error *err)
+{
+    return tt_memory_watch(trace, select, opts, NULL, out, err);
 }
