@@ -1,19 +1,32 @@
+#include <tracetool/plot.h>
+
 #include "report.h"
 #include "request.h"
 
+static tt_status adjust(tt_request *request, tt_error *err)
+{
+    (void)err;
+    request->call_sites = request->write.format == TT_FORMAT_HTML;
+    return TT_OK;
+}
+
 static tt_status print(tt_trace *trace, const tt_request *request, tt_error *err)
 {
+    if (request->write.format == TT_FORMAT_HTML)
+        return tt_report_page(trace, &request->select, request->output, err);
     return tt_report_save(trace, &request->select, request->output, request->write.terminal_width, err);
 }
 
 const tt_command tt_cmd_report = {
     .name = "report",
-    .about = "why the run is slow, on one page",
+    .about = "why the run is slow, on one page of text or HTML",
     .details = "The run's summary, then the tips, the top ops and gaps, and the slow steps, as\n"
-               "text. With --format, --columns, --sort or --top, it is the run's summary alone,\n"
-               "as a table.",
+               "text. As HTML it is one file that opens offline, and adds the plots, the memory\n"
+               "and the source. With another --format, or with --columns, --sort or --top, it is\n"
+               "the run's summary alone, as a table.",
     .examples = "tracetool report\n"
-                "tracetool report trace.json.gz -o report.txt",
+                "tracetool report trace.json.gz -o report.html",
+    .adjust = adjust,
     .table = tt_overview,
     .print = print,
 };

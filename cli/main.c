@@ -33,7 +33,7 @@ static tt_status run(tt_request *request, int *exit_status, tt_error *err)
                          .memory = (size_t)request->memory,
                          .progress = tt_meter_show,
                          .progress_context = &meter,
-                         .call_sites = request->command->call_sites,
+                         .call_sites = request->command->call_sites || request->call_sites,
                          .graph_file = request->command->graph_file};
     size_t count = request->command->compare ? request->inputs.count : 1;
     tt_trace **traces = calloc(count, sizeof(tt_trace *));

@@ -22,6 +22,7 @@ struct tt_request {
     tt_write_opts write;
     uint64_t threads, memory;
     bool per_sess, help, version;
+    bool call_sites; /* As the command's, for one that needs them only with some flags. */
 };
 
 /* The names of the tt_format values. Ends with NULL. */

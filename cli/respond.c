@@ -15,8 +15,12 @@ static bool may_reach_terminal(const char *output)
 
 static bool wants_table(const tt_request *request)
 {
-    return request->format != TT_FORMAT_UNSET || request->shape.columns || request->shape.sort ||
-           request->shape.limit || (strcmp(request->output, "-") != 0 && request->write.format != TT_FORMAT_CSV) ||
+    if (request->shape.columns || request->shape.sort || request->shape.limit)
+        return true;
+    if (request->write.format == TT_FORMAT_HTML)
+        return false;
+    return request->format != TT_FORMAT_UNSET ||
+           (strcmp(request->output, "-") != 0 && request->write.format != TT_FORMAT_CSV) ||
            strcasestr(request->output, ".csv");
 }
 
@@ -38,7 +42,8 @@ tt_status tt_respond(const tt_request *request, tt_trace *const *traces, tt_mete
     const tt_command *command = request->command;
     bool prints = command->print && !wants_table(request), saves = command->save || command->save_with;
     tt_status status = prints || saves ? TT_OK : tt_make_table(request, traces, table, exit_status, err);
-    if (meter && !command->save && (prints || may_reach_terminal(request->output)))
+    bool is_text = prints && request->write.format != TT_FORMAT_HTML;
+    if (meter && !command->save && (is_text || may_reach_terminal(request->output)))
         tt_meter_stop(meter);
     return status != TT_OK      ? status
            : command->save      ? command->save(traces[0], &request->select, request->output, err)

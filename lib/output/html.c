@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     tt_output *out;
     size_t most_bytes; /* 0: no limit, and the text is written as it is made. */
+    tt_row_watcher watcher;
     bool is_listing, is_cut;
     TT_VEC(open_bar) bars;
     TT_VEC(double) greatest;
@@ -166,8 +167,12 @@ static tt_status add_rows(writer *w, tt_error *err)
     for (size_t rows = 1; rows;) {
         TT_TRY(w->is_listing || w->most_bytes ? tt_table_next(out->table, &rows, err)
                                               : tt_output_next(out, &rows, err));
-        for (size_t row = 0; row < rows && !(w->is_cut = w->most_bytes && out->buf.len - start > w->most_bytes); row++)
-            add_row(w, row);
+        for (size_t row = 0; row < rows; row++) {
+            TT_NEED(!w->watcher.see || w->watcher.see(w->watcher.context, out->table, row), err);
+            w->is_cut = w->most_bytes && out->buf.len - start > w->most_bytes;
+            if (!w->is_cut)
+                add_row(w, row);
+        }
     }
     tt_markup(&out->buf, "</tbody></table></div>\n");
     TT_NEED(!out->buf.failed, err);
@@ -184,12 +189,13 @@ static tt_status add_table(writer *w, tt_error *err)
     return status;
 }
 
-tt_status tt_html_table(tt_buf *buf, tt_table *table, size_t most_bytes, bool *is_cut, tt_error *err)
+tt_status tt_html_table(tt_buf *buf, tt_table *table, size_t most_bytes, tt_row_watcher watcher, bool *is_cut,
+                        tt_error *err)
 {
     tt_output out = {.table = table,
                      .times = tt_time_speller_new(TT_TIME_ISO, table->env.first_time, table->env.time_digits),
                      .buf = *buf};
-    writer w = {.out = &out, .most_bytes = most_bytes};
+    writer w = {.out = &out, .most_bytes = most_bytes, .watcher = watcher};
     tt_status status = add_table(&w, err);
     *buf = out.buf;
     *is_cut = w.is_cut;

@@ -6,7 +6,7 @@
 #include "memory/statistics.h"
 #include "plot/maps.h"
 
-enum { MOST_PANELS = 3, HEIGHT = 280, CELLS = 2048, LABEL_ROOM = 256 };
+enum { MOST_PANELS = 3, HEIGHT = 280, ROWS = 16, CELLS = 128 * ROWS, LABEL_ROOM = 256 };
 enum { NOT_HELD, FREE, MIXED, IN_USE, STATES };
 
 static const unsigned colours[STATES] = {[FREE] = TT_ORANGE, [MIXED] = TT_SKY, [IN_USE] = TT_BLUE};
@@ -84,9 +84,9 @@ static void describe(char *to, const tt_maps *all, const tt_kept_map *map)
 /* The page's slider shows one map at a time, more finely. */
 static void add_controls(tt_buf *out, const tt_maps *all, const tt_map_series *s, const space *addresses)
 {
-    tt_buf_printf(out, "<div class=\"maps\" data-colours=\"none %s %s %s\" data-cell=\"%s\" data-name=\"",
+    tt_buf_printf(out, "<div class=\"maps\" data-colours=\"none %s %s %s\" data-row=\"%s\" data-name=\"",
                   tt_colours[colours[FREE]], tt_colours[colours[MIXED]], tt_colours[colours[IN_USE]],
-                  TT_SIZE(addresses->size / CELLS));
+                  TT_SIZE(addresses->size / ROWS));
     tt_markup_short(out, tt_intern_get(&all->names, s->allocator), TT_LONGEST_NAME);
     tt_markup(out, "\">\n");
     for (const tt_kept_map *map = s->maps.at; map < TT_END(s->maps); map++) {
