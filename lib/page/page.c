@@ -8,7 +8,7 @@
 
 extern const char tt_plot_css[], tt_page_css[], tt_page_js[];
 
-enum { TABLE_BYTES = 80 << 10, LISTING_BYTES = 600 << 10 };
+enum { TABLE_BYTES = 80 << 10, LISTING_BYTES = 600 << 10, MOST_NOTED = 2, LONGEST_FINDING = 400 };
 
 typedef struct {
     tt_figure figure;
@@ -24,6 +24,11 @@ typedef struct {
 static int id_of(const tt_page_part *part)
 {
     return (int)(part - tt_page_parts);
+}
+
+static void end_finding(page *p, const char *rest)
+{
+    tt_buf_printf(&p->findings, "%s <a href=\"#part%d\">%s</a></li>\n", rest, id_of(p->part), p->part->title);
 }
 
 static void add_finding(page *p, const tt_table *table, size_t row)
@@ -50,9 +55,9 @@ static void add_finding(page *p, const tt_table *table, size_t row)
             tt_markup(out, tt_amount((double)tt_cell_int(table, index, row), column->hint).text);
         else
             tt_buf_printf(out, "%" PRId64, tt_cell_int(table, index, row));
-        tt_markup(out, "</b>");
+        tt_markup(out, column->hint == TT_HINT_PERCENT ? "%</b>" : "</b>");
     }
-    tt_buf_printf(out, "%s <a href=\"#part%d\">%s</a></li>\n", at, id_of(p->part), p->part->title);
+    end_finding(p, at);
 }
 
 static bool see_row(void *context, const tt_table *table, size_t row)
@@ -77,12 +82,26 @@ static tt_status make_table(page *p, const tt_select *select, tt_error *err)
         tt_note(&p->notes, "these are the first of %" PRIu64 " rows; 'tracetool %s' gives them all", p->rows,
                 part->command);
     const char *note;
-    for (size_t i = 0; status == TT_OK && (note = tt_table_note(table, i)); i++)
+    for (size_t i = 0, found = 0; status == TT_OK && (note = tt_table_note(table, i)); i++) {
         tt_note(&p->notes, "%s", note);
+        if (part->findings_in_notes && strstr(note, part->findings_in_notes) && found++ < MOST_NOTED) {
+            tt_markup(&p->findings, "<li>");
+            tt_markup_short(&p->findings, tt_cstr(note), LONGEST_FINDING);
+            end_finding(p, ".");
+        }
+    }
     tt_table_close(table);
     p->figure.has_slow_steps |= part->make == tt_make_outliers;
     p->content.len = p->rows ? p->content.len : 0;
     return status;
+}
+
+/* An executor's sessions share a device, and its blocks have no kinds. */
+static tt_stacking stacking_for(const page *p)
+{
+    bool has_kinds =
+        !p->part->make && p->part->variant == TT_PLOT_MEMORY && !tt_trace_has(p->figure.trace, TT_EV_PHASE);
+    return has_kinds ? TT_STACK_BY_KIND : TT_STACK_BY_SESS;
 }
 
 static tt_status make_plot(page *p, const tt_select *select, tt_error *err)
@@ -92,7 +111,7 @@ static tt_status make_plot(page *p, const tt_select *select, tt_error *err)
     tt_buf controls = {0};
     f->select = *select;
     f->controls = &controls;
-    f->opts = (tt_plot_opts){sizeof f->opts, (tt_plot_kind)p->part->variant, .by = TT_STACK_BY_KIND};
+    f->opts = (tt_plot_opts){sizeof f->opts, (tt_plot_kind)p->part->variant, .by = stacking_for(p)};
     tt_status status = tt_figure_draw(f, err);
     f->select = given;
     f->controls = NULL;
@@ -126,8 +145,9 @@ static void add_content(page *p)
         tt_buf_printf(out, "<h2 id=\"section%d\">%s</h2>\n", id_of(p->section), p->section->section);
     }
     p->opened = p->section;
-    tt_buf_printf(out, "<section id=\"part%d\" class=\"%s\" aria-label=\"%s\">\n<code>tracetool %s</code>\n",
-                  id_of(p->part), p->part->make ? "table" : "plot", p->part->title, p->part->command);
+    tt_buf_printf(out, "<section id=\"part%d\" class=\"%s\" aria-label=\"%s\">\n<code>tracetool %s%s</code>\n",
+                  id_of(p->part), p->part->make ? "table" : "plot", p->part->title, p->part->command,
+                  stacking_for(p) == TT_STACK_BY_KIND ? " --by kind" : "");
     if (p->part->make)
         tt_buf_printf(out, "<h3>%s</h3>\n", p->part->title);
     tt_buf_str(out, tt_buf_view(&p->content));

@@ -54,7 +54,7 @@ const tt_page_part tt_page_parts[] = {
 
     {"Ops", "By type", "summary", summary, TT_BY_CLASS, TT_TIMED_STEPS,
      "name,percent,gpu_ns,self_ns,total_ns,per_call_ns,p95_ns,calls,impl,gflops_per_s",
-     .finding = "The largest share of the time, {percent}%, goes to {name}."},
+     .finding = "The largest share of the time, {percent}, goes to {name}."},
     {NULL, "By module", "summary --by module", summary, TT_BY_MODULE, TT_TIMED_STEPS,
      .columns = "name,percent,gpu_ns,total_gpu_ns,self_ns,total_ns,per_call_ns,calls,gflops_per_s"},
     {NULL, "Between ops", "summary --by gap", summary, TT_BY_GAP, TT_TIMED_STEPS,
@@ -71,9 +71,8 @@ const tt_page_part tt_page_parts[] = {
 
     {"Memory", "Failed requests", "memory --oom", memory, TT_MEMORY_OOM, .is_rare = true,
      .finding = "A request for {request} on {device} failed."},
-    {NULL, "Memory over time", "plot memory --by kind", .variant = TT_PLOT_MEMORY},
-    {NULL, "Live at the peak", "memory --peak", memory, TT_MEMORY_PEAK,
-     .finding = "Memory on {device} peaks at {peak}."},
+    {NULL, "Memory over time", "plot memory", .variant = TT_PLOT_MEMORY},
+    {NULL, "Live at the peak", "memory --peak", memory, TT_MEMORY_PEAK, .findings_in_notes = " peaks at "},
     {NULL, "Leaks", "memory --leaks", memory, TT_MEMORY_LEAKS, .is_rare = true,
      .finding = "Memory grows by {bytes_per_step} every step at {file}, line {line}."},
     {NULL, "Memory map", "plot memmap", .variant = TT_PLOT_MEMMAP},

@@ -22,8 +22,9 @@ typedef struct {
     const char *columns; /* NULL for all. */
     /* A sentence about the first row, with columns' names in braces. It is left out if one has no value. */
     const char *finding;
-    bool is_rare;    /* It is not missed where it has no rows. */
-    bool is_listing; /* It gets more room. */
+    const char *findings_in_notes; /* The first few notes with these words are findings too. */
+    bool is_rare;                  /* It is not missed where it has no rows. */
+    bool is_listing;               /* It gets more room. */
 } tt_page_part;
 
 extern const tt_page_part tt_page_parts[];

@@ -97,7 +97,7 @@ void tt_canvas_key(tt_canvas *c, tt_key_shape shape, unsigned colour, const char
     tt_canvas words = {0};
     va_list arguments;
     va_start(arguments, format);
-    double width = 36 + (TT_CHAR_WIDTH - 0.5) * (double)add_text(&words, LONGEST_KEY, format, arguments);
+    double width = 36 + TT_CHAR_WIDTH * (double)add_text(&words, LONGEST_KEY, format, arguments);
     va_end(arguments);
     if (c->legend_x + width > TT_CANVAS_WIDTH)
         end_legend(c);
@@ -130,7 +130,7 @@ double tt_panel_x(const tt_panel *p, double value)
 
 double tt_panel_y(const tt_panel *p, double value)
 {
-    return p->top + (p->y.runs_down ? share_of(&p->y, value) : 1 - share_of(&p->y, value)) * p->height;
+    return p->top + (1 - share_of(&p->y, value)) * p->height;
 }
 
 typedef struct {

@@ -22,7 +22,7 @@ typedef struct {
     double low, high;
     tt_hint hint; /* A duration, bytes, or else whole numbers. */
     const char *label;
-    bool is_log, runs_down;
+    bool is_log;
     bool is_bare; /* It has no ticks. */
 } tt_axis;
 

@@ -12,6 +12,8 @@ typedef struct {
     uint32_t stack, outer, depth;
 } frame;
 
+enum { ROOT, PYTHON, SCOPE, OP, CALL, WORK };
+
 static const struct {
     const char *name;
     unsigned colour;
@@ -21,12 +23,12 @@ static const struct {
 static size_t class_of(const tt_stack *stack)
 {
     unsigned kind = stack->kind;
-    return stack->outer == TT_NONE                           ? 0
-           : kind == TT_EV_FRAME || kind == TT_EV_COLLECTION ? 1
-           : kind == TT_EV_OP || kind == TT_EV_PHASE         ? 3
-           : kind == TT_EV_CALL                              ? 4
-           : tt_is_device_work(kind)                         ? 5
-                                                             : 2;
+    return stack->outer == TT_NONE                           ? ROOT
+           : kind == TT_EV_FRAME || kind == TT_EV_COLLECTION ? PYTHON
+           : kind == TT_EV_OP || kind == TT_EV_PHASE         ? OP
+           : kind == TT_EV_CALL                              ? CALL
+           : tt_is_device_work(kind)                         ? WORK
+                                                             : SCOPE;
 }
 
 /* A frame comes after the one that it is in, and after its wider siblings. */
@@ -36,10 +38,20 @@ static int widest_first(const void *a, const void *b, void *all)
     return x->total != y->total ? TT_ORDER(y->total, x->total) : TT_ORDER(x->stack, y->stack);
 }
 
+/* What tells a C++ name from others: "void ns::gemm<float>(int)" is "gemm". `name` has a NUL after it. */
+static tt_str gist_of(tt_str name)
+{
+    const char *start = name.at, *end = start;
+    for (; *end && ((*end != '<' && *end != '(') || tt_str_starts(tt_cstr(end), TT_STR("(anonymous"))); end++)
+        if ((end[0] == ':' && (end[1] == ':' || end[1] == ' ')) ||
+            (end == name.at + 3 && tt_str_starts(name, TT_STR("void "))))
+            start = end + 2;
+    return start < end ? tt_str_between(start, end) : name;
+}
+
 static void draw_frame(tt_canvas *c, const tt_panel *p, const tt_folded *stacks, const frame *at)
 {
     const tt_stack *stack = &stacks->stacks.at[at->stack];
-    const tt_str engine = TT_STR("autograd::engine::evaluate_function: ");
     tt_str name = tt_intern_get(&stacks->names, stack->name);
     double x = tt_panel_x(p, at->start), width = tt_panel_x(p, at->start + at->total) - x;
     double y = p->top + at->depth * ROW_HEIGHT;
@@ -49,10 +61,10 @@ static void draw_frame(tt_canvas *c, const tt_panel *p, const tt_folded *stacks,
         tt_colours[classes[class_of(stack)].colour]);
     tt_canvas_tooltip(c, "%s: %s, %s%%", name.at, TT_TIME(at->total), TT_PX(100 * at->total / p->x.high));
     tt_markup(&c->svg, "</rect>\n");
-    size_t room = (size_t)fmax((width - 5) / (TT_CHAR_WIDTH - 0.5), 0);
+    size_t room = (size_t)fmax((width - 5) / TT_CHAR_WIDTH, 0);
     if (room < 5)
         return;
-    name = tt_str_starts(name, engine) ? (tt_str){name.at + engine.len, name.len - engine.len} : name;
+    name = name.len > room && class_of(stack) >= OP ? gist_of(name) : name;
     tt_buf_printf(&c->svg, "<text class=\"label\" x=\"%s\" y=\"%s\">", TT_PX(x + 3), TT_PX(y + 12.5));
     tt_markup_short(&c->svg, name, room);
     tt_markup(&c->svg, "</text>\n");

@@ -103,13 +103,15 @@ static void add_moment(tt_memory_answer *a, uint32_t index, int64_t time)
     memset(next->change, 0, sizeof next->change);
 }
 
-static void add_mark(tt_memory_answer *a, const tt_event *event)
+static void add_mark(tt_memory_answer *a, const tt_event *event, uint32_t step)
 {
     gatherer *g = a->state;
     tt_levels *l = g->levels;
     g->marked = g->marked ? g->marked : a->replay.session + 1;
     if (g->marked != a->replay.session + 1)
         return;
+    if (!g->steps)
+        a->failed |= (l->marked = tt_intern(&l->names, tt_query_sess(&a->query, step))) == TT_NONE;
     if (g->steps == MOST_MARKS * l->stride) {
         for (size_t i = 0; i < MOST_MARKS / 2; i++)
             l->marks.at[i] = l->marks.at[2 * i];
@@ -130,7 +132,7 @@ static void see(tt_memory_answer *a, const tt_event *event, const tt_context *co
             add_moment(a, r->account, event->time);
     } else if (tt_is_real(event, context) && event->has & TT_HAS_STEP && !tt_is_auxiliary(event) &&
                tt_keeps_moment(&a->query, context->step, event->time)) {
-        add_mark(a, event);
+        add_mark(a, event, context->step);
     }
 }
 

@@ -36,6 +36,7 @@ typedef struct {
     size_t session_count;
     TT_VEC(tt_step_mark) marks; /* The starts of every `stride`th step of one session. */
     uint64_t stride;
+    uint32_t marked; /* That session, among the `names`. */
 } tt_levels;
 
 /* `levels` is zeroed. Call tt_levels_free whatever the outcome. */

@@ -9,7 +9,7 @@
 enum { MOST_PANELS = 3, HEIGHT = 280, ROWS = 16, CELLS = 128 * ROWS, LABEL_ROOM = 256 };
 enum { NOT_HELD, FREE, MIXED, IN_USE, STATES };
 
-static const unsigned colours[STATES] = {[FREE] = TT_ORANGE, [MIXED] = TT_SKY, [IN_USE] = TT_BLUE};
+static const unsigned colours[STATES] = {[FREE] = TT_GREY, [MIXED] = TT_SKY, [IN_USE] = TT_BLUE};
 
 /* A run of addresses that some map has, and where it lies once the gaps are cut out. */
 typedef struct {
@@ -84,7 +84,7 @@ static void describe(char *to, const tt_maps *all, const tt_kept_map *map)
 /* The page's slider shows one map at a time, more finely. */
 static void add_controls(tt_buf *out, const tt_maps *all, const tt_map_series *s, const space *addresses)
 {
-    tt_buf_printf(out, "<div class=\"maps\" data-colours=\"none %s %s %s\" data-row=\"%s\" data-name=\"",
+    tt_buf_printf(out, "<div class=\"maps\" data-colours=\"none %s8c %s %s\" data-row=\"%s\" data-name=\"",
                   tt_colours[colours[FREE]], tt_colours[colours[MIXED]], tt_colours[colours[IN_USE]],
                   TT_SIZE(addresses->size / ROWS));
     tt_markup_short(out, tt_intern_get(&all->names, s->allocator), TT_LONGEST_NAME);
@@ -139,7 +139,8 @@ static void draw_panel(tt_figure *f, const tt_maps *all, const tt_map_series *s,
                       "%s) scale(1 -1)\">",
                       TT_PX(width), TT_PX(left + width / 2), TT_PX(p.top + HEIGHT));
         for (unsigned state = FREE; state < STATES; state++) {
-            tt_buf_printf(&c->svg, "<path stroke=\"%s\" d=\"", tt_colours[colours[state]]);
+            tt_buf_printf(&c->svg, "<path stroke=\"%s\"%s d=\"", tt_colours[colours[state]],
+                          state == FREE ? " opacity=\".55\"" : "");
             for (int from = 0, to = 0; from < HEIGHT; from = to) {
                 while (to < HEIGHT && states[to] == states[from])
                     to++;
@@ -180,7 +181,7 @@ static tt_status draw(tt_figure *f, tt_maps *all, tt_error *err)
                       "At the end of each iteration. Blank addresses are not the allocator's at that time.");
     tt_canvas_key(c, TT_KEY_AREA, colours[IN_USE], "in use");
     tt_canvas_key(c, TT_KEY_AREA, colours[MIXED], "partly in use");
-    tt_canvas_key(c, TT_KEY_AREA, colours[FREE], "free");
+    tt_canvas_key(c, TT_KEY_TINT, colours[FREE], "free");
     for (const tt_map_series *s = all->series.at; s < all->series.at + panels; s++) {
         space addresses = {0};
         bool found = find_space(&addresses, s);

@@ -124,10 +124,13 @@ static void draw_marks(picture *p, const tt_panel *panel)
     }
 }
 
-/* With a few changes a column, its lowest level would only outline the stairs. */
-static bool is_dense(const tt_level_series *s)
+/* Whether memory swings within most columns, so that their peaks alone would look like a steady level. */
+static bool is_dense(const picture *p, size_t panel)
 {
-    return s->count > (uint64_t)4 * TT_PANEL_WIDTH;
+    size_t swinging = 0;
+    for (const column *at = p->columns[panel]; at < p->columns[panel] + TT_PANEL_WIDTH; at++)
+        swinging += at->low < 0.9 * at->high;
+    return swinging > TT_PANEL_WIDTH / 2;
 }
 
 static double reserve_of(const picture *p, size_t panel)
@@ -170,7 +173,7 @@ static void draw_panel(picture *p, size_t index, double height)
         tt_markup(&c->svg, "</path>\n");
     }
     for (int is_low = 0; is_low < 2; is_low++) {
-        if (is_low ? !is_dense(s) : reserve <= 0)
+        if (is_low ? !is_dense(p, index) : reserve <= 0)
             continue;
         for (size_t x = 0; x < TT_PANEL_WIDTH; x++)
             values[x] = is_low || isinf(columns[x].low) ? columns[x].low : columns[x].reserved;
@@ -180,7 +183,8 @@ static void draw_panel(picture *p, size_t index, double height)
         add_stairs(&c->svg, &panel, values, false);
         tt_markup(&c->svg, "\"/>\n");
     }
-    draw_marks(p, &panel);
+    if (!p->by_kind || s->sess == p->levels.marked)
+        draw_marks(p, &panel);
 }
 
 static void draw_legend(picture *p, size_t panels)
@@ -196,16 +200,19 @@ static void draw_legend(picture *p, size_t panels)
     }
     for (size_t i = 0; i < panels; i++) {
         has_reserve |= reserve_of(p, i) > 0;
-        has_low |= is_dense(&p->levels.series.at[i]);
+        has_low |= is_dense(p, i);
     }
     if (has_reserve)
         tt_canvas_key(c, TT_KEY_DASHES, TT_INK, "reserved");
     if (has_low)
         tt_canvas_key(c, TT_KEY_LINE, TT_INK, "lowest level");
-    if (p->levels.stride > 1)
-        tt_canvas_key(c, TT_KEY_RULE, TT_INK, "start of 1 step in %" PRIu64, p->levels.stride);
-    else if (p->levels.marks.len)
-        tt_canvas_key(c, TT_KEY_RULE, TT_INK, "start of a step");
+    const tt_levels *l = &p->levels;
+    const char *whose = l->marks.len && l->session_count > 1 ? tt_intern_get(&l->names, l->marked).at : "";
+    if (l->stride > 1)
+        tt_canvas_key(c, TT_KEY_RULE, TT_INK, "start of 1 step in %" PRIu64 "%s%s", l->stride, *whose ? " of " : "",
+                      whose);
+    else if (l->marks.len)
+        tt_canvas_key(c, TT_KEY_RULE, TT_INK, "start of a step%s%s", *whose ? " of " : "", whose);
 }
 
 static int highest_first(const void *a, const void *b)

@@ -7,17 +7,18 @@
 #include "memory/statistics.h"
 #include "plot/figure.h"
 
-enum { MOST_ROWS = 1024, MOST_PHASES = 12, MOST_BARS = MOST_PHASES + 3, MOST_LABELS = 40, LONGEST_LABEL = 44 };
-enum { ROW_HEIGHT = 16, LEAST_HEIGHT = 120, MOST_HEIGHT = 520, LABEL_HEIGHT = 12 };
+enum { MOST_ROWS = 1024, MOST_PHASES = 12, MOST_BARS = MOST_PHASES + 3, LONGEST_LABEL = 48 };
+/* The longest ops get a tall row and their name. The rest share a fixed height. */
+enum { MOST_TALL = 24, ALL_TALL = 40, TALL_HEIGHT = 15, THIN_HEIGHT = 4, SHARED_HEIGHT = 220, LEAST_HEIGHT = 130 };
 
 typedef struct {
     int64_t start, end;
 } bar;
 
 typedef struct {
-    uint64_t place; /* Among all the ops. */
     int64_t weight; /* Its time, but for waiting for a device. */
     uint32_t has;   /* A bit for each bar. */
+    bool is_tall;
     bar bars[MOST_BARS];
     char name[2 * TT_LONGEST_NAME];
 } op_row;
@@ -28,7 +29,7 @@ typedef struct {
     char names[MOST_BARS][64];
     TT_VEC(op_row) rows;
     uint64_t count, stride; /* A row is the longest of `stride` ops in a row. */
-    int64_t first, last;
+    int64_t origin, first, last;
     uint32_t has;
 } chart;
 
@@ -75,7 +76,7 @@ static void halve(chart *g)
 static bool see(void *context, const tt_table *table, size_t row)
 {
     chart *g = context;
-    op_row op = {.place = g->count};
+    op_row op = {0};
     size_t first = g->layout.first_time, spans = first + g->layout.phases;
     /* A phase lasts until the next event that the op has. */
     for (size_t i = 0; i < g->phase_bars; i++) {
@@ -119,66 +120,91 @@ static void name_bars(chart *g, const tt_table *table)
     snprintf(g->names[DEVICE], sizeof *g->names, "device");
 }
 
-static void draw_row(tt_canvas *c, const tt_panel *p, const chart *g, const op_row *op, int64_t origin)
+static void describe(tt_canvas *c, const chart *g, const op_row *op)
 {
-    double pitch = p->height / (double)g->rows.len, middle = tt_panel_y(p, (double)op->place + 1);
     tt_buf times = {0};
-    for (size_t i = 0; i < MOST_BARS; i++)
-        if (op->has >> i & 1 &&
-            (i >= WAITING || 10 * (double)(op->bars[i].end - op->bars[i].start) > (double)op->weight))
-            tt_buf_printf(&times, "; %s %s", i == WAITING ? "waiting" : g->names[i],
-                          TT_TIME(op->bars[i].end - op->bars[i].start));
-    tt_markup(&c->svg, "<g class=\"op\">");
+    for (size_t i = 0; i < MOST_BARS; i++) {
+        int64_t length = op->bars[i].end - op->bars[i].start;
+        if (op->has >> i & 1 && (i >= WAITING || length >= op->weight / 10))
+            tt_buf_printf(&times, "; %s %s", i == WAITING ? "waiting" : g->names[i], TT_TIME(length));
+    }
     tt_canvas_tooltip(c, "%s%s", op->name, tt_buf_view(&times).at);
     c->svg.failed |= times.failed;
     free(times.at);
+}
+
+static void draw_bars(tt_canvas *c, const tt_panel *p, const chart *g, const op_row *op, double middle, double height)
+{
+    bool is_speck = tt_panel_x(p, p->x.low + (double)op->weight) < TT_PANEL_LEFT + 1;
+    bool is_split = op->has >> HOST == 3; /* The host's bar lies above the device's, which may run at the same time. */
     for (size_t i = 0; i < MOST_BARS; i++) {
-        double x = tt_panel_x(p, (double)(op->bars[i].start - origin));
-        double width = tt_panel_x(p, (double)(op->bars[i].end - origin)) - x;
+        if (!(op->has >> i & 1))
+            continue;
+        double x = tt_panel_x(p, (double)(op->bars[i].start - g->origin));
+        double width = tt_panel_x(p, (double)(op->bars[i].end - g->origin)) - x;
         /* An op is always seen, but a phase too short for that must not paint over its neighbours. */
-        bool is_last = op->has >> i == 1 && tt_panel_x(p, p->x.low + (double)op->weight) < TT_PANEL_LEFT + 1;
-        if (!(op->has >> i & 1) || (i < HOST && width < 0.1 && !is_last))
-            continue;
-        double height = i == WAITING ? fmin(pitch / 3, 1.5) : fmax(fmin(pitch, ROW_HEIGHT) * 0.8, 1.5);
-        tt_buf_printf(&c->svg, "<rect x=\"%s\" y=\"%s\" width=\"%s\" height=\"%s\" fill=\"%s\"/>", TT_PX(x),
-                      TT_PX(middle - height / 2), TT_PX(i >= HOST || is_last ? fmax(width, 1) : width), TT_PX(height),
-                      tt_colours[colour_of(g, i)]);
+        width = i >= HOST || (is_speck && op->has >> i == 1) ? fmax(width, 1) : width;
+        double own = i == WAITING ? fmin(height / 3, 1) : fmax(is_split ? height / 2 : height, 1.5);
+        double top = !is_split || i < HOST ? middle - own / 2 : i == HOST ? middle - own : middle;
+        if (width >= 0.1)
+            tt_buf_printf(&c->svg, "<rect x=\"%s\" y=\"%s\" width=\"%s\" height=\"%s\" fill=\"%s\"/>", TT_PX(x),
+                          TT_PX(top), TT_PX(width), TT_PX(fmax(own, 0.2)), tt_colours[colour_of(g, i)]);
     }
-    tt_markup(&c->svg, "</g>\n");
 }
 
-static int heaviest_first(const void *a, const void *b)
+/* On the side that has more room, or where neither has enough, over the bars. */
+static void draw_label(tt_canvas *c, const tt_panel *p, const chart *g, const op_row *op, double middle)
 {
-    const op_row *x = a, *y = b;
-    return x->weight != y->weight ? TT_ORDER(y->weight, x->weight) : TT_ORDER(x->place, y->place);
+    double left = tt_panel_x(p, (double)(extent_of(op).start - g->origin)) - 5;
+    double right = tt_panel_x(p, (double)(extent_of(op).end - g->origin)) + 5;
+    double before = (left - TT_PANEL_LEFT) / TT_CHAR_WIDTH, after = (TT_CANVAS_WIDTH - right) / TT_CHAR_WIDTH;
+    double wanted = fmin((double)strlen(op->name), LONGEST_LABEL);
+    bool is_inside = fmax(before, after) < fmin(wanted, LONGEST_LABEL / 3.0);
+    bool goes_left = !is_inside && after < wanted && before > after;
+    tt_buf_printf(&c->svg, "<text class=\"label%s\" x=\"%s\" y=\"%s\"%s>", is_inside ? " over" : "",
+                  TT_PX(is_inside   ? (left + right) / 2
+                        : goes_left ? left
+                                    : right),
+                  TT_PX(middle + 4),
+                  is_inside   ? " text-anchor=\"middle\""
+                  : goes_left ? " text-anchor=\"end\""
+                              : "");
+    tt_markup_short(&c->svg, tt_cstr(op->name),
+                    (size_t)(is_inside ? wanted : fmin(wanted, goes_left ? before : after)));
+    tt_markup(&c->svg, "</text>");
 }
 
-/* Names the longest ops, on the side of the bars that has more room. It reorders the rows. */
-static void draw_labels(tt_canvas *c, const tt_panel *p, chart *g, int64_t origin)
+/* Gives their number. */
+static size_t choose_tall_rows(chart *g)
 {
-    double taken[MOST_LABELS];
-    size_t count = 0;
-    qsort(g->rows.at, g->rows.len, sizeof *g->rows.at, heaviest_first);
-    for (const op_row *op = g->rows.at; op < g->rows.at + TT_MIN(g->rows.len, MOST_LABELS); op++) {
-        double y = tt_panel_y(p, (double)op->place + 1), left = INFINITY, right = 0;
-        bool is_free = true;
-        for (size_t i = 0; i < count; i++)
-            is_free &= fabs(taken[i] - y) >= LABEL_HEIGHT;
-        for (const op_row *near = g->rows.at; is_free && near < TT_END(g->rows); near++) {
-            if (fabs(tt_panel_y(p, (double)near->place + 1) - y) > LABEL_HEIGHT / 2.0)
-                continue;
-            left = fmin(left, tt_panel_x(p, (double)(extent_of(near).start - origin)) - 6);
-            right = fmax(right, tt_panel_x(p, (double)(extent_of(near).end - origin)) + 6);
-        }
-        bool goes_left = left - TT_PANEL_LEFT > TT_CANVAS_WIDTH - right;
-        double room = (goes_left ? left - TT_PANEL_LEFT : TT_CANVAS_WIDTH - right) / (TT_CHAR_WIDTH - 0.5);
-        if (!is_free || room < fmin(12, (double)strlen(op->name)))
-            continue;
-        taken[count++] = y;
-        tt_buf_printf(&c->svg, "<text class=\"label\" x=\"%s\" y=\"%s\"%s>", TT_PX(goes_left ? left : right),
-                      TT_PX(y + 4), goes_left ? " text-anchor=\"end\"" : "");
-        tt_markup_short(&c->svg, tt_cstr(op->name), (size_t)fmin(room, LONGEST_LABEL));
-        tt_markup(&c->svg, "</text>\n");
+    size_t count = g->rows.len <= ALL_TALL ? g->rows.len : MOST_TALL;
+    for (size_t i = 0; i < count; i++) {
+        op_row *longest = NULL;
+        for (op_row *op = g->rows.at; op < TT_END(g->rows); op++)
+            longest = !op->is_tall && (!longest || op->weight > longest->weight) ? op : longest;
+        if (longest)
+            longest->is_tall = true;
+    }
+    return count;
+}
+
+static void draw_rows(tt_canvas *c, chart *g, tt_axis x)
+{
+    size_t tall = choose_tall_rows(g), thin = g->rows.len - tall;
+    double pitch = fmin(SHARED_HEIGHT / fmax((double)thin, 1), THIN_HEIGHT);
+    double needed = (double)tall * TALL_HEIGHT + (double)thin * pitch + 4;
+    tt_panel p = tt_canvas_panel(c, x, (tt_axis){0, 1, .label = "ops, in order of start", .is_bare = true},
+                                 fmax(needed, LEAST_HEIGHT));
+    double y = p.top + (p.height - needed) / 2;
+    for (const op_row *op = g->rows.at; op < TT_END(g->rows); op++) {
+        double height = op->is_tall ? TALL_HEIGHT : pitch;
+        tt_markup(&c->svg, "<g class=\"op\">");
+        describe(c, g, op);
+        draw_bars(c, &p, g, op, y + height / 2, 0.8 * height);
+        if (op->is_tall)
+            draw_label(c, &p, g, op, y + height / 2);
+        tt_markup(&c->svg, "</g>\n");
+        y += height;
     }
 }
 
@@ -193,23 +219,20 @@ static void draw(tt_figure *f, chart *g, const tt_plotted_step *step, bool is_to
     }
     if (g->stride > 1)
         snprintf(rows, sizeof rows, "; of every %" PRIu64 ", the longest is drawn", g->stride);
-    tt_canvas_heading(c, title, "%" PRIu64 " %sop%s%s%s", g->count, is_top_level ? "outermost " : "",
-                      tt_plural(g->count), about, rows);
+    tt_canvas_heading(c, title, "%" PRIu64 " %sop%s%s%s%s", g->count, is_top_level ? "outermost " : "",
+                      tt_plural(g->count), about, rows,
+                      g->rows.len > ALL_TALL ? ". The longest have taller rows." : "");
     static const size_t of_spans[] = {HOST, WAITING, DEVICE};
     for (size_t n = 0; n < MOST_BARS; n++) {
         size_t i = n < WAITING ? n : of_spans[n - WAITING];
         if (g->has >> i & 1)
             tt_canvas_key(c, i == WAITING ? TT_KEY_LINE : TT_KEY_AREA, colour_of(g, i), "%s", g->names[i]);
     }
-    int64_t origin = step ? step->start : f->trace->first_time;
+    int64_t origin = g->origin = step ? step->start : f->trace->first_time;
     tt_axis x = {step ? fmin((double)(g->first - origin), 0) : (double)(g->first - origin),
                  fmax((double)(g->last - origin), step ? (double)step->length : 0), TT_HINT_DURATION,
                  .label = step ? "time since the step began" : "time since the trace began"};
-    tt_axis y = {0.5, (double)g->count + 0.5, .label = "op, in order of start", .runs_down = true};
-    tt_panel p = tt_canvas_panel(c, x, y, fmin(fmax((double)g->count * ROW_HEIGHT, LEAST_HEIGHT), MOST_HEIGHT));
-    for (const op_row *op = g->rows.at; op < TT_END(g->rows); op++)
-        draw_row(c, &p, g, op, origin);
-    draw_labels(c, &p, g, origin);
+    draw_rows(c, g, x);
 }
 
 tt_status tt_draw_ops(tt_figure *f, tt_error *err)
