@@ -4,7 +4,7 @@
 
 #include "model/query.h"
 
-enum { MOST_OPS = 250000, LONGEST_LIST = 256 };
+enum { MOST_OPS = 100000, LONGEST_LIST = 256 };
 
 /* Of the chosen steps of `first`'s session from it on, up to `most`. False if --steps would not take them. */
 static bool list_steps(const tt_figure *f, const tt_plotted_step *first, uint64_t most, tt_buf *list)

@@ -233,7 +233,8 @@ static void assemble(const page *p, tt_buf *out)
     add_selection(out, &p->figure.select);
     tt_markup(out, "</p>\n<h2 id=\"section0\">Findings</h2>\n<ul class=\"findings\">\n");
     for (size_t i = 0; i < trace->notes.len; i++) {
-        tt_markup(out, "<li class=\"warning\">");
+        tt_markup(out,
+                  tt_str_starts(tt_cstr(trace->notes.at[i]), TT_STR("warning")) ? "<li class=\"warning\">" : "<li>");
         tt_markup_text(out, tt_cstr(trace->notes.at[i]));
         tt_markup(out, "</li>\n");
     }

@@ -17,8 +17,8 @@ enum { ROOT, PYTHON, SCOPE, OP, CALL, WORK };
 static const struct {
     const char *name;
     unsigned colour;
-} classes[] = {{"process", TT_GREY}, {"Python", TT_YELLOW},       {"module or scope", TT_GREEN},
-               {"op", TT_SKY},       {"runtime call", TT_PURPLE}, {"device work", TT_ORANGE}};
+} classes[] = {{"process", TT_GREY}, {"Python", TT_PURPLE},    {"module or scope", TT_GREEN},
+               {"op", TT_SKY},       {"runtime call", TT_RED}, {"device work", TT_ORANGE}};
 
 static size_t class_of(const tt_stack *stack)
 {

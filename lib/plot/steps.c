@@ -5,7 +5,7 @@
 #include "plot/figure.h"
 #include "profile/median.h"
 
-enum { HEIGHT = 300, MOST_DOTS = 300, LOG_ABOVE = 30 };
+enum { HEIGHT = 300, MOST_DOTS = 300, LOG_ABOVE = 30, OVERLAP = 3 };
 
 /* Red is for the outliers. Any further sessions share the last. */
 static const unsigned colours[] = {TT_BLUE, TT_ORANGE, TT_GREEN, TT_PURPLE, TT_SKY, TT_GREY};
@@ -78,8 +78,8 @@ static void draw_outliers(tt_figure *f, const tt_panel *p)
 {
     double taken[TT_PANEL_WIDTH] = {0};
     for (const tt_slow_step *slow = f->slow_steps.at; slow < TT_END(f->slow_steps); slow++) {
-        double y = tt_panel_y(p, (double)slow->length), *above = &taken[column_of(p, slow->number)];
-        if (y - *above < 2)
+        double y = tt_panel_y(p, (double)slow->length), *above = &taken[column_of(p, slow->number) / OVERLAP];
+        if (y - *above < OVERLAP)
             continue;
         *above = y;
         tt_str sess = tt_intern_get(&f->sessions, slow->sess);

@@ -1,0 +1,36 @@
+/* long_run STEPS OPS: writes logs.bin, in which each op takes a block and gives it back. The step a third of the way
+ * through sleeps for 30 ms, takes 64 MiB for an instant, and holds another 32 MiB until it has ended. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <tracetool/capture.h>
+
+enum { MIB = 1 << 20 };
+
+int main(int argc, char **argv)
+{
+    if (argc != 3 || tt_capture_start(NULL) != 0)
+        return 1;
+    long steps = strtol(argv[1], NULL, 10), ops = strtol(argv[2], NULL, 10);
+    tt_name pool = tt_define_allocator("pool", "cpu"), work = tt_define_name("work");
+    tt_mem_alloc(pool, MIB, MIB);
+    for (long step = 0; step < steps; step++) {
+        tt_iter_start(step, NULL);
+        for (long op = 0; op < ops; op++) {
+            tt_span span = tt_op_begin(work);
+            tt_mem_alloc(pool, UINT64_C(2) * MIB, (uint64_t)(1 + (step + op) % 8) * MIB);
+            tt_mem_free(pool, UINT64_C(2) * MIB);
+            tt_span_end(span);
+        }
+        if (step == steps / 3) {
+            usleep(30000);
+            tt_mem_alloc(pool, UINT64_C(16) * MIB, UINT64_C(32) * MIB);
+            tt_mem_alloc(pool, UINT64_C(48) * MIB, UINT64_C(64) * MIB);
+            tt_mem_free(pool, UINT64_C(48) * MIB);
+        }
+        tt_iter_end(step, NULL);
+        if (step == steps / 3)
+            tt_mem_free(pool, UINT64_C(16) * MIB);
+    }
+    return tt_capture_stop() != 0;
+}
