@@ -232,10 +232,10 @@ static void assemble(const page *p, tt_buf *out)
     tt_buf_printf(out, "</h1>\n<p class=\"note\">tracetool %s report", tt_version());
     add_selection(out, &p->figure.select);
     tt_markup(out, "</p>\n<h2 id=\"section0\">Findings</h2>\n<ul class=\"findings\">\n");
-    for (size_t i = 0; i < trace->notes.len; i++) {
-        tt_markup(out,
-                  tt_str_starts(tt_cstr(trace->notes.at[i]), TT_STR("warning")) ? "<li class=\"warning\">" : "<li>");
-        tt_markup_text(out, tt_cstr(trace->notes.at[i]));
+    const char *note;
+    for (size_t i = 0; (note = tt_trace_note(trace, i)); i++) {
+        tt_markup(out, tt_str_starts(tt_cstr(note), TT_STR("warning")) ? "<li class=\"warning\">" : "<li>");
+        tt_markup_text(out, tt_cstr(note));
         tt_markup(out, "</li>\n");
     }
     tt_buf_str(out, tt_buf_view(&p->findings));

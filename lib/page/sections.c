@@ -4,6 +4,8 @@
 #include <tracetool/memory.h>
 #include <tracetool/tips.h>
 
+#include "core/trace.h"
+
 static tt_status tips(tt_trace *trace, const tt_select *select, int variant, tt_table **out, tt_error *err)
 {
     (void)variant;
@@ -34,6 +36,8 @@ static tt_status gpu(tt_trace *trace, const tt_select *select, int variant, tt_t
 
 static tt_status memory(tt_trace *trace, const tt_select *select, int variant, tt_table **out, tt_error *err)
 {
+    if (variant == TT_MEMORY_OOM && !tt_trace_has(trace, TT_EV_REQUEST_FAILED)) /* It saves a pass. */
+        return tt_fail(err, TT_NOT_RECORDED, "the trace has no failed requests");
     tt_memory_opts opts = {sizeof opts, (tt_memory_table)variant, .for_people = true};
     return tt_memory(trace, select, &opts, out, err);
 }

@@ -4,7 +4,8 @@
 
 #include "memory/answer.h"
 
-enum { MOST_MOMENTS = 8192, COLUMNS = 1536, MOST_MARKS = 128 };
+/* Thinning keeps four moments a column. Among many devices, each gets a quarter of these. */
+enum { MOST_MOMENTS = 8192, COLUMNS = 1536, MANY_DEVICES = 16, MOST_MARKS = 128 };
 
 typedef struct {
     uint32_t series; /* Plus one. */
@@ -22,12 +23,12 @@ typedef struct {
 
 /* Keeps each column's lowest, highest and last moment. Columns are a power of two wide, so later ones hold whole
  * earlier ones. */
-static void thin(tt_level_series *s)
+static void thin(tt_level_series *s, int64_t columns)
 {
     tt_moment *all = s->moments.at;
     int64_t origin = all[0].time, carried[TT_LAYERS] = {0};
     unsigned shift = 0;
-    while ((all[s->moments.len - 1].time - origin) >> shift >= COLUMNS)
+    while ((all[s->moments.len - 1].time - origin) >> shift >= columns)
         shift++;
     size_t kept = 0;
     for (size_t first = 0, end = 0; first < s->moments.len; first = end) {
@@ -37,6 +38,10 @@ static void thin(tt_level_series *s)
             low = all[end].allocated < all[low].allocated ? end : low;
             high = all[end].allocated > all[high].allocated ? end : high;
             reserve = all[end].reserved > all[reserve].reserved ? end : reserve;
+        }
+        for (size_t i = first; i < end; i++) {
+            all[high].from = TT_MIN(all[high].from, all[i].from);
+            all[high].until = TT_MAX(all[high].until, all[i].until);
         }
         for (size_t i = first; i < end; i++) {
             for (size_t layer = 0; layer < TT_LAYERS; layer++)
@@ -87,7 +92,7 @@ static void add_moment(tt_memory_answer *a, uint32_t index, int64_t time)
     int64_t allocated = TT_MAX(tt_account_level(account, TT_Q_ALLOCATED_BYTES), 0);
     int64_t reserved = knows_reserve ? TT_MAX(tt_account_level(account, TT_Q_RESERVED_BYTES), 0) : 0;
     tt_moment *next = &s->next;
-    next->time = s->count++ ? TT_MAX(time, next->time) : time;
+    next->from = next->until = next->time = s->count++ ? TT_MAX(time, next->time) : time;
     next->allocated = tt_plus(next->allocated, allocated - state->allocated);
     next->reserved = tt_plus(next->reserved, reserved - state->reserved);
     next->born = a->owners.born;
@@ -97,8 +102,9 @@ static void add_moment(tt_memory_answer *a, uint32_t index, int64_t time)
     state->allocated = allocated;
     state->reserved = reserved;
     s->peak = TT_MAX(s->peak, next->allocated);
-    if (s->moments.len == MOST_MOMENTS)
-        thin(s);
+    unsigned fewer = g->levels->series.len > MANY_DEVICES ? 4 : 1;
+    if (s->moments.len >= MOST_MOMENTS / fewer)
+        thin(s, COLUMNS / fewer);
     a->failed |= !TT_PUSH(s->moments, *next);
     memset(next->change, 0, sizeof next->change);
 }

@@ -12,6 +12,7 @@ typedef struct {
     int64_t time, allocated, reserved; /* The last is 0 if it is not known. */
     uint64_t born;                     /* Blocks so far. */
     int64_t change[TT_LAYERS];         /* Since the moment before. */
+    int64_t from, until;               /* It stands for the moments in this time, none of which was higher. */
     bool is_pause;                     /* The selection leaves out what follows. */
 } tt_moment;
 

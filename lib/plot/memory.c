@@ -69,9 +69,8 @@ static void fill_columns(picture *p, size_t panel)
         now.high = (double)m->allocated;
         if (p->by_kind)
             now.layers[TT_KIND_EARLIER] = fmax(now.high - listed, 0);
-        size_t from = column_of(p, m->time);
-        size_t to = m->is_pause ? from : column_of(p, m + 1 < TT_END(s->moments) ? m[1].time : p->last);
-        for (column *at = columns + from; at <= columns + to; at++) {
+        size_t to = column_of(p, m->is_pause ? m->time : m + 1 < TT_END(s->moments) ? m[1].time : p->last);
+        for (column *at = columns + column_of(p, m->from); at <= columns + TT_MAX(to, column_of(p, m->until)); at++) {
             if (now.high > at->high)
                 memcpy(at->layers, now.layers, sizeof now.layers);
             at->high = fmax(at->high, now.high);

@@ -83,7 +83,8 @@ static void draw_outliers(tt_figure *f, const tt_panel *p)
             continue;
         *above = y;
         tt_str sess = tt_intern_get(&f->sessions, slow->sess);
-        begin_dot(&f->canvas, p, "outlier", slow->number, slow->length, 4.5, TT_RED);
+        begin_dot(&f->canvas, p, "outlier", slow->number, slow->length, f->slow_steps.len > MOST_DOTS ? 2 : 4.5,
+                  TT_RED);
         tt_canvas_tooltip(&f->canvas, "step %" PRId64 "%s%s: %s where %s is usual; %s more in %s", slow->number,
                           sess.len ? " of " : "", sess.at, TT_TIME(slow->length), TT_TIME(slow->median),
                           TT_TIME(slow->excess), tt_intern_get(&f->causes, slow->cause).at);

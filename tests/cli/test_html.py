@@ -223,7 +223,7 @@ def test_what_a_notebook_shows_takes_its_colours_and_leaves_it_alone(browser):
     program = "import tracetool; t = tracetool.load('t.json'); t.report('r.html'); "
     program += "print(t.summary()._repr_html_(), t.plot('steps')._repr_svg_())"
     training()
-    settings = {"PYTHONPATH": str(PACKAGE.parent), "PYTHONUTF8": "1"}
+    settings = {"PYTHONPATH": str(PACKAGE), "PYTHONUTF8": "1"}
     shown = subprocess.run([PYTHON, "-c", program], env=settings, check=True, capture_output=True).stdout.decode()
     assert Path("r.html").read_bytes() == run("report", "t.json", "--format", "html").stdout
     assert "script" not in Page(shown).tags
