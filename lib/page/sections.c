@@ -57,7 +57,7 @@ const tt_page_part tt_page_parts[] = {
     {NULL, "Step time", "plot steps", .variant = TT_PLOT_STEPS},
 
     {"Ops", "By type", "summary", summary, TT_BY_CLASS, TT_TIMED_STEPS,
-     "name,percent,gpu_ns,self_ns,total_ns,per_call_ns,p95_ns,calls,impl,gflops_per_s",
+     "name,percent,gpu_ns,self_ns,total_ns,per_call_ns,calls,impl,gflops_per_s",
      .finding = "The largest share of the time, {percent}, goes to {name}."},
     {NULL, "By module", "summary --by module", summary, TT_BY_MODULE, TT_TIMED_STEPS,
      .columns = "name,percent,gpu_ns,total_gpu_ns,self_ns,total_ns,per_call_ns,calls,gflops_per_s"},
@@ -69,7 +69,7 @@ const tt_page_part tt_page_parts[] = {
 
     {"GPU", "Devices", "gpu", gpu, TT_GPU_TIME,
      .columns = "sess,device,span_ns,idle_ns,compute_ns,memory_ns,comm_ns,exposed_comm_ns,overlap_percent",
-     .finding = "{device} is idle for {idle_ns} of {span_ns}."},
+     .finding = "{device} of {sess} is idle for {idle_ns} of {span_ns}."},
     {NULL, "Kernels", "gpu --kernels", gpu, TT_GPU_KERNELS,
      .columns = "name,kind,percent,total_ns,calls,per_call_ns,max_ns"},
 
