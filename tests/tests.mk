@@ -29,7 +29,7 @@ test: programs $(TORCH_READY)
 
 # The same, and then under the sanitizers. TSan is slow, so it is spared the tables that add no thread to those of
 # reading and writing, and the tests that run thousands of cases.
-ONE_THREAD := time tips gpu_tables memory snapshot schedule
+ONE_THREAD := time tips gpu_tables memory snapshot schedule plot html
 check:
 	$(MAKE) test
 	$(MAKE) test BUILD=$(BUILD)/address SANITIZE=address,undefined CFLAGS='-O1 -g'

@@ -61,8 +61,8 @@ bool tt_figure_see_outlier(void *figure, const tt_table *table, size_t row)
                          .excess = tt_cell_int(table, EXCESS, row),
                          .sess = tt_intern(&f->sessions, tt_cell_text(table, SESS, row)),
                          .cause = tt_intern(&f->causes, tt_cell_text(table, NAME, row))};
-    const tt_slow_step *last = f->slow_steps.len ? TT_END(f->slow_steps) - 1 : NULL;
-    if (last && last->sess == slow.sess && last->number == slow.number) /* A lesser cause. */
-        return true;
+    size_t last = f->slow_steps.len - 1;
+    if (f->slow_steps.len && f->slow_steps.at[last].sess == slow.sess && f->slow_steps.at[last].number == slow.number)
+        return true; /* A lesser cause. */
     return slow.sess != TT_NONE && slow.cause != TT_NONE && TT_PUSH(f->slow_steps, slow);
 }
