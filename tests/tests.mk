@@ -9,7 +9,7 @@ $(BUILD)/tests/programs/%: $(BUILD)/obj/tests/programs/%.o $(CAPTURE).a
 
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(TOOLKIT).a
 	@mkdir -p $(@D)
-	$(CC) $(LINK) $^ $(TOOLKIT_LIBS) -lcmocka -lcsv -o $@
+	$(CC) $(LINK) $^ $(TOOLKIT_LIBS) -lcmocka -o $@
 
 .PHONY: programs test check lint lint-format lint-warnings lint-tidy lint-python bench
 # Debian's own, which has the python3-* packages.

@@ -218,7 +218,8 @@ static uint32_t phase_key(tt_grouper *g, const tt_event *event)
     unsigned phase = tt_grouper_traits(g, event->site, event->kind)->phase;
     const tt_trace *trace = g->profile->query->trace;
     const tt_source *source = trace->sources.at[trace->names.tracks.at[event->track].process];
-    if (!phase && strcmp(source->profile.origin, "kineto") == 0) {
+    bool has_nvtx_ops = strcmp(source->profile.origin, "nsys") == 0 && source->kinds & TT_KIND_BIT(TT_EV_OP);
+    if (!phase && (has_nvtx_ops || strcmp(source->profile.origin, "kineto") == 0)) {
         phase = innermost(g, event->track).phase;
         const tt_progress_in_step *session = session_of(g, event->track);
         /* An old engine adds up gradients between its nodes, on its own thread. */

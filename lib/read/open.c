@@ -17,8 +17,7 @@ static tt_status refuse_binary(const char *name, tt_str head, tt_error *err)
         tt_str magic;
         const char *what;
     } known[] = {
-        {TT_STR("SQLite format 3"), "an SQLite database"},
-        {TT_STR("PK\3\4"), "a zip archive; unpack it first"},
+        {TT_STR("PK\3\4"), "a zip archive; unpack it first, or save a workbook as CSV"},
         {TT_STR("\3757zXZ"), "compressed with xz; unpack it first"},
         {TT_STR("PAR1"), "a Parquet file"},
         {TT_STR("\211TTL"), "a tracetool log whose line endings were changed; copy it again in binary mode"},
@@ -26,8 +25,7 @@ static tt_status refuse_binary(const char *name, tt_str head, tt_error *err)
     const char *what = "binary data of an unknown kind";
     for (size_t i = 0; i < TT_COUNT(known); i++)
         what = tt_str_starts(head, known[i].magic) ? known[i].what : what;
-    return tt_fail(err, TT_NOT_A_TRACE,
-                   "%s: byte 0: not a tracetool log, Chrome trace JSON, memory snapshot or executor text: it is %s",
+    return tt_fail(err, TT_NOT_A_TRACE, "%s: byte 0: not a tracetool log, nor a trace that tracetool reads: it is %s",
                    name, what);
 }
 
@@ -42,6 +40,13 @@ static tt_status read_input(tt_trace *trace, tt_input *input, bool in_folder, tt
                                         : "it is empty; did the program that writes it run?");
     if (tt_is_log(head))
         return tt_read_log(trace, input, err);
+    if (tt_is_sqlite(head))
+        return tt_read_nsys(trace, input, err);
+    if (tt_str_starts(head, TT_STR("NVIDIA Tegra Profiler Report")))
+        return tt_fail(err, TT_NOT_A_TRACE,
+                       "%s: this is a report of Nsight Systems; read the file that 'nsys export --type sqlite "
+                       "REPORT.nsys-rep' makes of it",
+                       name);
     if (tt_is_pickle(head))
         return tt_read_snapshot(trace, input, err);
     if (tt_is_chrome(head)) {

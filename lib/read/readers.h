@@ -15,6 +15,9 @@ tt_status tt_read_chrome(tt_trace *trace, tt_input *input, tt_error *err);
 tt_status tt_is_graph_file(tt_input *input, bool *is_graph, tt_error *err);
 tt_status tt_read_graph_file(tt_trace *trace, tt_input *input, bool in_folder, tt_error *err);
 
+bool tt_is_sqlite(tt_str head);
+tt_status tt_read_nsys(tt_trace *trace, tt_input *input, tt_error *err);
+
 /* For any pickle. */
 tt_status tt_read_snapshot(tt_trace *trace, tt_input *input, tt_error *err);
 
