@@ -8,8 +8,8 @@
 #include <stdio.h>
 
 #include "core/calendar.h"
-#include "read/chrome_event.h"
 #include "read/chunks.h"
+#include "read/dialect.h"
 #include "read/readers.h"
 
 #define BYTE_ORDER_MARK TT_STR("\xef\xbb\xbf")
@@ -25,6 +25,7 @@ typedef struct {
     tt_chrome_counts counts;
     tt_map op_groups;
     int64_t rank;
+    const tt_chrome_dialect *dialect;
 } document;
 
 typedef struct {
@@ -85,7 +86,9 @@ static void parse_on_a_guess(void *state, tt_chunk *chunk)
 {
     worker *w = state;
     tt_json json = {.end = chunk->at + chunk->len};
-    w->parsed = chunk->offset ? (size_t)(parse_events(w, &json, chunk->at) - chunk->at) : 0;
+    if (w->doc->dialect) /* It must see each event once, in order, so all is left to the commit. */
+        forget_events(&w->parser);
+    w->parsed = chunk->offset && !w->doc->dialect ? (size_t)(parse_events(w, &json, chunk->at) - chunk->at) : 0;
 }
 
 /* `text`, at `offset` in the input, is what the events were parsed from. */
@@ -299,10 +302,11 @@ static tt_status name_sessions(document *doc, bool from_kineto, tt_error *err)
     snprintf(rank, sizeof rank, "%" PRId64, doc->rank);
     for (size_t i = source->first_track; i < trace->names.tracks.len; i++) {
         uint32_t group = trace->names.tracks.at[i].group;
-        if (from_kineto && first.kind && tt_map_get(&doc->op_groups, group, 0) == TT_NONE)
+        if ((from_kineto || doc->dialect) && first.kind && tt_map_get(&doc->op_groups, group, 0) == TT_NONE)
             group = trace->names.tracks.at[first.track].group;
-        uint32_t sess = doc->rank >= 0 ? add_sess(trace, "rank", tt_cstr(rank))
-                                       : add_sess(trace, "pid", tt_trace_string(trace, group));
+        uint32_t sess = doc->dialect && !doc->dialect->has_real_pids ? add_sess(trace, doc->dialect->format, TT_STR(""))
+                        : doc->rank >= 0                             ? add_sess(trace, "rank", tt_cstr(rank))
+                                         : add_sess(trace, "pid", tt_trace_string(trace, group));
         TT_NEED(sess != TT_NONE, err);
         trace->names.tracks.at[i].sess = sess;
     }
@@ -323,30 +327,56 @@ static tt_status finish(document *doc, bool input_was_cut, tt_error *err)
     tt_tally(source, TT_TALLY_CUT, doc->place != AT_END || input_was_cut, "%s, byte %" PRIu64, doc->path,
              doc->pending_offset);
     /* Outside PyTorch's traces, categories mean nothing to us, and every span is an op. */
-    bool from_kineto = doc->has_schema || source->kinds & (TT_KIND_BIT(TT_EV_OP) | TT_KIND_BIT(TT_EV_CALL));
-    parsed->others_are_ops = !doc->has_schema && !(source->kinds & TT_KIND_BIT(TT_EV_OP));
-    if (parsed->others_are_ops && source->kinds & TT_KIND_BIT(TT_EV_OTHER))
-        source->kinds ^= TT_KIND_BIT(TT_EV_OTHER) | TT_KIND_BIT(TT_EV_OP);
+    bool from_kineto =
+        !doc->dialect && (doc->has_schema || source->kinds & (TT_KIND_BIT(TT_EV_OP) | TT_KIND_BIT(TT_EV_CALL)));
+    if (!doc->dialect && !doc->has_schema && !(source->kinds & TT_KIND_BIT(TT_EV_OP)))
+        parsed->others_become = TT_EV_OP;
+    if (parsed->others_become && source->kinds & TT_KIND_BIT(TT_EV_OTHER))
+        source->kinds = (source->kinds ^ TT_KIND_BIT(TT_EV_OTHER)) | TT_KIND_BIT(parsed->others_become);
     if (source->kinds & TT_KIND_BIT(TT_EV_ITER_START))
         source->kinds |= TT_KIND_BIT(TT_EV_ITER_END);
     judge_starts_at_zero(doc, from_kineto);
     source->profile.nanoseconds = c->has_fractions || parsed->time_base % 1000;
     source->profile.is_process = true;
     TT_TRY(name_sessions(doc, from_kineto, err));
-    return tt_parsed_finish(parsed, from_kineto ? "kineto" : "chrome", err);
+    return tt_parsed_finish(parsed, doc->dialect ? doc->dialect->format : from_kineto ? "kineto" : "chrome", err);
+}
+
+static tt_status finish_dialect(worker *w, tt_error *err)
+{
+    forget_events(&w->parser);
+    w->doc->dialect->finish(w->parser.dialect_state, &w->parser);
+    TT_NEED(tt_sorter_sort_run(w->doc->source->sorter, &w->parser.gathered.run), err);
+    return keep_events(w, "", w->doc->pending_offset, err);
 }
 
 tt_status tt_read_chrome(tt_trace *trace, tt_input *input, tt_error *err)
 {
     document doc = {.path = input->file->name, .counts = TT_CHROME_NO_COUNTS, .rank = -1};
+    tt_str head;
+    TT_TRY(tt_input_peek(input, TT_PEEK_SIZE, &head, err));
+    doc.dialect = tt_dialect_of((tt_str){head.at, TT_MIN(head.len, TT_PEEK_SIZE)});
     TT_TRY(tt_parsed_new(trace, doc.path, true, &doc.source, err));
     size_t count = tt_pool_threads(trace->pool);
     worker *workers = calloc(count, sizeof *workers);
-    TT_NEED(workers, err);
+    void *state = workers && doc.dialect ? calloc(1, doc.dialect->state_size) : NULL;
+    if (!workers || (doc.dialect && !state)) {
+        free(workers);
+        return tt_no_memory(err);
+    }
     for (size_t i = 0; i < count; i++)
-        workers[i] = (worker){.doc = &doc, .parser = {.namer.source = doc.source, .op_groups = &doc.op_groups}};
+        workers[i] = (worker){.doc = &doc,
+                              .parser = {.namer.source = doc.source,
+                                         .op_groups = &doc.op_groups,
+                                         .dialect = doc.dialect,
+                                         .dialect_state = state}};
     tt_chunk_parser parser = {cut_between_events, parse_on_a_guess, commit, workers, sizeof *workers};
     tt_status status = tt_parse_chunks(trace, input, &parser, err);
+    if (state) {
+        status = status == TT_OK ? finish_dialect(workers, err) : status;
+        doc.dialect->release(state);
+        free(state);
+    }
     for (size_t i = 0; i < count; i++)
         tt_chrome_parser_free(&workers[i].parser);
     free(workers);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "core/calendar.h"
+#include "read/dialect.h"
 
 #define IS(text, literal) ((text).len == sizeof(literal) - 1 && memcmp((text).at, literal, sizeof(literal) - 1) == 0)
 
@@ -37,15 +38,27 @@ static const struct {
     {"overhead", TT_EV_PROFILER},
 };
 
-static uint8_t span_kind(tt_str category)
+uint8_t tt_chrome_span_kind(tt_str category)
 {
     for (size_t i = 0; i < TT_COUNT(categories); i++)
-        if (tt_str_equal(tt_json_bare(category), tt_cstr(categories[i].category)))
+        if (tt_str_equal(category, tt_cstr(categories[i].category)))
             return categories[i].kind;
     return TT_EV_OTHER;
 }
 
-static void count(tt_chrome_parser *p, tt_tally_kind kind)
+const char *tt_chrome_category(unsigned kind)
+{
+    if (kind == TT_EV_PROFILER)
+        return "overhead";
+    if (kind == TT_EV_DEVICE_NOTE)
+        return "gpu_user_annotation";
+    return kind == TT_EV_KERNEL ? "kernel"
+           : kind == TT_EV_COPY ? "gpu_memcpy"
+           : kind == TT_EV_FILL ? "gpu_memset"
+                                : NULL;
+}
+
+void tt_chrome_count(tt_chrome_parser *p, tt_tally_kind kind)
 {
     if (!p->counts.tallies[kind]++)
         p->counts.first[kind] = p->start;
@@ -123,10 +136,9 @@ static uint32_t device_of(tt_chrome_parser *p, const tt_str *f, unsigned kind)
     return tt_namer_string(&p->namer, tt_cstr(name));
 }
 
-static bool is_profiler_mark(const tt_str *f)
+bool tt_is_profiler_mark(tt_str name, tt_str category)
 {
-    tt_str name = tt_json_bare(f[TT_F_NAME]);
-    return !f[TT_F_CAT].len && (tt_str_starts(name, TT_STR("Iteration Start: ")) || IS(name, "Record Window End"));
+    return !category.len && (tt_str_starts(name, TT_STR("Iteration Start: ")) || IS(name, "Record Window End"));
 }
 
 /* Returns the kind above the site. */
@@ -134,8 +146,8 @@ static uint64_t describe(tt_chrome_parser *p, const tt_str *f, unsigned kind)
 {
     tt_namer *namer = &p->namer;
     if (kind == TT_EV_OTHER)
-        kind = span_kind(f[TT_F_CAT]);
-    else if (kind == TT_EV_MARK && is_profiler_mark(f))
+        kind = tt_chrome_span_kind(tt_json_bare(f[TT_F_CAT]));
+    else if (kind == TT_EV_MARK && tt_is_profiler_mark(tt_json_bare(f[TT_F_NAME]), f[TT_F_CAT]))
         kind = TT_EV_PROFILER_MARK;
     tt_site site = {.category = tt_namer_json_text(namer, f[TT_F_CAT]), .device = device_of(p, f, kind)};
     site.name = kind == TT_EV_ALLOC ? site.device : tt_namer_json_text(namer, f[TT_F_NAME]);
@@ -189,7 +201,7 @@ static bool take_step_mark(const tt_str *f, tt_event *event)
 {
     const tt_str prefix = TT_STR("\"ProfilerStep#");
     int64_t step;
-    if (!tt_str_starts(f[TT_F_NAME], prefix) || span_kind(f[TT_F_CAT]) == TT_EV_DEVICE_NOTE ||
+    if (!tt_str_starts(f[TT_F_NAME], prefix) || tt_chrome_span_kind(tt_json_bare(f[TT_F_CAT])) == TT_EV_DEVICE_NOTE ||
         !tt_json_integer((tt_str){f[TT_F_NAME].at + prefix.len, f[TT_F_NAME].len - prefix.len - 1}, &step))
         return false;
     event->kind = TT_EV_ITER_START;
@@ -230,7 +242,7 @@ static void take_counters(tt_chrome_parser *p, const tt_str *f, tt_event event)
             bool is_number = json_is_number(parsed);
             json_decref(parsed);
             if (!is_number) {
-                count(p, TT_TALLY_MALFORMED);
+                tt_chrome_count(p, TT_TALLY_MALFORMED);
                 continue;
             }
             memcpy(&value, &real, sizeof value);
@@ -255,8 +267,10 @@ static void take_counters(tt_chrome_parser *p, const tt_str *f, tt_event event)
 
 static void take_metadata(tt_chrome_parser *p, const tt_str *f)
 {
+    if (p->dialect)
+        p->dialect->take(p->dialect_state, p, 'M', (tt_event){.track = track_of(p, f)});
     if (!IS(f[TT_F_NAME], "\"thread_name\"") || p->scanner.args.len != 1) {
-        count(p, TT_TALLY_IGNORED);
+        tt_chrome_count(p, TT_TALLY_IGNORED);
         return;
     }
     tt_namer *namer = &p->namer;
@@ -320,7 +334,8 @@ static void take_event(tt_chrome_parser *p, const tt_str *f)
 {
     int phase = (uint8_t)(f[TT_F_PH].len == 3 && tt_json_is_string(f[TT_F_PH]) ? f[TT_F_PH].at[1] : '?');
     p->counts.with_phase += f[TT_F_PH].len > 0;
-    switch (phase) {
+    bool is_object = phase == 'N' || phase == 'O' || phase == 'D';
+    switch (is_object && p->dialect ? 'X' : phase) {
     case 'X':
     case 'B':
     case 'E':
@@ -338,16 +353,24 @@ static void take_event(tt_chrome_parser *p, const tt_str *f)
     case 's': /* Flows repeat what correlation and sequence numbers say. */
     case 't':
     case 'f':
-        count(p, TT_TALLY_IGNORED);
+        tt_chrome_count(p, TT_TALLY_IGNORED);
         return;
     default:
-        count(p, phase == '?' ? TT_TALLY_MALFORMED : TT_TALLY_UNKNOWN);
+        tt_chrome_count(p, phase == '?' ? TT_TALLY_MALFORMED : TT_TALLY_UNKNOWN);
         return;
     }
     tt_event event = {.track = track_of(p, f)};
     if (!take_times(p, f, phase == 'X', &event)) {
-        count(p, TT_TALLY_BAD_TIME);
+        tt_chrome_count(p, TT_TALLY_BAD_TIME);
         return;
+    }
+    if (TT_UNLIKELY(p->dialect) && (phase == 'X' || is_object)) {
+        if (p->dialect->take(p->dialect_state, p, phase, event))
+            return;
+        if (is_object) {
+            tt_chrome_count(p, TT_TALLY_UNKNOWN);
+            return;
+        }
     }
     if (phase == 'C') {
         take_counters(p, f, event);
@@ -376,7 +399,7 @@ static const char *read_event(tt_chrome_parser *p, tt_json *json, const char *at
     p->start = at;
     p->counts.objects++;
     if (json->bare_quotes)
-        count(p, TT_TALLY_REPAIRED);
+        tt_chrome_count(p, TT_TALLY_REPAIRED);
     take_event(p, p->scanner.fields);
     return after;
 }

@@ -29,11 +29,21 @@ typedef struct {
     tt_buf last_ids;   /* The last event's pid and tid, which the next one usually shares. */
     size_t last_pid_len;
     uint32_t last_track;
+    const struct tt_chrome_dialect *dialect; /* May be NULL. */
+    void *dialect_state;
 } tt_chrome_parser;
 
 /* Reads events, and the commas between them, for as long as there are whole ones. Returns where it stopped: at
  * something that is no object, or at an object that `json` then has the failure for. */
 const char *tt_chrome_events(tt_chrome_parser *parser, tt_json *json, const char *at);
 void tt_chrome_parser_free(tt_chrome_parser *parser);
+/* Counts the event in hand. */
+void tt_chrome_count(tt_chrome_parser *p, tt_tally_kind kind);
+
+/* What PyTorch's profiler means by a span's category; TT_EV_OTHER if nothing. */
+uint8_t tt_chrome_span_kind(tt_str category);
+/* The reverse, for the kinds that `events` tells apart only by their categories; NULL for others. */
+const char *tt_chrome_category(unsigned kind);
+bool tt_is_profiler_mark(tt_str name, tt_str category);
 
 #endif

@@ -193,8 +193,8 @@ static bool expand(expander *x, tt_event event, tt_event_vec *out)
     if (TT_UNLIKELY(event.time == 0) && has_length && source->zero_is_lost[!is_brief])
         return true;
     event.time += source->time_base;
-    if (event.kind == TT_EV_OTHER && source->others_are_ops)
-        event.kind = TT_EV_OP;
+    if (event.kind == TT_EV_OTHER && source->others_become)
+        event.kind = source->others_become;
     if (!advance_to(x, event.time, out))
         return false;
     if (is_brief && event.kind != TT_EV_ITER_START)

@@ -20,8 +20,8 @@ typedef struct {
     bool has_spans;
     /* What is known only once the whole input has been read: */
     int64_t time_base;
-    bool others_are_ops;
-    bool zero_is_lost[2]; /* Leave out spans that start at 0: those with no length, and those with one. */
+    uint8_t others_become; /* The kind that TT_EV_OTHER stands for, or 0. */
+    bool zero_is_lost[2];  /* Leave out spans that start at 0: those with no length, and those with one. */
 } tt_parsed;
 
 /* Without `has_spans`, events are taken as they are, and keep their order among equal times. */
