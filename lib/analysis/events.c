@@ -1,5 +1,6 @@
 /* Every event, in long form. */
 #include "core/attribute.h"
+#include "core/event_words.h"
 #include "format/json_text.h"
 #include "model/origin.h"
 #include "model/query.h"
@@ -18,65 +19,14 @@ static const tt_column columns[] = {
 };
 
 typedef struct {
-    const char *start, *end;     /* What the event, or its end, is called. NULL: it has a name of its own. */
-    const char *args[TT_VALUES]; /* The values that go into `args`. */
-} kind_words;
-
-#define SPAN_ARGS                                                   \
-    {                                                               \
-        "external_id", "correlation", "sequence", "sequence_thread" \
-    }
-#define BLOCK_ARGS                                      \
-    {                                                   \
-        NULL, NULL, "total_allocated", "total_reserved" \
-    }
-
-static const kind_words words[TT_EV_KINDS] = {
-    [TT_EV_PHASE] = {NULL, NULL, {"failed"}},
-    [TT_EV_ITER_START] = {"start_iter", NULL, {"main", "chunks"}},
-    [TT_EV_ITER_END] = {"end_iter", NULL, {"main", "chunks"}},
-    [TT_EV_ALLOC] = {"alloc", NULL, BLOCK_ARGS},
-    [TT_EV_FREE] = {"dealloc", NULL, BLOCK_ARGS},
-    [TT_EV_REQUEST_FAILED] = {"request_failed", NULL, {NULL, "chunks", "total_allocated", "total_reserved"}},
-    [TT_EV_ITER_CHUNK] = {"chunk", NULL, {NULL, NULL, "in_use", "segment"}},
-    [TT_EV_FAILED_CHUNK] = {"chunk", NULL, {NULL, NULL, "in_use", "segment"}},
-    [TT_EV_COUNTER] = {"counter", NULL, {"integer"}},
-    [TT_EV_MARK] = {NULL, NULL, {NULL, "chunks"}},
-    [TT_EV_LOST] = {"lost", NULL, {NULL}},
-    [TT_EV_INPUT] = {"input", NULL, {NULL, "tensor"}},
-    [TT_EV_OUTPUT] = {"output", NULL, {NULL, "tensor"}},
-    [TT_EV_SAMPLE] = {"sample", NULL, {NULL}},
-    [TT_EV_SEGMENT_ALLOC] = {"segment_alloc", NULL, {NULL}},
-    [TT_EV_SEGMENT_FREE] = {"segment_free", NULL, {NULL}},
-    [TT_EV_REUSABLE] = {"reusable", NULL, {NULL}},
-    [TT_EV_LINE] = {"line", NULL, {"resumed"}},
-    [TT_EV_WEIGHT] = {"weight", NULL, {NULL}},
-    [TT_EV_OP] = {"cpu_start", "cpu_end", SPAN_ARGS},
-    [TT_EV_SCOPE] = {"scope_start", "scope_end", SPAN_ARGS},
-    [TT_EV_FRAME] = {"frame_start", "frame_end", SPAN_ARGS},
-    [TT_EV_CALL] = {"call_start", "call_end", SPAN_ARGS},
-    [TT_EV_KERNEL] = {"gpu_start", "gpu_end", SPAN_ARGS},
-    [TT_EV_COPY] = {"gpu_start", "gpu_end", SPAN_ARGS},
-    [TT_EV_FILL] = {"gpu_start", "gpu_end", SPAN_ARGS},
-    [TT_EV_OTHER] = {"span_start", "span_end", SPAN_ARGS},
-    [TT_EV_MODULE] = {"module_start", "module_end", SPAN_ARGS},
-    [TT_EV_COLLECTION] = {"gc_start", "gc_end", SPAN_ARGS},
-};
-
-typedef struct {
     tt_query query;
     tt_origins *origins;
     tt_buf text;
 } events;
 
-static const kind_words *words_for(unsigned kind)
-{
-    return &words[kind > TT_EV_END && !words[kind].start ? TT_EV_OTHER : kind];
-}
-
 static tt_str event_name(const tt_query *q, const tt_event *event, unsigned kind, const tt_site *site)
 {
-    const kind_words *said = words_for(kind);
+    const tt_event_words *said = tt_words_for(kind);
     if (said->start)
         return tt_cstr(event->kind == TT_EV_END ? said->end : said->start);
     return tt_trace_string(q->trace, kind == TT_EV_PHASE ? q->trace->names.phases.at[event->phase].name : site->name);
@@ -94,7 +44,7 @@ static void put_args(events *e, tt_table *table, const tt_event *event, const tt
         tt_buf_str(json, tt_trace_string(trace, tt_site_attrs(site)[i].json));
     }
     for (unsigned slot = 0; slot < TT_VALUES; slot++) {
-        const char *key = words_for(event->kind)->args[slot];
+        const char *key = tt_words_for(event->kind)->args[slot];
         if (!key || !tt_has_value(event, slot))
             continue;
         tt_buf_byte(json, json->len ? ',' : '{');

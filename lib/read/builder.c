@@ -57,8 +57,6 @@ tt_status tt_builder_finish(tt_builder *builder, const char *format, tt_profile 
             source->kinds |= TT_KIND_BIT(TT_EV_ITER_END);
         source->profile = profile;
         TT_TRY(tt_parsed_finish(part->source, format, err));
-        if (profile.origin[0])
-            source->profile = profile;
     }
     return TT_OK;
 }

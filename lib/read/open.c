@@ -54,6 +54,8 @@ static tt_status read_input(tt_trace *trace, tt_input *input, bool in_folder, tt
         TT_TRY(tt_is_graph_file(input, &is_graph, err));
         return is_graph ? tt_read_graph_file(trace, input, in_folder, err) : tt_read_chrome(trace, input, err);
     }
+    if (!memchr(head.at, 0, head.len) && tt_is_event_csv(head))
+        return tt_read_event_csv(trace, input, err);
     if (memchr(head.at, 0, head.len) && !tt_is_executor_text(head))
         return refuse_binary(name, head, err);
     return tt_read_executor_text(trace, name, &input, 1, in_folder, err);

@@ -74,7 +74,8 @@ static tt_status read_points(tt_stream *stream, tt_event_vec *out, tt_error *err
         TT_TRY(tt_cursor_next(x->cursor, &record, err));
         if (!record)
             break;
-        unpack(record, &out->at[out->len++]);
+        unpack(record, &out->at[out->len]);
+        out->at[out->len++].has &= TT_HAS_VALUES | TT_HAS_STEP;
     }
     return TT_OK;
 }

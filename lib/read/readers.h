@@ -18,6 +18,9 @@ tt_status tt_read_graph_file(tt_trace *trace, tt_input *input, bool in_folder, t
 bool tt_is_sqlite(tt_str head);
 tt_status tt_read_nsys(tt_trace *trace, tt_input *input, tt_error *err);
 
+bool tt_is_event_csv(tt_str head);
+tt_status tt_read_event_csv(tt_trace *trace, tt_input *input, tt_error *err);
+
 /* For any pickle. */
 tt_status tt_read_snapshot(tt_trace *trace, tt_input *input, tt_error *err);
 

@@ -201,7 +201,7 @@ static tt_status commit(void *state, const tt_chunk *chunk, tt_error *err)
 }
 
 /* A dialect's phases become columns only if the text has ops in that dialect. */
-static bool declare_phases(tt_names *names, bool salus_columns, bool tf_columns, uint16_t ids[TT_TEXT_PHASES])
+bool tt_declare_text_phases(tt_names *names, bool salus_columns, bool tf_columns, uint16_t ids[TT_TEXT_PHASES])
 {
     for (size_t i = 0; i < TT_TEXT_PHASES; i++) {
         const tt_text_phase *phase = &tt_text_phases[i];
@@ -227,7 +227,7 @@ static tt_status read_all(tt_parsed *source, tt_input *const *inputs, size_t cou
     for (size_t i = 0; i < threads; i++) {
         workers[i].text = &text;
         workers[i].parser.namer.source = source;
-        TT_NEED(declare_phases(&trace->names, false, false, workers[i].parser.phase_ids), err);
+        TT_NEED(tt_declare_text_phases(&trace->names, false, false, workers[i].parser.phase_ids), err);
     }
     tt_chunk_parser parser = {cut_before_entry, parse, commit, workers, sizeof *workers};
     for (size_t i = 0; i < count; i++) {
@@ -237,8 +237,8 @@ static tt_status read_all(tt_parsed *source, tt_input *const *inputs, size_t cou
     }
     if (!text.entries || (in_doubt && !source->base.kinds))
         return tt_fail(err, TT_NOT_A_TRACE,
-                       "%s: line 1: not a tracetool log or Chrome trace JSON, and none of its %" PRIu64
-                       " line%s is an entry of a Salus or TensorFlow log",
+                       "%s: line 1: not a tracetool log, Chrome trace JSON or CSV with the columns timestamp and "
+                       "event, and none of its %" PRIu64 " line%s is an entry of a Salus or TensorFlow log",
                        source->base.path, text.lines, tt_plural(text.lines));
     bool salus_ops = false, tf_ops = false, salus = false;
     tt_profile *profile = &source->base.profile;
@@ -252,7 +252,7 @@ static tt_status read_all(tt_parsed *source, tt_input *const *inputs, size_t cou
     /* With no ops at all, an empty table still has its dialect's columns. */
     salus_ops |= salus && !tf_ops;
     profile->without_sess = !salus_ops;
-    TT_NEED(declare_phases(&trace->names, salus_ops, tf_ops || !salus, workers->parser.phase_ids), err);
+    TT_NEED(tt_declare_text_phases(&trace->names, salus_ops, tf_ops || !salus, workers->parser.phase_ids), err);
     return tt_parsed_finish(source, salus_ops ? "salus" : "tensorflow", err);
 }
 

@@ -23,6 +23,8 @@ typedef struct {
 } tt_text_phase;
 
 extern const tt_text_phase tt_text_phases[TT_TEXT_PHASES];
+/* False when memory runs out. */
+bool tt_declare_text_phases(tt_names *names, bool salus_columns, bool tf_columns, uint16_t ids[TT_TEXT_PHASES]);
 
 /* One thread's. Set the namer's source and the phases, and zero the rest. */
 typedef struct {
