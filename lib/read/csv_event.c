@@ -48,13 +48,15 @@ static const char *time_from_number(tt_csv_reader *r, tt_str text, int64_t *ns)
     const char *fault = tt_spelled_number(&r->spelling, text, places == 0, plain);
     if (fault)
         return fault;
-    if (strstr(plain, "E+"))
+    if (strstr(plain, "E+") || strstr(plain, "e+"))
         return "has been rounded, as a spreadsheet does to long numbers; give it times from 'tracetool events --time "
                "rel'";
     if (places == TT_CSV_NO_UNIT) {
         /* Only seconds since the epoch, from 2001 to 2096, can be told by their looks. */
-        bool is_whole = !strpbrk(plain, ".eE");
-        if (!is_whole && (strcspn(plain, ".") != 10 || plain[0] < '1' || plain[0] > '3'))
+        bool may_be_seconds = strcspn(plain, ".") == 10 && plain[0] >= '1' && plain[0] <= '3';
+        bool has_point = text.len > 10 && (text.at[10] == '.' || text.at[10] == ',');
+        bool is_whole = !strpbrk(plain, ".eE") && (r->has_bare_times || !may_be_seconds || !has_point);
+        if (!is_whole && !may_be_seconds)
             return "has no unit; call the column timestamp_s, timestamp_ms, timestamp_us or timestamp_ns";
         if (!is_whole && r->has_bare_times)
             return "looks like seconds, and those before it were read as nanoseconds; call the column timestamp_s";
@@ -272,18 +274,15 @@ static tt_status read_amounts(tt_csv_reader *r, tt_event *event, tt_error *err)
     }
 }
 
-static bool has_digit(tt_str text)
-{
-    return strpbrk(text.at, "0123456789");
-}
-
 tt_status tt_csv_take_row(void *reader, tt_error *err)
 {
     tt_csv_reader *r = reader;
     tt_source *source = r->rows.source;
     tt_namer *namer = &r->builder.namer;
-    if (!has_digit(CELL(TIMESTAMP)) || !CELL(EVENT).len || CELL(TIMESTAMP).at[0] == '#') { /* A total or a remark. */
-        tt_tally(source, TT_TALLY_SKIPPED, 1, "%s:%" PRIu64, source->path, r->rows.line);
+    bool is_remark = !CELL(EVENT).len || tt_str_starts(CELL(TIMESTAMP), TT_STR("# "));
+    if (is_remark || !strpbrk(CELL(TIMESTAMP).at, "0123456789")) {
+        tt_tally(source, is_remark ? TT_TALLY_SKIPPED : TT_TALLY_BAD_TIME, 1, "%s:%" PRIu64, source->path,
+                 r->rows.line);
         return TT_OK;
     }
     r->spelling.separator = r->rows.separator;

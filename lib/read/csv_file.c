@@ -180,6 +180,11 @@ static void add_notes(const csv_file *f)
                 "%s: ops run again with no step (%" PRIu64 " time%s), and pivot has one row for each op and step; "
                 "add a step column, or use --step-marker",
                 path, f->order.repeats, tt_plural(f->order.repeats));
+    if (f->order.late_starts)
+        tt_note(notes,
+                "%s: in %" PRIu64 " case%s an op lacks the event that others begin with, and summary will not time it; "
+                "if an event is called 'running', ops are timed from that",
+                path, f->order.late_starts, tt_plural(f->order.late_starts));
     if (f->without_address && !r->from_kineto && !r->rows.has[TT_CSV_THREAD_NAME])
         tt_note(notes, "%s: %" PRIu64 " row%s of memory with no address will not count in any level", path,
                 f->without_address, tt_plural(f->without_address));

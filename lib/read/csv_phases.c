@@ -2,6 +2,8 @@
 
 #include "read/text_message.h"
 
+enum { NO_PHASE = TT_MAX_PHASES }; /* What an op's first phase follows. */
+
 static uint32_t votes(const tt_phase_order *o, size_t before, size_t after)
 {
     uint32_t count = tt_map_get(&o->follows, before, (uint32_t)after);
@@ -20,8 +22,9 @@ bool tt_phase_order_see(tt_phase_order *order, const tt_event *event, uint32_t s
     uint64_t bit = UINT64_C(1) << event->phase % 64;
     order->repeats += op->seen & bit && !(event->has & TT_HAS_STEP);
     uint64_t before = op->step != event->step || op->seen & bit ? 0 : op->seen;
-    uint32_t count = votes(order, op->last, event->phase);
-    if (before && count < TT_NONE - 1 && !tt_map_put(&order->follows, op->last, event->phase, count + 1))
+    size_t last = before ? op->last : NO_PHASE;
+    uint32_t count = votes(order, last, event->phase);
+    if (count < TT_NONE - 1 && !tt_map_put(&order->follows, last, event->phase, count + 1))
         return false;
     *op = (tt_op_progress){event->step, before | bit, event->phase};
     return true;
@@ -43,7 +46,7 @@ static void find_executors(const tt_names *dictionary, const uint32_t *names, si
     }
 }
 
-tt_status tt_phase_order_declare(const tt_phase_order *order, tt_names *dictionary, const uint32_t *names, size_t count,
+tt_status tt_phase_order_declare(tt_phase_order *order, tt_names *dictionary, const uint32_t *names, size_t count,
                                  uint16_t *ids, tt_profile *profile, tt_error *err)
 {
     bool salus = false, tf = false;
@@ -57,6 +60,7 @@ tt_status tt_phase_order_declare(const tt_phase_order *order, tt_names *dictiona
     for (size_t i = 0; i < count * count; i++)
         ahead[i % count] += precedes(order, i / count, i % count);
     uint32_t id = 0;
+    bool has_running = salus || tf;
     for (size_t done = 0; done < count && id != TT_NONE; done++) {
         size_t next = 0;
         for (size_t i = 1; i < count; i++)
@@ -67,7 +71,10 @@ tt_status tt_phase_order_declare(const tt_phase_order *order, tt_names *dictiona
         tt_phase_def own = {names[next], names[next], TT_PHASE_COLUMN};
         id = tt_names_add_phase(dictionary, salus || tf ? (tt_phase_def){.name = own.name} : own);
         ids[next] = (uint16_t)id;
+        order->late_starts += done ? votes(order, NO_PHASE, next) : 0;
+        has_running |= tt_str_equal(tt_names_string(dictionary, own.name), TT_STR("running"));
     }
+    order->late_starts = has_running ? 0 : order->late_starts;
     free(ahead);
     return id != TT_NONE
                ? TT_OK

@@ -144,11 +144,9 @@ static tt_status read_header(splitter *s)
     tt_csv_rows *rows = s->rows;
     tt_buf unread = {0};
     tt_status status = TT_OK;
-    bool is_padded = false;
     for (size_t i = 0; i < s->ends.len && status == TT_OK; i++) {
         tt_str text = cell_at(s, i);
         unsigned column = column_called(text, &rows->time_places);
-        is_padded |= text.at[0] == ' ' || (text.len && text.at[text.len - 1] == ' ');
         if (column < TT_CSV_COLUMNS && rows->has[column])
             status = tt_fail(s->err, TT_BAD_INPUT, "%s: line %" PRIu64 ": two columns are the %s; rename or remove one",
                              rows->source->path, rows->line, column_names[column]);
@@ -165,8 +163,6 @@ static tt_status read_header(splitter *s)
         tt_note(&rows->source->trace->notes, "%s: columns that are not read: %.*s", rows->source->path,
                 (int)TT_MIN(unread.len, 300), unread.at);
     free(unread.at);
-    if (is_padded || !rows->has[TT_CSV_THREAD_NAME]) /* In what `events` wrote, a name's spaces are its own. */
-        csv_set_space_func(&s->csv, NULL);
     s->has_header = true;
     return status;
 }
@@ -290,7 +286,8 @@ tt_status tt_csv_read_rows(tt_csv_rows *rows, tt_input *input, tt_error *err)
     TT_NEED(csv_init(&s.csv, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL) == 0, err);
     csv_set_delim(&s.csv, (unsigned char)h.separator);
     csv_set_blk_size(&s.csv, TT_PEEK_SIZE);
-    if (!memchr(h.text.at, '"', h.text.len) || !memchr(h.text.at, ' ', h.text.len))
+    /* In what `events` wrote, a name's spaces are its own. */
+    if (memmem(h.text.at, h.text.len, "thread_name", strlen("thread_name")) && !memchr(h.text.at, ' ', h.text.len))
         csv_set_space_func(&s.csv, is_no_space);
     tt_status status = split(&s, input);
     csv_free(&s.csv);

@@ -42,6 +42,24 @@ static char decimal_mark_of(tt_spelling *s, const char *at, const char *end, boo
     return !is_whole && *last == (s->separator == ';' ? ',' : '.') ? *last : '\0';
 }
 
+/* Spells out a positive exponent, unless digits are lost; then takes off a fraction of zeros. */
+static const char *simplify(char *plain, bool is_whole)
+{
+    char *point = strchr(plain, '.'), *exponent = strpbrk(plain, "eE");
+    int64_t shift = 0;
+    if (exponent && tt_json_integer(tt_cstr(exponent + 1 + (exponent[1] == '+')), &shift) && shift > 0) {
+        if (!point || shift > exponent - point - 1)
+            return is_whole ? "has been rounded, as a spreadsheet does to long numbers; save it with all its digits"
+                            : NULL;
+        memmove(point, point + 1, (size_t)shift);
+        *(point += shift) = '.';
+        *exponent = '\0';
+    }
+    if (point && !point[1 + strspn(point + 1, "0")])
+        *point = '\0';
+    return NULL;
+}
+
 const char *tt_spelled_number(tt_spelling *spelling, tt_str text, bool is_whole, char plain[TT_PLAIN_NUMBER_SIZE])
 {
     const tt_str minus = TT_STR("\xe2\x88\x92");
@@ -75,7 +93,7 @@ const char *tt_spelled_number(tt_spelling *spelling, tt_str text, bool is_whole,
     }
     memcpy(to, exponent, (size_t)(end - exponent));
     to[end - exponent] = '\0';
-    return to == digits ? not_a_number : NULL;
+    return to == digits ? not_a_number : simplify(plain, is_whole);
 }
 
 const char *tt_spelled_integer(tt_spelling *spelling, tt_str text, int64_t *out)
@@ -86,11 +104,7 @@ const char *tt_spelled_integer(tt_spelling *spelling, tt_str text, int64_t *out)
     const char *fault = tt_spelled_number(spelling, text, true, plain);
     if (fault)
         return fault;
-    size_t len = tt_parse_integer(tt_cstr(plain), out);
-    if (len && strpbrk(plain, "eE"))
-        return "has been rounded, as a spreadsheet does to long numbers; save it with all its digits";
-    const char *rest = plain + len + (plain[len] == '.');
-    return len && !rest[strspn(rest, "0")] ? NULL : "is not a whole number of up to 64 bits";
+    return tt_json_integer(tt_cstr(plain), out) ? NULL : "is not a whole number of up to 64 bits";
 }
 
 const char *tt_spelled_real(tt_spelling *spelling, tt_str text, double *out)
