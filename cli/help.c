@@ -56,8 +56,9 @@ static void print_overview(void)
     for (size_t i = 0; tt_commands[i]; i++)
         printf("  %-10s%s\n", tt_commands[i]->name, tt_commands[i]->about);
     puts("\nAn input is a tracetool log, a PyTorch or Chrome trace, a PyTorch memory\n"
-         "snapshot, or a Salus or TensorFlow executor log, plain or compressed. Several,\n"
-         "or a folder, are read as one trace.\n"
+         "snapshot, Nsight Systems' SQLite export, an ONNX Runtime, JAX or TensorFlow\n"
+         "trace, a Salus or TensorFlow executor log, or events in CSV, plain or\n"
+         "compressed. Several, or a folder, are read as one trace.\n"
          "The default is " TT_DEFAULT_INPUT ", and - is standard input.\n\n"
          "The answer is a table: aligned on a terminal, and CSV anywhere else.\n"
          "The exit status is 0 when done, 1 for a failure, and 2 for wrong usage.\n\n"
