@@ -68,7 +68,8 @@ void tt_name_nvtx_range(tt_namer *namer, tt_str text, tt_event *event)
         if (is_op && parts[SIZES].len)
             add_sizes(namer, parts[SIZES]);
         if (is_backward) /* As torch.profiler marks an op whose number is that of a forward op. */
-            tt_namer_attr(namer, (tt_json_member){TT_STR("Fwd thread id"), TT_STR("1")});
+            namer->failed |= !TT_PUSH(namer->attrs, (tt_attr){tt_namer_string(namer, TT_STR("Fwd thread id")),
+                                                              tt_namer_string(namer, TT_STR("1"))});
         tt_site fresh = {.name = tt_namer_string(namer, name),
                          .category = tt_namer_string(namer, is_op ? TT_STR("cpu_op") : TT_STR("nvtx"))};
         site = tt_namer_remember(namer, tt_namer_site(namer, fresh));

@@ -39,7 +39,7 @@ static char decimal_mark_of(tt_spelling *s, const char *at, const char *end, boo
         return s->decimal_mark;
     if (is_whole && (memcmp(last + 1, "000", 3) != 0 || *last == s->separator))
         return other_mark(*last);
-    return !is_whole && *last == (s->separator == ';' ? ',' : '.') ? *last : '\0';
+    return (char)(!is_whole && *last == (s->separator == ';' ? ',' : '.') ? *last : 0);
 }
 
 /* Spells out a positive exponent, unless digits are lost; then takes off a fraction of zeros. */
@@ -88,7 +88,7 @@ const char *tt_spelled_number(tt_spelling *spelling, tt_str text, bool is_whole,
             *to++ = '0';
         in_fraction |= *at == mark;
         if (!gap && (*at != mark || at + 1 < exponent))
-            *to++ = *at == mark ? '.' : *at;
+            *to++ = (char)(*at == mark ? '.' : *at);
         at += gap ? gap : 1;
     }
     memcpy(to, exponent, (size_t)(end - exponent));

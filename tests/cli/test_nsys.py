@@ -7,6 +7,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import log_reference
 import pytest
 from generators import put
 from round_trips import assert_survives_conversion, cells
@@ -156,6 +157,9 @@ def test_the_stored_environment_reaches_nothing():
     path = export(two_processes(1))
     assert Path(path).read_bytes().count(SECRET.encode()) >= 3
     run("import", path, "-o", "log.bin")
+    decoded = log_reference.read(Path("log.bin").read_bytes())
+    strings = {string for _, events in decoded for event in events for string in event.names.strings}
+    assert "relu" in strings and SECRET not in "".join(strings)
     for source in path, "log.bin":
         for command in "info", "events --keep-internal", "report", "export --as chrome -o -":
             done = run(*command.split(), source)
