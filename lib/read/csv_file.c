@@ -20,7 +20,7 @@ typedef struct {
     tt_csv_reader reader;
     tt_phase_order order;
     uint16_t phase_ids[TT_CSV_MOST_PHASES];
-    TT_VEC(uint32_t) track_ids;
+    TT_VEC(uint32_t) track_ids, track_order;
     TT_VEC(open_span) open;
     tt_map newest;     /* By what the edges share. */
     tt_map iterations; /* How many each session has begun without a number. */
@@ -125,19 +125,34 @@ static bool names_a_process(tt_str sess)
            memchr(sess.at, '#', sess.len);
 }
 
+/* Processes come last, in natural order, as a folder of ranks is read. */
+static int by_process(const void *a, const void *b, void *reader)
+{
+    const tt_csv_reader *r = reader;
+    uint32_t i = *(const uint32_t *)a, j = *(const uint32_t *)b;
+    tt_str x = tt_trace_string(r->rows.source->trace, r->tracks.at[i].sess);
+    tt_str y = tt_trace_string(r->rows.source->trace, r->tracks.at[j].sess);
+    int order = strverscmp(names_a_process(x) ? x.at : "", names_a_process(y) ? y.at : "");
+    return order ? order : TT_ORDER(i, j);
+}
+
 /* Sessions such as Salus's share their process's memory, but "rank0" and "rank1" do not. */
 static tt_status add_tracks(csv_file *f, tt_profile *profile, tt_error *err)
 {
     tt_csv_reader *r = &f->reader;
     const tt_trace *trace = r->rows.source->trace;
+    for (uint32_t i = 0; i < r->tracks.len; i++)
+        TT_NEED(TT_PUSH(f->track_order, i) && TT_PUSH(f->track_ids, 0), err);
+    if (f->track_order.len)
+        qsort_r(f->track_order.at, f->track_order.len, sizeof *f->track_order.at, by_process, r);
     uint32_t first = 0;
-    for (const tt_track *track = r->tracks.at; track < TT_END(r->tracks); track++) {
+    for (const uint32_t *at = f->track_order.at; at < TT_END(f->track_order); at++) {
+        const tt_track *track = &r->tracks.at[*at];
         tt_str sess = tt_trace_string(trace, track->sess);
         bool is_process = names_a_process(sess);
         first = first || !is_process || profile->salus_steps ? first : track->sess;
-        uint32_t id;
-        TT_TRY(tt_builder_track(&r->builder, is_process && track->sess != first ? track->sess : 0, *track, &id, err));
-        TT_NEED(TT_PUSH(f->track_ids, id), err);
+        TT_TRY(tt_builder_track(&r->builder, is_process && track->sess != first ? track->sess : 0, *track,
+                                &f->track_ids.at[*at], err));
         profile->is_process |= is_process;
         profile->without_sess &= !sess.len;
     }
@@ -239,6 +254,7 @@ tt_status tt_read_event_csv(tt_trace *trace, tt_input *input, tt_error *err)
     tt_map_free(&f.newest);
     tt_map_free(&f.iterations);
     free(f.track_ids.at);
+    free(f.track_order.at);
     free(f.open.at);
     return status;
 }

@@ -16,7 +16,7 @@ from support import ROOT, info, run
 def two_ranks():
     """They use the same correlation ids and addresses."""
     for rank in 0, 1:
-        events = training_trace(rank, steps=2, roots=12)
+        events = [span("early", 2 - rank, 1), *training_trace(rank, steps=2, roots=12)]
         events += [span(name, 900_000 + n, 1) for n, name in enumerate(["=1+1", "'=x", "-5", "'-5", " a ", "a\r\nb"])]
         events += [memory(1_000_000 + 90 * n, 64 - n % 2 * 128, 4096 * (n // 2 + 1)) for n in range(21)]
         put(f"ranks/{rank}.json", kineto(events, distributedInfo={"rank": rank}))

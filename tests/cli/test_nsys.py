@@ -70,7 +70,7 @@ def two_processes(batches=4, ops=20):
             work = (begin, begin + rng.randrange(1, 800), device, 7, n, global_id(pid))
             content.append(("KERNEL", (*work, 3 + n % 2)))
     rng.shuffle(content)
-    return content
+    return [nvtx("first", -6000, -5900), *content]  # Processes are listed as they appear.
 
 
 JOIN = """
@@ -79,7 +79,7 @@ JOIN = """
     FROM NVTX_EVENTS n, (SELECT utcEpochNs AS t FROM TARGET_INFO_SESSION_START_TIME)
     JOIN CUPTI_ACTIVITY_KIND_RUNTIME r ON r.globalTid = n.globalTid AND r.start BETWEEN n.start AND n.end
     JOIN CUPTI_ACTIVITY_KIND_KERNEL k ON k.correlationId = r.correlationId AND k.globalPid >> 24 = r.globalTid >> 24
-    WHERE text IS NOT NULL
+    WHERE text LIKE 'aten%'
 """
 
 
