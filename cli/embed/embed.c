@@ -66,6 +66,15 @@ bool tt_embed_note(tt_shared_trace *shared, const tt_call *call, size_t index, c
     return note;
 }
 
+bool tt_embed_is_intact(tt_shared_trace *shared)
+{
+    tt_error err;
+    pthread_mutex_lock(&shared->lock);
+    bool is_intact = tt_trace_intact(shared->trace, &err) == TT_OK;
+    pthread_mutex_unlock(&shared->lock);
+    return is_intact;
+}
+
 static tt_status respond(tt_call *call, tt_trace *const *traces, bool writes, size_t most_rows, tt_error *err)
 {
     tt_request *request = &call->request;

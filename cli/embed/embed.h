@@ -14,6 +14,7 @@ TT_API tt_status tt_embed_open(const char *const *paths, size_t count, size_t th
 TT_API void tt_embed_close(tt_shared_trace *shared);
 /* Copies a note of the trace, or of the call's table if there is one. False past the last. */
 TT_API bool tt_embed_note(tt_shared_trace *shared, const tt_call *call, size_t index, char *to, size_t room);
+TT_API bool tt_embed_is_intact(tt_shared_trace *shared);
 
 /* Runs a command line on open traces, of which all but the first are the call's alone. `words` ends with NULL. With
  * `writes`, it also writes its output, a table as no more than a fragment of `most_rows` rows unless that is 0. */

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import sys
 import warnings
 import weakref
 from collections.abc import Sequence
@@ -33,6 +34,7 @@ _PATH = os.path.join(os.path.dirname(__file__), "_commands.so")
 _lib, _locked = ctypes.CDLL(_PATH), ctypes.PyDLL(_PATH)
 _lib.tt_embed_open.argtypes = c_void_p, c_size_t, c_size_t, c_size_t, c_void_p, c_void_p
 _lib.tt_embed_note.argtypes, _lib.tt_embed_note.restype = (c_void_p, c_void_p, c_size_t, c_char_p, c_size_t), c_bool
+_lib.tt_embed_is_intact.restype = c_bool
 _lib.tt_embed_call.argtypes = c_void_p, c_size_t, c_void_p, c_bool, c_size_t, c_void_p, c_void_p
 _lib.tt_embed_column.argtypes, _lib.tt_embed_column.restype = (c_void_p, c_size_t), POINTER(_Column)
 _locked.tt_embed_capsule.restype = ctypes.py_object
@@ -66,14 +68,15 @@ class Source:
         _check(_lib.tt_embed_open(_texts(paths), len(paths), threads, memory, byref(self.pointer), byref(error)), error)
         weakref.finalize(self, _lib.tt_embed_close, self.pointer).atexit = False
         self._told: set[str] = set()
+        self.warn(opening=True)
 
     def notes(self) -> list[str]:
         return _notes(self.pointer, None)
 
-    def warn(self) -> None:
-        """Of what is new. It points at the caller of the package."""
-        import sys
-
+    def warn(self, *, opening: bool = False) -> None:
+        """Of what is new; after the opening only damage is worth that. It points at the caller of the package."""
+        if not opening and _lib.tt_embed_is_intact(self.pointer):
+            return
         level, frame = 1, sys._getframe()
         while frame.f_back and frame.f_globals.get("__package__") == __package__:
             level, frame = level + 1, frame.f_back

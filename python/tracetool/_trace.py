@@ -55,11 +55,10 @@ class Trace:
 
     def __init__(self, paths: Sequence[Path], threads: int = 0, memory: int = 0) -> None:
         self._source = Source([os.path.abspath(path) for path in paths], threads, memory)
-        self._source.warn()
 
     @property
     def notes(self) -> list[str]:
-        """What was lost, skipped, damaged or cut off. Each is also a TraceWarning, once."""
+        """What was lost, skipped, damaged or cut off, and what plots and exports have left out."""
         return self._source.notes()
 
     def __repr__(self) -> str:

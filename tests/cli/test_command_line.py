@@ -132,7 +132,7 @@ def test_version():
         ("pivot --top -1", "whole number"),
         ("pivot --top 99999999999999999999", "whole number"),
         ("pivot --format jsno", "did you mean 'json'?"),
-        ("pivot --format xml", "choose csv, tsv, json, jsonl, markdown or table"),
+        ("pivot --format xml", "choose csv, tsv, json, jsonl, markdown, table, html or parquet"),
         ("pivot --time utc", "choose one of iso, ns, rel"),
         ("pivot --sort -kernal", "did you mean 'kernel'? The columns are sess, step, name"),
         ("pivot absent.log --steps 3-x", "3-x"),
