@@ -9,7 +9,7 @@ $(BUILD)/tests/programs/%: $(BUILD)/obj/tests/programs/%.o $(CAPTURE).a
 
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(TOOLKIT).a
 	@mkdir -p $(@D)
-	$(CC) $(LINK) $^ $(TOOLKIT_LIBS) -lcmocka -lcsv -o $@
+	$(CC) $(LINK) $^ $(TOOLKIT_LIBS) -lcmocka -o $@
 
 .PHONY: programs test check lint lint-format lint-warnings lint-tidy lint-python bench
 # Debian's own, which has the python3-* packages.
@@ -33,7 +33,7 @@ endif
 
 # The same, and then under the sanitizers. TSan is slow, so it is spared the tables that add no thread to those of
 # reading and writing, and the tests that run thousands of cases.
-ONE_THREAD := time tips gpu_tables memory snapshot schedule
+ONE_THREAD := time tips gpu_tables memory snapshot schedule plot html
 check:
 	$(MAKE) test
 	$(MAKE) test BUILD=$(BUILD)/address SANITIZE=address,undefined CFLAGS='-O1 -g'

@@ -18,7 +18,7 @@ from support import TOOL, parse, rows, run
 TABLE_COMMANDS = ["info", "events", "steps", "pivot", "failures", "iters", "memmap"]
 COMMANDS = [*TABLE_COMMANDS, "tips", "gpu", "import"]
 ALL_COMMANDS = [*COMMANDS, "record", "doctor", "summary", "outliers", "diff", "report", "memory", "lines"]
-ALL_COMMANDS += ["schedule", "whatif", "sql", "export"]
+ALL_COMMANDS += ["schedule", "whatif", "sql", "export", "plot"]
 LONG_NAME = "model/" + "very_long_scope/" * 12 + "relu"
 
 
@@ -132,7 +132,7 @@ def test_version():
         ("pivot --top -1", "whole number"),
         ("pivot --top 99999999999999999999", "whole number"),
         ("pivot --format jsno", "did you mean 'json'?"),
-        ("pivot --format xml", "choose csv, tsv, json, jsonl, markdown or table"),
+        ("pivot --format xml", "choose csv, tsv, json, jsonl, markdown, table, html or parquet"),
         ("pivot --time utc", "choose one of iso, ns, rel"),
         ("pivot --sort -kernal", "did you mean 'kernel'? The columns are sess, step, name"),
         ("pivot absent.log --steps 3-x", "3-x"),
