@@ -27,7 +27,7 @@ test: programs $(TORCH_READY) $(FRAMES_READY)
 	TRACETOOL_BUILD=$(BUILD) TRACETOOL_SANITIZE=$(SANITIZE) TRACETOOL_TORCH=$(TRACETOOL_TORCH) \
 		$(FIXED_ADDRESSES) $(PYTHON) -m pytest -q -n auto --dist loadgroup $(PYTEST_FLAGS)
 ifneq ($(FRAMES_READY),)
-	TRACETOOL_BUILD=$(BUILD) PYTHONPATH=$(subst $() ,:,$(abspath $(BUILD)/frames $(ADAPTERS)/python tests/cli)) \
+	TRACETOOL_BUILD=$(BUILD) PYTHONPATH=$(subst $() ,:,$(abspath $(BUILD)/frames/site-packages $(ADAPTERS)/python tests/cli)) \
 		$(FRAMES_PYTHON) -m pytest -q tests/frames
 endif
 

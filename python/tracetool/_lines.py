@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # The others are for debuggers, coverage, profilers and optimizers, which may come later and insist on theirs.
 _TOOL_IDS = (4, 3)
 _has_marks = False
+watches_running_frames = True  # Around a cell there is only the line that calls the magic.
 _put_off: list[Callable[[], None]] = []
 
 
@@ -43,7 +44,7 @@ def mark(function: object) -> None:
 
 def _stack(frame: FrameType | None) -> list[FrameType]:
     frames = []
-    while frame is not None:
+    while frame is not None and watches_running_frames:
         frames.append(frame)
         frame = frame.f_back
     return frames[::-1]

@@ -7,6 +7,7 @@ import shlex
 import tempfile
 from typing import Any
 
+from . import _lines
 from ._session import record
 from ._table import Table
 
@@ -20,8 +21,12 @@ def register(shell: Any) -> None:
         words = shlex.split(line)
         words = words if words and not words[0].startswith("-") else ["lines", *words]
         with tempfile.TemporaryDirectory(prefix="tracetool-") as folder:
-            with record(os.path.join(folder, "cell.bin"), lines=words[0] == "lines") as run:
-                succeeded = shell.run_cell(cell).success
+            _lines.watches_running_frames = False
+            try:
+                with record(os.path.join(folder, "cell.bin"), lines=words[0] == "lines") as run:
+                    succeeded = shell.run_cell(cell).success
+            finally:
+                _lines.watches_running_frames = True
             trace = shell.user_ns["last_trace"] = run.load()  # An open log outlasts its name.
         return Table([trace._source], [*words, *trace._source.paths], True) if succeeded else None
 

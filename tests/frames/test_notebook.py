@@ -29,6 +29,7 @@ def test_the_sample_notebook_runs_and_shows_tables_plots_and_lines():
     assert "<table" in shown("run.summary") and "aten::mm" in shown("run.summary")
     assert "<svg" in shown('run.plot("ops")', "image/svg+xml")
     assert "square = big @ big[:, :256]" in shown("%%tracetool\n") and "<table" in shown("%%tracetool\n")
+    assert "run_cell" not in shown("%%tracetool\n")
     assert "aten::mm" in shown("%%tracetool summary")
     shape, peak = re.fullmatch(r"(.*) \[(\d+)\]\n", shown("print(square", None)).groups()
     assert shape == "torch.Size([2048, 256])" and int(peak) >= 4 * 2048 * (2048 + 256)

@@ -24,7 +24,8 @@ endif
 FRAMES_PYTHON := $(if $(SANITIZE),,$(firstword $(subst :, ,$(TRACETOOL_TORCH))))
 FRAMES_READY := $(if $(FRAMES_PYTHON),$(BUILD)/frames/ready)
 $(BUILD)/frames/ready: tests/requirements-frames.txt $(firstword $(TORCH_READY))
-	rm -rf $(@D) && $(FRAMES_PYTHON) -m pip install -q --no-compile --root-user-action ignore --target $(@D) -r $<
+	rm -rf $(@D) && $(FRAMES_PYTHON) -m pip install -q --no-compile --root-user-action ignore \
+		--target $(@D)/site-packages -r $<
 	@touch $@
 
 # The C++ is checked against the oldest release's headers, which are the quickest to read.
