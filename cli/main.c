@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "cluster.h"
 #include "help.h"
 #include "message.h"
 #include "request.h"
@@ -22,11 +23,13 @@ static void say_notes(tt_trace *const *traces, size_t count, const tt_table *tab
         tt_say(note);
 }
 
-static tt_status run(tt_request *request, int *exit_status, tt_error *err)
+static tt_status run(tt_request *request, char *const *words, int *exit_status, tt_error *err)
 {
     tt_status status = tt_settle(request, err);
     if (status != TT_OK)
         return status;
+    if (request->scheduler)
+        return tt_run_on_cluster(request, words, err);
     tt_meter meter = tt_meter_start();
     tt_open_opts opts = tt_open_opts_of(request);
     opts.progress = tt_meter_show;
@@ -76,7 +79,7 @@ static void allow_many_files(void)
     }
 }
 
-static tt_status obey(tt_request *request, int *exit_status, tt_error *err)
+static tt_status obey(tt_request *request, char *const *words, int *exit_status, tt_error *err)
 {
     bool explains = request->help || request->version;
     if (!explains && request->command->run)
@@ -85,7 +88,7 @@ static tt_status obey(tt_request *request, int *exit_status, tt_error *err)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     allow_many_files();
-    return explains ? explain(request, err) : run(request, exit_status, err);
+    return explains ? explain(request, err) : run(request, words, exit_status, err);
 }
 
 int main(int argc, char **argv)
@@ -93,9 +96,11 @@ int main(int argc, char **argv)
     tt_request request;
     tt_error err;
     int exit_status = EXIT_DONE;
+    char **words = tt_copy_words(argv + (argc > 0));
     tt_status status = tt_parse(argv + (argc > 0), &request, &err);
     if (status == TT_OK)
-        status = obey(&request, &exit_status, &err);
+        status = words ? obey(&request, words, &exit_status, &err) : tt_refuse(&err, TT_NO_MEMORY, "out of memory");
+    free((void *)words);
     tt_request_free(&request);
     if (status == TT_OK || status == TT_CLOSED_PIPE)
         return exit_status;

@@ -43,6 +43,7 @@ tt_status tt_respond(const tt_request *request, tt_trace *const *traces, tt_mete
                      int *exit_status, tt_error *err);
 /* A tt_partial_maker for any command that can run on a cluster. */
 tt_status tt_share_of(void *request, tt_trace *file, tt_partial *partial, tt_error *err);
+tt_status tt_refuse_cluster(const tt_request *request, tt_error *err);
 tt_open_opts tt_open_opts_of(const tt_request *request);
 void tt_request_free(tt_request *request);
 /* Adds to one of a request's lists. */

@@ -43,6 +43,11 @@ tt_status tt_make_table(const tt_request *request, tt_trace *const *traces, tt_t
     return status == TT_OK ? tt_table_shape(table, &request->shape, err) : status;
 }
 
+tt_status tt_refuse_cluster(const tt_request *request, tt_error *err)
+{
+    return tt_misuse(err, "%s needs all its files in one place, and does not run on a cluster", request->command->name);
+}
+
 tt_status tt_share_of(void *context, tt_trace *file, tt_partial *partial, tt_error *err)
 {
     const tt_request *request = context;
@@ -50,7 +55,7 @@ tt_status tt_share_of(void *context, tt_trace *file, tt_partial *partial, tt_err
     if (command->share)
         return command->share(context, file, partial, err);
     if (!command->has_own_rows)
-        return tt_misuse(err, "%s needs all its files in one place, and does not run on a cluster", command->name);
+        return tt_refuse_cluster(request, err);
     tt_table *table = NULL;
     tt_status status = whole_table(request, file, &table, err);
     if (status == TT_OK)
@@ -73,7 +78,8 @@ tt_status tt_respond(const tt_request *request, tt_trace *const *traces, tt_mete
                      int *exit_status, tt_error *err)
 {
     const tt_command *command = request->command;
-    bool prints = command->print && !wants_table(request), saves = command->save || command->save_with;
+    bool prints = command->print && !wants_table(request) && !tt_merged_has_rows(traces[0]),
+         saves = command->save || command->save_with;
     tt_status status = prints || saves ? TT_OK : tt_make_table(request, traces, table, exit_status, err);
     bool is_text = prints && request->write.format != TT_FORMAT_HTML;
     if (meter && !command->save && (is_text || may_reach_terminal(request->output)))

@@ -37,9 +37,14 @@ tt_status tt_embed_open(const char *const *paths, size_t count, size_t threads, 
     if (!shared)
         return tt_refuse(err, TT_NO_MEMORY, "out of memory");
     *shared = (tt_shared_trace){1, PTHREAD_MUTEX_INITIALIZER, NULL};
-    tt_open_opts opts = {
-        .size = sizeof opts, .threads = threads, .memory = memory, .call_sites = true, .graph_file = true};
-    tt_status status = tt_trace_open(paths, count, &opts, &shared->trace, err);
+    tt_open_opts opts = {.size = sizeof opts,
+                         .threads = threads,
+                         .memory = memory,
+                         .call_sites = true,
+                         .graph_file = true,
+                         .keep_going = true};
+    tt_status status =
+        count ? tt_trace_open(paths, count, &opts, &shared->trace, err) : tt_merged_new(&opts, &shared->trace, err);
     *out = status == TT_OK ? shared : NULL;
     if (status != TT_OK)
         free(shared);
@@ -66,13 +71,63 @@ bool tt_embed_note(tt_shared_trace *shared, const tt_call *call, size_t index, c
     return note;
 }
 
-bool tt_embed_is_intact(tt_shared_trace *shared)
+tt_status tt_embed_intact(tt_shared_trace *shared, tt_error *err)
 {
-    tt_error err;
     pthread_mutex_lock(&shared->lock);
-    bool is_intact = tt_trace_intact(shared->trace, &err) == TT_OK;
+    tt_status status = tt_trace_intact(shared->trace, err);
     pthread_mutex_unlock(&shared->lock);
-    return is_intact;
+    return status;
+}
+
+tt_status tt_embed_list(const char *const *paths, size_t count,
+                        tt_status (*found)(void *context, const char *path, bool in_folder, tt_error *err),
+                        tt_error *err)
+{
+    return tt_list_files(paths, count, found, NULL, err);
+}
+
+tt_status tt_embed_share(char **words, const char *path, bool in_folder, void **bytes, size_t *len, tt_error *err)
+{
+    tt_request request;
+    tt_status status = tt_parse(words, &request, err);
+    if (status == TT_OK && (request.help || request.version))
+        status = tt_misuse(err, "the command's --help lists the options");
+    if (status == TT_OK && (request.command->save || request.command->save_with || request.command->compare))
+        status = tt_refuse_cluster(&request, err);
+    request.format = TT_FORMAT_CSV; /* The output is the business of whoever merges. */
+    request.output = NULL;
+    if (status == TT_OK && (status = tt_append(&request.inputs, path, err)) == TT_OK &&
+        (status = tt_settle(&request, err)) == TT_OK) {
+        tt_open_opts opts = tt_open_opts_of(&request);
+        opts.threads = opts.threads ? opts.threads : 1; /* Dask has a task on each core. */
+        status = tt_partial_of_file(path, in_folder, &opts, tt_share_of, &request, bytes, len, err);
+    }
+    tt_request_free(&request);
+    return status;
+}
+
+tt_status tt_embed_save(tt_shared_trace *shared, char **words, const char *path, tt_error *err)
+{
+    tt_request request;
+    tt_table *table = NULL;
+    int exit_status = 0;
+    tt_status status = tt_parse(words, &request, err);
+    request.write.format = TT_FORMAT_PARQUET;
+    if (status == TT_OK && (status = tt_make_table(&request, &shared->trace, &table, &exit_status, err)) == TT_OK)
+        status = tt_table_save(table, path, &request.write, err);
+    tt_table_close(table);
+    tt_request_free(&request);
+    return status;
+}
+
+void tt_embed_free(void *bytes)
+{
+    free(bytes);
+}
+
+tt_status tt_embed_merge(tt_shared_trace *shared, const void *bytes, size_t len, tt_error *err)
+{
+    return bytes ? tt_merged_add(shared->trace, bytes, len, err) : tt_merged_finish(shared->trace, err);
 }
 
 static tt_status respond(tt_call *call, tt_trace *const *traces, bool writes, size_t most_rows, tt_error *err)

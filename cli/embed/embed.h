@@ -14,7 +14,18 @@ TT_API tt_status tt_embed_open(const char *const *paths, size_t count, size_t th
 TT_API void tt_embed_close(tt_shared_trace *shared);
 /* Copies a note of the trace, or of the call's table if there is one. False past the last. */
 TT_API bool tt_embed_note(tt_shared_trace *shared, const tt_call *call, size_t index, char *to, size_t room);
-TT_API bool tt_embed_is_intact(tt_shared_trace *shared);
+TT_API tt_status tt_embed_intact(tt_shared_trace *shared, tt_error *err);
+
+/* tracetool/partial.h, for a command line. A trace that was opened with no paths is one to merge into. */
+TT_API tt_status tt_embed_list(const char *const *paths, size_t count,
+                               tt_status (*found)(void *context, const char *path, bool in_folder, tt_error *err),
+                               tt_error *err);
+TT_API tt_status tt_embed_share(char **words, const char *path, bool in_folder, void **bytes, size_t *len,
+                                tt_error *err);
+TT_API tt_status tt_embed_save(tt_shared_trace *shared, char **words, const char *path, tt_error *err);
+TT_API void tt_embed_free(void *bytes);
+/* NULL finishes the trace. */
+TT_API tt_status tt_embed_merge(tt_shared_trace *shared, const void *bytes, size_t len, tt_error *err);
 
 /* Runs a command line on open traces, of which all but the first are the call's alone. `words` ends with NULL. With
  * `writes`, it also writes its output, a table as no more than a fragment of `most_rows` rows unless that is 0. */

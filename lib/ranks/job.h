@@ -11,7 +11,7 @@
 typedef struct {
     int64_t number, start, end;
     int64_t compute, data, peak;
-    int64_t late, wait; /* Found. */
+    int64_t late; /* Found. */
     uint32_t is_selected, is_latest /* found */;
 } tt_rank_step;
 

@@ -20,19 +20,13 @@ typedef struct {
     tt_buf text;
 } judge;
 
-/* One that waited in one group is late for the next through no fault of its own. */
-static int64_t blame_of(const tt_rank_step *step)
-{
-    return step->late - step->wait / 2;
-}
-
 static bool find_latest(judge *j)
 {
     for (tt_rank *rank = j->job->ranks.at; rank < TT_END(j->job->ranks); rank++) {
         j->ranks += rank->is_matched;
         for (tt_rank_step *step = rank->steps.at; step < TT_END(rank->steps); step++) {
             uint32_t at = tt_map_get(&j->latest, (uint64_t)step->number, 0);
-            if (step->late && at != TT_NONE && blame_of(step) > blame_of(j->best.at[at]))
+            if (step->late && at != TT_NONE && step->late > j->best.at[at]->late)
                 j->best.at[at] = step;
             if (step->late && at == TT_NONE &&
                 (!tt_map_put(&j->latest, (uint64_t)step->number, 0, (uint32_t)j->best.len) || !TT_PUSH(j->best, step)))
@@ -102,7 +96,7 @@ static int64_t excess_in(judge *j, const tt_rank *rank, const tt_rank_cost *cost
     return excess_of(j, rank);
 }
 
-/* From a step's start to its first collective is all that the trace shows of a rank that begins behind. */
+/* A rank may begin its first late step behind the others, having lost the time before the trace or the selection. */
 static int64_t head_start(judge *j, const tt_rank *rank)
 {
     const tt_rank_step *first = rank->steps.at + 1;

@@ -73,7 +73,7 @@ static int64_t cover(tt_gpu_union *covered, int64_t start, int64_t end)
     return covered->length - before;
 }
 
-/* A rank is late by the time since half of the others arrived. A warm-up step of one is none to judge another by. */
+/* A rank is late by the time since half of the ranks arrived, but not for as long as it was itself waiting. */
 static void add_up(const tt_job *job, tt_rank *rank, const bool *is_selected)
 {
     bool has_steps = rank->steps.len > 1;
@@ -95,11 +95,11 @@ static void add_up(const tt_job *job, tt_rank *rank, const bool *is_selected)
         if (!c->is_selected || c->is_unfinished || (has_steps && !c->step))
             continue;
         tt_gpu_cover(&comm, c->start, c->end);
-        int64_t waited = cover(&wait, c->start, c->start + c->wait);
-        if (meeting->is_matched && is_selected[c->meeting]) {
-            step->wait += waited;
-            step->late += cover(&late, tt_members(job, meeting)[(meeting->count - 1) / 2]->start, c->start);
-        }
+        int64_t usual = tt_members(job, meeting)[(meeting->count - 1) / 2]->start;
+        if (meeting->is_matched && is_selected[c->meeting])
+            step->late += cover(&late, wait.begun ? TT_MAX(usual, wait.end) : usual, c->start);
+        if (c->wait)
+            tt_gpu_cover(&wait, c->start, c->start + c->wait);
     }
     rank->comm = comm.length;
     rank->wait = wait.length;

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import os
 import sys
 import warnings
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from ctypes import POINTER, byref, c_bool, c_char, c_char_p, c_int, c_size_t, c_void_p
 
-_BAD_ARGUMENT, _SYSTEM, _NO_MEMORY = 1, 5, 6
+_BAD_ARGUMENT, _SYSTEM, _NO_MEMORY, _CLOSED_PIPE = 1, 5, 6, 7
 TYPES = ("int", "uint", "real", "text", "time")
 
 
@@ -34,7 +35,9 @@ _PATH = os.path.join(os.path.dirname(__file__), "_commands.so")
 _lib, _locked = ctypes.CDLL(_PATH), ctypes.PyDLL(_PATH)
 _lib.tt_embed_open.argtypes = c_void_p, c_size_t, c_size_t, c_size_t, c_void_p, c_void_p
 _lib.tt_embed_note.argtypes, _lib.tt_embed_note.restype = (c_void_p, c_void_p, c_size_t, c_char_p, c_size_t), c_bool
-_lib.tt_embed_is_intact.restype = c_bool
+_lib.tt_embed_list.argtypes = c_void_p, c_size_t, c_void_p, c_void_p
+_lib.tt_embed_share.argtypes = c_void_p, c_char_p, c_bool, c_void_p, c_void_p, c_void_p
+_lib.tt_embed_merge.argtypes = c_void_p, c_char_p, c_size_t, c_void_p
 _lib.tt_embed_call.argtypes = c_void_p, c_size_t, c_void_p, c_bool, c_size_t, c_void_p, c_void_p
 _lib.tt_embed_column.argtypes, _lib.tt_embed_column.restype = (c_void_p, c_size_t), POINTER(_Column)
 _locked.tt_embed_capsule.restype = ctypes.py_object
@@ -42,7 +45,7 @@ _locked.tt_embed_capsule.restype = ctypes.py_object
 
 def _check(status: int, error: _Error) -> None:
     if status:
-        kinds = {_BAD_ARGUMENT: ValueError, _SYSTEM: OSError, _NO_MEMORY: MemoryError}
+        kinds = {_BAD_ARGUMENT: ValueError, _SYSTEM: OSError, _NO_MEMORY: MemoryError, _CLOSED_PIPE: BrokenPipeError}
         raise kinds.get(status, TraceError)(error.message.decode(errors="replace"))
 
 
@@ -60,22 +63,60 @@ def _notes(trace: c_void_p, call: c_void_p | None) -> list[str]:
     return found
 
 
+def list_files(paths: Sequence[str]) -> list[tuple[str, bool]]:
+    """Each file that the paths stand for, and whether it was found in a folder."""
+    found: list[tuple[str, bool]] = []
+
+    def add(context: object, path: bytes, in_folder: bool, error: object) -> int:
+        found.append((os.fsdecode(path), in_folder))
+        return 0
+
+    error, callback = _Error(), ctypes.CFUNCTYPE(c_int, c_void_p, c_char_p, c_bool, c_void_p)(add)
+    _check(_lib.tt_embed_list(_texts(paths), len(paths), callback, byref(error)), error)
+    return found
+
+
+def share(words: Sequence[str], path: str, in_folder: bool) -> bytes:
+    """One file's partial result."""
+    error, start, size = _Error(), c_void_p(), c_size_t()
+    status = _lib.tt_embed_share(_texts(words), os.fsencode(path), in_folder, byref(start), byref(size), byref(error))
+    _check(status, error)
+    try:
+        return (c_char * size.value).from_address(start.value or 0).raw
+    finally:
+        _lib.tt_embed_free(start)
+
+
 class Source:
     """Open inputs. They stay open for as long as this, a call or an Arrow stream needs them."""
 
-    def __init__(self, paths: Sequence[str], threads: int, memory: int) -> None:
+    def __init__(self, paths: Sequence[str], threads: int, memory: int, parts: Iterable[bytes] | None = None) -> None:
+        """With `parts`, it is merged from those, and the paths only name it."""
         self.paths, self.pointer, error = paths, c_void_p(), _Error()
-        _check(_lib.tt_embed_open(_texts(paths), len(paths), threads, memory, byref(self.pointer), byref(error)), error)
+        count = len(paths) if parts is None else 0
+        _check(_lib.tt_embed_open(_texts(paths), count, threads, memory, byref(self.pointer), byref(error)), error)
         weakref.finalize(self, _lib.tt_embed_close, self.pointer).atexit = False
+        for part in () if parts is None else itertools.chain(parts, [None]):
+            _check(_lib.tt_embed_merge(self.pointer, part, len(part or b""), byref(error)), error)
         self._told: set[str] = set()
         self.warn(opening=True)
+
+    def save_part(self, words: Sequence[str], path: str) -> None:
+        """Write a command's table there as Parquet, whatever output it names."""
+        error = _Error()
+        _check(_lib.tt_embed_save(self.pointer, _texts(words), os.fsencode(path), byref(error)), error)
+
+    def damage(self) -> str:
+        """Empty, unless blocks or whole inputs have been left out."""
+        error = _Error()
+        return str(error.message.decode(errors="replace")) if _lib.tt_embed_intact(self.pointer, byref(error)) else ""
 
     def notes(self) -> list[str]:
         return _notes(self.pointer, None)
 
     def warn(self, *, opening: bool = False) -> None:
         """Of what is new; after the opening only damage is worth that. It points at the caller of the package."""
-        if not opening and _lib.tt_embed_is_intact(self.pointer):
+        if not opening and not self.damage():
             return
         level, frame = 1, sys._getframe()
         while frame.f_back and frame.f_globals.get("__package__") == __package__:

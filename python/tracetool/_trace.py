@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from ._embedded import Call, Source
 from ._table import Table, text_of
@@ -12,10 +13,10 @@ Path = str | os.PathLike[str]
 Option = str | int | float | bool | range | Iterable[str | int] | None
 
 _JOINED = ("columns", "sort", "steps")
-_OURS = ("output", "format", "threads", "help", "version", "vs")
+_OURS = ("output", "format", "threads", "help", "version", "vs", "scheduler")
 
 
-def _flags(options: dict[str, Option]) -> list[str]:
+def flags_of(options: dict[str, Option]) -> list[str]:
     """`by="module"` is `--by module`, `per_sess=True` is `--per-sess`, and `from_` is `--from`."""
     words = []
     for key, value in options.items():
@@ -65,7 +66,7 @@ class Trace:
         return f"tracetool.load({', '.join(map(repr, self._source.paths))})"
 
     def _words(self, command: str, options: dict[str, Option], *operands: str) -> list[str]:
-        return [command, *_flags(options), "--", *operands, *self._source.paths]
+        return [command, *flags_of(options), "--", *operands, *self._source.paths]
 
     def _table(self, command: str, options: dict[str, Option], *operands: str) -> Table:
         return Table([self._source], self._words(command, options, *operands), options.get("time") in (None, "iso"))
@@ -150,7 +151,7 @@ class Trace:
 
         before, after = [self._source, *map(reopen, also)], list(map(reopen, others))
         names = [[source.paths[0] for source in side] for side in (before, after)]
-        return Table(before + after, ["diff", *_flags(options), *names[0], "--vs", *names[1]], True)
+        return Table(before + after, ["diff", *flags_of(options), *names[0], "--vs", *names[1]], True)
 
     def plot(self, kind: str, **options: Option) -> Picture:
         """One of ops, cdf, steps, memory, memmap and flame."""
@@ -176,14 +177,19 @@ class Trace:
         Call([self._source], [command, f"--output={os.path.abspath(path)}", *words[1:]], True)
 
 
-def load(*paths: Path | Iterable[Path], threads: int = 0, memory: int = 0) -> Trace:
+def load(*paths: Path | Iterable[Path], threads: int = 0, memory: int = 0, client: Any = None) -> Trace:
     """Open logs, traces, snapshots or folders as one trace; by default logs.bin.
 
-    `threads` and `memory`, in bytes, are the commands' `--threads` and `--memory`.
+    `threads` and `memory`, in bytes, are the commands' `--threads` and `--memory`. With a Dask `client`, the files
+    are read on its workers.
     """
     listed = [each for path in paths for each in ([path] if isinstance(path, (str, os.PathLike)) else path)]
     if paths and not listed:
         raise ValueError("the list of paths is empty")
     if threads < 0 or memory < 0:
         raise ValueError("threads and memory are 0, for the default, or more")
+    if client is not None:
+        from ._cluster import ClusterTrace
+
+        return ClusterTrace(listed or ["logs.bin"], client)
     return Trace(listed or ["logs.bin"], threads, memory)
