@@ -42,7 +42,7 @@ typedef struct {
     int64_t *last_times;    /* By source. */
 } tt_items;
 
-tt_status tt_items_gather(tt_items *items, tt_error *err);
-void tt_items_free(tt_items *items);
+tt_status tt_items_gather(tt_items *all, tt_error *err);
+void tt_items_free(tt_items *all);
 
 #endif

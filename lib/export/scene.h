@@ -65,8 +65,8 @@ tt_status tt_scene_play(tt_trace *trace, const tt_select *select, tt_export_opts
                         const char *path, tt_error *err);
 
 /* These give text that is good until the next call of any. */
-tt_str tt_group_name(tt_scene *scene, uint32_t group);
-tt_str tt_lane_name(tt_scene *scene, uint32_t lane);
+tt_str tt_group_name(tt_scene *scene, uint32_t index);
+tt_str tt_lane_name(tt_scene *scene, uint32_t index);
 tt_str tt_item_name(tt_scene *scene, const tt_item *item);
 /* torch.profiler's, so that what reads its traces reads ours. */
 const char *tt_item_category(const tt_item *item);

@@ -141,7 +141,9 @@ static int plan(sqlite3_vtab *base, sqlite3_index_info *info)
 static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out)
 {
     (void)base;
-    return (*out = calloc(1, sizeof(cursor))) ? SQLITE_OK : SQLITE_NOMEM;
+    cursor *c = calloc(1, sizeof *c);
+    *out = c ? &c->base : NULL;
+    return c ? SQLITE_OK : SQLITE_NOMEM;
 }
 
 static int close_cursor(sqlite3_vtab_cursor *base)
