@@ -27,8 +27,9 @@ static void write_rows(const tt_table *table, size_t count, tt_buf *out)
     size_t time = 0, length = find_column(table, "duration_ns"), usual = find_column(table, "median_ns");
     while (time < table->width && table->columns[time].type != TT_TYPE_TIME)
         time++;
+    time = find_column(table, "start") == time ? table->width : time;
     for (size_t row = 0; row < count; row++) {
-        /* One trace gives its rows in order of time; `outliers` the slowest first; the others session by session. */
+        /* One trace gives events in order of time, `outliers` the slowest first, and the rest session by session. */
         tt_part_int(out, time < table->width ? number_in(table, time, row)
                          : length < table->width && usual < table->width
                              ? number_in(table, usual, row) - number_in(table, length, row)

@@ -154,6 +154,8 @@ bool tt_gaps_finish(tt_gaps *g)
         to->calls += from->calls;
         to->total = to->self += from->self;
         ok = tt_histogram_merge(&to->lengths, &from->lengths);
+        free(from->lengths.bins);
+        from->lengths = (tt_histogram){0};
         from->calls = 0;
         from->self = from->total = 0;
     }

@@ -24,6 +24,7 @@ from heap import bench_heap
 from lines import bench_lines
 from memory import bench_memory
 from pytorch import LONG_LOG, bench_pytorch
+from ranks import bench_ranks
 from snapshot import bench_snapshot
 
 HERE = Path(__file__).resolve().parent
@@ -225,6 +226,7 @@ def main():
     bench_memory(BUILD, LONG_LOG, ours, race, report)
     bench_frames(BUILD, torch_python, Job, race, report)
     bench_lines(TOOL, [sys.executable, torch_python], report)
+    bench_ranks(TOOL, ours, race, report)
     bench_size(real)
     bench_growth(
         [

@@ -1,4 +1,4 @@
-"""A small DDP job over gloo, for torchrun. usage: ddp.py STEPS [slow RANK SECONDS | hang RANK STEP]"""
+"""A small DDP job over gloo, for torchrun. usage: ddp.py STEPS [slow|hang RANK FROM_STEP]"""
 
 import sys
 import time
@@ -18,19 +18,22 @@ class Batches(Dataset):
         return int(steps)
 
     def __getitem__(self, step):
-        if fault[0] == "slow":
-            time.sleep(float(fault[2]))  # the slow line
+        time.sleep(0.02)
+        if fault[0] == "slow" and step >= int(fault[2]):
+            time.sleep(0.04)  # line of the delay
         if fault[0] == "hang" and step == int(fault[2]):
             print("hanging", flush=True)
-            time.sleep(600)  # the hanging line
+            time.sleep(600)  # line of the hang
         return torch.randn(8, 64)
 
 
+pairs = [dist.new_group([first, first + 1]) for first in range(0, dist.get_world_size(), 2)]
 model = nn.parallel.DistributedDataParallel(nn.Sequential(nn.Linear(64, 64), nn.BatchNorm1d(64), nn.Linear(64, 1)))
 optimizer = torch.optim.SGD(model.parameters(), 0.01)
 for batch in DataLoader(Batches(), batch_size=None):
     optimizer.zero_grad()
     model(batch).sum().backward()
+    dist.all_reduce(torch.ones(10), group=pairs[dist.get_rank() // 2])
     optimizer.step()
 dist.barrier()
 dist.destroy_process_group()

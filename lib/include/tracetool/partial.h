@@ -43,7 +43,7 @@ TT_API TT_MUST_USE tt_status tt_partial_of_file(const char *path, bool in_folder
 TT_API TT_MUST_USE tt_status tt_merged_new(const tt_open_opts *opts, tt_trace **out, tt_error *err);
 TT_API TT_MUST_USE tt_status tt_merged_add(tt_trace *merged, const void *bytes, size_t len, tt_error *err);
 TT_API TT_MUST_USE tt_status tt_merged_finish(tt_trace *merged, tt_error *err);
-/* Whether it was merged from tt_partial_rows; and those rows, in the order that one trace would give. */
+/* Whether it was merged from tt_partial_rows; and those rows. */
 TT_API bool tt_merged_has_rows(const tt_trace *trace);
 TT_API TT_MUST_USE tt_status tt_merged_rows(tt_trace *merged, tt_table **out, tt_error *err);
 

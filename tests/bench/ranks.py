@@ -1,0 +1,41 @@
+"""`ranks` and `summary` on a job of 1,024 generated ranks, and on a quarter and a sixteenth of them."""
+
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
+from cluster_job import Job  # noqa: E402
+
+RANKS, STEPS, LAYERS, SLOW = 1024, 40, 10, 37
+
+
+def make_logs(tool, folder):
+    job = Job(0, RANKS, STEPS, lambda rank, _: 20_000 * (rank == SLOW), layers=LAYERS)
+    job.save("draft-ranks", clock=lambda rank, _: 1000 * (rank // 8))
+    for trace in Path("draft-ranks").glob("*.json"):
+        subprocess.run([tool, "import", trace, "-o", trace.with_suffix(".bin")], check=True)
+        trace.unlink()
+    Path("draft-ranks").rename(folder)
+
+
+def bench_ranks(tool, ours, race, report):
+    folder = Path("ranks")
+    if not folder.exists():
+        make_logs(tool, folder)
+    logs = [folder / f"trace-{rank}.bin" for rank in range(RANKS)]
+    facts = subprocess.run([tool, "info", logs[0]], check=True, capture_output=True, text=True).stdout
+    events = int(dict(csv.reader(facts.splitlines()))["events"])
+    print(f"Generated ranks, each with {STEPS} steps, {STEPS * LAYERS} collectives and {events:,} events")
+    for command in "ranks", "summary":
+        counts = RANKS // 16, RANKS // 4, RANKS
+        jobs = race(*(ours(command, *logs[:count], name=f"{command} of {count}", rounds=5) for count in counts))
+        if command == "ranks":
+            table = list(csv.DictReader(jobs[-1].output.read_text().splitlines()))
+            if [row["rank"] for row in table if row["straggler"] == "1"] != [str(SLOW)]:
+                sys.exit("ranks did not name the slow rank")
+        for job, count in zip(jobs, counts, strict=True):
+            each, first = job.seconds / count, jobs[0].seconds / counts[0]
+            met = each <= 1.25 * first and job.megabytes < 500 if count == RANKS else None
+            report(str(job), f"{each * 1e3:.2f} ms a rank, {events / each / 1e6:.1f} M events/s", "linear, 500 MB", met)
