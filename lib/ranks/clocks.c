@@ -36,12 +36,16 @@ static bool shift_rank(aligner *a, tt_rank *rank)
 {
     tt_collective *stretch = rank->collectives.at, *end = TT_END(rank->collectives);
     tt_rank_step *step = rank->steps.at + 1;
+    bool is_rough = true; /* An all-to-all's shares may be uneven, and so its ends; it is the last resort. */
+    for (const tt_collective *c = stretch; c < end; c++)
+        is_rough &= !tells_time(a->job, c) || !a->job->meetings.at[c->meeting].has_end || c->kind == TT_COMM_ALL_TO_ALL;
     for (int64_t offset = 0; stretch < end;) {
         tt_collective *c = stretch;
         a->differences.len = 0;
         for (; c < end && (a->differences.len < STRETCH_ENDS || c->start - stretch->start < stretch_time); c++) {
             const tt_meeting *meeting = &a->job->meetings.at[c->meeting];
-            if (tells_time(a->job, c) && meeting->has_end && !TT_PUSH(a->differences, c->end - meeting->end))
+            if (tells_time(a->job, c) && meeting->has_end && (is_rough || c->kind != TT_COMM_ALL_TO_ALL) &&
+                !TT_PUSH(a->differences, c->end - meeting->end))
                 return false;
         }
         bool is_first = stretch == rank->collectives.at;

@@ -16,7 +16,7 @@ typedef struct {
     tt_buf text;
 } gatherer;
 
-enum { HAS_EVENTS = 1, HAS_COLLECTIVES, HAS_STEPS, KNOWS_ITS_RANK };
+enum { HAS_EVENTS = 1, HAS_KERNELS, HAS_COLLECTIVES, HAS_STEPS, KNOWS_ITS_RANK };
 
 static const tt_source *source_of(const gatherer *g, uint32_t session)
 {
@@ -68,9 +68,10 @@ static bool choose_ranks(gatherer *g)
 {
     const tt_step_table *steps = &g->q->steps;
     for (uint32_t i = 0; i < steps->sessions.len; i++)
-        g->credentials[i] = number_of(g, i) >= 0            ? KNOWS_ITS_RANK
-                            : g->watch.sessions[i].seen.len ? HAS_COLLECTIVES
-                                                            : g->watch.sessions[i].has_events;
+        g->credentials[i] = number_of(g, i) >= 0              ? KNOWS_ITS_RANK
+                            : g->watch.sessions[i].seen.len   ? HAS_COLLECTIVES
+                            : g->watch.sessions[i].has_device ? HAS_KERNELS
+                                                              : g->watch.sessions[i].has_events;
     for (const tt_step *step = steps->steps.at; step < TT_END(steps->steps); step++)
         if (step->numbered)
             g->credentials[step->session] = TT_MAX(g->credentials[step->session], HAS_STEPS);

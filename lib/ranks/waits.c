@@ -5,8 +5,8 @@
 #include "memory/statistics.h"
 #include "ranks/job.h"
 
-/* More than this, and a quarter of a step, is no error of the clocks. */
-enum { LEAST_TOLERANCE = 5000000 };
+/* More than this is no error of the aligned clocks. */
+enum { TOLERANCE = 10000000 };
 
 static int by_arrival(const void *a, const void *b)
 {
@@ -18,10 +18,8 @@ static int by_arrival(const void *a, const void *b)
 static bool is_possible(const tt_job *job, const tt_meeting *meeting)
 {
     tt_collective *const *members = tt_members(job, meeting), *last = members[meeting->count - 1];
-    const tt_rank_step *step = &job->ranks.at[last->rank].steps.at[last->step];
-    int64_t tolerance = TT_MAX(last->step ? (step->end - step->start) / 4 : 0, LEAST_TOLERANCE);
     for (size_t i = 0; tt_comm_synchronizes(last->kind) && i < meeting->count; i++)
-        if (!members[i]->is_unfinished && members[i]->bytes && last->start - members[i]->end > tolerance)
+        if (!members[i]->is_unfinished && members[i]->bytes && last->start - members[i]->end > TOLERANCE)
             return false;
     return true;
 }

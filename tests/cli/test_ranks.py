@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from cluster_job import Job
 from generators import SALUS_PHASES, executor_phases, kernel, kineto, launch, put, span, step_mark, text, training_trace
+from jobs import play
+from log_reference import CALL, KERNEL
 from support import rows, run
 
 
@@ -107,6 +109,23 @@ def test_exposed_time_is_what_compute_does_not_cover():
     ]
     (row,) = rows("comms", put("t.json", kineto([*events, kernel("Memcpy", 4, 170, 20, "gpu_memcpy")])))
     assert (row["kind"], row["exposed_ns"], row["transfer_ns"], row["wait_ns"]) == ("all_reduce", "70000", "100000", "")
+
+
+def test_a_kernel_that_was_launched_and_never_reported_is_where_a_job_hangs():
+    def enqueue(number):
+        return f"open nccl:all_reduce; now - 0; now - 1; close; past cudaLaunchKernel {CALL} 0 1 {number}"
+
+    finished = f"{enqueue(1)}; now - 2; now - 3; past ncclDevKernel_Generic {KERNEL} 2 3 1 7"
+    for rank, then in enumerate([enqueue(2), "open aten::item", enqueue(2)]):
+        play(f"name rank{rank}; start - 0; {finished}; {then}", "-o", f"{rank}.bin")
+    table = rows("ranks", "0.bin", "1.bin", "2.bin")
+    assert [(row["stopped_in"], row["never_entered"]) for row in table] == [
+        ("all_reduce 1", ""),
+        ("", "all_reduce 1"),
+        ("all_reduce 1", ""),
+    ]
+    assert table[1]["last_seen"] == "aten::item"
+    assert [row["duration_ns"] == "" for row in rows("comms", "0.bin")] == [False, True]
 
 
 def test_the_real_eight_ranks(shared):
