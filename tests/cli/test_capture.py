@@ -247,8 +247,11 @@ def test_stopping_under_load_leaves_whole_logs():
 
 
 @pytest.mark.skipif(SANITIZED, reason="a sanitizer's own memory grows")
-@pytest.mark.parametrize("short, long", [("long_run 10000", "long_run 100000"), ("threads 4 9 10", "threads 4 9 500")])
-def test_memory_does_not_grow_with_events_or_with_threads_that_end(short, long):
+@pytest.mark.parametrize(
+    "short, long", [("long_run 10000", "long_run 100000"), ("threads 4 9 1500", "threads 4 9 2000")]
+)
+def test_memory_does_not_grow_with_events_nor_keep_the_rings_of_threads_that_end(short, long):
+    """Both runs are long enough to fill the writer's buffers. A thread that has ended keeps only its name."""
     (short_kib,), (long_kib,) = capture(f"load {short}"), capture(f"load {long}")
     assert int(long_kib) < int(short_kib) + 6144
     assert is_whole()
