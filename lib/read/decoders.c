@@ -197,7 +197,7 @@ tt_status tt_decoder_for(tt_str head, tt_input **layer, tt_error *err)
         TT_NEED(u, err);
         *u = (utf16){.base.produce = transcode, .big_endian = head.at[0] == '\xfe'};
         *layer = &u->base;
-    } else if (!tt_is_log(head) && !tt_is_pickle(head) && !memchr(head.at, '\n', head.len) &&
+    } else if (!tt_is_log(head) && !tt_is_pickle(head) && !tt_is_sqlite(head) && !memchr(head.at, '\n', head.len) &&
                memchr(head.at, '\r', head.len)) {
         TT_NEED(*layer = calloc(1, sizeof **layer), err);
         (*layer)->produce = end_lines;
