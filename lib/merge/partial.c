@@ -100,11 +100,15 @@ tt_status tt_partial_of_file(const char *path, bool in_folder, const tt_open_opt
     tt_listing listing = {0};
     tt_buf out = {0};
     tt_status status = tt_list(&path, 1, &listing, err);
-    if (status == TT_OK && (listing.len != 1 || listing.at[0].in_folder))
+    size_t files = 0;
+    for (const tt_listed *entry = listing.at; entry < TT_END(listing); entry++)
+        files += !entry->is_passed;
+    if (status == TT_OK && files && listing.at[0].in_folder)
         status = tt_fail(err, TT_BAD_ARGUMENT, "%s: it is a folder; tt_list_files gives its files", path);
     if (status == TT_OK && (status = tt_trace_new(opts, &partial.trace, err)) == TT_OK) {
-        listing.at[0].in_folder = in_folder;
-        status = write_partial(&partial, listing.at, make, context, &out, err);
+        tt_listed entry = files ? listing.at[0] : (tt_listed){.path = (char *)path, .is_passed = true};
+        entry.in_folder = in_folder;
+        status = write_partial(&partial, &entry, make, context, &out, err);
     }
     tt_trace_close(partial.trace);
     tt_listing_free(&listing);

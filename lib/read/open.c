@@ -118,10 +118,11 @@ static bool take_rank_from_name(tt_trace *trace, size_t first, const char *path)
 tt_status tt_read_listed(tt_trace *trace, const tt_listed *entry, bool has_company, tt_error *err)
 {
     size_t sources = trace->sources.len, tracks = trace->names.tracks.len;
-    tt_status status = entry->is_passed ? tt_fail(err, TT_NOT_A_TRACE, "%s: read already, or no file", entry->path)
-                       : entry->experiment[0] || entry->experiment[1]
-                           ? read_experiment(trace, entry->path, entry->experiment, err)
-                           : read_file(trace, entry->path, entry->in_folder, err);
+    tt_status status =
+        entry->is_passed                               ? tt_fail(err, TT_NOT_A_TRACE, "%s: %s", entry->path,
+                                   entry->in_folder ? "read already, or no file" : "the folder holds no trace")
+        : entry->experiment[0] || entry->experiment[1] ? read_experiment(trace, entry->path, entry->experiment, err)
+                                                       : read_file(trace, entry->path, entry->in_folder, err);
     if (status != TT_OK)
         tt_trace_keep_sources(trace, sources);
     TT_NEED(status != TT_OK || !has_company || take_rank_from_name(trace, tracks, entry->path), err);

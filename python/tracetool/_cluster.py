@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ._embedded import Source, TraceError, TraceWarning, list_files, share
@@ -16,6 +17,12 @@ class File(NamedTuple):
     path: str
     in_folder: bool
     hosts: list[str] | None  # None if all have it.
+
+
+def among(traces: Iterable[File], files: Iterable[File]) -> list[File]:
+    """The files, of which those named like one of the traces apart from digits must be traces too."""
+    patterns = {re.sub("[0-9]+", "0", trace.path) for trace in traces}
+    return [file._replace(in_folder=False) if re.sub("[0-9]+", "0", file.path) in patterns else file for file in files]
 
 
 def _survey(paths: list[str]) -> list[tuple[str, bool, int, int]]:
@@ -124,12 +131,13 @@ class ClusterTrace(Trace):
         if options.get("sort") or options.get("top") is not None or options.get("time") == "rel":
             raise ValueError('sort, top and time="rel" need every partition; use the dataframe\'s own methods')
         words, has_dates = self._words(command, options), options.get("time") != "ns"
-        tries = (next(each_result(self._client, [file], _columns, words, lambda _: has_dates)) for file in self._files)
-        meta = next((columns for columns in tries if columns is not None), None)
-        if meta is None:
+        for first in self._files:
+            if (meta := next(each_result(self._client, [first], _columns, words, lambda _: has_dates))) is not None:
+                break
+        else:
             raise TraceError(f"{self._paths[0]}: no input can be read as a trace")
         parts = []
-        for file in self._files:
+        for file in among([first], self._files):
             with dask.annotate(**{"workers": file.hosts} if file.hosts else {}):
                 parts.append(dask.delayed(_frame)(words, *file[:2], has_dates, meta))
         return dask.dataframe.from_delayed(parts, meta=meta)

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from ._cluster import File, each_result, find_files, source_of_file
+from ._cluster import File, among, each_result, find_files, source_of_file
 from ._embedded import Call, Source, TraceError, TraceWarning, share
 
 
@@ -28,11 +28,11 @@ def _with_progress(results: Iterator[Any], count: int) -> Iterator[Any]:
             print("\r           \r", end="", file=sys.stderr, flush=True)
 
 
-def _save(words: list[str], path: str, in_folder: bool, part: str) -> tuple[list[str], str]:
-    """The notes, and what went wrong."""
+def _save(words: list[str], path: str, in_folder: bool, part: str) -> tuple[list[str] | None, str]:
+    """The notes if it was read, and what went wrong."""
     source = source_of_file(words, path, in_folder)
     if not isinstance(source, Source):
-        return [], source
+        return None, source
     os.makedirs(os.path.dirname(part), exist_ok=True)
     source.save_part(words, part)
     return source.notes(), source.damage()
@@ -46,9 +46,14 @@ def _partitioned(client: Any, files: list[File], words: list[str], folder: str) 
         client, files, _save, words, lambda i: f"{os.path.abspath(folder)}/part-{i:0{digits}}.parquet"
     )
     said = list(_with_progress(results, len(files)))
+    traces = [file for file, (notes, _) in zip(files, said, strict=True) if notes is not None]
+    passed = [file for file, (notes, failure) in zip(files, said, strict=True) if notes is None and not failure]
     failures = [failure for _, failure in said if failure]
-    for note in list(dict.fromkeys([*failures, *(note for notes, _ in said for note in notes)]))[:40]:
+    failures += [f"{file.path}: it is empty, or no trace" for file in among(traces, passed) if not file.in_folder]
+    for note in list(dict.fromkeys([*failures, *(note for notes, _ in said for note in notes or ())]))[:40]:
         _say(note)
+    if not traces:
+        return "no input can be read as a trace"
     return f"the output lacks some or all of {len(failures)} of the inputs" if failures else ""
 
 

@@ -87,6 +87,17 @@ def test_what_cannot_be_spread_says_so(client, job, ask, cause):
         ask(tracetool.load(job, client=client))
 
 
+def test_an_empty_folder_and_an_empty_rank_are_named(client):
+    os.mkdir("none")
+    with pytest.raises(tracetool.TraceError, match="none: the folder holds no trace"):
+        tracetool.load("none", client=client).ranks()
+    Job(1, 2, 1).save()
+    put("job/trace-2.json", "")
+    put("job/notes.txt", "")
+    files = _cluster.find_files(client, [os.path.abspath("job")])
+    assert [file.in_folder for file in _cluster.among(files[1:2], files)] == [True, False, False, False]
+
+
 def test_the_command_line(client, job, monkeypatch):
     monkeypatch.setenv("TRACETOOL_PYTHON", sys.executable)
     flag = ["--scheduler", client.scheduler.address]
@@ -100,6 +111,7 @@ def test_the_command_line(client, job, monkeypatch):
     here, there = run("ranks", job, status=1), run(*flag, "ranks", job, status=1)
     assert there.stdout == here.stdout
     assert there.stderr.replace(os.getcwd() + "/", "") == here.stderr
+    assert "job/trace-3.json: " in run("pivot", job, "-o", "fewer.parquet", *flag, status=1).stderr
     assert "one place" in run("report", job, *flag, status=2).stderr
 
 
