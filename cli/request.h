@@ -42,7 +42,7 @@ tt_status tt_make_table(const tt_request *request, tt_trace *const *traces, tt_t
 tt_status tt_respond(const tt_request *request, tt_trace *const *traces, tt_meter *meter, tt_table **table,
                      int *exit_status, tt_error *err);
 /* A tt_partial_maker for any command that can run on a cluster. */
-tt_status tt_share_of(void *request, tt_trace *file, tt_partial *partial, tt_error *err);
+tt_status tt_share_of(void *context, tt_trace *file, tt_partial *partial, tt_error *err);
 tt_status tt_refuse_cluster(const tt_request *request, tt_error *err);
 tt_open_opts tt_open_opts_of(const tt_request *request);
 void tt_request_free(tt_request *request);
