@@ -11,7 +11,13 @@ enum { STRETCH_ENDS = 32, NOTABLE_OFFSET = 2000000 };
 static const int64_t stretch_time = INT64_C(60000000000);
 
 typedef struct {
+    int64_t until, offset;
+} stretch;
+
+typedef struct {
     tt_job *job;
+    TT_VEC(stretch) stretches;
+    tt_map stretch_of; /* Each clock's first. */
     TT_VEC(int64_t) differences;
     TT_VEC(uint32_t) queue;
 } aligner;
@@ -32,37 +38,57 @@ static int64_t shifted(int64_t time, int64_t offset)
     return TT_MIN(TT_MAX(time, 1 - TT_TIME_LIMIT), TT_TIME_LIMIT - 1);
 }
 
-static bool shift_rank(aligner *a, tt_rank *rank)
+static bool find_stretches(aligner *a, const tt_rank *rank)
 {
-    tt_collective *stretch = rank->collectives.at, *end = TT_END(rank->collectives);
-    tt_rank_step *step = rank->steps.at + 1;
+    const tt_collective *c = rank->collectives.at, *end = TT_END(rank->collectives);
     bool is_rough = true; /* An all-to-all's shares may be uneven, and so its ends; it is the last resort. */
-    for (const tt_collective *c = stretch; c < end; c++)
+    for (; c < end; c++)
         is_rough &= !tells_time(a->job, c) || !a->job->meetings.at[c->meeting].has_end || c->kind == TT_COMM_ALL_TO_ALL;
-    for (int64_t offset = 0; stretch < end;) {
-        tt_collective *c = stretch;
+    int64_t offset = 0;
+    c = rank->collectives.at;
+    do {
+        const tt_collective *first = c;
         a->differences.len = 0;
-        for (; c < end && (a->differences.len < STRETCH_ENDS || c->start - stretch->start < stretch_time); c++) {
+        for (; c < end && (a->differences.len < STRETCH_ENDS || c->start - first->start < stretch_time); c++) {
             const tt_meeting *meeting = &a->job->meetings.at[c->meeting];
             if (tells_time(a->job, c) && meeting->has_end && (is_rough || c->kind != TT_COMM_ALL_TO_ALL) &&
                 !TT_PUSH(a->differences, c->end - meeting->end))
                 return false;
         }
-        bool is_first = stretch == rank->collectives.at;
-        if (a->differences.len >= (is_first ? 1 : STRETCH_ENDS)) {
+        if (a->differences.len >= (first == rank->collectives.at ? 1 : STRETCH_ENDS)) {
             qsort(a->differences.at, a->differences.len, sizeof offset, ascending);
             offset = a->differences.at[(a->differences.len - 1) / 2];
         }
-        rank->clock_offset = is_first ? offset : rank->clock_offset;
-        for (; step < TT_END(rank->steps) && (c == end || step->start < c->start); step++) {
-            step->start = shifted(step->start, offset);
-            step->end = shifted(step->end, offset);
-        }
-        for (; stretch < c; stretch++) {
-            stretch->start = shifted(stretch->start, offset);
-            stretch->end = shifted(stretch->end, offset);
-        }
+        if (!TT_PUSH(a->stretches, (stretch){c < end ? c->start : INT64_MAX, offset}))
+            return false;
+    } while (c < end);
+    return true;
+}
+
+static void shift(const stretch **in, int64_t *start, int64_t *end)
+{
+    while (*start >= (*in)->until && (*in)->until != INT64_MAX)
+        ++*in;
+    *start = shifted(*start, (*in)->offset);
+    *end = shifted(*end, (*in)->offset);
+}
+
+/* Ranks with one clock take the offsets of the first of them: gloo's ends differ by milliseconds on busy cores. */
+static bool shift_rank(aligner *a, tt_rank *rank)
+{
+    uint32_t first = rank->facts.clock ? tt_map_get(&a->stretch_of, rank->facts.clock, 0) : TT_NONE;
+    if (first == TT_NONE) {
+        first = (uint32_t)a->stretches.len;
+        if (!find_stretches(a, rank) || !tt_map_put(&a->stretch_of, rank->facts.clock, 0, first))
+            return false;
     }
+    const stretch *in = &a->stretches.at[first];
+    rank->clock_offset = in->offset;
+    for (tt_rank_step *step = rank->steps.at + 1; step < TT_END(rank->steps); step++)
+        shift(&in, &step->start, &step->end);
+    in = &a->stretches.at[first];
+    for (tt_collective *c = rank->collectives.at; c < TT_END(rank->collectives); c++)
+        shift(&in, &c->start, &c->end);
     return true;
 }
 
@@ -95,6 +121,7 @@ bool tt_align_clocks(tt_job *job)
     bool ok = true;
     for (size_t i = 0, next = 0; ok && i < job->order.len; i++) {
         tt_rank *rank = &job->ranks.at[job->order.at[i]];
+        tt_map_clear(&a.stretch_of); /* Ranks that meet none of those before them have another first rank. */
         ok = rank->is_aligned || align(&a, rank);
         while (ok && next < a.queue.len)
             ok = align(&a, &job->ranks.at[a.queue.at[next++]]);
@@ -104,6 +131,8 @@ bool tt_align_clocks(tt_job *job)
     if (furthest)
         tt_note(&job->notes, "corrected the ranks' clocks by up to %s (rank %" PRId64 ")",
                 tt_time_words(llabs(furthest->clock_offset)).text, furthest->number);
+    tt_map_free(&a.stretch_of);
+    free(a.stretches.at);
     free(a.differences.at);
     free(a.queue.at);
     return ok;

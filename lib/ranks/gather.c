@@ -39,12 +39,25 @@ static int64_t world_size_of(const tt_source *source)
     return size > 0 && size < INT32_MAX ? size : 0;
 }
 
+/* One recorder times all its processes alike. It names its host in the first of them. */
+static uint32_t clock_of(gatherer *g, const tt_source *source)
+{
+    tt_source *const *sources = g->q->trace->sources.at;
+    g->text.len = 0;
+    for (size_t i = source->index + 1; !g->text.len && i-- && !strcmp(sources[i]->path, source->path);)
+        if (tt_source_meta(sources[i], TT_STR("host")).len)
+            tt_buf_printf(&g->text, "%zu %s", i, source->path);
+    return tt_job_add_text(g->job, tt_buf_view(&g->text));
+}
+
 static bool add_rank(gatherer *g, uint32_t session)
 {
     const tt_trace *trace = g->q->trace;
     const tt_source *source = source_of(g, session);
     const tt_watched_session *seen = &g->watch.sessions[session];
     uint32_t site = seen->last_sample ? seen->last_sample : seen->last_op;
+    bool is_recorded = strcmp(source->profile.origin, "capture") == 0;
+    uint32_t clock = is_recorded && !seen->has_device ? clock_of(g, source) : 0; /* Each GPU has its own. */
     g->text.len = 0;
     tt_buf_str(&g->text, tt_trace_string(trace, tt_names_site(&trace->names, site)->name));
     if (tt_attribute_json(&trace->names, seen->last_sample, TT_STR("function")).len) {
@@ -56,10 +69,10 @@ static bool add_rank(gatherer *g, uint32_t session)
                            tt_job_add_text(g->job, tt_trace_string(trace, g->q->steps.sessions.at[session].name)),
                            tt_job_add_text(g->job, tt_cstr(source->path)),
                            tt_job_add_text(g->job, tt_buf_view(&g->text)),
-                           strcmp(source->profile.origin, "capture") == 0 && !source->tallies[TT_TALLY_LOST] &&
-                               !source->tallies[TT_TALLY_DAMAGED]};
+                           is_recorded && !source->tallies[TT_TALLY_LOST] && !source->tallies[TT_TALLY_DAMAGED],
+                           clock};
     g->rank_of[session] = (uint32_t)g->job->ranks.len + 1;
-    return facts.sess != TT_NONE && facts.path != TT_NONE && facts.last_seen != TT_NONE &&
+    return facts.sess != TT_NONE && facts.path != TT_NONE && facts.last_seen != TT_NONE && clock != TT_NONE &&
            TT_PUSH(g->job->ranks, (tt_rank){.facts = facts});
 }
 

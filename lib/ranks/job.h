@@ -40,6 +40,7 @@ typedef struct {
     int64_t world_size;
     uint32_t sess, path, last_seen; /* Texts. */
     uint32_t is_whole;              /* It was recorded with no event lost, so its collectives count from the first. */
+    uint64_t clock;                 /* A text that ranks timed by one clock have in common; or 0. */
 } tt_rank_facts;
 
 enum { TT_CAUSES = 3 };
@@ -53,6 +54,7 @@ typedef struct {
     int64_t number;
     bool repeats; /* Another rank before it has its number. */
     bool is_matched, is_aligned, is_straggler;
+    bool is_compared; /* It has a matched collective that all its ranks have selected. */
     int64_t clock_offset;
     int64_t counted; /* Its selected steps. The totals are of those, or of everything if it has no steps. */
     int64_t length, compute, data, comm, wait, late, peak;

@@ -41,7 +41,7 @@ typedef struct {
     bool is_one_share; /* The bytes are only this rank's part of what is gathered. */
 } tt_comm_site;
 
-tt_comm_site tt_comm_site_of(const tt_names *names, uint32_t site, unsigned kind, bool is_comm_kernel);
+tt_comm_site tt_comm_site_of(const tt_names *names, uint32_t id, unsigned kind, bool is_comm_kernel);
 /* Takes what `own` lacks from a span around it. */
 tt_comm_site tt_comm_within(tt_comm_site own, tt_comm_site outer);
 const char *tt_comm_name(unsigned kind);

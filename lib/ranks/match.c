@@ -14,11 +14,12 @@ static uint32_t new_meeting(tt_job *job)
                                                                                       : TT_NONE;
 }
 
-static uint32_t meeting_of(matcher *m, const tt_rank *rank, const tt_collective *c)
+static uint32_t meeting_of(matcher *m, const tt_rank *rank, tt_collective *c)
 {
     /* A profiler's window opens at another moment on each rank, so there they are counted within a step. */
     bool by_step = !rank->facts.is_whole && rank->steps.len > 1;
-    if (rank->repeats || c->is_stray || tt_comm_is_pairwise(c->kind) || (by_step && !c->step))
+    c->is_stray |= by_step && !c->step;
+    if (rank->repeats || c->is_stray || tt_comm_is_pairwise(c->kind))
         return new_meeting(m->job);
     bool has_one_size = c->kind == TT_COMM_ALL_REDUCE || c->kind == TT_COMM_BROADCAST || c->kind == TT_COMM_REDUCE;
     const int64_t key[] = {c->group, c->kind, has_one_size ? c->bytes : 0, by_step,
@@ -31,6 +32,16 @@ static uint32_t meeting_of(matcher *m, const tt_rank *rank, const tt_collective 
         !tt_map_put(&m->meeting_at, series, nth, meeting))
         return TT_NONE;
     return meeting;
+}
+
+/* All must count in one way, so a rank that lost events has the others count within steps too. */
+static void agree_on_counting(tt_job *job)
+{
+    bool by_step = false;
+    for (const tt_rank *rank = job->ranks.at; rank < TT_END(job->ranks); rank++)
+        by_step |= !rank->facts.is_whole && !rank->repeats && rank->steps.len > 1 && rank->collectives.len;
+    for (tt_rank *rank = job->ranks.at; by_step && rank < TT_END(job->ranks); rank++)
+        rank->facts.is_whole = false;
 }
 
 static bool find_meetings(matcher *m)
@@ -52,6 +63,7 @@ static bool find_meetings(matcher *m)
 bool tt_match_collectives(tt_job *job)
 {
     matcher m = {.job = job};
+    agree_on_counting(job);
     bool ok = find_meetings(&m);
     tt_interner_free(&m.series);
     tt_map_free(&m.counts);

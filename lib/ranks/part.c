@@ -67,6 +67,7 @@ static bool read_rank(tt_trace *merged, tt_job *job, tt_rank *rank, const text_i
     facts->path = translate(texts, facts->path, in);
     facts->last_seen = translate(texts, facts->last_seen, in);
     facts->sess = translate(texts, facts->sess, in);
+    facts->clock = translate(texts, facts->clock, in);
     for (tt_rank_cost *cost = rank->costs.at; cost < TT_END(rank->costs); cost++)
         cost->text = translate(texts, cost->text, in);
     for (tt_collective *c = rank->collectives.at; c < TT_END(rank->collectives); c++) {

@@ -56,7 +56,7 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         tt_put_int_if(table, has_time && rank->is_matched, tt_per_step(rank, rank->wait));
         tt_put_int_if(table, rank->peak >= 0, rank->peak);
         tt_put_int(table, rank->is_straggler);
-        tt_put_int_if(table, has_time && rank->is_matched, tt_per_step(rank, rank->late));
+        tt_put_int_if(table, has_time && rank->is_compared, tt_per_step(rank, rank->late));
         tt_put_int_if(table, rank->data, tt_per_step(rank, rank->data));
         tt_put_text(table, tt_job_text(a->job, rank->causes[0].text));
         tt_put_int_if(table, rank->causes[0].text, rank->causes[0].excess);

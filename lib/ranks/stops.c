@@ -7,9 +7,9 @@ enum { MOST_TOLD = 8 };
 
 typedef struct {
     tt_job *job;
-    tt_map in_group;        /* By rank and group. */
-    TT_VEC(uint32_t) sizes; /* By group: its ranks that are seen. */
-    TT_VEC(bool) is_inside; /* By rank, of the meeting in hand. */
+    tt_map in_group; /* By rank and group. */
+    uint32_t *sizes; /* By group: its ranks that are seen. */
+    bool *is_inside; /* By rank, of the meeting in hand. */
     tt_buf text;
 } finder;
 
@@ -19,14 +19,14 @@ static bool is_stuck(const finder *f, const tt_collective *c)
     const tt_rank *rank = &f->job->ranks.at[c->rank];
     return c->is_unfinished ||
            (rank->facts.is_whole && !rank->repeats && !c->is_stray && c->group && !tt_comm_is_pairwise(c->kind) &&
-            f->job->meetings.at[c->meeting].count < f->sizes.at[c->group]);
+            f->job->meetings.at[c->meeting].count < f->sizes[c->group]);
 }
 
 static bool is_absent(const finder *f, uint32_t index, const tt_collective *c)
 {
     const tt_rank *rank = &f->job->ranks.at[index];
     bool is_everyones = c->group_size && c->group_size == rank->facts.world_size;
-    return !f->is_inside.at[index] && !rank->repeats && !tt_comm_is_pairwise(c->kind) &&
+    return !f->is_inside[index] && !rank->repeats && !c->is_stray && !tt_comm_is_pairwise(c->kind) &&
            (is_everyones || tt_map_get(&f->in_group, index, c->group) != TT_NONE);
 }
 
@@ -36,7 +36,7 @@ static size_t list_ranks(finder *f, const tt_collective *c, bool inside)
     tt_number_list list = {0};
     for (const uint32_t *index = job->order.at; index < TT_END(job->order); index++) {
         tt_rank *rank = &job->ranks.at[*index];
-        if (inside ? !f->is_inside.at[*index] : !is_absent(f, *index, c))
+        if (inside ? !f->is_inside[*index] : !is_absent(f, *index, c))
             continue;
         if (!list.count)
             tt_buf_printf(&f->text, inside ? ": entered by rank " : "; never entered by rank ");
@@ -51,9 +51,9 @@ static void tell(finder *f, const tt_collective *c, bool aloud)
 {
     tt_job *job = f->job;
     const tt_meeting *meeting = &job->meetings.at[c->meeting];
-    memset(f->is_inside.at, 0, f->is_inside.len * sizeof(bool));
+    memset(f->is_inside, 0, job->ranks.len * sizeof(bool));
     for (size_t i = 0; i < meeting->count; i++)
-        f->is_inside.at[tt_members(job, meeting)[i]->rank] = true;
+        f->is_inside[tt_members(job, meeting)[i]->rank] = true;
     f->text.len = 0;
     tt_buf_str(&f->text, TT_STR("the logs end in "));
     tt_describe_meeting(&f->text, job, c->meeting);
@@ -72,12 +72,14 @@ static void tell(finder *f, const tt_collective *c, bool aloud)
 static bool find(finder *f, tt_map *told)
 {
     tt_job *job = f->job;
-    if (!TT_EXTEND(f->sizes, job->texts.items.len) || !TT_EXTEND(f->is_inside, job->ranks.len))
+    f->sizes = calloc(job->texts.items.len + 1, sizeof *f->sizes);
+    f->is_inside = calloc(job->ranks.len + 1, sizeof *f->is_inside);
+    if (!f->sizes || !f->is_inside)
         return false;
     for (uint32_t i = 0; i < job->ranks.len; i++) {
         const tt_rank *rank = &job->ranks.at[i];
         for (const tt_collective *c = rank->collectives.at; c < TT_END(rank->collectives); c++) {
-            f->sizes.at[c->group] += rank->facts.is_whole && !rank->repeats && tt_map_get(&f->in_group, i, c->group);
+            f->sizes[c->group] += rank->facts.is_whole && !rank->repeats && tt_map_get(&f->in_group, i, c->group);
             if (!tt_map_put(&f->in_group, i, c->group, 0))
                 return false;
         }
@@ -105,8 +107,8 @@ bool tt_find_stops(tt_job *job)
     bool ok = find(&f, &told);
     tt_map_free(&told);
     tt_map_free(&f.in_group);
-    free(f.sizes.at);
-    free(f.is_inside.at);
+    free(f.sizes);
+    free(f.is_inside);
     free(f.text.at);
     return ok;
 }

@@ -16,14 +16,14 @@ typedef struct {
     tt_map latest; /* By the step's number: a place in `best`. */
     TT_VEC(tt_rank_step *) best;
     double weight, squares, ranks;
-    TT_VEC(double) values;
+    double *values; /* By rank. */
     tt_buf text;
 } judge;
 
 static bool find_latest(judge *j)
 {
     for (tt_rank *rank = j->job->ranks.at; rank < TT_END(j->job->ranks); rank++) {
-        j->ranks += rank->is_matched;
+        j->ranks += rank->is_compared;
         for (tt_rank_step *step = rank->steps.at; step < TT_END(rank->steps); step++) {
             uint32_t at = tt_map_get(&j->latest, (uint64_t)step->number, 0);
             if (step->late && at != TT_NONE && step->late > j->best.at[at]->late)
@@ -46,27 +46,32 @@ static bool is_short(const judge *j, const tt_rank *rank)
     return rank->counted < 3 || (double)rank->counted * (j->ranks - 1) < ENOUGH_CHANCES;
 }
 
-static bool is_straggler(const judge *j, const tt_rank *rank)
+/* How much more than the other ranks' median a rank has of what `j->values` holds for each. It overwrites them. */
+static int64_t excess_of(judge *j, const tt_rank *rank)
+{
+    size_t count = 0;
+    double own = j->values[rank - j->job->ranks.at];
+    for (size_t i = 0; i < j->job->ranks.len; i++)
+        if (j->job->ranks.at[i].is_compared && &j->job->ranks.at[i] != rank)
+            j->values[count++] = j->values[i];
+    return count ? (int64_t)fmax(fmin(own - tt_median(j->values, count), 0x1p62), 0) : 0;
+}
+
+static bool is_straggler(judge *j, const tt_rank *rank)
 {
     double share = 0, chance = 1 / j->ranks, loss = (double)rank->late / (double)TT_MAX(rank->length, 1);
     for (const tt_rank_step *step = rank->steps.at; step < TT_END(rank->steps); step++)
         share += step->is_latest ? (double)step->late : 0;
     if (!share || share < least_excess_share * chance * j->weight)
         return false;
-    return is_short(j, rank) ? loss >= short_loss && share >= short_share * j->weight
-                             : loss >= least_loss && share - chance * j->weight >=
-                                                         least_deviations * sqrt(j->squares * chance * (1 - chance));
-}
-
-/* How much more than the other ranks' median a rank has of what `j->values` holds for each. It overwrites them. */
-static int64_t excess_of(judge *j, const tt_rank *rank)
-{
-    size_t count = 0;
-    double own = j->values.at[rank - j->job->ranks.at];
+    if (is_short(j, rank) ? loss < short_loss || share < short_share * j->weight
+                          : loss < least_loss || share - chance * j->weight <
+                                                     least_deviations * sqrt(j->squares * chance * (1 - chance)))
+        return false;
+    /* Steps are not independent: where ranks share cores, one is a little later than the rest for long stretches. */
     for (size_t i = 0; i < j->job->ranks.len; i++)
-        if (j->job->ranks.at[i].is_matched && &j->job->ranks.at[i] != rank)
-            j->values.at[count++] = j->values.at[i];
-    return count ? (int64_t)fmax(fmin(own - tt_median(j->values.at, count), 0x1p62), 0) : 0;
+        j->values[i] = (double)tt_per_step(&j->job->ranks.at[i], j->job->ranks.at[i].late);
+    return excess_of(j, rank) >= tt_per_step(rank, rank->late) / 2;
 }
 
 static void add_cause(tt_rank *rank, uint32_t text, int64_t excess)
@@ -91,7 +96,7 @@ static int64_t excess_in(judge *j, const tt_rank *rank, const tt_rank_cost *cost
         const tt_rank *other = &j->job->ranks.at[i];
         const tt_rank_cost *same =
             other->costs.len ? bsearch(cost, other->costs.at, other->costs.len, sizeof *cost, by_text) : NULL;
-        j->values.at[i] = same ? (double)tt_per_step(other, on_device ? same->device : same->host) : 0;
+        j->values[i] = same ? (double)tt_per_step(other, on_device ? same->device : same->host) : 0;
     }
     return excess_of(j, rank);
 }
@@ -106,9 +111,9 @@ static int64_t head_start(judge *j, const tt_rank *rank)
         return 0;
     for (size_t i = 0; i < j->job->ranks.len; i++) {
         const tt_rank *other = &j->job->ranks.at[i];
-        j->values.at[i] = 0;
+        j->values[i] = 0;
         for (const tt_rank_step *step = other->steps.at + 1; step < TT_END(other->steps); step++)
-            j->values.at[i] = step->number == first->number ? (double)(step->start - first->start) : j->values.at[i];
+            j->values[i] = step->number == first->number ? (double)(step->start - first->start) : j->values[i];
     }
     return tt_per_step(rank, excess_of(j, rank));
 }
@@ -126,7 +131,7 @@ static bool find_causes(judge *j, tt_rank *rank)
     uint32_t earlier = tt_job_add_text(job, TT_STR("(before the step)"));
     add_cause(rank, earlier, head_start(j, rank));
     for (size_t i = 0; i < job->ranks.len; i++)
-        j->values.at[i] = (double)tt_per_step(&job->ranks.at[i], job->ranks.at[i].data);
+        j->values[i] = (double)tt_per_step(&job->ranks.at[i], job->ranks.at[i].data);
     int64_t loading = excess_of(j, rank);
     if (earlier == TT_NONE || !loading || loading < rank->causes[0].excess / 2 || loading < least)
         return earlier != TT_NONE;
@@ -154,7 +159,7 @@ static void tell(judge *j, const tt_rank *rank)
 static bool judge_all(judge *j)
 {
     tt_job *job = j->job;
-    if (!find_latest(j) || !TT_EXTEND(j->values, job->ranks.len))
+    if (!find_latest(j) || !(j->values = calloc(job->ranks.len + 1, sizeof *j->values)))
         return false;
     for (tt_rank *rank = job->ranks.at; rank < TT_END(job->ranks); rank++)
         if (rank->costs.len)
@@ -162,7 +167,7 @@ static bool judge_all(judge *j)
     size_t found = 0;
     for (const uint32_t *index = job->order.at; index < TT_END(job->order); index++) {
         tt_rank *rank = &job->ranks.at[*index];
-        if (!(rank->is_straggler = rank->is_matched && is_straggler(j, rank)))
+        if (!(rank->is_straggler = rank->is_compared && is_straggler(j, rank)))
             continue;
         if (!find_causes(j, rank))
             return false;
@@ -171,6 +176,12 @@ static bool judge_all(judge *j)
     }
     if (!found && j->ranks > 0)
         tt_note(&job->verdicts, "no straggler: no rank is last more than chance allows, and by enough to matter");
+    bool is_matched = false;
+    for (const tt_rank *rank = job->ranks.at; rank < TT_END(job->ranks); rank++)
+        is_matched |= rank->is_matched;
+    if (is_matched && !j->ranks)
+        tt_note(&job->verdicts, "no collective lies in steps that all its ranks have selected, so no straggler can be "
+                                "told; 'tracetool steps' lists the steps");
     if (!job->meetings.len && job->ranks.len)
         tt_note(&job->verdicts, "the inputs have no collectives, so no straggler can be told");
     return !j->text.failed;
@@ -182,7 +193,7 @@ bool tt_find_stragglers(tt_job *job)
     bool ok = judge_all(&j);
     tt_map_free(&j.latest);
     free((void *)j.best.at);
-    free(j.values.at);
+    free(j.values);
     free(j.text.at);
     return ok;
 }

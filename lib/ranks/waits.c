@@ -71,6 +71,12 @@ static int64_t cover(tt_gpu_union *covered, int64_t start, int64_t end)
     return covered->length - before;
 }
 
+/* Totals are of whole steps, even where --from or --to falls within one. */
+static bool is_counted(const tt_rank *rank, const tt_collective *c)
+{
+    return c->step ? rank->steps.at[c->step].is_selected : c->is_selected;
+}
+
 /* A rank is late by the time since half of the ranks arrived, but not for as long as it was itself waiting. */
 static void add_up(const tt_job *job, tt_rank *rank, const bool *is_selected)
 {
@@ -90,11 +96,12 @@ static void add_up(const tt_job *job, tt_rank *rank, const bool *is_selected)
         const tt_meeting *meeting = &job->meetings.at[c->meeting];
         tt_rank_step *step = &rank->steps.at[c->step];
         rank->is_matched |= meeting->is_matched;
-        if (!c->is_selected || c->is_unfinished || (has_steps && !c->step))
+        if (!is_counted(rank, c) || c->is_unfinished || (has_steps && !c->step))
             continue;
         tt_gpu_cover(&comm, c->start, c->end);
         int64_t usual = tt_members(job, meeting)[(meeting->count - 1) / 2]->start;
-        if (meeting->is_matched && is_selected[c->meeting])
+        rank->is_compared |= is_selected[c->meeting];
+        if (is_selected[c->meeting])
             step->late += cover(&late, wait.begun ? TT_MAX(usual, wait.end) : usual, c->start);
         if (c->wait)
             tt_gpu_cover(&wait, c->start, c->start + c->wait);
@@ -119,7 +126,7 @@ bool tt_find_waits(tt_job *job)
         matched += is_selected[i] = meeting->is_matched;
         for (size_t n = 0; meeting->is_matched && n < meeting->count; n++) {
             members[n]->wait = TT_MAX(awaited(members, meeting->count, members[n]) - members[n]->start, 0);
-            is_selected[i] &= members[n]->is_selected != 0;
+            is_selected[i] &= is_counted(&job->ranks.at[members[n]->rank], members[n]);
         }
     }
     for (tt_rank *rank = job->ranks.at; rank < TT_END(job->ranks); rank++)

@@ -50,8 +50,12 @@ static void take_request(tt_watched_session *s, tt_watched_track *track, tt_seen
     size_t best = s->requests.len;
     for (size_t i = 0, best_fit = 0; i < s->requests.len; i++) {
         const tt_comm_site *asked = &s->requests.at[i].about;
-        size_t fit = 1u + 2 * (asked->group == track->last_group) + 4 * (asked->elements == seen->about.elements);
-        if (asked->kind == seen->about.kind && fit > best_fit)
+        bool is_same = asked->kind == seen->about.kind;
+        size_t fit =
+            1u + 2 * (asked->group == track->last_group) + 4 * (asked->elements == seen->about.elements) + 8 * is_same;
+        /* gloo makes a reduce-scatter of an all-reduce. */
+        if ((is_same || (asked->kind == TT_COMM_REDUCE_SCATTER && seen->about.kind == TT_COMM_ALL_REDUCE)) &&
+            fit > best_fit)
             best = i, best_fit = fit;
     }
     if (best == s->requests.len)

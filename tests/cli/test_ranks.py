@@ -2,12 +2,14 @@
 
 import gzip
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from cluster_job import Job
 from generators import SALUS_PHASES, executor_phases, kernel, kineto, launch, put, span, step_mark, text, training_trace
-from jobs import play
+from jobs import SCRIPT, play, record, script
 from log_reference import CALL, KERNEL
 from support import rows, run
 
@@ -89,6 +91,39 @@ def test_a_rank_that_is_slow_now_and_then_is_named_with_its_steps():
 
 def test_two_slow_ranks_are_both_named():
     assert stragglers(Job(6, 16, 40, delay=lambda rank, step: 5000 * (rank in (3, 12))).save()) == [3, 12]
+
+
+def test_a_rank_that_is_only_somewhat_later_than_the_others_is_not_named():
+    def delay(rank, step):
+        return 8000 * (rank == (0, 2, 3)[step % 3]) + 9000 * (rank == 1 and step % 2 == 0)
+
+    assert stragglers(Job(12, 4, 90, delay, layers=1).save()) == []
+
+
+@pytest.mark.parametrize("flags", ["--steps 900", "--from 5ms"])
+def test_with_no_step_in_common_there_is_no_verdict(shared, flags):
+    folder = shared / "traces/kineto-param/dlrm_8_ranks"
+    assert stragglers(folder, *flags.split()) == []
+    assert "no straggler can be told" in run("ranks", folder, *flags.split()).stderr
+
+
+def test_a_log_that_lost_events_is_still_matched():
+    for rank, loss in enumerate(["", "lost - 5;"]):
+        play(f"name rank{rank}; {loss} start - 0; open gloo:broadcast; close; end - 0", "-o", f"{rank}.bin")
+    assert [row["last_rank"] != "" for row in rows("comms", "0.bin", "1.bin")] == [True, True]
+
+
+def test_the_ranks_of_one_recording_have_one_clock():
+    for rank in range(2):
+        put(f"{rank}.txt", script(f"name rank{rank}; open gloo:all_reduce; close"))
+    record("sh", "-c", f"{SCRIPT} <0.txt; {SCRIPT} <1.txt")
+    assert numbers(rows("ranks"), "clock_offset_ns") == [0, 0]
+
+
+def test_gloos_reduce_scatter_has_its_group():
+    asked = span("c10d::_reduce_scatter_base_", 0, 5, **{"Process Group Name": "7"})
+    events = [asked, span("gloo:all_reduce", 9, 20, "user_annotation") | {"tid": 77}]
+    assert [row["group"] for row in rows("comms", put("t.json", kineto(events)))] == ["7"]
 
 
 def test_windows_that_open_at_different_steps_still_match():
@@ -187,6 +222,8 @@ def test_traces_of_other_runs_are_not_matched_quietly():
 def test_one_unreadable_file_is_named_and_the_rest_are_kept(command, content):
     Job(10, steps=3).save()
     put("job/notes.txt", "not a trace\n")
+    with closing(sqlite3.connect("job/mlflow.db")) as database:  # It has carriage returns, and no line feed.
+        database.execute("CREATE TABLE t(a)")
     Path("job/trace-2.json").unlink()
     wanted = run(command, "job").stdout
     if content is not None:
