@@ -35,12 +35,18 @@ static int64_t awaited(tt_collective *const *members, size_t count, const tt_col
     return TT_MIN(members[tt_comm_synchronizes(c->kind) ? count - 1 : low]->start, c->end);
 }
 
-static int by_group(const void *a, const void *b, void *state)
+/* A repeated rank is of another run, and counts by itself. */
+static uint64_t series_of(const tt_job *job, const tt_collective *c)
+{
+    return (uint64_t)(job->ranks.at[c->rank].repeats ? c->rank + 1 : 0) << 32 | c->group;
+}
+
+static int by_series(const void *a, const void *b, void *state)
 {
     const tt_job *job = state;
     const tt_collective *x = tt_members(job, &job->meetings.at[*(const uint32_t *)a])[0],
                         *y = tt_members(job, &job->meetings.at[*(const uint32_t *)b])[0];
-    int order = TT_ORDER(x->group, y->group);
+    int order = TT_ORDER(series_of(job, x), series_of(job, y));
     order = order ? order : TT_ORDER(x->start, y->start);
     return order ? order : TT_ORDER(x->meeting, y->meeting);
 }
@@ -52,11 +58,12 @@ static bool number_meetings(tt_job *job)
         return false;
     for (uint32_t i = 0; i < job->meetings.len; i++)
         order[i] = i;
-    qsort_r(order, job->meetings.len, sizeof *order, by_group, job);
-    for (uint32_t i = 0, group = TT_NONE, sequence = 0; i < job->meetings.len; i++) {
+    qsort_r(order, job->meetings.len, sizeof *order, by_series, job);
+    uint64_t series = UINT64_MAX;
+    for (uint32_t i = 0, sequence = 0; i < job->meetings.len; i++) {
         tt_meeting *meeting = &job->meetings.at[order[i]];
-        sequence = tt_members(job, meeting)[0]->group == group ? sequence + 1 : 0;
-        group = tt_members(job, meeting)[0]->group;
+        sequence = series_of(job, tt_members(job, meeting)[0]) == series ? sequence + 1 : 0;
+        series = series_of(job, tt_members(job, meeting)[0]);
         meeting->sequence = sequence;
     }
     free(order);

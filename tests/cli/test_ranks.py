@@ -207,6 +207,7 @@ def test_missing_and_repeated_ranks_are_noted():
     done = run("ranks", folder, "job/trace-0.json")
     assert "only the first is matched" in done.stderr
     assert done.stdout.splitlines()[3:] == run("ranks", folder).stdout.splitlines()[2:]
+    assert numbers(rows("comms", folder, "job/trace-0.json"), "sequence") == list(range(6)) * 5
 
 
 def test_traces_of_other_runs_are_not_matched_quietly():
