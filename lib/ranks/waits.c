@@ -24,13 +24,14 @@ static bool is_possible(const tt_job *job, const tt_meeting *meeting)
     return true;
 }
 
-/* The last arrival that it can have waited for. */
+/* The last arrival that it can have waited for. One that ends a long wait may, by the clocks, come just after it. */
 static int64_t awaited(tt_collective *const *members, size_t count, const tt_collective *c)
 {
+    int64_t latest = c->end + TT_MIN((c->end - c->start) / 8, TOLERANCE);
     size_t low = 0;
     for (size_t high = count; !tt_comm_synchronizes(c->kind) && low + 1 < high;) {
         size_t middle = low + (high - low) / 2;
-        *(members[middle]->start <= c->end ? &low : &high) = middle;
+        *(members[middle]->start <= latest ? &low : &high) = middle;
     }
     return TT_MIN(members[tt_comm_synchronizes(c->kind) ? count - 1 : low]->start, c->end);
 }

@@ -120,6 +120,13 @@ def test_the_ranks_of_one_recording_have_one_clock():
     assert numbers(rows("ranks"), "clock_offset_ns") == [0, 0]
 
 
+@pytest.mark.parametrize("arrival, wait", [(39_900, 39_900), (40_200, 40_000), (70_000, 0)])
+def test_a_broadcast_waited_for_a_rank_that_came_as_it_ended(arrival, wait):
+    put("job/rank0.json", kineto([span("gloo:broadcast", 1000, 40_000, "user_annotation")]))
+    put("job/rank1.json", kineto([span("gloo:broadcast", 1000 + arrival, 100, "user_annotation")]))
+    assert numbers(rows("comms", "job"), "wait_ns") == [1000 * wait, 0]
+
+
 def test_gloos_reduce_scatter_has_its_group():
     asked = span("c10d::_reduce_scatter_base_", 0, 5, **{"Process Group Name": "7"})
     events = [asked, span("gloo:all_reduce", 9, 20, "user_annotation") | {"tid": 77}]
