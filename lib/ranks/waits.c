@@ -24,23 +24,30 @@ static bool is_possible(const tt_job *job, const tt_meeting *meeting)
     return true;
 }
 
-/* The last arrival that it can have waited for. */
+/* The last arrival that it can have waited for. One that ends a long wait may, by the clocks, come just after it. */
 static int64_t awaited(tt_collective *const *members, size_t count, const tt_collective *c)
 {
+    int64_t latest = c->end + TT_MIN((c->end - c->start) / 8, TOLERANCE);
     size_t low = 0;
     for (size_t high = count; !tt_comm_synchronizes(c->kind) && low + 1 < high;) {
         size_t middle = low + (high - low) / 2;
-        *(members[middle]->start <= c->end ? &low : &high) = middle;
+        *(members[middle]->start <= latest ? &low : &high) = middle;
     }
     return TT_MIN(members[tt_comm_synchronizes(c->kind) ? count - 1 : low]->start, c->end);
 }
 
-static int by_group(const void *a, const void *b, void *state)
+/* A repeated rank is of another run, and counts by itself. */
+static uint64_t series_of(const tt_job *job, const tt_collective *c)
+{
+    return (uint64_t)(job->ranks.at[c->rank].repeats ? c->rank + 1 : 0) << 32 | c->group;
+}
+
+static int by_series(const void *a, const void *b, void *state)
 {
     const tt_job *job = state;
     const tt_collective *x = tt_members(job, &job->meetings.at[*(const uint32_t *)a])[0],
                         *y = tt_members(job, &job->meetings.at[*(const uint32_t *)b])[0];
-    int order = TT_ORDER(x->group, y->group);
+    int order = TT_ORDER(series_of(job, x), series_of(job, y));
     order = order ? order : TT_ORDER(x->start, y->start);
     return order ? order : TT_ORDER(x->meeting, y->meeting);
 }
@@ -52,11 +59,12 @@ static bool number_meetings(tt_job *job)
         return false;
     for (uint32_t i = 0; i < job->meetings.len; i++)
         order[i] = i;
-    qsort_r(order, job->meetings.len, sizeof *order, by_group, job);
-    for (uint32_t i = 0, group = TT_NONE, sequence = 0; i < job->meetings.len; i++) {
+    qsort_r(order, job->meetings.len, sizeof *order, by_series, job);
+    uint64_t series = UINT64_MAX;
+    for (uint32_t i = 0, sequence = 0; i < job->meetings.len; i++) {
         tt_meeting *meeting = &job->meetings.at[order[i]];
-        sequence = tt_members(job, meeting)[0]->group == group ? sequence + 1 : 0;
-        group = tt_members(job, meeting)[0]->group;
+        sequence = series_of(job, tt_members(job, meeting)[0]) == series ? sequence + 1 : 0;
+        series = series_of(job, tt_members(job, meeting)[0]);
         meeting->sequence = sequence;
     }
     free(order);
@@ -69,6 +77,12 @@ static int64_t cover(tt_gpu_union *covered, int64_t start, int64_t end)
     int64_t before = covered->length;
     tt_gpu_cover(covered, start, end);
     return covered->length - before;
+}
+
+/* Totals are of whole steps, even where --from or --to falls within one. */
+static bool is_counted(const tt_rank *rank, const tt_collective *c)
+{
+    return c->step ? rank->steps.at[c->step].is_selected : c->is_selected;
 }
 
 /* A rank is late by the time since half of the ranks arrived, but not for as long as it was itself waiting. */
@@ -90,11 +104,12 @@ static void add_up(const tt_job *job, tt_rank *rank, const bool *is_selected)
         const tt_meeting *meeting = &job->meetings.at[c->meeting];
         tt_rank_step *step = &rank->steps.at[c->step];
         rank->is_matched |= meeting->is_matched;
-        if (!c->is_selected || c->is_unfinished || (has_steps && !c->step))
+        if (!is_counted(rank, c) || c->is_unfinished || (has_steps && !c->step))
             continue;
         tt_gpu_cover(&comm, c->start, c->end);
         int64_t usual = tt_members(job, meeting)[(meeting->count - 1) / 2]->start;
-        if (meeting->is_matched && is_selected[c->meeting])
+        rank->is_compared |= is_selected[c->meeting];
+        if (is_selected[c->meeting])
             step->late += cover(&late, wait.begun ? TT_MAX(usual, wait.end) : usual, c->start);
         if (c->wait)
             tt_gpu_cover(&wait, c->start, c->start + c->wait);
@@ -119,7 +134,7 @@ bool tt_find_waits(tt_job *job)
         matched += is_selected[i] = meeting->is_matched;
         for (size_t n = 0; meeting->is_matched && n < meeting->count; n++) {
             members[n]->wait = TT_MAX(awaited(members, meeting->count, members[n]) - members[n]->start, 0);
-            is_selected[i] &= members[n]->is_selected != 0;
+            is_selected[i] &= is_counted(&job->ranks.at[members[n]->rank], members[n]);
         }
     }
     for (tt_rank *rank = job->ranks.at; rank < TT_END(job->ranks); rank++)
