@@ -28,16 +28,18 @@ test: programs $(TORCH_READY) $(FRAMES_READY)
 		$(FIXED_ADDRESSES) $(PYTHON) -m pytest -q -n auto --dist loadgroup $(PYTEST_FLAGS)
 ifneq ($(FRAMES_READY),)
 	TRACETOOL_BUILD=$(BUILD) PYTHONPATH=$(subst $() ,:,$(abspath $(BUILD)/frames/site-packages $(ADAPTERS)/python tests/cli)) \
-		$(FRAMES_PYTHON) -m pytest -q tests/frames
+		$(FRAMES_PYTHON) -m pytest -q -n auto --dist loadfile tests/frames
 endif
 
 # The same, and then under the sanitizers. TSan is slow, so it is spared the tables that add no thread to those of
-# reading and writing, and the tests that run thousands of cases.
-ONE_THREAD := time tips gpu_tables memory snapshot schedule plot html
+# reading and writing, and the tests that run thousands of cases. UBSan only traps, and ASan prints the stack:
+# the tables for its own messages would double the time that each run of the command takes to start.
+ONE_THREAD := time tips gpu_tables memory snapshot schedule plot html whatif lines sql export event_csv nsys
 check:
 	$(MAKE) test
-	$(MAKE) test BUILD=$(BUILD)/address SANITIZE=address,undefined CFLAGS='-O1 -g'
-	$(MAKE) test BUILD=$(BUILD)/thread SANITIZE=thread CFLAGS='-O1 -g' TRACETOOL_MUTATIONS=40 \
+	ASAN_OPTIONS=handle_sigill=1 $(MAKE) test BUILD=$(BUILD)/address SANITIZE=address,undefined \
+		CFLAGS='-O1 -g1 -fsanitize-undefined-trap-on-error'
+	$(MAKE) test BUILD=$(BUILD)/thread SANITIZE=thread CFLAGS='-O1 -g1' TRACETOOL_MUTATIONS=40 \
 		PYTEST_FLAGS='-k "not (log_cut or damaged or format_page or needs_no_other_blocks)" \
 		$(ONE_THREAD:%=--ignore tests/cli/test_%.py)'
 
@@ -54,8 +56,9 @@ lint: lint-format lint-python lint-adapter lint-warnings lint-tidy
 lint-format:
 	clang-format --dry-run -Werror $(C_SOURCES) $(C_HEADERS) $(CXX_SOURCES)
 
-lint-warnings:
-	$(MAKE) all BUILD=$(BUILD)/gcc CC=gcc CFLAGS='-O2 -Werror'
+# CI gives the ordinary build these settings, which spares it one.
+lint-warnings: all
+	$(if $(and $(filter gcc,$(CC)),$(filter -Werror,$(CFLAGS))),,$(MAKE) all BUILD=$(BUILD)/gcc CC=gcc CFLAGS='-O2 -Werror')
 	$(MAKE) all BUILD=$(BUILD)/clang CC=clang CFLAGS='-O0 -Werror'
 
 # One file at a time: given several, clang-tidy 14 reports va_lists as uninitialised.

@@ -13,14 +13,14 @@ static const tt_column columns[] = {
     {"peak_bytes", TT_TYPE_INT, TT_HINT_BYTES},
     {"straggler", TT_TYPE_INT, TT_HINT_NONE},
     {"late_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"data_ns", TT_TYPE_INT, TT_HINT_DURATION},
+    {"data_ns", TT_TYPE_INT, TT_HINT_REDUNDANT},
     {"cause", TT_TYPE_TEXT, TT_HINT_REDUNDANT},
     {"cause_ns", TT_TYPE_INT, TT_HINT_REDUNDANT},
     {"late_steps", TT_TYPE_TEXT, TT_HINT_NONE},
     {"clock_offset_ns", TT_TYPE_INT, TT_HINT_REDUNDANT},
     {"stopped_in", TT_TYPE_TEXT, TT_HINT_REDUNDANT},
     {"never_entered", TT_TYPE_TEXT, TT_HINT_REDUNDANT},
-    {"last_seen", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"last_seen", TT_TYPE_TEXT, TT_HINT_REDUNDANT},
     {"sess", TT_TYPE_TEXT, TT_HINT_REDUNDANT},
 };
 

@@ -280,10 +280,11 @@ def test_a_map_is_dropped_whole_or_not_at_all():
 # Processes
 
 
-def test_forked_children_get_logs_of_their_own_if_they_record():
+def test_forked_children_get_logs_of_their_own_if_they_record(monkeypatch):
     recording = 0 if THREAD_SANITIZER else 10
-    leak_checker_misses_the_parents_threads = r"(==\d+==Running thread .*\n)*"
-    *children, parent_count = capture(f"host forks 20 {recording}", says=leak_checker_misses_the_parents_threads)
+    # A child lacks its parent's other threads, so whatever they held at the fork would seem to have leaked.
+    monkeypatch.setenv("ASAN_OPTIONS", os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0")
+    *children, parent_count = capture(f"host forks 20 {recording}")
     assert files() == {LOG, *(f"logs.{pid}.bin" for pid in children)} and len(children) == recording
     assert counters() == {"parent": list(range(int(parent_count)))} and is_whole()
     for pid in children:
