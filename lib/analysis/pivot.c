@@ -232,6 +232,12 @@ static tt_status gather(pivot *p, tt_trace *trace, const tt_select *select, cons
     TT_TRY(tt_query_choose_steps(q, has_phases || has_work ? &(tt_observer){see_in_survey, p} : NULL, err));
     if (has_phases)
         TT_TRY(settle_phases(p, err));
+    const uint64_t unused =
+        TT_KIND_BIT(TT_EV_INPUT) | TT_KIND_BIT(TT_EV_OUTPUT) | TT_KIND_BIT(TT_EV_ALLOC) | TT_KIND_BIT(TT_EV_FREE);
+    const uint64_t marks = TT_KIND_BIT(TT_EV_ITER_START) | TT_KIND_BIT(TT_EV_ITER_END);
+    if (!has_phases && !p->shared.opts.context) /* They are half of a recorded log's events. */
+        q->to_read.unwanted =
+            (tt_unwanted){unused, has_work || tt_trace_has(trace, TT_EV_CALL) ? 0 : TT_KNOWN_KINDS & ~marks};
     if (has_spans || p->from_phases)
         TT_TRY(tt_query_run(q, (tt_observer){see, p}, err));
     if (has_spans)

@@ -2,9 +2,10 @@
 #include <errno.h>
 #include <tracetool/arrow.h>
 
+#include "core/large.h"
 #include "output/chunk.h"
 
-enum { ARRAY_ROWS = 1 << 16 };
+enum { ARRAY_ROWS = 240 << 10 }; /* A column of numbers nearly fills a huge page. */
 
 typedef struct {
     tt_table *table;
@@ -111,12 +112,19 @@ static bool make_batch(const tt_table *table, tt_chunk_column *cells, size_t row
     return true;
 }
 
+/* `buf` is empty. Touching fresh memory is most of the cost of a large table. */
+static bool prepare(tt_buf *buf, size_t size)
+{
+    buf->cap = size > TT_HUGE_PAGE / 2 ? TT_MAX(size, TT_HUGE_PAGE) : size;
+    return !size || (buf->at = tt_alloc_large(buf->cap));
+}
+
 static tt_status read_batch(stream *s, tt_chunk_column *cells, struct ArrowArray *out)
 {
     size_t rows, width = s->table->width;
     for (size_t i = 0; i < width; i++)
-        TT_NEED(TT_RESERVE(cells[i].valid, s->sizes[i][0]) && TT_RESERVE(cells[i].values, s->sizes[i][1]) &&
-                    TT_RESERVE(cells[i].offsets, s->sizes[i][2]),
+        TT_NEED(prepare(&cells[i].valid, s->sizes[i][0]) && prepare(&cells[i].values, s->sizes[i][1]) &&
+                    prepare(&cells[i].offsets, s->sizes[i][2]),
                 &s->err);
     TT_TRY(tt_read_chunk(s->table, ARRAY_ROWS, s->time, cells, &rows, &s->err));
     for (size_t i = 0; i < width; i++) {
