@@ -23,7 +23,8 @@ programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
 
 # The tests, on this build.
 test: programs $(TORCH_READY) $(FRAMES_READY)
-	@set -e; for test in $(UNIT_TESTS); do $(FIXED_ADDRESSES) $$test; done
+	@printf '%s\n' $(UNIT_TESTS) | xargs -P "$$(nproc)" -I {} sh -c \
+		'said=$$($(FIXED_ADDRESSES) {} 2>&1); status=$$?; echo "$$said"; exit $$status'
 	TRACETOOL_BUILD=$(BUILD) TRACETOOL_SANITIZE=$(SANITIZE) TRACETOOL_TORCH=$(TRACETOOL_TORCH) \
 		$(FIXED_ADDRESSES) $(PYTHON) -m pytest -q -n auto --dist loadgroup $(PYTEST_FLAGS)
 ifneq ($(FRAMES_READY),)

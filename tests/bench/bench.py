@@ -212,21 +212,21 @@ def main():
     for text, log in zip(texts, logs, strict=True):
         tracetool("import", text, "-o", log)
     real = list(real_traces())
+    torch_python = os.environ["TRACETOOL_TORCH"].split(":")[0]
+    bench_ranks(TOOL, ours, race, report)
+    bench_frames(BUILD, torch_python, Job, race, report)
+    bench_heap(BUILD, Job, race, report)
+    bench_lines(TOOL, [sys.executable, torch_python], report)
     bench_text(texts[0])
     bench_log(texts[0], logs[0])
     bench_json(traces[0], real)
     bench_gpu(BUILD, CORPUS, Job, race, report)
     bench_snapshot(BUILD, Job, race, report)
     bench_capture()
-    torch_python = os.environ["TRACETOOL_TORCH"].split(":")[0]
     bench_pytorch(TOOL, torch_python, report)
     bench_summary(TOOL, LONG_LOG, ours, race, report)
     bench_false_alarms(TOOL, torch_python, report)
-    bench_heap(BUILD, Job, race, report)
     bench_memory(BUILD, LONG_LOG, ours, race, report)
-    bench_frames(BUILD, torch_python, Job, race, report)
-    bench_lines(TOOL, [sys.executable, torch_python], report)
-    bench_ranks(TOOL, ours, race, report)
     bench_size(real)
     bench_growth(
         [
