@@ -101,11 +101,17 @@ static bool choose_ranks(gatherer *g)
     return true;
 }
 
+/* A list of steps is the same on every rank, so the others can be forgotten. That bounds what a long job needs. */
+static bool is_left_out(const gatherer *g, uint32_t step)
+{
+    return g->q->selection.rule == TT_STEPS_LIST && !tt_query_step(g->q, step)->selected;
+}
+
 static bool add_steps(gatherer *g)
 {
     for (uint32_t i = 0; i < g->q->steps.steps.len; i++) {
         const tt_step *step = tt_query_step(g->q, i);
-        if (!g->rank_of[step->session] || (step->numbered && step->start > step->end))
+        if (!g->rank_of[step->session] || (step->numbered && (step->start > step->end || is_left_out(g, i))))
             continue;
         const tt_watched_session *session = &g->watch.sessions[step->session];
         const tt_watched_step *seen = &g->watch.steps.at[i];
@@ -123,6 +129,8 @@ static bool add_steps(gatherer *g)
 
 static bool add_collective(gatherer *g, uint32_t session, const tt_seen_collective *seen)
 {
+    if (is_left_out(g, seen->step))
+        return true;
     tt_rank *rank = &g->job->ranks.at[g->rank_of[session] - 1];
     const tt_watched_session *s = &g->watch.sessions[session];
     tt_str group = tt_trace_string(g->q->trace, seen->about.group);
@@ -202,7 +210,8 @@ static tt_status gather(gatherer *g, tt_part_kind kind, tt_error *err)
 tt_status tt_job_gather(tt_job *job, tt_query *query, tt_trace *trace, const tt_select *select, tt_part_kind kind,
                         tt_error *err)
 {
-    TT_TRY(tt_query_open(query, trace, select, kind == TT_PART_RANKS ? TT_QUERY_STEADY_IF_RECORDED : TT_QUERY_NO_OPS,
+    TT_TRY(tt_query_open(query, trace, select,
+                         TT_QUERY_MAY_SKIP | (kind == TT_PART_RANKS ? TT_QUERY_STEADY_IF_RECORDED : TT_QUERY_NO_OPS),
                          err));
     gatherer g = {.job = job, .q = query};
     tt_status status = gather(&g, kind, err);

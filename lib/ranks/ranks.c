@@ -47,7 +47,7 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
 {
     tt_job_answer *a = state;
     for (const tt_rank *rank; !tt_table_full(table) && (rank = tt_answer_rank(a)); a->next_rank++) {
-        bool has_time = rank->counted || rank->steps.len == 1;
+        bool has_time = rank->counted || (rank->steps.len == 1 && rank->steps.at[0].is_selected);
         tt_put_int(table, rank->number);
         tt_put_int(table, rank->counted);
         tt_put_int_if(table, rank->counted, tt_per_step(rank, rank->length));

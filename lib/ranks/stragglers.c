@@ -183,7 +183,7 @@ static bool judge_all(judge *j)
         tt_note(&job->verdicts, "no collective lies in steps that all its ranks have selected, so no straggler can be "
                                 "told; 'tracetool steps' lists the steps");
     if (!job->meetings.len && job->ranks.len)
-        tt_note(&job->verdicts, "the inputs have no collectives, so no straggler can be told");
+        tt_note(&job->verdicts, "the inputs, or the listed steps, have no collectives, so no straggler can be told");
     return !j->text.failed;
 }
 

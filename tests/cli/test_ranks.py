@@ -89,6 +89,13 @@ def test_a_rank_that_is_slow_now_and_then_is_named_with_its_steps():
     assert [(row["rank"], row["straggler"]) for row in rows("ranks", folder, "--sess", "rank6")] == [("6", "1")]
 
 
+def test_listed_steps_have_the_rows_that_they_have_among_all():
+    folder, columns = Job(12, pairs=True).save(), ["--columns", "rank,step,kind,group,wait_ns,transfer_ns,last_rank"]
+    wanted = [row for row in rows("comms", folder, *columns) if row["step"] in ("3", "11", "12")]
+    assert wanted and rows("comms", folder, "--steps", "3,11-12", *columns) == wanted
+    assert {(row["steps"], row["compute_ns"]) for row in rows("ranks", folder, "--steps", "99")} == {("0", "")}
+
+
 def test_two_slow_ranks_are_both_named():
     assert stragglers(Job(6, 16, 40, delay=lambda rank, step: 5000 * (rank in (3, 12))).save()) == [3, 12]
 
