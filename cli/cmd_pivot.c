@@ -7,7 +7,7 @@ static const tt_flag flags[] = {
             TT_CHOICES("first", "last"), .value = TT_REPEAT_FIRST),
     TT_FLAG("top-level", SWITCH, tt_pivot_opts, top_level, "leave out ops that ran inside another"),
     TT_FLAG("context", SWITCH, tt_pivot_opts, context,
-            "add each op's module, phase, forward op, and input types and shapes"),
+            "add each op's module, phase, forward op, input types and shapes, and micro-batch"),
     {0},
 };
 

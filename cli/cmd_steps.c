@@ -2,10 +2,12 @@
 
 const tt_command tt_cmd_steps = {
     .name = "steps",
-    .about = "each step's start, end and size",
+    .about = "each step's start, end, size and kind",
     .details = "One row per step of each session. The column 'selected' shows which of them\n"
-               "--steps and --warmup choose.",
+               "--steps and --warmup choose. 'micro' counts its backward passes, and the last\n"
+               "columns are the amounts, such as tokens, that tracetool.step() was given.",
     .examples = "tracetool steps --sort -duration_ns --top 5\n"
+                "tracetool steps --kind decode --columns step,tokens_per_s\n"
                 "tracetool steps salus.log.gz --steps steady",
     .has_own_rows = true,
     .table = tt_steps,

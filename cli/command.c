@@ -12,6 +12,8 @@ static const tt_flag selection_flags[] = {
     FLAG("warmup", COUNT, select.warmup, "drop the first N steps", .argument = "N"),
     FLAG("step-marker", TEXT, select.step_marker, "cut the steps anew, at every span or kernel of this name",
          .argument = "GLOB"),
+    FLAG("kind", LIST, select.kind, "only steps of these kinds, such as train or decode; 'steps' shows them",
+         .argument = "A,B"),
     FLAG("sess", LIST, select.sess, "only these sessions or processes", .argument = "A,B"),
     FLAG("op", GLOBS, select.op, "only these ops", .argument = "GLOB"),
     FLAG("kernel", GLOBS, select.kernel, "only these op types or device kernels", .argument = "GLOB"),
@@ -66,8 +68,7 @@ tt_flag_group tt_flags_of(const tt_command *command, size_t group)
     static const tt_flag none[] = {{0}};
     const tt_flag_group groups[TT_FLAG_GROUPS] = {
         [TT_OWN_FLAGS] = {"Flags", command->flags ? command->flags : none},
-        {"Choosing events (--sess, --op, --kernel, --device and --drop can be repeated)",
-         command->run ? none : selection_flags},
+        {"Choosing events (the flags from --kind to --drop can be repeated)", command->run ? none : selection_flags},
         {"Output", command->run                          ? none
                    : command->save || command->save_with ? file_flags
                                                          : table_flags},

@@ -85,6 +85,15 @@ void tt_emit_counter_real(tt_name name, double value)
     emit(tt_ring_pack(TT_EV_COUNTER, HAS(TT_V_REAL), name.id, 0), 1, bits, 0);
 }
 
+/* Whole numbers take less room as such. */
+void tt_emit_step_amount(tt_name amount, double value)
+{
+    if (value > -0x1p53 && value < 0x1p53 && value == (double)(int64_t)value)
+        tt_emit_counter(amount, (int64_t)value);
+    else
+        tt_emit_counter_real(amount, value);
+}
+
 void tt_emit_mark(tt_name name)
 {
     emit(tt_ring_pack(TT_EV_MARK, 0, name.id, 0), 0, 0, 0);

@@ -183,6 +183,16 @@ tt_name tt_define_graph(const char *name, const char *device)
     return tt_define(&(tt_name_opts){.name = name, .device = device});
 }
 
+tt_name tt_define_step_kind(const char *name)
+{
+    return tt_define(&(tt_name_opts){.name = name, .category = TT_CATEGORY_STEP_KIND});
+}
+
+tt_name tt_define_step_amount(const char *name)
+{
+    return tt_define(&(tt_name_opts){.name = name, .category = TT_CATEGORY_STEP_AMOUNT});
+}
+
 tt_phase tt_define_phase(const char *name)
 {
     tt_host_state saved = lock();

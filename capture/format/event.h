@@ -47,6 +47,12 @@ enum {
     TT_EV_KINDS = 60, /* A log holds kinds below this; the toolkit has a few of its own above. */
 };
 
+/* The categories of a mark that names its step's kind, and of a counter that adds to one of its amounts. */
+#define TT_CATEGORY_STEP_KIND "step_kind"
+#define TT_CATEGORY_STEP_AMOUNT "step_amount"
+/* The amount that holds the program's own number for a step, where the step could not have it. */
+#define TT_GIVEN_STEP "given_step"
+
 /* Indexes into tt_event.value. */
 enum {
     TT_V_FAILURES = 0,

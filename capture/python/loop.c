@@ -26,6 +26,9 @@ typedef struct {
     bool open, marked; /* A step that begins in a pause is marked when something is next recorded. */
     bool cut_is_due;   /* As soon as the backward pass is over. */
     int64_t number;
+    tt_numbering numbering;
+    tt_step_label label; /* Its amounts are those that wait for the step's mark. */
+    bool changes_kind;
     pthread_t thread; /* Of the latest forward pass. */
     content now, before;
     uint64_t last_root_of_steps; /* Inference steps end with this one. */
@@ -72,6 +75,7 @@ static void mark_start(void)
         return;
     loop.marked = true;
     tt_emit_iter_start(loop.number, NULL);
+    tt_label_emit(&loop.label, loop.number);
     if (observer)
         observer(loop.automatic && (!loop.has_weights || loop.curious));
 }
@@ -98,7 +102,8 @@ static void mark_end(void)
     tt_emit_iter_end(loop.number, NULL);
 }
 
-static void cut(void)
+/* `label` is NULL for a step that comes by itself. */
+static void cut_as(const tt_step_label *label)
 {
     if (!atomic_exchange(&has_begun, true))
         take_rank();
@@ -107,13 +112,20 @@ static void cut(void)
     if (loop.now.update)
         tt_optimizers_end_step(&optimizers, loop.now.unscales > 0);
     loop.curious &= !has_model(&loop.now);
-    loop.number += loop.open;
+    loop.number = tt_numbering_next(&loop.numbering, label);
+    loop.changes_kind = label && label->kind.id != loop.label.kind.id;
+    loop.label = label ? *label : (tt_step_label){0};
     loop.before = loop.now;
     loop.now = (content){0};
     loop.open = true;
     loop.marked = loop.cut_is_due = false;
     set_stage(TT_STAGE_DATA);
     mark_start();
+}
+
+static void cut(void)
+{
+    cut_as(NULL);
 }
 
 static void cut_if(bool due)
@@ -305,12 +317,32 @@ unsigned tt_loop_stage(void)
            atomic_load_explicit(&curiosity, memory_order_relaxed);
 }
 
-void tt_loop_step(void)
+static bool names_open_step(const tt_step_label *label)
+{
+    const tt_step_label *open = &loop.label;
+    if (loop.manual)
+        return label->has_number && open->has_number && label->number == open->number &&
+               (!label->kind.id || label->kind.id == open->kind.id);
+    /* At the foot of a loop, the first call may find that the optimizer has made its cut already. */
+    return label->has_number ? label->number == loop.number : !has_model(&loop.now);
+}
+
+static void add_to_open_step(const tt_step_label *label)
+{
+    if (!loop.manual)
+        tt_numbering_adopt(&loop.numbering, label);
+    tt_label_add(&loop.label, label);
+    if (loop.marked && tt_recording())
+        tt_label_emit(label, label->number);
+}
+
+void tt_loop_step(const tt_step_label *label)
 {
     pthread_mutex_lock(&lock);
-    /* At the foot of a loop, the first call may find that the optimizer has made its cut already. */
-    if (loop.manual || !loop.open || has_model(&loop.now))
-        cut();
+    if (loop.open && names_open_step(label))
+        add_to_open_step(label);
+    else
+        cut_as(label);
     loop.manual = true;
     loop.automatic = loop.cut_is_due = false;
     unlock();
@@ -321,7 +353,7 @@ static bool is_mere_tail(void)
     const content *now = &loop.now, *before = &loop.before;
     if (!loop.manual)
         return !now->backward && !now->update && !now->inference_only;
-    return has_model(before) ? !has_model(now) : before->busy && !now->busy;
+    return !loop.changes_kind && (has_model(before) ? !has_model(now) : before->busy && !now->busy);
 }
 
 void tt_loop_finish(void)
@@ -331,7 +363,6 @@ void tt_loop_finish(void)
         tt_iter_cancel(loop.number);
     else if (loop.marked)
         mark_end();
-    loop.number += loop.open;
     loop.open = loop.marked = loop.automatic = false;
     set_stage(TT_STAGE_NONE);
     unlock();

@@ -3,6 +3,7 @@
 #ifndef TT_PYTHON_LOOP_H
 #define TT_PYTHON_LOOP_H
 
+#include "python/labels.h"
 #include "torch/host.h"
 
 /* For a new capture, or in a forked child. */
@@ -19,8 +20,8 @@ bool tt_loop_has_begun(void);
 /* Changes with a new capture or process, and with its first step, before which nothing may have been kept. */
 unsigned tt_loop_epoch(void);
 
-/* Ends the open step and begins the next. From now on only this does. */
-void tt_loop_step(void);
+/* Ends the open step and begins the next, unless the label repeats its number. From now on only this does. */
+void tt_loop_step(const tt_step_label *label);
 /* Ends the last step, or takes it back if it is only what follows the loop. */
 void tt_loop_finish(void);
 

@@ -112,11 +112,29 @@ PyObject *tt_span_type_new(void)
     return PyType_FromSpec(&spec);
 }
 
-static PyObject *step(PyObject *module, PyObject *unused)
+static PyObject *step(PyObject *module, PyObject *args)
 {
     (void)module;
-    (void)unused;
-    tt_loop_step();
+    PyObject *number, *amounts, *key, *value;
+    const char *kind;
+    if (!PyArg_ParseTuple(args, "OzO!:step", &number, &kind, &PyDict_Type, &amounts))
+        return NULL;
+    tt_step_label label = {.has_number = number != Py_None, .kind = tt_label_kind(kind)};
+    if (label.has_number && (label.number = PyLong_AsLongLong(number)) == -1 && PyErr_Occurred())
+        return NULL;
+    for (Py_ssize_t at = 0; PyDict_Next(amounts, &at, &key, &value);) {
+        if (value == Py_None)
+            continue;
+        const char *name = PyUnicode_AsUTF8AndSize(key, NULL);
+        double amount = name ? PyFloat_AsDouble(value) : -1;
+        if (amount == -1 && PyErr_Occurred())
+            return name && PyErr_ExceptionMatches(PyExc_TypeError)
+                       ? (PyErr_Clear(),
+                          PyErr_Format(PyExc_TypeError, "%U is an amount, so a number, not %R", key, value))
+                       : NULL;
+        tt_label_add_amount(&label, tt_label_amount(name), amount);
+    }
+    tt_loop_step(&label);
     return Py_BuildValue("");
 }
 
@@ -150,7 +168,7 @@ static PyObject *on_collection(PyObject *module, PyObject *const *args, Py_ssize
 }
 
 PyMethodDef tt_mark_functions[] = {
-    {"step", step, METH_NOARGS, NULL},
+    {"step", step, METH_VARARGS, NULL},
     {"reset", reset, METH_NOARGS, NULL},
     {"on_collection", (PyCFunction)(void (*)(void))on_collection, METH_FASTCALL, NULL},
     {0},

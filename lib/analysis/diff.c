@@ -1,7 +1,7 @@
 /* Two sides, name by name. Whole runs drift, and each op a little on its own, so a change has to stand out from both.
  */
-#include "profile/measure.h"
 #include "profile/median.h"
+#include "profile/mix.h"
 
 enum { STEP = 0, LEAST_FOR_SHIFT = 5, RUNS_FOR_STEP = 3 };
 /* A significant change of time is at least this ratio, with one run a side and with more; and this share of the step.
@@ -34,7 +34,8 @@ typedef struct {
 
 typedef struct {
     tt_query query; /* For the table's settings and its notes. */
-    tt_interner names;
+    tt_interner names, kinds;
+    TT_VEC(tt_measured_run) measured;
     TT_VEC(run) runs;
     size_t first[3]; /* Of each side, and the end. */
     bool is_sampled; /* The names are gaps', which samples share out differently in each run. */
@@ -175,6 +176,8 @@ static bool compare(diff *d)
     double drift = in_a > 0 && in_b > 0 ? in_b / in_a : 1;
     for (uint32_t name = STEP + 1; ratios && name < d->names.items.len; name++) {
         change c = {tt_intern_get(&d->names, name), {average(d, 0, name), average(d, 1, name)}, 0, false, NULL};
+        if (!c.sides[0].mean && !c.sides[0].calls && !c.sides[1].mean && !c.sides[1].calls)
+            continue; /* Only a kind that is left out has it. */
         c.expected = c.sides[0].mean * shift;
         c.changed = exact_change(c.name, c.sides[0], c.sides[1]);
         /* One that has not moved has not got faster because the others got slower. */
@@ -233,12 +236,15 @@ static tt_status gather(diff *d, const tt_side sides[2], const tt_select *select
     TT_NEED(tt_intern(&d->names, TT_STR("(step)")) == STEP, err);
     for (int side = 0; side < 2; side++) {
         for (size_t i = 0; i < sides[side].count; i++) {
-            TT_NEED(TT_PUSH(d->runs, (run){0}), err);
-            TT_TRY(tt_measure_run(sides[side].runs[i], select, &opts, by_device, &d->names,
-                                  &d->runs.at[d->runs.len - 1].measures, &d->query.notes, err));
+            TT_NEED(TT_PUSH(d->runs, (run){0}) && TT_PUSH(d->measured, (tt_measured_run){0}), err);
+            TT_TRY(tt_measure_run(sides[side].runs[i], select, &opts, by_device, &d->names, &d->kinds,
+                                  &d->measured.at[d->measured.len - 1], &d->query.notes, err));
         }
         d->first[side + 1] = d->runs.len;
     }
+    tt_weigh_kinds(d->measured.at, d->measured.len, d->first[1], &d->kinds, &d->query.notes);
+    for (size_t i = 0; i < d->runs.len; i++)
+        TT_NEED(tt_mix_kinds(&d->measured.at[i], &d->runs.at[i].measures), err);
     TT_NEED(compare(d), err);
     const change *step = &d->changes.at[d->changes.len - 1];
     double ratio = step->sides[0].mean > 0 ? step->sides[1].mean / step->sides[0].mean : 1;
@@ -256,6 +262,10 @@ static void release(void *state)
     tt_query_close(&d->query);
     for (size_t i = 0; i < d->runs.len; i++)
         free(d->runs.at[i].measures.at);
+    for (size_t i = 0; i < d->measured.len; i++)
+        tt_measured_run_free(&d->measured.at[i]);
+    free(d->measured.at);
+    tt_interner_free(&d->kinds);
     free(d->runs.at);
     free(d->changes.at);
     tt_interner_free(&d->names);

@@ -94,7 +94,7 @@ static bool keeps_everything(const tt_selection *selection)
 {
     const tt_select *given = &selection->given;
     return selection->rule == TT_STEPS_ALL && !given->warmup && !given->step_marker && !given->from && !given->to &&
-           !filters_ops(given);
+           !given->kind.count && !filters_ops(given);
 }
 
 static bool describe(tt_log_stream *stream, const tt_source *source, const tt_selection *selection)

@@ -2,7 +2,7 @@
 #include "profile/median.h"
 #include "profile/profile.h"
 
-enum { MOST_STEPS = 2000, MOST_CAUSES = 3, LEAST_STEPS = 3, MOST_KINDS = 8 };
+enum { MOST_STEPS = 2000, MOST_CAUSES = 3, LEAST_STEPS = 3 };
 /* Where many steps are slow, the scatter is theirs. It cannot excuse more than this ratio to the median. */
 static const double surely_slow = 3;
 
@@ -10,20 +10,14 @@ static const tt_column columns[] = {
     {"sess", TT_TYPE_TEXT, TT_HINT_NONE},           {"step", TT_TYPE_INT, TT_HINT_NONE},
     {"duration_ns", TT_TYPE_INT, TT_HINT_DURATION}, {"median_ns", TT_TYPE_INT, TT_HINT_DURATION},
     {"name", TT_TYPE_TEXT, TT_HINT_NONE},           {"excess_ns", TT_TYPE_INT, TT_HINT_DURATION},
+    {"kind", TT_TYPE_TEXT, TT_HINT_NONE},
 };
 
 typedef struct {
     TT_VEC(double) lengths;
     double median, limit;
     uint64_t usual_steps;
-    uint32_t ops;
 } kind;
-
-typedef struct {
-    uint32_t kinds[MOST_KINDS], count;
-    uint32_t latest; /* The kind of the step before, plus one. */
-    uint32_t row_ops, in_row;
-} session;
 
 typedef struct {
     uint32_t step, kind;
@@ -38,7 +32,7 @@ typedef struct {
 typedef struct {
     tt_query query;
     tt_time_profile profile;
-    TT_VEC(session) sessions;
+    tt_map kind_at; /* By a step's kind and its session. */
     TT_VEC(kind) kinds;
     TT_VEC(slow_step) slow;
     TT_VEC(uint32_t) buckets;
@@ -57,46 +51,19 @@ static int slowest_first(const void *a, const void *b)
     return x->excess != y->excess ? TT_ORDER(y->excess, x->excess) : TT_ORDER(x->step, y->step);
 }
 
-/* The session's kind with about so many ops, plus one; 0 if there is none. */
-static uint32_t known_kind(const outliers *o, const session *s, uint32_t ops)
-{
-    for (size_t i = 0; i < s->count; i++)
-        if (tt_ops_are_alike(ops, o->kinds.at[s->kinds[i]].ops))
-            return s->kinds[i] + 1;
-    return 0;
-}
-
-/* A kind takes several alike steps in a row, so that a step with extra work now and then is still compared with the
- * others. The first pass finds the kinds; a step of none goes with the steps before it. */
 static bool sort_into_kinds(outliers *o)
 {
     const tt_step_table *steps = &o->query.steps;
     for (uint32_t i = 0; i < steps->steps.len; i++) {
-        session *s = &o->sessions.at[steps->steps.at[i].session];
-        uint32_t ops = steps->steps.at[i].ops;
-        if (!counts(o, i))
-            continue;
-        s->in_row = s->in_row && tt_ops_are_alike(ops, s->row_ops) ? s->in_row + 1 : 1;
-        s->row_ops = s->in_row == 1 ? ops : s->row_ops;
-        if (s->in_row != TT_STEPS_OF_A_KIND || s->count == MOST_KINDS || known_kind(o, s, s->row_ops))
-            continue;
-        s->kinds[s->count++] = (uint32_t)o->kinds.len;
-        if (!TT_PUSH(o->kinds, (kind){.ops = s->row_ops}))
-            return false;
-    }
-    for (uint32_t i = 0; i < steps->steps.len; i++) {
         const tt_step *step = &steps->steps.at[i];
-        session *s = &o->sessions.at[step->session];
         if (!counts(o, i))
             continue;
-        if (!s->count) {
-            s->kinds[s->count++] = (uint32_t)o->kinds.len;
-            if (!TT_PUSH(o->kinds, (kind){0}))
-                return false;
-        }
-        uint32_t own = known_kind(o, s, step->ops);
-        o->buckets.at[i] = s->latest = own ? own : s->latest ? s->latest : s->kinds[0] + 1;
-        if (!TT_PUSH(o->kinds.at[s->latest - 1].lengths, (double)(step->end - step->start)))
+        uint32_t at = tt_map_get(&o->kind_at, step->kind, step->session);
+        if (at == TT_NONE && !(tt_map_put(&o->kind_at, step->kind, step->session, at = (uint32_t)o->kinds.len) &&
+                               TT_PUSH(o->kinds, (kind){0})))
+            return false;
+        o->buckets.at[i] = at + 1;
+        if (!TT_PUSH(o->kinds.at[at].lengths, (double)(step->end - step->start)))
             return false;
     }
     return true;
@@ -105,11 +72,13 @@ static bool sort_into_kinds(outliers *o)
 static bool find_limits(outliers *o)
 {
     const tt_step_table *steps = &o->query.steps;
-    if (!TT_EXTEND(o->sessions, steps->sessions.len) || !TT_EXTEND(o->buckets, steps->steps.len) || !sort_into_kinds(o))
+    if (!TT_EXTEND(o->buckets, steps->steps.len) || !sort_into_kinds(o))
         return false;
     bool any = false;
+    size_t unjudged = 0;
     for (kind *s = o->kinds.at; s < TT_END(o->kinds); s++) {
         s->limit = INFINITY;
+        unjudged += s->lengths.len < LEAST_STEPS ? s->lengths.len : 0;
         if (s->lengths.len < LEAST_STEPS)
             continue;
         s->median = tt_median(s->lengths.at, s->lengths.len);
@@ -120,6 +89,9 @@ static bool find_limits(outliers *o)
     if (!any)
         tt_note(&o->query.notes, "no rows: it takes %d steps to tell what is usual; --step-marker can cut some",
                 LEAST_STEPS);
+    else if (unjudged)
+        tt_note(&o->query.notes, "%zu step%s not judged: it takes %d of a kind to tell what is usual", unjudged,
+                unjudged == 1 ? " is" : "s are", LEAST_STEPS);
     o->next = any ? 0 : SIZE_MAX;
     return true;
 }
@@ -195,6 +167,7 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         tt_put_text(table, excess ? tt_profile_name(&o->profile, slow->causes[o->next % MOST_CAUSES].key)
                                   : TT_STR("(unknown)"));
         tt_put_int(table, excess ? excess : slow->excess);
+        tt_put_text(table, tt_kind_name(&o->query.steps, step->kind));
         tt_row_end(table);
     }
     return TT_OK;
@@ -221,7 +194,7 @@ static void release(void *state)
     for (size_t i = 0; i < o->kinds.len; i++)
         free(o->kinds.at[i].lengths.at);
     free(o->kinds.at);
-    free(o->sessions.at);
+    tt_map_free(&o->kind_at);
     free(o->slow.at);
     free(o->buckets.at);
     free(o);

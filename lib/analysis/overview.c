@@ -2,19 +2,22 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "analysis/amounts.h"
 #include "profile/median.h"
 #include "profile/profile.h"
 
 static const tt_column columns[] = {
-    {"item", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"time_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"percent", TT_TYPE_REAL, TT_HINT_PERCENT},
-    {"detail", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"item", TT_TYPE_TEXT, TT_HINT_NONE},       {"time_ns", TT_TYPE_INT, TT_HINT_DURATION},
+    {"percent", TT_TYPE_REAL, TT_HINT_PERCENT}, {"detail", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"per_s", TT_TYPE_REAL, TT_HINT_REDUNDANT},
 };
 
 typedef struct {
-    const char *name;
+    char name[96];
     int64_t time, whole; /* No percentage without a whole. */
+    int64_t part;        /* Of the whole. */
+    double rate;         /* Unless 0. */
+    bool is_rate;        /* It has no time. */
     char detail[96];
 } item;
 
@@ -33,7 +36,9 @@ typedef struct {
 static char *add(overview *o, const char *name, int64_t time, int64_t whole)
 {
     static _Thread_local char nowhere[sizeof o->items.at->detail];
-    o->failed |= !TT_PUSH(o->items, (item){name, time, whole, ""});
+    item it = {.time = time, .whole = whole, .part = time};
+    snprintf(it.name, sizeof it.name, "%s", name);
+    o->failed |= !TT_PUSH(o->items, it);
     return o->failed ? nowhere : o->items.at[o->items.len - 1].detail;
 }
 
@@ -127,6 +132,97 @@ static void add_step_parts(overview *o, int64_t steps)
         DESCRIBE(add(o, "mean step: device work", device / steps, whole / steps), "added up over streams");
 }
 
+/* Over the chosen steps that have the amount, of one kind or with TT_NO_KIND of all. 0 if there are none. */
+static double rate_of(const overview *o, const tt_step_amounts *amount, unsigned kind, uint64_t *steps)
+{
+    double sum = 0, time = 0;
+    *steps = 0;
+    for (uint32_t i = 0; i < amount->given.len; i++) {
+        const tt_step *step = tt_query_step(&o->query, i);
+        if (!o->buckets.at[i] || !amount->given.at[i] || (kind != TT_NO_KIND && step->kind != kind) ||
+            step->started != step->ended)
+            continue;
+        ++*steps;
+        sum += amount->sums.at[i];
+        time += (double)(step->end - step->start);
+    }
+    return time > 0 ? 1e9 * sum / time : 0;
+}
+
+/* Leaves the lengths of the kind's chosen steps in `lengths`, and returns their sum. */
+static int64_t measure_kind(overview *o, unsigned kind)
+{
+    int64_t sum = 0;
+    o->lengths.len = 0;
+    for (uint32_t i = 0; i < o->buckets.len; i++) {
+        const tt_step *step = tt_query_step(&o->query, i);
+        if (o->buckets.at[i] && step->kind == kind) {
+            o->lengths.at[o->lengths.len++] = (double)(step->end - step->start);
+            sum += step->end - step->start;
+        }
+    }
+    return sum;
+}
+
+/* To three digits, and in full from there on. */
+static int decimals_of(double rate)
+{
+    return fabs(rate) >= 100 ? 0 : fabs(rate) >= 10 ? 1 : fabs(rate) >= 1 ? 2 : 4;
+}
+
+static void add_kinds(overview *o, const tt_step_amounts *tokens)
+{
+    bool is_there[TT_NO_KIND + 1] = {0}, any_given = false;
+    size_t kinds = 0;
+    int64_t whole = 0;
+    for (uint32_t i = 0; i < o->buckets.len; i++) {
+        const tt_step *step = tt_query_step(&o->query, i);
+        if (!o->buckets.at[i])
+            continue;
+        kinds += !is_there[step->kind];
+        is_there[step->kind] = true;
+        any_given |= step->content.given_kind != 0;
+        whole += step->end - step->start;
+    }
+    for (unsigned kind = 0; (kinds > 1 || any_given) && kind < TT_MOST_KINDS && !o->failed; kind++) {
+        if (!is_there[kind])
+            continue;
+        char name[sizeof o->items.at->name], speed[48] = "";
+        uint64_t counted;
+        int64_t sum = measure_kind(o, kind);
+        double rate = rate_of(o, tokens, kind, &counted);
+        if (rate)
+            snprintf(speed, sizeof speed, "; %.*f tokens a second", decimals_of(rate), rate);
+        snprintf(name, sizeof name, "kind: %s", tt_kind_name(&o->query.steps, kind).at);
+        DESCRIBE(add(o, name, (int64_t)tt_median(o->lengths.at, o->lengths.len), whole), "median of %zu step%s%s",
+                 o->lengths.len, tt_plural(o->lengths.len), speed);
+        if (!o->failed) {
+            o->items.at[o->items.len - 1].part = sum;
+            o->items.at[o->items.len - 1].rate = rate;
+        }
+    }
+}
+
+static void add_kinds_and_rates(overview *o)
+{
+    tt_amount_list amounts;
+    tt_list_amounts(&o->query, &amounts);
+    add_kinds(o, amounts.at[0].amount);
+    for (const tt_listed_amount *it = amounts.at; it < amounts.at + amounts.len; it++) {
+        char name[sizeof o->items.at->name];
+        uint64_t steps;
+        double rate = rate_of(o, it->amount, TT_NO_KIND, &steps);
+        if (!steps || !it->has_rate)
+            continue;
+        snprintf(name, sizeof name, "%.80s a second", it->name);
+        DESCRIBE(add(o, name, 0, 0), "%.*f, over %" PRIu64 " step%s", decimals_of(rate), rate, steps, tt_plural(steps));
+        if (!o->failed) {
+            o->items.at[o->items.len - 1].is_rate = true;
+            o->items.at[o->items.len - 1].rate = rate;
+        }
+    }
+}
+
 static tt_status gather(overview *o, tt_trace *trace, const tt_select *select, tt_error *err)
 {
     tt_query *q = &o->query;
@@ -159,6 +255,7 @@ static tt_status gather(overview *o, tt_trace *trace, const tt_select *select, t
             (tt_time_profile){.query = q, .keeps_gaps = true, .buckets = o->buckets.at, .bucket_steps = o->buckets.len};
         TT_TRY(tt_profile_run(&o->profile, err));
         add_step_parts(o, (int64_t)o->lengths.len);
+        add_kinds_and_rates(o);
     }
     TT_NEED(!o->failed, err);
     return TT_OK;
@@ -167,15 +264,19 @@ static tt_status gather(overview *o, tt_trace *trace, const tt_select *select, t
 static tt_status fill(void *state, tt_table *table, tt_error *err)
 {
     (void)err;
-    for (overview *o = state; o->next < o->items.len; o->next++) {
+    for (overview *o = state; o->next < o->items.len && !tt_table_full(table); o->next++) {
         const item *it = &o->items.at[o->next];
         tt_put_text(table, tt_cstr(it->name));
-        tt_put_int(table, it->time);
+        tt_put_int_if(table, !it->is_rate, it->time);
         if (it->whole > 0)
-            tt_put_real(table, 100 * (double)it->time / (double)it->whole);
+            tt_put_real(table, 100 * (double)it->part / (double)it->whole);
         else
             tt_put_int_if(table, false, 0);
         tt_put_text(table, tt_cstr(it->detail));
+        if (it->rate || it->is_rate)
+            tt_put_real(table, it->rate);
+        else
+            tt_put_int_if(table, false, 0);
         tt_row_end(table);
     }
     return TT_OK;

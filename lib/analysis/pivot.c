@@ -81,6 +81,9 @@ static void put_context(const tt_pivot_state *p, tt_table *table, const tt_pivot
     tt_put_origin(table, trace, &origin);
     tt_put_text(table, tt_attribute_json(&trace->names, row->site, TT_STR("Input type")));
     tt_put_text(table, tt_attribute_json(&trace->names, row->site, TT_STR("Input Dims")));
+    /* What follows the last backward pass is the whole step's. */
+    tt_put_int_if(table, origin.micro && origin.micro <= p->contents.at[row->step].backward_passes,
+                  (int64_t)origin.micro - 1);
 }
 
 static tt_status fill(void *state, tt_table *table, tt_error *err)
@@ -154,7 +157,7 @@ static bool add_context_columns(pivot *p)
     bool ok = true;
     for (size_t i = 0; p->shared.opts.context && i < TT_COUNT(names); i++)
         ok = ok && add_column(p, names[i], "", TT_TYPE_TEXT, TT_HINT_NONE);
-    return ok;
+    return ok && (!p->shared.opts.context || add_column(p, "micro", "", TT_TYPE_INT, TT_HINT_NONE));
 }
 
 static bool lay_out(pivot *p, bool has_spans)
@@ -258,6 +261,7 @@ static void release(void *state)
     free(p->columns.at);
     free(p->intervals.at);
     free(p->shared.phases.at);
+    free(p->shared.contents.at);
     free(p->ops[0].at);
     free(p->ops[1].at);
     free(p);

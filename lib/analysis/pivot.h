@@ -24,6 +24,7 @@ typedef struct {
     TT_VEC(uint32_t) phases; /* Those that have a column. */
     size_t width;            /* Times in a row. */
     tt_sorter *rows;
+    TT_VEC(tt_step_content) contents; /* By step, with `context`. */
 } tt_pivot_state;
 
 static inline size_t tt_pivot_row_size(const tt_pivot_state *pivot)

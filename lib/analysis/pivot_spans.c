@@ -23,7 +23,8 @@ struct tt_span_rows {
     const tt_record *next_work;
     TT_VEC(open_row) open; /* By slot. */
     tt_pivot_row *scratch;
-    tt_origins *origins; /* Only with `context`. */
+    tt_origins *origins; /* Only with `context`, like the next. */
+    tt_content_reader contents;
 };
 
 tt_span_rows *tt_span_rows_new(tt_pivot_state *pivot)
@@ -34,7 +35,9 @@ tt_span_rows *tt_span_rows_new(tt_pivot_state *pivot)
     *r = (tt_span_rows){.pivot = pivot,
                         .work = tt_sorter_new(&pivot->query.trace->budget, NULL, NULL),
                         .scratch = malloc(tt_pivot_row_size(pivot) + sizeof(tt_origin))};
-    if (!r->work || !r->scratch || (pivot->opts.context && !(r->origins = tt_origins_new(pivot->query.trace)))) {
+    if (!r->work || !r->scratch ||
+        (pivot->opts.context && !((r->origins = tt_origins_new(pivot->query.trace)) &&
+                                  tt_content_reader_init(&r->contents, &pivot->query.trace->names)))) {
         tt_span_rows_free(r);
         return NULL;
     }
@@ -105,6 +108,23 @@ static tt_status finish_row(tt_span_rows *r, open_row *row, tt_error *err)
     return tt_pivot_keep(r->pivot, r->scratch, err);
 }
 
+/* A micro-batch ends with its backward pass. */
+static bool find_micro_batch(tt_span_rows *r, const tt_event *op, const tt_context *context, tt_origin *origin)
+{
+    if (!TT_EXTEND(r->pivot->contents, (size_t)context->step + 1))
+        return false;
+    if (op->has & TT_IS_RESTATED || !(op->has & TT_HAS_STEP))
+        return true;
+    tt_step_content *content = &r->pivot->contents.at[context->step];
+    tt_content_see_op(&r->contents, content, op, context->outer == TT_NONE);
+    const tt_site_content *site = tt_content_of_site(&r->contents, op->site);
+    const open_row *outer = context->outer == TT_NONE ? NULL : &r->open.at[context->outer];
+    origin->micro = outer && outer->step == context->step && !site->has_phase
+                        ? outer->origin.micro
+                        : content->backward_passes + (site->pass != TT_BACKWARD_PASS);
+    return true;
+}
+
 static tt_status begin_row(tt_span_rows *r, const tt_event *event, const tt_context *context, tt_origin origin,
                            tt_error *err)
 {
@@ -112,6 +132,8 @@ static tt_status begin_row(tt_span_rows *r, const tt_event *event, const tt_cont
     open_row *row = &r->open.at[context->slot];
     TT_TRY(finish_row(r, row, err)); /* The slot's last span, if its end was lost. */
     bool is_op = event->kind == TT_EV_OP;
+    origin.micro = 0;
+    TT_NEED(!is_op || !r->origins || find_micro_batch(r, event, context, &origin), err);
     *row = (open_row){
         .step = context->step,
         .site = event->site,
@@ -129,6 +151,7 @@ static tt_status end_row(tt_span_rows *r, const tt_event *event, const tt_contex
                          tt_error *err)
 {
     open_row *row = &r->open.at[context->slot];
+    origin.micro = row->origin.micro;
     row->origin = origin;
     row->is_inner &= context->outer != TT_NONE; /* It may have outlasted what it began in. */
     row->times[context->kind == TT_EV_OP ? TT_CPU_END : TT_GPU_END] = event->time;
@@ -170,5 +193,6 @@ void tt_span_rows_free(tt_span_rows *r)
     free(r->open.at);
     free(r->scratch);
     tt_origins_free(r->origins);
+    tt_content_reader_free(&r->contents);
     free(r);
 }

@@ -1,5 +1,5 @@
 /* Every step, in order of appearance, and whether the selection takes it. */
-#include "model/query.h"
+#include "analysis/amounts.h"
 
 static const tt_column columns[] = {
     {"sess", TT_TYPE_TEXT, TT_HINT_NONE},           {"step", TT_TYPE_INT, TT_HINT_NONE},
@@ -7,12 +7,16 @@ static const tt_column columns[] = {
     {"duration_ns", TT_TYPE_INT, TT_HINT_DURATION}, {"ops", TT_TYPE_INT, TT_HINT_NONE},
     {"kernels", TT_TYPE_INT, TT_HINT_NONE},         {"selected", TT_TYPE_INT, TT_HINT_NONE},
     {"complete", TT_TYPE_INT, TT_HINT_NONE},        {"device_events", TT_TYPE_INT, TT_HINT_NONE},
+    {"kind", TT_TYPE_TEXT, TT_HINT_NONE},           {"micro", TT_TYPE_INT, TT_HINT_NONE},
 };
 
 typedef struct {
     tt_query query;
     uint32_t next;
     TT_VEC(uint32_t) last, before_last; /* By session. */
+    tt_amount_list amounts;
+    TT_VEC(tt_column) columns;
+    tt_interner names; /* Of the columns, in order. */
 } step_list;
 
 static bool is_complete(const step_list *l, uint32_t index)
@@ -27,6 +31,27 @@ static bool is_complete(const step_list *l, uint32_t index)
     return !is_last || !q->trace->tallies[TT_TALLY_CUT].count;
 }
 
+static void put_real_if(tt_table *table, bool present, double value)
+{
+    if (present)
+        tt_put_real(table, value);
+    else
+        tt_put_int_if(table, false, 0);
+}
+
+static void put_amounts(const step_list *l, tt_table *table)
+{
+    const tt_step *step = tt_query_step(&l->query, l->next);
+    for (const tt_listed_amount *it = l->amounts.at; it < l->amounts.at + l->amounts.len; it++) {
+        bool has = tt_step_has_amount(it->amount, l->next);
+        double value = has ? it->amount->sums.at[l->next] : 0;
+        put_real_if(table, has, value);
+        if (it->has_rate)
+            put_real_if(table, has && step->end > step->start && is_complete(l, l->next),
+                        value * 1e9 / (double)TT_MAX(step->end - step->start, 1));
+    }
+}
+
 static tt_status fill(void *state, tt_table *table, tt_error *err)
 {
     (void)err;
@@ -36,7 +61,9 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         const tt_step *step = tt_query_step(q, l->next);
         if (!step->numbered || step->start > step->end)
             continue;
-        if (!q->sessions_kept[step->session] || step->end < q->selection.from || step->start > q->selection.to) {
+        tt_str kind = tt_kind_name(&q->steps, step->kind);
+        if (!q->sessions_kept[step->session] || step->end < q->selection.from || step->start > q->selection.to ||
+            (q->selection.given.kind.count && !tt_globs_match(q->selection.given.kind, kind))) {
             q->passed_over++;
             continue;
         }
@@ -46,11 +73,45 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
                                  step->device_events};
         for (size_t i = 0; i < TT_COUNT(cells); i++)
             tt_put_int(table, cells[i]);
+        tt_put_text(table, kind);
+        tt_put_int_if(table, step->content.backward_passes, step->content.backward_passes);
+        put_amounts(l, table);
         tt_row_end(table);
     }
     tt_query_explain_empty(
         q, table, q->passed_over ? "steps" : "steps; --step-marker cuts them at a span or kernel that repeats");
     return TT_OK;
+}
+
+/* A program may call an amount "ops", so a name that is taken gets underscores after it. */
+static bool add_column(step_list *l, tt_column column, const char *suffix)
+{
+    tt_buf name = {0};
+    tt_buf_printf(&name, "%s%s", column.name, suffix);
+    while (!name.failed && tt_intern_find(&l->names, tt_buf_view(&name)) != TT_NONE)
+        tt_buf_byte(&name, '_');
+    bool ok = !name.failed && tt_intern(&l->names, tt_buf_view(&name)) != TT_NONE && TT_PUSH(l->columns, column);
+    free(name.at);
+    return ok;
+}
+
+static bool lay_out(step_list *l)
+{
+    bool ok = true;
+    for (size_t i = 0; i < TT_COUNT(columns); i++)
+        ok = ok && add_column(l, columns[i], "");
+    tt_list_amounts(&l->query, &l->amounts);
+    for (const tt_listed_amount *it = l->amounts.at; it < l->amounts.at + l->amounts.len; it++) {
+        bool is_absent = !it->amount->given.len;
+        ok = ok &&
+             add_column(l, (tt_column){it->name, TT_TYPE_REAL, is_absent ? TT_HINT_REDUNDANT : TT_HINT_NONE}, "") &&
+             (!it->has_rate ||
+              add_column(l, (tt_column){it->name, TT_TYPE_REAL, is_absent ? TT_HINT_REDUNDANT : TT_HINT_ROUGH},
+                         "_per_s"));
+    }
+    for (uint32_t i = 0; ok && i < l->columns.len; i++)
+        l->columns.at[i].name = tt_intern_get(&l->names, i).at;
+    return ok;
 }
 
 static tt_status survey(step_list *l, tt_trace *trace, const tt_select *select, tt_error *err)
@@ -64,6 +125,7 @@ static tt_status survey(step_list *l, tt_trace *trace, const tt_select *select, 
         l->before_last.at[session] = l->last.at[session];
         l->last.at[session] = i;
     }
+    TT_NEED(lay_out(l), err);
     return TT_OK;
 }
 
@@ -71,6 +133,8 @@ static void release(void *state)
 {
     step_list *l = state;
     tt_query_close(&l->query);
+    tt_interner_free(&l->names);
+    free(l->columns.at);
     free(l->last.at);
     free(l->before_last.at);
     free(l);
@@ -82,5 +146,6 @@ tt_status tt_steps(tt_trace *trace, const tt_select *select, tt_table **out, tt_
     step_list *l = calloc(1, sizeof *l);
     TT_NEED(l, err);
     tt_status status = survey(l, trace, select, err);
-    return tt_query_table(&l->query, status, columns, TT_COUNT(columns), (tt_row_source){fill, release, l}, out, err);
+    return tt_query_table(&l->query, status, l->columns.at, l->columns.len, (tt_row_source){fill, release, l}, out,
+                          err);
 }

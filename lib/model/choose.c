@@ -1,6 +1,7 @@
-/* The rules that choose steps from the data: salus, steady and --warmup. */
+/* The rules that choose steps from the data: salus, steady, --warmup and --kind. */
 #include <inttypes.h>
 
+#include "model/kinds.h"
 #include "model/survey.h"
 
 typedef TT_VEC(int64_t) numbers;
@@ -72,23 +73,6 @@ static int64_t length_of(const tt_step *step)
     return step->end - step->start;
 }
 
-/* Training that is followed by a longer evaluation is no warm-up: it comes again, or is much of the run. Gives its
- * number of ops, or -1. */
-static int64_t leading_kind(tt_step *const *steps, size_t count, int64_t usual)
-{
-    size_t first = 0, end = 0, peers = 0;
-    for (; end - first < TT_STEPS_OF_A_KIND; end++) {
-        if (end == count || tt_ops_are_alike(steps[end]->ops, usual))
-            return -1;
-        first = steps[end]->ops < usual ? end + 1 : tt_ops_are_alike(steps[end]->ops, steps[first]->ops) ? first : end;
-    }
-    int64_t ops = steps[end - 1]->ops;
-    for (size_t i = 0; i < count; i++)
-        if (tt_ops_are_alike(steps[i]->ops, ops) && (++peers * 4 >= count || i >= count / 2))
-            return ops;
-    return -1;
-}
-
 /* The lengths of the later half of the steps that have about so many ops. */
 static size_t later_lengths(tt_step *const *steps, size_t count, int64_t ops, int64_t *lengths)
 {
@@ -100,42 +84,79 @@ static size_t later_lengths(tt_step *const *steps, size_t count, int64_t ops, in
     return found - found / 2;
 }
 
-/* The later half of a session's steps shows what steady is. Warm-up is the leading steps that are clearly slower than
- * that, or run another number of ops. An unfinished last step has no end mark, or under half the ops. */
-static bool drop_unsteady(tt_step *const *steps, size_t count, int64_t *scratch, numbers *warm_up, numbers *unfinished)
+/* A last step is unfinished if it has no end mark, or under half the usual ops and is like no earlier step. */
+static bool is_unfinished(tt_step *const *steps, size_t count, int64_t *scratch)
 {
-    if (count > 1) {
-        size_t from = (count - 1) / 2;
-        for (size_t i = from; i + 1 < count; i++)
-            scratch[i - from] = steps[i]->ops;
-        const tt_step *last = steps[count - 1];
-        bool is_stub = last->ops * INT64_C(2) < median(scratch, count - 1 - from) &&
-                       !tt_ops_are_alike(last->ops, steps[count - 2]->ops);
-        if ((last->started && !last->ended) || is_stub) {
-            steps[--count]->selected = false;
-            if (!TT_PUSH(*unfinished, last->number))
-                return false;
-        }
+    const tt_step *last = steps[count - 1];
+    if (last->started && !last->ended)
+        return true;
+    size_t found = 0;
+    for (size_t i = (count - 1) / 2; i + 1 < count; i++) {
+        if (tt_ops_are_alike(last->ops, steps[i]->ops) && (steps[i]->kind == last->kind || i + 2 == count))
+            return false;
+        if (!last->content.given_kind || steps[i]->kind == last->kind)
+            scratch[found++] = steps[i]->ops;
     }
-    size_t later = count - count / 2;
-    tt_step *const *half = steps + count / 2;
+    return found && last->ops * INT64_C(2) < median(scratch, found);
+}
+
+/* The later half of a kind's steps shows what steady is. Warm-up is the leading steps that are clearly slower than
+ * that, or run another number of ops. Gives how many. */
+static size_t count_warm_up(tt_step *const *steps, size_t count, int64_t *scratch)
+{
+    size_t later = count - count / 2, first = 0;
     for (size_t i = 0; i < later; i++)
-        scratch[i] = half[i]->ops;
-    int64_t ops = median(scratch, later), leading = leading_kind(steps, count, ops);
-    ops = leading < 0 ? ops : leading;
-    /* Where kinds take turns, the others' lengths say nothing of this one's. */
+        scratch[i] = steps[count / 2 + i]->ops;
+    int64_t ops = median(scratch, later);
     later = later_lengths(steps, count, ops, scratch);
     int64_t usual = median(scratch, later);
     for (size_t i = 0; i < later; i++)
         scratch[i] = llabs(scratch[i] - usual);
-    int64_t spread = median(scratch, later);
-    for (size_t i = 0; i + 1 < count; i++) {
-        int64_t excess = length_of(steps[i]) - usual;
-        if (!(excess > usual / 4 && excess / 6 > spread) && tt_ops_are_alike(steps[i]->ops, ops))
+    for (int64_t spread = median(scratch, later); first + 1 < count; first++) {
+        int64_t excess = length_of(steps[first]) - usual;
+        if (!(excess > usual / 4 && excess / 6 > spread) && tt_ops_are_alike(steps[first]->ops, ops))
             break;
-        steps[i]->selected = false;
-        if (!TT_PUSH(*warm_up, steps[i]->number))
+    }
+    return first;
+}
+
+/* A few steps that only precede the commonest kind, such as a check before training, are all warm-up. */
+static bool is_prelude(const tt_query *q, tt_step *const *steps, size_t count, const tt_step *first_usual, size_t all)
+{
+    tt_str name = tt_kind_name(&q->steps, steps[0]->kind);
+    return steps[count - 1] < first_usual && (count < TT_STEPS_OF_A_KIND || 4 * count < all) &&
+           !steps[0]->content.given_kind && !q->selection.given.kind.count && !tt_str_equal(name, TT_STR("train")) &&
+           !tt_str_equal(name, TT_STR("prefill"));
+}
+
+/* `by_kind` has room for the session's steps. */
+static bool drop_unsteady(const tt_query *q, tt_step *const *steps, size_t count, tt_step **by_kind, int64_t *scratch,
+                          numbers *warm_up, numbers *unfinished)
+{
+    if (count > 1 && is_unfinished(steps, count, scratch)) {
+        steps[--count]->selected = false;
+        if (!TT_PUSH(*unfinished, steps[count]->number))
             return false;
+    }
+    size_t sizes[TT_MOST_KINDS] = {0}, starts[TT_MOST_KINDS], usual = steps[0]->kind;
+    for (size_t i = 0; i < count; i++)
+        usual = ++sizes[steps[i]->kind] >= sizes[usual] ? steps[i]->kind : usual;
+    for (size_t kind = 0, end = 0; kind < TT_MOST_KINDS; kind++)
+        starts[kind] = end += sizes[kind];
+    for (size_t i = count; i--;)
+        by_kind[--starts[steps[i]->kind]] = steps[i];
+    for (size_t kind = 0; kind < TT_MOST_KINDS; kind++) {
+        tt_step *const *own = by_kind + starts[kind];
+        if (!sizes[kind])
+            continue;
+        size_t dropped = is_prelude(q, own, sizes[kind], by_kind[starts[usual]], count)
+                             ? sizes[kind]
+                             : count_warm_up(own, sizes[kind], scratch);
+        for (size_t i = 0; i < dropped; i++) {
+            own[i]->selected = false;
+            if (!TT_PUSH(*warm_up, own[i]->number))
+                return false;
+        }
     }
     return true;
 }
@@ -162,7 +183,7 @@ static bool choose_by_session(tt_query *q, tt_step **steps, int64_t *scratch, nu
             end++;
         if (steady) {
             q->steps.steps.at[q->steps.sessions.at[steps[first]->session].outside].selected = false;
-            if (!drop_unsteady(steps + first, end - first, scratch, &dropped[0], &dropped[1]))
+            if (!drop_unsteady(q, steps + first, end - first, steps + count, scratch, &dropped[0], &dropped[1]))
                 return false;
         }
         for (size_t i = first; i < end; i++) {
@@ -183,12 +204,30 @@ static bool choose_by_session(tt_query *q, tt_step **steps, int64_t *scratch, nu
     return true;
 }
 
+static void choose_kinds(tt_query *q)
+{
+    bool wanted[TT_NO_KIND + 1] = {0}, any = false;
+    tt_buf names = {0};
+    for (unsigned kind = 0; kind < q->steps.families.len; kind++) {
+        any |= wanted[kind] = tt_globs_match(q->selection.given.kind, tt_kind_name(&q->steps, kind));
+        tt_buf_printf(&names, "%s%s", kind ? ", " : "", tt_kind_name(&q->steps, kind).at);
+    }
+    for (tt_step *step = q->steps.steps.at; step < TT_END(q->steps.steps); step++)
+        step->selected &= wanted[step->kind];
+    if (!any)
+        tt_note(&q->notes, "no step is of the kind that --kind names; the trace has %s",
+                names.len && !names.failed ? names.at : "no steps");
+    free(names.at);
+}
+
 static bool apply_rules(tt_query *q, const tt_survey *survey)
 {
+    if (!tt_assign_kinds(&q->steps, &q->trace->names, &q->notes))
+        return false;
     numbers lists[3] = {0};
     bool ok = q->selection.rule != TT_STEPS_SALUS || choose_salus(q, survey, &lists[2]);
     if (ok && (q->selection.rule == TT_STEPS_STEADY || q->selection.given.warmup)) {
-        tt_step **steps = malloc((q->steps.steps.len + 1) * sizeof(tt_step *));
+        tt_step **steps = malloc((2 * q->steps.steps.len + 1) * sizeof(tt_step *));
         int64_t *scratch = malloc((q->steps.steps.len + 1) * sizeof *scratch);
         ok = steps && scratch && choose_by_session(q, steps, scratch, lists);
         free(steps);
@@ -196,13 +235,16 @@ static bool apply_rules(tt_query *q, const tt_survey *survey)
     }
     for (size_t i = 0; i < TT_COUNT(lists); i++)
         free(lists[i].at);
+    if (ok && q->selection.given.kind.count)
+        choose_kinds(q);
     return ok;
 }
 
 tt_status tt_query_choose_steps(tt_query *q, const tt_observer *observer, tt_error *err)
 {
     tt_step_rule rule = q->selection.rule;
-    if (!observer && rule != TT_STEPS_SALUS && rule != TT_STEPS_STEADY && !q->selection.given.warmup)
+    if (!observer && rule != TT_STEPS_SALUS && rule != TT_STEPS_STEADY && !q->selection.given.warmup &&
+        !q->selection.given.kind.count)
         return TT_OK;
     tt_survey survey = {.also = observer ? *observer : (tt_observer){0}};
     tt_status status = tt_survey_run(&survey, q, err);

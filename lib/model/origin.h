@@ -11,6 +11,7 @@ typedef struct {
     uint32_t op;     /* The op that it is, or the innermost one around it. */
     uint32_t module; /* In the backward pass, that of the forward op. */
     uint32_t forward;
+    uint32_t micro; /* Its micro-batch, plus one. Only `pivot` sets it. */
     tt_identity identity, forward_identity;
     uint64_t node; /* Numbers its place in the autograd graph from 1, the same in both passes; or 0. */
 } tt_origin;

@@ -13,7 +13,8 @@ static bool plan_reading(tt_query *q)
         to_read[i] = (tt_step_span){
             listed[i].first, listed[i].last + (tt_trace_has(q->trace, TT_EV_CALL) && listed[i].last < INT64_MAX)};
     q->listed = (tt_wanted_steps){.at = listed, .count = count};
-    if (q->flags & TT_QUERY_MAY_SKIP && !q->selection.given.warmup && !q->selection.given.step_marker)
+    if (q->flags & TT_QUERY_MAY_SKIP && !q->selection.given.warmup && !q->selection.given.step_marker &&
+        !q->selection.given.kind.count)
         q->to_read = (tt_wanted_steps){.at = to_read, .count = count};
     return true;
 }

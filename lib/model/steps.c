@@ -2,6 +2,7 @@
 
 static uint32_t add_step(tt_step_table *table, tt_step step)
 {
+    step.kind = TT_NO_KIND;
     step.start = INT64_MAX;
     step.end = INT64_MIN;
     step.selected = !table->wanted;
@@ -42,8 +43,31 @@ uint32_t tt_step_look_up(tt_step_table *table, uint32_t session, int64_t number)
     return table->sessions.at[session].recent = index;
 }
 
+bool tt_step_add_amount(tt_step_table *table, uint32_t step, uint32_t name, double value)
+{
+    size_t at = 0;
+    while (at < table->amounts.len && table->amounts.at[at].name != name)
+        at++;
+    if (at == TT_MOST_AMOUNTS)
+        return table->has_more_amounts = true;
+    if (at == table->amounts.len && !TT_PUSH(table->amounts, (tt_step_amounts){.name = name}))
+        return false;
+    tt_step_amounts *amount = &table->amounts.at[at];
+    if (!TT_EXTEND(amount->sums, (size_t)step + 1) || !TT_EXTEND(amount->given, (size_t)step + 1))
+        return false;
+    amount->sums.at[step] += value;
+    return amount->given.at[step] = true;
+}
+
 void tt_step_table_free(tt_step_table *table)
 {
+    for (tt_step_amounts *amount = table->amounts.at; amount < TT_END(table->amounts); amount++) {
+        free(amount->sums.at);
+        free(amount->given.at);
+    }
+    free(table->amounts.at);
+    free(table->families.at);
+    tt_interner_free(&table->kind_names);
     free(table->steps.at);
     free(table->sessions.at);
     free(table->session_of_track);

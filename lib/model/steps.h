@@ -3,6 +3,10 @@
 #define TT_MODEL_STEPS_H
 
 #include "core/trace.h"
+#include "model/content.h"
+
+/* Kinds are numbered below the first of these. */
+enum { TT_MOST_KINDS = 128, TT_NO_KIND = UINT8_MAX, TT_MOST_AMOUNTS = 32 };
 
 /* Each session also has one of these, not `numbered`, for what happens outside any step. */
 typedef struct {
@@ -12,10 +16,19 @@ typedef struct {
     bool selected;
     /* From here on, known only after a survey. */
     bool started, ended; /* Its marks were seen. */
+    uint8_t kind;        /* From tt_assign_kinds, for a step that is numbered and has events. */
     int64_t start, end;  /* Those marks' times, or else its first and last event's. */
     uint64_t phase_events;
     uint32_t ops, kernels, device_events;
+    tt_step_content content;
 } tt_step;
+
+/* A number that the program gave for its steps, such as their tokens. */
+typedef struct {
+    uint32_t name;
+    TT_VEC(double) sums; /* By step, like the next. Both may end early. */
+    TT_VEC(bool) given;
+} tt_step_amounts;
 
 /* Steps of one kind, such as training or evaluation, run about as many ops. So many in a row are no accident. */
 enum { TT_STEPS_OF_A_KIND = 5 };
@@ -39,11 +52,29 @@ typedef struct {
     bool sessions_span_sources;
     tt_map by_number;
     const tt_wanted_steps *wanted; /* Which new steps are selected; NULL for all. */
+    TT_VEC(tt_step_amounts) amounts;
+    bool has_more_amounts; /* Than TT_MOST_AMOUNTS. */
+    tt_interner kind_names;
+    TT_VEC(uint8_t) families; /* By kind: "train" for "train-2", and otherwise itself. */
 } tt_step_table;
 
 /* False when memory runs out. Call tt_step_table_free either way. */
 bool tt_step_table_init(tt_step_table *table, const tt_names *names, const tt_wanted_steps *wanted);
 void tt_step_table_free(tt_step_table *table);
+
+/* `name` is a string. False when memory runs out. */
+bool tt_step_add_amount(tt_step_table *table, uint32_t step, uint32_t name, double value);
+
+static inline bool tt_step_has_amount(const tt_step_amounts *amount, uint32_t step)
+{
+    return step < amount->given.len && amount->given.at[step];
+}
+
+/* Empty for TT_NO_KIND. */
+static inline tt_str tt_kind_name(const tt_step_table *table, unsigned kind)
+{
+    return kind < table->families.len ? tt_intern_get(&table->kind_names, kind) : TT_STR("");
+}
 
 uint32_t tt_step_look_up(tt_step_table *table, uint32_t session, int64_t number);
 

@@ -36,6 +36,20 @@ static bool count_op(tt_survey *s, tt_query *q, const tt_event *event, uint32_t 
                                            count_if_new(s, OPS_OF_GROUP, at, site->name, &group->ops)));
 }
 
+static bool see_label(tt_survey *s, tt_query *q, const tt_event *event, uint32_t index)
+{
+    const tt_site_content *site = tt_content_of_site(&s->contents, event->site);
+    uint32_t name = tt_names_site(&q->trace->names, event->site)->name;
+    if (event->kind == TT_EV_MARK && site->is_kind)
+        q->steps.steps.at[index].content.given_kind = name;
+    if (event->kind != TT_EV_COUNTER || !site->is_amount)
+        return true;
+    double value = (double)event->value[TT_V_INTEGER];
+    if (tt_has_value(event, TT_V_REAL))
+        memcpy(&value, &event->value[TT_V_REAL], sizeof value);
+    return tt_step_add_amount(&q->steps, index, name, value);
+}
+
 static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
 {
     tt_survey *s = state;
@@ -57,6 +71,11 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
         step->phase_events += kind == TT_EV_PHASE;
         step->ops += kind == TT_EV_OP; /* Every op span is a distinct op. */
         step->device_events += tt_is_device_work(kind);
+        if (kind == TT_EV_OP || kind == TT_EV_PHASE)
+            tt_content_see_op(&s->contents, &step->content, event,
+                              kind == TT_EV_OP && !s->is_rough && batch.contexts[i].outer == TT_NONE);
+        else if ((kind == TT_EV_MARK || kind == TT_EV_COUNTER) && step->numbered)
+            TT_NEED(see_label(s, q, event, index), err);
         if ((kind == TT_EV_PHASE || (kind == TT_EV_OP && !s->is_rough)) && s->last_step[event->site] != index + 1 &&
             step->numbered) {
             s->last_step[event->site] = index + 1;
@@ -69,9 +88,11 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
 tt_status tt_survey_run(tt_survey *s, tt_query *q, tt_error *err)
 {
     TT_NEED(s->last_step = calloc(q->trace->names.sites.items.len, sizeof *s->last_step), err);
+    TT_NEED(tt_content_reader_init(&s->contents, &q->trace->names), err);
     s->is_rough = q->flags & TT_QUERY_ROUGH_SURVEY && !s->also.see && !q->cuts.len &&
                   q->selection.rule != TT_STEPS_SALUS && tt_has_recorded_steps(q->trace);
     uint64_t marks = TT_KIND_BIT(TT_EV_ITER_START) | TT_KIND_BIT(TT_EV_ITER_END);
+    marks |= tt_has_step_labels(&q->trace->names) ? TT_KIND_BIT(TT_EV_MARK) | TT_KIND_BIT(TT_EV_COUNTER) : 0;
     uint64_t ops = TT_KIND_BIT(TT_EV_OP) | TT_KIND_BIT(TT_EV_PHASE);
     if (s->is_rough)
         q->to_read.unwanted = (tt_unwanted){~(marks | ops), TT_KNOWN_KINDS & ~marks};
@@ -96,6 +117,7 @@ void tt_survey_free(tt_survey *s)
 {
     free(s->groups.at);
     free(s->last_step);
+    tt_content_reader_free(&s->contents);
     tt_map_free(&s->by_number);
     tt_map_free(&s->seen);
 }

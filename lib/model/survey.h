@@ -18,6 +18,7 @@ typedef struct {
     uint32_t *last_step; /* By site, plus one. */
     uint64_t restarts;
     int64_t first_restarted;
+    tt_content_reader contents;
     tt_observer also;
     bool is_rough;
 } tt_survey;

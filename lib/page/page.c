@@ -204,6 +204,7 @@ static void add_selection(tt_buf *out, const tt_select *s)
                  {"step-marker", {&s->step_marker, !!s->step_marker}},
                  {"from", {&s->from, !!s->from}},
                  {"to", {&s->to, !!s->to}},
+                 {"kind", s->kind},
                  {"sess", s->sess},
                  {"op", s->op},
                  {"kernel", s->kernel},

@@ -47,7 +47,7 @@ tt_status tt_figure_read(tt_table *table, tt_row_watcher watcher, tt_notes *note
 tt_status tt_figure_lacks(const tt_figure *f, const char *things, tt_error *err)
 {
     const tt_select *s = &f->select;
-    bool chooses = s->steps || s->warmup || s->from || s->to ||
+    bool chooses = s->steps || s->warmup || s->kind.count || s->from || s->to ||
                    s->sess.count + s->op.count + s->kernel.count + s->device.count + s->drop.count;
     return tt_fail(err, TT_NOT_RECORDED, "%s: nothing to draw: %s %s", f->trace->sources.at[0]->path,
                    chooses ? "the selected steps and filters leave no" : "the trace has no", things);

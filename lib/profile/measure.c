@@ -2,7 +2,8 @@
 
 #include "profile/median.h"
 
-/* Steps in a row are not independent, so they are taken in a few long stretches. Bucket 0 is for the others. */
+/* Steps in a row are not independent, so each kind's are taken in a few long stretches. Bucket 0 is for the others.
+ */
 enum { STRETCHES = 16 };
 
 typedef struct {
@@ -11,13 +12,18 @@ typedef struct {
 } series;
 
 typedef struct {
+    unsigned kind;
+    size_t count, seen, stretches;
+    double steps[STRETCHES], ops;
+    series whole;
+} group;
+
+typedef struct {
     tt_query query;
     tt_time_profile profile;
     TT_VEC(uint32_t) buckets;
-    double steps[STRETCHES];
-    size_t stretches;
+    TT_VEC(group) groups;
     TT_VEC(series) by_key;
-    series whole;
 } run;
 
 static bool counts(const run *r, uint32_t index, bool has_steps)
@@ -30,28 +36,38 @@ static bool counts(const run *r, uint32_t index, bool has_steps)
 /* A trace without steps is one. */
 static bool share_out_steps(run *r)
 {
-    size_t all = r->query.steps.steps.len, count = 0;
+    size_t all = r->query.steps.steps.len, place[TT_NO_KIND + 1] = {0}; /* Of a kind's group, plus one. */
     bool has_steps = all > r->query.steps.sessions.len;
-    for (uint32_t i = 0; i < all; i++)
-        count += counts(r, i, has_steps);
+    for (uint32_t i = 0; i < all; i++) {
+        unsigned kind = r->query.steps.steps.at[i].kind;
+        if (!counts(r, i, has_steps))
+            continue;
+        if (!place[kind] && !TT_PUSH(r->groups, (group){.kind = kind}))
+            return false;
+        place[kind] = place[kind] ? place[kind] : r->groups.len;
+        r->groups.at[place[kind] - 1].count++;
+    }
     if (!has_steps)
         tt_note(&r->query.notes, "with no steps, the whole trace counts as one; --step-marker can cut some");
     if (!TT_EXTEND(r->buckets, all))
         return false;
-    r->stretches = TT_MIN(count, has_steps ? STRETCHES : 1);
-    for (size_t i = 0, seen = 0; count && i < all; i++) {
+    for (size_t i = 0; r->groups.len && i < all; i++) {
+        const tt_step *step = &r->query.steps.steps.at[i];
         if (!counts(r, (uint32_t)i, has_steps))
             continue;
-        size_t stretch = seen++ * r->stretches / count;
-        r->buckets.at[i] = (uint32_t)stretch + 1;
-        r->steps[stretch]++;
-        r->whole.calls[stretch]++;
-        r->whole.time[stretch] += (double)(r->query.steps.steps.at[i].end - r->query.steps.steps.at[i].start);
+        group *g = &r->groups.at[place[step->kind] - 1];
+        g->stretches = TT_MIN(g->count, has_steps ? STRETCHES : 1);
+        size_t stretch = g->seen++ * g->stretches / g->count;
+        r->buckets.at[i] = (uint32_t)((place[step->kind] - 1) * STRETCHES + stretch + 1);
+        g->steps[stretch]++;
+        g->ops += step->ops;
+        g->whole.calls[stretch]++;
+        g->whole.time[stretch] += (double)(step->end - step->start);
     }
     return true;
 }
 
-static tt_measure reduce(const run *r, series *s)
+static tt_measure reduce(const group *r, series *s)
 {
     tt_measure m = {.shapes = s->shapes[r->stretches / 2]};
     double steps = 0;
@@ -71,29 +87,46 @@ static tt_measure reduce(const run *r, series *s)
     return m;
 }
 
-static bool collect(run *r, bool by_device, tt_interner *names, tt_measures *out)
+static bool collect(run *r, group *g, bool by_device, tt_interner *names, tt_measures *out)
 {
     const tt_time_profile *p = &r->profile;
+    r->by_key.len = 0;
     if (!TT_EXTEND(r->by_key, p->keys.len) || !TT_EXTEND(*out, 1))
         return false;
-    out->at[0] = reduce(r, &r->whole);
+    out->at[0] = reduce(g, &g->whole);
     for (const tt_profile_row *row = p->rows.at; row < TT_END(p->rows); row++) {
-        if (!row->bucket)
+        size_t stretch = row->bucket - 1 - (size_t)(g - r->groups.at) * STRETCHES;
+        if (!row->bucket || stretch >= STRETCHES)
             continue;
         series *s = &r->by_key.at[row->key];
-        s->time[row->bucket - 1] = (double)(by_device ? row->gpu : row->self);
-        s->calls[row->bucket - 1] = (double)row->calls;
-        s->bytes[row->bucket - 1] = row->bytes;
-        s->shapes[row->bucket - 1] = row->shapes;
+        s->time[stretch] = (double)(by_device ? row->gpu : row->self);
+        s->calls[stretch] = (double)row->calls;
+        s->bytes[stretch] = row->bytes;
+        s->shapes[stretch] = row->shapes;
     }
     for (uint32_t key = 0; key < p->keys.len; key++) {
-        tt_measure m = reduce(r, &r->by_key.at[key]);
+        tt_measure m = reduce(g, &r->by_key.at[key]);
         if (!m.mean && !m.calls)
             continue;
         uint32_t name = tt_intern(names, tt_profile_name(p, key));
         if (name == TT_NONE || !TT_EXTEND(*out, (size_t)name + 1))
             return false;
         out->at[name] = name ? m : out->at[0];
+    }
+    return true;
+}
+
+static bool collect_kinds(run *r, bool by_device, tt_interner *names, tt_interner *kinds, tt_measured_run *out)
+{
+    const tt_step_table *table = &r->query.steps;
+    for (group *g = r->groups.at; g < TT_END(r->groups); g++) {
+        unsigned family = g->kind == TT_NO_KIND ? TT_NO_KIND : table->families.at[g->kind];
+        tt_measured_kind kind = {.steps = (double)g->count, .ops = g->ops / (double)g->count};
+        kind.name = tt_intern(kinds, tt_kind_name(table, g->kind));
+        kind.family = tt_intern(kinds, tt_kind_name(table, family));
+        if (kind.name == TT_NONE || kind.family == TT_NONE || !TT_PUSH(out->kinds, kind) ||
+            !collect(r, g, by_device, names, &out->kinds.at[out->kinds.len - 1].measures))
+            return false;
     }
     return true;
 }
@@ -108,7 +141,7 @@ static tt_status measure(run *r, tt_trace *trace, const tt_select *select, const
         return tt_fail(err, TT_NOT_RECORDED, "%s: the trace has no ops or steps to time; --memory compares its memory",
                        trace->sources.at[0]->path);
     TT_NEED(share_out_steps(r), err);
-    if (!r->stretches)
+    if (!r->groups.len)
         return tt_fail(err, TT_NOT_RECORDED, "%s: nothing is selected to compare; 'tracetool steps' lists the steps",
                        trace->sources.at[0]->path);
     r->profile =
@@ -117,17 +150,26 @@ static tt_status measure(run *r, tt_trace *trace, const tt_select *select, const
 }
 
 tt_status tt_measure_run(tt_trace *trace, const tt_select *select, const tt_diff_opts *opts, bool by_device,
-                         tt_interner *names, tt_measures *out, tt_notes *notes, tt_error *err)
+                         tt_interner *names, tt_interner *kinds, tt_measured_run *out, tt_notes *notes, tt_error *err)
 {
     run r = {0};
+    out->path = trace->sources.at[0]->path;
     tt_status status = measure(&r, trace, select, opts, err);
-    if (status == TT_OK && !collect(&r, by_device, names, out))
+    if (status == TT_OK && !collect_kinds(&r, by_device, names, kinds, out))
         status = tt_no_memory(err);
     for (size_t i = 0; i < r.query.notes.len; i++)
         tt_note(notes, "%s: %s", trace->sources.at[0]->path, r.query.notes.at[i]);
     tt_profile_free(&r.profile);
     tt_query_close(&r.query);
     free(r.buckets.at);
+    free(r.groups.at);
     free(r.by_key.at);
     return status;
+}
+
+void tt_measured_run_free(tt_measured_run *measured)
+{
+    for (size_t i = 0; i < measured->kinds.len; i++)
+        free(measured->kinds.at[i].measures.at);
+    free(measured->kinds.at);
 }

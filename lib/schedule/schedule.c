@@ -149,7 +149,7 @@ static tt_status read_graph_file(tt_schedule_answer *a, tt_trace *trace, tt_erro
         return tt_fail(err, TT_NOT_RECORDED,
                        "%s: a graph file does not say when memory was freed; --held needs a log of 'tracetool record'",
                        path);
-    if (given->steps || given->warmup || given->sess.count || given->from || given->to)
+    if (given->steps || given->warmup || given->kind.count || given->sess.count || given->from || given->to)
         tt_note(&a->query.notes, "a graph file has no steps, sessions or times to choose among");
     return tt_dataflow_parse(&a->graph, tt_buf_view(&trace->graph), &a->query.notes, err);
 }

@@ -11,7 +11,7 @@ TYPE_CHECKING = False  # Every process of a job imports this, so it imports noth
 if TYPE_CHECKING:
     from collections.abc import AsyncIterator, Callable, Generator
     from contextlib import AbstractContextManager
-    from typing import Any, TypeVar, overload
+    from typing import Any, SupportsFloat, SupportsIndex, TypeVar, overload
 
     Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,10 +33,14 @@ _mode._dynamo_marked_constant = True  # type: ignore[attr-defined]
 _NO_SPAN = _native.Span("")
 
 
-def step() -> None:
-    """End the open step and begin the next. From the first call on, steps no longer come by themselves."""
+def step(n: SupportsIndex | None = None, kind: str | None = None, **amounts: SupportsFloat | None) -> None:
+    """End the open step and begin the next. From the first call on, steps no longer come by themselves.
+
+    The arguments are those of the step that begins: the program's own number for it, its kind, and amounts such as
+    `tokens=512`. With the open step's number and kind, that step goes on, and the amounts add up.
+    """
     if _mode() == _ON:
-        _native.step()
+        _native.step(n, kind, amounts)
 
 
 def reset() -> None:

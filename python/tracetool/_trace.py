@@ -154,7 +154,7 @@ class Trace:
         return Table(before + after, ["diff", *flags_of(options), *names[0], "--vs", *names[1]], True)
 
     def plot(self, kind: str, **options: Option) -> Picture:
-        """One of ops, cdf, steps, memory, memmap and flame."""
+        """One of ops, cdf, steps, memory, memmap and flame. Here `--kind` is `kind_`."""
         return Picture(text_of([self._source], self._words("plot", options, kind))[0])
 
     def report(self, path: Path | None = None, **options: Option) -> str | None:

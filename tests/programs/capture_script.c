@@ -37,6 +37,10 @@ static bool run_mark(const char *command, const char *word, const long *n)
         mark(word);
     else if (is(command, "count"))
         count_to(word, n[0]);
+    else if (is(command, "kind"))
+        tt_step_kind(tt_define_step_kind(word));
+    else if (is(command, "amount")) /* A fraction, if it has a second number. */
+        tt_step_amount(tt_define_step_amount(word), (double)n[0] / (double)(n[1] ? n[1] : 1));
     else if (is(command, "open"))
         spans[n[0]] = tt_op_begin(tt_define_op(word, word));
     else if (is(command, "close"))

@@ -20,6 +20,7 @@ class Marked(nn.Module):
 
     @tracetool.profile
     def forward(self, x):
+        tracetool.step(len(x), kind="inside", tokens=x.numel())
         tracetool.disable_recording()
         tracetool.enable_recording()
         with tracetool.span("inside"):

@@ -74,6 +74,9 @@ TT_API tt_name tt_define_name(const char *name);
 TT_API tt_name tt_define_op(const char *op, const char *kernel);
 TT_API tt_name tt_define_allocator(const char *name, const char *device);
 TT_API tt_name tt_define_graph(const char *name, const char *device);
+/* For tt_step_kind, as "decode", and for tt_step_amount, as "tokens". */
+TT_API tt_name tt_define_step_kind(const char *name);
+TT_API tt_name tt_define_step_amount(const char *name);
 /* A point that ops pass. `tracetool pivot` has a column for each, in the order of definition. */
 TT_API tt_phase tt_define_phase(const char *name);
 /* A job within the process, with steps of its own. The zero session is named after the process: "pid4711". */
@@ -130,6 +133,7 @@ TT_API void tt_emit_mem_failed(tt_name allocator, uint64_t size, const tt_chunk 
 TT_API void tt_emit_counter(tt_name name, int64_t value);
 TT_API void tt_emit_counter_real(tt_name name, double value);
 TT_API void tt_emit_mark(tt_name name);
+TT_API void tt_emit_step_amount(tt_name amount, double value);
 
 /* Whether a capture is running, paused or not. */
 static inline bool tt_capturing(void)
@@ -161,6 +165,20 @@ static inline void tt_iter_end(int64_t step, const tt_iter_opts *opts)
 {
     if (tt_counting_steps())
         tt_emit_iter_end(step, opts);
+}
+
+/* Anywhere in a step: says what kind it is. Steps are compared only with those of their kind. */
+static inline void tt_step_kind(tt_name kind)
+{
+    if (tt_recording())
+        tt_emit_mark(kind);
+}
+
+/* Anywhere in a step: adds to one of its amounts, from which come rates such as tokens a second. */
+static inline void tt_step_amount(tt_name amount, double value)
+{
+    if (tt_recording())
+        tt_emit_step_amount(amount, value);
 }
 
 /* The op has reached this phase. Its phases may come from different threads. */

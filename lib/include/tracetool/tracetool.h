@@ -48,6 +48,7 @@ typedef struct {
     tt_globs drop;
     const char *from, *to; /* A time, or an offset from the first event such as "1.5s". */
     bool keep_internal;
+    tt_globs kind; /* Only steps of these kinds, as `steps` names them. */
 } tt_select;
 
 /* Finds the mistakes in a selection that need no trace, before one is read. */
@@ -73,7 +74,7 @@ typedef struct {
     tt_repeat repeat; /* Which time to keep when an op's event repeats. Default: as the source declares. */
     bool durations;   /* The intervals between events in place of their times. */
     bool top_level;   /* Leaves out ops that ran inside another. */
-    bool context __attribute__((aligned(8))); /* Adds module, phase, forward, input_types and input_dims. */
+    bool context __attribute__((aligned(8))); /* Adds module, phase, forward, input_types, input_dims, micro. */
 } tt_pivot_opts;
 
 TT_API TT_MUST_USE tt_status tt_pivot(tt_trace *trace, const tt_select *select, const tt_pivot_opts *opts,

@@ -1,0 +1,57 @@
+/* What a step ran, in a few plain fields: enough to tell its kind and its micro-batches. */
+#ifndef TT_MODEL_CONTENT_H
+#define TT_MODEL_CONTENT_H
+
+#include "format/event.h"
+#include "format/names.h"
+
+enum { TT_NO_PASS, TT_FORWARD_PASS, TT_BACKWARD_PASS };
+
+/* Zero-initialised means nothing. Only `given_kind` depends on the trace's numbering of names. */
+typedef struct {
+    uint64_t types[2];   /* A bit for each type of op, by a hash of its name. */
+    uint32_t given_kind; /* The program's own word for it, as a string; or 0. */
+    uint32_t backward_passes;
+    uint32_t attends_one, attends_many; /* Ops of attention, by their number of queries. */
+    uint32_t detaches;                  /* Those that follow another, as when a state_dict is taken. */
+    /* Its edges, so that the parts of a step add up exactly. */
+    uint8_t first_pass, last_pass;
+    bool begins_detaching, ends_detaching;
+} tt_step_content;
+
+/* `later` is the part of the same step that follows `whole`. */
+void tt_step_content_add(tt_step_content *whole, const tt_step_content *later);
+
+/* What follows from a site alone. */
+typedef struct {
+    uint8_t type_bit, pass, queries;
+    bool has_phase, is_detach, is_echo, is_kind, is_amount, is_known;
+} tt_site_content;
+
+typedef struct {
+    const tt_names *names;
+    tt_site_content *sites;
+    uint64_t *sequences; /* By track: the latest sequence number outside a backward pass, plus one. */
+} tt_content_reader;
+
+/* False when memory runs out. Call tt_content_reader_free either way. */
+bool tt_content_reader_init(tt_content_reader *reader, const tt_names *names);
+void tt_content_reader_free(tt_content_reader *reader);
+
+void tt_content_learn_site(tt_content_reader *reader, uint32_t site);
+
+static inline const tt_site_content *tt_content_of_site(tt_content_reader *reader, uint32_t site)
+{
+    if (TT_UNLIKELY(!reader->sites[site].is_known))
+        tt_content_learn_site(reader, site);
+    return &reader->sites[site];
+}
+
+/* For an op that begins, or reaches a phase. `is_outermost` may be false where that is not known: a recorded log does
+ * without it. */
+void tt_content_see_op(tt_content_reader *reader, tt_step_content *content, const tt_event *op, bool is_outermost);
+
+/* Whether any site is that of a step's kind or amount. */
+bool tt_has_step_labels(const tt_names *names);
+
+#endif
