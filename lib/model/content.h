@@ -38,7 +38,7 @@ typedef struct {
 bool tt_content_reader_init(tt_content_reader *reader, const tt_names *names);
 void tt_content_reader_free(tt_content_reader *reader);
 
-void tt_content_learn_site(tt_content_reader *reader, uint32_t site);
+void tt_content_learn_site(tt_content_reader *reader, uint32_t id);
 
 static inline const tt_site_content *tt_content_of_site(tt_content_reader *reader, uint32_t site)
 {

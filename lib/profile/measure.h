@@ -31,6 +31,6 @@ typedef struct {
  * `notes`. Call tt_measured_run_free whatever the outcome. */
 tt_status tt_measure_run(tt_trace *trace, const tt_select *select, const tt_diff_opts *opts, bool by_device,
                          tt_interner *names, tt_interner *kinds, tt_measured_run *out, tt_notes *notes, tt_error *err);
-void tt_measured_run_free(tt_measured_run *run);
+void tt_measured_run_free(tt_measured_run *measured);
 
 #endif
