@@ -4,7 +4,9 @@
 #define FLAG(name, kind, field, ...) TT_FLAG(name, kind, tt_record_opts, field, __VA_ARGS__)
 
 static const tt_flag flags[] = {
-    FLAG("output", TEXT, output, "the log, " TT_DEFAULT_INPUT " by default; an earlier one is set aside",
+    FLAG("output", TEXT, output,
+         "the log, " TT_DEFAULT_INPUT " by default; an earlier one is set aside. On a cluster, %j is the job, %t the "
+         "rank and %r the restart, and the default has all three",
          .argument = "FILE", .letter = 'o'),
     FLAG("warmup", COUNT, warmup, "do not record the first N steps", .argument = "N"),
     FLAG("steps", TEXT, steps, "record only these steps, such as 100-200", .argument = "LIST"),
@@ -17,6 +19,12 @@ static const tt_flag flags[] = {
     FLAG("when-full", CHOICE, when_full,
          "if the recorder falls behind, wait for it (the default), or drop and count events", .value = TT_RECORD_WAIT,
          TT_CHOICES("wait", "drop")),
+    FLAG("resolution", TEXT, resolution, "round times down to this, such as 100ns, for a smaller log",
+         .argument = "TIME"),
+    FLAG("write-every", TEXT, write_every, "how long events may wait to be written; 1s, or on a cluster 10s",
+         .argument = "TIME"),
+    FLAG("queue-size", SIZE, queue_size, "how much may wait for a slow disk before events are lost; 64MiB",
+         .argument = "SIZE"),
     FLAG("report", SWITCH, report, "print the report on standard error when the program has ended"),
     FLAG("quiet", SWITCH, quiet, "do not describe the log at the end", .letter = 'q'),
     {0},
@@ -40,6 +48,7 @@ const tt_command tt_cmd_record = {
                "the program's, or 125 if the recorder itself fails.",
     .examples = "tracetool record -- python train.py\n"
                 "tracetool record --steps 100-200 -- torchrun --nproc-per-node 8 train.py\n"
+                "srun tracetool record -o runs/%j/rank%t.%r.bin -- python train.py\n"
                 "tracetool record --malloc -o heap.bin -- ./server",
     .flags = flags,
     .opts_size = sizeof(tt_record_opts),

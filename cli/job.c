@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/ticks.h"
 #include "message.h"
 
 /* Whoever is at the other end of an inherited pipe must see the program close it. Our own are all close-on-exec. */
@@ -77,7 +78,7 @@ static void fill_standard_streams(void)
 
 bool tt_job_prepare(tt_job *job)
 {
-    *job = (tt_job){.to_witness = -1};
+    *job = (tt_job){.to_witness = -1, .stops = -1};
     fill_standard_streams();
     sigset_t all;
     sigfillset(&all);
@@ -97,6 +98,11 @@ bool tt_job_prepare(tt_job *job)
     sigaddset(&meanwhile, SIGPIPE);
     sigaddset(&meanwhile, SIGXFSZ);
     sigprocmask(SIG_SETMASK, &meanwhile, NULL);
+    sigset_t stops;
+    sigemptyset(&stops);
+    for (const int *number = (const int[]){SIGHUP, SIGINT, SIGQUIT, SIGTERM, 0}; *number; number++)
+        sigaddset(&stops, *number);
+    job->stops = signalfd(-1, &stops, SFD_CLOEXEC);
     if ((job->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK)) >= 0)
         return true;
     tt_sayf("cannot wait for signals: %s", strerror(errno));
@@ -108,6 +114,8 @@ void tt_job_release(tt_job *job)
 {
     if (job->signals >= 0)
         close(job->signals);
+    if (job->stops >= 0)
+        close(job->stops);
     if (job->to_witness >= 0)
         close(job->to_witness);
     if (job->witness > 0 && kill(job->witness, SIGKILL) == 0)
@@ -169,7 +177,7 @@ static bool is_our_own(const struct signalfd_siginfo *got)
            (got->ssi_signo == SIGXCPU && got->ssi_code == SI_KERNEL);
 }
 
-static void pass_on_signals(tt_job *job)
+static void pass_on_signals(tt_job *job, tt_recorder *recorder)
 {
     for (struct signalfd_siginfo got; read(job->signals, &got, sizeof got) == sizeof got;) {
         int number = (int)got.ssi_signo;
@@ -177,7 +185,12 @@ static void pass_on_signals(tt_job *job)
             continue;
         if (is_stop(number) || number == SIGCONT)
             job->asked_to_stop = is_stop(number) ? number : 0;
-        if (!program_got_it(job, number) && (pid_t)got.ssi_pid != job->program && !is_overtaken(number))
+        bool got_it = program_got_it(job, number);
+        if (number == SIGTERM) {
+            tt_recorder_expect_end(recorder);
+            job->is_terminated |= got_it;
+        }
+        if (!got_it && (pid_t)got.ssi_pid != job->program && !is_overtaken(number))
             kill(job->program, number);
     }
 }
@@ -196,24 +209,46 @@ static void take_signal(int number)
 /* The shell waits for this process to stop. */
 static void stop_with_program(tt_job *job, tt_recorder *recorder)
 {
-    tt_recorder_work(recorder, true);
+    tt_recorder_flush(recorder);
     if (!is_overtaken(job->asked_to_stop))
         take_signal(job->asked_to_stop);
     job->asked_to_stop = 0;
 }
 
+/* Returns whether it is a signal. */
+static bool wait_for_work(int signals, const tt_recorder *recorder, int wait_ms)
+{
+    struct pollfd ready[1 + TT_RECORDER_FDS] = {{signals, POLLIN, 0}};
+    tt_recorder_fds(recorder, ready + 1);
+    poll(ready, 1 + TT_RECORDER_FDS, wait_ms);
+    return ready[0].revents;
+}
+
+/* A shell that a scheduler terminates ends at once, while the processes under it may have their last words to say. */
+static void see_out(const tt_job *job, tt_recorder *recorder, int status)
+{
+    static const int64_t grace_ns = 5000000000;
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM)
+        tt_recorder_expect_end(recorder);
+    for (int64_t end = tt_monotonic_ns() + grace_ns; job->is_terminated && tt_monotonic_ns() < end;) {
+        int wait_ms = tt_recorder_work(recorder);
+        if (!tt_recorder_has_processes(recorder) || wait_for_work(job->stops, recorder, wait_ms))
+            break;
+    }
+}
+
 int tt_job_wait(tt_job *job, tt_recorder *recorder)
 {
     bool is_stopped = false;
-    for (int wait_ms = 0, status;; wait_ms = tt_recorder_work(recorder, false)) {
-        struct pollfd ready[] = {{job->signals, POLLIN, 0}, {tt_recorder_fd(recorder), POLLIN, 0}};
-        poll(ready, 2, wait_ms);
-        if (!ready[0].revents)
+    for (int wait_ms = 0, status;; wait_ms = tt_recorder_work(recorder)) {
+        if (!wait_for_work(job->signals, recorder, wait_ms))
             continue;
-        pass_on_signals(job);
+        pass_on_signals(job, recorder);
         if (waitpid(job->program, &status, WNOHANG | WUNTRACED | WCONTINUED) == job->program) {
-            if (WIFEXITED(status) || WIFSIGNALED(status))
+            if (WIFEXITED(status) || WIFSIGNALED(status)) {
+                see_out(job, recorder, status);
                 return status;
+            }
             is_stopped = WIFSTOPPED(status);
         }
         /* Whoever stops the program alone will continue it alone, and it must not find the recorder stopped. */

@@ -15,7 +15,9 @@ typedef struct {
     int to_witness; /* A socket. */
     sigset_t mask;  /* These two are as this process was given them, and as the program gets them. */
     struct sigaction on_child;
-    int asked_to_stop; /* The last of the terminal's stop signals that this process got, until SIGCONT. */
+    int asked_to_stop;  /* The last of the terminal's stop signals that this process got, until SIGCONT. */
+    int stops;          /* A descriptor that is readable while a signal asks this process to end. */
+    bool is_terminated; /* SIGTERM went to all its processes, as a scheduler's does. */
 } tt_job;
 
 /* Call it before anything else is opened. From here on a failed write raises no signal. False after saying why not. */

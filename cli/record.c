@@ -15,12 +15,46 @@
 #include "message.h"
 #include "report.h"
 #include "request.h"
+#include "task.h"
 
 enum { MOST_SAMPLES = 1000 };
+#define SECOND INT64_C(1000000000)
 
-static const char *log_of(const tt_record_opts *opts)
+/* What the options and the environment come to. */
+typedef struct {
+    tt_task_id task;
+    tt_log_name name;
+    tt_recorder_opts recorder; /* Its path is the log's, once that is open. */
+} plan;
+
+/* A whole number with a unit. Leaves `*ns` as it is for NULL. */
+static bool read_time(const char *text, int64_t most, int64_t *ns)
 {
-    return opts->output ? opts->output : TT_DEFAULT_INPUT;
+    static const struct {
+        const char *name;
+        int64_t ns;
+    } units[] = {{"ns", 1}, {"us", 1000}, {"ms", 1000000}, {"s", SECOND}, {"min", 60 * SECOND}};
+    size_t digits = text ? strspn(text, "0123456789") : 0;
+    for (size_t i = 0; digits && i < sizeof units / sizeof *units; i++)
+        if (strcmp(text + digits, units[i].name) == 0)
+            return !__builtin_mul_overflow(strtoll(text, NULL, 10), units[i].ns, ns) && *ns > 0 && *ns <= most;
+    return !text;
+}
+
+static tt_status make_plan(const tt_record_opts *opts, plan *p, tt_error *err)
+{
+    p->task = tt_this_task();
+    tt_status status = tt_name_log(&p->task, opts->output, &p->name, err);
+    p->recorder = (tt_recorder_opts){.path = p->name.path,
+                                     .spare_path = *p->name.spare ? p->name.spare : NULL,
+                                     .say = tt_say,
+                                     .write_every_ns = tt_is_on_cluster(&p->task) ? 10 * SECOND : 0,
+                                     .queue_size = opts->queue_size};
+    if (!read_time(opts->resolution, SECOND / 1000, &p->recorder.resolution_ns))
+        return tt_misuse(err, "--resolution takes a time from 1ns to 1ms, such as 100ns, not '%s'", opts->resolution);
+    if (!read_time(opts->write_every, 3600 * SECOND, &p->recorder.write_every_ns))
+        return tt_misuse(err, "--write-every takes a time of up to 60min, such as 30s, not '%s'", opts->write_every);
+    return status;
 }
 
 tt_status tt_record_check(const tt_record_opts *opts, char *const *program, tt_error *err)
@@ -28,7 +62,7 @@ tt_status tt_record_check(const tt_record_opts *opts, char *const *program, tt_e
     const char *rate = opts->sample_rate;
     if (!program || !*program)
         return tt_misuse(err, "record needs a program to run, as in 'tracetool record -- python train.py'");
-    if (strcmp(log_of(opts), "-") == 0)
+    if (opts->output && strcmp(opts->output, "-") == 0)
         return tt_misuse(err, "standard output is the program's; give -o a file or a named pipe");
     if (rate && (rate[strspn(rate, "0123456789")] || strtoull(rate, NULL, 10) > MOST_SAMPLES))
         return tt_misuse(err, "--sample-rate takes a whole number from 0 to %d, not '%s'", MOST_SAMPLES, rate);
@@ -39,7 +73,8 @@ tt_status tt_record_check(const tt_record_opts *opts, char *const *program, tt_e
             return tt_misuse(err, "--steps '%s': expected a list like 3,7,100-200,900-, of at most %d rising ranges",
                              opts->steps, TT_MOST_CHOSEN_RANGES);
     }
-    return TT_OK;
+    plan p;
+    return make_plan(opts, &p, err);
 }
 
 static bool set(const char *variable, const char *value)
@@ -72,7 +107,7 @@ static void print_word(FILE *out, const char *word)
     fputc('\'', out);
 }
 
-static void note_job(tt_recorder *recorder, const tt_record_opts *opts, char *const *program)
+static void note_job(tt_recorder *recorder, const tt_record_opts *opts, const plan *p, char *const *program)
 {
     char *command = NULL, text[PATH_MAX] = "";
     size_t len;
@@ -93,6 +128,13 @@ static void note_job(tt_recorder *recorder, const tt_record_opts *opts, char *co
     clock_gettime(CLOCK_REALTIME, &now);
     snprintf(text, sizeof text, "%lld%09ld", (long long)now.tv_sec, now.tv_nsec);
     tt_recorder_note(recorder, "started_ns", text);
+    const char *const of_task[][2] = {
+        {"job", p->task.job}, {"job_step", p->task.step}, {"task", p->task.rank}, {"restart", p->task.restart}};
+    for (size_t i = 0; tt_is_on_cluster(&p->task) && i < sizeof of_task / sizeof *of_task; i++)
+        if (*of_task[i][1])
+            tt_recorder_note(recorder, of_task[i][0], of_task[i][1]);
+    if (opts->resolution)
+        tt_recorder_note(recorder, "resolution", opts->resolution);
     if (opts->steps)
         tt_recorder_note(recorder, "recorded_steps", opts->steps);
     if (opts->warmup)
@@ -117,41 +159,60 @@ static void leave_streams_to_program(void)
     close(null);
 }
 
-static int run_job(tt_job *job, const tt_record_opts *opts, char *const *program, int *status,
+static int run_job(tt_job *job, const tt_record_opts *opts, plan *p, char *const *program, int *status,
                    tt_recorder_outcome *outcome)
 {
-    tt_recorder *recorder = tt_recorder_open(log_of(opts), tt_say);
+    tt_make_folders(&p->name);
+    tt_recorder *recorder = tt_recorder_open(&p->recorder);
     if (!recorder)
         return TT_EXIT_OWN_FAILURE;
-    note_job(recorder, opts, program);
+    const char *log = p->recorder.path = tt_recorder_log(recorder);
+    note_job(recorder, opts, p, program);
     int failure = tt_recorder_announce(recorder) ? tt_job_start(job, program) : TT_EXIT_OWN_FAILURE;
     if (failure) {
         tt_recorder_abandon(recorder);
         return failure;
     }
+    if (log != p->name.path)
+        tt_sayf("%s may be another task's, so this one's log is %s", p->name.path, log);
     if (*tt_recorder_earlier_log(recorder) && !opts->quiet)
-        tt_sayf("the earlier %s is now %s", log_of(opts), strrchr(tt_recorder_earlier_log(recorder), '/') + 1);
+        tt_sayf("the earlier %s is now %s", log, strrchr(tt_recorder_earlier_log(recorder), '/') + 1);
     if (!opts->keep_streams)
         leave_streams_to_program();
     *status = tt_job_wait(job, recorder);
     note_end(recorder, *status);
-    *outcome = tt_recorder_close(recorder, WIFSIGNALED(*status) ? job->program : 0);
+    bool was_cut = WIFSIGNALED(*status) && WTERMSIG(*status) != SIGTERM;
+    *outcome = tt_recorder_close(recorder, was_cut ? job->program : 0, job->stops);
     return 0;
+}
+
+static int run_plan(const tt_record_opts *opts, plan *p, char *const *program, int *status,
+                    tt_recorder_outcome *outcome)
+{
+    tt_job job;
+    tt_error err;
+    if (make_plan(opts, p, &err) != TT_OK) {
+        tt_say(err.message);
+        return TT_EXIT_OWN_FAILURE;
+    }
+    if (!pass_options(opts) || !tt_arrange_adapters(!opts->no_cuda, opts->heap) || !tt_job_prepare(&job))
+        return TT_EXIT_OWN_FAILURE;
+    int failure = run_job(&job, opts, p, program, status, outcome);
+    tt_job_release(&job);
+    return failure;
 }
 
 int tt_record_quietly(const tt_record_opts *opts, char *const *program, int *status, tt_recorder_outcome *outcome)
 {
-    tt_job job;
-    if (!pass_options(opts) || !tt_arrange_adapters(!opts->no_cuda, opts->heap) || !tt_job_prepare(&job))
-        return TT_EXIT_OWN_FAILURE;
-    int failure = run_job(&job, opts, program, status, outcome);
-    tt_job_release(&job);
-    return failure;
+    plan p;
+    return run_plan(opts, &p, program, status, outcome);
 }
 
 static const char *why_empty(const tt_record_opts *opts, const tt_recorder_outcome *got)
 {
     char path[PATH_MAX];
+    if (got->was_paused)
+        return "it was paused with 'tracetool control'";
     if (got->processes && (opts->steps || opts->warmup))
         return got->passed_steps
                    ? "the program ended before the steps that were chosen"
@@ -171,18 +232,21 @@ static const char *why_empty(const tt_record_opts *opts, const tt_recorder_outco
            "--malloc records the heap of other programs";
 }
 
-static void describe(const tt_record_opts *opts, const tt_recorder_outcome *got)
+static void describe(const tt_record_opts *opts, const char *log, const tt_recorder_outcome *got)
 {
     if (got->still_running)
         tt_sayf("%" PRIu64 " of the program's processes outlived it in the middle of a step, and go on without capture",
                 got->still_running);
+    if (got->dropped)
+        tt_sayf("%" PRIu64 " events were lost while the disk did not keep up; --queue-size lets more wait for it",
+                got->dropped);
     if (got->failed)
         return;
     if (!got->has_events) {
-        tt_sayf("%s has no ops, steps or memory: %s", log_of(opts), why_empty(opts, got));
+        tt_sayf("%s has no ops, steps or memory: %s", log, why_empty(opts, got));
     } else if (!opts->quiet) {
         bool large = got->bytes >= 1000000;
-        tt_sayf("wrote %s (%.1f %s): %" PRIu64 " step%s, %" PRIu64 " op%s, %" PRIu64 " process%s", log_of(opts),
+        tt_sayf("wrote %s (%.1f %s): %" PRIu64 " step%s, %" PRIu64 " op%s, %" PRIu64 " process%s", log,
                 (double)got->bytes / (large ? 1e6 : 1e3), large ? "MB" : "kB", got->steps, got->steps == 1 ? "" : "s",
                 got->ops, got->ops == 1 ? "" : "s", got->processes, got->processes == 1 ? "" : "es");
     }
@@ -211,12 +275,13 @@ int tt_record(const tt_record_opts *opts, char *const *program)
 {
     int status = 0;
     tt_recorder_outcome outcome = {0};
-    int failure = tt_record_quietly(opts, program, &status, &outcome);
+    plan p;
+    int failure = run_plan(opts, &p, program, &status, &outcome);
     if (failure)
         return failure;
-    describe(opts, &outcome);
+    describe(opts, p.recorder.path, &outcome);
     if (opts->report && outcome.has_events && !outcome.failed)
-        report(log_of(opts));
+        report(p.recorder.path);
     if (WIFSIGNALED(status))
         return tt_die_by(WTERMSIG(status));
     return WEXITSTATUS(status) || !outcome.failed ? WEXITSTATUS(status) : TT_EXIT_OWN_FAILURE;

@@ -10,8 +10,8 @@ enum { TT_RECORD_WAIT = 1, TT_RECORD_DROP };
 
 typedef struct {
     size_t size;
-    const char *output, *steps, *sample_rate;
-    uint64_t warmup;
+    const char *output, *steps, *sample_rate, *resolution, *write_every;
+    uint64_t warmup, queue_size;
     int when_full; /* 0 leaves it to the environment. */
     bool manual_steps, lines, heap, no_cuda, quiet, report;
     bool keep_streams; /* This process has more to print. */

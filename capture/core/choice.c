@@ -61,13 +61,15 @@ static void set_wanted(bool wanted, bool even_if_unchanged)
 
 void tt_choice_begin_step(int64_t step)
 {
-    if (!tt_choice_is_narrow())
+    if (!tt_choice_is_narrow()) {
+        set_wanted(!tt_link_may_rest(), false);
         return;
+    }
     uint64_t earlier = choice.begun++;
     choice.current = step;
     if (earlier == 0 && tt_control_meet_recorder())
         tt_link_claim_steps();
-    set_wanted(earlier >= choice.warmup && is_listed(step), earlier == 0);
+    set_wanted(earlier >= choice.warmup && is_listed(step) && !tt_link_may_rest(), earlier == 0);
 }
 
 void tt_choice_end_step(void)

@@ -26,7 +26,9 @@ struct tt_feed {
     tt_moment now;
     const tt_feed *leader;
     bool leads_itself;
-    int64_t followed; /* The tick up to which the leader's choice has been looked at. */
+    tt_orders orders;
+    bool is_gated, is_held; /* Why events are unwanted: by the process's choice of steps, or by an order. */
+    int64_t followed;       /* The tick up to which the leader's choice has been looked at. */
     tt_open_steps open;
     tt_open_frames frames;
     TT_VEC(uint32_t) session_of_track;
@@ -65,7 +67,7 @@ tt_feed *tt_feed_new(tt_feed_source source, tt_log_writer *writer, tt_timeline s
     f->drain = (tt_drain){.track_of = track_of, .owner = f, .floor = start.last.tick};
     f->followed = start.last.tick;
     f->now = (tt_moment){.tick = INT64_MIN, .steps = TT_NO_STEPS, .unwanted = narrow};
-    f->frames.hidden = narrow;
+    f->frames.hidden = f->is_gated = narrow;
     tt_history_add(&f->history, f->now);
     f->stream = tt_log_stream_new(writer);
     if (f->stream && tt_log_stream_meta(f->stream, TT_STR("tt.format"), TT_STR("capture")) &&
@@ -112,6 +114,24 @@ static bool place_late_spans(tt_feed *f)
     return true;
 }
 
+static void add_loss(tt_feed *f, uint64_t count, int64_t time)
+{
+    if (!count)
+        return;
+    tt_event *loss = &f->block[f->count++];
+    *loss = (tt_event){.time = time, .track = TT_NONE, .kind = TT_EV_LOST};
+    tt_set_value(loss, TT_V_LOST, (int64_t)count);
+}
+
+/* Returns the clock that the times have then. The encoder finds their common unit. */
+static tt_clock round_times(const tt_feed *f, tt_event *events, size_t count, tt_clock clock)
+{
+    int64_t unit = f->source.resolution;
+    for (size_t i = 0; unit && i < count; i++)
+        events[i].time = tt_clock_ns(&clock, events[i].time) / unit * unit;
+    return unit ? TT_CLOCK_NS : clock;
+}
+
 /* After the block with the events around them, which settles the clock. Losses go into the next. */
 static bool write_late_spans(tt_feed *f, int64_t until)
 {
@@ -120,13 +140,25 @@ static bool write_late_spans(tt_feed *f, int64_t until)
     uint64_t lost = 0;
     if (!place_late_spans(f) || !tt_late_settle(late, &f->history, gate_of(f), &steps, &lost))
         return false;
-    if (lost) {
-        tt_event *loss = &f->block[f->count++];
-        *loss = (tt_event){.time = until, .track = TT_NONE, .kind = TT_EV_LOST};
-        tt_set_value(loss, TT_V_LOST, (int64_t)lost);
-    }
+    add_loss(f, lost, until);
+    round_times(f, late->edges.at, late->edges.len, TT_CLOCK_NS);
     return !late->edges.len || (describe(f, late->edges.at, late->edges.len) &&
                                 tt_log_stream_write_late(f->stream, late->edges.at, late->edges.len, steps));
+}
+
+/* The count goes into the next block, and so on until one is written. */
+static bool drop_block(tt_feed *f, size_t count, tt_clock clock, int64_t until)
+{
+    uint64_t dropped = 2 * f->late.spans.len, earlier = 0;
+    for (const tt_event *event = f->block; event < f->block + count; event++) {
+        dropped += event->kind != TT_EV_LOST;
+        earlier += event->kind == TT_EV_LOST ? (uint64_t)event->value[TT_V_LOST] : 0;
+    }
+    f->late.spans.len = 0;
+    f->tally.dropped += dropped;
+    bool ok = tt_log_stream_skip(f->stream, f->block, count, clock);
+    add_loss(f, dropped + earlier, until);
+    return ok;
 }
 
 /* Writes the events gathered so far. Later ones will have no tick before `until`. */
@@ -137,8 +169,12 @@ static bool write_block(tt_feed *f, int64_t until)
     f->drain.floor = TT_MAX(f->drain.floor, until);
     tt_clock clock = tt_timeline_extend(&f->timeline, until);
     tt_history_add_line(&f->history, clock);
-    return describe(f, f->block, count) && tt_log_stream_write(f->stream, f->block, count, clock) &&
-           (!f->late.spans.len || write_late_spans(f, until));
+    clock = round_times(f, f->block, count, clock);
+    if (!describe(f, f->block, count))
+        return false;
+    if (f->source.has_room && !f->source.has_room(f->source.owner))
+        return drop_block(f, count, clock, until);
+    return tt_log_stream_write(f->stream, f->block, count, clock) && (!f->late.spans.len || write_late_spans(f, until));
 }
 
 static bool keep(tt_feed *f, const tt_event *event)
@@ -231,10 +267,56 @@ static bool place_sample(tt_feed *f, tt_event *sample)
     return true;
 }
 
-static void remember(tt_feed *f, const tt_event *event)
+static void remember(tt_feed *f, int64_t time)
 {
-    f->now.tick = event->time;
+    f->now.tick = time;
     tt_history_add(&f->history, f->now);
+}
+
+/* What comes back when events are wanted again waits for the next of them, so as to be in its step. */
+static bool settle_wanted(tt_feed *f, int64_t time)
+{
+    f->now.unwanted = f->is_gated || f->is_held;
+    remember(f, time);
+    return !f->now.unwanted || f->leader || follow_recording(f, true, time);
+}
+
+static bool hold(tt_feed *f, bool held, int64_t time)
+{
+    if (held == f->is_held)
+        return true;
+    f->is_held = held;
+    return settle_wanted(f, time);
+}
+
+static bool announce_keeping(tt_feed *f, const tt_event *start)
+{
+    tt_ledger *ledger = f->source.hold(f->source.owner, NULL);
+    if (!ledger)
+        return false;
+    tt_site site = {.name = tt_intern_find(&ledger->names.strings, TT_STR(TT_KEEP_COUNTER))};
+    tt_event counter = {.time = start->time,
+                        .site = tt_intern_find(&ledger->names.sites, (tt_str){(const char *)&site, sizeof site}),
+                        .track = start->track,
+                        .kind = TT_EV_COUNTER};
+    f->source.release(f->source.owner);
+    tt_set_value(&counter, TT_V_INTEGER, (int64_t)f->orders.to_keep);
+    f->orders.is_announced = true;
+    return counter.site == TT_NONE || keep(f, &counter);
+}
+
+/* Orders take effect at the edges of main steps, so that those that are recorded are whole. */
+static bool take_start(tt_feed *f, const tt_event *start)
+{
+    f->tally.has_steps = f->leads_itself = true;
+    f->leader = NULL;
+    if (!hold(f, tt_orders_hold(&f->orders), start->time))
+        return false;
+    if (!f->orders.to_keep || f->is_gated)
+        return true;
+    bool ok = f->orders.is_announced || announce_keeping(f, start);
+    f->orders.to_keep--;
+    return ok;
 }
 
 static bool cancel_step(tt_feed *f, int64_t step)
@@ -255,7 +337,7 @@ static bool see_mark(tt_feed *f, const tt_event *mark)
     if (mark->kind == TT_EV_ITER_START) {
         f->tally.steps += !tt_is_auxiliary(mark);
         f->now.steps = tt_open_steps_range(&f->open);
-        remember(f, mark);
+        remember(f, mark->time);
     }
     return true;
 }
@@ -293,15 +375,19 @@ static bool take(tt_feed *f, tt_event *event)
                (f->late.spans.len < TT_MOST_LATE_SPANS || write_block(f, event->time));
     case TT_RING_PAUSE:
         f->now.paused = event->phase;
-        remember(f, event);
+        remember(f, event->time);
         return follow_recording(f, is_unwanted(f, event->time), event->time);
     case TT_RING_GATE:
-        f->leads_itself = true;
+        f->tally.has_steps = f->leads_itself = true;
         f->leader = NULL;
-        f->now.unwanted = event->phase;
+        f->is_gated = event->phase;
         f->tally.unwanted_steps += event->phase;
-        remember(f, event);
-        return !f->now.unwanted || follow_recording(f, true, event->time);
+        return settle_wanted(f, event->time);
+    case TT_EV_ITER_START:
+        return (tt_is_auxiliary(event) || take_start(f, event)) && take_event(f, event);
+    case TT_EV_ITER_END:
+        return take_event(f, event) &&
+               (!tt_orders_hold(&f->orders) || tt_open_steps_have_main(&f->open) || hold(f, true, event->time));
     case TT_RING_LASTING_MARK:
         event->kind = TT_EV_MARK;
         return follow_recording(f, is_unwanted(f, event->time), event->time) && keep(f, event);
@@ -354,6 +440,26 @@ bool tt_feed_run(tt_feed *f, int64_t watermark, bool all)
     }
     int64_t until = TT_MAX(watermark, drain->floor);
     return follow_leader(f, until) && (!all || (write_block(f, until) && (!f->count || write_block(f, until))));
+}
+
+bool tt_feed_finish(tt_feed *f)
+{
+    f->source.has_room = NULL;
+    return write_block(f, f->drain.floor);
+}
+
+bool tt_feed_obey(tt_feed *f, tt_order order)
+{
+    tt_orders_take(&f->orders, order);
+    int64_t now = f->drain.floor = TT_MAX(f->drain.floor, f->followed);
+    if (f->tally.has_steps)
+        return !f->orders.is_paused || tt_open_steps_have_main(&f->open) || hold(f, true, now);
+    return hold(f, f->orders.is_paused, now) && follow_recording(f, is_unwanted(f, now), now);
+}
+
+tt_orders tt_feed_orders(const tt_feed *f)
+{
+    return f->orders;
 }
 
 tt_log_stream *tt_feed_stream(const tt_feed *f)

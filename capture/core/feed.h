@@ -4,6 +4,7 @@
 #define TT_CORE_FEED_H
 
 #include "core/ledger.h"
+#include "core/orders.h"
 #include "core/ticks.h"
 
 /* A block is written when it is full or this old: the more iterations it holds, the better it compresses. */
@@ -19,6 +20,9 @@ typedef struct {
      * ids. NULL, with no `release` to follow, when memory runs out. */
     tt_ledger *(*hold)(void *owner, tt_ring_context *context);
     void (*release)(void *owner);
+    /* Unless it is NULL: while it is false, blocks are dropped, and their events counted as lost. */
+    bool (*has_room)(void *owner);
+    int64_t resolution; /* Unless 0, times are rounded down to so many nanoseconds. */
 } tt_feed_source;
 
 /* `start` is from before the first event. With `narrow`, nothing is wanted until the process says so. NULL when memory
@@ -33,13 +37,20 @@ void tt_feed_follow(tt_feed *feed, const tt_feed *leader);
  * blocks that fill; with `all`, also the last one. False when memory runs out or the writer fails. */
 bool tt_feed_run(tt_feed *feed, int64_t watermark, bool all);
 
+/* After the last run: writes the count of what was dropped, room or not. */
+bool tt_feed_finish(tt_feed *feed);
+/* Between runs. It takes effect between steps, or at once where there have been none. */
+bool tt_feed_obey(tt_feed *feed, tt_order order);
+tt_orders tt_feed_orders(const tt_feed *feed);
+
 tt_log_stream *tt_feed_stream(const tt_feed *feed);
 
 typedef struct {
     uint64_t kinds; /* A bit for each kind of event that was written. */
     uint64_t ops, steps;
     uint64_t unwanted_steps; /* Stretches of them. */
-    bool in_step;
+    uint64_t dropped;        /* Events, for want of room. */
+    bool in_step, has_steps;
 } tt_feed_tally;
 
 tt_feed_tally tt_feed_count(const tt_feed *feed);

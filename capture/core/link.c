@@ -78,8 +78,7 @@ static void prepare_page(void *memory, size_t size)
     tt_timeline_start(&page->start);
     page->pid = getpid();
     page->narrow = is_narrow;
-    if (is_narrow)
-        page->lineage = tt_lineage_read();
+    page->lineage = tt_lineage_read();
 }
 
 int tt_link_open(const tt_wire_address *address, bool narrow)
@@ -104,6 +103,11 @@ void tt_link_claim_steps(void)
 {
     if (wire.open)
         wire.page->has_steps = true;
+}
+
+bool tt_link_may_rest(void)
+{
+    return wire.open && atomic_load_explicit(&wire.page->rests, memory_order_relaxed);
 }
 
 void tt_link_abandon(void)

@@ -11,6 +11,8 @@ int tt_link_open(const tt_wire_address *address, bool narrow);
 void tt_link_close(void);
 /* Tells the recorder, if there is one, that the process has steps for its helpers to follow. */
 void tt_link_claim_steps(void);
+/* Whether the job's owner has paused it. Needs no tt_enter. */
+bool tt_link_may_rest(void);
 /* In a forked child: lets go of what is the parent's. */
 void tt_link_abandon(void);
 bool tt_link_is_open(void);

@@ -81,13 +81,19 @@ int tt_logfile_open(tt_logfile *file, const char *path, bool set_aside)
     return error;
 }
 
-void tt_logfile_undo(tt_logfile *file)
+int tt_logfile_open_new(tt_logfile *file, const char *path)
+{
+    struct stat there;
+    file->earlier[0] = '\0';
+    return create(file, path, stat(path, &there) == 0 && !S_ISREG(there.st_mode) ? 0 : O_EXCL);
+}
+
+void tt_logfile_undo(const tt_logfile *file)
 {
     if (file->earlier[0])
         rename(file->earlier, file->path);
     else if (S_ISREG(file->identity.st_mode))
         unlink(file->path);
-    close(file->fd);
 }
 
 int tt_logfile_open_beside(tt_logfile *file, const char *other)

@@ -17,8 +17,10 @@ typedef struct {
 /* Creates the file. One that is there is emptied, or with `set_aside` renamed: logs.bin.1, logs.bin.2 and so on. EBUSY,
  * leaving it as it is, if another capture is writing it. */
 int tt_logfile_open(tt_logfile *file, const char *path, bool set_aside);
-/* Closes and removes it, and puts back what was set aside. */
-void tt_logfile_undo(tt_logfile *file);
+/* The same, but EEXIST if an ordinary file is there. */
+int tt_logfile_open_new(tt_logfile *file, const char *path);
+/* Removes it, and puts back what was set aside. It is still to be closed. */
+void tt_logfile_undo(const tt_logfile *file);
 /* Creates a new file for this process beside another's: logs.4711.bin beside logs.bin. */
 int tt_logfile_open_beside(tt_logfile *file, const char *other);
 /* The calling thread must block SIGPIPE and SIGXFSZ. */

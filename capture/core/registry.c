@@ -95,6 +95,10 @@ void tt_registry_share(void)
 {
     tt_host_state saved = lock();
     registry.shared = registry.ready;
+    if (registry.ready) /* The recorder's copy has the same ids, so it can define no site of its own. */
+        tt_names_add_site(&registry.ledger.names,
+                          (tt_site){.name = tt_names_add_string(&registry.ledger.names, TT_STR(TT_KEEP_COUNTER))},
+                          NULL);
     registry.journaled.strings = registry.journaled.sites = 1;
     registry.journaled.phases = 0;
     registry.journaled.revision = 0;

@@ -91,7 +91,7 @@ static bool write_until_stopped(tt_scribe *scribe)
 static bool write_log(tt_scribe *scribe)
 {
     scribe->writer = tt_log_writer_new((tt_log_sink){.write = write_bytes, .context = scribe});
-    tt_feed_source source = {NULL, ring_at, hold_ledger, release_ledger};
+    tt_feed_source source = {.ring_at = ring_at, .hold = hold_ledger, .release = release_ledger};
     scribe->feed = scribe->writer ? tt_feed_new(source, scribe->writer, scribe->start, scribe->narrow) : NULL;
     return scribe->feed && write_until_stopped(scribe) && tt_log_stream_close(tt_feed_stream(scribe->feed)) &&
            tt_log_writer_finish(scribe->writer);

@@ -17,7 +17,7 @@
 #include "core/lineage.h"
 #include "core/ticks.h"
 
-/* Changes with anything in this file or in ring.h. A program may have been linked with another release. */
+/* Changes with any layout in this file or in ring.h. A program may have been linked with another release. */
 enum { TT_WIRE_VERSION = 1 };
 
 /* Anyone can list sockets, but only the job can read its own environment, so the secret proves that a sender belongs.
@@ -60,12 +60,13 @@ typedef struct {
 typedef struct {
     tt_timeline start; /* From before its first event. */
     int32_t pid;
-    tt_lineage lineage;        /* Only if `narrow`. */
+    tt_lineage lineage;
     uint8_t narrow;            /* Only some steps are wanted. */
     _Atomic uint8_t has_steps; /* Set before its first TT_RING_GATE. */
     _Atomic uint8_t called;    /* A TT_WIRE_CALL is on its way. */
     _Atomic uint8_t ended;     /* It has stopped, in good order. */
     _Atomic uint8_t closed;    /* The recorder has. */
+    _Atomic uint8_t rests;     /* The recorder leaves out its next step, so it may spare itself the events. */
     _Atomic uint64_t flushes_asked, flushes_done;
     tt_bell flushed;
 } tt_wire_page;

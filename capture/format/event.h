@@ -53,6 +53,9 @@ enum {
 /* The amount that holds the program's own number for a step, where the step could not have it. */
 #define TT_GIVEN_STEP "given_step"
 
+/* A counter that asks for so many of the steps that start next to be kept in full. */
+#define TT_KEEP_COUNTER "tracetool.keep"
+
 /* Indexes into tt_event.value. */
 enum {
     TT_V_FAILURES = 0,

@@ -36,6 +36,7 @@ struct tt_log_stream {
     uint64_t lost_written;
     int64_t last_time;
     uint64_t names_bytes, since_names, since_checkpoint;
+    bool has_gap;
 };
 
 static bool check(tt_log_writer *w, bool ok)
@@ -202,8 +203,9 @@ static bool write_checkpoint(tt_log_stream *s)
     while (ok) {
         size_t count = TT_MIN(total - at, TT_MAX_BLOCK_EVENTS);
         tt_block_header header = {.kind = TT_BLOCK_CHECKPOINT,
-                                  .flags = (at == 0 ? TT_CHECKPOINT_FIRST : 0) |
-                                           (at + count == total ? TT_CHECKPOINT_LAST : 0),
+                                  .flags =
+                                      (at == 0 ? TT_CHECKPOINT_FIRST | (s->has_gap ? TT_CHECKPOINT_AFTER_GAP : 0) : 0) |
+                                      (at + count == total ? TT_CHECKPOINT_LAST : 0),
                                   .min_time = s->last_time,
                                   .max_time = s->last_time};
         ok = encode(s, &header, events + at, count, TT_CLOCK_NS) && seal_block(w, &header) &&
@@ -213,6 +215,7 @@ static bool write_checkpoint(tt_log_stream *s)
     }
     free(events);
     s->since_checkpoint = 0;
+    s->has_gap = false;
     return ok;
 }
 
@@ -224,7 +227,7 @@ static bool restate_if_due(tt_log_stream *s)
         return write_names(s, (tt_record_mark){0}, false) && write_checkpoint(s);
     }
     size_t size = 2 * TT_BLOCK_HEADER_SIZE + tt_state_size(&s->state) * OPEN_ITEM_BYTES;
-    return s->since_checkpoint < size * CHECKPOINT_SPACING || write_checkpoint(s);
+    return (s->since_checkpoint < size * CHECKPOINT_SPACING && !s->has_gap) || write_checkpoint(s);
 }
 
 static bool write_events(tt_log_stream *s, const tt_event *events, size_t count, tt_clock clock)
@@ -272,6 +275,21 @@ bool tt_log_stream_write_late(tt_log_stream *s, const tt_event *events, size_t c
                               .max_step = steps.max};
     return write_names(s, s->written, true) && encode(s, &header, events, count, TT_CLOCK_NS) &&
            seal_block(w, &header) && emit_block(w, w->block.at, w->block.len) && write_second_copies(s);
+}
+
+bool tt_log_stream_skip(tt_log_stream *s, const tt_event *events, size_t count, tt_clock clock)
+{
+    tt_encoder *e = &s->writer->encoder;
+    tt_step_range steps;
+    uint64_t lost = s->state.lost;
+    if (!count || !check(s->writer, TT_RESERVE(e->far, count)))
+        return !s->writer->failed;
+    memset(e->far.at, 1, count);
+    bool ok = tt_state_follow(&s->state, &s->records, events, e->far.at, count, clock, &steps);
+    s->state.lost = lost;
+    s->last_time = TT_MAX(s->last_time, tt_clock_ns(&clock, events[count - 1].time));
+    s->has_gap = true;
+    return check(s->writer, ok);
 }
 
 bool tt_log_stream_close(tt_log_stream *s)

@@ -36,6 +36,9 @@ bool tt_log_stream_name(tt_log_stream *stream, const tt_names *names, tt_event *
 bool tt_log_stream_write(tt_log_stream *stream, const tt_event *events, size_t count, tt_clock clock);
 /* The same for one or more whole spans of the past, in nanoseconds, with the steps that they can belong to. */
 bool tt_log_stream_write_late(tt_log_stream *stream, const tt_event *events, size_t count, tt_step_range steps);
+/* In place of writing them: only follows what the events leave open. The next ones come after a checkpoint that says
+ * so. The caller counts them as lost. */
+bool tt_log_stream_skip(tt_log_stream *stream, const tt_event *events, size_t count, tt_clock clock);
 /* Records that the process ended in good order. */
 bool tt_log_stream_close(tt_log_stream *stream);
 /* Writes nothing. Accepts NULL. */

@@ -103,6 +103,12 @@ static void release(void *owner)
     (void)owner;
 }
 
+static bool has_room(void *owner)
+{
+    const tt_member *m = owner;
+    return m->host.has_room(m->host.recorder);
+}
+
 static uint64_t capacity_of(size_t size)
 {
     return size > sizeof(tt_ring) ? (size - sizeof(tt_ring)) / sizeof(uint64_t) : 0;
@@ -144,7 +150,8 @@ tt_member *tt_member_new(tt_member_host host, const tt_delivery *page, tt_log_wr
     m->narrow = m->page->narrow;
     tt_timeline start = start_of(m->page, job);
     if (tt_names_init(&m->ledger.names) && TT_PUSH(m->strings, 0) &&
-        (m->feed = tt_feed_new((tt_feed_source){m, ring_at, hold, release}, writer, start, m->narrow)))
+        (m->feed = tt_feed_new((tt_feed_source){m, ring_at, hold, release, has_room, host.resolution}, writer, start,
+                               m->narrow)))
         return m;
     tt_member_free(m);
     return NULL;

@@ -14,6 +14,8 @@ typedef struct {
     void *recorder;
     void (*take_deliveries)(void *recorder);
     void (*hear_fact)(void *recorder, tt_str key, tt_str value);
+    bool (*has_room)(void *recorder);
+    int64_t resolution;
 } tt_member_host;
 
 typedef struct {
@@ -23,8 +25,10 @@ typedef struct {
     pid_t pid;
     tt_wire_page *page;
     tt_feed *feed;
-    bool leaving;           /* It wrote its last event before this round began. */
-    bool narrow, has_steps; /* Like the next two, copied from its page. */
+    bool leaving;                     /* It wrote its last event before this round began. */
+    int64_t left_at;                  /* By the monotonic clock, if it did so in the middle of a step. */
+    uint64_t flushes_sent, flush_end; /* Those that wait for the disk, and how much of the log they need. */
+    bool narrow, has_steps;           /* Like the next two, copied from its page. */
     uint64_t flushes_asked;
     tt_lineage lineage; /* Like the ledger's pid, as the process itself sees them. */
     TT_VEC(tt_mapping) rings, journal;

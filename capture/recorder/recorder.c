@@ -4,24 +4,32 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "core/logfile.h"
 #include "recorder/member.h"
+#include "recorder/outlet.h"
+#include "recorder/remote.h"
 
-enum { ROUND_MS = 100, WRITE_SIZE = 1 << 20 };
+enum { ROUND_MS = 100, SECOND_MS = 1000, STALL_MS = 5000, QUEUE_SIZE = 64 << 20 };
+#define MS INT64_C(1000000)
 
 struct tt_recorder {
-    void (*say)(const char *line);
+    tt_recorder_opts opts;
     tt_logfile file;
+    tt_sink sink;
+    tt_outlet *outlet;
+    char reason[TT_SINK_REASON_SIZE];
     tt_inbox inbox;
+    tt_remote remote;
+    bool has_had_orders, is_paused, expects_end;
     tt_log_writer *writer;
-    tt_buf unwritten;
     tt_timeline start;
-    int64_t next_roll_call, next_write; /* By the monotonic clock. */
-    TT_VEC(tt_member *) members;        /* In order of arrival. */
-    TT_VEC(const tt_member *) leaders;  /* Those with steps that this round has served. */
-    bool has_news;                      /* A message came too late for this round. */
+    int64_t next_roll_call, next_block, next_write; /* By the monotonic clock. */
+    TT_VEC(tt_member *) members;                    /* In order of arrival. */
+    TT_VEC(const tt_member *) leaders;              /* Those with steps that this round has served. */
+    bool has_news;                                  /* A message came too late for this round. */
     /* The first member's stream also has the facts about the job, so it stays open to the end. */
     tt_member *first;
     bool first_was_cut;
@@ -37,36 +45,51 @@ __attribute__((format(printf, 2, 3))) static void say(const tt_recorder *r, cons
     va_start(args, format);
     vsnprintf(line, sizeof line, format, args);
     va_end(args);
-    r->say(line);
+    r->opts.say(line);
 }
 
 /* The members are dismissed at the end of the round, since one of them may be in use. */
-static bool fail(tt_recorder *r, const char *doing, int error)
+static bool fail(tt_recorder *r, const char *doing, const char *reason)
 {
     if (!r->outcome.failed)
-        say(r, "cannot %s %s: %s; the program goes on without capture", doing, r->file.path, strerror(error));
+        say(r, "cannot %s %s: %s; the program goes on without capture", doing, r->file.path, reason);
     r->outcome.failed = true;
     return false;
 }
 
 static bool check(tt_recorder *r, bool ok)
 {
-    return ok ? !r->outcome.failed : fail(r, "encode", ENOMEM);
+    return ok ? !r->outcome.failed : fail(r, "encode", strerror(ENOMEM));
 }
 
-static bool write_out(tt_recorder *r)
+static bool write_file(void *file, const void *bytes, size_t len, char reason[TT_SINK_REASON_SIZE])
 {
-    int error = r->outcome.failed ? 0 : tt_logfile_write(&r->file, r->unwritten.at, r->unwritten.len);
-    r->outcome.bytes += r->unwritten.len;
-    r->unwritten.len = 0;
-    return error ? fail(r, "write", error) : !r->outcome.failed;
+    int error = tt_logfile_write(file, bytes, len);
+    if (error)
+        snprintf(reason, TT_SINK_REASON_SIZE, "%s", strerror(error));
+    return !error;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): other sinks change it */
+static bool close_file(void *file, uint64_t *size, char reason[TT_SINK_REASON_SIZE])
+{
+    (void)size;
+    int error = tt_logfile_close(file);
+    if (error)
+        snprintf(reason, TT_SINK_REASON_SIZE, "%s", strerror(error));
+    return !error;
 }
 
 static bool take_bytes(void *context, const void *bytes, size_t len)
 {
-    tt_recorder *r = context;
-    tt_buf_add(&r->unwritten, bytes, len);
-    return !r->unwritten.failed && (r->unwritten.len < WRITE_SIZE || write_out(r));
+    const tt_recorder *r = context;
+    return !r->outcome.failed && tt_outlet_put(r->outlet, bytes, len);
+}
+
+static bool has_room(void *context)
+{
+    const tt_recorder *r = context;
+    return tt_outlet_has_room(r->outlet);
 }
 
 static void hear_fact(void *context, tt_str key, tt_str value)
@@ -104,7 +127,8 @@ static void take_deliveries(void *context);
 
 static bool admit(tt_recorder *r, const tt_delivery *page)
 {
-    tt_member *m = tt_member_new((tt_member_host){r, take_deliveries, hear_fact}, page, r->writer, r->start);
+    tt_member *m = tt_member_new((tt_member_host){r, take_deliveries, hear_fact, has_room, r->opts.resolution_ns}, page,
+                                 r->writer, r->start);
     if (!m)
         return false;
     const tt_member *twin = find_process(r, m->pid);
@@ -118,6 +142,7 @@ static bool admit(tt_recorder *r, const tt_delivery *page)
     char process[24];
     snprintf(process, sizeof process, "%" PRIx64, m->process);
     return tt_log_stream_meta(tt_feed_stream(m->feed), TT_STR("tt.process"), tt_cstr(process)) &&
+           (!r->is_paused || tt_feed_obey(m->feed, (tt_order){.verb = TT_ORDER_PAUSE})) &&
            write_facts(r, tt_feed_stream(r->first->feed));
 }
 
@@ -143,13 +168,14 @@ static void take_deliveries(void *context)
         r->has_news = true;
     }
     if (error != EAGAIN)
-        fail(r, "map a buffer for", error);
+        fail(r, "map a buffer for", strerror(error));
 }
 
 static void add_up(tt_recorder_outcome *outcome, tt_feed_tally tally)
 {
     outcome->steps = TT_MAX(outcome->steps, tally.steps);
     outcome->ops += tally.ops;
+    outcome->dropped += tally.dropped;
     outcome->passed_steps |= tally.unwanted_steps > 0;
     outcome->has_events |=
         (tally.kinds & ~(TT_KIND_BIT(TT_EV_SAMPLE) | TT_KIND_BIT(TT_EV_COLLECTION) | TT_KIND_BIT(TT_EV_END))) != 0;
@@ -159,8 +185,10 @@ static void add_up(tt_recorder_outcome *outcome, tt_feed_tally tally)
 static void see_off(tt_recorder *r, size_t index, pid_t killed)
 {
     tt_member *m = r->members.at[index];
+    if (!r->outcome.failed)
+        check(r, tt_feed_finish(m->feed));
     tt_feed_tally tally = tt_feed_count(m->feed);
-    bool was_cut = !m->page->ended && (tally.in_step || m->pid == killed);
+    bool was_cut = !m->page->ended && ((tally.in_step && !(r->expects_end && m->leaving)) || m->pid == killed);
     add_up(&r->outcome, tally);
     memmove(r->members.at + index, r->members.at + index + 1, (--r->members.len - index) * sizeof(tt_member *));
     if (m == r->first) {
@@ -173,9 +201,15 @@ static void see_off(tt_recorder *r, size_t index, pid_t killed)
     tt_member_free(m);
 }
 
-static bool has_gone(const tt_member *m)
+/* An orphan may lie unreaped for long, which matters only when the recorder is waiting for it. */
+static bool has_gone(const tt_recorder *r, const tt_member *m)
 {
-    return kill(m->pid, 0) != 0 && errno == ESRCH;
+    int process = r->expects_end ? (int)syscall(SYS_pidfd_open, m->pid, 0) : -1;
+    if (process < 0)
+        return kill(m->pid, 0) != 0 && errno == ESRCH;
+    bool has_ended = poll(&(struct pollfd){process, POLLIN, 0}, 1, 0) == 1;
+    close(process);
+    return has_ended;
 }
 
 /* The nearest of its own process and its ancestors to have steps. */
@@ -194,12 +228,11 @@ static const tt_feed *leader_of(const tt_recorder *r, const tt_member *m)
 
 static void serve(tt_recorder *r, tt_member *m, int64_t watermark, bool all)
 {
-    bool flush = m->flushes_asked != m->page->flushes_done;
-    tt_feed_follow(m->feed, m->narrow ? leader_of(r, m) : NULL);
-    if (check(r, tt_member_catch_up(m) && tt_feed_run(m->feed, watermark, all || flush || m->leaving)) && flush &&
-        write_out(r)) {
-        m->page->flushes_done = m->flushes_asked;
-        tt_bell_ring(&m->page->flushed);
+    bool flush = m->flushes_asked != m->flushes_sent;
+    tt_feed_follow(m->feed, m->narrow || r->has_had_orders ? leader_of(r, m) : NULL);
+    if (check(r, tt_member_catch_up(m) && tt_feed_run(m->feed, watermark, all || flush || m->leaving)) && flush) {
+        m->flushes_sent = m->flushes_asked;
+        m->flush_end = tt_outlet_send(r->outlet);
     }
 }
 
@@ -210,9 +243,10 @@ static void serve_all(tt_recorder *r, int64_t watermark, bool all)
     r->leaders.len = 0;
     for (size_t i = 0; i < count && !r->outcome.failed; i++) {
         tt_member *m = r->members.at[i];
-        if ((m->has_steps = m->page->has_steps)) {
+        if ((m->has_steps = m->page->has_steps || (r->has_had_orders && tt_feed_count(m->feed).has_steps))) {
             serve(r, m, watermark, all);
-            check(r, TT_PUSH(r->leaders, m)); /* NOLINT(bugprone-sizeof-expression): an array of pointers */
+            /* NOLINTNEXTLINE(bugprone-sizeof-expression): an array of pointers */
+            check(r, m->left_at || TT_PUSH(r->leaders, m));
         }
     }
     for (size_t i = 0; i < count && !r->outcome.failed; i++)
@@ -230,7 +264,7 @@ static void run_round(tt_recorder *r, bool roll_call, bool all)
         tt_member *m = r->members.at[i];
         m->page->called = false;
         m->flushes_asked = m->page->flushes_asked;
-        m->leaving |= m->page->ended || (roll_call && has_gone(m));
+        m->leaving |= m->page->ended || (roll_call && has_gone(r, m));
     }
     int64_t watermark = tt_ticks_boundary();
     take_deliveries(r);
@@ -239,26 +273,109 @@ static void run_round(tt_recorder *r, bool roll_call, bool all)
         tt_inbox_close(&r->inbox);
 }
 
-int tt_recorder_work(tt_recorder *r, bool all)
+/* Returns how much of the log has been written. */
+static uint64_t hear_from_disk(tt_recorder *r)
+{
+    tt_outlet_state state = tt_outlet_look(r->outlet);
+    if (state.failure)
+        fail(r, "write", state.failure);
+    for (size_t i = 0; i < r->members.len; i++) {
+        tt_member *m = r->members.at[i];
+        if (m->page->flushes_done != m->flushes_sent && state.written >= m->flush_end) {
+            m->page->flushes_done = m->flushes_sent;
+            tt_bell_ring(&m->page->flushed);
+        }
+    }
+    return state.written;
+}
+
+/* After a round, so that all that happened before the order is on the other side of it. */
+static tt_remote_answer obey(tt_recorder *r, tt_order order)
+{
+    r->has_had_orders |= order.verb == TT_ORDER_PAUSE;
+    r->is_paused = order.verb == TT_ORDER_PAUSE || (r->is_paused && order.verb != TT_ORDER_RESUME);
+    if (r->is_paused && !r->outcome.was_paused)
+        tt_recorder_note(r, "paused", "from outside");
+    r->outcome.was_paused |= r->is_paused;
+    tt_remote_answer answer = {.is_paused = r->is_paused};
+    /* Obeying may write a block, and that may admit members. */
+    for (size_t i = 0; i < r->members.len; i++) {
+        const tt_member *m = r->members.at[i];
+        check(r, order.verb == TT_ORDER_STATUS || tt_feed_obey(m->feed, order));
+        bool has_steps = tt_feed_count(m->feed).has_steps;
+        answer.processes++;
+        answer.stepping += has_steps;
+        answer.to_keep = TT_MAX(answer.to_keep, has_steps ? tt_feed_orders(m->feed).to_keep : 0);
+    }
+    return answer;
+}
+
+/* A scheduler signals a job's processes one by one. Whether a step was cut short is settled once ours could have come.
+ */
+static bool may_see_off(const tt_recorder *r, tt_member *m, int64_t now)
+{
+    if (!m->leaving || m->page->ended || r->expects_end || !tt_feed_count(m->feed).in_step)
+        return m->leaving;
+    m->left_at = m->left_at ? m->left_at : now;
+    return now - m->left_at >= SECOND_MS * MS;
+}
+
+int tt_recorder_work(tt_recorder *r)
 {
     int64_t now = tt_monotonic_ns();
-    bool roll_call = now >= r->next_roll_call;
+    bool roll_call = now >= r->next_roll_call, all = now >= r->next_block;
     if (roll_call)
-        r->next_roll_call = now + ROUND_MS * INT64_C(1000000);
-    if ((all |= now >= r->next_write))
-        r->next_write = now + TT_BLOCK_AGE_NS - ROUND_MS * INT64_C(1000000);
+        r->next_roll_call = now + ROUND_MS * MS;
+    if (all)
+        r->next_block = now + TT_BLOCK_AGE_NS - ROUND_MS * MS;
+    hear_from_disk(r);
+    tt_order order;
+    bool has_order = tt_remote_take(&r->remote, &order);
     run_round(r, roll_call, all);
     for (size_t i = r->members.len; i--;)
-        if (r->members.at[i]->leaving || r->outcome.failed)
+        if (r->outcome.failed || may_see_off(r, r->members.at[i], now))
             see_off(r, i, 0);
-    if (all)
-        write_out(r);
+    tt_remote_answer answer = has_order ? obey(r, order) : (tt_remote_answer){0};
+    for (size_t i = 0; r->has_had_orders && i < r->members.len; i++) {
+        tt_orders orders = tt_feed_orders(r->members.at[i]->feed);
+        r->members.at[i]->page->rests = tt_orders_hold(&orders);
+    }
+    if (has_order)
+        tt_remote_reply(&r->remote, answer);
+    if (r->outcome.failed)
+        tt_remote_close(&r->remote);
+    if (all && (now >= r->next_write || r->expects_end)) {
+        r->next_write = now + r->opts.write_every_ns - TT_BLOCK_AGE_NS - ROUND_MS * MS;
+        tt_outlet_send(r->outlet);
+    }
     return r->has_news ? 0 : ROUND_MS;
 }
 
-int tt_recorder_fd(const tt_recorder *r)
+void tt_recorder_flush(tt_recorder *r)
 {
-    return r->inbox.fd;
+    r->next_block = r->next_write = 0;
+    tt_recorder_work(r);
+    for (uint64_t end = tt_outlet_send(r->outlet); hear_from_disk(r) < end && !r->outcome.failed;)
+        if (poll(&(struct pollfd){tt_outlet_fd(r->outlet), POLLIN, 0}, 1, SECOND_MS) == 0)
+            break;
+}
+
+void tt_recorder_expect_end(tt_recorder *r)
+{
+    r->expects_end = true;
+    r->next_block = 0;
+}
+
+bool tt_recorder_has_processes(const tt_recorder *r)
+{
+    return r->members.len;
+}
+
+void tt_recorder_fds(const tt_recorder *r, struct pollfd out[TT_RECORDER_FDS])
+{
+    const int fds[TT_RECORDER_FDS] = {r->inbox.fd, r->remote.fd, tt_outlet_fd(r->outlet)};
+    for (size_t i = 0; i < TT_RECORDER_FDS; i++)
+        out[i] = (struct pollfd){fds[i], POLLIN, 0};
 }
 
 void tt_recorder_note(tt_recorder *r, const char *key, const char *value)
@@ -280,44 +397,98 @@ static void destroy(tt_recorder *r)
     if (r->first)
         tt_member_free(r->first);
     tt_inbox_close(&r->inbox);
+    tt_remote_close(&r->remote);
+    if (r->outlet)
+        tt_outlet_free(r->outlet);
+    if (r->file.fd >= 0 && r->sink.context != &r->file)
+        tt_logfile_close(&r->file);
     tt_log_writer_free(r->writer);
     tt_interner_free(&r->notices);
     free(r->members.at);
     free(r->leaders.at);
-    free(r->unwritten.at);
     free(r->facts.at);
     free(r);
 }
 
-tt_recorder *tt_recorder_open(const char *path, void (*say_line)(const char *line))
+/* A lock stays with the file, which a sink may have replaced. */
+static bool is_being_recorded(const char *path)
+{
+    tt_remote_answer answer;
+    struct stat there;
+    return stat(path, &there) == 0 && S_ISREG(there.st_mode) &&
+           tt_remote_ask(path, (tt_order){.verb = TT_ORDER_STATUS}, SECOND_MS, &answer) == 0;
+}
+
+static bool create_log(tt_recorder *r)
+{
+    tt_recorder_opts *opts = &r->opts;
+    int error = opts->spare_path ? tt_logfile_open_new(&r->file, opts->path) : EEXIST;
+    if (error == EEXIST) {
+        opts->path = opts->spare_path ? opts->spare_path : opts->path;
+        error = is_being_recorded(opts->path) ? EBUSY : tt_logfile_open(&r->file, opts->path, true);
+    }
+    if (error == EBUSY)
+        say(r, "another process is writing %s; name another log with -o", opts->path);
+    else if (error)
+        say(r, "cannot create %s: %s", opts->path, strerror(error));
+    r->file.fd = error ? -1 : r->file.fd;
+    if (error || S_ISCHR(r->file.identity.st_mode))
+        return !error;
+    if ((error = tt_remote_listen(&r->remote, r->file.path)))
+        say(r, "'tracetool control' cannot reach this recording: %s", strerror(error));
+    return true;
+}
+
+/* The file header shows that the log can be written, before the program starts. Returns why not, or NULL. */
+static const char *start_writing(tt_recorder *r)
+{
+    tt_sink sink = {write_file, close_file, &r->file};
+    if (r->opts.open_sink && !r->opts.open_sink(r->opts.sink_context, r->file.path, &sink, r->reason))
+        return r->reason;
+    r->sink = sink;
+    int error = tt_outlet_open(sink, r->opts.queue_size ? r->opts.queue_size : QUEUE_SIZE, &r->outlet);
+    if (error) {
+        sink.close(sink.context, &r->outcome.bytes, r->reason);
+        return strerror(error);
+    }
+    tt_timeline_start(&r->start);
+    if (!(r->writer = tt_log_writer_new((tt_log_sink){.write = take_bytes, .context = r})))
+        return strerror(ENOMEM);
+    tt_outlet_send(r->outlet);
+    tt_outlet_state state;
+    while (!(state = tt_outlet_look(r->outlet)).written && !state.failure)
+        poll(&(struct pollfd){tt_outlet_fd(r->outlet), POLLIN, 0}, 1, -1);
+    return state.failure;
+}
+
+tt_recorder *tt_recorder_open(const tt_recorder_opts *opts)
 {
     tt_recorder *r = calloc(1, sizeof *r);
     if (!r) {
-        say_line("out of memory");
+        opts->say("out of memory");
         return NULL;
     }
-    r->say = say_line;
+    r->opts = *opts;
+    r->remote = TT_NO_REMOTE;
+    r->file.fd = -1;
     int error = tt_inbox_open(&r->inbox);
     if (error)
         say(r, "cannot make a socket for the program to reach the recorder: %s", strerror(error));
-    else if ((error = tt_logfile_open(&r->file, path, true)) == EBUSY)
-        say(r, "another process is writing %s; name another log with -o", path);
-    else if (error)
-        say(r, "cannot create %s: %s", path, strerror(error));
-    if (error) {
+    if (error || !create_log(r)) {
         destroy(r);
         return NULL;
     }
-    tt_timeline_start(&r->start);
-    r->writer = tt_log_writer_new((tt_log_sink){.write = take_bytes, .context = r});
-    if (!r->writer || (error = tt_logfile_write(&r->file, r->unwritten.at, r->unwritten.len))) {
-        say(r, "cannot write %s: %s", path, strerror(error ? error : ENOMEM));
-        tt_recorder_abandon(r);
-        return NULL;
-    }
-    r->outcome.bytes = r->unwritten.len;
-    r->unwritten.len = 0;
-    return r;
+    const char *failure = start_writing(r);
+    if (!failure)
+        return r;
+    say(r, "cannot write %s: %s", r->opts.path, failure);
+    tt_recorder_abandon(r);
+    return NULL;
+}
+
+const char *tt_recorder_log(const tt_recorder *r)
+{
+    return r->opts.path;
 }
 
 const char *tt_recorder_earlier_log(const tt_recorder *r)
@@ -327,6 +498,11 @@ const char *tt_recorder_earlier_log(const tt_recorder *r)
 
 void tt_recorder_abandon(tt_recorder *r)
 {
+    if (r->outlet) {
+        tt_outlet_finish(r->outlet);
+        tt_outlet_free(r->outlet);
+        r->outlet = NULL;
+    }
     tt_logfile_undo(&r->file);
     destroy(r);
 }
@@ -343,8 +519,31 @@ static bool finish_log(tt_recorder *r)
     return ok;
 }
 
-tt_recorder_outcome tt_recorder_close(tt_recorder *r, pid_t killed)
+/* False if the user would not wait. */
+static bool wait_for_disk(tt_recorder *r, int impatience)
 {
+    struct pollfd ready[] = {{tt_outlet_fd(r->outlet), POLLIN, 0}, {impatience, POLLIN, 0}};
+    tt_outlet_state state;
+    for (bool has_said = false; !(state = tt_outlet_look(r->outlet)).is_finished;) {
+        if (poll(ready, 1, STALL_MS) != 0)
+            continue;
+        if (!has_said)
+            say(r, "the program has ended; waiting for the disk to take the rest of %s", r->file.path);
+        has_said = true;
+        if (poll(ready, 2, -1) > 0 && !ready[0].revents) {
+            say(r, "%s is left incomplete", r->file.path);
+            return false;
+        }
+    }
+    r->outcome.bytes = state.size;
+    if (state.failure)
+        fail(r, "write", state.failure);
+    return true;
+}
+
+tt_recorder_outcome tt_recorder_close(tt_recorder *r, pid_t killed, int impatience)
+{
+    hear_from_disk(r);
     run_round(r, true, true);
     tt_inbox_close(&r->inbox);
     for (size_t i = r->members.len; i--;) {
@@ -354,11 +553,13 @@ tt_recorder_outcome tt_recorder_close(tt_recorder *r, pid_t killed)
     if (r->inbox.met_other_version)
         say(r, "a program has the capture library of another release, and was not recorded; link it with this one's, "
                "or run it with TRACETOOL_LOG in place of 'tracetool record'");
-    if (!r->outcome.failed && check(r, finish_log(r)))
-        write_out(r);
-    int error = tt_logfile_close(&r->file);
-    if (error)
-        fail(r, "write", error);
+    if (!r->outcome.failed)
+        check(r, finish_log(r));
+    tt_outlet_finish(r->outlet);
+    if (!wait_for_disk(r, impatience)) { /* The thread that is stuck still has the recorder's file. */
+        r->outcome.failed = true;
+        return r->outcome;
+    }
     tt_recorder_outcome outcome = r->outcome;
     destroy(r);
     return outcome;

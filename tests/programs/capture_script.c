@@ -129,6 +129,8 @@ static bool run_control(const char *command, const char *word, const long *n)
         tt_capture_pause();
     else if (is(command, "resume"))
         tt_capture_resume();
+    else if (is(command, "recording"))
+        CHECK(tt_recording() == n[0]);
     else if (is(command, "flush"))
         CHECK((tt_capture_flush() != 0) == is(word, "in-vain"));
     else if (is(command, "session"))
