@@ -13,7 +13,9 @@ static const tt_flag flags[] = {
 
 static tt_status run(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err)
 {
-    return tt_pivot(trace, &request->select, request->opts, out, err);
+    tt_pivot_opts opts = *(const tt_pivot_opts *)request->opts;
+    opts.brief = request->write.format == TT_FORMAT_TABLE && !request->shape.columns;
+    return tt_pivot(trace, &request->select, &opts, out, err);
 }
 
 const tt_command tt_cmd_pivot = {

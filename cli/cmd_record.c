@@ -14,6 +14,7 @@ static const tt_flag flags[] = {
     FLAG("lines", SWITCH, lines, "also record every line of the program's own Python files"),
     FLAG("malloc", SWITCH, heap, "also record the heap, with call sites"),
     FLAG("no-cuda", SWITCH, no_cuda, "leave CUPTI to another profiler: no kernels, copies or CUDA calls"),
+    FLAG("cuda-graphs", SWITCH, cuda_graphs, "note the op and module in which each kernel of a CUDA graph is captured"),
     FLAG("sample-rate", TEXT, sample_rate,
          "samples of the Python stack a second, up to 1000; 100 by default, 0 for none", .argument = "HZ"),
     FLAG("when-full", CHOICE, when_full,

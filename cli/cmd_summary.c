@@ -17,6 +17,7 @@ static tt_status run(tt_trace *trace, const tt_request *request, tt_table **out,
     tt_summary_opts opts = *(const tt_summary_opts *)request->opts;
     opts.per_sess = request->per_sess;
     opts.as_tree = request->write.format == TT_FORMAT_TABLE && !request->shape.sort;
+    opts.brief = request->write.format == TT_FORMAT_TABLE && !request->shape.columns;
     opts.top = request->shape.limit && !request->shape.sort ? request->shape.top : 0;
     tt_status status = tt_summary(trace, &request->select, &opts, out, err);
     bool is_for_people = request->write.format == TT_FORMAT_TABLE && !request->shape.columns && !request->shape.sort;

@@ -10,7 +10,9 @@ static const tt_flag selection_flags[] = {
          "or a list like 3,7,10-20,30-",
          .argument = "STEPS"),
     FLAG("warmup", COUNT, select.warmup, "drop the first N steps", .argument = "N"),
-    FLAG("step-marker", TEXT, select.step_marker, "cut the steps anew, at every span or kernel of this name",
+    FLAG("step-marker", TEXT, select.step_marker,
+         "cut the steps anew, at every span or kernel of this name; auto goes by a server's ranges, or else by graphs' "
+         "launches",
          .argument = "GLOB"),
     FLAG("kind", LIST, select.kind, "only steps of these kinds, such as train or decode; 'steps' shows them",
          .argument = "A,B"),

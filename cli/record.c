@@ -64,6 +64,8 @@ tt_status tt_record_check(const tt_record_opts *opts, char *const *program, tt_e
         return tt_misuse(err, "record needs a program to run, as in 'tracetool record -- python train.py'");
     if (opts->output && strcmp(opts->output, "-") == 0)
         return tt_misuse(err, "standard output is the program's; give -o a file or a named pipe");
+    if (opts->no_cuda && opts->cuda_graphs)
+        return tt_misuse(err, "--cuda-graphs needs CUPTI, which --no-cuda leaves alone");
     if (rate && (rate[strspn(rate, "0123456789")] || strtoull(rate, NULL, 10) > MOST_SAMPLES))
         return tt_misuse(err, "--sample-rate takes a whole number from 0 to %d, not '%s'", MOST_SAMPLES, rate);
     size_t ranges = 0;
@@ -90,7 +92,8 @@ static bool pass_options(const tt_record_opts *opts)
     return set("TRACETOOL_WARMUP", opts->warmup ? warmup : NULL) && set("TRACETOOL_STEPS", opts->steps) &&
            set("TRACETOOL_SAMPLE_RATE", opts->sample_rate) && set("TRACETOOL_WHEN_FULL", when_full[opts->when_full]) &&
            set("TRACETOOL_MANUAL_STEPS", opts->manual_steps ? "1" : NULL) &&
-           set("TRACETOOL_LINES", opts->lines ? "1" : NULL) && set("TRACETOOL_NO_CUDA", opts->no_cuda ? "1" : NULL);
+           set("TRACETOOL_LINES", opts->lines ? "1" : NULL) && set("TRACETOOL_NO_CUDA", opts->no_cuda ? "1" : NULL) &&
+           set("TRACETOOL_CUDA_GRAPHS", opts->cuda_graphs ? "1" : NULL);
 }
 
 /* As a shell would take it again. */

@@ -13,7 +13,7 @@ typedef struct {
     const char *output, *steps, *sample_rate, *resolution, *write_every;
     uint64_t warmup, queue_size;
     int when_full; /* 0 leaves it to the environment. */
-    bool manual_steps, lines, heap, no_cuda, quiet, report;
+    bool manual_steps, lines, heap, no_cuda, cuda_graphs, quiet, report;
     bool keep_streams; /* This process has more to print. */
 } tt_record_opts;
 

@@ -25,7 +25,7 @@ tt_status tt_narrow_summary(tt_table **table, const tt_summary_opts *opts, tt_er
         [TT_BY_CLASS] = "cum_percent,self_ns,total_ns,per_call_ns,calls,nodes,impl,gflops_per_s",
         [TT_BY_SIGNATURE] = "cum_percent,self_ns,total_ns,per_call_ns,calls,gflops_per_s,gb_per_s",
         [TT_BY_NODE] = "cum_percent,self_ns,per_call_ns,calls,gflops_per_s,inputs,outputs",
-        [TT_BY_SCOPE] = "self_ns,total_ns,overhead_ns,per_call_ns,calls",
+        [TT_BY_SCOPE] = "self_ns,total_ns,overhead_ns,per_call_ns,calls,p99_ns",
         [TT_BY_MODULE] = "self_ns,total_ns,per_call_ns,calls,gflops_per_s",
         [TT_BY_PHASE] = "cum_percent,self_ns,calls,gflops_per_s",
         [TT_BY_GAP] = "cum_percent,self_ns,per_call_ns,calls,max_ns",
@@ -49,7 +49,7 @@ typedef struct {
 static tt_status make_table(const section *part, tt_trace *trace, const tt_select *select, tt_table **table,
                             tt_error *err)
 {
-    tt_summary_opts opts = {.size = sizeof opts, .by = part->by, .top = part->top};
+    tt_summary_opts opts = {.size = sizeof opts, .by = part->by, .top = part->top, .brief = true};
     tt_status status =
         part->make ? part->make(trace, select, table, err) : tt_summary(trace, select, &opts, table, err);
     if (status == TT_OK && !part->make)

@@ -2,6 +2,7 @@
 #include <tracetool/adapter.h>
 
 #include "core/hot.h"
+#include "core/whereabouts.h"
 
 enum { TENSOR_WORDS = 4, PAST_WORDS = 2 + TT_VALUES };
 
@@ -19,7 +20,7 @@ static unsigned known_kind(tt_span_kind kind)
 
 tt_span tt_emit_span_begin(tt_span_kind kind, tt_name name)
 {
-    return begin_span(known_kind(kind), name);
+    return tt_whereabouts_enter(kind, name, begin_span(known_kind(kind), name));
 }
 
 void tt_emit_line(tt_name line, bool resumed)
@@ -80,12 +81,22 @@ tt_span tt_emit_op_call(tt_name op, tt_sequence sequence, const tt_tensor *input
     put_tensors(&event, TT_EV_INPUT, tick, inputs, count);
     publish(&event);
     fetch_ahead(&event);
+    return tt_whereabouts_enter(TT_EV_OP, op, (tt_span){id});
+}
+
+tt_span tt_emit_task_scope_begin(tt_name name, uint64_t task)
+{
+    if (!reserve(4, 2))
+        return (tt_span){0};
+    uint64_t id = new_span_id();
+    append(tt_ring_pack(TT_EV_SCOPE, HAS(TT_V_TASK), name.id, 0), 2, id, task);
     return (tt_span){id};
 }
 
 void tt_emit_op_return(tt_span span, const tt_tensor *outputs, size_t count)
 {
     uint64_t end = tt_ring_pack(TT_EV_END, 0, 0, 0);
+    tt_whereabouts_leave(span);
     if (!may_end(span))
         return;
     if (!count || !reserve(3 + TENSOR_WORDS * TT_MIN(count, TT_MAX_RING_WORDS), count)) {

@@ -2,6 +2,7 @@
 
 #include "core/choice.h"
 #include "core/hot.h"
+#include "core/whereabouts.h"
 
 _Atomic uint64_t tt_next_span_batch = TT_SPAN_BATCH, tt_first_span = TT_SPAN_BATCH;
 
@@ -47,7 +48,7 @@ void tt_emit_op_phase_in(tt_name op, tt_phase phase, int64_t step, uint32_t fail
 
 tt_span tt_emit_op_begin(tt_name op)
 {
-    return begin_span(TT_EV_OP, op);
+    return tt_whereabouts_enter(TT_EV_OP, op, begin_span(TT_EV_OP, op));
 }
 
 tt_span tt_emit_scope_begin(tt_name name)
@@ -55,8 +56,14 @@ tt_span tt_emit_scope_begin(tt_name name)
     return begin_span(TT_EV_SCOPE, name);
 }
 
+tt_span tt_emit_request_begin(tt_name name)
+{
+    return tt_emit_task_scope_begin(name, 0);
+}
+
 void tt_emit_span_end(tt_span span)
 {
+    tt_whereabouts_leave(span);
     if (may_end(span))
         emit(tt_ring_pack(TT_EV_END, 0, 0, 0), 1, span.id, 0);
 }

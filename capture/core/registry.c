@@ -139,22 +139,60 @@ static uint32_t intern_value(const tt_attribute *attribute)
     return id;
 }
 
-static uint32_t add_site(const tt_name_opts *opts)
+enum { MOST_CAPTURED = 8 };
+
+/* Where the work of a graph came from. */
+typedef struct {
+    tt_name op, module;
+    uint32_t place;
+} capture_site;
+
+static tt_attr name_attr(const char *key, uint32_t text)
 {
-    size_t count = TT_MIN(opts->attribute_count, TT_MAX_ATTRS);
+    uint32_t json = intern_value(&(tt_attribute){.text = tt_names_string(&registry.ledger.names, text).at});
+    return (tt_attr){intern(key), json};
+}
+
+/* Writes at most MOST_CAPTURED. */
+static size_t describe_capture(const capture_site *from, tt_attr *out)
+{
+    static const char *const copied[] = {"phase", "Input type", "Input Dims", "Concrete Inputs"};
+    const tt_names *names = &registry.ledger.names;
+    size_t count = 0;
+    if (from->module.id && from->module.id < names->sites.items.len)
+        out[count++] = name_attr(TT_CAPTURED_MODULE, tt_names_site(names, from->module.id)->name);
+    if (!from->op.id || from->op.id >= names->sites.items.len)
+        return count;
+    const tt_site *op = tt_names_site(names, from->op.id);
+    char place[16];
+    snprintf(place, sizeof place, "%u", from->place);
+    out[count++] = name_attr(TT_CAPTURED_OP, op->type ? op->type : op->name);
+    out[count++] = (tt_attr){intern(TT_CAPTURED_PLACE), intern(place)};
+    for (const tt_attr *attr = tt_site_attrs(op); attr < tt_site_attrs(op) + op->attr_count; attr++)
+        for (size_t i = 0; i < TT_COUNT(copied) && count < MOST_CAPTURED; i++)
+            if (tt_str_equal(tt_names_string(names, attr->key), tt_cstr(copied[i])))
+                out[count++] = *attr;
+    return count;
+}
+
+static uint32_t add_site(const tt_name_opts *opts, const capture_site *from)
+{
+    size_t count = TT_MIN(opts->attribute_count, TT_MAX_ATTRS - (from ? MOST_CAPTURED : 0));
     tt_site site = {intern(opts->name), intern(opts->type), intern(opts->category), intern(opts->device),
                     (uint32_t)count};
-    tt_attr *attrs = malloc((count + 1) * sizeof *attrs);
+    tt_attr *attrs = malloc((count + MOST_CAPTURED) * sizeof *attrs);
     if (!attrs)
         return TT_NONE;
     for (size_t i = 0; i < count; i++)
         attrs[i] = (tt_attr){intern(opts->attributes[i].key), intern_value(&opts->attributes[i])};
+    if (from && registry.ready)
+        site.attr_count += (uint32_t)describe_capture(from, attrs + count);
     uint32_t id = tt_names_add_site(&registry.ledger.names, site, attrs);
     free(attrs);
     return id;
 }
 
-tt_name tt_define(const tt_name_opts *given)
+static tt_name define(const tt_name_opts *given, const capture_site *from)
 {
     if (tt_self.depth) /* From a hook in an allocation of the library's own, which may hold the lock. */
         return (tt_name){0};
@@ -162,9 +200,19 @@ tt_name tt_define(const tt_name_opts *given)
     if (given)
         memcpy(&opts, given, given->size ? TT_MIN(given->size, sizeof opts) : sizeof opts);
     tt_host_state saved = lock();
-    uint32_t id = add_site(&opts);
+    uint32_t id = add_site(&opts, from);
     unlock(saved);
     return (tt_name){or_zero(id)};
+}
+
+tt_name tt_define(const tt_name_opts *opts)
+{
+    return define(opts, NULL);
+}
+
+tt_name tt_define_captured(const tt_name_opts *opts, tt_name op, tt_name module, uint32_t place)
+{
+    return define(opts, &(capture_site){op, module, place});
 }
 
 tt_name tt_define_name(const char *name)

@@ -7,7 +7,7 @@
 
 #include "cupti/calls.h"
 #include "cupti/clock.h"
-#include "cupti/work.h"
+#include "cupti/graphs.h"
 #include "format/vec.h"
 
 static struct {
@@ -57,8 +57,10 @@ static struct context_home *home_of(uint32_t context)
     return &decoder.homes[context % TT_COUNT(decoder.homes)];
 }
 
-static void emit_work(const char *title, const tt_work *work, uint64_t start, uint64_t end, uint32_t correlation)
+static void emit_work(const char *title, tt_work *work, uint64_t start, uint64_t end, uint32_t correlation)
 {
+    if (work->graph_node)
+        work->origin = tt_graph_node_origin(work->graph_node);
     *home_of(work->context) = (struct context_home){work->context, work->device};
     emit(work->kind, tt_work_name(title, work), work->stream, start, end, correlation);
 }

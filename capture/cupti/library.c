@@ -111,6 +111,8 @@ static bool bind_functions(tt_cupti *c, void *library)
 {
     c->switch_runtime_call = (tt_cupti_call_switch *)dlsym(library, "cuptiActivityEnableRuntimeApi");
     c->switch_driver_call = (tt_cupti_call_switch *)dlsym(library, "cuptiActivityEnableDriverApi");
+    (void)TT_BIND(c->switch_callback, library, cuptiEnableCallback);
+    (void)TT_BIND(c->node_id, library, cuptiGetGraphNodeId);
     return TT_BIND(c->get_version, library, cuptiGetVersion) &&
            TT_BIND(c->result_name, library, cuptiGetResultString) && TT_BIND(c->subscribe, library, cuptiSubscribe) &&
            TT_BIND(c->unsubscribe, library, cuptiUnsubscribe) && TT_BIND(c->call_name, library, cuptiGetCallbackName) &&

@@ -27,6 +27,8 @@ typedef struct {
     __typeof__(cuptiActivityGetNextRecord) *next_record;
     __typeof__(cuptiActivityGetNumDroppedRecords) *take_dropped;
     tt_cupti_call_switch *switch_runtime_call, *switch_driver_call; /* NULL before CUDA 12.5. */
+    __typeof__(cuptiEnableCallback) *switch_callback;               /* Only graphs need these two. */
+    __typeof__(cuptiGetGraphNodeId) *node_id;
 } tt_cupti;
 
 /* A reason, worded for the user. */

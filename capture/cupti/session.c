@@ -8,6 +8,7 @@
 #include "cupti/buffers.h"
 #include "cupti/calls.h"
 #include "cupti/decode.h"
+#include "cupti/graphs.h"
 #include "format/vec.h"
 
 enum { PERIOD_MS = 200, GRACE_MS = 80, GRACE_STEP_MS = 5, EXIT_PATIENCE_S = 3 };
@@ -170,8 +171,10 @@ bool tt_session_begin(const tt_driver *driver, const tt_cupti *cupti, tt_why *wh
     session.driver = driver;
     session.cupti = cupti;
     tt_decode_begin(cupti);
-    if (switch_on(cupti, why) && start_collector(why))
+    if (switch_on(cupti, why) && start_collector(why)) {
+        tt_graphs_watch(cupti);
         return true;
+    }
     switch_off(cupti);
     return false;
 }
@@ -183,6 +186,7 @@ bool tt_session_end(void)
     pthread_cond_destroy(&session.wake);
     if (session.was_ours)
         switch_off(session.cupti);
+    tt_graphs_unwatch();
     return session.was_ours;
 }
 

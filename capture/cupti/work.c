@@ -10,6 +10,7 @@ enum {
     MAX_TITLES = 1 << 15,
     MAX_TITLE_BYTES = 16 << 20,
     MAX_GRAPH_NODES = 1 << 14,
+    MAX_CAPTURED_NODES = 1 << 17, /* A server captures its model for dozens of batch sizes. */
     MAX_SHAPES = 1 << 16,
     MAX_SHAPES_OF_TITLE = 1 << 11, /* So that one kernel with ever new grids leaves room for the others. */
 };
@@ -93,15 +94,17 @@ static tt_name define(const key *k)
         snprintf(device, sizeof device, "cuda:%u", k->work.device);
     attribute_list attributes = {0};
     list_attributes(&attributes, k, title);
-    tt_name name = tt_define(&(tt_name_opts){.size = sizeof(tt_name_opts),
-                                             .name = demangled ? demangled : title,
-                                             .category = k->work.kind == TT_SPAN_KERNEL ? "kernel"
-                                                         : k->work.kind == TT_SPAN_COPY ? "gpu_memcpy"
-                                                         : k->work.kind == TT_SPAN_FILL ? "gpu_memset"
-                                                                                        : "cuda_sync",
-                                             .device = device,
-                                             .attributes = attributes.items,
-                                             .attribute_count = attributes.count});
+    tt_node_origin origin = k->work.origin;
+    tt_name name = tt_define_captured(&(tt_name_opts){.size = sizeof(tt_name_opts),
+                                                      .name = demangled ? demangled : title,
+                                                      .category = k->work.kind == TT_SPAN_KERNEL ? "kernel"
+                                                                  : k->work.kind == TT_SPAN_COPY ? "gpu_memcpy"
+                                                                  : k->work.kind == TT_SPAN_FILL ? "gpu_memset"
+                                                                                                 : "cuda_sync",
+                                                      .device = device,
+                                                      .attributes = attributes.items,
+                                                      .attribute_count = attributes.count},
+                                      origin.op, origin.module, origin.place);
     free(demangled);
     return name;
 }
@@ -142,10 +145,15 @@ tt_name tt_work_name(const char *title, const tt_work *work)
     tt_name name = {0};
     if (k.title == TT_NONE)
         return name;
-    if (work->graph_node && (name = name_of(&k, known.graph_nodes < MAX_GRAPH_NODES)).id)
+    bool is_captured = work->origin.op.id || work->origin.module.id;
+    if (work->graph_node &&
+        (name = name_of(&k, known.graph_nodes < (is_captured ? MAX_CAPTURED_NODES : MAX_GRAPH_NODES))).id)
         return name;
+    if (is_captured)
+        tt_notice("cuda.graphs", "there are too many nodes of CUDA graphs; new ones are not charged to their ops");
+    k.work.origin = (tt_node_origin){0};
     k.detail = SHAPE;
-    k.work.graph = k.work.graph_node = 0;
+    k.work.graph_node = k.work.graph = 0;
     if ((name = name_of(&k, known.shapes < MAX_SHAPES && known.shapes_of_title.at[k.title] < MAX_SHAPES_OF_TITLE)).id)
         return name;
     return name_of(&(key){{.kind = work->kind, .device = work->device}, k.title, BARE}, true);

@@ -6,6 +6,11 @@
 
 #define TT_UNKNOWN_DEVICE UINT32_MAX
 
+typedef struct {
+    tt_name op, module;
+    uint32_t place; /* Among the op's nodes. */
+} tt_node_origin;
+
 /* Compared as bytes, so it has no padding. */
 typedef struct {
     uint32_t kind; /* A tt_span_kind. */
@@ -13,7 +18,9 @@ typedef struct {
     int32_t grid[3], block[3];
     uint32_t registers, shared_memory;
     uint64_t bytes;
-    uint64_t graph, graph_node;
+    uint64_t graph_node;
+    uint32_t graph;
+    tt_node_origin origin;
 } tt_work;
 
 /* Loads the demangler, which is not safe within CUPTI's callbacks. */

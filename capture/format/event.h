@@ -53,6 +53,10 @@ enum {
 /* The amount that holds the program's own number for a step, where the step could not have it. */
 #define TT_GIVEN_STEP "given_step"
 
+/* Attributes of a graph's work: where it was captured, and how much of that op's work came before it. */
+#define TT_CAPTURED_OP "captured op"
+#define TT_CAPTURED_MODULE "captured module"
+#define TT_CAPTURED_PLACE "captured place"
 /* A counter that asks for so many of the steps that start next to be kept in full. */
 #define TT_KEEP_COUNTER "tracetool.keep"
 
@@ -75,6 +79,7 @@ enum {
     TT_V_CORRELATION = 1,     /* Joins a call to the device work that it launched. */
     TT_V_SEQUENCE = 2,        /* Joins a backward op to its forward op. */
     TT_V_SEQUENCE_THREAD = 3, /* Each thread counts sequence numbers for itself. */
+    TT_V_TASK = 3,            /* Of a scope: it nests only with those of this task, and with 0 in none. */
     TT_V_TENSOR = 1,
     TT_V_INTERVAL = 0,
     TT_V_RESUMED = 0, /* The line had begun before its frame's span did, so this is no new hit. */

@@ -46,20 +46,24 @@ typedef struct {
     size_t depth;
     int is_call; /* Of a marked function. Such a span is entered once. */
     uintptr_t hold;
+    bool has_task;
+    uint64_t task;
 } span_object;
 
 static PyObject *span_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
     (void)keywords;
-    PyObject *name;
+    PyObject *name, *task = Py_None;
     int is_call = 0;
-    if (!PyArg_ParseTuple(args, "U|p:span", &name, &is_call))
+    if (!PyArg_ParseTuple(args, "U|pO:span", &name, &is_call, &task))
         return NULL;
     PyObject *text = PyUnicode_AsEncodedString(name, "utf-8", "replace");
     span_object *self = text ? (span_object *)PyType_GenericAlloc(type, 0) : NULL;
     if (self) {
         self->name = tt_bounded_name(PyBytes_AsString(text));
         self->is_call = is_call;
+        self->has_task = task != Py_None;
+        self->task = task == Py_False ? 0 : (uintptr_t)task;
     }
     Py_XDECREF(text);
     return (PyObject *)self;
@@ -84,7 +88,8 @@ static PyObject *span_enter(PyObject *object, PyObject *unused)
         tt_loop_stage();
     if (self->is_call)
         self->hold = tt_tracer_hold();
-    self->span = tt_scope_begin(self->name);
+    self->span = self->has_task && tt_recording() ? tt_emit_task_scope_begin(self->name, self->task)
+                                                  : tt_scope_begin(self->name);
     return Py_BuildValue("");
 }
 
@@ -105,6 +110,7 @@ PyObject *tt_span_type_new(void)
     static PyMethodDef methods[] = {
         {"__enter__", span_enter, METH_NOARGS, NULL},
         {"__exit__", (PyCFunction)(void (*)(void))span_exit, METH_FASTCALL, NULL},
+        {"end", (PyCFunction)(void (*)(void))span_exit, METH_FASTCALL, NULL},
         {0},
     };
     static PyType_Slot slots[] = {{Py_tp_new, span_new}, {Py_tp_dealloc, span_free}, {Py_tp_methods, methods}, {0}};

@@ -1,6 +1,7 @@
 /* One row per op per step: the columns, the order of the rows, and the passes that gather them. */
 #include "analysis/pivot.h"
 
+#include "analysis/brief.h"
 #include "core/attribute.h"
 
 static const char *const span_times[TT_SPAN_COLUMNS] = {"cpu_start", "launch", "cpu_end", "gpu_start", "gpu_end"};
@@ -72,18 +73,47 @@ static int compare_rows(const void *context, const void *a, const void *b)
     return order ? order : tt_str_compare(tt_query_sess(q, rows[0]->step), tt_query_sess(q, rows[1]->step));
 }
 
+static void put_attribute(tt_table *table, const tt_trace *trace, uint32_t site, const char *key)
+{
+    tt_buf text = {0};
+    tt_attribute_text(&text, &trace->names, site, tt_cstr(key));
+    table->next->text.failed |= text.failed;
+    tt_put_text(table, tt_buf_view(&text));
+    free(text.at);
+}
+
+/* The three cells of tt_put_op. */
+static void put_brief_work(tt_table *table, tt_query *q, const tt_pivot_row *row)
+{
+    q->op.len = 0;
+    tt_add_brief_name(&q->op, tt_trace_string(q->trace, tt_names_site(&q->trace->names, row->site)->name));
+    size_t kernel_len = q->op.len;
+    tt_identity_text(&q->op, q->trace, 0, row->identity);
+    table->next->text.failed |= q->op.failed;
+    tt_put_text(table, tt_buf_view(&q->op));
+    tt_put_text(table, tt_buf_view(&q->op));
+    tt_put_text(table, (tt_str){tt_buf_view(&q->op).at, kernel_len});
+}
+
 static void put_context(const tt_pivot_state *p, tt_table *table, const tt_pivot_row *row)
 {
     const tt_trace *trace = p->query.trace;
     tt_origin origin = {0};
     if (has_origin(p, row))
         memcpy(&origin, row->times + p->width, sizeof origin);
-    tt_put_origin(table, trace, &origin);
+    if (tt_is_device_work(row->kind)) {
+        put_attribute(table, trace, row->site, TT_CAPTURED_MODULE);
+        put_attribute(table, trace, row->site, "phase");
+        tt_put_text(table, TT_STR(""));
+    } else {
+        tt_put_origin(table, trace, &origin);
+    }
     tt_put_text(table, tt_attribute_json(&trace->names, row->site, TT_STR("Input type")));
     tt_put_text(table, tt_attribute_json(&trace->names, row->site, TT_STR("Input Dims")));
     /* What follows the last backward pass is the whole step's. */
     tt_put_int_if(table, origin.micro && origin.micro <= p->contents.at[row->step].backward_passes,
                   (int64_t)origin.micro - 1);
+    put_attribute(table, trace, row->site, TT_CAPTURED_OP);
 }
 
 static tt_status fill(void *state, tt_table *table, tt_error *err)
@@ -103,7 +133,10 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         if (!q->trace->profile.without_sess)
             tt_put_text(table, tt_query_sess(q, row->step));
         tt_put_step(table, q, row->step);
-        tt_put_op(table, q, row->site, row->kind, row->identity);
+        if (p->shared.opts.brief && tt_is_device_work(row->kind))
+            put_brief_work(table, q, row);
+        else
+            tt_put_op(table, q, row->site, row->kind, row->identity);
         for (size_t i = 0; i < p->shared.width && !p->shared.opts.durations; i++)
             tt_put_int_if(table, row->times[i] != TT_NO_TIME, row->times[i]);
         for (const interval *in = p->intervals.at; in < TT_END(p->intervals); in++) {
@@ -157,7 +190,10 @@ static bool add_context_columns(pivot *p)
     bool ok = true;
     for (size_t i = 0; p->shared.opts.context && i < TT_COUNT(names); i++)
         ok = ok && add_column(p, names[i], "", TT_TYPE_TEXT, TT_HINT_NONE);
-    return ok && (!p->shared.opts.context || add_column(p, "micro", "", TT_TYPE_INT, TT_HINT_NONE));
+    return ok && (!p->shared.opts.context ||
+                  (add_column(p, "micro", "", TT_TYPE_INT, TT_HINT_NONE) &&
+                   add_column(p, "captured_op", "", TT_TYPE_TEXT,
+                              tt_has_device_work(p->shared.query.trace) ? TT_HINT_NONE : TT_HINT_REDUNDANT)));
 }
 
 static bool lay_out(pivot *p, bool has_spans)

@@ -1,5 +1,7 @@
 /* A profile as a table: ranked, or as a tree. */
+#include "analysis/brief.h"
 #include "analysis/graph.h"
+#include "model/serving.h"
 #include "output/number.h"
 #include "profile/merge.h"
 
@@ -15,6 +17,7 @@ static const tt_column columns[] = {
     {"gb_per_s", TT_TYPE_REAL, TT_HINT_ROUGH},      {"inputs", TT_TYPE_TEXT, TT_HINT_NONE},
     {"outputs", TT_TYPE_TEXT, TT_HINT_NONE},        {"total_gpu_ns", TT_TYPE_INT, TT_HINT_DURATION},
     {"overhead_ns", TT_TYPE_INT, TT_HINT_DURATION}, {"sess", TT_TYPE_TEXT, TT_HINT_NONE},
+    {"p99_ns", TT_TYPE_INT, TT_HINT_DURATION},
 };
 
 typedef struct {
@@ -149,7 +152,10 @@ static void put_name(summary *s, tt_table *table, const line *l)
 {
     uint32_t own_at = s->opts.as_tree ? s->profile->keys.at[l->row->key].own_at : 0;
     s->text.len = 0;
-    tt_buf_printf(&s->text, "%*s%s", s->opts.as_tree ? 2 * (int)l->depth : 0, "", l->name.at + own_at);
+    if (s->opts.brief && s->opts.by == TT_BY_CLASS && !l->row->is_op)
+        tt_add_brief_name(&s->text, l->name);
+    else
+        tt_buf_printf(&s->text, "%*s%s", s->opts.as_tree ? 2 * (int)l->depth : 0, "", l->name.at + own_at);
     tt_put_text(table, tt_buf_view(&s->text));
 }
 
@@ -191,6 +197,7 @@ static void put_row(summary *s, tt_table *table, const line *l)
     tt_put_int_if(table, s->opts.by == TT_BY_SCOPE && row->calls && row->is_op, TT_MAX(total - l->self_below, 0));
     if (s->opts.per_sess)
         tt_put_string(table, &s->query, s->query.steps.sessions.at[row->bucket].name);
+    tt_put_int_if(table, is_timed, is_timed ? tt_histogram_percentile(&row->lengths, 99) : 0);
     tt_row_end(table);
 }
 
@@ -253,6 +260,10 @@ static tt_status gather(summary *s, tt_trace *trace, const tt_select *select, tt
     TT_NEED(arrange(s), err);
     if (s->by_device && s->order.len && s->opts.clock == TT_CLOCK_AUTOMATIC)
         tt_note(&s->query.notes, "percentages are of device time; --clock host goes by the host's");
+    if (s->opts.by != TT_BY_SCOPE && s->by_device && tt_has_graph_launches(&trace->names) &&
+        tt_intern_find(&trace->names.strings, TT_STR(TT_CAPTURED_OP)) == TT_NONE)
+        tt_note(&s->query.notes,
+                "a graph's replay runs no ops; 'record --cuda-graphs' charges its kernels to those of its capture");
     if (s->opts.top && s->opts.top < s->order.len)
         note_the_rest(s);
     return TT_OK;
@@ -315,6 +326,8 @@ tt_status tt_summary(tt_trace *trace, const tt_select *select, const tt_summary_
         if (strstr(shown[i].name, "gpu_ns") && !tt_has_device_work(trace))
             shown[i].hint = TT_HINT_REDUNDANT;
     }
+    if (!opts.per_sess)
+        shown[TT_COUNT(columns) - 2] = shown[TT_COUNT(columns) - 1];
     return tt_query_table(&s->query, status, shown, TT_COUNT(columns) - !opts.per_sess,
                           (tt_row_source){fill, release, s}, out, err);
 }

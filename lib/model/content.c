@@ -1,5 +1,6 @@
 #include "model/content.h"
 
+#include "model/serving.h"
 #include "profile/arguments.h"
 #include "profile/traits.h"
 
@@ -70,6 +71,7 @@ void tt_content_learn_site(tt_content_reader *r, uint32_t id)
         .is_echo = tt_str_equal(name, TT_STR("detach")),
         .is_kind = tt_str_equal(category, TT_STR(TT_CATEGORY_STEP_KIND)),
         .is_amount = tt_str_equal(category, TT_STR(TT_CATEGORY_STEP_AMOUNT)),
+        .is_served = tt_served_step_of(name).service != TT_SERVES_NOTHING,
         .is_known = true,
     };
 }

@@ -10,7 +10,7 @@ enum { TT_NO_PASS, TT_FORWARD_PASS, TT_BACKWARD_PASS };
 /* Zero-initialised means nothing. Only `given_kind` depends on the trace's numbering of names. */
 typedef struct {
     uint64_t types[2];   /* A bit for each type of op, by a hash of its name. */
-    uint32_t given_kind; /* The program's own word for it, as a string; or 0. */
+    uint32_t given_kind; /* The program's own word for it, as a string or a TT_SERVICE_STRING; or 0. */
     uint32_t backward_passes;
     uint32_t attends_one, attends_many; /* Ops of attention, by their number of queries. */
     uint32_t detaches;                  /* Those that follow another, as when a state_dict is taken. */
@@ -25,7 +25,7 @@ void tt_step_content_add(tt_step_content *whole, const tt_step_content *later);
 /* What follows from a site alone. */
 typedef struct {
     uint8_t type_bit, pass, queries;
-    bool has_phase, is_detach, is_echo, is_kind, is_amount, is_known;
+    bool has_phase, is_detach, is_echo, is_kind, is_amount, is_served, is_known;
 } tt_site_content;
 
 typedef struct {

@@ -1,4 +1,5 @@
 /* The filters that go by names. Patterns are matched once a site, not once an event. */
+#include "core/attribute.h"
 #include "model/query.h"
 
 enum {
@@ -11,6 +12,17 @@ enum {
     HAS_DEVICE = 64,
 };
 
+/* A graph's work also goes by the type of the op that it was captured in. */
+static bool captured_op_matches(const tt_query *q, uint32_t site, tt_globs globs)
+{
+    tt_buf op = {0};
+    if (globs.count)
+        tt_attribute_text(&op, &q->trace->names, site, TT_STR(TT_CAPTURED_OP));
+    bool matches = op.len && (tt_buf_byte(&op, 0), !op.failed) && tt_globs_match(globs, (tt_str){op.at, op.len - 1});
+    free(op.at);
+    return matches;
+}
+
 static unsigned judge(const tt_query *q, uint32_t id)
 {
     const tt_select *given = &q->selection.given;
@@ -20,9 +32,12 @@ static unsigned judge(const tt_query *q, uint32_t id)
     bool internal = tt_str_equal(name, TT_STR("_SOURCE")) || tt_str_equal(kernel, TT_STR("_Send")) ||
                     tt_str_equal(kernel, TT_STR("_Recv"));
     return JUDGED | (tt_globs_match(given->op, name) ? NAME_WANTED : 0) |
-           (tt_globs_match(given->kernel, kernel) ? KERNEL_WANTED : 0) |
+           (tt_globs_match(given->kernel, kernel) || captured_op_matches(q, id, given->kernel) ? KERNEL_WANTED : 0) |
            (tt_device_matches(given->device, tt_trace_string(q->trace, site->device)) ? DEVICE_WANTED : 0) |
-           (tt_globs_match(given->drop, name) || tt_globs_match(given->drop, kernel) ? DROPPED : 0) |
+           (tt_globs_match(given->drop, name) || tt_globs_match(given->drop, kernel) ||
+                    captured_op_matches(q, id, given->drop)
+                ? DROPPED
+                : 0) |
            (internal ? INTERNAL : 0) | (site->device ? HAS_DEVICE : 0);
 }
 

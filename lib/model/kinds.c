@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 
+#include "model/serving.h"
+
 enum { MOST_GIVEN = 64, MOST_CLUSTERS = 48, MOST_VARIANTS = 8, LEAST_DETACHES = 3, LEAST_CHECKPOINTS = 3 };
 enum { NOTHING = UINT8_MAX, GIVEN = NOTHING - 1 };
 
@@ -215,7 +217,9 @@ static uint8_t given_kind(tt_step_table *t, const tt_names *names, tt_map *known
         return (uint8_t)kind;
     if (known->len == MOST_GIVEN)
         tt_note(notes, "the steps have over %d kinds, and the later ones count as one, (other)", MOST_GIVEN);
-    kind = kind_named(t, known->len < MOST_GIVEN ? tt_names_string(names, text) : TT_STR("(other)"), NOTHING);
+    tt_str name =
+        TT_NONE - text < TT_SERVICES ? tt_cstr(tt_service_names[TT_NONE - text]) : tt_names_string(names, text);
+    kind = kind_named(t, known->len < MOST_GIVEN ? name : TT_STR("(other)"), NOTHING);
     return tt_map_put(known, text, 0, kind) ? (uint8_t)kind : NOTHING;
 }
 

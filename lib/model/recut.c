@@ -2,6 +2,8 @@
 #include <stdio.h>
 
 #include "model/query.h"
+#include "model/replays.h"
+#include "model/serving.h"
 
 typedef struct {
     int64_t last_time, last_cut, cuts;
@@ -9,7 +11,11 @@ typedef struct {
     uint32_t inside; /* The slot of the marker that is open, plus one. */
 } session_cuts;
 
+typedef enum { AT_NAME, AT_SERVER, AT_REPLAYS } cut_rule;
+
 typedef struct {
+    cut_rule rule;
+    tt_replays replays;
     session_cuts *sessions;
     uint8_t *is_marker;           /* By site: 0 not yet known, 1 no, 2 yes. */
     TT_VEC(uint32_t) first_phase; /* By site, plus one. An op with phases marks a step when it reaches this one. */
@@ -20,8 +26,10 @@ static bool names_marker(finder *f, const tt_query *q, uint32_t id)
     if (!f->is_marker[id]) {
         const tt_site *site = tt_names_site(&q->trace->names, id);
         const char *glob = q->selection.given.step_marker;
-        f->is_marker[id] = 1 + (tt_glob_matches(glob, tt_trace_string(q->trace, site->name)) ||
-                                (site->type && tt_glob_matches(glob, tt_trace_string(q->trace, site->type))));
+        tt_str name = tt_trace_string(q->trace, site->name);
+        f->is_marker[id] =
+            1 + ((f->rule == AT_SERVER && tt_served_step_of(name).service) || tt_glob_matches(glob, name) ||
+                 (site->type && tt_glob_matches(glob, tt_trace_string(q->trace, site->type))));
     }
     return f->is_marker[id] == 2;
 }
@@ -32,6 +40,15 @@ static bool is_profiler_step(const tt_query *q, const tt_event *event)
     char name[48];
     snprintf(name, sizeof name, "ProfilerStep#%lld", (long long)event->step);
     return event->has & TT_HAS_STEP && tt_glob_matches(q->selection.given.step_marker, tt_cstr(name));
+}
+
+static bool cut(tt_query *q, session_cuts *session, int64_t time, uint32_t track)
+{
+    if (session->cuts && time <= session->last_cut)
+        return true;
+    session->last_cut = time;
+    session->track = track;
+    return TT_PUSH(q->cuts, (tt_cut){time, session->cuts++, track, false});
 }
 
 static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
@@ -45,6 +62,11 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
         session_cuts *session = &f->sessions[tt_query_step(q, context->step)->session];
         session->last_time = event->time;
         int64_t time = event->time;
+        if (f->rule == AT_REPLAYS) {
+            TT_NEED(tt_replays_see(&f->replays, &q->trace->names, event, context, (uint32_t)(session - f->sessions)),
+                    err);
+            continue;
+        }
         if (event->kind == TT_EV_END) {
             session->inside = session->inside == context->slot + 1 ? 0 : session->inside;
             continue;
@@ -65,11 +87,7 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
                 continue;
             session->inside = context->slot + 1;
         }
-        if (session->cuts && time <= session->last_cut)
-            continue;
-        session->last_cut = time;
-        session->track = event->track;
-        TT_NEED(TT_PUSH(q->cuts, (tt_cut){time, session->cuts++, event->track, false}), err);
+        TT_NEED(cut(q, session, time, event->track), err);
     }
     return TT_OK;
 }
@@ -82,10 +100,31 @@ static int by_time(const void *a, const void *b)
                                       : TT_ORDER(x->track, y->track);
 }
 
+/* "auto" is a name like any other where something has it. */
+static cut_rule rule_of(const tt_query *q)
+{
+    const tt_names *names = &q->trace->names;
+    if (strcmp(q->selection.given.step_marker, "auto") != 0)
+        return AT_NAME;
+    uint32_t word = tt_intern_find(&names->strings, TT_STR("auto"));
+    for (uint32_t site = 0; word != TT_NONE && site < names->sites.items.len; site++)
+        if (tt_names_site(names, site)->name == word || tt_names_site(names, site)->type == word)
+            return AT_NAME;
+    return tt_has_served_steps(names) ? AT_SERVER : AT_REPLAYS;
+}
+
 static tt_status find(finder *f, tt_query *q, tt_error *err)
 {
     TT_NEED(f->sessions && f->is_marker, err);
     TT_TRY(tt_query_run(q, (tt_observer){see, f}, err));
+    tt_replays_choose(&f->replays);
+    for (const tt_replay_launch *it = f->replays.launches.at; it < TT_END(f->replays.launches); it++)
+        TT_NEED(cut(q, &f->sessions[it->session], it->time, it->track), err);
+    if (!q->cuts.len && f->rule != AT_NAME)
+        return tt_fail(err, TT_NOT_RECORDED,
+                       "%s: --step-marker auto finds no range of vLLM or SGLang, and no graph's launch; give it the "
+                       "name of a span or kernel",
+                       q->trace->sources.at[0]->path);
     if (!q->cuts.len)
         return tt_fail(err, TT_NOT_RECORDED,
                        "%s: no span or kernel matches --step-marker '%s'; 'tracetool events' lists their names",
@@ -98,9 +137,11 @@ static tt_status find(finder *f, tt_query *q, tt_error *err)
 
 tt_status tt_find_cuts(tt_query *q, tt_error *err)
 {
-    finder f = {.sessions = calloc(q->steps.sessions.len + 1, sizeof *f.sessions),
+    finder f = {.rule = rule_of(q),
+                .sessions = calloc(q->steps.sessions.len + 1, sizeof *f.sessions),
                 .is_marker = calloc(q->trace->names.sites.items.len, 1)};
     tt_status status = find(&f, q, err);
+    tt_replays_free(&f.replays);
     free(f.sessions);
     free(f.is_marker);
     free(f.first_phase.at);

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "model/serving.h"
+
 typedef enum { OPS_OF_STEP, KERNELS_OF_STEP, OPS_OF_GROUP, KERNELS_OF_GROUP } name_set;
 
 /* Names are numbered as they appear, so one step's lie close together, and a word of bits holds many of them. */
@@ -50,6 +52,21 @@ static bool see_label(tt_survey *s, tt_query *q, const tt_event *event, uint32_t
     return tt_step_add_amount(&q->steps, index, name, value);
 }
 
+static bool see_server(tt_survey *s, tt_query *q, const tt_event *event, const tt_context *context)
+{
+    uint32_t *open = &s->serving[event->track];
+    if (event->kind == TT_EV_END)
+        *open = *open == context->slot + 1 ? 0 : *open;
+    if (event->kind == TT_EV_END || *open || !tt_content_of_site(&s->contents, event->site)->is_served)
+        return true;
+    *open = context->slot + 1;
+    tt_served_step served =
+        tt_served_step_of(tt_trace_string(q->trace, tt_names_site(&q->trace->names, event->site)->name));
+    if (served.service != TT_SERVES_OTHER)
+        q->steps.steps.at[context->step].content.given_kind = TT_SERVICE_STRING(served.service);
+    return served.tokens < 0 || tt_step_add_amount(&q->steps, context->step, TT_TOKENS_STRING, served.tokens);
+}
+
 static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
 {
     tt_survey *s = state;
@@ -76,6 +93,8 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
                               kind == TT_EV_OP && !s->is_rough && batch.contexts[i].outer == TT_NONE);
         else if ((kind == TT_EV_MARK || kind == TT_EV_COUNTER) && step->numbered)
             TT_NEED(see_label(s, q, event, index), err);
+        else if (s->serving && batch.contexts[i].kind == TT_EV_SCOPE && step->numbered)
+            TT_NEED(see_server(s, q, event, &batch.contexts[i]), err);
         if ((kind == TT_EV_PHASE || (kind == TT_EV_OP && !s->is_rough)) && s->last_step[event->site] != index + 1 &&
             step->numbered) {
             s->last_step[event->site] = index + 1;
@@ -89,6 +108,9 @@ tt_status tt_survey_run(tt_survey *s, tt_query *q, tt_error *err)
 {
     TT_NEED(s->last_step = calloc(q->trace->names.sites.items.len, sizeof *s->last_step), err);
     TT_NEED(tt_content_reader_init(&s->contents, &q->trace->names), err);
+    /* A recorded step is not the server's own, and its program has its own way to say all this. */
+    if ((q->cuts.len || !tt_has_recorded_steps(q->trace)) && !tt_has_step_labels(&q->trace->names))
+        TT_NEED(s->serving = calloc(q->trace->names.tracks.len + 1, sizeof *s->serving), err);
     s->is_rough = q->flags & TT_QUERY_ROUGH_SURVEY && !s->also.see && !q->cuts.len &&
                   q->selection.rule != TT_STEPS_SALUS && tt_has_recorded_steps(q->trace);
     uint64_t marks = TT_KIND_BIT(TT_EV_ITER_START) | TT_KIND_BIT(TT_EV_ITER_END);
@@ -117,6 +139,7 @@ void tt_survey_free(tt_survey *s)
 {
     free(s->groups.at);
     free(s->last_step);
+    free(s->serving);
     tt_content_reader_free(&s->contents);
     tt_map_free(&s->by_number);
     tt_map_free(&s->seen);

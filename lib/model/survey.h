@@ -19,6 +19,7 @@ typedef struct {
     uint64_t restarts;
     int64_t first_restarted;
     tt_content_reader contents;
+    uint32_t *serving; /* By track: the slot of a server's range around its step, plus one. NULL to ignore them. */
     tt_observer also;
     bool is_rough;
 } tt_survey;

@@ -1,5 +1,7 @@
 #include "profile/grouping.h"
 
+#include "core/attribute.h"
+#include "model/serving.h"
 #include "profile/arguments.h"
 
 enum { MOST_DEPTH = 64 };
@@ -15,8 +17,9 @@ bool tt_grouper_init(tt_grouper *g, tt_time_profile *p)
                       .key_of_site = calloc(sites, sizeof *g->key_of_site),
                       .origins = has_modules ? tt_origins_new(trace) : NULL,
                       .scopes = calloc(trace->names.tracks.len + 1, sizeof *g->scopes),
+                      .running = calloc(trace->names.tracks.len + 1, sizeof *g->running),
                       .sessions = calloc(p->query->steps.sessions.len + 1, sizeof *g->sessions)};
-    return g->traits && g->key_of_site && (g->origins || !has_modules) && g->scopes && g->sessions;
+    return g->traits && g->key_of_site && (g->origins || !has_modules) && g->scopes && g->running && g->sessions;
 }
 
 static uint32_t key_of_text(tt_grouper *g)
@@ -24,10 +27,13 @@ static uint32_t key_of_text(tt_grouper *g)
     return g->text.failed ? TT_NONE : tt_profile_key_of(g->profile, tt_buf_view(&g->text));
 }
 
-/* A compiled graph is named by a hash of its code and its machine, and so is numbered instead. */
+/* A compiled graph is named by a hash of its code and its machine, and so is numbered instead. A server's step has its
+ * sizes in its name. */
 static void add_stable_name(tt_grouper *g, uint32_t name)
 {
     tt_str text = tt_trace_string(g->profile->query->trace, name);
+    if (tt_add_served_name(&g->text, text))
+        return;
     if (!tt_str_starts(text, TT_STR("## Call CompiledFxGraph"))) {
         tt_buf_str(&g->text, text);
         return;
@@ -63,11 +69,8 @@ static uint32_t scope_key(tt_grouper *g, uint32_t parent, uint32_t name)
 }
 
 /* Also makes those of the containers on its path, which are never called. */
-static uint32_t module_key(tt_grouper *g, uint32_t site)
+static uint32_t path_key(tt_grouper *g, uint32_t site, tt_str path)
 {
-    if (g->key_of_site[site])
-        return g->key_of_site[site] - 1;
-    tt_str path = site ? tt_trace_string(g->profile->query->trace, name_of(g, site)) : TT_STR("(no module)");
     uint32_t key = TT_NONE;
     for (size_t end = 1, own_at = 0, depth = 0; end <= path.len; end++) {
         if (end < path.len &&
@@ -86,18 +89,72 @@ static uint32_t module_key(tt_grouper *g, uint32_t site)
     return key;
 }
 
+static uint32_t module_key(tt_grouper *g, uint32_t site)
+{
+    if (g->key_of_site[site])
+        return g->key_of_site[site] - 1;
+    return path_key(g, site,
+                    site ? tt_trace_string(g->profile->query->trace, name_of(g, site)) : TT_STR("(no module)"));
+}
+
 static tt_progress_in_step *session_of(const tt_grouper *g, uint32_t track)
 {
     return &g->sessions[g->profile->query->steps.session_of_track[track]];
 }
 
-static tt_open_scope innermost(const tt_grouper *g, uint32_t track)
+static tt_open_scope innermost_of_thread(const tt_grouper *g, uint32_t track)
 {
     return g->scopes[track].len ? g->scopes[track].at[g->scopes[track].len - 1] : (tt_open_scope){.key = TT_NONE};
 }
 
+static tt_open_scope innermost(const tt_grouper *g, uint32_t track)
+{
+    tt_open_scope own = innermost_of_thread(g, track);
+    const tt_open_scope *of_task = g->running[track] ? &g->task_scopes.at[g->running[track] - 1].scope : &own;
+    return of_task->serial > own.serial ? *of_task : own;
+}
+
+static bool matches_inside(tt_grouper *g, uint32_t site)
+{
+    g->text.len = 0;
+    add_stable_name(g, name_of(g, site));
+    tt_buf_printf(&g->text, "%s", "");
+    return tt_glob_matches(g->profile->inside, tt_buf_view(&g->text));
+}
+
+/* Only these two ask for scopes' values, and nothing else goes by such a scope. */
+static bool open_task_scope(tt_grouper *g, const tt_event *event, const tt_context *context)
+{
+    bool by_scope = g->profile->by == TT_BY_SCOPE;
+    uint64_t task = by_scope || g->profile->inside ? (uint64_t)event->value[TT_V_TASK] : 0;
+    if (!TT_EXTEND(g->task_scopes, (size_t)context->slot + 1))
+        return false;
+    uint32_t outer = task ? tt_map_get(&g->innermost_of_task, task, event->track) + 1 : 0;
+    tt_task_scope it = {.scope = outer  ? g->task_scopes.at[outer - 1].scope
+                                 : task ? innermost_of_thread(g, event->track)
+                                        : (tt_open_scope){.key = TT_NONE},
+                        .task = task,
+                        .track = event->track,
+                        .depth = outer ? g->task_scopes.at[outer - 1].depth + 1 : 0,
+                        .outer = outer,
+                        .is_open = true};
+    it.scope.serial = ++g->opened;
+    it.scope.is_inside |= g->profile->inside && matches_inside(g, event->site);
+    if (by_scope && it.depth < MOST_DEPTH &&
+        (it.scope.key = scope_key(g, it.scope.key, name_of(g, event->site))) == TT_NONE)
+        return false;
+    g->task_scopes.at[context->slot] = it;
+    if (task)
+        g->running[event->track] = context->slot + 1;
+    return !task || tt_map_put(&g->innermost_of_task, task, event->track, context->slot);
+}
+
 static bool open_scope(tt_grouper *g, const tt_event *event, const tt_context *context)
 {
+    if (event->kind == TT_EV_SCOPE && tt_has_value(event, TT_V_TASK))
+        return open_task_scope(g, event, context);
+    if (context->slot < g->task_scopes.len) /* Its end was lost. */
+        g->task_scopes.at[context->slot].is_open = false;
     const tt_traits *traits = tt_grouper_traits(g, event->site, event->kind);
     bool is_named = event->kind == TT_EV_SCOPE || traits->is_region;
     if (!is_named && !traits->begins)
@@ -107,6 +164,7 @@ static bool open_scope(tt_grouper *g, const tt_event *event, const tt_context *c
     bool is_lent = !g->scopes[event->track].len && traits->begins == TT_IN_BACKWARD && session->scope_track;
     tt_open_scope scope = innermost(g, is_lent ? session->scope_track - 1 : event->track);
     scope.slot = context->slot;
+    scope.serial = ++g->opened;
     scope.phase = traits->begins && scope.phase != TT_IN_BACKWARD ? traits->begins : scope.phase;
     if (traits->begins == TT_IN_BACKWARD) {
         session->phase = TT_IN_OPTIMIZER;
@@ -120,12 +178,8 @@ static bool open_scope(tt_grouper *g, const tt_event *event, const tt_context *c
     if (is_named && g->profile->by == TT_BY_SCOPE && g->scopes[event->track].len < MOST_DEPTH &&
         (scope.key = scope_key(g, scope.key, name_of(g, event->site))) == TT_NONE)
         return false;
-    if (is_named && g->profile->inside && !scope.is_inside) {
-        g->text.len = 0;
-        add_stable_name(g, name_of(g, event->site));
-        tt_buf_printf(&g->text, "%s", "");
-        scope.is_inside = tt_glob_matches(g->profile->inside, tt_buf_view(&g->text));
-    }
+    if (is_named && g->profile->inside && !scope.is_inside)
+        scope.is_inside = matches_inside(g, event->site);
     return TT_PUSH(g->scopes[event->track], scope);
 }
 
@@ -158,8 +212,26 @@ static bool close_on(tt_grouper *g, uint32_t track, const tt_event *event, const
     return true;
 }
 
+static bool close_task_scope(tt_grouper *g, const tt_event *event, const tt_context *context)
+{
+    tt_task_scope *it = &g->task_scopes.at[context->slot];
+    const tt_task_scope *outer = it->outer ? &g->task_scopes.at[it->outer - 1] : NULL;
+    it->is_open = false;
+    if (it->task && tt_map_get(&g->innermost_of_task, it->task, it->track) == context->slot) {
+        if (outer && outer->is_open && outer->scope.serial < it->scope.serial)
+            tt_map_probe(&g->innermost_of_task, it->task, it->track)->value = it->outer - 1;
+        else
+            tt_map_take(&g->innermost_of_task, it->task, it->track);
+    }
+    if (it->task)
+        g->running[it->track] = tt_map_get(&g->innermost_of_task, it->task, it->track) + 1;
+    return g->profile->by != TT_BY_SCOPE || it->depth >= MOST_DEPTH || count_call(g, it->scope.key, event, context);
+}
+
 static bool close_scope(tt_grouper *g, const tt_event *event, const tt_context *context)
 {
+    if (context->slot < g->task_scopes.len && g->task_scopes.at[context->slot].is_open)
+        return close_task_scope(g, event, context);
     const tt_traits *traits = tt_grouper_traits(g, event->site, context->kind);
     bool found = context->kind != TT_EV_SCOPE && !traits->is_region && !traits->begins;
     bool ok = found || close_on(g, event->track, event, context, &found);
@@ -240,7 +312,10 @@ static uint32_t op_key(tt_grouper *g, const tt_event *event, const tt_context *c
                          event->kind == TT_EV_PHASE ? (tt_identity){0} : context->identity);
         return key_of_text(g);
     }
-    add_stable_name(g, site->type ? site->type : site->name);
+    if (tt_is_device_work(event->kind))
+        tt_attribute_text(&g->text, &trace->names, event->site, TT_STR(TT_CAPTURED_OP));
+    if (!g->text.len)
+        add_stable_name(g, site->type ? site->type : site->name);
     if (g->profile->by == TT_BY_SIGNATURE) {
         tt_arguments arguments = tt_arguments_of(&trace->names, event->site);
         tt_buf_byte(&g->text, '(');
@@ -260,6 +335,9 @@ uint32_t tt_grouper_find_key(tt_grouper *g, const tt_event *event, const tt_cont
     case TT_BY_SCOPE:
         return scope != TT_NONE ? scope : tt_profile_key_of(g->profile, TT_STR("(no scope)"));
     case TT_BY_MODULE:
+        if (event->kind == TT_EV_CALL && !g->origin.module &&
+            tt_is_graph_launch(tt_trace_string(g->profile->query->trace, name_of(g, event->site))))
+            return tt_profile_key_of(g->profile, TT_STR("(graph replay)"));
         return module_key(g, g->origin.module);
     case TT_BY_PHASE:
         return phase_key(g, event);
@@ -268,8 +346,23 @@ uint32_t tt_grouper_find_key(tt_grouper *g, const tt_event *event, const tt_cont
     }
 }
 
+uint32_t tt_grouper_captured_key(tt_grouper *g, const tt_event *work, const tt_context *context)
+{
+    if (g->profile->by != TT_BY_MODULE)
+        return tt_grouper_key(g, work, context);
+    if (g->key_of_site[work->site])
+        return g->key_of_site[work->site] - 1;
+    g->text.len = 0;
+    tt_attribute_text(&g->text, &g->profile->query->trace->names, work->site, TT_STR(TT_CAPTURED_MODULE));
+    return g->text.failed ? TT_NONE
+                          : path_key(g, work->site, g->text.len ? tt_buf_view(&g->text) : TT_STR("(graph replay)"));
+}
+
 void tt_grouper_free(tt_grouper *g)
 {
+    free(g->task_scopes.at);
+    free(g->running);
+    tt_map_free(&g->innermost_of_task);
     for (size_t i = 0; g->scopes && i < g->profile->query->trace->names.tracks.len; i++)
         free(g->scopes[i].at);
     free(g->scopes);

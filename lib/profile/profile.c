@@ -265,9 +265,30 @@ static bool add_whole(pass *s, const tt_event *event, const tt_context *context,
            tt_histogram_add(&row->lengths, length);
 }
 
+/* A replay counts as a call of each op that was captured, with no time on the host. */
+static bool add_captured(pass *s, const tt_event *end, const tt_context *context, const tt_traits *op)
+{
+    tt_event work = {.time = context->begin, .site = end->site, .track = end->track, .kind = context->kind};
+    if (!tt_keeps_event(s->q, &work, context)) {
+        s->p->passed_over++;
+        return true;
+    }
+    uint32_t at = tt_profile_row_in(s->p, tt_grouper_captured_key(&s->grouper, &work, context), context->step);
+    if (at == TT_NONE)
+        return false;
+    charge_device(s, (account){at, op->flops ? at : TT_NONE}, end->time - context->begin);
+    s->p->rows.at[at].calls += op->begins_op && !s->is_tree;
+    s->p->rows.at[at].flops += op->begins_op ? op->flops : 0;
+    return true;
+}
+
 static bool end_work(pass *s, const tt_event *end, const tt_context *context)
 {
     int64_t length = end->time - context->begin;
+    const tt_traits *traits = tt_grouper_traits(&s->grouper, end->site, context->kind);
+    if (traits->is_captured && !s->p->inside && s->p->by != TT_BY_NODE && s->p->by != TT_BY_SCOPE &&
+        s->p->by != TT_BY_GAP)
+        return add_captured(s, end, context, traits);
     if (!context->launch || (!context->in_op && s->p->by <= TT_BY_NODE)) {
         tt_event work = *end;
         work.kind = context->kind;
@@ -350,7 +371,8 @@ static tt_unwanted unwanted_by(const pass *s)
                      (s->p->by == TT_BY_GAP ? TT_KIND_BIT(TT_EV_OUTPUT) : 0);
     uint64_t with_values = TT_KIND_BIT(TT_EV_ITER_START) | TT_KIND_BIT(TT_EV_ITER_END) | TT_KIND_BIT(TT_EV_CALL) |
                            TT_KIND_BIT(TT_EV_KERNEL) | TT_KIND_BIT(TT_EV_COPY) | TT_KIND_BIT(TT_EV_FILL) |
-                           (s->grouper.origins || s->p->by == TT_BY_PHASE ? TT_KIND_BIT(TT_EV_OP) : 0);
+                           (s->grouper.origins || s->p->by == TT_BY_PHASE ? TT_KIND_BIT(TT_EV_OP) : 0) |
+                           (s->p->by == TT_BY_SCOPE || s->p->inside ? TT_KIND_BIT(TT_EV_SCOPE) : 0);
     return (tt_unwanted){kinds, TT_KNOWN_KINDS & ~with_values};
 }
 

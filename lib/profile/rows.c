@@ -46,7 +46,8 @@ static bool has_modules(const tt_trace *trace)
     for (uint32_t site = 0; tt_trace_has(trace, TT_EV_FRAME) && site < trace->names.sites.items.len; site++)
         if (tt_is_module(trace, TT_EV_FRAME, site))
             return true;
-    return tt_trace_has(trace, TT_EV_MODULE);
+    return tt_trace_has(trace, TT_EV_MODULE) ||
+           tt_intern_find(&trace->names.strings, TT_STR(TT_CAPTURED_MODULE)) != TT_NONE;
 }
 
 tt_status tt_profile_check(const tt_trace *trace, tt_grouping by, tt_ranking clock, tt_error *err)

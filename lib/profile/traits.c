@@ -81,6 +81,8 @@ tt_traits tt_traits_of(const tt_names *names, uint32_t id, unsigned kind)
     tt_str name = tt_names_string(names, site->name);
     tt_arguments arguments = kind == TT_EV_OUTPUT ? tt_arguments_of_result(names, id) : tt_arguments_of(names, id);
     tt_buf shapes = {0};
+    tt_str op = tt_is_device_work(kind) ? tt_attribute_json(names, id, TT_STR(TT_CAPTURED_OP)) : TT_STR("");
+    name = op.len > 2 ? (tt_str){op.at + 1, op.len - 2} : name;
     tt_arguments_text(&shapes, &arguments, false);
     tt_traits traits = {
         .flops = tt_flops(name, &arguments),
@@ -92,6 +94,9 @@ tt_traits tt_traits_of(const tt_names *names, uint32_t id, unsigned kind)
         .is_region = STARTS(name, "Torch-Compiled Region", "CompiledFunction", "## Call CompiledFxGraph", "prim::Loop",
                             "while_loop", "scan", "ScanAutogradOp", "MapAutogradOp"),
         .moves_data = moves_data(name),
+        .is_captured =
+            op.len || (tt_is_device_work(kind) && tt_attribute_json(names, id, TT_STR(TT_CAPTURED_MODULE)).len),
+        .begins_op = op.len && tt_str_equal(tt_attribute_json(names, id, TT_STR(TT_CAPTURED_PLACE)), TT_STR("0")),
         .is_known = true,
     };
     traits.bytes = traits.bytes > 0 && traits.bytes < 0x1p62 ? traits.bytes : 0;

@@ -13,10 +13,12 @@ typedef struct {
     double flops, bytes;
     uint64_t shapes; /* A hash of its inputs' types and shapes. */
     uint8_t impl;
-    uint8_t phase;   /* As recorded, */
-    uint8_t begins;  /* or the one that this op or scope is the outside of. */
-    bool is_region;  /* Compiled code or a loop, with ops of its own inside. */
-    bool moves_data; /* It is no view, and no mere wrapper of the autograd engine's. */
+    uint8_t phase;    /* As recorded, */
+    uint8_t begins;   /* or the one that this op or scope is the outside of. */
+    bool is_region;   /* Compiled code or a loop, with ops of its own inside. */
+    bool moves_data;  /* It is no view, and no mere wrapper of the autograd engine's. */
+    bool is_captured; /* A graph's work that knows where it came from. The rest is then its op's. */
+    bool begins_op;   /* It is that op's first. */
     bool is_known;
 } tt_traits;
 

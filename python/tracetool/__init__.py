@@ -14,7 +14,7 @@ if sys.hexversion < 0x30A0000:
     raise ImportError("tracetool takes Python 3.10 or later")
 
 from . import _native, _session
-from ._marks import disable_recording, enable_recording, profile, reset, span, step
+from ._marks import begin, disable_recording, enable_recording, profile, reset, span, step
 from ._session import record
 
 TYPE_CHECKING = False
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ._table import Table
     from ._trace import Picture, Trace, load
 
-__all__ = ["disable_recording", "enable_recording", "profile", "record", "reset", "span", "step"]
+__all__ = ["begin", "disable_recording", "enable_recording", "profile", "record", "reset", "span", "step"]
 __all__ += ["Picture", "Table", "Trace", "TraceError", "TraceWarning", "load"]
 __version__ = _native.version
 

@@ -49,6 +49,28 @@ def reset() -> None:
         _native.reset()
 
 
+def _task() -> object:
+    asyncio = _modules.get("asyncio")
+    try:
+        return asyncio and asyncio._get_running_loop() and asyncio.current_task()
+    except AttributeError:  # It is still being imported.
+        return None
+
+
+class _Unrecorded:
+    def end(self) -> None:
+        pass
+
+
+def begin(name: str) -> _native.Span | _Unrecorded:
+    """Begin a range that belongs to no thread, such as a request. Any thread or task may call its `end()`."""
+    if _mode() != _ON:
+        return _Unrecorded()
+    request = _native.Span(name, False, False)
+    request.__enter__()
+    return request
+
+
 def span(name: str) -> AbstractContextManager[None]:
     """Name a range of time: `with tracetool.span("decode"): ...`."""
     mode = _mode()
@@ -56,7 +78,7 @@ def span(name: str) -> AbstractContextManager[None]:
         import contextlib
 
         return contextlib.nullcontext()
-    return _native.Span(name) if mode else _NO_SPAN
+    return _native.Span(name, False, _task()) if mode else _NO_SPAN
 
 
 def disable_recording() -> None:
@@ -79,7 +101,7 @@ class _Calls:
 
     def next(self) -> AbstractContextManager[None]:
         if self.warmup <= 0:
-            return _native.Span(self.name, True)
+            return _native.Span(self.name, True, _task())
         self.warmup -= 1
         return _Pause()
 

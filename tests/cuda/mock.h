@@ -17,6 +17,8 @@ typedef struct {
     void (*call)(CUpti_ActivityKind kind, CUpti_CallbackId id, uint64_t start, uint32_t correlation);
     void (*drop)(size_t records);
     void (*print_state)(void);
+    /* A graph's node is made, or with an original copied. A node's handle points to its id. */
+    void (*add_node)(uint64_t node, uint64_t original, CUgraphNodeType type);
 } mock_hooks;
 
 extern mock_hooks mock;

@@ -26,6 +26,9 @@ static struct {
     loan *newest;
     bool enabled[KINDS], muted[2][CALLS], has_subscriber;
     size_t dropped, flushes;
+    CUpti_CallbackFunc callback;
+    void *context;
+    bool resources[CUPTI_CBID_RESOURCE_SIZE];
 } state;
 static _Atomic bool system_ids;
 static void *real;
@@ -140,6 +143,29 @@ static void print_state(void)
     pthread_mutex_unlock(&lock);
 }
 
+static void add_node(uint64_t node, uint64_t original, CUgraphNodeType type)
+{
+    CUpti_CallbackId id = original ? CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED : CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED;
+    CUpti_GraphData data = {.node = (CUgraphNode)&node, .originalNode = (CUgraphNode)&original, .nodeType = type};
+    if (state.has_subscriber && state.resources[id])
+        state.callback(state.context, CUPTI_CB_DOMAIN_RESOURCE, id, &(CUpti_ResourceData){.resourceDescriptor = &data});
+}
+
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t *nodeId)
+{
+    *nodeId = *(const uint64_t *)node;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain,
+                                CUpti_CallbackId cbid)
+{
+    if (!subscriber || domain != CUPTI_CB_DOMAIN_RESOURCE || cbid >= CUPTI_CBID_RESOURCE_SIZE)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    state.resources[cbid] = enable;
+    return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
     /* Loaded only now, so that the adapter's search finds the mock. Releases after 13.0 need a driver for everything.
@@ -152,7 +178,7 @@ CUptiResult cuptiGetVersion(uint32_t *version)
 
 __attribute__((constructor)) static void on_load(void)
 {
-    mock = (mock_hooks){submit, call, drop, print_state};
+    mock = (mock_hooks){submit, call, drop, print_state, add_node};
 }
 
 static size_t size_of(const CUpti_Activity *record)
@@ -210,12 +236,15 @@ CUptiResult cuptiGetTimestamp(uint64_t *timestamp)
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback, void *userdata)
 {
-    (void)callback, (void)userdata;
     CUptiResult result = (CUptiResult)mock_setting("MOCK_SUBSCRIBE", 0);
     *subscriber = (CUpti_SubscriberHandle)&state;
     pthread_mutex_lock(&lock);
     result = state.has_subscriber ? CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED : result;
     state.has_subscriber |= result == CUPTI_SUCCESS;
+    if (result == CUPTI_SUCCESS) {
+        state.callback = callback;
+        state.context = userdata;
+    }
     pthread_mutex_unlock(&lock);
     return result;
 }

@@ -151,6 +151,61 @@ static void steps(long count)
     }
 }
 
+static tt_span begin_product(void)
+{
+    const tt_attribute inputs[] = {{"phase", "forward", NULL},
+                                   {"Input type", NULL, "[\"float\",\"float\"]"},
+                                   {"Input Dims", NULL, "[[2,3],[3,5]]"}};
+    tt_name name = tt_define(&(tt_name_opts){.name = "aten::mm", .attributes = inputs, .attribute_count = 3});
+    return tt_emit_op_call(name, (tt_sequence){-1, 0}, NULL, 0);
+}
+
+/* Captures two layers, each with a product of two kernels and then one of no op; then a sum in no module, and a kernel
+ * in nothing at all. They are named 1 to 8. Each step replays them, and every other one inside an op. */
+static void replays(long count)
+{
+    enum { NODES = 8 };
+    const uint64_t captured = UINT64_C(1) << 32, executable = UINT64_C(2) << 32;
+    uint64_t node = captured;
+    for (int layer = 0; layer < 2; layer++) {
+        tt_span module = tt_emit_span_begin(TT_SPAN_MODULE, tt_define_name(layer ? "Net.b" : "Net.a"));
+        tt_span outer = tt_op_begin(tt_define_op("aten::linear", NULL)), product = begin_product();
+        mock.add_node(captured + 100 + (uint64_t)layer, 0, CU_GRAPH_NODE_TYPE_EMPTY);
+        mock.add_node(++node, 0, CU_GRAPH_NODE_TYPE_KERNEL);
+        mock.add_node(++node, 0, CU_GRAPH_NODE_TYPE_KERNEL);
+        tt_emit_op_return(product, NULL, 0);
+        tt_span_end(outer);
+        mock.add_node(++node, 0, CU_GRAPH_NODE_TYPE_KERNEL);
+        tt_span_end(module);
+    }
+    tt_span op = tt_op_begin(tt_define_op("aten::sum", NULL));
+    mock.add_node(++node, 0, CU_GRAPH_NODE_TYPE_KERNEL);
+    tt_span_end(op);
+    mock.add_node(++node, 0, CU_GRAPH_NODE_TYPE_KERNEL);
+    op = tt_op_begin(tt_define_op("instantiate", NULL));
+    for (uint64_t n = 1; n <= NODES; n++) {
+        mock.add_node(executable + n, 0, CU_GRAPH_NODE_TYPE_KERNEL);
+        mock.add_node(executable + n, captured + n, CU_GRAPH_NODE_TYPE_KERNEL);
+    }
+    tt_span_end(op);
+    for (long step = 1; step <= count; step++) {
+        tt_iter_start(step, NULL);
+        op = step % 2 ? (tt_span){0} : tt_op_begin(tt_define_op("replay", NULL));
+        spin(20);
+        uint32_t graph_launch = RUNTIME_CALL(cudaGraphLaunch_v10000);
+        for (uint64_t n = 1; n <= NODES; n++) {
+            static const char *const names[NODES] = {"1", "2", "3", "4", "5", "6", "7", "8"};
+            NEWEST_Kernel record = kernel(names[n - 1], graph_launch);
+            record.graphId = 2;
+            record.graphNodeId = executable + n;
+            SUBMIT(record, 10 * n);
+        }
+        spin(20);
+        tt_span_end(op);
+        tt_iter_end(step, NULL);
+    }
+}
+
 static void launches(long count)
 {
     while (count--)
@@ -281,8 +336,9 @@ static bool act_with_number(const char *action, long number)
     static const struct {
         const char *name;
         void (*act)(long number);
-    } actions[] = {{"steps", steps},   {"launch", launches}, {"long", long_kernel}, {"busy", keep_busy},
-                   {"shapes", shapes}, {"graphs", graphs},   {"jam", jam},          {"flushes", flushes}};
+    } actions[] = {{"steps", steps},    {"launch", launches}, {"long", long_kernel},
+                   {"busy", keep_busy}, {"shapes", shapes},   {"graphs", graphs},
+                   {"jam", jam},        {"flushes", flushes}, {"replays", replays}};
     for (size_t i = 0; i < sizeof actions / sizeof *actions; i++) {
         if (strcmp(action, actions[i].name) == 0) {
             actions[i].act(number);

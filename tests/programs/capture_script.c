@@ -43,6 +43,8 @@ static bool run_mark(const char *command, const char *word, const long *n)
         tt_step_amount(tt_define_step_amount(word), (double)n[0] / (double)(n[1] ? n[1] : 1));
     else if (is(command, "open"))
         spans[n[0]] = tt_op_begin(tt_define_op(word, word));
+    else if (is(command, "request"))
+        spans[n[0]] = tt_request_begin(tt_define_name(word));
     else if (is(command, "close"))
         tt_span_end(spans[n[0]]);
     else

@@ -86,6 +86,22 @@ TT_API void tt_emit_op_return(tt_span span, const tt_tensor *outputs, size_t cou
 /* The storage at that address holds a parameter or a buffer. `owner` has the module's name and the storage's device. */
 TT_API void tt_emit_weight(tt_name owner, uint64_t storage, uint64_t size);
 
+/* A scope of a coroutine. It nests only with those of its task, which is not 0. */
+TT_API tt_span tt_emit_task_scope_begin(tt_name name, uint64_t task);
+
+/* The innermost op and module that a thread is in, or zeros. */
+typedef struct {
+    tt_name op, module;
+    uint64_t call; /* Tells the op's calls apart. */
+} tt_whereabouts;
+
+/* Only spans that begin after the first call of this are followed. */
+TT_API void tt_follow_whereabouts(void);
+TT_API tt_whereabouts tt_get_whereabouts(void);
+/* For device work that was captured in a graph, and runs without its op: it also has the op's name, phase and inputs,
+ * and the module's name. `place` counts that op's work from 0. */
+TT_API tt_name tt_define_captured(const tt_name_opts *opts, tt_name op, tt_name module, uint32_t place);
+
 /* The clock that stamps events, in a unit of its own. */
 TT_API uint64_t tt_now(void);
 

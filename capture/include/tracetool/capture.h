@@ -126,6 +126,7 @@ TT_API void tt_emit_op_phase(tt_name op, tt_phase phase);
 TT_API void tt_emit_op_phase_in(tt_name op, tt_phase phase, int64_t step, uint32_t failures);
 TT_API tt_span tt_emit_op_begin(tt_name op);
 TT_API tt_span tt_emit_scope_begin(tt_name name);
+TT_API tt_span tt_emit_request_begin(tt_name name);
 TT_API void tt_emit_span_end(tt_span span);
 TT_API void tt_emit_mem_alloc(tt_name allocator, uint64_t address, uint64_t size);
 TT_API void tt_emit_mem_free(tt_name allocator, uint64_t address);
@@ -207,6 +208,13 @@ static inline tt_span tt_scope_begin(tt_name name)
 {
     tt_span none = {0};
     return tt_recording() ? tt_emit_scope_begin(name) : none;
+}
+
+/* A scope that belongs to no thread, such as a server's request: it is inside no other, and nothing is inside it. */
+static inline tt_span tt_request_begin(tt_name name)
+{
+    tt_span none = {0};
+    return tt_recording() ? tt_emit_request_begin(name) : none;
 }
 
 /* Ends a span once, on any thread and in any order. Does nothing unless the log has its beginning. */

@@ -74,7 +74,8 @@ typedef struct {
     tt_repeat repeat; /* Which time to keep when an op's event repeats. Default: as the source declares. */
     bool durations;   /* The intervals between events in place of their times. */
     bool top_level;   /* Leaves out ops that ran inside another. */
-    bool context __attribute__((aligned(8))); /* Adds module, phase, forward, input_types, input_dims, micro. */
+    bool context __attribute__((aligned(8))); /* Adds module, phase, forward, input_types, input_dims and more. */
+    bool brief __attribute__((aligned(8)));   /* For people: device kernels lose their types and settings. */
 } tt_pivot_opts;
 
 TT_API TT_MUST_USE tt_status tt_pivot(tt_trace *trace, const tt_select *select, const tt_pivot_opts *opts,
