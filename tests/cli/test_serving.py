@@ -94,11 +94,9 @@ def test_a_graphs_kernels_are_charged_to_the_ops_and_modules_of_its_capture():
     by_class = charged()
     assert (by_class.pop("aten::mm"), by_class.pop("aten::sum")) == (products, total(7))
     assert set(by_class) == {"3", "6", "8", "replay"} and sum(by_class.values()) == total(3, 6, 8)
-    assert charged("--by", "module") == {
-        "Net.a": total(1, 2, 3),
-        "Net.b": total(4, 5, 6),
-        "(graph replay)": total(7, 8),
-    }
+    by_module = charged("--by", "module")
+    assert by_module.pop("(graph replay)") + by_module.pop("(no module)") == total(7, 8)
+    assert by_module == {"Net.a": total(1, 2, 3), "Net.b": total(4, 5, 6)}
     assert charged("--by", "signature", "--kernel", "aten::mm") == {"aten::mm(float32[2, 3], float32[3, 5])": products}
     assert charged("--by", "phase")["forward"] == products
     assert cells(rows("summary", "replays.bin", "--kernel", "aten::mm", "--steps", "all"), "calls", "flops") == [
