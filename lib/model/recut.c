@@ -60,9 +60,7 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
         if (!tt_is_real(event, context))
             continue;
         session_cuts *session = &f->sessions[tt_query_step(q, context->step)->session];
-        /* A server's profile may go on long after its last step, with nothing but the frames of threads that wait. */
-        if (f->rule == AT_NAME || context->kind != TT_EV_FRAME)
-            session->last_time = event->time;
+        session->last_time = event->time;
         int64_t time = event->time;
         if (f->rule == AT_REPLAYS) {
             TT_NEED(tt_replays_see(&f->replays, &q->trace->names, event, context, (uint32_t)(session - f->sessions)),
