@@ -1,4 +1,15 @@
-#include "command.h"
+#include "request.h"
+
+static const tt_flag flags[] = {
+    TT_FLAG("strip", SWITCH, tt_import_opts, strip,
+            "leave out source text, folders, the command, the environment, and the names of hosts and users"),
+    {0},
+};
+
+static tt_status save(tt_trace *trace, const tt_request *request, tt_error *err)
+{
+    return tt_import_with(trace, &request->select, request->opts, request->output, err);
+}
 
 const tt_command tt_cmd_import = {
     .name = "import",
@@ -6,7 +17,10 @@ const tt_command tt_cmd_import = {
     .details = "The log gives the same tables as its sources. The flags that choose events cut\n"
                "it down, but internal ops are always kept.",
     .examples = "tracetool import trace.json.gz -o logs.bin\n"
-                "tracetool import ranks/ --steps 100-110 -o part.bin",
+                "tracetool import ranks/ --steps 100-110 --strip -o part.bin",
+    .flags = flags,
+    .opts_size = sizeof(tt_import_opts),
     .call_sites = true,
     .save = tt_import,
+    .save_with = save,
 };

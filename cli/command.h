@@ -66,7 +66,7 @@ typedef struct {
     /* In place of `table`, unless the flags ask for a table. */
     tt_status (*print)(tt_trace *trace, const tt_request *request, tt_error *err);
     tt_status (*save)(tt_trace *trace, const tt_select *select, const char *path, tt_error *err);
-    /* For another kind of file, which may go to standard output. */
+    /* For another kind of file, which may go to standard output; or beside `save`, for a log with flags. */
     tt_status (*save_with)(tt_trace *trace, const tt_request *request, tt_error *err);
     /* For one that reads no trace. It finds this process's signals and limits as they were given. */
     tt_status (*run)(const tt_request *request, int *exit_status, tt_error *err);

@@ -85,8 +85,8 @@ tt_status tt_respond(const tt_request *request, tt_trace *const *traces, tt_mete
     if (meter && !command->save && (is_text || may_reach_terminal(request->output)))
         tt_meter_stop(meter);
     return status != TT_OK      ? status
-           : command->save      ? command->save(traces[0], &request->select, request->output, err)
            : command->save_with ? command->save_with(traces[0], request, err)
+           : command->save      ? command->save(traces[0], &request->select, request->output, err)
            : prints             ? command->print(traces[0], request, err)
                                 : tt_table_save(*table, request->output, &request->write, err);
 }

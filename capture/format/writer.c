@@ -292,6 +292,15 @@ bool tt_log_stream_skip(tt_log_stream *s, const tt_event *events, size_t count, 
     return check(s->writer, ok);
 }
 
+void tt_log_stream_forget(tt_log_stream *s)
+{
+    tt_stream_state old = s->state;
+    s->state = (tt_stream_state){.spans = old.spans, .serial = old.serial, .lost = old.lost};
+    old.spans = (tt_open_set){0};
+    tt_state_free(&old);
+    s->has_gap = true;
+}
+
 bool tt_log_stream_close(tt_log_stream *s)
 {
     tt_log_writer *w = s->writer;

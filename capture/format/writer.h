@@ -39,6 +39,8 @@ bool tt_log_stream_write_late(tt_log_stream *stream, const tt_event *events, siz
 /* In place of writing them: only follows what the events leave open. The next ones come after a checkpoint that says
  * so. The caller counts them as lost. */
 bool tt_log_stream_skip(tt_log_stream *stream, const tt_event *events, size_t count, tt_clock clock);
+/* Before skipping what a checkpoint of another log restates: nothing is open any more but spans. */
+void tt_log_stream_forget(tt_log_stream *stream);
 /* Records that the process ended in good order. */
 bool tt_log_stream_close(tt_log_stream *stream);
 /* Writes nothing. Accepts NULL. */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <zstd.h>
 
+#include "analysis/strip.h"
 #include "core/file.h"
 #include "core/large.h"
 #include "format/writer.h"
@@ -29,6 +30,11 @@ typedef struct {
     TT_VEC(open_span) open;         /* By slot. */
     TT_VEC(uint64_t) kept_launches; /* A bit for each. */
     uint64_t spans, launches, events;
+    tt_stripper *stripper; /* Or NULL. */
+    /* What happens to memory between the events that are wanted. Much of it gives way to a checkpoint. */
+    tt_event_vec between;
+    bool may_shorten, is_shortened;
+    int64_t live; /* About how many blocks. */
 } importer;
 
 static bool write_out(void *context, const void *bytes, size_t len)
@@ -59,10 +65,16 @@ static tt_status written(const importer *im, bool ok)
                                    : tt_no_memory(im->err);
 }
 
+static bool name_events(importer *im, tt_event *events, size_t count)
+{
+    return (!im->stripper || tt_strip_events(im->stripper, events, count)) &&
+           tt_log_stream_name(im->stream, im->stripper ? &im->stripper->names : &im->query.trace->names, events, count);
+}
+
 static void write_block(tt_task *task)
 {
     importer *im = (importer *)task;
-    im->failed = !tt_log_stream_name(im->stream, &im->query.trace->names, im->full, im->full_count) ||
+    im->failed = !name_events(im, im->full, im->full_count) ||
                  !tt_log_stream_write(im->stream, im->full, im->full_count, TT_CLOCK_NS);
 }
 
@@ -84,6 +96,46 @@ static tt_status flush(importer *im)
     return TT_OK;
 }
 
+static tt_status add(importer *im, const tt_event *event)
+{
+    TT_NEED(im->filling || (im->filling = tt_alloc_large(TT_MAX_BLOCK_EVENTS * sizeof *event)), im->err);
+    im->filling[im->filled++] = *event;
+    return im->filled == TT_MAX_BLOCK_EVENTS ? flush(im) : TT_OK;
+}
+
+/* The writer only follows what is between, and restates its outcome before the next events. */
+static tt_status shorten(importer *im)
+{
+    if (im->filled)
+        TT_TRY(flush(im));
+    TT_TRY(wait_for_block(im));
+    size_t count = im->between.len;
+    im->between.len = 0;
+    im->is_shortened = true;
+    return written(im, !count || (name_events(im, im->between.at, count) &&
+                                  tt_log_stream_skip(im->stream, im->between.at, count, TT_CLOCK_NS)));
+}
+
+static tt_status put_between(importer *im, tt_event event)
+{
+    event.has &= (uint8_t)~TT_IS_RESTATED;
+    TT_NEED(TT_PUSH(im->between, event), im->err);
+    return im->between.len == TT_MAX_BLOCK_EVENTS ? shorten(im) : TT_OK;
+}
+
+/* Takes whichever is smaller: the events, or a checkpoint in a block of its own. */
+static tt_status settle_between(importer *im)
+{
+    enum { BLOCKS_WORTH = 256 };
+    if (im->is_shortened || (int64_t)im->between.len > BLOCKS_WORTH + TT_MAX(im->live, 0))
+        TT_TRY(shorten(im));
+    for (size_t i = 0; i < im->between.len; i++)
+        TT_TRY(add(im, &im->between.at[i]));
+    im->between.len = 0;
+    im->is_shortened = false;
+    return TT_OK;
+}
+
 static bool filters_ops(const tt_select *given)
 {
     return given->op.count || given->kernel.count || given->drop.count || given->device.count;
@@ -97,8 +149,18 @@ static bool keeps_everything(const tt_selection *selection)
            !given->kind.count && !filters_ops(given);
 }
 
-static bool describe(tt_log_stream *stream, const tt_source *source, const tt_selection *selection)
+static bool add_fact(importer *im, tt_str key, tt_str value)
 {
+    bool is_kept = true;
+    if (im->stripper && !tt_strip_fact(im->stripper, key, value, &is_kept))
+        return false;
+    return !is_kept || tt_log_stream_meta(im->stream, key, im->stripper ? tt_buf_view(&im->stripper->text) : value);
+}
+
+static bool describe(importer *im, const tt_source *source)
+{
+    tt_log_stream *stream = im->stream;
+    const tt_selection *selection = &im->query.selection;
     const tt_profile *profile = &source->profile;
     const char *const facts[][2] = {
         {"tt.format", profile->origin},
@@ -114,8 +176,8 @@ static bool describe(tt_log_stream *stream, const tt_source *source, const tt_se
     if (source->process)
         ok = ok && tt_log_stream_meta(stream, TT_STR("tt.process"), tt_trace_string(source->trace, source->process));
     for (size_t i = 0; i < source->meta.len; i++)
-        ok = ok && tt_log_stream_meta(stream, tt_trace_string(source->trace, source->meta.at[i].key),
-                                      tt_trace_string(source->trace, source->meta.at[i].json));
+        ok = ok && add_fact(im, tt_trace_string(source->trace, source->meta.at[i].key),
+                            tt_trace_string(source->trace, source->meta.at[i].json));
     return ok;
 }
 
@@ -134,8 +196,14 @@ static bool store_tallies(tt_log_stream *stream, const tt_source *source, uint64
     return true;
 }
 
+/* What an earlier step took is still live. */
+static bool outlasts_steps(unsigned kind)
+{
+    return tt_is_memory(kind) || kind == TT_EV_WEIGHT;
+}
+
 /* What an op does is kept or left out with it, and device work with its launch, so that the rows that remain are right.
- * Memory stays whole, since what an earlier step took is still live. */
+ */
 static bool is_wanted(importer *im, tt_event *event, const tt_context *context)
 {
     tt_query *q = &im->query;
@@ -153,7 +221,7 @@ static bool is_wanted(importer *im, tt_event *event, const tt_context *context)
     if (tt_keeps_moment(q, context->step, event->time))
         return true;
     event->has &= (uint8_t)~TT_HAS_STEP;
-    return tt_is_memory(kind) || kind == TT_EV_LOST;
+    return kind == TT_EV_LOST || (outlasts_steps(kind) && !im->may_shorten);
 }
 
 static bool remember_span(importer *im, tt_event *event, const tt_context *context, bool wanted)
@@ -171,6 +239,19 @@ static bool remember_span(importer *im, tt_event *event, const tt_context *conte
     return true;
 }
 
+/* Where the source goes on from a checkpoint, so does the new log. */
+static tt_status leave_out(importer *im, const tt_event *event, const tt_context *context)
+{
+    if (event->kind == TT_EV_RESTATE) {
+        TT_TRY(shorten(im));
+        tt_log_stream_forget(im->stream);
+        im->live = 0;
+    }
+    bool matters = outlasts_steps(event->kind) || (event->has & TT_IS_RESTATED && event->kind == TT_EV_ITER_START &&
+                                                   tt_keeps_moment(&im->query, context->step, event->time));
+    return matters ? put_between(im, *event) : TT_OK;
+}
+
 static tt_status take(importer *im, tt_event *event, const tt_context *context)
 {
     bool wanted;
@@ -181,11 +262,18 @@ static tt_status take(importer *im, tt_event *event, const tt_context *context)
         wanted = tt_is_real(event, context) && is_wanted(im, event, context);
         TT_NEED(!tt_begins_span(context->kind) || remember_span(im, event, context, wanted), im->err);
     }
+    im->live += (event->kind == TT_EV_ALLOC) - (event->kind == TT_EV_FREE);
     if (!wanted)
-        return TT_OK;
-    TT_NEED(im->filling || (im->filling = tt_alloc_large(TT_MAX_BLOCK_EVENTS * sizeof *event)), im->err);
-    im->filling[im->filled++] = *event;
-    return im->filled == TT_MAX_BLOCK_EVENTS ? flush(im) : TT_OK;
+        return leave_out(im, event, context);
+    if (TT_UNLIKELY(im->between.len || im->is_shortened))
+        TT_TRY(settle_between(im));
+    return add(im, event);
+}
+
+/* In other sources, memory may go by totals or lack addresses, which no checkpoint restates. */
+static bool is_recorded(const tt_source *source)
+{
+    return strcmp(source->profile.origin, "capture") == 0;
 }
 
 static tt_status import_source(importer *im, const tt_source *source)
@@ -193,15 +281,18 @@ static tt_status import_source(importer *im, const tt_source *source)
     tt_query *q = &im->query;
     uint64_t stored[TT_TALLIES] = {0};
     im->launches = im->kept_launches.len = 0;
+    im->live = 0;
+    im->may_shorten = is_recorded(source);
     tt_log_stream_free(im->stream);
     TT_NEED(im->stream = tt_log_stream_new(im->writer), im->err);
-    TT_TRY(written(im, describe(im->stream, source, &q->selection) && store_tallies(im->stream, source, stored)));
+    TT_TRY(written(im, describe(im, source) && store_tallies(im->stream, source, stored)));
     TT_TRY(tt_query_scan(q, source->index, 1, im->err));
     do {
         TT_TRY(tt_query_fetch(q, im->err));
         for (size_t i = 0; i < q->batch.count; i++)
             TT_TRY(take(im, &q->batch.events[i], &q->batch.contexts[i]));
     } while (q->batch.count);
+    TT_TRY(settle_between(im));
     TT_TRY(flush(im));
     TT_TRY(wait_for_block(im));
     return written(im, store_tallies(im->stream, source, stored) && tt_log_stream_close(im->stream));
@@ -218,6 +309,8 @@ static tt_status write_log(importer *im)
         TT_TRY(import_source(im, trace->sources.at[i]));
     for (size_t i = 0; i < im->query.notes.len; i++)
         tt_note(&trace->notes, "%s", im->query.notes.at[i]);
+    if (im->stripper)
+        tt_stripper_note(im->stripper, &trace->notes);
     if (!im->events)
         tt_note(&trace->notes, "the log has no events: %s",
                 trace->kinds ? "the selected steps and filters leave none" : "the trace has none");
@@ -226,7 +319,15 @@ static tt_status write_log(importer *im)
 
 static tt_status prepare(tt_query *q, tt_trace *trace, const tt_select *select, tt_error *err)
 {
-    TT_TRY(tt_query_open(q, trace, select, TT_QUERY_INTERNAL, err));
+    /* The checkpoints of older logs lack segments and weights. */
+    const uint64_t lasting = TT_KIND_BIT(TT_EV_SEGMENT_ALLOC) | TT_KIND_BIT(TT_EV_WEIGHT);
+    bool may_skip = true;
+    for (size_t i = 0; i < trace->sources.len; i++) {
+        const tt_source *source = trace->sources.at[i];
+        may_skip &= is_recorded(source) &&
+                    !(source->restated_kinds && source->kinds & lasting && !(source->restated_kinds & lasting));
+    }
+    TT_TRY(tt_query_open(q, trace, select, TT_QUERY_INTERNAL | (may_skip ? TT_QUERY_MAY_SKIP : 0), err));
     const tt_select *given = &q->selection.given;
     if (tt_has_op_spans(trace) && filters_ops(given))
         return tt_fail(err, TT_BAD_ARGUMENT,
@@ -239,8 +340,19 @@ static tt_status prepare(tt_query *q, tt_trace *trace, const tt_select *select, 
 
 tt_status tt_import(tt_trace *trace, const tt_select *select, const char *path, tt_error *err)
 {
-    importer im = {.err = err};
+    return tt_import_with(trace, select, NULL, path, err);
+}
+
+tt_status tt_import_with(tt_trace *trace, const tt_select *select, const tt_import_opts *given, const char *path,
+                         tt_error *err)
+{
+    tt_import_opts opts;
+    TT_TRY(tt_take_options(&opts, sizeof opts, given, err));
+    tt_stripper stripper = {0};
+    importer im = {.err = err, .stripper = opts.strip ? &stripper : NULL};
     tt_status status = prepare(&im.query, trace, select, err);
+    if (status == TT_OK && opts.strip && !tt_stripper_init(&stripper, trace))
+        status = tt_no_memory(err);
     if (status == TT_OK && (status = tt_outfile_open(&im.file, path, err)) == TT_OK) {
         status = write_log(&im);
         tt_pool_wait(trace->pool, &im.task);
@@ -250,6 +362,8 @@ tt_status tt_import(tt_trace *trace, const tt_select *select, const char *path, 
     tt_log_writer_free(im.writer);
     ZSTD_freeCCtx(im.zstd);
     tt_query_close(&im.query);
+    tt_stripper_free(&stripper);
+    free(im.between.at);
     free(im.full);
     free(im.filling);
     free(im.open.at);

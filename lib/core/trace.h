@@ -60,8 +60,9 @@ typedef struct tt_source {
     char *path;
     const char *format;
     tt_profile profile;
-    uint64_t kinds;     /* A bit for each kind of event that it has. */
-    int64_t first_time; /* INT64_MAX if it has none. */
+    uint64_t kinds;          /* A bit for each kind of event that it has. */
+    uint64_t restated_kinds; /* The same for a log's checkpoints. */
+    int64_t first_time;      /* INT64_MAX if it has none. */
     uint64_t tallies[TT_TALLIES];
     TT_VEC(tt_attr) meta; /* Keys and values, as strings. */
     tt_map meta_index;

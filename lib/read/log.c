@@ -54,6 +54,7 @@ static tt_status share_out_blocks(tt_log_source *first, tt_map *streams, tt_erro
             continue;
         }
         TT_NEED(TT_PUSH(source->blocks, block), err);
+        source->base.restated_kinds |= header->kind == TT_BLOCK_CHECKPOINT ? header->kinds : 0;
         if (header->kind == TT_BLOCK_EVENTS) {
             source->base.kinds |= header->kinds;
             source->base.first_time = TT_MIN(source->base.first_time, header->min_time);

@@ -62,6 +62,8 @@ static bool run_memory(const char *command, const char *word, const long *n)
         tt_emit_segment_alloc(allocator(word), (uint64_t)n[0], (uint64_t)n[1]);
     else if (is(command, "unmap"))
         tt_emit_segment_free(allocator(word), (uint64_t)n[0], (uint64_t)n[1]);
+    else if (is(command, "weight"))
+        tt_emit_weight(allocator(word), (uint64_t)n[0], (uint64_t)n[1]);
     else if (is(command, "reusable"))
         tt_emit_mem_reusable(allocator(word), (uint64_t)n[0]);
     else

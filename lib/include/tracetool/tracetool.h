@@ -96,6 +96,14 @@ TT_API TT_MUST_USE tt_status tt_memmap(tt_trace *trace, const tt_select *select,
 /* Writes the trace as a log, which appears only once it is complete; "-" is standard output. Internal ops are kept. */
 TT_API TT_MUST_USE tt_status tt_import(tt_trace *trace, const tt_select *select, const char *path, tt_error *err);
 
+typedef struct {
+    size_t size;
+    bool strip; /* Leaves out source text, folders, the command, the environment, and the names of hosts and users. */
+} tt_import_opts;
+
+TT_API TT_MUST_USE tt_status tt_import_with(tt_trace *trace, const tt_select *select, const tt_import_opts *opts,
+                                            const char *path, tt_error *err);
+
 #ifdef __cplusplus
 }
 #endif
