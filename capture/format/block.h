@@ -9,7 +9,7 @@
 
 enum {
     TT_LOG_MAJOR = 1,
-    TT_LOG_MINOR = 1,
+    TT_LOG_MINOR = 2,
     TT_LOG_MAGIC_SIZE = 8,
     TT_LOG_HEADER_SIZE = 16,
     TT_BLOCK_SYNC_SIZE = 4,
@@ -25,6 +25,9 @@ enum {
     TT_BLOCK_CLOSE = 4,
     TT_BLOCK_INDEX = 5,
     TT_BLOCK_END = 6,
+    TT_BLOCK_TOTALS = 7,
+    TT_BLOCK_STEP_TOTALS = 8,
+    TT_BLOCK_GAP = 9,
 };
 
 enum { TT_CODEC_DEFLATE = 1, TT_CODEC_ZSTD = 2 };
@@ -34,6 +37,9 @@ enum { TT_CHECKPOINT_FIRST = 1, TT_CHECKPOINT_LAST = 2, TT_CHECKPOINT_AFTER_GAP 
 
 /* On an events block: it has only whole spans, which were reported after the events around them had been written. */
 enum { TT_EVENTS_LATE = 1 };
+
+/* On the totals of single steps: these were unusual, and may outlast those of the steps around them. */
+enum { TT_STEP_TOTALS_UNUSUAL = 1 };
 
 /* A names block holds records, each a list of strings, and the text of the strings that are new. */
 enum { TT_RECORD_SITE = 1, TT_RECORD_TRACK, TT_RECORD_PHASE, TT_RECORD_META };
@@ -51,7 +57,7 @@ typedef struct {
     uint32_t count;    /* Events, records or index entries. */
     uint32_t checksum; /* Of the payload. */
     union {
-        struct { /* Events and checkpoints. */
+        struct { /* Events, checkpoints, totals and gaps. */
             int64_t min_time, max_time;
         };
         int64_t first_record; /* Names. */

@@ -57,6 +57,7 @@ enum {
     TT_V_SIZE = 1,
     TT_V_ALLOCATED = 2, /* The allocator's own totals after the event. */
     TT_V_RESERVED = 3,
+    TT_V_ROOM = 3, /* In a checkpoint, without totals: the size of the free block that an allocation was cut from. */
     TT_V_IN_USE = 2,
     TT_V_SEGMENT = 3, /* The address of a chunk's segment, where that is known. */
     TT_V_INTEGER = 0,

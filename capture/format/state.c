@@ -82,6 +82,14 @@ static inline __attribute__((always_inline)) void fetch_ahead(const tt_open_set 
         __builtin_prefetch(&blocks->by_key.slots[tt_map_home(&blocks->by_key, moved->key, moved->space)]);
 }
 
+static bool follow_cache(tt_stream_state *state, const tt_records *records, const tt_event *event, tt_clock clock)
+{
+    tt_event timed = *event;
+    timed.time = tt_clock_ns(&clock, event->time);
+    return !tt_has_value(event, TT_V_ADDRESS) ||
+           tt_segments_follow(&state->cache, &timed, records->allocator_of_site.at[event->site], state->serial++);
+}
+
 bool tt_state_follow(tt_stream_state *state, const tt_records *records, const tt_event *events, const uint8_t *far,
                      size_t count, tt_clock clock, tt_step_range *steps)
 {
@@ -115,7 +123,12 @@ bool tt_state_follow(tt_stream_state *state, const tt_records *records, const tt
             close_iterations(set, event, space);
             if (event->kind == TT_EV_ITER_END)
                 continue;
+        } else if (event->kind == TT_EV_WEIGHT) {
+            set = &state->weights;
+            key = (uint64_t)event->value[TT_V_ADDRESS];
         } else {
+            if (tt_is_memory(event->kind) && !follow_cache(state, records, event, clock))
+                return false;
             if (event->kind == TT_EV_LOST && tt_has_value(event, TT_V_LOST))
                 state->lost += (uint64_t)event->value[TT_V_LOST];
             continue;
@@ -127,6 +140,9 @@ bool tt_state_follow(tt_stream_state *state, const tt_records *records, const tt
         }
         tt_open_item item = {*event, own, state->serial++, key, space};
         item.event.time = tt_clock_ns(&clock, event->time);
+        if (state->cache.segments.len && event->kind == TT_EV_ALLOC &&
+            !tt_segments_follow(&state->cache, &item.event, space, 0))
+            return false;
         if (!open_item(set, &item))
             return false;
     }
@@ -135,7 +151,25 @@ bool tt_state_follow(tt_stream_state *state, const tt_records *records, const tt
 
 size_t tt_state_size(const tt_stream_state *state)
 {
-    return state->iterations.items.len + state->spans.items.len + state->blocks.items.len;
+    return state->iterations.items.len + state->spans.items.len + state->blocks.items.len + state->weights.items.len +
+           state->cache.segments.len;
+}
+
+/* A weight's `steps` say whether it has been found in a block that is older than it is. */
+static void forget_freed_weights(tt_stream_state *state)
+{
+    tt_open_set *weights = &state->weights;
+    for (size_t i = 0; i < weights->items.len; i++)
+        weights->items.at[i].steps = TT_NO_STEPS;
+    for (size_t i = 0; weights->items.len && i < state->blocks.items.len; i++) {
+        const tt_open_item *block = &state->blocks.items.at[i];
+        uint32_t at = tt_map_get(&weights->by_key, block->key, 0);
+        if (at != TT_NONE && block->serial < weights->items.at[at].serial)
+            weights->items.at[at].steps = (tt_step_range){0, 0};
+    }
+    for (size_t i = weights->items.len; i--;)
+        if (weights->items.at[i].steps.min)
+            close_item(weights, weights->items.at[i].key, 0);
 }
 
 static int by_time(const void *a, const void *b)
@@ -144,27 +178,44 @@ static int by_time(const void *a, const void *b)
     return x->event.time != y->event.time ? TT_ORDER(x->event.time, y->event.time) : TT_ORDER(x->serial, y->serial);
 }
 
-tt_event *tt_state_events(const tt_stream_state *state)
+static tt_open_item item_of(const tt_held_range *segment)
 {
-    const tt_open_set *sets[] = {&state->iterations, &state->spans, &state->blocks};
-    size_t count = 0;
-    const void **items = malloc((tt_state_size(state) + 1) * sizeof *items);
+    tt_open_item item = {.event = segment->event, .serial = segment->serial};
+    item.event.value[TT_V_ADDRESS] = (int64_t)segment->from;
+    item.event.value[TT_V_SIZE] = (int64_t)(segment->to - segment->from);
+    return item;
+}
+
+tt_event *tt_state_events(tt_stream_state *state, size_t *count)
+{
+    forget_freed_weights(state);
+    const tt_open_set *sets[] = {&state->iterations, &state->spans, &state->blocks, &state->weights};
+    const tt_held_ranges *ranges = &state->cache.segments;
+    tt_open_item *segments = malloc((ranges->len + 1) * sizeof *segments);
+    const void **items = segments ? malloc((tt_state_size(state) + 1) * sizeof *items) : NULL;
     tt_event *events = items ? malloc((tt_state_size(state) + 1) * sizeof *events) : NULL;
+    *count = 0;
     if (events) {
+        for (size_t i = 0; i < ranges->len; i++) {
+            segments[i] = item_of(&ranges->at[i]);
+            items[(*count)++] = &segments[i];
+        }
         for (size_t s = 0; s < TT_COUNT(sets); s++)
             for (size_t i = 0; i < sets[s]->items.len; i++)
-                items[count++] = &sets[s]->items.at[i];
-        qsort(items, count, sizeof *items, by_time);
-        for (size_t i = 0; i < count; i++)
+                items[(*count)++] = &sets[s]->items.at[i];
+        qsort(items, *count, sizeof *items, by_time);
+        for (size_t i = 0; i < *count; i++)
             events[i] = ((const tt_open_item *)items[i])->event;
     }
     free(items);
+    free(segments);
     return events;
 }
 
 void tt_state_free(tt_stream_state *state)
 {
-    tt_open_set *sets[] = {&state->iterations, &state->spans, &state->blocks};
+    tt_open_set *sets[] = {&state->iterations, &state->spans, &state->blocks, &state->weights};
+    tt_segments_free(&state->cache);
     for (size_t s = 0; s < TT_COUNT(sets); s++) {
         free(sets[s]->items.at);
         tt_map_free(&sets[s]->by_key);

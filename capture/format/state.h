@@ -1,9 +1,10 @@
-/* What a stream's events so far have left open: iterations, spans and blocks of memory. A checkpoint restates it. */
+/* What a stream's events so far have left open: iterations, spans and memory. A checkpoint restates it. */
 #ifndef TT_FORMAT_STATE_H
 #define TT_FORMAT_STATE_H
 
 #include "format/clock.h"
 #include "format/records.h"
+#include "format/segments.h"
 
 typedef struct {
     int64_t min, max; /* min above max: none. */
@@ -27,6 +28,8 @@ typedef struct {
 /* Zero-initialised means empty. */
 typedef struct {
     tt_open_set iterations, spans, blocks;
+    tt_open_set weights; /* By address. Some may be of blocks that have gone. */
+    tt_segment_state cache;
     uint64_t serial;
     uint64_t lost;
 } tt_stream_state;
@@ -35,9 +38,10 @@ typedef struct {
  * a reader needs this block for. False when memory runs out. */
 bool tt_state_follow(tt_stream_state *state, const tt_records *records, const tt_event *events, const uint8_t *far,
                      size_t count, tt_clock clock, tt_step_range *steps);
+/* At least the number of the next function's events. */
 size_t tt_state_size(const tt_stream_state *state);
-/* The opening events, tt_state_size of them, in order of time. The caller frees them. NULL when memory runs out. */
-tt_event *tt_state_events(const tt_stream_state *state);
+/* The opening events, in order of time. The caller frees them. NULL when memory runs out. */
+tt_event *tt_state_events(tt_stream_state *state, size_t *count);
 void tt_state_free(tt_stream_state *state);
 
 #endif

@@ -105,6 +105,17 @@ tt_log_writer *tt_log_writer_new(tt_log_sink sink)
     return NULL;
 }
 
+bool tt_log_writer_add(tt_log_writer *w, const tt_block_header *header, const void *payload, uint64_t *offset)
+{
+    begin_block(w);
+    tt_buf_add(&w->block, payload, header->size);
+    if (!check(w, !w->block.failed))
+        return false;
+    tt_block_header_pack(header, (uint8_t *)w->block.at);
+    *offset = w->offset;
+    return emit_block(w, w->block.at, w->block.len);
+}
+
 bool tt_log_writer_finish(tt_log_writer *w)
 {
     return write_locator(w, TT_BLOCK_INDEX) && write_locator(w, TT_BLOCK_END);
@@ -196,8 +207,8 @@ static bool encode(tt_log_stream *s, tt_block_header *header, const tt_event *ev
 static bool write_checkpoint(tt_log_stream *s)
 {
     tt_log_writer *w = s->writer;
-    tt_event *events = tt_state_events(&s->state);
-    size_t total = tt_state_size(&s->state), at = 0;
+    size_t total, at = 0;
+    tt_event *events = tt_state_events(&s->state, &total);
     bool ok = check(w, events != NULL);
     while (ok) {
         size_t count = TT_MIN(total - at, TT_MAX_BLOCK_EVENTS);

@@ -19,6 +19,8 @@ typedef struct {
 
 /* Writes the file header. NULL on failure. */
 tt_log_writer *tt_log_writer_new(tt_log_sink sink);
+/* Writes a block that was made elsewhere, and says where. */
+bool tt_log_writer_add(tt_log_writer *writer, const tt_block_header *header, const void *payload, uint64_t *offset);
 /* Writes the index and the end mark. Close the streams first. */
 bool tt_log_writer_finish(tt_log_writer *writer);
 /* Writes nothing. Accepts NULL. */

@@ -12,7 +12,7 @@ typedef struct {
     bool is_profiled; /* Seen through torch.profiler: real sizes, perhaps totals, perhaps no addresses. */
     bool has_pools;
     bool has_reserve, has_segments;
-    int64_t allocated, reserved;
+    int64_t allocated, reserved, segment_count;
     int64_t unlisted;             /* The part of `allocated` that is in no known block. */
     int64_t max_split, divisions; /* From PYTORCH_CUDA_ALLOC_CONF. */
     tt_segments segments;

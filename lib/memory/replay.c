@@ -201,9 +201,12 @@ HOT bool see_alloc(tt_replay *r, tt_allocator *a, const tt_memory_site *site, co
     if (a->is_cached && !clear_place(r, a, (uint64_t)event->value[TT_V_ADDRESS], &index))
         return false;
     if (index != TT_NONE) {
-        const tt_block *from = &r->blocks.all.at[index];
-        int64_t size =
-            site->block_size > 0 ? TT_MIN(site->block_size, from->size) : tt_size_given(a, from, size_of(event));
+        tt_block from = r->blocks.all.at[index];
+        if (TT_UNLIKELY(r->is_quiet) && event->has & TT_IS_RESTATED && !tt_has_value(event, TT_V_ALLOCATED) &&
+            tt_has_value(event, TT_V_ROOM) && !from.is_expandable && event->value[TT_V_ROOM] > 0)
+            from.size = event->value[TT_V_ROOM];
+        int64_t size = site->block_size > 0 ? site->block_size : tt_size_given(a, &from, size_of(event));
+        size = TT_MIN(size, r->blocks.all.at[index].size);
         if (!tt_blocks_take(&r->blocks, index, size))
             return false;
     } else if ((index = add_loose_block(r, a, site->allocator, event)) == TT_NONE) {
@@ -262,6 +265,7 @@ static void count_segment(tt_replay *r, tt_allocator *a, tt_memory_pool pool, in
 {
     tt_memory_change to = of_allocator(r, a, pool, r->is_quiet);
     a->reserved = tt_plus(a->reserved, bytes);
+    a->segment_count += count;
     change(r, to, TT_Q_SEGMENT, count);
     change(r, to, TT_Q_RESERVED_BYTES, bytes);
 }
@@ -365,8 +369,8 @@ HOT bool see_memory(tt_replay *r, const tt_event *event)
     return ok;
 }
 
-/* After damage, a checkpoint lists the blocks that are still live. */
-static void forget_blocks(tt_replay *r, uint32_t process)
+/* After damage or a gap, a checkpoint lists the blocks and the segments that are still there. */
+static bool forget_blocks(tt_replay *r, uint32_t process)
 {
     r->is_quiet = true;
     for (uint32_t index = 0; index < r->blocks.all.len; index++) {
@@ -378,7 +382,17 @@ static void forget_blocks(tt_replay *r, uint32_t process)
             count_splits(r, a);
         }
     }
+    for (tt_allocator *a = r->allocators.all.at; a < TT_END(r->allocators.all); a++) {
+        if (a->process != process || !a->has_segments || a->session == TT_NONE)
+            continue;
+        if (!a->is_cached)
+            count_segment(r, a, TT_POOL_ALL, -a->segment_count, -a->reserved);
+        else if (!unmap(r, a, 0, UINT64_MAX))
+            return false;
+        count_splits(r, a);
+    }
     r->account = TT_NONE;
+    return true;
 }
 
 bool tt_replay_resets(const tt_replay *r, const tt_event *event)
@@ -403,7 +417,7 @@ bool tt_replay_see(tt_replay *r, const tt_event *event, const tt_context *contex
     if (event->kind == TT_EV_ITER_END && !tt_is_auxiliary(event)) {
         tt_accounts_change_step(&r->accounts, r->session, q->steps.sessions.at[r->session].outside, event->time);
     } else if (event->kind == TT_EV_RESTATE) {
-        forget_blocks(r, q->trace->names.tracks.at[event->track].process);
+        return forget_blocks(r, q->trace->names.tracks.at[event->track].process);
     } else if (tt_replay_resets(r, event)) {
         r->resets++;
         tt_accounts_reset(&r->accounts, r->session);

@@ -164,8 +164,11 @@ bool tt_live_see(tt_live *live, const tt_event *event)
     uint32_t process = live->names->tracks.at[event->track].process;
     for (size_t i = 0; event->kind == TT_EV_RESTATE && i < live->allocators.len; i++)
         if (live->allocators.at[i].process == process) {
-            live->allocators.at[i].live.len = live->allocators.at[i].sorted.len = 0;
-            tt_map_clear(&live->allocators.at[i].by_origin);
+            tt_allocator_state *a = &live->allocators.at[i];
+            if (a->segments.len) /* All that is free is in them, and they are restated too. */
+                a->segments.len = a->freed.len = a->merged = 0;
+            a->live.len = a->sorted.len = 0;
+            tt_map_clear(&a->by_origin);
         }
     if (!tt_is_memory(event->kind) || event->kind == TT_EV_REUSABLE || !tt_has_value(event, TT_V_ADDRESS))
         return true;

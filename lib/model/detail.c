@@ -1,0 +1,115 @@
+#include "model/detail.h"
+
+#include <inttypes.h>
+
+/* The first range that does not end before the value. */
+static const tt_step_span *first_reaching(const tt_spans_left_out *all, int64_t value)
+{
+    size_t low = 0, high = all->len;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (all->at[middle].last < value)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < all->len ? &all->at[low] : NULL;
+}
+
+static bool overlaps(const tt_spans_left_out *all, tt_step_span span)
+{
+    const tt_step_span *found = first_reaching(all, span.first);
+    return found && found->first <= span.last;
+}
+
+bool tt_step_lacks_detail(const tt_source *source, int64_t number)
+{
+    return overlaps(&source->steps_left_out, (tt_step_span){number, number});
+}
+
+bool tt_time_lacks_detail(const tt_source *source, int64_t time)
+{
+    return overlaps(&source->times_left_out, (tt_step_span){time, time});
+}
+
+bool tt_steps_lack_detail(const tt_trace *trace, const tt_step_span *steps, size_t count)
+{
+    for (size_t i = 0; i < trace->sources.len; i++)
+        for (size_t n = 0; n < count; n++)
+            if (overlaps(&trace->sources.at[i]->steps_left_out, steps[n]))
+                return true;
+    return false;
+}
+
+/* What lies before the source's gap `index`, which may be nothing. */
+static tt_step_span kept_before(const tt_source *source, size_t index)
+{
+    const tt_spans_left_out *gaps = &source->steps_left_out;
+    tt_step_span kept = source->steps;
+    if (index < gaps->len && gaps->at[index].first <= kept.last)
+        kept.last = gaps->at[index].first - (gaps->at[index].first > INT64_MIN);
+    if (index && gaps->at[index - 1].last >= kept.first)
+        kept.first = gaps->at[index - 1].last + (gaps->at[index - 1].last < INT64_MAX);
+    return kept;
+}
+
+size_t tt_list_detail(const tt_trace *trace, size_t most, int64_t near, tt_buf *out)
+{
+    const tt_source *source = NULL;
+    for (size_t i = 0; i < trace->sources.len && !source; i++)
+        source = trace->sources.at[i]->steps_left_out.len ? trace->sources.at[i] : NULL;
+    size_t count = 0, before = 0;
+    for (size_t i = 0; source && i <= source->steps_left_out.len; i++) {
+        tt_step_span kept = kept_before(source, i);
+        count += kept.first <= kept.last;
+        before += kept.first <= kept.last && kept.last < near;
+    }
+    size_t from = count > most ? TT_MIN(before - TT_MIN(before, most / 2), count - most) : 0;
+    for (size_t i = 0, seen = 0; source && i <= source->steps_left_out.len; i++) {
+        tt_step_span kept = kept_before(source, i);
+        if (kept.first > kept.last || seen++ < from || seen - from > most)
+            continue;
+        tt_buf_printf(out, "%s%" PRId64, seen - from > 1 ? "," : "", kept.first);
+        if (kept.last > kept.first)
+            tt_buf_printf(out, "-%" PRId64, kept.last);
+    }
+    return count;
+}
+
+static bool any_has_detail(const tt_trace *trace, const tt_step_span *listed, size_t count)
+{
+    for (size_t i = 0; i < trace->sources.len; i++)
+        for (size_t n = 0; n < count; n++) {
+            const tt_source *source = trace->sources.at[i];
+            tt_step_span wanted = {TT_MAX(listed[n].first, source->steps.first),
+                                   TT_MIN(listed[n].last, source->steps.last)};
+            const tt_step_span *gap = first_reaching(&source->steps_left_out, wanted.first);
+            if (wanted.first <= wanted.last && (!gap || gap->first > wanted.first || gap->last < wanted.last))
+                return true;
+        }
+    return false;
+}
+
+tt_status tt_explain_detail(const tt_trace *trace, const tt_step_span *listed, size_t count, tt_notes *notes,
+                            tt_error *err)
+{
+    enum { MOST_RANGES = 8 };
+    if (!trace->is_thinned || (count && !tt_steps_lack_detail(trace, listed, count)))
+        return TT_OK;
+    tt_buf list = {0};
+    size_t ranges = tt_list_detail(trace, MOST_RANGES, count ? listed->first : INT64_MIN, &list);
+    if (ranges > MOST_RANGES)
+        tt_buf_printf(&list, " and %zu more ranges, which 'tracetool info' lists", ranges - MOST_RANGES);
+    const char *steps = ranges && !list.failed ? list.at : "(none whole)";
+    tt_status status = TT_OK;
+    if (count && !any_has_detail(trace, listed, count))
+        status = tt_fail(err, TT_NOT_RECORDED,
+                         "%s: this takes events, and to stay within its size the log has kept those of steps %s",
+                         trace->sources.at[0]->path, steps);
+    else if (tt_trace_has(trace, TT_EV_ITER_START))
+        tt_note(notes, "to stay within its size the log has kept only some events, so this is of steps %s", steps);
+    else
+        tt_note(notes, "to stay within its size the log has kept only some events, and this is of those");
+    free(list.at);
+    return status;
+}

@@ -1,0 +1,18 @@
+/* Which steps of a log under a budget still have their events. */
+#ifndef TT_MODEL_DETAIL_H
+#define TT_MODEL_DETAIL_H
+
+#include "core/trace.h"
+
+bool tt_step_lacks_detail(const tt_source *source, int64_t number);
+bool tt_time_lacks_detail(const tt_source *source, int64_t time);
+/* Whether any source has lost the events of any of these steps. */
+bool tt_steps_lack_detail(const tt_trace *trace, const tt_step_span *steps, size_t count);
+/* Appends the steps that have them, as --steps takes them: at most `most` ranges, of the first source that has lost
+ * any. If there are more, those nearest to the step `near`. Returns how many ranges there are. */
+size_t tt_list_detail(const tt_trace *trace, size_t most, int64_t near, tt_buf *out);
+/* For an answer that needs events. Fails if steps are `listed` and none has any; else notes which have. */
+tt_status tt_explain_detail(const tt_trace *trace, const tt_step_span *listed, size_t count, tt_notes *notes,
+                            tt_error *err);
+
+#endif
