@@ -1,0 +1,118 @@
+/* A keeper appends blocks to its file, and now and then the totals of their events. When the file is full it writes
+ * another with what is most worth keeping. It never changes a block of events, so all that it drops is whole blocks. */
+#ifndef TT_KEEP_KEEPER_H
+#define TT_KEEP_KEEPER_H
+
+#include <tracetool/keep.h>
+
+#include "core/file.h"
+#include "format/writer.h"
+#include "totals/digest.h"
+
+typedef struct {
+    tt_log_block block;
+    tt_step_range steps; /* Of events: those that would lose some with it. */
+    int64_t worth;       /* Of unusual steps' totals. */
+    char *payload;       /* Where it is not in the file yet. */
+    bool stays;
+} tt_kept_block;
+
+typedef TT_VEC(tt_kept_block) tt_kept_blocks;
+
+/* In the order of their claims on the room. */
+typedef enum { TT_WISH_ASKED, TT_WISH_SLOW, TT_WISH_PEAK, TT_WISH_FIRST, TT_WISH_SAMPLE, TT_WISH_KINDS } tt_wish_kind;
+
+/* A time whose events are worth keeping, in every process. */
+typedef struct {
+    tt_wish_kind kind;
+    int64_t rank; /* The highest of a kind comes first. */
+    int64_t from, to;
+    tt_step_range steps;
+    bool is_granted;
+} tt_wish;
+
+typedef struct {
+    uint64_t likeness;
+    int64_t length;
+} tt_recent_step;
+
+typedef struct {
+    uint64_t device; /* A hash of its name. */
+    int64_t bytes;
+} tt_record_peak;
+
+typedef struct {
+    tt_kept_blocks blocks; /* In the order of their arrival. */
+    int64_t digested;      /* The totals have all that began before this, */
+    size_t checkpoint;     /* as was seen from the checkpoint with this many before it, plus one. */
+    uint64_t backlog;      /* The weight of the events after that one. */
+    uint64_t steps, windows, missed;
+    int64_t latest;        /* Time. */
+    int64_t latest_step;   /* The greatest in its latest events. */
+    uint64_t kinds, records;
+    bool has_late_blocks, is_closed;
+    TT_VEC(tt_recent_step) recent;
+    TT_VEC(tt_record_peak) peaks;
+    int64_t asked_steps, asked_from;
+} tt_kept_stream;
+
+struct tt_keeper {
+    tt_keep_opts opts;
+    char *path; /* NULL for a temporary file. */
+    const char *name;
+    int fd;
+    tt_log_file file; /* To read it. It has no list of blocks. */
+    tt_log_writer *writer;
+    tt_compressor compressor;
+    tt_buf unwritten;
+    uint64_t size;  /* With the unwritten. */
+    uint64_t limit; /* The budget, unless that has proved too small. */
+    uint64_t blocks;
+    TT_VEC(tt_kept_stream) streams;
+    TT_VEC(tt_wish) wishes;
+    tt_unpacker unpacker;
+    bool has_steps, has_complained, has_failed;
+};
+
+static inline uint64_t tt_bytes_of(const tt_kept_block *kept)
+{
+    return TT_BLOCK_HEADER_SIZE + (uint64_t)kept->block.header.size;
+}
+
+static inline bool tt_is_late(const tt_block_header *header)
+{
+    return header->kind == TT_BLOCK_EVENTS && header->flags & TT_EVENTS_LATE;
+}
+
+static inline bool tt_begins_checkpoint(const tt_block_header *header)
+{
+    return header->kind == TT_BLOCK_CHECKPOINT && header->flags & TT_CHECKPOINT_FIRST;
+}
+
+/* keeper.c. `path` may be NULL. */
+tt_status tt_keeper_new(const char *path, const tt_keep_opts *opts, tt_keeper **out, tt_error *err);
+tt_status tt_keeper_add(tt_keeper *keeper, const tt_block_header *header, const void *payload, tt_error *err);
+tt_status tt_keeper_finish(tt_keeper *keeper, tt_error *err);
+void tt_keeper_free(tt_keeper *keeper);
+
+/* store.c: the file. */
+tt_status tt_store_append(tt_keeper *keeper, tt_kept_block *kept, const void *payload, tt_error *err);
+tt_status tt_store_flush(tt_keeper *keeper, tt_error *err);
+/* Replaces the file by one with the blocks that stay, and forgets the others. */
+tt_status tt_store_rewrite(tt_keeper *keeper, tt_error *err);
+
+/* windows.c: when totals are made. They wait in the stream's list, with their payloads. */
+typedef enum { TT_WHEN_DUE, TT_AT_ONCE, TT_TO_THE_END } tt_urgency;
+tt_status tt_digest_stream(tt_keeper *keeper, uint32_t stream, tt_urgency urgency, tt_error *err);
+uint64_t tt_backlog_of(const tt_block_header *header);
+/* Adds the range to the stream's list. */
+tt_status tt_keep_range(tt_keeper *keeper, uint32_t stream, const tt_range *range, unsigned kind, tt_error *err);
+
+/* wishes.c: which steps matter. Marks the unusual ones, and gives the greatest excess among them. */
+bool tt_make_wishes(tt_keeper *keeper, tt_kept_stream *stream, tt_digest *digest, int64_t *worth);
+
+/* shrink.c and choose.c: what stays. Each marks its kinds of block, and says how many bytes they have. */
+tt_status tt_shrink_totals(tt_keeper *keeper, uint64_t room, uint64_t *bytes, tt_error *err);
+bool tt_choose_events(tt_keeper *keeper, uint64_t room);
+
+#endif
