@@ -54,6 +54,7 @@ typedef struct {
     size_t opts_size;
     bool call_sites;   /* It shows or keeps them, so they are worth resolving. */
     bool graph_file;   /* Its input may be one. */
+    bool takes_all;    /* It has no flags that choose events. */
     bool has_own_rows; /* A row with a `sess` depends on no other session, so files can give theirs apart. */
     /* Unless NULL, called once the format is settled, before any input is read. */
     tt_status (*adjust)(tt_request *request, tt_error *err);
@@ -78,7 +79,7 @@ extern const tt_command tt_cmd_import, tt_cmd_info, tt_cmd_events, tt_cmd_steps,
 
 extern const tt_command tt_cmd_summary, tt_cmd_outliers, tt_cmd_diff, tt_cmd_report, tt_cmd_memory, tt_cmd_lines;
 extern const tt_command tt_cmd_schedule, tt_cmd_whatif, tt_cmd_export, tt_cmd_sql, tt_cmd_plot;
-extern const tt_command tt_cmd_ranks, tt_cmd_comms;
+extern const tt_command tt_cmd_ranks, tt_cmd_comms, tt_cmd_thin;
 
 /* In the order of the help. Ends with NULL. */
 extern const tt_command *const tt_commands[];

@@ -157,7 +157,7 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
 static tt_status gather(graph *g, tt_trace *trace, const tt_select *select, tt_ranking clock, tt_error *err)
 {
     const char *path = trace->sources.at[0]->path;
-    TT_TRY(tt_profile_query(&g->query, trace, select, NULL, err));
+    TT_TRY(tt_profile_query(&g->query, trace, select, NULL, 0, err));
     TT_TRY(tt_profile_check(trace, TT_BY_NODE, clock, err));
     if (!tt_trace_has(trace, TT_EV_OUTPUT))
         return tt_fail(err, TT_NOT_RECORDED,

@@ -131,7 +131,7 @@ static tt_status gather(overview *o, tt_trace *trace, const tt_select *select, t
 {
     tt_query *q = &o->query;
     o->last_time = INT64_MIN;
-    TT_TRY(tt_profile_query(q, trace, select, &(tt_observer){see, o}, err));
+    TT_TRY(tt_profile_query(q, trace, select, &(tt_observer){see, o}, 0, err));
     if (o->last_time == INT64_MIN) {
         tt_note(&q->notes, "no rows: the trace has no events");
         return TT_OK;

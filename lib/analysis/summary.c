@@ -230,7 +230,7 @@ static tt_status measure(summary *s, tt_trace *trace, const tt_select *select, b
                                .inside = s->opts.inside,
                                .per_sess = s->opts.per_sess,
                                .lists_nodes = is_partial};
-    TT_TRY(tt_profile_query(&s->query, trace, select, NULL, err));
+    TT_TRY(tt_profile_query(&s->query, trace, select, NULL, tt_totals_flags(s->opts.by, s->opts.inside), err));
     TT_TRY(tt_profile_check(trace, s->opts.by, s->opts.clock, err));
     return tt_profile_run(s->profile, err);
 }

@@ -101,6 +101,8 @@ void tt_trace_keep_sources(tt_trace *trace, size_t count)
         if (source->release)
             source->release(source);
         free(source->meta.at);
+        free(source->steps_left_out.at);
+        free(source->times_left_out.at);
         tt_map_free(&source->meta_index);
         free(source->path);
         free(source);

@@ -48,7 +48,11 @@ typedef struct {
     const tt_step_span *at;
     size_t count;
     tt_unwanted unwanted;
+    const int64_t *since; /* Unless NULL, and in place of the steps: only what comes from this time on. */
 } tt_wanted_steps;
+
+/* In rising order, and apart. */
+typedef TT_VEC(tt_step_span) tt_spans_left_out;
 
 typedef struct tt_source {
     tt_status (*open)(struct tt_source *source, const tt_wanted_steps *wanted, tt_stream **out, tt_error *err);
@@ -65,6 +69,11 @@ typedef struct tt_source {
     uint64_t tallies[TT_TALLIES];
     TT_VEC(tt_attr) meta; /* Keys and values, as strings. */
     tt_map meta_index;
+    /* Of a log, which may have dropped events to stay within a size: */
+    tt_spans_left_out steps_left_out, times_left_out;
+    tt_step_span steps; /* The least and the greatest that it has events of. */
+    uint64_t events;
+    bool has_totals; /* Its file has. */
 } tt_source;
 
 struct tt_trace {

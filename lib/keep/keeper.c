@@ -131,7 +131,7 @@ tt_status tt_keeper_add(tt_keeper *k, const tt_block_header *header, const void 
     if (header->kind < TT_BLOCK_NAMES || header->kind > TT_BLOCK_CLOSE || header->stream >= MOST_STREAMS)
         return tt_fail(err, TT_BAD_INPUT, "%s: a block of kind %u cannot be thinned", k->name, header->kind);
     while (k->streams.len <= header->stream)
-        TT_NEED(TT_PUSH(k->streams, (tt_kept_stream){.digested = INT64_MIN, .latest = INT64_MIN, .latest_step = INT64_MIN}), err);
+        TT_NEED(TT_PUSH(k->streams, (tt_kept_stream){.digested = INT64_MIN, .looked_at = INT64_MIN, .latest = INT64_MIN, .latest_step = INT64_MIN}), err);
     tt_kept_stream *s = &k->streams.at[header->stream];
     if (header->kind == TT_BLOCK_CLOSE)
         TT_TRY(digest(k, header->stream, TT_TO_THE_END, err));

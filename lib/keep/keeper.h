@@ -14,7 +14,7 @@ typedef struct {
     tt_step_range steps; /* Of events: those that would lose some with it. */
     int64_t worth;       /* Of unusual steps' totals. */
     char *payload;       /* Where it is not in the file yet. */
-    bool stays;
+    bool stays, is_coarsest;
 } tt_kept_block;
 
 typedef TT_VEC(tt_kept_block) tt_kept_blocks;
@@ -44,7 +44,7 @@ typedef struct {
 typedef struct {
     tt_kept_blocks blocks; /* In the order of their arrival. */
     int64_t digested;      /* The totals have all that began before this, */
-    size_t checkpoint;     /* as was seen from the checkpoint with this many before it, plus one. */
+    int64_t looked_at;     /* as was seen from the checkpoint with this time. */
     uint64_t backlog;      /* The weight of the events after that one. */
     uint64_t steps, windows, missed;
     int64_t latest;        /* Time. */
@@ -53,7 +53,9 @@ typedef struct {
     bool has_late_blocks, is_closed;
     TT_VEC(tt_recent_step) recent;
     TT_VEC(tt_record_peak) peaks;
-    int64_t asked_steps, asked_from;
+    int64_t asked_steps, asked_from, asked_step; /* How many more are to be kept, since when, and the latest. */
+    bool has_open_step;                          /* The latest window has cut it. */
+    int64_t open_step, open_start;
 } tt_kept_stream;
 
 struct tt_keeper {

@@ -255,10 +255,9 @@ tt_status tt_digest_stream(tt_keeper *k, uint32_t stream, tt_urgency urgency, tt
     if (k->opts.ring || s->digested == INT64_MAX || s->latest == INT64_MIN)
         return TT_OK;
     while (urgency != TT_WHEN_DUE || s->backlog >= enough) {
-        bool may_be_late = s->has_late_blocks || s->kinds & TT_KIND_BIT(TT_EV_KERNEL) || !s->windows;
         bool can_wait = s->backlog * k->streams.len < k->opts.max_size / WAITING_PART ||
                         (urgency == TT_WHEN_DUE && s->backlog < k->opts.max_size / WAITING_PART);
-        stop at = find_stop(s, enough, may_be_late && can_wait && urgency != TT_TO_THE_END ? s->latest - LATENESS_NS : INT64_MAX);
+        stop at = find_stop(s, enough, can_wait && urgency != TT_TO_THE_END ? s->latest - LATENESS_NS : INT64_MAX);
         if (!at.block || (urgency != TT_AT_ONCE && at.weight < enough))
             break;
         TT_TRY(digest_to(k, stream, at, err));

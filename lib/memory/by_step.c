@@ -180,7 +180,7 @@ static void see(tt_memory_answer *a, const tt_event *event, const tt_context *co
     } else if (event->kind == TT_EV_COUNTER) {
         if (tt_str_equal(tt_trace_string(trace, tt_names_site(&trace->names, event->site)->name), TT_STR("rss")))
             b->sessions[index].rss = event->value[TT_V_INTEGER];
-    } else if (tt_is_real(event, context) && tt_query_step(&a->query, context->step)->numbered) {
+    } else if ((tt_is_real(event, context) || a->query.is_window) && tt_query_step(&a->query, context->step)->numbered) {
         for (size_t lane = LANES; lane--;) {
             bool ends = event->kind == TT_EV_ITER_END && b->sessions[index].lanes[lane].step == context->step;
             if (ends || (event->kind == TT_EV_ITER_START && lane == tt_is_auxiliary(event)))

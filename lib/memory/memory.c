@@ -1,5 +1,6 @@
 /* The one pass behind every table of `memory`. */
 #include "memory/answer.h"
+#include "totals/totals.h"
 
 enum { FETCH_AHEAD = 16, CACHED_BLOCKS = 1 << 14 };
 
@@ -93,7 +94,7 @@ static tt_unwanted unwanted_by(const tt_memory_answer *a)
     return (tt_unwanted){~wanted, TT_KNOWN_KINDS & ~wanted};
 }
 
-static tt_status prepare(tt_memory_answer *a, tt_trace *trace, const tt_select *select, const tt_memory_opts *opts,
+static tt_status open_query(tt_memory_answer *a, tt_trace *trace, const tt_select *select, const tt_memory_opts *opts,
                          tt_error *err)
 {
     static const tt_memory_view *const views[] = {&tt_timeline_view, &tt_stats_view, &tt_by_step_view,
@@ -104,9 +105,16 @@ static tt_status prepare(tt_memory_answer *a, tt_trace *trace, const tt_select *
     const tt_memory_view *view = a->view = a->view ? a->view : views[a->opts.table];
     if (view != &tt_oom_view || !tt_trace_has(trace, TT_EV_REQUEST_FAILED))
         TT_TRY(tt_need_allocations(trace, err));
+    unsigned flags = view == &tt_by_step_view && tt_trace_has(trace, TT_EV_ITER_START) ? TT_QUERY_TOTALS | TT_QUERY_EVERY_STEP : 0;
+    TT_TRY(tt_query_open(&a->query, trace, select, flags | TT_QUERY_NO_OPS | TT_QUERY_ROUGH_SURVEY, err));
+    return tt_query_choose_steps(&a->query, NULL, err);
+}
+
+static tt_status prepare(tt_memory_answer *a, tt_error *err)
+{
     tt_query *q = &a->query;
-    TT_TRY(tt_query_open(q, trace, select, TT_QUERY_NO_OPS | TT_QUERY_ROUGH_SURVEY, err));
-    TT_TRY(tt_query_choose_steps(q, NULL, err));
+    const tt_trace *trace = q->trace;
+    const tt_memory_view *view = a->view;
     TT_NEED(tt_replay_init(&a->replay, q, a->opts.per_sess || !view->adds_sessions), err);
     TT_NEED(!view->needs_owners || tt_owners_init(&a->owners, &a->replay), err);
     TT_NEED(a->state = calloc(1, view->state_size + 1), err);
@@ -135,6 +143,25 @@ static void release(void *state)
     free(a);
 }
 
+static tt_status make_table(tt_memory_answer *a, tt_status status, tt_table **out, tt_error *err)
+{
+    if (status == TT_OK && a->query.totals) {
+        status = tt_totals_memory(&a->query, a->view->columns, a->view->width, out, err);
+        release(a);
+        return status;
+    }
+    status = status == TT_OK ? prepare(a, err) : status;
+    return tt_query_table(&a->query, status, a->columns, a->width, (tt_row_source){fill, release, a}, out, err);
+}
+
+tt_status tt_memory_in_window(tt_trace *trace, tt_window window, tt_table **out, tt_error *err)
+{
+    tt_memory_answer *a = calloc(1, sizeof *a);
+    TT_NEED(a, err);
+    a->view = &tt_by_step_view;
+    return make_table(a, tt_query_open_window(&a->query, trace, window, err), out, err);
+}
+
 tt_status tt_memory_watch(tt_trace *trace, const tt_select *select, const tt_memory_opts *opts,
                           const tt_memory_view *view, tt_table **out, tt_error *err)
 {
@@ -142,8 +169,7 @@ tt_status tt_memory_watch(tt_trace *trace, const tt_select *select, const tt_mem
     tt_memory_answer *a = calloc(1, sizeof *a);
     TT_NEED(a, err);
     a->view = view;
-    tt_status status = prepare(a, trace, select, opts, err);
-    return tt_query_table(&a->query, status, a->columns, a->width, (tt_row_source){fill, release, a}, out, err);
+    return make_table(a, open_query(a, trace, select, opts, err), out, err);
 }
 
 tt_status tt_memory(tt_trace *trace, const tt_select *select, const tt_memory_opts *opts, tt_table **out, tt_error *err)

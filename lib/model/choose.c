@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "model/survey.h"
+#include "totals/totals.h"
 
 typedef TT_VEC(int64_t) numbers;
 
@@ -202,11 +203,13 @@ static bool apply_rules(tt_query *q, const tt_survey *survey)
 tt_status tt_query_choose_steps(tt_query *q, const tt_observer *observer, tt_error *err)
 {
     tt_step_rule rule = q->selection.rule;
-    if (!observer && rule != TT_STEPS_SALUS && rule != TT_STEPS_STEADY && !q->selection.given.warmup)
+    if (!observer && !q->from_totals && rule != TT_STEPS_SALUS && rule != TT_STEPS_STEADY && !q->selection.given.warmup)
         return TT_OK;
     tt_survey survey = {.also = observer ? *observer : (tt_observer){0}};
-    tt_status status = tt_survey_run(&survey, q, err);
+    tt_status status = q->from_totals ? tt_totals_survey(q, err) : tt_survey_run(&survey, q, err);
     if (status == TT_OK && !apply_rules(q, &survey))
+        status = tt_no_memory(err);
+    if (status == TT_OK && q->totals && !(q->flags & TT_QUERY_NO_OPS) && !tt_totals_settle(q))
         status = tt_no_memory(err);
     tt_survey_free(&survey);
     return status;

@@ -22,6 +22,14 @@ static bool overlaps(const tt_spans_left_out *all, tt_step_span span)
     return found && found->first <= span.last;
 }
 
+bool tt_is_thinned(const tt_trace *trace)
+{
+    for (size_t i = 0; i < trace->sources.len; i++)
+        if (trace->sources.at[i]->times_left_out.len)
+            return true;
+    return false;
+}
+
 bool tt_step_lacks_detail(const tt_source *source, int64_t number)
 {
     return overlaps(&source->steps_left_out, (tt_step_span){number, number});
@@ -29,7 +37,8 @@ bool tt_step_lacks_detail(const tt_source *source, int64_t number)
 
 bool tt_time_lacks_detail(const tt_source *source, int64_t time)
 {
-    return overlaps(&source->times_left_out, (tt_step_span){time, time});
+    const tt_step_span *gap = first_reaching(&source->times_left_out, time);
+    return gap && time > gap->first && time < gap->last;
 }
 
 bool tt_steps_lack_detail(const tt_trace *trace, const tt_step_span *steps, size_t count)
@@ -94,7 +103,7 @@ tt_status tt_explain_detail(const tt_trace *trace, const tt_step_span *listed, s
                             tt_error *err)
 {
     enum { MOST_RANGES = 8 };
-    if (!trace->is_thinned || (count && !tt_steps_lack_detail(trace, listed, count)))
+    if (!tt_is_thinned(trace) || (count && !tt_steps_lack_detail(trace, listed, count)))
         return TT_OK;
     tt_buf list = {0};
     size_t ranges = tt_list_detail(trace, MOST_RANGES, count ? listed->first : INT64_MIN, &list);

@@ -4,6 +4,7 @@
 
 #include "core/trace.h"
 
+bool tt_is_thinned(const tt_trace *trace);
 bool tt_step_lacks_detail(const tt_source *source, int64_t number);
 bool tt_time_lacks_detail(const tt_source *source, int64_t time);
 /* Whether any source has lost the events of any of these steps. */

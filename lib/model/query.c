@@ -2,6 +2,13 @@
 
 #include <inttypes.h>
 
+#include "totals/totals.h"
+
+/* A whole log with fewer is read in a fraction of a second, and its events give every figure. */
+enum { EVENTS_FOR_TOTALS = 5000000 };
+/* Device work is launched no longer than this before it runs. */
+#define LAUNCH_LEAD_NS INT64_C(2000000000)
+
 /* Device work belongs to the step of its launch, so an op that runs over a step's end needs the next step's too. */
 static bool plan_reading(tt_query *q)
 {
@@ -26,6 +33,38 @@ bool tt_has_recorded_steps(const tt_trace *trace)
     return tt_trace_has(trace, TT_EV_ITER_START);
 }
 
+static bool goes_by_totals(const tt_query *q, bool is_thinned)
+{
+    const tt_select *given = &q->selection.given;
+    uint64_t events = 0;
+    for (size_t i = 0; i < q->trace->sources.len; i++) {
+        if (!q->trace->sources.at[i]->has_totals)
+            return false;
+        events += q->trace->sources.at[i]->events;
+    }
+    bool filters = given->op.count || given->kernel.count || given->drop.count || given->device.count || given->keep_internal;
+    if (given->step_marker || q->selection.rule == TT_STEPS_SALUS || (filters && !(q->flags & TT_QUERY_NO_OPS)) ||
+        (!is_thinned && events < EVENTS_FOR_TOTALS))
+        return false;
+    uint64_t listed = 0;
+    for (const tt_step_span *span = q->selection.list.at; span < TT_END(q->selection.list); span++)
+        listed += TT_MIN((uint64_t)span->last - (uint64_t)span->first, UINT32_MAX);
+    return q->selection.rule != TT_STEPS_LIST || q->flags & TT_QUERY_EVERY_STEP || listed >= UINT32_MAX ||
+           tt_steps_lack_detail(q->trace, q->selection.list.at, q->selection.list.len);
+}
+
+/* For a log that keeps to a size. */
+static tt_status choose_totals_or_events(tt_query *q, tt_error *err)
+{
+    bool is_thinned = tt_is_thinned(q->trace), is_list = q->selection.rule == TT_STEPS_LIST;
+    q->from_totals = q->flags & TT_QUERY_TOTALS && goes_by_totals(q, is_thinned);
+    if (q->from_totals || !is_thinned)
+        return TT_OK;
+    q->flags |= q->flags & TT_QUERY_TOTALS && !(q->flags & TT_QUERY_EVERY_STEP) ? TT_QUERY_MAY_SKIP : 0;
+    return tt_explain_detail(q->trace, q->selection.list.at,
+                             is_list && !q->selection.given.step_marker ? q->selection.list.len : 0, &q->notes, err);
+}
+
 tt_status tt_query_open(tt_query *q, tt_trace *trace, const tt_select *select, unsigned flags, tt_error *err)
 {
     *q = (tt_query){.trace = trace, .flags = flags, .kinds = trace->kinds, .outside_from = INT64_MIN};
@@ -43,9 +82,11 @@ tt_status tt_query_open(tt_query *q, tt_trace *trace, const tt_select *select, u
                               : TT_STEPS_ALL;
     if (flags & TT_QUERY_NO_OPS && (given->op.count || given->kernel.count || given->drop.count))
         tt_note(&q->notes, "--op, --kernel and --drop choose among ops, and do not change this table");
+    TT_TRY(choose_totals_or_events(q, err));
     const tt_wanted_steps *listed = selection->rule == TT_STEPS_LIST ? &q->listed : NULL;
     TT_NEED(!listed || plan_reading(q), err);
     TT_NEED(tt_step_table_init(&q->steps, &trace->names, listed), err);
+    q->steps.thinned = !q->from_totals && !given->step_marker && tt_is_thinned(trace) ? trace : NULL;
     q->sessions_kept = malloc(q->steps.sessions.len + 1);
     q->site_verdicts = calloc(trace->names.sites.items.len, 1);
     TT_NEED(q->sessions_kept && q->site_verdicts, err);
@@ -62,8 +103,22 @@ tt_status tt_query_open(tt_query *q, tt_trace *trace, const tt_select *select, u
     return TT_OK;
 }
 
+tt_status tt_query_open_window(tt_query *q, tt_trace *trace, tt_window window, tt_error *err)
+{
+    TT_TRY(tt_query_open(q, trace, &(tt_select){.size = sizeof(tt_select), .steps = "all"}, 0, err));
+    q->steps.thinned = NULL;
+    q->is_window = true;
+    q->window_source = window.source;
+    q->selection.from = window.from;
+    q->selection.to = window.to - (window.to < INT64_MAX);
+    q->window_lead = window.from - (window.from > INT64_MIN && tt_has_device_work(trace) ? LAUNCH_LEAD_NS : 0);
+    q->to_read.since = window.from > INT64_MIN ? &q->window_lead : NULL;
+    return TT_OK;
+}
+
 void tt_query_close(tt_query *q)
 {
+    tt_totals_free(q->totals);
     tt_model_close(q->model);
     tt_step_table_free(&q->steps);
     tt_notes_free(&q->notes);
@@ -80,6 +135,11 @@ static tt_status scan(tt_query *q, size_t first, size_t count, bool in_turn, tt_
     q->model = NULL;
     q->next = q->batch.count = 0;
     const tt_wanted_steps *wanted = &q->to_read;
+    if (q->is_window) {
+        first = q->window_source;
+        count = 1;
+        in_turn = false;
+    }
     tt_stream *stream;
     TT_TRY(in_turn ? tt_trace_stream_in_turn(q->trace, wanted, &stream, err)
                    : tt_trace_stream(q->trace, first, count, wanted, &stream, err));
@@ -115,7 +175,7 @@ tt_status tt_query_fetch(tt_query *q, tt_error *err)
     q->next = 0;
     TT_NEED(!q->op.failed, err);
     TT_TRY(tt_model_next(q->model, &q->batch, err));
-    if (q->batch.count || q->to_read.count)
+    if (q->batch.count || q->to_read.count || q->is_window)
         return TT_OK;
     uint64_t unfinished, stray;
     tt_model_loose_ends(q->model, &unfinished, &stray);

@@ -3,6 +3,7 @@
 #define TT_MODEL_QUERY_H
 
 #include "core/table.h"
+#include "model/detail.h"
 #include "model/model.h"
 #include "model/select.h"
 
@@ -15,7 +16,18 @@ enum {
     TT_QUERY_STEADY_IF_RECORDED = 32, /* The same, but only for a log that was captured. */
     TT_QUERY_ROUGH_SURVEY = 64,       /* Only steps' marks and their counts of ops matter, where there are marks. */
     TT_QUERY_MERGED = 128,            /* The trace may have been merged from partial results. */
+    TT_QUERY_TOTALS = 1 << 12,        /* A log's totals can answer it. */
+    TT_QUERY_EVERY_STEP = 1 << 13,    /* They do so even if the listed steps have their events. */
+    TT_QUERY_WHOLE_GROUPS = 1 << 14,  /* Those of single steps cannot. */
 };
+
+/* What began in one process from one time up to another. Windows that follow each other have everything once. */
+typedef struct {
+    uint32_t source;
+    int64_t from, to;
+} tt_window;
+
+typedef struct tt_totals tt_totals;
 
 /* A step boundary that --step-marker makes. */
 typedef struct {
@@ -38,6 +50,11 @@ typedef struct {
     tt_buf op;              /* Scratch. */
     uint64_t passed_over;   /* Would-be rows that the selection left out. */
     tt_notes notes;
+    bool from_totals;
+    tt_totals *totals; /* Then, once the steps are chosen. */
+    bool is_window;
+    uint32_t window_source;
+    int64_t window_lead; /* Where its reading starts. */
     tt_model *model; /* The pass in progress, */
     tt_batch batch;  /* its batch, */
     size_t next;     /* and the place in it. */
@@ -45,6 +62,7 @@ typedef struct {
 
 /* Initialises a zeroed query in place. Call tt_query_close whatever the outcome. */
 tt_status tt_query_open(tt_query *query, tt_trace *trace, const tt_select *select, unsigned flags, tt_error *err);
+tt_status tt_query_open_window(tt_query *query, tt_trace *trace, tt_window window, tt_error *err);
 void tt_query_close(tt_query *query);
 
 typedef struct {
@@ -119,11 +137,26 @@ static inline bool tt_keeps_step(const tt_query *query, uint32_t index)
     return step->selected && query->sessions_kept[step->session];
 }
 
+static inline bool tt_outside_lacks_detail(const tt_query *query, uint32_t step, int64_t time)
+{
+    uint32_t source = query->steps.sessions.at[tt_query_step(query, step)->session].process;
+    return tt_time_lacks_detail(query->trace->sources.at[source], time);
+}
+
 /* Those, and the time. */
 static inline bool tt_keeps_moment(const tt_query *query, uint32_t step, int64_t time)
 {
     return tt_keeps_step(query, step) && time >= query->selection.from && time <= query->selection.to &&
-           (time >= query->outside_from || tt_query_step(query, step)->numbered);
+           (tt_query_step(query, step)->numbered ||
+            (time >= query->outside_from && !(query->steps.thinned && tt_outside_lacks_detail(query, step, time))));
+}
+
+/* The time by which a window has an event or not. A span goes by its beginning, and device work by its launch. */
+static inline int64_t tt_moment_of(const tt_event *event, const tt_context *context)
+{
+    if (event->kind < TT_EV_END)
+        return event->time - (event->kind == TT_EV_ITER_END);
+    return tt_is_device_work(context->kind) && context->launch ? context->launch_time : context->begin;
 }
 
 /* --kernel. */

@@ -1,5 +1,7 @@
 #include "model/steps.h"
 
+#include "model/detail.h"
+
 static uint32_t add_step(tt_step_table *table, tt_step step)
 {
     step.start = INT64_MAX;
@@ -7,6 +9,9 @@ static uint32_t add_step(tt_step_table *table, tt_step step)
     step.selected = !table->wanted;
     for (size_t i = 0; step.numbered && !step.selected && i < table->wanted->count; i++)
         step.selected = step.number >= table->wanted->at[i].first && step.number <= table->wanted->at[i].last;
+    step.lacks_detail = step.numbered && table->thinned &&
+                        tt_step_lacks_detail(table->thinned->sources.at[table->sessions.at[step.session].process], step.number);
+    step.selected &= !step.lacks_detail;
     return table->steps.len < TT_NONE && TT_PUSH(table->steps, step) ? (uint32_t)table->steps.len - 1 : TT_NONE;
 }
 

@@ -15,7 +15,22 @@ typedef struct {
     int64_t start, end;  /* Those marks' times, or else its first and last event's. */
     uint64_t phase_events;
     uint32_t ops, kernels, device_events;
+    /* Of a log that keeps to a size: */
+    uint32_t more;     /* Later steps that have been merged into it. Its length and counts are then their means. */
+    uint32_t reach;    /* From its number to that of the last of those. */
+    bool lacks_detail; /* Some of its events are gone. */
+    bool begins_range; /* Of the totals. */
 } tt_step;
+
+static inline int64_t tt_steps_in(const tt_step *step)
+{
+    return 1 + (int64_t)step->more;
+}
+
+static inline int64_t tt_last_number(const tt_step *step)
+{
+    return (int64_t)((uint64_t)step->number + step->reach);
+}
 
 /* Steps of one kind, such as training or evaluation, run about as many ops. So many in a row are no accident. */
 enum { TT_STEPS_OF_A_KIND = 5 };
@@ -39,6 +54,7 @@ typedef struct {
     bool sessions_span_sources;
     tt_map by_number;
     const tt_wanted_steps *wanted; /* Which new steps are selected; NULL for all. */
+    const tt_trace *thinned;       /* Unless NULL, new steps that lack detail in it are not. */
 } tt_step_table;
 
 /* False when memory runs out. Call tt_step_table_free either way. */

@@ -43,7 +43,8 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
         const tt_event *event = &batch.events[i];
         uint32_t index = batch.contexts[i].step;
         tt_step *step = &q->steps.steps.at[index];
-        if (!tt_is_real(event, &batch.contexts[i]))
+        if (!tt_is_real(event, &batch.contexts[i]) || step->lacks_detail ||
+            (TT_UNLIKELY(q->is_window) && !tt_keeps_moment(q, index, tt_moment_of(event, &batch.contexts[i]))))
             continue;
         unsigned kind = event->kind;
         if (!step->started && (kind == TT_EV_ITER_START || event->time < step->start))

@@ -10,7 +10,7 @@ bool tt_gaps_init(tt_gaps *g, tt_time_profile *p)
                    .is_wanted = p->by == TT_BY_GAP || p->keeps_gaps || !filters,
                    .without_steps = p->by == TT_BY_GAP && !(p->query->kinds & TT_KIND_BIT(TT_EV_ITER_START)),
                    .sessions = calloc(p->query->steps.sessions.len + 1, sizeof *g->sessions),
-                   .outside_key = tt_profile_key_of(p, TT_STR("(outside ops)"))};
+                   .outside_key = tt_profile_key_of(p, TT_STR(TT_OUTSIDE_OPS))};
     return g->sessions && g->outside_key != TT_NONE;
 }
 
@@ -23,7 +23,7 @@ static bool charge(tt_gaps *g, uint32_t key, uint32_t step, int64_t length)
     row->calls++;
     row->self += length;
     row->total += length;
-    return tt_histogram_add(&row->lengths, length);
+    return tt_profile_add_length(g->profile, row, length);
 }
 
 static tt_str op_name(const tt_gaps *g, uint32_t site, const char *if_none)
@@ -76,11 +76,13 @@ bool tt_gaps_close(tt_gaps *g, tt_session_gap *gap, int64_t time, uint32_t op_af
 {
     tt_query *q = g->profile->query;
     bool is_open = g->without_steps ? gap->op_before != 0 : gap->step != 0;
-    int64_t from = TT_MAX(gap->since, q->selection.from), to = TT_MIN(time, q->selection.to);
+    int64_t from = TT_MAX(gap->since, q->selection.from);
+    int64_t to = time > q->selection.to ? q->selection.to + q->is_window : time;
+    const tt_time_profile *p = g->profile;
     step = gap->step ? gap->step - 1 : step;
     bool ok = !g->is_wanted || !is_open || to <= from || !tt_keeps_moment(q, step, from) ||
-              (g->profile->names_gaps ? name_gap(g, gap, to - from, op_after, step)
-                                      : charge(g, g->outside_key, step, to - from));
+              ((!p->names_gaps || name_gap(g, gap, to - from, op_after, step)) &&
+               ((p->names_gaps && !p->for_totals) || charge(g, g->outside_key, step, to - from)));
     gap->collected = 0;
     gap->samples.len = 0;
     return ok;

@@ -102,7 +102,7 @@ static tt_status measure(run *r, tt_trace *trace, const tt_select *select, const
 {
     const uint64_t timed = TT_KIND_BIT(TT_EV_OP) | TT_KIND_BIT(TT_EV_PHASE) | TT_KIND_BIT(TT_EV_KERNEL) |
                            TT_KIND_BIT(TT_EV_SCOPE) | TT_KIND_BIT(TT_EV_ITER_START);
-    TT_TRY(tt_profile_query(&r->query, trace, select, &(tt_observer){0}, err));
+    TT_TRY(tt_profile_query(&r->query, trace, select, &(tt_observer){0}, tt_totals_flags(opts->by, NULL), err));
     TT_TRY(tt_profile_check(trace, opts->by, opts->clock, err));
     if (tt_trace_has(trace, TT_EV_ALLOC) && !(r->query.kinds & timed))
         return tt_fail(err, TT_NOT_RECORDED, "%s: the trace has no ops or steps to time; --memory compares its memory",

@@ -3,6 +3,7 @@
 #include "profile/arguments.h"
 #include "profile/gaps.h"
 #include "profile/grouping.h"
+#include "totals/totals.h"
 
 enum { MOST_ROWS = 4 << 20, MOST_NODES = 1 << 20 };
 
@@ -31,7 +32,8 @@ typedef struct {
     bool is_seen;
 } launch;
 
-typedef struct {
+typedef struct pass {
+    struct pass *next; /* Another that sees the same events. */
     tt_time_profile *p;
     tt_query *q;
     tt_grouper grouper;
@@ -80,10 +82,11 @@ static bool count_node(pass *s, uint32_t at, const tt_event *event, const tt_con
         node = ((uint64_t)tt_names_site(&s->q->trace->names, event->site)->name << 32 | id->nth) +
                ((uint64_t)id->root_name << 32 | id->root_nth) * 0x9e3779b97f4a7c15u;
     bool is_new = true, is_new_shape = false;
-    if (s->p->bucket_steps) {
-        if (!add_if_new(&s->shapes, traits->shapes, at, &is_new_shape))
-            return false;
-    } else if (event->has & TT_HAS_STEP || event->kind == TT_EV_PHASE) {
+    if (s->p->for_totals == TT_TOTALS_OF_STEPS)
+        return true;
+    if (s->p->bucket_steps && !add_if_new(&s->shapes, traits->shapes, at, &is_new_shape))
+        return false;
+    if ((!s->p->bucket_steps || s->p->for_totals) && (event->has & TT_HAS_STEP || event->kind == TT_EV_PHASE)) {
         if (!add_if_new(&s->nodes, node, at, &is_new) ||
             (is_new && s->p->lists_nodes && s->nodes.len < MOST_NODES && !list_node(s, at, event, id)))
             return false;
@@ -188,7 +191,7 @@ static bool end_op(pass *s, const tt_event *event, const tt_context *context)
     if (s->is_tree)
         return true;
     row->total += op->is_repeat ? 0 : length;
-    return tt_histogram_add(&row->lengths, length);
+    return tt_profile_add_length(s->p, row, length);
 }
 
 static void see_output(pass *s, const tt_event *event, const tt_context *context)
@@ -262,7 +265,7 @@ static bool add_whole(pass *s, const tt_event *event, const tt_context *context,
     row->calls++;
     row->total += length;
     return count_node(s, at, event, context, tt_grouper_traits(&s->grouper, event->site, event->kind)) &&
-           tt_histogram_add(&row->lengths, length);
+           tt_profile_add_length(s->p, row, length);
 }
 
 static bool end_work(pass *s, const tt_event *end, const tt_context *context)
@@ -271,7 +274,7 @@ static bool end_work(pass *s, const tt_event *end, const tt_context *context)
     if (!context->launch || (!context->in_op && s->p->by <= TT_BY_NODE)) {
         tt_event work = *end;
         work.kind = context->kind;
-        work.time = context->begin;
+        work.time = s->q->is_window ? tt_moment_of(end, context) : context->begin;
         return add_whole(s, &work, context, length);
     }
     launch *call = find_launch(s, context->launch);
@@ -327,9 +330,8 @@ static inline bool see_event(pass *s, const tt_event *event, const tt_context *c
     }
 }
 
-static tt_status see(void *state, tt_query *query, tt_batch batch, tt_error *err)
+static tt_status see_batch(pass *s, tt_query *query, tt_batch batch, tt_error *err)
 {
-    pass *s = state;
     for (size_t i = 0; i < batch.count; i++) {
         TT_NEED(!s->grouper.has_context || tt_grouper_see(&s->grouper, &batch.events[i], &batch.contexts[i]), err);
         TT_NEED(see_event(s, &batch.events[i], &batch.contexts[i]), err);
@@ -339,6 +341,13 @@ static tt_status see(void *state, tt_query *query, tt_batch batch, tt_error *err
                        "%s: the answer has over %d rows; ops outside steps are each a node, so choose "
                        "steps with --steps or --step-marker, or use --by class",
                        query->trace->sources.at[0]->path, MOST_ROWS);
+    return TT_OK;
+}
+
+static tt_status see(void *state, tt_query *query, tt_batch batch, tt_error *err)
+{
+    for (pass *s = state; s; s = s->next)
+        TT_TRY(see_batch(s, query, batch, err));
     return TT_OK;
 }
 
@@ -354,34 +363,53 @@ static tt_unwanted unwanted_by(const pass *s)
     return (tt_unwanted){kinds, TT_KNOWN_KINDS & ~with_values};
 }
 
-static tt_status run(pass *s, tt_error *err)
+static bool begin(pass *s)
 {
+    s->p->names_gaps |= s->p->by == TT_BY_GAP;
     const tt_select *given = &s->q->selection.given;
     s->has_filters = given->op.count || given->kernel.count || given->drop.count || given->device.count || s->p->inside;
     s->is_tree = s->p->by == TT_BY_SCOPE || s->p->by == TT_BY_MODULE;
     s->window =
         2 * TT_LAUNCH_WINDOW * (s->q->steps.sessions_span_sources || s->q->cuts.len ? s->q->trace->sources.len : 1);
     tt_running_phases(&s->q->trace->names, &s->first_phase, &s->last_phase);
-    TT_NEED(tt_grouper_init(&s->grouper, s->p) && tt_gaps_init(&s->gaps, s->p), err);
-    s->q->to_read.unwanted = unwanted_by(s);
-    TT_TRY(tt_query_run(s->q, (tt_observer){see, s}, err));
-    TT_NEED(tt_gaps_finish(&s->gaps) && !s->outputs.failed, err);
+    return tt_grouper_init(&s->grouper, s->p) && tt_gaps_init(&s->gaps, s->p);
+}
+
+static tt_status run(pass *first, tt_error *err)
+{
+    for (pass *s = first; s; s = s->next)
+        TT_NEED(begin(s), err);
+    first->q->to_read.unwanted = unwanted_by(first);
+    TT_TRY(tt_query_run(first->q, (tt_observer){see, first}, err));
+    for (pass *s = first; s; s = s->next)
+        TT_NEED(tt_gaps_finish(&s->gaps) && !s->outputs.failed, err);
     return TT_OK;
+}
+
+static tt_status run_and_free(pass *first, tt_error *err)
+{
+    tt_status status = run(first, err);
+    for (pass *s = first; s; s = s->next) {
+        tt_grouper_free(&s->grouper);
+        tt_gaps_free(&s->gaps);
+        free(s->ops.at);
+        free(s->launches.at);
+        free(s->starts.at);
+        free(s->outputs.at);
+        tt_map_free(&s->nodes);
+        tt_map_free(&s->shapes);
+        tt_map_free(&s->running);
+    }
+    return status;
 }
 
 tt_status tt_profile_run(tt_time_profile *p, tt_error *err)
 {
-    p->names_gaps |= p->by == TT_BY_GAP;
-    pass s = {.p = p, .q = p->query};
-    tt_status status = run(&s, err);
-    tt_grouper_free(&s.grouper);
-    tt_gaps_free(&s.gaps);
-    free(s.ops.at);
-    free(s.launches.at);
-    free(s.starts.at);
-    free(s.outputs.at);
-    tt_map_free(&s.nodes);
-    tt_map_free(&s.shapes);
-    tt_map_free(&s.running);
-    return status;
+    return p->query->totals ? tt_totals_profile(p, err) : run_and_free(&(pass){.p = p, .q = p->query}, err);
+}
+
+tt_status tt_profile_run_both(tt_time_profile profiles[2], tt_error *err)
+{
+    pass second = {.p = &profiles[1], .q = profiles->query};
+    return run_and_free(&(pass){.next = &second, .p = profiles, .q = profiles->query}, err);
 }

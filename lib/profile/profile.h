@@ -38,6 +38,11 @@ typedef struct {
     uint32_t row;
 } tt_profile_node;
 
+#define TT_OUTSIDE_OPS "(outside ops)"
+
+/* Totals have the gaps both by name and as one row. Those of groups have every figure, and those of steps only sums. */
+typedef enum { TT_NOT_FOR_TOTALS, TT_TOTALS_OF_GROUPS, TT_TOTALS_OF_STEPS } tt_totals_use;
+
 /* Set the first part, and zero the rest. */
 typedef struct {
     tt_query *query; /* With its steps chosen. */
@@ -50,6 +55,8 @@ typedef struct {
     size_t bucket_steps;
     bool per_sess;
     bool lists_nodes;
+    uint32_t first_lone_bucket; /* Unless 0, each from here on is of one step. */
+    tt_totals_use for_totals;
 
     TT_VEC(tt_profile_node) node_list;
     TT_VEC(tt_profile_row) rows;
@@ -61,10 +68,14 @@ typedef struct {
 
 /* Opens a query for a time analysis, which by default takes the steady steps of a recorded log. */
 tt_status tt_profile_query(tt_query *query, tt_trace *trace, const tt_select *select, const tt_observer *survey,
-                           tt_error *err);
+                           unsigned flags, tt_error *err);
+/* The flags by which a query for such a profile can go by a log's totals. */
+unsigned tt_totals_flags(tt_grouping by, const char *inside);
 /* Fails, and says why, if the trace lacks what these go by. */
 tt_status tt_profile_check(const tt_trace *trace, tt_grouping by, tt_ranking clock, tt_error *err);
 tt_status tt_profile_run(tt_time_profile *profile, tt_error *err);
+/* Two of one query, in one pass. */
+tt_status tt_profile_run_both(tt_time_profile profiles[2], tt_error *err);
 /* Appends the input tensors of a node's row. */
 void tt_profile_inputs(const tt_time_profile *profile, const tt_profile_row *row, tt_buf *out);
 void tt_profile_free(tt_time_profile *profile);
@@ -85,6 +96,11 @@ uint32_t tt_profile_key_of(tt_time_profile *profile, tt_str text);
 /* A key that no text finds. */
 uint32_t tt_profile_new_key(tt_time_profile *profile, tt_str text);
 uint32_t tt_profile_find_row(tt_time_profile *profile, uint32_t key, uint32_t bucket);
+
+static inline bool tt_profile_add_length(const tt_time_profile *p, tt_profile_row *row, int64_t length)
+{
+    return p->for_totals == TT_TOTALS_OF_STEPS || tt_histogram_add(&row->lengths, length);
+}
 
 static inline uint32_t tt_profile_row_in(tt_time_profile *p, uint32_t key, uint32_t step)
 {

@@ -33,11 +33,16 @@ uint32_t tt_profile_find_row(tt_time_profile *p, uint32_t key, uint32_t bucket)
     return row;
 }
 
-tt_status tt_profile_query(tt_query *q, tt_trace *trace, const tt_select *select, const tt_observer *survey,
-                           tt_error *err)
+unsigned tt_totals_flags(tt_grouping by, const char *inside)
 {
-    TT_TRY(tt_query_open(q, trace, select,
-                         TT_QUERY_STEADY_IF_RECORDED | TT_QUERY_ROUGH_SURVEY | (survey ? 0 : TT_QUERY_MAY_SKIP), err));
+    return inside ? 0 : by == TT_BY_CLASS ? TT_QUERY_TOTALS : by == TT_BY_GAP ? TT_QUERY_TOTALS | TT_QUERY_WHOLE_GROUPS : 0;
+}
+
+tt_status tt_profile_query(tt_query *q, tt_trace *trace, const tt_select *select, const tt_observer *survey,
+                           unsigned flags, tt_error *err)
+{
+    flags |= TT_QUERY_STEADY_IF_RECORDED | TT_QUERY_ROUGH_SURVEY | (survey ? 0 : TT_QUERY_MAY_SKIP);
+    TT_TRY(tt_query_open(q, trace, select, flags, err));
     return tt_query_choose_steps(q, survey, err);
 }
 

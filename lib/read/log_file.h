@@ -12,6 +12,7 @@ typedef struct {
     uint64_t offset;
     uint32_t segment; /* Logs may be joined with `cat`; each has its own streams. */
     uint32_t gaps;    /* How many unreadable stretches lie before it. */
+    const char *in_memory; /* Its payload, unless that is in the file. */
     bool counted;     /* What is wrong with it has been tallied. */
 } tt_log_block;
 

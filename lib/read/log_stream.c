@@ -41,6 +41,8 @@ typedef struct {
 
 static bool is_wanted(const tt_block_header *header, const tt_wanted_steps *wanted)
 {
+    if (wanted->since)
+        return header->max_time >= *wanted->since;
     for (size_t i = 0; i < wanted->count; i++)
         if (header->min_step <= header->max_step && wanted->at[i].first <= header->max_step &&
             wanted->at[i].last >= header->min_step)
@@ -322,7 +324,7 @@ tt_status tt_log_open_stream(tt_source *source, const tt_wanted_steps *wanted, t
                       .unwanted = wanted ? wanted->unwanted : (tt_unwanted){0},
                       .ahead_end = &s->ahead};
     source->trace->open_logs++;
-    if (!make_plan(s, wanted && wanted->count ? wanted : NULL)) {
+    if (!make_plan(s, wanted && (wanted->count || wanted->since) ? wanted : NULL)) {
         close_log(&s->base);
         return tt_no_memory(err);
     }

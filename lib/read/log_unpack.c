@@ -55,8 +55,11 @@ tt_status tt_unpack_block(tt_unpacker *u, const tt_log_file *file, const char *p
         TT_NEED(u->zstd || (u->zstd = ZSTD_createDCtx()), err);
     else
         TT_NEED(u->inflater || (u->inflater = malloc(sizeof(struct inflate_state))), err);
-    size_t got;
-    TT_TRY(tt_read_at(file->fd, path, block->offset + TT_BLOCK_HEADER_SIZE, u->stored.at, header->size, &got, err));
+    size_t got = header->size;
+    if (block->in_memory)
+        memcpy(u->stored.at, block->in_memory, got);
+    else
+        TT_TRY(tt_read_at(file->fd, path, block->offset + TT_BLOCK_HEADER_SIZE, u->stored.at, header->size, &got, err));
     memset(u->stored.at + got, 0, PADDING);
     bool sound = got == header->size && crc32_gzip_refl(0, (const uint8_t *)u->stored.at, got) == header->checksum;
     u->fault = sound ? split(u, header, sections, count) : "its checksum is wrong";

@@ -3,6 +3,7 @@
 #ifndef TT_TOTALS_RANGE_H
 #define TT_TOTALS_RANGE_H
 
+#include "format/state.h"
 #include "profile/profile.h"
 #include "read/log_file.h"
 
@@ -62,11 +63,6 @@ void tt_add_part(tt_step *to, const tt_step *part);
 /* Adds levels that held for `weight` against `so_far`. */
 void tt_add_levels(int64_t to[TT_LEVELS], const int64_t from[TT_LEVELS], double so_far, double weight);
 void tt_range_free(tt_range *range);
-
-static inline int64_t tt_steps_in(const tt_step *step)
-{
-    return 1 + (int64_t)step->more;
-}
 
 /* Which parts to read, beside the groups. */
 enum { TT_READ_STEPS = 1, TT_READ_CELLS = 2, TT_READ_OP_LENGTHS = 4, TT_READ_GAP_LENGTHS = 8, TT_READ_MEMORY = 16 };

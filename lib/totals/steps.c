@@ -118,7 +118,7 @@ static tt_status take_source(tt_query *q, tt_log_source *source, uint64_t *misse
         piece.to = TT_MAX(piece.to, piece.block->header.max_time);
         TT_TRY(take_piece(q, piece, missed, err));
     }
-    if (source->last_time < piece.to || source->last_time == INT64_MIN || source->has_all_totals)
+    if (source->last_time < piece.to || source->last_time == INT64_MIN)
         return TT_OK;
     tt_window window = {source->base.index, piece.to, INT64_MAX};
     piece = (tt_piece){.source = piece.source, .recent = calloc(1, sizeof *piece.recent), .singles_from = INT64_MIN};

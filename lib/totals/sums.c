@@ -77,7 +77,7 @@ static bool is_wanted(const tt_time_profile *p, const tt_range *r, const tt_prof
 {
     if (cell->is_op || cell->impl)
         return p->by != TT_BY_GAP;
-    return tt_is_named_gap(tt_intern_get(&r->texts, cell->key), cell) == p->names_gaps;
+    return tt_is_named_gap(tt_intern_get(&r->texts, cell->key), cell) == (p->names_gaps || p->by == TT_BY_GAP);
 }
 
 /* NULL when memory runs out. */
