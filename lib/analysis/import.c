@@ -176,7 +176,7 @@ static tt_status take(importer *im, tt_event *event, const tt_context *context)
     bool wanted;
     if (event->kind == TT_EV_END) {
         event->span = context->kind ? im->open.at[context->slot].id : ++im->spans;
-        wanted = event->span != 0;
+        wanted = event->span != 0 && !(event->has & TT_IS_RESTATED);
     } else {
         wanted = tt_is_real(event, context) && is_wanted(im, event, context);
         TT_NEED(!tt_begins_span(context->kind) || remember_span(im, event, context, wanted), im->err);

@@ -131,7 +131,7 @@ static tt_status end_row(tt_span_rows *r, const tt_event *event, const tt_contex
     open_row *row = &r->open.at[context->slot];
     row->origin = origin;
     row->is_inner &= context->outer != TT_NONE; /* It may have outlasted what it began in. */
-    row->times[context->kind == TT_EV_OP ? TT_CPU_END : TT_GPU_END] = event->time;
+    row->times[context->kind == TT_EV_OP ? TT_CPU_END : TT_GPU_END] = event->has & TT_IS_RESTATED ? TT_NO_TIME : event->time;
     if (context->kind == TT_EV_OP && context->outer != TT_NONE && row->times[TT_GPU_START] != TT_NO_TIME)
         add_work(&r->open.at[context->outer], row->times[TT_LAUNCH],
                  (device_work){row->times[TT_GPU_START], row->times[TT_GPU_END], row->device_site});

@@ -10,7 +10,8 @@ enum { TT_BATCH_EVENTS = 1024 };
 
 /* After a jump or damage, a log restates what is open from a checkpoint, between these two events. */
 enum { TT_EV_RESTATE = TT_EV_KINDS, TT_EV_RESTATED };
-/* Marks the events between them, whose time is the checkpoint's. */
+/* Marks the events between them, whose time is the checkpoint's; and the ends, with no length, that the model gives to
+ * the spans that are no longer open then. */
 enum { TT_IS_RESTATED = 1 << 7 };
 
 typedef TT_VEC(tt_event) tt_event_vec;

@@ -83,8 +83,7 @@ static tt_status add_levels(tt_items *all, const tt_event *event, uint32_t index
 {
     const tt_account *account = &all->replay.accounts.all.at[index];
     TT_NEED(TT_EXTEND(all->levels, 2 * (size_t)index + 2), err);
-    /* A checkpoint has no segments. */
-    bool knows_reserve = !all->query->to_read.count && !(account->unknown[TT_Q_RESERVED_BYTES] >> TT_POOL_ALL & 1);
+    bool knows_reserve = !(account->unknown[TT_Q_RESERVED_BYTES] >> TT_POOL_ALL & 1);
     for (unsigned reserved = 0; account->is_wanted && reserved <= knows_reserve; reserved++) {
         tt_item item = item_of(all, event);
         item.kind = (uint8_t)(TT_ITEM_ALLOCATED + reserved);
@@ -102,6 +101,8 @@ static tt_status see_event(tt_items *all, const tt_event *event, const tt_contex
 {
     tt_query *q = all->query;
     unsigned kind = event->kind;
+    if (kind == TT_EV_END && event->has & TT_IS_RESTATED)
+        return TT_OK;
     if (tt_begins_span(context->kind))
         return see_span(all, event, context, err);
     if (!all->only_slices && TT_REPLAY_KINDS >> kind & 1) {

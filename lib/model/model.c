@@ -110,6 +110,28 @@ static inline bool annotate(tt_model *m, tt_event *event, tt_context *context)
     return true;
 }
 
+/* Puts ends before the checkpoint at `at` for the spans whose own are gone, so that every analysis lets go of them. */
+static tt_status abandon_spans(tt_model *m, held_batch *batch, size_t at, size_t *added, tt_error *err)
+{
+    tt_event_vec *events = &batch->events, ends = {0};
+    for (size_t i = at + 1;; i++) {
+        if (i == events->len)
+            TT_TRY(m->stream->read(m->stream, events, err));
+        if (i == events->len || (events->at[i].kind == TT_EV_RESTATED && events->at[i].track == events->at[at].track))
+            break;
+    }
+    bool ok = tt_spans_abandon(&m->spans, events->at + at, events->len - at, &ends) &&
+              TT_RESERVE(*events, events->len + ends.len) && TT_RESERVE(batch->contexts, events->len + ends.len);
+    if (ok && (*added = ends.len)) {
+        memmove(events->at + at + ends.len, events->at + at, (events->len - at) * sizeof *events->at);
+        memcpy(events->at + at, ends.at, ends.len * sizeof *ends.at);
+        events->len += ends.len;
+    }
+    free(ends.at);
+    TT_NEED(ok, err);
+    return TT_OK;
+}
+
 static tt_status pull(tt_model *m, tt_error *err)
 {
     if (!m->spare)
@@ -122,8 +144,15 @@ static tt_status pull(tt_model *m, tt_error *err)
     if (m->exhausted)
         return TT_OK;
     TT_NEED(TT_RESERVE(batch->contexts, count), err);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0, settled = 0; i < count; i++) {
+        if (TT_UNLIKELY(batch->events.at[i].kind == TT_EV_RESTATE) && i >= settled && m->spans.by_id.len) {
+            size_t added = 0;
+            TT_TRY(abandon_spans(m, batch, i, &added, err));
+            settled = i + added + 1;
+            count = batch->events.len;
+        }
         TT_NEED(annotate(m, &batch->events.at[i], &batch->contexts.at[i]), err);
+    }
     m->spare = batch->next;
     batch->next = NULL;
     *(m->first ? &m->last->next : &m->first) = batch;

@@ -6,8 +6,6 @@
 
 /* A whole log with fewer is read in a fraction of a second, and its events give every figure. */
 enum { EVENTS_FOR_TOTALS = 5000000 };
-/* Device work is launched no longer than this before it runs. */
-#define LAUNCH_LEAD_NS INT64_C(2000000000)
 
 /* Device work belongs to the step of its launch, so an op that runs over a step's end needs the next step's too. */
 static bool plan_reading(tt_query *q)
@@ -111,8 +109,7 @@ tt_status tt_query_open_window(tt_query *q, tt_trace *trace, tt_window window, t
     q->window_source = window.source;
     q->selection.from = window.from;
     q->selection.to = window.to - (window.to < INT64_MAX);
-    q->window_lead = window.from - (window.from > INT64_MIN && tt_has_device_work(trace) ? LAUNCH_LEAD_NS : 0);
-    q->to_read.since = window.from > INT64_MIN ? &q->window_lead : NULL;
+    q->to_read.since = window.from > INT64_MIN ? &q->selection.from : NULL;
     return TT_OK;
 }
 

@@ -54,7 +54,6 @@ typedef struct {
     tt_totals *totals; /* Then, once the steps are chosen. */
     bool is_window;
     uint32_t window_source;
-    int64_t window_lead; /* Where its reading starts. */
     tt_model *model; /* The pass in progress, */
     tt_batch batch;  /* its batch, */
     size_t next;     /* and the place in it. */

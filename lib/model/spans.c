@@ -100,8 +100,42 @@ void tt_spans_end(tt_spans *s, tt_event *event, tt_context *context)
         return;
     }
     *context = s->slots.at[slot].context;
+    context->begin = TT_UNLIKELY(event->has & TT_IS_RESTATED) ? event->time : context->begin;
     event->site = s->slots.at[slot].site;
     release(s, slot);
+}
+
+/* While they are sorted, an end's step is when its span began, and its first value whether nothing is inside that. */
+static int innermost_first(const void *a, const void *b)
+{
+    const tt_event *x = a, *y = b;
+    return x->step != y->step ? TT_ORDER(y->step, x->step) : TT_ORDER(y->value[0], x->value[0]);
+}
+
+bool tt_spans_abandon(tt_spans *s, const tt_event *checkpoint, size_t count, tt_event_vec *ends)
+{
+    uint32_t process = s->names->tracks.at[checkpoint->track].process;
+    for (const tt_event *event = checkpoint; event < checkpoint + count; event++) {
+        if (s->names->tracks.at[event->track].process != process)
+            continue;
+        if (event->kind == TT_EV_RESTATED)
+            break;
+        uint32_t slot = tt_begins_span(event->kind) ? tt_map_get(&s->by_id, event->span, process) : TT_NONE;
+        if (slot != TT_NONE)
+            s->slots.at[slot].confirmed = true;
+    }
+    for (const tt_open_span *span = s->slots.at; span < TT_END(s->slots); span++) {
+        unsigned kind = span->context.kind;
+        if (!kind || span->process != process || span->confirmed || (kind >= TT_EV_CALL && kind <= TT_EV_DEVICE_NOTE))
+            continue;
+        tt_event end = {checkpoint->time, span->context.begin, {span->inner == TT_NONE}, span->id, .track = span->track,
+                        .kind = TT_EV_END, .has = TT_IS_RESTATED};
+        if (!TT_PUSH(*ends, end))
+            return false;
+    }
+    if (ends->len)
+        qsort(ends->at, ends->len, sizeof *ends->at, innermost_first);
+    return true;
 }
 
 void tt_spans_restated(tt_spans *s, uint32_t process)

@@ -37,6 +37,9 @@ bool tt_spans_init(tt_spans *spans, const tt_names *names, size_t sessions);
 /* The context comes with its step and kind. */
 bool tt_spans_begin(tt_spans *spans, const tt_event *event, tt_context *context);
 void tt_spans_end(tt_spans *spans, tt_event *event, tt_context *context);
+/* Before a checkpoint, whose events from TT_EV_RESTATE on are given: appends an end for each of the process's open spans
+ * on the host that it does not restate, innermost first. False when memory runs out. */
+bool tt_spans_abandon(tt_spans *spans, const tt_event *checkpoint, size_t count, tt_event_vec *ends);
 /* After a checkpoint: drops the process's open spans that it did not restate, whose ends were lost or passed over. */
 void tt_spans_restated(tt_spans *spans, uint32_t process);
 void tt_spans_free(tt_spans *spans);

@@ -133,7 +133,7 @@ static bool open_scope(tt_grouper *g, const tt_event *event, const tt_context *c
 static bool count_call(tt_grouper *g, uint32_t key, const tt_event *end, const tt_context *context)
 {
     tt_time_profile *p = g->profile;
-    if (!tt_keeps_moment(p->query, context->step, context->begin))
+    if (!tt_keeps_moment(p->query, context->step, context->begin) || end->has & TT_IS_RESTATED)
         return true;
     uint32_t at = tt_profile_row_in(p, key, context->step);
     if (at == TT_NONE)

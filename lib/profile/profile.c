@@ -174,7 +174,7 @@ static bool end_op(pass *s, const tt_event *event, const tt_context *context)
     if (context->outer != TT_NONE)
         s->ops.at[context->outer].inner += length;
     close_op(s, op, event->time);
-    if (op->account.row == TT_NONE || !op->on_host)
+    if (op->account.row == TT_NONE || !op->on_host || event->has & TT_IS_RESTATED)
         return true;
     /* The engine's op has learnt its module from the one inside it. */
     if (s->p->by == TT_BY_MODULE &&

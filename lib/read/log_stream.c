@@ -314,6 +314,18 @@ static void close_log(tt_stream *stream)
     free(s);
 }
 
+/* Device work that runs after a time may have been launched before the checkpoint for that time. */
+static int64_t lead_in(const tt_log_source *source, int64_t since)
+{
+    size_t checkpoints = source->base.kinds & (TT_KIND_BIT(TT_EV_KERNEL) | TT_KIND_BIT(TT_EV_PHASE)) ? 2 : 0;
+    for (size_t i = source->blocks.len; i-- && checkpoints;) {
+        const tt_block_header *header = &source->blocks.at[i]->header;
+        if (header->kind == TT_BLOCK_CHECKPOINT && header->flags & TT_CHECKPOINT_FIRST && header->min_time < since)
+            since = --checkpoints ? header->min_time : header->min_time + 1;
+    }
+    return checkpoints ? INT64_MIN : since;
+}
+
 tt_status tt_log_open_stream(tt_source *source, const tt_wanted_steps *wanted, tt_stream **out, tt_error *err)
 {
     log_stream *s = malloc(sizeof *s);
@@ -324,7 +336,8 @@ tt_status tt_log_open_stream(tt_source *source, const tt_wanted_steps *wanted, t
                       .unwanted = wanted ? wanted->unwanted : (tt_unwanted){0},
                       .ahead_end = &s->ahead};
     source->trace->open_logs++;
-    if (!make_plan(s, wanted && (wanted->count || wanted->since) ? wanted : NULL)) {
+    int64_t since = wanted && wanted->since ? lead_in(s->source, *wanted->since) : INT64_MIN;
+    if (!make_plan(s, since > INT64_MIN ? &(tt_wanted_steps){.since = &since} : wanted && wanted->count ? wanted : NULL)) {
         close_log(&s->base);
         return tt_no_memory(err);
     }
