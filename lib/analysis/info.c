@@ -113,6 +113,17 @@ static void add_steps(info *in)
     tt_map_free(&sessions);
 }
 
+static void add_detail(info *in)
+{
+    tt_buf steps = {0};
+    if (!tt_is_thinned(in->query.trace))
+        return;
+    tt_list_detail(in->query.trace, SIZE_MAX, 0, &steps);
+    add(in, "steps_with_events", tt_buf_view(&steps));
+    in->cells.failed |= steps.failed;
+    free(steps.at);
+}
+
 /* Later processes' keys also say whose they are. */
 static void add_metadata(info *in)
 {
@@ -155,6 +166,7 @@ static void describe(info *in)
     add_count(in, "unmatched_ends", in->stray);
     add_count(in, "unmatched_frees", in->live.unmatched_frees);
     add_count(in, "device_events_without_launch", in->unlinked);
+    add_detail(in);
     add_metadata(in);
 }
 

@@ -106,7 +106,7 @@ static bool find_slow_steps(outliers *o)
             continue;
         kind *usual = &o->kinds.at[o->buckets.at[i] - 1];
         if ((double)(step->end - step->start) <= usual->limit) {
-            usual->usual_steps++;
+            usual->usual_steps += (uint64_t)tt_steps_in(step);
             continue;
         }
         int64_t excess = step->end - step->start - (int64_t)usual->median;
@@ -121,6 +121,11 @@ static bool find_slow_steps(outliers *o)
     if (o->slow.len > MOST_STEPS)
         tt_note(&o->query.notes, "these are the slowest %d of %zu slow steps; --steps shows others", MOST_STEPS,
                 o->slow.len);
+    /* To take the others out of the totals would mean reading those of every step. */
+    for (size_t i = MOST_STEPS; o->query.totals && i < o->slow.len; i++) {
+        o->buckets.at[o->slow.at[i].step] = 1 + o->slow.at[i].kind;
+        o->kinds.at[o->slow.at[i].kind].usual_steps++;
+    }
     o->slow.len = TT_MIN(o->slow.len, MOST_STEPS);
     for (size_t i = 0; i < o->slow.len; i++)
         o->buckets.at[o->slow.at[i].step] = (uint32_t)(1 + o->kinds.len + i);
@@ -175,11 +180,11 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
 
 static tt_status gather(outliers *o, tt_trace *trace, const tt_select *select, tt_error *err)
 {
-    TT_TRY(tt_query_open(&o->query, trace, select, TT_QUERY_STEADY | TT_QUERY_ROUGH_SURVEY, err));
+    TT_TRY(tt_query_open(&o->query, trace, select, TT_QUERY_STEADY | TT_QUERY_ROUGH_SURVEY | TT_QUERY_TOTALS, err));
     TT_TRY(tt_query_choose_steps(&o->query, &(tt_observer){0}, err));
     TT_NEED(find_slow_steps(o), err);
     o->profile = (tt_time_profile){
-        .query = &o->query, .names_gaps = true, .buckets = o->buckets.at, .bucket_steps = o->buckets.len};
+        .query = &o->query, .names_gaps = true, .buckets = o->buckets.at, .bucket_steps = o->buckets.len, .first_lone_bucket = (uint32_t)o->kinds.len + 1};
     if (o->slow.len)
         TT_TRY(tt_profile_run(&o->profile, err));
     find_causes(o);

@@ -4,7 +4,7 @@
 
 #include "analysis/amounts.h"
 #include "profile/median.h"
-#include "profile/profile.h"
+#include "totals/totals.h"
 
 static const tt_column columns[] = {
     {"item", TT_TYPE_TEXT, TT_HINT_NONE},       {"time_ns", TT_TYPE_INT, TT_HINT_DURATION},
@@ -26,8 +26,7 @@ typedef struct {
     tt_time_profile profile;
     TT_VEC(uint32_t) buckets;
     TT_VEC(double) lengths;
-    TT_VEC(int64_t) fetching; /* By step: time in a loader's fetches. */
-    int64_t last_time;
+    int64_t last_time, selected;
     TT_VEC(item) items;
     bool failed;
     size_t next;
@@ -46,18 +45,11 @@ static char *add(overview *o, const char *name, int64_t time, int64_t whole)
 
 static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
 {
+    (void)err;
     overview *o = state;
     for (size_t i = 0; i < batch.count; i++) {
-        const tt_event *event = &batch.events[i];
-        const tt_context *context = &batch.contexts[i];
-        o->last_time = TT_MAX(o->last_time, event->time);
-        if (event->kind != TT_EV_END ||
-            (context->kind != TT_EV_SCOPE && (context->kind != TT_EV_OP || context->outer != TT_NONE)) ||
-            !tt_str_starts(tt_trace_string(q->trace, tt_names_site(&q->trace->names, event->site)->name),
-                           TT_STR("enumerate(DataLoader)#")))
-            continue;
-        TT_NEED(TT_EXTEND(o->fetching, (size_t)context->step + 1), err);
-        o->fetching.at[context->step] += event->time - context->begin;
+        o->last_time = TT_MAX(o->last_time, batch.events[i].time);
+        tt_see_fetch(q, &batch.events[i], &batch.contexts[i]);
     }
     return TT_OK;
 }
@@ -93,28 +85,29 @@ static const tt_step *choose_steps(overview *o, uint64_t *all)
 {
     const tt_query *q = &o->query;
     const tt_step *first = NULL;
-    o->failed |= !TT_EXTEND(o->buckets, q->steps.steps.len) || !TT_EXTEND(o->fetching, q->steps.steps.len);
+    o->failed |= !TT_EXTEND(o->buckets, q->steps.steps.len);
     for (uint32_t i = 0; !o->failed && i < q->steps.steps.len; i++) {
         const tt_step *step = tt_query_step(q, i);
         if (!step->numbered || step->start > step->end || !q->sessions_kept[step->session] ||
             (first && step->session != first->session))
             continue;
         first = first ? first : step;
-        ++*all;
+        *all += (uint64_t)tt_steps_in(step);
         o->buckets.at[i] = tt_keeps_moment(q, i, step->start);
+        o->selected += o->buckets.at[i] ? tt_steps_in(step) : 0;
         o->failed |= o->buckets.at[i] && !TT_PUSH(o->lengths, (double)(step->end - step->start));
     }
     return first;
 }
 
-static void add_step_parts(overview *o, int64_t steps)
+static void add_step_parts(overview *o)
 {
-    int64_t whole = 0, fetching = 0, outside = 0, device = 0;
+    int64_t steps = TT_MAX(o->selected, 1), whole = 0, fetching = 0, outside = 0, device = 0;
     bool has_marks = false;
     for (size_t i = 0; i < o->buckets.len; i++) {
         const tt_step *step = tt_query_step(&o->query, (uint32_t)i);
-        whole += o->buckets.at[i] ? step->end - step->start : 0;
-        fetching += o->buckets.at[i] ? o->fetching.at[i] : 0;
+        whole += o->buckets.at[i] ? tt_time_in(step) : 0;
+        fetching += o->buckets.at[i] ? step->fetching * tt_steps_in(step) : 0;
         has_marks |= o->buckets.at[i] && step->started;
     }
     for (const tt_profile_row *row = o->profile.rows.at; row < TT_END(o->profile.rows); row++) {
@@ -142,23 +135,25 @@ static double rate_of(const overview *o, const tt_step_amounts *amount, unsigned
         if (!o->buckets.at[i] || !amount->given.at[i] || (kind != TT_NO_KIND && step->kind != kind) ||
             step->started != step->ended)
             continue;
-        ++*steps;
-        sum += amount->sums.at[i];
-        time += (double)(step->end - step->start);
+        *steps += (uint64_t)tt_steps_in(step);
+        sum += amount->sums.at[i] * (double)tt_steps_in(step);
+        time += (double)tt_time_in(step);
     }
     return time > 0 ? 1e9 * sum / time : 0;
 }
 
 /* Leaves the lengths of the kind's chosen steps in `lengths`, and returns their sum. */
-static int64_t measure_kind(overview *o, unsigned kind)
+static int64_t measure_kind(overview *o, unsigned kind, uint64_t *steps)
 {
     int64_t sum = 0;
+    *steps = 0;
     o->lengths.len = 0;
     for (uint32_t i = 0; i < o->buckets.len; i++) {
         const tt_step *step = tt_query_step(&o->query, i);
         if (o->buckets.at[i] && step->kind == kind) {
             o->lengths.at[o->lengths.len++] = (double)(step->end - step->start);
-            sum += step->end - step->start;
+            sum += tt_time_in(step);
+            *steps += (uint64_t)tt_steps_in(step);
         }
     }
     return sum;
@@ -182,20 +177,19 @@ static void add_kinds(overview *o, const tt_step_amounts *tokens)
         kinds += !is_there[step->kind];
         is_there[step->kind] = true;
         any_given |= step->content.given_kind != 0;
-        whole += step->end - step->start;
+        whole += tt_time_in(step);
     }
     for (unsigned kind = 0; (kinds > 1 || any_given) && kind < TT_MOST_KINDS && !o->failed; kind++) {
         if (!is_there[kind])
             continue;
         char name[sizeof o->items.at->name], speed[48] = "";
-        uint64_t counted;
-        int64_t sum = measure_kind(o, kind);
+        uint64_t counted, steps;
+        int64_t sum = measure_kind(o, kind, &steps);
         double rate = rate_of(o, tokens, kind, &counted);
         if (rate)
             snprintf(speed, sizeof speed, "; %.*f tokens a second", decimals_of(rate), rate);
         snprintf(name, sizeof name, "kind: %s", tt_kind_name(&o->query.steps, kind).at);
-        DESCRIBE(add(o, name, (int64_t)tt_median(o->lengths.at, o->lengths.len), whole), "median of %zu step%s%s",
-                 o->lengths.len, tt_plural(o->lengths.len), speed);
+        DESCRIBE(add(o, name, (int64_t)tt_median(o->lengths.at, o->lengths.len), whole), "median of %" PRIu64 " step%s%s", steps, tt_plural(steps), speed);
         if (!o->failed) {
             o->items.at[o->items.len - 1].part = sum;
             o->items.at[o->items.len - 1].rate = rate;
@@ -227,7 +221,9 @@ static tt_status gather(overview *o, tt_trace *trace, const tt_select *select, t
 {
     tt_query *q = &o->query;
     o->last_time = INT64_MIN;
-    TT_TRY(tt_profile_query(q, trace, select, &(tt_observer){see, o}, 0, err));
+    TT_TRY(tt_profile_query(q, trace, select, &(tt_observer){see, o}, TT_QUERY_TOTALS | TT_QUERY_EVERY_STEP, err));
+    for (size_t i = 0; q->totals && i < q->totals->pieces.len; i++)
+        o->last_time = TT_MAX(o->last_time, q->totals->pieces.at[i].to - 1);
     if (o->last_time == INT64_MIN) {
         tt_note(&q->notes, "no rows: the trace has no events");
         return TT_OK;
@@ -250,11 +246,11 @@ static tt_status gather(overview *o, tt_trace *trace, const tt_select *select, t
         double usual = tt_median(o->lengths.at, o->lengths.len);
         DESCRIBE(add(o, "first step", first->end - first->start, run), "step %" PRId64 ", %.1f times the median",
                  first->number, (double)(first->end - first->start) / TT_MAX(usual, 1));
-        DESCRIBE(add(o, "median step", (int64_t)usual, 0), "of %zu selected", o->lengths.len);
+        DESCRIBE(add(o, "median step", (int64_t)usual, 0), "of %" PRId64 " selected", o->selected);
         o->profile =
             (tt_time_profile){.query = q, .keeps_gaps = true, .buckets = o->buckets.at, .bucket_steps = o->buckets.len};
         TT_TRY(tt_profile_run(&o->profile, err));
-        add_step_parts(o, (int64_t)o->lengths.len);
+        add_step_parts(o);
         add_kinds_and_rates(o);
     }
     TT_NEED(!o->failed, err);
@@ -287,7 +283,7 @@ static void release(void *state)
     overview *o = state;
     tt_profile_free(&o->profile);
     tt_query_close(&o->query);
-    void *arrays[] = {o->buckets.at, o->lengths.at, o->fetching.at, o->items.at};
+    void *arrays[] = {o->buckets.at, o->lengths.at, o->items.at};
     for (size_t i = 0; i < TT_COUNT(arrays); i++)
         free(arrays[i]);
     free(o);

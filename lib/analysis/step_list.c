@@ -8,7 +8,10 @@ static const tt_column columns[] = {
     {"kernels", TT_TYPE_INT, TT_HINT_NONE},         {"selected", TT_TYPE_INT, TT_HINT_NONE},
     {"complete", TT_TYPE_INT, TT_HINT_NONE},        {"device_events", TT_TYPE_INT, TT_HINT_NONE},
     {"kind", TT_TYPE_TEXT, TT_HINT_NONE},           {"micro", TT_TYPE_INT, TT_HINT_NONE},
+    {"detail", TT_TYPE_INT, TT_HINT_NONE}, {"merged", TT_TYPE_INT, TT_HINT_NONE},
 };
+
+enum { END_CELL = 2, THINNED_COLUMNS = 2 };
 
 typedef struct {
     tt_query query;
@@ -71,10 +74,12 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         const int64_t cells[] = {step->number,       step->start,   step->end,      step->end - step->start,
                                  step->ops,          step->kernels, step->selected, is_complete(l, l->next),
                                  step->device_events};
-        for (size_t i = 0; i < TT_COUNT(cells); i++)
-            tt_put_int(table, cells[i]);
+        for (size_t i = 0; i < TT_COUNT(cells); i++) /* Merged steps have only their mean length. */
+            tt_put_int_if(table, !step->more || i != END_CELL, cells[i]);
         tt_put_text(table, kind);
         tt_put_int_if(table, step->content.backward_passes, step->content.backward_passes);
+        tt_put_int(table, !step->lacks_detail);
+        tt_put_int_if(table, step->more, tt_steps_in(step));
         put_amounts(l, table);
         tt_row_end(table);
     }
@@ -98,8 +103,12 @@ static bool add_column(step_list *l, tt_column column, const char *suffix)
 static bool lay_out(step_list *l)
 {
     bool ok = true;
-    for (size_t i = 0; i < TT_COUNT(columns); i++)
-        ok = ok && add_column(l, columns[i], "");
+    for (size_t i = 0; i < TT_COUNT(columns); i++) {
+        tt_column column = columns[i];
+        if (i >= TT_COUNT(columns) - THINNED_COLUMNS && !tt_is_thinned(l->query.trace))
+            column.hint = TT_HINT_REDUNDANT;
+        ok = ok && add_column(l, column, "");
+    }
     tt_list_amounts(&l->query, &l->amounts);
     for (const tt_listed_amount *it = l->amounts.at; it < l->amounts.at + l->amounts.len; it++) {
         bool is_absent = !it->amount->given.len;
@@ -117,7 +126,7 @@ static bool lay_out(step_list *l)
 static tt_status survey(step_list *l, tt_trace *trace, const tt_select *select, tt_error *err)
 {
     tt_query *q = &l->query;
-    TT_TRY(tt_query_open(q, trace, select, TT_QUERY_NO_OPS, err));
+    TT_TRY(tt_query_open(q, trace, select, TT_QUERY_NO_OPS | TT_QUERY_TOTALS | TT_QUERY_EVERY_STEP, err));
     TT_TRY(tt_query_choose_steps(q, &(tt_observer){0}, err));
     TT_NEED(TT_EXTEND(l->last, q->steps.sessions.len) && TT_EXTEND(l->before_last, q->steps.sessions.len), err);
     for (uint32_t i = 0; i < q->steps.steps.len; i++) {

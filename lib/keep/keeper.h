@@ -51,6 +51,7 @@ typedef struct {
     int64_t latest_step;   /* The greatest in its latest events. */
     uint64_t kinds, records;
     bool has_late_blocks, is_closed;
+    tt_steps_so_far so_far;
     TT_VEC(tt_recent_step) recent;
     TT_VEC(tt_record_peak) peaks;
     int64_t asked_steps, asked_from, asked_step; /* How many more are to be kept, since when, and the latest. */

@@ -235,7 +235,7 @@ static tt_status digest_to(tt_keeper *k, uint32_t stream, stop at, tt_error *err
     if (status == TT_OK && at.block)
         status = find_cut(k, trace, s, at, &window.to, err);
     if (status == TT_OK && window.to > window.from) {
-        if ((status = tt_digest_window(trace, window, s->steps, &digest, err)) == TT_OK)
+        if ((status = tt_digest_window(trace, window, &s->so_far, &digest, err)) == TT_OK)
             status = tt_trace_intact(trace, err);
         if (status == TT_OK)
             status = keep_digest(k, stream, &digest, err);

@@ -31,28 +31,34 @@ static int by_likeness(const void *a, const void *b)
     return x->likeness != y->likeness ? TT_ORDER(x->likeness, y->likeness) : TT_ORDER(x->length, y->length);
 }
 
-/* By group: the median of the recent steps like it, or if they are few, of the commonest kind. */
+/* The median of the recent steps like these; or if those are rare, of the commonest with the same purpose, or of all. So
+ * a step that is slow through extra work is no kind of its own. */
+static int64_t usual_length(const tt_recent_step *sorted, size_t count, uint64_t likeness)
+{
+    int64_t usual = 0;
+    uint64_t best = 0;
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && sorted[end].likeness == sorted[first].likeness)
+            end++;
+        uint64_t size = end - first, is_near = size >= TT_STEPS_OF_A_KIND && sorted[first].likeness >> 32 == likeness >> 32;
+        uint64_t is_own = is_near && sorted[first].likeness == likeness && size * 10 >= count;
+        uint64_t fitness = (is_near + is_own) << 32 | size;
+        usual = fitness > best ? sorted[first + (size - 1) / 2].length : usual;
+        best = TT_MAX(best, fitness);
+    }
+    return usual;
+}
+
+/* By group. */
 static bool find_usual(const tt_kept_stream *s, const tt_range *r, int64_t *usual)
 {
-    size_t count = s->recent.len, most = 0;
+    size_t count = s->recent.len;
     tt_recent_step *sorted = malloc((count + 1) * sizeof *sorted);
     if (!sorted)
         return false;
     qsort(memcpy(sorted, s->recent.at, count * sizeof *sorted), count, sizeof *sorted, by_likeness);
-    int64_t commonest = 0;
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && sorted[end].likeness == sorted[first].likeness)
-            end++;
-        int64_t median = sorted[first + (end - first - 1) / 2].length;
-        commonest = end - first > most ? median : commonest;
-        most = TT_MAX(most, end - first);
-        for (size_t i = 0; i < r->groups.len; i++)
-            if (r->groups.at[i].likeness == sorted[first].likeness && end - first >= TT_STEPS_OF_A_KIND &&
-                (end - first) * 10 >= count)
-                usual[i] = median;
-    }
     for (size_t i = 0; i < r->groups.len; i++)
-        usual[i] = usual[i] ? usual[i] : commonest;
+        usual[i] = usual_length(sorted, count, r->groups.at[i].likeness);
     free(sorted);
     return true;
 }
@@ -86,9 +92,9 @@ static bool wish_for_slow(tt_keeper *k, tt_range *r, const int64_t *usual, int64
 static bool wish_for_peaks(tt_keeper *k, tt_kept_stream *s, tt_range *r, const int64_t *usual, int64_t *worth)
 {
     for (uint32_t device = 0; device < r->texts.items.len; device++) {
-        const tt_step_memory *highest = NULL;
-        for (const tt_step_memory *m = r->memory.at; m < TT_END(r->memory); m++)
-            if (m->device == device && (!highest || m->levels[TT_LEVEL_PEAK] > highest->levels[TT_LEVEL_PEAK]))
+        const tt_step_figures *highest = NULL;
+        for (const tt_step_figures *m = r->figures.at; m < TT_END(r->figures); m++)
+            if (m->name == device && !m->is_amount && (!highest || m->levels[TT_LEVEL_PEAK] > highest->levels[TT_LEVEL_PEAK]))
                 highest = m;
         if (!highest)
             continue;

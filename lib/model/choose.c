@@ -3,6 +3,7 @@
 
 #include "model/kinds.h"
 #include "model/survey.h"
+#include "profile/median.h"
 #include "totals/totals.h"
 
 typedef TT_VEC(int64_t) numbers;
@@ -18,10 +19,9 @@ static void sort(int64_t *values, size_t count)
         qsort(values, count, sizeof *values, ascending);
 }
 
-static int64_t median(int64_t *values, size_t count)
+static int64_t median(double *values, size_t count)
 {
-    sort(values, count);
-    return values[count / 2];
+    return (int64_t)tt_nth(values, count, count / 2);
 }
 
 /* Notes the steps as --steps would take them, such as "3,7,10-20". */
@@ -75,18 +75,18 @@ static int64_t length_of(const tt_step *step)
 }
 
 /* The lengths of the later half of the steps that have about so many ops. */
-static size_t later_lengths(tt_step *const *steps, size_t count, int64_t ops, int64_t *lengths)
+static size_t later_lengths(tt_step *const *steps, size_t count, int64_t ops, double *lengths)
 {
     size_t found = 0;
     for (size_t i = 0; i < count; i++)
         if (tt_ops_are_alike(steps[i]->ops, ops))
-            lengths[found++] = length_of(steps[i]);
+            lengths[found++] = (double)length_of(steps[i]);
     memmove(lengths, lengths + found / 2, (found - found / 2) * sizeof *lengths);
     return found - found / 2;
 }
 
 /* A last step is unfinished if it has no end mark, or under half the usual ops and is like no earlier step. */
-static bool is_unfinished(tt_step *const *steps, size_t count, int64_t *scratch)
+static bool is_unfinished(tt_step *const *steps, size_t count, double *scratch)
 {
     const tt_step *last = steps[count - 1];
     if (last->started && !last->ended)
@@ -103,7 +103,7 @@ static bool is_unfinished(tt_step *const *steps, size_t count, int64_t *scratch)
 
 /* The later half of a kind's steps shows what steady is. Warm-up is the leading steps that are clearly slower than
  * that, or run another number of ops. Gives how many. */
-static size_t count_warm_up(tt_step *const *steps, size_t count, int64_t *scratch)
+static size_t count_warm_up(tt_step *const *steps, size_t count, double *scratch)
 {
     size_t later = count - count / 2, first = 0;
     for (size_t i = 0; i < later; i++)
@@ -112,7 +112,7 @@ static size_t count_warm_up(tt_step *const *steps, size_t count, int64_t *scratc
     later = later_lengths(steps, count, ops, scratch);
     int64_t usual = median(scratch, later);
     for (size_t i = 0; i < later; i++)
-        scratch[i] = llabs(scratch[i] - usual);
+        scratch[i] = fabs(scratch[i] - (double)usual);
     for (int64_t spread = median(scratch, later); first + 1 < count; first++) {
         int64_t excess = length_of(steps[first]) - usual;
         if (!(excess > usual / 4 && excess / 6 > spread) && tt_ops_are_alike(steps[first]->ops, ops))
@@ -131,7 +131,7 @@ static bool is_prelude(const tt_query *q, tt_step *const *steps, size_t count, c
 }
 
 /* `by_kind` has room for the session's steps. */
-static bool drop_unsteady(const tt_query *q, tt_step *const *steps, size_t count, tt_step **by_kind, int64_t *scratch,
+static bool drop_unsteady(const tt_query *q, tt_step *const *steps, size_t count, tt_step **by_kind, double *scratch,
                           numbers *warm_up, numbers *unfinished)
 {
     if (count > 1 && is_unfinished(steps, count, scratch)) {
@@ -169,7 +169,7 @@ static int by_session(const void *a, const void *b)
     return x->session != y->session ? TT_ORDER(x->session, y->session) : TT_ORDER(x, y);
 }
 
-static bool choose_by_session(tt_query *q, tt_step **steps, int64_t *scratch, numbers dropped[2])
+static bool choose_by_session(tt_query *q, tt_step **steps, double *scratch, numbers dropped[2])
 {
     size_t count = 0;
     bool steady = q->selection.rule == TT_STEPS_STEADY;
@@ -177,7 +177,11 @@ static bool choose_by_session(tt_query *q, tt_step **steps, int64_t *scratch, nu
     for (tt_step *step = q->steps.steps.at; step < TT_END(q->steps.steps); step++)
         if (step->numbered && step->start <= step->end)
             steps[count++] = step;
-    qsort(steps, count, sizeof(tt_step *), by_session);
+    bool is_sorted = true;
+    for (size_t i = 1; i < count; i++)
+        is_sorted &= steps[i - 1]->session <= steps[i]->session;
+    if (!is_sorted)
+        qsort(steps, count, sizeof(tt_step *), by_session);
     int64_t first_kept = INT64_MAX;
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && steps[end]->session == steps[first]->session)
@@ -229,7 +233,7 @@ static bool apply_rules(tt_query *q, const tt_survey *survey)
     bool ok = q->selection.rule != TT_STEPS_SALUS || choose_salus(q, survey, &lists[2]);
     if (ok && (q->selection.rule == TT_STEPS_STEADY || q->selection.given.warmup)) {
         tt_step **steps = malloc((2 * q->steps.steps.len + 1) * sizeof(tt_step *));
-        int64_t *scratch = malloc((q->steps.steps.len + 1) * sizeof *scratch);
+        double *scratch = malloc((q->steps.steps.len + 1) * sizeof *scratch);
         ok = steps && scratch && choose_by_session(q, steps, scratch, lists);
         free(steps);
         free(scratch);

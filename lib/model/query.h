@@ -173,6 +173,9 @@ tt_status tt_query_table(tt_query *query, tt_status so_far, const tt_column *col
 /* For a fill function that has come to the end: if there were no rows, notes why. `things` are what rows come from. */
 void tt_query_explain_empty(const tt_query *query, tt_table *table, const char *things);
 
+/* For a survey's observer: if the event ends a loader's fetch, adds that to its step. */
+void tt_see_fetch(tt_query *query, const tt_event *event, const tt_context *context);
+
 /* Cells that several tables share. */
 static inline void tt_put_step(tt_table *table, const tt_query *query, uint32_t index)
 {

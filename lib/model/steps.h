@@ -18,19 +18,25 @@ typedef struct {
     bool started, ended; /* Its marks were seen. */
     uint8_t kind;        /* From tt_assign_kinds, for a step that is numbered and has events. */
     int64_t start, end;  /* Those marks' times, or else its first and last event's. */
+    int64_t fetching;    /* In a loader. Only from tt_see_fetch. */
     uint64_t phase_events;
     uint32_t ops, kernels, device_events;
     tt_step_content content;
     /* Of a log that keeps to a size: */
     uint32_t more;     /* Later steps that have been merged into it. Its length and counts are then their means. */
     uint32_t reach;    /* From its number to that of the last of those. */
+    uint32_t piece;    /* Of the totals, from 1. Its steps are best taken together. */
     bool lacks_detail; /* Some of its events are gone. */
-    bool begins_range; /* Of the totals. */
 } tt_step;
 
 static inline int64_t tt_steps_in(const tt_step *step)
 {
     return 1 + (int64_t)step->more;
+}
+
+static inline int64_t tt_time_in(const tt_step *step)
+{
+    return (int64_t)((uint64_t)(step->end - step->start) * (uint64_t)tt_steps_in(step));
 }
 
 static inline int64_t tt_last_number(const tt_step *step)

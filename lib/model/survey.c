@@ -86,6 +86,15 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
     return s->also.see ? s->also.see(s->also.context, q, batch, err) : TT_OK;
 }
 
+void tt_see_fetch(tt_query *q, const tt_event *event, const tt_context *context)
+{
+    if (event->kind == TT_EV_END &&
+        (context->kind == TT_EV_SCOPE || (context->kind == TT_EV_OP && context->outer == TT_NONE)) &&
+        tt_str_starts(tt_trace_string(q->trace, tt_names_site(&q->trace->names, event->site)->name),
+                      TT_STR("enumerate(DataLoader)#")))
+        q->steps.steps.at[context->step].fetching += event->time - context->begin;
+}
+
 tt_status tt_survey_run(tt_survey *s, tt_query *q, tt_error *err)
 {
     TT_NEED(s->last_step = calloc(q->trace->names.sites.items.len, sizeof *s->last_step), err);

@@ -13,6 +13,7 @@ typedef struct {
 
 typedef struct {
     unsigned kind;
+    uint32_t piece; /* Of its latest step. */
     size_t count, seen, stretches;
     double steps[STRETCHES], ops;
     series whole;
@@ -56,13 +57,15 @@ static bool share_out_steps(run *r)
         if (!counts(r, (uint32_t)i, has_steps))
             continue;
         group *g = &r->groups.at[place[step->kind] - 1];
-        g->stretches = TT_MIN(g->count, has_steps ? STRETCHES : 1);
-        size_t stretch = g->seen++ * g->stretches / g->count;
+        size_t due = g->seen++ * TT_MIN(g->count, has_steps ? STRETCHES : 1) / g->count;
+        g->stretches += due >= g->stretches && (!step->piece || step->piece != g->piece);
+        g->piece = step->piece;
+        size_t stretch = g->stretches - 1;
         r->buckets.at[i] = (uint32_t)((place[step->kind] - 1) * STRETCHES + stretch + 1);
-        g->steps[stretch]++;
+        g->steps[stretch] += (double)tt_steps_in(step);
         g->ops += step->ops;
-        g->whole.calls[stretch]++;
-        g->whole.time[stretch] += (double)(step->end - step->start);
+        g->whole.calls[stretch] += (double)tt_steps_in(step);
+        g->whole.time[stretch] += (double)tt_time_in(step);
     }
     return true;
 }

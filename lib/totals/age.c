@@ -32,51 +32,61 @@ static double length_of(const tt_step *step)
     return (double)(step->end - step->start) * (double)tt_steps_in(step);
 }
 
-static int by_step(const void *a, const void *b)
+static double share_of(const tt_step *part, const tt_step *rest)
 {
-    const tt_step_memory *x = a, *y = b;
-    return x->step != y->step ? TT_ORDER(x->step, y->step) : TT_ORDER(x->device, y->device);
+    return (double)tt_steps_in(part) / (double)(tt_steps_in(part) + tt_steps_in(rest));
 }
 
-/* Gives step `at` the memory of step `index` of `from`, which starts at `*next`. Call it before the steps themselves
- * are added up. `by_device` has the rows that may be added to. */
-static bool add_memory(tt_range *to, uint32_t at, const tt_range *from, size_t index, size_t *next, tt_map *by_device)
+/* The parts of one step add up, and merged steps have their mean. */
+static void add_amount(double *to, double amount, const tt_step *so_far, const tt_step *next)
 {
-    for (; *next < from->memory.len && from->memory.at[*next].step == index; ++*next) {
-        tt_step_memory row = from->memory.at[*next];
+    *to += so_far->number == next->number ? amount : (amount - *to) * share_of(next, so_far);
+}
+
+/* Gives step `at` the figures of step `index` of `from`, which starts at `*next`. Call it before the steps themselves
+ * are added up. `by_name` has the rows that may be added to. */
+static bool add_figures(tt_range *to, uint32_t at, const tt_range *from, size_t index, size_t *next, tt_map *by_name)
+{
+    for (; *next < from->figures.len && from->figures.at[*next].step == index; ++*next) {
+        tt_step_figures row = from->figures.at[*next];
         row.step = at;
-        if ((row.device = copy_text(to, from, row.device)) == TT_NONE)
+        if ((row.name = copy_text(to, from, row.name)) == TT_NONE)
             return false;
-        uint32_t known = by_device ? tt_map_get(by_device, at, row.device) : TT_NONE;
-        if (known != TT_NONE)
-            tt_add_levels(to->memory.at[known].levels, row.levels, length_of(&to->steps.at[at].step),
+        uint32_t known = by_name ? tt_map_get(by_name, at, 2 * row.name + row.is_amount) : TT_NONE;
+        if (known != TT_NONE && row.is_amount)
+            add_amount(&to->figures.at[known].amount, row.amount, &to->steps.at[at].step, &from->steps.at[index].step);
+        else if (known != TT_NONE)
+            tt_add_levels(to->figures.at[known].levels, row.levels, length_of(&to->steps.at[at].step),
                           length_of(&from->steps.at[index].step));
-        else if ((by_device && !tt_map_put(by_device, at, row.device, (uint32_t)to->memory.len)) ||
-                 !TT_PUSH(to->memory, row))
+        else if ((by_name && !tt_map_put(by_name, at, 2 * row.name + row.is_amount, (uint32_t)to->figures.len)) ||
+                 !TT_PUSH(to->figures, row))
             return false;
     }
     return true;
 }
 
 /* Parts of a step have a group to themselves. */
-static bool add_steps(tt_range *to, const tt_range *from, const indexes *groups, tt_map *parts, tt_map *by_device)
+static bool add_steps(tt_range *to, const tt_range *from, const indexes *groups, tt_map *parts, tt_map *by_name)
 {
     for (uint32_t i = 0; i < to->steps.len; i++)
         if (to->groups.at[to->steps.at[i].group].role == TT_GROUP_PART &&
             !tt_map_put(parts, to->steps.at[i].group, 0, i))
             return false;
-    for (uint32_t i = 0; parts->len && i < to->memory.len; i++) {
-        const tt_step_memory *row = &to->memory.at[i];
+    for (uint32_t i = 0; parts->len && i < to->figures.len; i++) {
+        const tt_step_figures *row = &to->figures.at[i];
         if (tt_map_get(parts, to->steps.at[row->step].group, 0) == row->step &&
-            !tt_map_put(by_device, row->step, row->device, i))
+            !tt_map_put(by_name, row->step, 2 * row->name + row->is_amount, i))
             return false;
     }
     bool has_joined = false;
-    for (size_t i = 0, memory = 0; i < from->steps.len; i++) {
+    for (size_t i = 0, figures = 0; i < from->steps.len; i++) {
         tt_range_step row = from->steps.at[i];
+        uint32_t *kind = &row.step.content.given_kind;
+        if (*kind && !(*kind = copy_text(to, from, *kind - 1) + 1))
+            return false;
         uint32_t at = tt_map_get(parts, row.group = groups->at[row.group], 0);
-        if (!add_memory(to, at == TT_NONE ? (uint32_t)to->steps.len : at, from, i, &memory,
-                        at == TT_NONE ? NULL : by_device) ||
+        if (!add_figures(to, at == TT_NONE ? (uint32_t)to->steps.len : at, from, i, &figures,
+                        at == TT_NONE ? NULL : by_name) ||
             (at == TT_NONE && !TT_PUSH(to->steps, row)))
             return false;
         if (at != TT_NONE) {
@@ -85,32 +95,30 @@ static bool add_steps(tt_range *to, const tt_range *from, const indexes *groups,
             has_joined = true;
         }
     }
-    if (has_joined && to->memory.len)
-        qsort(to->memory.at, to->memory.len, sizeof *to->memory.at, by_step);
-    return true;
+    return !has_joined || tt_range_sort_figures(to);
 }
 
 static bool append(tt_range *to, const tt_range *from, bool loosely)
 {
     indexes groups = {0};
-    tt_map parts = {0}, by_device = {0};
+    tt_map parts = {0}, by_name = {0};
     bool ok = TT_EXTEND(groups, from->groups.len);
     for (const tt_range_step *row = from->steps.at; ok && loosely && row < TT_END(from->steps); row++)
         groups.at[row->group] = row->step.started && row->step.ended && !row->is_unusual;
     for (size_t i = 0; ok && i < from->groups.len; i++) {
         tt_group group = from->groups.at[i];
         if (groups.at[i] && group.role == TT_GROUP_PART)
-            group = (tt_group){.track = group.track, .role = TT_GROUP_STEPS};
+            group = (tt_group){group.track, TT_GROUP_STEPS, 0, group.likeness & ~(uint64_t)UINT32_MAX};
         ok = (groups.at[i] = tt_range_group(to, group)) != TT_NONE;
     }
-    ok = ok && add_cells(to, from, &groups) && add_steps(to, from, &groups, &parts, &by_device);
+    ok = ok && add_cells(to, from, &groups) && add_steps(to, from, &groups, &parts, &by_name);
     to->from = to->kinds ? TT_MIN(to->from, from->from) : from->from;
     to->to = to->kinds ? TT_MAX(to->to, from->to) : from->to;
     to->kinds |= from->kinds;
     to->missed += from->missed;
     free(groups.at);
     tt_map_free(&parts);
-    tt_map_free(&by_device);
+    tt_map_free(&by_name);
     return ok;
 }
 
@@ -143,12 +151,13 @@ static uint32_t mean_of(uint32_t a, uint32_t b, double share)
 /* A merged row has the start of its first step, and their mean length and counts. */
 static void merge_step(tt_step *to, const tt_step *from)
 {
-    double share = (double)tt_steps_in(from) / (double)(tt_steps_in(to) + tt_steps_in(from));
+    double share = share_of(from, to);
     double length = (double)(to->end - to->start) * (1 - share) + (double)(from->end - from->start) * share;
     to->end = to->start + (int64_t)(length + 0.5);
     to->ops = mean_of(to->ops, from->ops, share);
     to->kernels = mean_of(to->kernels, from->kernels, share);
     to->device_events = mean_of(to->device_events, from->device_events, share);
+    to->fetching += (int64_t)((double)(from->fetching - to->fetching) * share);
     to->reach = (uint32_t)(tt_last_number(from) - to->number);
     to->more += 1 + from->more;
 }
@@ -166,7 +175,7 @@ typedef struct {
 bool tt_range_coarsen(tt_range *r, unsigned factor)
 {
     tt_range to = {0};
-    tt_map by_device = {0};
+    tt_map by_name = {0};
     TT_VEC(open_row) open = {0};
     size_t unusual = 0;
     for (const tt_range_step *row = r->steps.at; row < TT_END(r->steps); row++)
@@ -174,13 +183,13 @@ bool tt_range_coarsen(tt_range *r, unsigned factor)
     bool ok = TT_EXTEND(open, r->groups.len), spares_unusual = 2 * unusual < r->steps.len;
     for (uint32_t i = 0; ok && i < r->texts.items.len; i++)
         ok = copy_text(&to, r, i) != TT_NONE;
-    for (size_t i = 0, memory = 0; ok && i < r->steps.len; i++) {
+    for (size_t i = 0, figures = 0; ok && i < r->steps.len; i++) {
         const tt_range_step *row = &r->steps.at[i];
         open_row *o = &open.at[row->group];
         bool is_spared = row->is_unusual && spares_unusual;
         bool merges = !is_spared && o->rows && o->rows < factor && can_follow(&to.steps.at[o->at].step, &row->step);
         *o = merges ? (open_row){o->at, o->rows + 1} : (open_row){(uint32_t)to.steps.len, !is_spared};
-        ok = add_memory(&to, o->at, r, i, &memory, &by_device) && (merges || TT_PUSH(to.steps, *row));
+        ok = add_figures(&to, o->at, r, i, &figures, &by_name) && (merges || TT_PUSH(to.steps, *row));
         if (ok && merges) {
             merge_step(&to.steps.at[o->at].step, &row->step);
             to.steps.at[o->at].is_unusual = false;
@@ -189,14 +198,13 @@ bool tt_range_coarsen(tt_range *r, unsigned factor)
     if (ok) {
         tt_range coarse = to;
         to.steps = r->steps;
-        to.memory = r->memory;
+        to.figures = r->figures;
         r->steps = coarse.steps;
-        r->memory = coarse.memory;
+        r->figures = coarse.figures;
     }
-    if (ok && r->memory.len)
-        qsort(r->memory.at, r->memory.len, sizeof *r->memory.at, by_step);
+    ok = ok && tt_range_sort_figures(r);
     tt_range_free(&to);
-    tt_map_free(&by_device);
+    tt_map_free(&by_name);
     free(open.at);
     return ok;
 }

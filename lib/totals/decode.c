@@ -9,7 +9,7 @@ typedef struct {
     tt_latest_rows latest;
     tt_range *range;
     size_t bins;
-    bool invalid;
+    bool invalid, lacks_figures;
 } decoder;
 
 /* False when memory runs out, like the other functions here. */
@@ -63,6 +63,20 @@ static bool is_time(int64_t time)
     return time > -TT_TIME_LIMIT && time < TT_TIME_LIMIT;
 }
 
+static inline tt_step_content content_of(const uint64_t *f)
+{
+    return (tt_step_content){.types = {f[STEP_TYPES], f[STEP_TYPES + 1]},
+                             .given_kind = (uint32_t)f[STEP_GIVEN_KIND],
+                             .backward_passes = (uint32_t)f[STEP_BACKWARD],
+                             .attends_one = (uint32_t)f[STEP_ATTENDS_ONE],
+                             .attends_many = (uint32_t)f[STEP_ATTENDS_MANY],
+                             .detaches = (uint32_t)f[STEP_DETACHES],
+                             .first_pass = f[STEP_FLAGS] >> STEP_FIRST_PASS & 3,
+                             .last_pass = f[STEP_FLAGS] >> STEP_LAST_PASS & 3,
+                             .begins_detaching = f[STEP_FLAGS] & STEP_BEGINS_DETACHING,
+                             .ends_detaching = f[STEP_FLAGS] & STEP_ENDS_DETACHING};
+}
+
 static bool take_steps(decoder *d, uint64_t count)
 {
     tt_range *r = d->range;
@@ -83,10 +97,13 @@ static bool take_steps(decoder *d, uint64_t count)
                                         .kernels = (uint32_t)f[STEP_KERNELS],
                                         .device_events = (uint32_t)f[STEP_DEVICE_EVENTS],
                                         .more = (uint32_t)f[STEP_MORE],
-                                        .reach = (uint32_t)f[STEP_REACH]},
+                                        .reach = (uint32_t)f[STEP_REACH],
+                                        .fetching = (int64_t)f[STEP_FETCHING],
+                                        .content = content_of(f)},
                                .group = (uint32_t)f[STEP_GROUP],
                                .is_unusual = f[STEP_FLAGS] & STEP_UNUSUAL};
-        d->invalid |= !is_time(row->step.start) || !is_time(row->step.end) || row->step.end < row->step.start;
+        d->invalid |= !is_time(row->step.start) || !is_time(row->step.end) || row->step.end < row->step.start ||
+ f[STEP_GIVEN_KIND] > r->texts.items.len || f[STEP_FETCHING] >= TT_TIME_LIMIT || f[STEP_MORE] > INT32_MAX;
     }
     return true;
 }
@@ -155,18 +172,18 @@ static bool take_cells(decoder *d, uint64_t count, uint64_t owners, unsigned par
     return true;
 }
 
-static bool take_memory(decoder *d, uint64_t count, uint64_t steps)
+static bool take_figures(decoder *d, uint64_t count, uint64_t steps)
 {
     tt_range *r = d->range;
-    if (!begin_table(d, SECTION_MEMORY, count, r->texts.items.len, MEMORY_FIELDS) ||
-        (!d->invalid && !TT_RESERVE(r->memory, count)))
+    if (!begin_table(d, SECTION_FIGURES, count, 2 * r->texts.items.len, FIGURE_FIELDS) ||
+        (!d->invalid && !TT_RESERVE(r->figures, count)))
         return false;
-    for (uint64_t step = 0; r->memory.len < count && !d->invalid;) {
-        const uint64_t *f = take_row(d, SECTION_MEMORY, r->texts.items.len, MEMORY_FIELDS);
-        d->invalid |= f[MEMORY_STEP] >= steps - step;
-        tt_step_memory *m = &r->memory.at[r->memory.len++];
-        *m = (tt_step_memory){.step = (uint32_t)(step += f[MEMORY_STEP]), .device = (uint32_t)f[MEMORY_DEVICE]};
-        memcpy(m->levels, f + MEMORY_LEVELS, sizeof m->levels);
+    for (uint64_t step = 0; r->figures.len < count && !d->invalid;) {
+        const uint64_t *f = take_row(d, SECTION_FIGURES, 2 * r->texts.items.len, FIGURE_FIELDS);
+        d->invalid |= f[FIGURE_STEP] >= steps - step;
+        tt_step_figures *m = &r->figures.at[r->figures.len++];
+        *m = (tt_step_figures){.step = (uint32_t)(step += f[FIGURE_STEP]), .name = (uint32_t)(f[FIGURE_NAME] / 2), .is_amount = f[FIGURE_NAME] % 2};
+        memcpy(m->levels, f + FIGURE_LEVELS, sizeof m->levels);
     }
     return true;
 }
@@ -175,12 +192,14 @@ static bool take_all(decoder *d, const tt_block_header *header, unsigned parts)
 {
     tt_bytes *counts = &d->sections[SECTION_COUNTS];
     uint64_t texts = tt_read_varint(counts), groups = tt_read_varint(counts), cells = tt_read_varint(counts);
-    uint64_t memory = tt_read_varint(counts);
+    uint64_t figures = tt_read_varint(counts), amounts = tt_read_varint(counts);
+    if (amounts && parts & TT_READ_AMOUNTS && !(parts & TT_READ_FIGURES))
+        return d->lacks_figures = true;
     d->range->missed = tt_read_varint(counts);
     return take_texts(d, texts) && take_groups(d, groups) && (!(parts & TT_READ_STEPS) || take_steps(d, header->count)) &&
            (!(parts & TT_READ_CELLS) ||
             take_cells(d, cells, header->kind == TT_BLOCK_STEP_TOTALS ? header->count : groups, parts)) &&
-           (!(parts & TT_READ_MEMORY) || take_memory(d, memory, header->count));
+           (!(parts & TT_READ_FIGURES) || take_figures(d, figures, header->count));
 }
 
 tt_status tt_range_decode(tt_unpacker *unpacker, const tt_log_file *file, const char *path, const tt_log_block *block,
@@ -188,12 +207,18 @@ tt_status tt_range_decode(tt_unpacker *unpacker, const tt_log_file *file, const 
 {
     const tt_block_header *header = &block->header;
     *range = (tt_range){.from = header->min_time, .to = header->max_time, .kinds = header->kinds};
-    decoder d = {.range = range};
-    size_t sections = parts & TT_READ_MEMORY ? SECTIONS : parts & TT_READ_CELLS ? SECTION_MEMORY : SECTION_CELLS;
-    TT_TRY(tt_unpack_block(unpacker, file, path, block, d.sections, sections, err));
-    if (unpacker->fault)
-        return TT_OK;
-    bool ok = take_all(&d, header, parts);
+    decoder d;
+    size_t sections;
+    bool ok;
+    do {
+        d = (decoder){.range = range};
+        sections = parts & TT_READ_FIGURES ? SECTIONS : parts & TT_READ_CELLS ? SECTION_FIGURES : SECTION_CELLS;
+        TT_TRY(tt_unpack_block(unpacker, file, path, block, d.sections, sections, err));
+        if (unpacker->fault)
+            return TT_OK;
+        ok = take_all(&d, header, parts);
+        parts |= TT_READ_FIGURES;
+    } while (d.lacks_figures);
     free(d.latest.at);
     for (size_t i = 0; i < sections; i++)
         d.invalid |= d.sections[i].failed;

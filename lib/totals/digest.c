@@ -11,6 +11,7 @@ enum { GAP_PART = 100 };
 
 typedef struct {
     tt_digest *out;
+    tt_steps_so_far *so_far;
     tt_query query;
     tt_time_profile profiles[2]; /* By group, and by step. */
     TT_VEC(uint32_t) groups, places; /* By step: its group, and its place in the range plus one. */
@@ -24,6 +25,8 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
     work *w = state;
     for (size_t i = 0; i < batch.count; i++) {
         const tt_event *event = &batch.events[i];
+        if (event->kind == TT_EV_END && tt_keeps_moment(q, batch.contexts[i].step, batch.contexts[i].begin))
+            tt_see_fetch(q, event, &batch.contexts[i]);
         if (event->time < q->selection.from || event->time > q->selection.to || !tt_is_real(event, &batch.contexts[i]))
             continue;
         w->first = TT_MIN(w->first, event->time);
@@ -37,17 +40,36 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
     return TT_OK;
 }
 
-static uint64_t likeness_of(const tt_step *step)
+static uint64_t likeness_of(const work *w, const tt_step *step)
 {
-    return (uint64_t)lround(log(step->ops + 1.0) / log(1.1));
+    const tt_step_content *c = &step->content;
+    uint64_t purpose = c->given_kind ? tt_hash(tt_trace_string(w->query.trace, c->given_kind))
+                       : c->backward_passes ? 1
+                                            : 2 + (c->attends_one > c->attends_many);
+    const uint64_t rest[] = {c->types[0], c->types[1], c->detaches > 2, (uint64_t)lround(log(step->ops + 1.0) / log(1.1))};
+    return purpose << 32 | (uint32_t)tt_hash((tt_str){(const char *)rest, sizeof rest});
 }
 
-static uint32_t group_of(work *w, const tt_step *step, uint64_t ordinal)
+/* How many steps with its purpose came before it, up to EARLY_STEPS. */
+static uint32_t count_step(tt_steps_so_far *so_far, uint32_t purpose)
+{
+    size_t at = 0;
+    while (so_far && at < so_far->len && so_far->at[at].purpose != purpose)
+        at++;
+    if (!so_far || at == TT_MOST_PURPOSES || so_far->at[at].steps == EARLY_STEPS)
+        return EARLY_STEPS;
+    so_far->len = TT_MAX(so_far->len, at + 1);
+    so_far->at[at].purpose = purpose;
+    return so_far->at[at].steps++;
+}
+
+static uint32_t group_of(work *w, const tt_step *step)
 {
     tt_range *r = &w->out->range;
-    tt_group group = {w->tracks.at[step->session] - 1, TT_GROUP_STEPS, 0, likeness_of(step)};
+    tt_group group = {w->tracks.at[step->session] - 1, TT_GROUP_STEPS, 0, likeness_of(w, step)};
     if (!(step->started && step->ended) && tt_trace_has(w->query.trace, TT_EV_ITER_START))
-        return tt_range_group(r, (tt_group){group.track, TT_GROUP_PART, step->number, 0});
+        return tt_range_group(r, (tt_group){group.track, TT_GROUP_PART, step->number, group.likeness});
+    uint64_t ordinal = count_step(w->so_far, (uint32_t)(group.likeness >> 32));
     if (ordinal < EARLY_STEPS) {
         group.role = TT_GROUP_EARLY;
         group.mark = ordinal < LONE_STEPS ? (int64_t)ordinal : INT64_C(1) << (63 - __builtin_clzll(ordinal));
@@ -57,11 +79,30 @@ static uint32_t group_of(work *w, const tt_step *step, uint64_t ordinal)
     if (r->groups.len == before || ordinal < LONE_STEPS || ++w->kinds <= MOST_KINDS)
         return index;
     r->groups.len--;
-    group.likeness = 0;
+    group.likeness &= ~(uint64_t)UINT32_MAX;
     return tt_range_group(r, group);
 }
 
-static bool sort_steps(work *w, uint32_t source, uint64_t ordinal)
+/* For the range's latest step. */
+static bool take_labels(work *w, uint32_t index)
+{
+    const tt_query *q = &w->query;
+    tt_range *r = &w->out->range;
+    uint32_t *kind = &TT_END(r->steps)[-1].step.content.given_kind;
+    if (*kind && !(*kind = tt_intern(&r->texts, tt_trace_string(q->trace, *kind)) + 1))
+        return false;
+    for (const tt_step_amounts *amount = q->steps.amounts.at; amount < TT_END(q->steps.amounts); amount++) {
+        if (!tt_step_has_amount(amount, index))
+            continue;
+        tt_step_figures row = {(uint32_t)r->steps.len - 1, tt_intern(&r->texts, tt_trace_string(q->trace, amount->name)), true, {{0}}};
+        row.amount = amount->sums.at[index];
+        if (row.name == TT_NONE || !TT_PUSH(r->figures, row))
+            return false;
+    }
+    return true;
+}
+
+static bool sort_steps(work *w, uint32_t source)
 {
     const tt_step_table *table = &w->query.steps;
     const tt_names *names = &w->query.trace->names;
@@ -84,10 +125,12 @@ static bool sort_steps(work *w, uint32_t source, uint64_t ordinal)
         w->groups.at[i] = w->groups.at[table->sessions.at[step->session].outside];
         if (!step->numbered || step->start > step->end)
             continue;
-        if ((w->groups.at[i] = group_of(w, step, ordinal++)) == TT_NONE ||
+        if ((w->groups.at[i] = group_of(w, step)) == TT_NONE ||
             !TT_PUSH(r->steps, (tt_range_step){*step, w->groups.at[i], false}))
             return false;
         w->places.at[i] = (uint32_t)r->steps.len;
+        if (!take_labels(w, (uint32_t)i))
+            return false;
     }
     return true;
 }
@@ -140,18 +183,12 @@ static bool take_levels(work *w, const tt_table *table, size_t row)
     uint32_t step = tt_map_get(&q->steps.by_number, ((const uint64_t *)tt_table_array(table, 1)->values)[row], session);
     if (step >= w->places.len || !w->places.at[step])
         return true;
-    tt_step_memory memory = {w->places.at[step] - 1, tt_intern(&r->texts, tt_array_text(tt_table_array(table, 2), row)), {0}};
+    tt_step_figures memory = {w->places.at[step] - 1, tt_intern(&r->texts, tt_array_text(tt_table_array(table, 2), row)), false, {{0}}};
     for (size_t i = 0; i < TT_LEVELS; i++) {
         const tt_array *column = tt_table_array(table, columns[i]);
         memory.levels[i] = tt_array_has(column, row) ? ((const int64_t *)column->values)[row] : -1;
     }
-    if (memory.device == TT_NONE || !TT_PUSH(r->memory, memory))
-        return false;
-    tt_step_memory *at = TT_END(r->memory) - 1; /* Steps may end in another order than they began in. */
-    for (; at > r->memory.at && at[-1].step > memory.step; at--)
-        *at = at[-1];
-    *at = memory;
-    return true;
+    return memory.name != TT_NONE && TT_PUSH(r->figures, memory);
 }
 
 static tt_status take_memory(work *w, tt_window window, tt_error *err)
@@ -164,10 +201,10 @@ static tt_status take_memory(work *w, tt_window window, tt_error *err)
             status = take_levels(w, table, row) ? TT_OK : tt_no_memory(err);
     }
     tt_table_close(table);
-    return status;
+    return status == TT_OK && !tt_range_sort_figures(&w->out->range) ? tt_no_memory(err) : status;
 }
 
-static tt_status run(work *w, tt_trace *trace, tt_window window, uint64_t earlier, tt_error *err)
+static tt_status run(work *w, tt_trace *trace, tt_window window, tt_error *err)
 {
     tt_query *q = &w->query;
     tt_range *r = &w->out->range;
@@ -177,7 +214,7 @@ static tt_status run(work *w, tt_trace *trace, tt_window window, uint64_t earlie
         return TT_OK;
     r->from = window.from == INT64_MIN ? w->first : window.from;
     r->to = window.to == INT64_MAX ? w->last + 1 : window.to;
-    TT_NEED(sort_steps(w, window.source, earlier), err);
+    TT_NEED(sort_steps(w, window.source), err);
     for (size_t i = 0; i < TT_COUNT(w->profiles); i++)
         w->profiles[i] = (tt_time_profile){.query = q,
                                            .names_gaps = true,
@@ -190,10 +227,10 @@ static tt_status run(work *w, tt_trace *trace, tt_window window, uint64_t earlie
     return has_memory && r->steps.len ? take_memory(w, window, err) : TT_OK;
 }
 
-tt_status tt_digest_window(tt_trace *trace, tt_window window, uint64_t earlier, tt_digest *digest, tt_error *err)
+tt_status tt_digest_window(tt_trace *trace, tt_window window, tt_steps_so_far *so_far, tt_digest *digest, tt_error *err)
 {
-    work w = {.out = digest, .first = INT64_MAX, .last = INT64_MIN};
-    tt_status status = run(&w, trace, window, earlier, err);
+    work w = {.out = digest, .so_far = so_far, .first = INT64_MAX, .last = INT64_MIN};
+    tt_status status = run(&w, trace, window, err);
     tt_profile_free(&w.profiles[0]);
     tt_profile_free(&w.profiles[1]);
     tt_query_close(&w.query);

@@ -18,8 +18,18 @@ typedef struct {
     TT_VEC(tt_keep_request) requests;
 } tt_digest;
 
-/* `earlier` is how many steps the process had before the window. Free the digest whatever the outcome. */
-tt_status tt_digest_window(tt_trace *trace, tt_window window, uint64_t earlier, tt_digest *digest, tt_error *err);
+enum { TT_MOST_PURPOSES = 6 };
+
+/* How many steps of each purpose a process has had. Zero-initialised means none. */
+typedef struct {
+    struct {
+        uint32_t purpose, steps;
+    } at[TT_MOST_PURPOSES];
+    size_t len;
+} tt_steps_so_far;
+
+/* `so_far` is brought up to date; if it is NULL, no steps are the first. Free the digest whatever the outcome. */
+tt_status tt_digest_window(tt_trace *trace, tt_window window, tt_steps_so_far *so_far, tt_digest *digest, tt_error *err);
 void tt_digest_free(tt_digest *digest);
 
 #endif

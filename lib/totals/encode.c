@@ -26,18 +26,29 @@ static void put_steps(encoder *e, const tt_range *r, tt_block_header *header)
     e->latest.len = 0;
     for (const tt_range_step *row = r->steps.at; row < TT_END(r->steps); before = row++->step) {
         const tt_step *s = &row->step;
+        const tt_step_content *c = &s->content;
         const uint64_t fields[STEP_FIELDS] = {
             [STEP_GROUP] = row->group,
             [STEP_NUMBER] = (uint64_t)s->number - (uint64_t)before.number,
             [STEP_PAUSE] = (uint64_t)s->start - (uint64_t)before.end,
             [STEP_LENGTH] = (uint64_t)s->end - (uint64_t)s->start,
             [STEP_FLAGS] =
-                (s->started ? STEP_STARTED : 0) | (s->ended ? STEP_ENDED : 0) | (row->is_unusual ? STEP_UNUSUAL : 0),
+                (s->started ? STEP_STARTED : 0) | (s->ended ? STEP_ENDED : 0) | (row->is_unusual ? STEP_UNUSUAL : 0) |
+                (c->begins_detaching ? STEP_BEGINS_DETACHING : 0) | (c->ends_detaching ? STEP_ENDS_DETACHING : 0) |
+                c->first_pass << STEP_FIRST_PASS | c->last_pass << STEP_LAST_PASS,
             [STEP_OPS] = s->ops,
             [STEP_KERNELS] = s->kernels,
             [STEP_DEVICE_EVENTS] = s->device_events,
             [STEP_MORE] = s->more,
             [STEP_REACH] = s->reach,
+            [STEP_FETCHING] = (uint64_t)s->fetching,
+            [STEP_GIVEN_KIND] = c->given_kind,
+            [STEP_TYPES] = c->types[0],
+            [STEP_TYPES + 1] = c->types[1],
+            [STEP_BACKWARD] = c->backward_passes,
+            [STEP_ATTENDS_ONE] = c->attends_one,
+            [STEP_ATTENDS_MANY] = c->attends_many,
+            [STEP_DETACHES] = c->detaches,
         };
         put_row(e, SECTION_STEPS, fields, STEP_FIELDS);
         header->min_step = TT_MIN(header->min_step, s->number);
@@ -86,14 +97,14 @@ static void put_cells(encoder *e, const tt_range *r)
     }
 }
 
-static void put_memory(encoder *e, const tt_range *r)
+static void put_figures(encoder *e, const tt_range *r)
 {
     uint32_t step = 0;
     e->latest.len = 0;
-    for (const tt_step_memory *m = r->memory.at; m < TT_END(r->memory); step = m++->step) {
-        uint64_t fields[MEMORY_FIELDS] = {m->device, (uint64_t)m->step - step};
-        memcpy(fields + MEMORY_LEVELS, m->levels, sizeof m->levels);
-        put_row(e, SECTION_MEMORY, fields, MEMORY_FIELDS);
+    for (const tt_step_figures *m = r->figures.at; m < TT_END(r->figures); step = m++->step) {
+        uint64_t fields[FIGURE_FIELDS] = {2 * (uint64_t)m->name + m->is_amount, (uint64_t)m->step - step};
+        memcpy(fields + FIGURE_LEVELS, m->levels, sizeof m->levels);
+        put_row(e, SECTION_FIGURES, fields, FIGURE_FIELDS);
     }
 }
 
@@ -107,7 +118,10 @@ bool tt_range_encode(const tt_range *r, const tt_compressor *compressor, tt_bloc
                                 .min_step = INT64_MAX,
                                 .max_step = INT64_MIN,
                                 .kinds = r->kinds};
-    const uint64_t counts[] = {r->texts.items.len, r->groups.len, r->cells.len, r->memory.len, r->missed};
+    uint64_t amounts = 0;
+    for (size_t i = 0; i < r->figures.len; i++)
+        amounts += r->figures.at[i].is_amount;
+    const uint64_t counts[] = {r->texts.items.len, r->groups.len, r->cells.len, r->figures.len, amounts, r->missed};
     for (size_t i = 0; i < TT_COUNT(counts); i++)
         tt_buf_varint(&e.sections[SECTION_COUNTS], counts[i]);
     for (uint32_t i = 0; i < r->texts.items.len; i++) {
@@ -118,7 +132,7 @@ bool tt_range_encode(const tt_range *r, const tt_compressor *compressor, tt_bloc
         put_row(&e, SECTION_GROUPS, (const uint64_t[]){g->role, g->track, (uint64_t)g->mark, g->likeness}, GROUP_FIELDS);
     put_steps(&e, r, header);
     put_cells(&e, r);
-    put_memory(&e, r);
+    put_figures(&e, r);
     uint64_t raw_size = 0;
     for (size_t i = 0; i < SECTIONS; i++) {
         tt_section_add(payload, compressor, i == SECTION_TEXTS ? TT_TEXTURE_TEXT : TT_TEXTURE_REPEATS,

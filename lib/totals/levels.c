@@ -1,12 +1,12 @@
 /* `memory --by-step`, from the totals. */
 #include "totals/totals.h"
 
-enum { FIGURES = 3 }; /* The levels that have running maxima. */
+enum { MAXIMA = 3 }; /* The levels that have running maxima. */
 
 typedef struct {
     uint32_t session, device;
     uint32_t step; /* Of the row that waits for its step's other parts, or TT_NONE. */
-    int64_t levels[TT_LEVELS], maxima[FIGURES], rss;
+    int64_t levels[TT_LEVELS], maxima[MAXIMA], rss;
     double weight;
     bool is_wanted;
 } account;
@@ -24,7 +24,7 @@ static bool release_row(by_step *b, account *a)
         return true;
     a->rss = a->levels[TT_LEVEL_RSS] < 0 ? a->rss : a->levels[TT_LEVEL_RSS];
     bool counts = a->is_wanted && tt_keeps_step(&b->query, a->step);
-    for (size_t i = 0; counts && i < FIGURES; i++)
+    for (size_t i = 0; counts && i < MAXIMA; i++)
         a->maxima[i] = TT_MAX(a->maxima[i], a->levels[i]);
     b->query.passed_over += !counts;
     bool ok = !counts || TT_PUSH(b->ready, *a);
@@ -48,10 +48,12 @@ static account *account_of(by_step *b, uint32_t session, tt_str name)
 
 static bool take_range(by_step *b, const tt_piece *piece, const tt_range *r)
 {
-    for (const tt_step_memory *m = r->memory.at; m < TT_END(r->memory) && m->step < piece->rows; m++) {
+    for (const tt_step_figures *m = r->figures.at; m < TT_END(r->figures) && m->step < piece->rows; m++) {
+        if (m->is_amount)
+            continue;
         uint32_t index = b->query.totals->rows.at[piece->first_row + m->step].step;
         const tt_step *step = tt_query_step(&b->query, index);
-        account *a = account_of(b, step->session, tt_intern_get(&r->texts, m->device));
+        account *a = account_of(b, step->session, tt_intern_get(&r->texts, m->name));
         if (!a || (a->step != index && !release_row(b, a)))
             return false;
         double weight = (double)(TT_MIN(step->end, r->to) - TT_MAX(step->start, r->from));
@@ -71,7 +73,7 @@ static tt_status take_piece(by_step *b, tt_error *err)
     const tt_piece *piece = &t->pieces.at[b->piece++];
     tt_range own = {0};
     const tt_range *range;
-    tt_status status = tt_read_piece(t, piece, TT_READ_MEMORY, &own, &range, err);
+    tt_status status = tt_read_piece(t, piece, TT_READ_FIGURES, &own, &range, err);
     bool ok = status != TT_OK || take_range(b, piece, range);
     tt_range_free(&own);
     if (b->piece == t->pieces.len || piece[1].source != piece->source)
@@ -86,9 +88,9 @@ static void put(by_step *b, tt_table *table, const account *a)
     tt_put_text(table, tt_query_sess(&b->query, a->step));
     tt_put_int(table, step->number);
     tt_put_text(table, tt_intern_get(&b->devices, a->device));
-    for (size_t i = 0; i < FIGURES; i++)
+    for (size_t i = 0; i < MAXIMA; i++)
         tt_put_int(table, a->levels[i]);
-    for (size_t i = 0; i < FIGURES; i++)
+    for (size_t i = 0; i < MAXIMA; i++)
         tt_put_int(table, a->maxima[i]);
     tt_put_int_if(table, a->levels[TT_LEVEL_RESERVED] >= 0, a->levels[TT_LEVEL_RESERVED]);
     tt_put_int_if(table, a->rss >= 0, a->rss);

@@ -53,6 +53,8 @@ void tt_add_part(tt_step *to, const tt_step *part)
     to->ops += part->ops;
     to->kernels = TT_MAX(to->kernels, part->kernels);
     to->device_events += part->device_events;
+    to->fetching = add_signed(to->fetching, part->fetching, 1);
+    tt_step_content_add(&to->content, &part->content);
 }
 
 void tt_add_levels(int64_t to[TT_LEVELS], const int64_t from[TT_LEVELS], double so_far, double weight)
@@ -66,6 +68,25 @@ void tt_add_levels(int64_t to[TT_LEVELS], const int64_t from[TT_LEVELS], double 
     to[TT_LEVEL_RSS] = from[TT_LEVEL_RSS] < 0 ? to[TT_LEVEL_RSS] : from[TT_LEVEL_RSS];
 }
 
+bool tt_range_sort_figures(tt_range *r)
+{
+    size_t *starts = calloc(r->steps.len + 1, sizeof *starts);
+    tt_step_figures *sorted = starts ? malloc((r->figures.len + 1) * sizeof *sorted) : NULL;
+    if (sorted) {
+        for (size_t i = 0; i < r->figures.len; i++)
+            starts[r->figures.at[i].step + 1]++;
+        for (size_t i = 1; i < r->steps.len; i++)
+            starts[i] += starts[i - 1];
+        for (size_t i = 0; i < r->figures.len; i++)
+            sorted[starts[r->figures.at[i].step]++] = r->figures.at[i];
+        free(r->figures.at);
+        r->figures.at = sorted;
+        r->figures.cap = r->figures.len;
+    }
+    free(starts);
+    return sorted;
+}
+
 void tt_range_free(tt_range *r)
 {
     for (size_t i = 0; i < r->cells.len; i++)
@@ -74,6 +95,6 @@ void tt_range_free(tt_range *r)
     free(r->groups.at);
     free(r->steps.at);
     free(r->cells.at);
-    free(r->memory.at);
+    free(r->figures.at);
     *r = (tt_range){0};
 }

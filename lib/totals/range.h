@@ -21,22 +21,27 @@ typedef struct {
     uint32_t track; /* One of its session, counted within the process. */
     uint32_t role;
     int64_t mark; /* Early steps: how early. A part: its step. */
-    uint64_t likeness;
+    uint64_t likeness; /* Its upper half is the same for steps with one purpose, such as training. */
 } tt_group;
 
 typedef struct {
-    tt_step step; /* Its `session` is not used. */
+    tt_step step; /* Its `session` is not used, and its `given_kind` is among the texts, plus one. */
     uint32_t group;
     bool is_unusual; /* It is the last to be merged with others. */
 } tt_range_step;
 
 enum { TT_LEVEL_PEAK, TT_LEVEL_PERSISTENT, TT_LEVEL_MEAN, TT_LEVEL_RESERVED, TT_LEVEL_RSS, TT_LEVELS };
 
+/* A step's memory on one device, or an amount that the program gave for it. */
 typedef struct {
-    uint32_t step;             /* Its place in the range. */
-    uint32_t device;           /* Among the texts. */
-    int64_t levels[TT_LEVELS]; /* Negative where not known. */
-} tt_step_memory;
+    uint32_t step; /* Its place in the range. */
+    uint32_t name; /* Among the texts. */
+    bool is_amount;
+    union {
+        int64_t levels[TT_LEVELS]; /* Negative where not known. */
+        double amount;
+    };
+} tt_step_figures;
 
 /* Zero-initialised means empty. In the totals of single steps, cells belong to steps and not to groups. */
 typedef struct {
@@ -47,7 +52,7 @@ typedef struct {
     TT_VEC(tt_group) groups;
     TT_VEC(tt_range_step) steps;
     TT_VEC(tt_profile_row) cells;  /* Each `key` is among the texts, and each `bucket` is a group. */
-    TT_VEC(tt_step_memory) memory; /* In order of steps. */
+    TT_VEC(tt_step_figures) figures; /* In order of steps. */
 } tt_range;
 
 /* Adds it if it is new. TT_NONE when memory runs out. */
@@ -62,11 +67,13 @@ bool tt_add_cell(tt_profile_row *to, const tt_profile_row *from, bool is_outside
 void tt_add_part(tt_step *to, const tt_step *part);
 /* Adds levels that held for `weight` against `so_far`. */
 void tt_add_levels(int64_t to[TT_LEVELS], const int64_t from[TT_LEVELS], double so_far, double weight);
+/* By step, and otherwise as they are. False when memory runs out. */
+bool tt_range_sort_figures(tt_range *range);
 void tt_range_free(tt_range *range);
 
 /* Which parts to read, beside the groups. */
-enum { TT_READ_STEPS = 1, TT_READ_CELLS = 2, TT_READ_OP_LENGTHS = 4, TT_READ_GAP_LENGTHS = 8, TT_READ_MEMORY = 16 };
-enum { TT_READ_ALL = 31 };
+enum { TT_READ_STEPS = 1, TT_READ_CELLS = 2, TT_READ_OP_LENGTHS = 4, TT_READ_GAP_LENGTHS = 8, TT_READ_FIGURES = 16 };
+enum { TT_READ_ALL = 31, TT_READ_AMOUNTS = 32 }; /* The last reads the figures if any is an amount. */
 
 /* Fills in all of the header but its kind, flags and stream. False when memory runs out. */
 bool tt_range_encode(const tt_range *range, const tt_compressor *compressor, tt_block_header *header, tt_buf *payload);

@@ -43,6 +43,13 @@ static bool is_listed(const tt_wanted_steps *wanted, const tt_step *step)
     return !wanted;
 }
 
+/* Kinds and amounts are the names of sites, so the trace has them unless its names are damaged. */
+static uint32_t string_for(const tt_query *q, const tt_range *r, uint32_t text)
+{
+    uint32_t id = tt_intern_find(&q->trace->names.strings, tt_intern_get(&r->texts, text));
+    return id == TT_NONE ? 0 : id;
+}
+
 static bool take_range(tt_query *q, tt_piece *piece, const tt_range *r)
 {
     tt_totals *t = q->totals;
@@ -64,7 +71,8 @@ static bool take_range(tt_query *q, tt_piece *piece, const tt_range *r)
         step.session = group->session;
         step.selected = is_listed(table->wanted, &step);
         step.lacks_detail = step.more || tt_step_lacks_detail(piece->source, step.number);
-        step.begins_range = row == r->steps.at;
+        step.piece = (uint32_t)t->pieces.len;
+        step.content.given_kind = step.content.given_kind ? string_for(q, r, step.content.given_kind - 1) : 0;
         tt_step *known = earlier_part(table, &step);
         uint32_t index = (uint32_t)(known ? (size_t)(known - table->steps.at) : table->steps.len);
         if (source->has_cancelled && step.number == source->cancelled && group->role == TT_GROUP_PART) {
@@ -79,6 +87,9 @@ static bool take_range(tt_query *q, tt_piece *piece, const tt_range *r)
         if (!TT_PUSH(t->rows, (tt_total_row){index, piece->first_group + row->group}))
             return false;
     }
+    for (const tt_step_figures *f = r->figures.at; f < TT_END(r->figures); f++)
+        if (f->is_amount && !tt_step_add_amount(table, t->rows.at[piece->first_row + f->step].step, string_for(q, r, f->name), f->amount))
+            return false;
     return true;
 }
 
@@ -88,7 +99,7 @@ static tt_status take_piece(tt_query *q, tt_piece piece, uint64_t *missed, tt_er
     tt_range own = {0};
     const tt_range *range;
     t->pieces.at[t->pieces.len++] = piece;
-    tt_status status = tt_read_piece(t, &piece, TT_READ_STEPS, &own, &range, err);
+    tt_status status = tt_read_piece(t, &piece, TT_READ_STEPS | TT_READ_AMOUNTS, &own, &range, err);
     if (status == TT_OK && !take_range(q, TT_END(t->pieces) - 1, range))
         status = tt_no_memory(err);
     *missed += range->missed;
@@ -123,7 +134,7 @@ static tt_status take_source(tt_query *q, tt_log_source *source, uint64_t *misse
     tt_window window = {source->base.index, piece.to, INT64_MAX};
     piece = (tt_piece){.source = piece.source, .recent = calloc(1, sizeof *piece.recent), .singles_from = INT64_MIN};
     TT_NEED(piece.recent, err);
-    tt_status status = tt_digest_window(q->trace, window, t->rows.len - rows, piece.recent, err);
+    tt_status status = tt_digest_window(q->trace, window, t->rows.len > rows ? NULL : &(tt_steps_so_far){0}, piece.recent, err);
     if (status != TT_OK) {
         tt_digest_free(piece.recent);
         free(piece.recent);
@@ -149,6 +160,14 @@ tt_status tt_totals_survey(tt_query *q, tt_error *err)
     return TT_OK;
 }
 
+static bool is_wholly_listed(const tt_wanted_steps *wanted, const tt_step *step)
+{
+    for (size_t i = 0; wanted && i < wanted->count; i++)
+        if (step->number >= wanted->at[i].first && tt_last_number(step) <= wanted->at[i].last)
+            return true;
+    return !wanted;
+}
+
 typedef struct {
     uint32_t selected, left_out;
     bool is_fused; /* Its steps cannot be told apart. */
@@ -170,7 +189,7 @@ static void settle_piece(tt_query *q, const tt_piece *piece, verdict *verdicts, 
         /* What follows a warm-up goes with it. */
         bool takes = q->selection.rule != TT_STEPS_STEADY || !is_early;
         bool is_split = v->is_fused && v->selected && v->left_out;
-        if (!is_split && !(step->more && step->selected && q->steps.wanted))
+        if (!is_split && !(step->more && step->selected && !is_wholly_listed(q->steps.wanted, step)))
             continue;
         step->selected = !is_split || takes;
         changed[step->selected].min = TT_MIN(changed[step->selected].min, step->number);
