@@ -79,7 +79,7 @@ extern const tt_command tt_cmd_import, tt_cmd_info, tt_cmd_events, tt_cmd_steps,
 
 extern const tt_command tt_cmd_summary, tt_cmd_outliers, tt_cmd_diff, tt_cmd_report, tt_cmd_memory, tt_cmd_lines;
 extern const tt_command tt_cmd_schedule, tt_cmd_whatif, tt_cmd_export, tt_cmd_sql, tt_cmd_plot;
-extern const tt_command tt_cmd_ranks, tt_cmd_comms, tt_cmd_thin;
+extern const tt_command tt_cmd_ranks, tt_cmd_comms, tt_cmd_thin, tt_cmd_top;
 
 /* In the order of the help. Ends with NULL. */
 extern const tt_command *const tt_commands[];

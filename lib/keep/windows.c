@@ -111,10 +111,15 @@ static tt_status open_part(tt_keeper *k, const tt_kept_stream *s, size_t end, tt
     bool has_work_inline = !s->has_late_blocks && s->kinds & TT_KIND_BIT(TT_EV_KERNEL);
     TT_VEC(tt_log_block) blocks = {0};
     bool ok = true;
+    int64_t last_step = INT64_MIN;
     for (size_t i = 0; ok && i < s->blocks.len; i++) {
         const tt_block_header *header = &s->blocks.at[i].block.header;
-        if (header->kind == TT_BLOCK_NAMES || tt_is_late(header) ||
-            (header->kind <= TT_BLOCK_CHECKPOINT && (i < end || has_work_inline)))
+        if (i < end && header->kind == TT_BLOCK_EVENTS && !tt_is_late(header) && header->min_step <= header->max_step)
+            last_step = header->max_step;
+        bool is_of_later_steps = header->kind == TT_BLOCK_EVENTS && header->min_step <= header->max_step &&
+                                 last_step > INT64_MIN && header->min_step > last_step;
+        if (header->kind == TT_BLOCK_NAMES ||
+            (header->kind <= TT_BLOCK_CHECKPOINT && (i < end || ((has_work_inline || tt_is_late(header)) && !is_of_later_steps))))
             ok = TT_PUSH(blocks, s->blocks.at[i].block);
     }
     tt_status status = ok ? tt_trace_new(&(tt_open_opts){.size = sizeof(tt_open_opts), .threads = 1}, trace, err)

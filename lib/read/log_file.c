@@ -253,6 +253,7 @@ static tt_status find_blocks(const finder *f, bool input_was_cut, tt_error *err)
     } else {
         cut_at = 0;
     }
+    f->file->has_end = cut_at == UINT64_MAX;
     tt_tally(f->reporter, TT_TALLY_CUT, cut_at != UINT64_MAX, "%s, byte %" PRIu64, f->reporter->path, cut_at);
     return TT_OK;
 }

@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     int fd;
     size_t users;
+    bool has_end; /* Its writer finished it. */
     TT_VEC(tt_log_block) blocks;
 } tt_log_file;
 

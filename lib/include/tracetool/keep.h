@@ -1,4 +1,4 @@
-/* Logs that stay within a size: see docs/long-runs.md. */
+/* Logs of long runs, which stay within a size and are read as they grow: see docs/long-runs.md. */
 #ifndef TRACETOOL_KEEP_H
 #define TRACETOOL_KEEP_H
 
@@ -22,6 +22,16 @@ typedef struct {
 /* Writes the part of one whole log that recording it with these options would have kept. The file appears only once it
  * is complete; "-" is standard output. */
 TT_API TT_MUST_USE tt_status tt_thin(tt_trace *trace, const tt_keep_opts *opts, const char *path, tt_error *err);
+
+/* The last few seconds of logs that may still be growing, as `top` shows them. On failure both tables are NULL. */
+TT_API TT_MUST_USE tt_status tt_recent(tt_trace *trace, tt_table **steps, tt_table **ops, tt_error *err);
+
+typedef struct {
+    int64_t last_time; /* Of their events; INT64_MIN if there are none. */
+    bool has_ended;    /* Nothing more will be written. */
+} tt_log_state;
+
+TT_API tt_log_state tt_state_of_log(const tt_trace *trace);
 
 typedef struct tt_keeper tt_keeper; /* One thread at a time. */
 
