@@ -63,10 +63,10 @@ static bool find_stretches(const tt_kept_stream *s, int list, stretches *out)
     return true;
 }
 
-/* Each may also cost the record of a gap. */
+/* Each may also cost both records of a gap. */
 static uint64_t cost_of(const stretch *s)
 {
-    return s->stays ? 0 : s->bytes + TT_BLOCK_HEADER_SIZE;
+    return s->stays ? 0 : s->bytes + 2 * (uint64_t)TT_BLOCK_HEADER_SIZE;
 }
 
 static uint64_t take(plan *p, stretch *s)

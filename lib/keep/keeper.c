@@ -34,7 +34,7 @@ static uint64_t keep_names(tt_keeper *k)
         for (tt_kept_block *b = s->blocks.at; b < TT_END(s->blocks); b++) {
             unsigned kind = b->block.header.kind;
             b->stays = kind == TT_BLOCK_NAMES || kind == TT_BLOCK_CLOSE || kind == TT_BLOCK_GAP;
-            bytes += b->stays ? tt_bytes_of(b) * (kind == TT_BLOCK_NAMES ? 2 : 1) : 0;
+            bytes += b->stays ? tt_bytes_of(b) * (tt_is_written_twice(kind) ? 2 : 1) : 0;
         }
     }
     return bytes;

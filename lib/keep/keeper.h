@@ -82,6 +82,11 @@ static inline uint64_t tt_bytes_of(const tt_kept_block *kept)
     return TT_BLOCK_HEADER_SIZE + (uint64_t)kept->block.header.size;
 }
 
+static inline bool tt_is_written_twice(unsigned kind)
+{
+    return kind == TT_BLOCK_NAMES || kind == TT_BLOCK_GAP;
+}
+
 static inline bool tt_is_late(const tt_block_header *header)
 {
     return header->kind == TT_BLOCK_EVENTS && header->flags & TT_EVENTS_LATE;

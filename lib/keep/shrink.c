@@ -124,7 +124,7 @@ static census take_census(const tt_keeper *k)
         bool counts_whole = is_idle(k, s);
         for (tt_kept_block *b = s->blocks.at; b < TT_END(s->blocks); b++) {
             const tt_block_header *h = &b->block.header;
-            c.idle_bytes += counts_whole && b->stays ? tt_bytes_of(b) * (h->kind == TT_BLOCK_NAMES ? 2 : 1) : 0;
+            c.idle_bytes += counts_whole && b->stays ? tt_bytes_of(b) * (tt_is_written_twice(h->kind) ? 2 : 1) : 0;
             if (!is_range(b))
                 continue;
             c.bytes += tt_bytes_of(b);

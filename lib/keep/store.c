@@ -41,15 +41,19 @@ static tt_status copy_block(tt_keeper *k, tt_kept_block *kept, tt_buf *room, tt_
     return tt_store_append(k, kept, kept->payload ? kept->payload : room->at, err);
 }
 
-/* A stream's names go at both of its ends, so that one damaged stretch cannot take both copies. */
+/* A stream's names and gaps go at both of its ends, so that one damaged stretch cannot take both copies. Its
+ * totals come before its events, so that a copy that is cut short has the more valuable part. */
 static tt_status copy_stream(tt_keeper *k, tt_kept_stream *s, tt_buf *room, tt_error *err)
 {
-    enum { FIRST_NAMES, THE_REST, SECOND_NAMES, CLOSE, PASSES };
+    enum { FIRST_NAMES, TOTALS, EVENTS, SECOND_NAMES, CLOSE, PASSES };
     for (int pass = 0; pass < PASSES; pass++)
         for (tt_kept_block *b = s->blocks.at; b < TT_END(s->blocks); b++) {
             unsigned kind = b->block.header.kind;
             tt_kept_block twin = *b;
-            int own = kind == TT_BLOCK_NAMES ? pass & SECOND_NAMES : kind == TT_BLOCK_CLOSE ? CLOSE : THE_REST;
+            int own = tt_is_written_twice(kind) ? (pass ? SECOND_NAMES : FIRST_NAMES)
+                      : kind == TT_BLOCK_CLOSE  ? CLOSE
+                      : kind >= TT_BLOCK_TOTALS ? TOTALS
+                                                : EVENTS;
             if (b->stays && pass == own)
                 TT_TRY(copy_block(k, pass == FIRST_NAMES ? &twin : b, room, err));
         }

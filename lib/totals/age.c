@@ -29,7 +29,7 @@ static bool add_cells(tt_range *to, const tt_range *from, const indexes *groups)
 
 static double length_of(const tt_step *step)
 {
-    return (double)(step->end - step->start) * (double)tt_steps_in(step);
+    return (double)tt_time_in(step);
 }
 
 static double share_of(const tt_step *part, const tt_step *rest)
@@ -53,14 +53,19 @@ static bool add_figures(tt_range *to, uint32_t at, const tt_range *from, size_t 
         if ((row.name = copy_text(to, from, row.name)) == TT_NONE)
             return false;
         uint32_t known = by_name ? tt_map_get(by_name, at, 2 * row.name + row.is_amount) : TT_NONE;
-        if (known != TT_NONE && row.is_amount)
+        if (known == TT_NONE) {
+            tt_step_figures first = row;
+            if (at < to->steps.len)
+                memcpy(first.levels, tt_unused_levels, sizeof first.levels);
+            known = (uint32_t)to->figures.len;
+            if ((by_name && !tt_map_put(by_name, at, 2 * row.name + row.is_amount, known)) || !TT_PUSH(to->figures, first))
+                return false;
+        }
+        if (at < to->steps.len && row.is_amount)
             add_amount(&to->figures.at[known].amount, row.amount, &to->steps.at[at].step, &from->steps.at[index].step);
-        else if (known != TT_NONE)
+        else if (at < to->steps.len)
             tt_add_levels(to->figures.at[known].levels, row.levels, length_of(&to->steps.at[at].step),
                           length_of(&from->steps.at[index].step));
-        else if ((by_name && !tt_map_put(by_name, at, 2 * row.name + row.is_amount, (uint32_t)to->figures.len)) ||
-                 !TT_PUSH(to->figures, row))
-            return false;
     }
     return true;
 }

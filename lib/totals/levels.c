@@ -57,11 +57,13 @@ static bool take_range(by_step *b, const tt_piece *piece, const tt_range *r)
         if (!a || (a->step != index && !release_row(b, a)))
             return false;
         double weight = (double)(TT_MIN(step->end, r->to) - TT_MAX(step->start, r->from));
-        if (a->step == index)
+        if (a->step != index) { /* In the step's earlier parts, if there are any, the device was not in use. */
+            a->weight = step->start < r->from ? (double)(r->from - step->start) : 0;
+            memcpy(a->levels, a->weight ? tt_unused_levels : m->levels, sizeof a->levels);
+        }
+        if (a->weight)
             tt_add_levels(a->levels, m->levels, a->weight, weight);
-        else
-            memcpy(a->levels, m->levels, sizeof a->levels);
-        a->weight = (a->step == index ? a->weight : 0) + weight;
+        a->weight += weight;
         a->step = step->numbered ? index : TT_NONE;
     }
     return true;

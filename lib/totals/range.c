@@ -57,6 +57,8 @@ void tt_add_part(tt_step *to, const tt_step *part)
     tt_step_content_add(&to->content, &part->content);
 }
 
+const int64_t tt_unused_levels[TT_LEVELS] = {[TT_LEVEL_RESERVED] = -1, [TT_LEVEL_RSS] = -1};
+
 void tt_add_levels(int64_t to[TT_LEVELS], const int64_t from[TT_LEVELS], double so_far, double weight)
 {
     double share = so_far + weight > 0 ? weight / (so_far + weight) : 1;

@@ -65,6 +65,7 @@ void tt_add_sums(tt_profile_row *to, const tt_profile_row *from, int sign);
 bool tt_add_cell(tt_profile_row *to, const tt_profile_row *from, bool is_outside);
 /* Adds the next part of a step. */
 void tt_add_part(tt_step *to, const tt_step *part);
+extern const int64_t tt_unused_levels[TT_LEVELS];
 /* Adds levels that held for `weight` against `so_far`. */
 void tt_add_levels(int64_t to[TT_LEVELS], const int64_t from[TT_LEVELS], double so_far, double weight);
 /* By step, and otherwise as they are. False when memory runs out. */

@@ -7,6 +7,7 @@
 
 #define RECENT_NS INT64_C(5000000000)
 enum { MOST_EVENTS = 1 << 20, LEAST_STEPS = 2 };
+enum { TOKENS_COLUMN = 4, GPU_COLUMN = 3 };
 
 static const tt_column step_columns[] = {
     {"sess", TT_TYPE_TEXT, TT_HINT_NONE},          {"step", TT_TYPE_INT, TT_HINT_NONE},
@@ -236,9 +237,16 @@ tt_status tt_recent(tt_trace *trace, tt_table **steps, tt_table **ops, tt_error 
     TT_NEED(t, err);
     *t = (recent){.query.trace = trace, .users = 1};
     tt_status status = gather(t, trace, err);
-    TT_TRY(tt_query_table(&t->query, status, step_columns, TT_COUNT(step_columns), (tt_row_source){fill_steps, release, t}, steps, err));
+    tt_column columns[TT_COUNT(step_columns)];
+    memcpy(columns, step_columns, sizeof columns);
+    columns[TOKENS_COLUMN].hint = TT_HINT_REDUNDANT;
+    for (size_t i = 0; i < t->sessions.len; i++)
+        columns[TOKENS_COLUMN].hint = t->sessions.at[i].tokens_per_s ? TT_HINT_ROUGH : columns[TOKENS_COLUMN].hint;
+    TT_TRY(tt_query_table(&t->query, status, columns, TT_COUNT(columns), (tt_row_source){fill_steps, release, t}, steps, err));
     t->users++;
-    status = tt_query_table(&t->query, TT_OK, op_columns, TT_COUNT(op_columns), (tt_row_source){fill_ops, release, t}, ops, err);
+    memcpy(columns, op_columns, sizeof op_columns);
+    columns[GPU_COLUMN].hint = t->by_device ? TT_HINT_DURATION : TT_HINT_REDUNDANT;
+    status = tt_query_table(&t->query, TT_OK, columns, TT_COUNT(op_columns), (tt_row_source){fill_ops, release, t}, ops, err);
     if (status != TT_OK) {
         tt_table_close(*steps);
         *steps = NULL;

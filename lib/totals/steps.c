@@ -129,6 +129,9 @@ static tt_status take_source(tt_query *q, tt_log_source *source, uint64_t *misse
         piece.to = TT_MAX(piece.to, piece.block->header.max_time);
         TT_TRY(take_piece(q, piece, missed, err));
     }
+    const tt_spans_left_out *gaps = &source->base.times_left_out;
+    if (gaps->len && TT_END(*gaps)[-1].last > piece.to)
+        tt_note(&q->notes, "warning: %s has lost some of its totals, and the answer lacks their steps", source->base.path);
     if (source->last_time < piece.to || source->last_time == INT64_MIN)
         return TT_OK;
     tt_window window = {source->base.index, piece.to, INT64_MAX};

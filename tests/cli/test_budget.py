@@ -57,7 +57,7 @@ def test_totals_equal_those_of_the_whole_log(logs, args):
 
 
 def test_diff_finds_no_change_from_the_whole_log(logs):
-    changes = rows("diff", *logs)
+    changes = [row for row in rows("diff", *logs) if row["name"] != "(common shift)"]
     assert len(changes) > 40 and all(row["a_ns"] == row["b_ns"] and row["significant"] == "0" for row in changes)
 
 
@@ -88,7 +88,7 @@ def test_memory_is_right_after_a_gap(logs):
 
 
 def test_an_answer_that_takes_events_says_which_steps_have_them(logs):
-    lacking = min(set(range(STEPS // 2, STEPS)) - detailed(logs[1]))
+    lacking = min(set(range(PEAK, STEPS)) - detailed(logs[1]))
     refusal = run("pivot", logs[1], "--steps", lacking, status=1).stderr
     assert "has kept those of steps" in refusal and str(lacking - 1) in refusal
     assert "this is of steps 0-" in run("summary", logs[1], "--by", "signature").stderr
@@ -119,6 +119,8 @@ def test_a_log_that_is_cut_anywhere_has_totals_up_to_the_cut(tmp_path):
         last = int(rows("steps", "cut.bin")[-1]["step"])
         args = ["summary", "--columns", SUMS, "--steps", f"0-{last - 1}"]
         assert last > 7000 and run(*args, "cut.bin").stdout == run(*args, full).stdout
+    os.truncate("cut.bin", 60000)
+    assert "has lost some of its totals" in run("summary", "cut.bin").stderr
 
 
 def test_steps_longer_than_a_window_add_up_from_their_parts(tmp_path):
@@ -169,5 +171,5 @@ def test_mistakes_are_named(logs):
 
 def test_top_shows_the_last_steps(logs):
     view = run("top", logs[1], "--top", "3").stdout.decode()
-    assert "the job has ended" in view and f"{STEPS - 1:,}" in view.replace(str(STEPS - 1), f"{STEPS - 1:,}")
+    assert "the job has ended" in view and f"rank0  {STEPS - 1}" in view
     assert "cuda:0" in view and view.count("aten::op") == 3
