@@ -47,36 +47,58 @@ static tt_status flush_singles(tt_keeper *k, uint32_t stream, tt_range *part, in
     return status;
 }
 
-static bool add_single(tt_range *part, const tt_digest *d, size_t index, const tt_profile_row *cell,
-                       const tt_profile_row *end)
+/* The single steps' cells in order of their steps. Those of step `i` end at `ends[i]`. */
+typedef struct {
+    uint32_t *cells, *ends;
+} cell_order;
+
+static bool order_cells(const tt_digest *d, cell_order *order)
+{
+    const tt_range *singles = &d->singles;
+    *order = (cell_order){malloc((singles->cells.len + 1) * sizeof(uint32_t)), calloc(d->range.steps.len + 1, sizeof(uint32_t))};
+    if (!order->cells || !order->ends)
+        return false;
+    for (size_t i = 0; i < singles->cells.len; i++)
+        order->ends[singles->cells.at[i].bucket + 1]++;
+    for (size_t i = 1; i < d->range.steps.len; i++)
+        order->ends[i] += order->ends[i - 1];
+    for (uint32_t i = 0; i < singles->cells.len; i++)
+        order->cells[order->ends[singles->cells.at[i].bucket]++] = i;
+    return true;
+}
+
+/* `texts` leads from the digest's to the part's, plus one. */
+static bool add_single(tt_range *part, const tt_digest *d, size_t index, cell_order order, uint32_t *texts)
 {
     const tt_range_step *row = &d->range.steps.at[index];
     uint32_t group = tt_range_group(part, (tt_group){.track = d->range.groups.at[row->group].track});
     part->from = part->steps.len ? TT_MIN(part->from, row->step.start) : row->step.start;
     part->to = part->steps.len ? TT_MAX(part->to, row->step.start) : row->step.start;
-    for (; cell < end; cell++) {
-        tt_profile_row copy = *cell;
-        copy.bucket = (uint32_t)part->steps.len;
-        copy.key = tt_intern(&part->texts, tt_intern_get(&d->singles.texts, cell->key));
-        if (copy.key == TT_NONE || !TT_PUSH(part->cells, copy))
+    for (size_t i = index ? order.ends[index - 1] : 0; i < order.ends[index]; i++) {
+        const tt_profile_row *cell = &d->singles.cells.at[order.cells[i]];
+        uint32_t *text = &texts[cell->key];
+        if ((!*text && !(*text = tt_intern(&part->texts, tt_intern_get(&d->singles.texts, cell->key)) + 1)) ||
+            !TT_PUSH(part->cells, *cell))
             return false;
+        TT_END(part->cells)[-1].key = *text - 1;
+        TT_END(part->cells)[-1].bucket = (uint32_t)part->steps.len;
     }
     tt_step step = {.number = row->step.number, .start = row->step.start, .end = row->step.start};
     return group != TT_NONE && TT_PUSH(part->steps, (tt_range_step){.step = step, .group = group});
 }
 
 /* With a `worth`, those of the unusual steps; without, those of the others. */
-static tt_status keep_singles(tt_keeper *k, uint32_t stream, const tt_digest *d, int64_t worth, tt_error *err)
+static tt_status keep_singles(tt_keeper *k, uint32_t stream, const tt_digest *d, cell_order order, int64_t worth, tt_error *err)
 {
     tt_range part = {0};
-    tt_status status = TT_OK;
-    const tt_profile_row *cell = d->singles.cells.at, *end = cell;
-    for (size_t i = 0; i < d->range.steps.len && status == TT_OK; i++, cell = end) {
-        while (end < TT_END(d->singles.cells) && end->bucket == i)
-            end++;
+    uint32_t *texts = malloc((d->singles.texts.items.len + 1) * sizeof *texts);
+    tt_status status = texts ? TT_OK : tt_no_memory(err);
+    for (size_t i = 0; i < d->range.steps.len && status == TT_OK; i++) {
         if (d->range.steps.at[i].is_unusual != (worth != 0))
             continue;
-        if (!add_single(&part, d, i, cell, end))
+        if (!part.steps.len)
+            memset(texts, 0, d->singles.texts.items.len * sizeof *texts);
+        if (!add_single(&part, d, i, order, texts))
             status = tt_no_memory(err);
         else if (part.cells.len + part.steps.len >= MOST_CELLS)
             status = flush_singles(k, stream, &part, worth, err);
@@ -84,6 +106,7 @@ static tt_status keep_singles(tt_keeper *k, uint32_t stream, const tt_digest *d,
     if (status == TT_OK)
         status = flush_singles(k, stream, &part, worth, err);
     tt_range_free(&part);
+    free(texts);
     return status;
 }
 
@@ -99,10 +122,13 @@ static tt_status keep_digest(tt_keeper *k, uint32_t stream, tt_digest *d, tt_err
     s->steps += d->range.steps.len;
     s->windows++;
     /* The range comes last: a log that is cut before it has these steps' totals made anew. */
-    TT_TRY(keep_singles(k, stream, d, 0, err));
-    if (worth)
-        TT_TRY(keep_singles(k, stream, d, worth, err));
-    return tt_keep_range(k, stream, &d->range, TT_BLOCK_TOTALS, err);
+    cell_order order;
+    tt_status status = order_cells(d, &order) ? keep_singles(k, stream, d, order, 0, err) : tt_no_memory(err);
+    if (status == TT_OK && worth)
+        status = keep_singles(k, stream, d, order, worth, err);
+    free(order.cells);
+    free(order.ends);
+    return status == TT_OK ? tt_keep_range(k, stream, &d->range, TT_BLOCK_TOTALS, err) : status;
 }
 
 /* A trace of the stream alone, with its events up to block `end`. Device work may come later than that. */

@@ -30,6 +30,7 @@ typedef struct {
     uint32_t own_at; /* Where in the text its own name begins, after its parent's. */
     uint32_t open;   /* Its ops that have not ended. */
     uint32_t recent; /* The row last looked up, plus one. */
+    TT_VEC(uint32_t) rows; /* By bucket, plus one, where nearly each has one and the map would be slow. */
 } tt_profile_key;
 
 /* A node, known by what is the same in any trace. */

@@ -22,11 +22,16 @@ uint32_t tt_profile_key_of(tt_time_profile *p, tt_str text)
 
 uint32_t tt_profile_find_row(tt_time_profile *p, uint32_t key, uint32_t bucket)
 {
-    uint32_t row = tt_map_get(&p->row_by_key, key, bucket);
+    enum { DENSE_KEYS = 256 };
+    tt_profile_key *known = &p->keys.at[key];
+    bool is_dense = p->for_totals == TT_TOTALS_OF_STEPS && key < DENSE_KEYS;
+    if (is_dense && bucket >= known->rows.len && !TT_EXTEND(known->rows, 2 * (size_t)bucket + 1))
+        return TT_NONE;
+    uint32_t row = is_dense ? known->rows.at[bucket] - 1 : tt_map_get(&p->row_by_key, key, bucket);
     if (row == TT_NONE) {
         row = (uint32_t)p->rows.len;
         if (!TT_PUSH(p->rows, (tt_profile_row){.key = key, .bucket = bucket, .inputs = TT_NONE, .outputs = TT_NONE}) ||
-            !tt_map_put(&p->row_by_key, key, bucket, row))
+            !(is_dense ? (known->rows.at[bucket] = row + 1) : tt_map_put(&p->row_by_key, key, bucket, row)))
             return TT_NONE;
     }
     p->keys.at[key].recent = row + 1;
@@ -81,6 +86,8 @@ void tt_profile_free(tt_time_profile *p)
 {
     for (size_t i = 0; i < p->rows.len; i++)
         free(p->rows.at[i].lengths.bins);
+    for (size_t i = 0; i < p->keys.len; i++)
+        free(p->keys.at[i].rows.at);
     free(p->rows.at);
     free(p->keys.at);
     free(p->node_list.at);

@@ -135,12 +135,6 @@ static bool sort_steps(work *w, uint32_t source)
     return true;
 }
 
-static int by_owner(const void *a, const void *b)
-{
-    const tt_profile_row *x = a, *y = b;
-    return x->bucket != y->bucket ? TT_ORDER(x->bucket, y->bucket) : TT_ORDER(x->key, y->key);
-}
-
 static bool is_worth_a_cell(const work *w, const tt_time_profile *p, const tt_profile_row *row)
 {
     if (!row->calls && !row->self && !row->gpu && !row->flop_gpu)
@@ -154,20 +148,29 @@ static bool is_worth_a_cell(const work *w, const tt_time_profile *p, const tt_pr
             row->self >= (owner->step.end - owner->step.start) / GAP_PART);
 }
 
+/* The profile's rows become the cells, since those of single steps are many. */
 static bool take_cells(work *w, tt_time_profile *p, tt_range *to)
 {
+    uint32_t *texts = calloc(p->keys.len + 1, sizeof *texts); /* By key, plus one. */
+    size_t count = 0;
+    bool ok = texts;
     for (tt_profile_row *row = p->rows.at; row < TT_END(p->rows); row++) {
-        if (!is_worth_a_cell(w, p, row))
+        if (!ok || !is_worth_a_cell(w, p, row)) {
+            free(row->lengths.bins);
             continue;
-        tt_profile_row cell = *row;
-        cell.bucket -= p != w->profiles;
-        if ((cell.key = tt_intern(&to->texts, tt_profile_name(p, row->key))) == TT_NONE || !TT_PUSH(to->cells, cell))
-            return false;
-        row->lengths.bins = NULL;
+        }
+        if (!texts[row->key])
+            ok = (texts[row->key] = tt_intern(&to->texts, tt_profile_name(p, row->key)) + 1);
+        row->key = texts[row->key] - 1;
+        row->bucket -= p != w->profiles;
+        p->rows.at[count++] = *row;
     }
-    if (to->cells.len)
-        qsort(to->cells.at, to->cells.len, sizeof *to->cells.at, by_owner);
-    return true;
+    to->cells.at = p->rows.at;
+    to->cells.len = to->cells.cap = count;
+    p->rows.at = NULL;
+    p->rows.len = 0;
+    free(texts);
+    return ok;
 }
 
 static bool take_levels(work *w, const tt_table *table, size_t row)

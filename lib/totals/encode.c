@@ -108,6 +108,12 @@ static void put_figures(encoder *e, const tt_range *r)
     }
 }
 
+static tt_texture texture_of(size_t section)
+{
+    bool is_measured = section == SECTION_CELLS + CELL_SELF || section == SECTION_STEPS + STEP_LENGTH;
+    return section == SECTION_TEXTS ? TT_TEXTURE_TEXT : is_measured ? TT_TEXTURE_SKEWED : TT_TEXTURE_REPEATS;
+}
+
 bool tt_range_encode(const tt_range *r, const tt_compressor *compressor, tt_block_header *header, tt_buf *payload)
 {
     encoder e = {0};
@@ -135,7 +141,7 @@ bool tt_range_encode(const tt_range *r, const tt_compressor *compressor, tt_bloc
     put_figures(&e, r);
     uint64_t raw_size = 0;
     for (size_t i = 0; i < SECTIONS; i++) {
-        tt_section_add(payload, compressor, i == SECTION_TEXTS ? TT_TEXTURE_TEXT : TT_TEXTURE_REPEATS,
+        tt_section_add(payload, compressor, texture_of(i),
                        tt_buf_view(&e.sections[i]));
         raw_size += e.sections[i].len;
         e.failed |= e.sections[i].failed;
