@@ -19,7 +19,8 @@ typedef struct {
 } top_opts;
 
 static const tt_flag flags[] = {
-    TT_FLAG("interval", TEXT, top_opts, interval, "seconds from one view to the next; 2 by default", .argument = "SECONDS"),
+    TT_FLAG("interval", TEXT, top_opts, interval, "seconds from one view to the next; 2 by default",
+            .argument = "SECONDS"),
     TT_FLAG("top", COUNT, top_opts, rows, "show N ops; by default what fits the terminal", .argument = "N"),
     TT_FLAG("once", SWITCH, top_opts, once, "show one view, and stop"),
     {0},
@@ -36,7 +37,10 @@ static void print_heading(const char *log, tt_log_state state, bool is_first)
     dprintf(STDOUT_FILENO, "%s%s  ", isatty(STDOUT_FILENO) ? "\033[H\033[J" : is_first ? "" : "\n", clock);
     char line[4200];
     if (state.has_ended || state.last_time == INT64_MIN || silence < SILENCE_SECONDS)
-        snprintf(line, sizeof line, "%.4096s: %s", log, state.has_ended ? "the job has ended" : state.last_time == INT64_MIN ? "no events yet" : "running");
+        snprintf(line, sizeof line, "%.4096s: %s", log,
+                 state.has_ended                ? "the job has ended"
+                 : state.last_time == INT64_MIN ? "no events yet"
+                                                : "running");
     else
         snprintf(line, sizeof line, "%.4096s: no event for %lld seconds", log, silence);
     tt_print_note(STDOUT_FILENO, line);
@@ -46,10 +50,17 @@ static tt_status write_tables(tt_table *steps, tt_table **ops, uint64_t rows, tt
 {
     struct winsize window;
     size_t lines = 0;
-    tt_write_opts how = {.size = sizeof how, .format = TT_FORMAT_TABLE, .terminal_width = tt_terminal_width(STDOUT_FILENO), .brief = true};
+    tt_write_opts how = {.size = sizeof how,
+                         .format = TT_FORMAT_TABLE,
+                         .terminal_width = tt_terminal_width(STDOUT_FILENO),
+                         .brief = true};
     if (!rows && ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_row)
         lines = window.ws_row > OTHER_LINES + 3 ? (size_t)window.ws_row - OTHER_LINES : 3;
-    tt_shape_opts shape = {.size = sizeof shape, .limit = true, .top = rows ? rows : lines && lines < USUAL_ROWS ? lines : USUAL_ROWS};
+    tt_shape_opts shape = {.size = sizeof shape,
+                           .limit = true,
+                           .top = rows                          ? rows
+                                  : lines && lines < USUAL_ROWS ? lines
+                                                                : USUAL_ROWS};
     dprintf(STDOUT_FILENO, "\n");
     tt_status status = tt_table_write(steps, STDOUT_FILENO, &how, err);
     if (status == TT_OK && (status = tt_table_shape(ops, &shape, err)) == TT_OK) {

@@ -10,12 +10,13 @@ typedef struct {
     uint64_t max_size, ring;
 } tt_size_flags;
 
-#define TT_FLAGS_OF_SIZE(type, field)                                                                              \
-    TT_FLAG("max-size", SIZE, type, field.max_size,                                                                \
+#define TT_FLAGS_OF_SIZE(type, field)                                                                               \
+    TT_FLAG("max-size", SIZE, type, field.max_size,                                                                 \
             "stay within this size, such as 2GiB: keep the totals of every step, and the events of the first, the " \
-            "slow, those with a new memory peak, a sample and the last",                                           \
-            .argument = "SIZE"),                                                                                   \
-        TT_FLAG("ring", SIZE, type, field.ring, "stay within this size: keep only the latest events", .argument = "SIZE")
+            "slow, those with a new memory peak, a sample and the last",                                            \
+            .argument = "SIZE"),                                                                                    \
+        TT_FLAG("ring", SIZE, type, field.ring, "stay within this size: keep only the latest events",               \
+                .argument = "SIZE")
 
 static inline tt_status tt_check_size_flags(tt_size_flags given, tt_error *err)
 {

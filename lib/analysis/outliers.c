@@ -183,8 +183,11 @@ static tt_status gather(outliers *o, tt_trace *trace, const tt_select *select, t
     TT_TRY(tt_query_open(&o->query, trace, select, TT_QUERY_STEADY | TT_QUERY_ROUGH_SURVEY | TT_QUERY_TOTALS, err));
     TT_TRY(tt_query_choose_steps(&o->query, &(tt_observer){0}, err));
     TT_NEED(find_slow_steps(o), err);
-    o->profile = (tt_time_profile){
-        .query = &o->query, .names_gaps = true, .buckets = o->buckets.at, .bucket_steps = o->buckets.len, .first_lone_bucket = (uint32_t)o->kinds.len + 1};
+    o->profile = (tt_time_profile){.query = &o->query,
+                                   .names_gaps = true,
+                                   .buckets = o->buckets.at,
+                                   .bucket_steps = o->buckets.len,
+                                   .first_lone_bucket = (uint32_t)o->kinds.len + 1};
     if (o->slow.len)
         TT_TRY(tt_profile_run(&o->profile, err));
     find_causes(o);

@@ -189,7 +189,8 @@ static void add_kinds(overview *o, const tt_step_amounts *tokens)
         if (rate)
             snprintf(speed, sizeof speed, "; %.*f tokens a second", decimals_of(rate), rate);
         snprintf(name, sizeof name, "kind: %s", tt_kind_name(&o->query.steps, kind).at);
-        DESCRIBE(add(o, name, (int64_t)tt_median(o->lengths.at, o->lengths.len), whole), "median of %" PRIu64 " step%s%s", steps, tt_plural(steps), speed);
+        DESCRIBE(add(o, name, (int64_t)tt_median(o->lengths.at, o->lengths.len), whole),
+                 "median of %" PRIu64 " step%s%s", steps, tt_plural(steps), speed);
         if (!o->failed) {
             o->items.at[o->items.len - 1].part = sum;
             o->items.at[o->items.len - 1].rate = rate;

@@ -8,7 +8,7 @@ static const tt_column columns[] = {
     {"kernels", TT_TYPE_INT, TT_HINT_NONE},         {"selected", TT_TYPE_INT, TT_HINT_NONE},
     {"complete", TT_TYPE_INT, TT_HINT_NONE},        {"device_events", TT_TYPE_INT, TT_HINT_NONE},
     {"kind", TT_TYPE_TEXT, TT_HINT_NONE},           {"micro", TT_TYPE_INT, TT_HINT_NONE},
-    {"detail", TT_TYPE_INT, TT_HINT_NONE}, {"merged", TT_TYPE_INT, TT_HINT_NONE},
+    {"detail", TT_TYPE_INT, TT_HINT_NONE},          {"merged", TT_TYPE_INT, TT_HINT_NONE},
 };
 
 enum { END_CELL = 2, THINNED_COLUMNS = 2 };

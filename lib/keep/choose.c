@@ -30,8 +30,9 @@ typedef struct {
 
 static bool is_part_of(const tt_block_header *header, int list)
 {
-    return list == LATE ? tt_is_late(header)
-                        : header->kind == TT_BLOCK_CHECKPOINT || (header->kind == TT_BLOCK_EVENTS && !tt_is_late(header));
+    return list == LATE
+               ? tt_is_late(header)
+               : header->kind == TT_BLOCK_CHECKPOINT || (header->kind == TT_BLOCK_EVENTS && !tt_is_late(header));
 }
 
 static int by_start(const void *a, const void *b)
@@ -48,7 +49,8 @@ static bool find_stretches(const tt_kept_stream *s, int list, stretches *out)
         if (!is_part_of(header, list))
             continue;
         if ((list == LATE || !out->len || tt_begins_checkpoint(header)) &&
-            !TT_PUSH(*out, (stretch){.from = header->min_time, .to = header->max_time, .steps = TT_NO_STEPS, .first = i}))
+            !TT_PUSH(*out,
+                     (stretch){.from = header->min_time, .to = header->max_time, .steps = TT_NO_STEPS, .first = i}))
             return false;
         stretch *last = TT_END(*out) - 1;
         last->to = TT_MAX(last->to, header->max_time);
@@ -190,7 +192,8 @@ static bool share_out(plan *p, tt_keeper *k)
 
 static int gap_order(const void *a, const void *b)
 {
-    return TT_ORDER(((const tt_kept_block *)a)->block.header.min_time, ((const tt_kept_block *)b)->block.header.min_time);
+    return TT_ORDER(((const tt_kept_block *)a)->block.header.min_time,
+                    ((const tt_kept_block *)b)->block.header.min_time);
 }
 
 /* Gaps with no stretch that stays between them become one. */

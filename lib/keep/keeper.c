@@ -131,7 +131,11 @@ tt_status tt_keeper_add(tt_keeper *k, const tt_block_header *header, const void 
     if (header->kind < TT_BLOCK_NAMES || header->kind > TT_BLOCK_CLOSE || header->stream >= MOST_STREAMS)
         return tt_fail(err, TT_BAD_INPUT, "%s: a block of kind %u cannot be thinned", k->name, header->kind);
     while (k->streams.len <= header->stream)
-        TT_NEED(TT_PUSH(k->streams, (tt_kept_stream){.digested = INT64_MIN, .looked_at = INT64_MIN, .latest = INT64_MIN, .latest_step = INT64_MIN}), err);
+        TT_NEED(TT_PUSH(k->streams, (tt_kept_stream){.digested = INT64_MIN,
+                                                     .looked_at = INT64_MIN,
+                                                     .latest = INT64_MIN,
+                                                     .latest_step = INT64_MIN}),
+                err);
     tt_kept_stream *s = &k->streams.at[header->stream];
     if (header->kind == TT_BLOCK_CLOSE)
         TT_TRY(digest(k, header->stream, TT_TO_THE_END, err));
@@ -208,7 +212,8 @@ tt_status tt_keeper_open(const char *path, const tt_keep_opts *opts, tt_keeper *
 
 static tt_status take_blocks(tt_keeper *k, tt_str bytes, tt_error *err)
 {
-    size_t at = bytes.len >= TT_LOG_HEADER_SIZE && !memcmp(bytes.at, TT_LOG_MAGIC, TT_LOG_MAGIC_SIZE) ? TT_LOG_HEADER_SIZE : 0;
+    size_t at =
+        bytes.len >= TT_LOG_HEADER_SIZE && !memcmp(bytes.at, TT_LOG_MAGIC, TT_LOG_MAGIC_SIZE) ? TT_LOG_HEADER_SIZE : 0;
     for (tt_block_header header; at < bytes.len; at += header.size) {
         if (bytes.len - at < TT_BLOCK_HEADER_SIZE || !tt_block_header_unpack((const uint8_t *)bytes.at + at, &header) ||
             header.size > bytes.len - (at += TT_BLOCK_HEADER_SIZE))

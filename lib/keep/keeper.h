@@ -47,8 +47,8 @@ typedef struct {
     int64_t looked_at;     /* as was seen from the checkpoint with this time. */
     uint64_t backlog;      /* The weight of the events after that one. */
     uint64_t steps, windows, missed;
-    int64_t latest;        /* Time. */
-    int64_t latest_step;   /* The greatest in its latest events. */
+    int64_t latest;      /* Time. */
+    int64_t latest_step; /* The greatest in its latest events. */
     uint64_t kinds, records;
     bool has_late_blocks, is_closed;
     tt_steps_so_far so_far;

@@ -16,8 +16,9 @@ static tt_status read_range(tt_keeper *k, const tt_kept_block *b, tt_range *rang
     tt_log_block block = b->block;
     block.in_memory = b->payload;
     TT_TRY(tt_range_decode(&k->unpacker, &k->file, k->name, &block, TT_READ_ALL, range, err));
-    return k->unpacker.fault ? tt_fail(err, TT_BAD_INPUT, "%s: a block of totals is damaged: %s", k->name, k->unpacker.fault)
-                             : TT_OK;
+    return k->unpacker.fault
+               ? tt_fail(err, TT_BAD_INPUT, "%s: a block of totals is damaged: %s", k->name, k->unpacker.fault)
+               : TT_OK;
 }
 
 /* Puts the range in the place of block `at`. */
@@ -84,14 +85,16 @@ static tt_status join_ranges(tt_keeper *k, uint32_t stream, size_t most, tt_erro
     tt_status status = TT_OK;
     for (size_t i = 0; i < blocks->len && status == TT_OK; i++) {
         const tt_block_header *h = &blocks->at[i].block.header;
-        if (is_range(&blocks->at[i]) && !TT_PUSH(runs, (run){i, i, (uint64_t)(h->max_time - h->min_time) / 4, h->count, h->raw_size}))
+        if (is_range(&blocks->at[i]) &&
+            !TT_PUSH(runs, (run){i, i, (uint64_t)(h->max_time - h->min_time) / 4, h->count, h->raw_size}))
             status = tt_no_memory(err);
     }
     for (size_t i = 0, count = plan_runs(runs.at, runs.len, most); i < count && status == TT_OK; i++) {
         tt_range all = {0};
         if (runs.at[i].first == runs.at[i].last)
             continue;
-        status = gather(k, blocks->at + runs.at[i].first, blocks->at + runs.at[i].last + 1, most < MOST_RANGES, false, &all, err);
+        status = gather(k, blocks->at + runs.at[i].first, blocks->at + runs.at[i].last + 1, most < MOST_RANGES, false,
+                        &all, err);
         if (status == TT_OK)
             status = replace_range(k, stream, runs.at[i].first, &all, err);
         tt_range_free(&all);
@@ -102,7 +105,7 @@ static tt_status join_ranges(tt_keeper *k, uint32_t stream, size_t most, tt_erro
 
 typedef struct {
     uint64_t bytes, steps;
-    uint64_t idle_bytes; /* Of the processes for which pool_idle would make room, with their names. */
+    uint64_t idle_bytes;   /* Of the processes for which pool_idle would make room, with their names. */
     tt_kept_block *oldest; /* The oldest range that has many steps. */
 } census;
 

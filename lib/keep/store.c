@@ -119,6 +119,10 @@ tt_status tt_store_rewrite(tt_keeper *k, tt_error *err)
     TT_TRY(status);
     if (k->file.fd >= 0)
         close(k->file.fd);
-    k->file.fd = k->path ? open(k->path, O_RDONLY | O_CLOEXEC) : fcntl(k->fd, F_DUPFD_CLOEXEC, 0);
+    /* Not in the place of a closed standard stream, which the caller may reopen. */
+    int fd = k->path ? open(k->path, O_RDONLY | O_CLOEXEC) : k->fd;
+    k->file.fd = fd < 0 ? fd : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (k->path && fd >= 0)
+        close(fd);
     return k->file.fd >= 0 ? TT_OK : cannot(k, "read", err);
 }

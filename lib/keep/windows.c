@@ -55,7 +55,8 @@ typedef struct {
 static bool order_cells(const tt_digest *d, cell_order *order)
 {
     const tt_range *singles = &d->singles;
-    *order = (cell_order){malloc((singles->cells.len + 1) * sizeof(uint32_t)), calloc(d->range.steps.len + 1, sizeof(uint32_t))};
+    *order = (cell_order){malloc((singles->cells.len + 1) * sizeof(uint32_t)),
+                          calloc(d->range.steps.len + 1, sizeof(uint32_t))};
     if (!order->cells || !order->ends)
         return false;
     for (size_t i = 0; i < singles->cells.len; i++)
@@ -88,7 +89,8 @@ static bool add_single(tt_range *part, const tt_digest *d, size_t index, cell_or
 }
 
 /* With a `worth`, those of the unusual steps; without, those of the others. */
-static tt_status keep_singles(tt_keeper *k, uint32_t stream, const tt_digest *d, cell_order order, int64_t worth, tt_error *err)
+static tt_status keep_singles(tt_keeper *k, uint32_t stream, const tt_digest *d, cell_order order, int64_t worth,
+                              tt_error *err)
 {
     tt_range part = {0};
     uint32_t *texts = malloc((d->singles.texts.items.len + 1) * sizeof *texts);
@@ -145,11 +147,12 @@ static tt_status open_part(tt_keeper *k, const tt_kept_stream *s, size_t end, tt
         bool is_of_later_steps = header->kind == TT_BLOCK_EVENTS && header->min_step <= header->max_step &&
                                  last_step > INT64_MIN && header->min_step > last_step;
         if (header->kind == TT_BLOCK_NAMES ||
-            (header->kind <= TT_BLOCK_CHECKPOINT && (i < end || ((has_work_inline || tt_is_late(header)) && !is_of_later_steps))))
+            (header->kind <= TT_BLOCK_CHECKPOINT &&
+             (i < end || ((has_work_inline || tt_is_late(header)) && !is_of_later_steps))))
             ok = TT_PUSH(blocks, s->blocks.at[i].block);
     }
-    tt_status status = ok ? tt_trace_new(&(tt_open_opts){.size = sizeof(tt_open_opts), .threads = 1}, trace, err)
-                          : tt_no_memory(err);
+    tt_status status =
+        ok ? tt_trace_new(&(tt_open_opts){.size = sizeof(tt_open_opts), .threads = 1}, trace, err) : tt_no_memory(err);
     if (status == TT_OK)
         status = tt_read_log_blocks(*trace, k->name, k->file.fd, blocks.at, blocks.len, err);
     free(blocks.at);
@@ -192,7 +195,7 @@ static tt_status read_checkpoint(tt_trace *trace, const tt_kept_stream *s, size_
 }
 
 typedef struct {
-    size_t block;    /* The checkpoint's first, or 0 if there is none to take. */
+    size_t block; /* The checkpoint's first, or 0 if there is none to take. */
     int64_t time;
     int64_t middle;  /* A time halfway through the events that wait. */
     uint64_t weight; /* Of the events that it is beyond the one last taken. */

@@ -15,7 +15,8 @@ static tt_wish wish_around(tt_wish_kind kind, int64_t rank, const tt_range *r, s
 {
     const tt_step *step = &r->steps.at[index].step;
     int64_t from = index ? r->steps.at[index - 1].step.start : step->start - TT_MIN(usual, TT_TIME_LIMIT / 2);
-    int64_t to = index + 1 < r->steps.len ? r->steps.at[index + 1].step.end : step->end + TT_MIN(usual, TT_TIME_LIMIT / 2);
+    int64_t to =
+        index + 1 < r->steps.len ? r->steps.at[index + 1].step.end : step->end + TT_MIN(usual, TT_TIME_LIMIT / 2);
     tt_step_range steps = {step->number - (step->number > INT64_MIN), step->number + (step->number < INT64_MAX)};
     return (tt_wish){kind, rank, TT_MIN(from, step->start), TT_MAX(to, step->end), steps, false};
 }
@@ -31,8 +32,8 @@ static int by_likeness(const void *a, const void *b)
     return x->likeness != y->likeness ? TT_ORDER(x->likeness, y->likeness) : TT_ORDER(x->length, y->length);
 }
 
-/* The median of the recent steps like these; or if those are rare, of the commonest with the same purpose, or of all. So
- * a step that is slow through extra work is no kind of its own. */
+/* The median of the recent steps like these; or if those are rare, of the commonest with the same purpose, or of all.
+ * So a step that is slow through extra work is no kind of its own. */
 static int64_t usual_length(const tt_recent_step *sorted, size_t count, uint64_t likeness)
 {
     int64_t usual = 0;
@@ -40,7 +41,8 @@ static int64_t usual_length(const tt_recent_step *sorted, size_t count, uint64_t
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && sorted[end].likeness == sorted[first].likeness)
             end++;
-        uint64_t size = end - first, is_near = size >= TT_STEPS_OF_A_KIND && sorted[first].likeness >> 32 == likeness >> 32;
+        uint64_t size = end - first,
+                 is_near = size >= TT_STEPS_OF_A_KIND && sorted[first].likeness >> 32 == likeness >> 32;
         uint64_t is_own = is_near && sorted[first].likeness == likeness && size * 10 >= count;
         uint64_t fitness = (is_near + is_own) << 32 | size;
         usual = fitness > best ? sorted[first + (size - 1) / 2].length : usual;
@@ -94,7 +96,8 @@ static bool wish_for_peaks(tt_keeper *k, tt_kept_stream *s, tt_range *r, const i
     for (uint32_t device = 0; device < r->texts.items.len; device++) {
         const tt_step_figures *highest = NULL;
         for (const tt_step_figures *m = r->figures.at; m < TT_END(r->figures); m++)
-            if (m->name == device && !m->is_amount && (!highest || m->levels[TT_LEVEL_PEAK] > highest->levels[TT_LEVEL_PEAK]))
+            if (m->name == device && !m->is_amount &&
+                (!highest || m->levels[TT_LEVEL_PEAK] > highest->levels[TT_LEVEL_PEAK]))
                 highest = m;
         if (!highest)
             continue;
@@ -134,7 +137,8 @@ static bool wish_for_asked(tt_keeper *k, tt_kept_stream *s, const tt_digest *d)
         if (is_asked && goes_on) {
             TT_END(k->wishes)[-1].to = row->step.end;
             TT_END(k->wishes)[-1].steps.max = row->step.number;
-        } else if (is_asked && !TT_PUSH(k->wishes, wish_for(TT_WISH_ASKED, s->asked_from - (int64_t)s->windows, &row->step))) {
+        } else if (is_asked &&
+                   !TT_PUSH(k->wishes, wish_for(TT_WISH_ASKED, s->asked_from - (int64_t)s->windows, &row->step))) {
             return false;
         }
         goes_on = is_asked;
@@ -153,7 +157,8 @@ static bool wish_for_first_and_sample(tt_keeper *k, const tt_kept_stream *s, con
 {
     const tt_step *sample = NULL;
     if (!s->steps && (r->steps.len || !s->windows) && (!k->has_steps || r->steps.len) &&
-        !TT_PUSH(k->wishes, (tt_wish){TT_WISH_FIRST, -FIRST_STEPS, INT64_MIN, r->steps.len ? r->steps.at[0].step.start : r->from, TT_NO_STEPS, false}))
+        !TT_PUSH(k->wishes, (tt_wish){TT_WISH_FIRST, -FIRST_STEPS, INT64_MIN,
+                                      r->steps.len ? r->steps.at[0].step.start : r->from, TT_NO_STEPS, false}))
         return false;
     for (size_t i = 0; i < r->steps.len; i++) {
         const tt_step *step = &r->steps.at[i].step;
@@ -164,7 +169,8 @@ static bool wish_for_first_and_sample(tt_keeper *k, const tt_kept_stream *s, con
     k->has_steps |= sample != NULL;
     if (sample)
         return TT_PUSH(k->wishes, wish_for(TT_WISH_SAMPLE, roundness((uint64_t)sample->number), sample));
-    return k->has_steps || TT_PUSH(k->wishes, (tt_wish){TT_WISH_SAMPLE, roundness(s->windows), r->to - 1, r->to - 1, TT_NO_STEPS, false});
+    return k->has_steps || TT_PUSH(k->wishes, (tt_wish){TT_WISH_SAMPLE, roundness(s->windows), r->to - 1, r->to - 1,
+                                                        TT_NO_STEPS, false});
 }
 
 /* A step that was cut is judged when it ends, by its whole length. */

@@ -95,7 +95,7 @@ static tt_unwanted unwanted_by(const tt_memory_answer *a)
 }
 
 static tt_status open_query(tt_memory_answer *a, tt_trace *trace, const tt_select *select, const tt_memory_opts *opts,
-                         tt_error *err)
+                            tt_error *err)
 {
     static const tt_memory_view *const views[] = {&tt_timeline_view, &tt_stats_view, &tt_by_step_view,
                                                   &tt_peak_view,     &tt_leaks_view, &tt_oom_view};
@@ -105,7 +105,8 @@ static tt_status open_query(tt_memory_answer *a, tt_trace *trace, const tt_selec
     const tt_memory_view *view = a->view = a->view ? a->view : views[a->opts.table];
     if (view != &tt_oom_view || !tt_trace_has(trace, TT_EV_REQUEST_FAILED))
         TT_TRY(tt_need_allocations(trace, err));
-    unsigned flags = view == &tt_by_step_view && tt_trace_has(trace, TT_EV_ITER_START) ? TT_QUERY_TOTALS | TT_QUERY_EVERY_STEP : 0;
+    unsigned flags =
+        view == &tt_by_step_view && tt_trace_has(trace, TT_EV_ITER_START) ? TT_QUERY_TOTALS | TT_QUERY_EVERY_STEP : 0;
     TT_TRY(tt_query_open(&a->query, trace, select, flags | TT_QUERY_NO_OPS | TT_QUERY_ROUGH_SURVEY, err));
     return tt_query_choose_steps(&a->query, NULL, err);
 }

@@ -248,8 +248,8 @@ static bool apply_rules(tt_query *q, const tt_survey *survey)
 tt_status tt_query_choose_steps(tt_query *q, const tt_observer *observer, tt_error *err)
 {
     tt_step_rule rule = q->selection.rule;
-    if (!observer && !q->from_totals && rule != TT_STEPS_SALUS && rule != TT_STEPS_STEADY && !q->selection.given.warmup &&
-        !q->selection.given.kind.count)
+    if (!observer && !q->from_totals && rule != TT_STEPS_SALUS && rule != TT_STEPS_STEADY &&
+        !q->selection.given.warmup && !q->selection.given.kind.count)
         return TT_OK;
     tt_survey survey = {.also = observer ? *observer : (tt_observer){0}};
     tt_status status = q->from_totals ? tt_totals_survey(q, err) : tt_survey_run(&survey, q, err);

@@ -41,7 +41,8 @@ static bool goes_by_totals(const tt_query *q, bool is_thinned)
             return false;
         events += q->trace->sources.at[i]->events;
     }
-    bool filters = given->op.count || given->kernel.count || given->drop.count || given->device.count || given->keep_internal;
+    bool filters =
+        given->op.count || given->kernel.count || given->drop.count || given->device.count || given->keep_internal;
     if (given->step_marker || q->selection.rule == TT_STEPS_SALUS || (filters && !(q->flags & TT_QUERY_NO_OPS)) ||
         (!is_thinned && events < EVENTS_FOR_TOTALS))
         return false;

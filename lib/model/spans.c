@@ -128,8 +128,8 @@ bool tt_spans_abandon(tt_spans *s, const tt_event *checkpoint, size_t count, tt_
         unsigned kind = span->context.kind;
         if (!kind || span->process != process || span->confirmed || (kind >= TT_EV_CALL && kind <= TT_EV_DEVICE_NOTE))
             continue;
-        tt_event end = {checkpoint->time, span->context.begin, {span->inner == TT_NONE}, span->id, .track = span->track,
-                        .kind = TT_EV_END, .has = TT_IS_RESTATED};
+        tt_event end = {checkpoint->time,     span->context.begin, {span->inner == TT_NONE}, span->id,
+                        .track = span->track, .kind = TT_EV_END,   .has = TT_IS_RESTATED};
         if (!TT_PUSH(*ends, end))
             return false;
     }

@@ -26,10 +26,10 @@ typedef struct {
 
 typedef struct {
     uint32_t text;
-    uint32_t parent; /* A scope's or a module's; otherwise TT_NONE. */
-    uint32_t own_at; /* Where in the text its own name begins, after its parent's. */
-    uint32_t open;   /* Its ops that have not ended. */
-    uint32_t recent; /* The row last looked up, plus one. */
+    uint32_t parent;       /* A scope's or a module's; otherwise TT_NONE. */
+    uint32_t own_at;       /* Where in the text its own name begins, after its parent's. */
+    uint32_t open;         /* Its ops that have not ended. */
+    uint32_t recent;       /* The row last looked up, plus one. */
     TT_VEC(uint32_t) rows; /* By bucket, plus one, where nearly each has one and the map would be slow. */
 } tt_profile_key;
 

@@ -40,7 +40,10 @@ uint32_t tt_profile_find_row(tt_time_profile *p, uint32_t key, uint32_t bucket)
 
 unsigned tt_totals_flags(tt_grouping by, const char *inside)
 {
-    return inside ? 0 : by == TT_BY_CLASS ? TT_QUERY_TOTALS : by == TT_BY_GAP ? TT_QUERY_TOTALS | TT_QUERY_WHOLE_GROUPS : 0;
+    return inside              ? 0
+           : by == TT_BY_CLASS ? TT_QUERY_TOTALS
+           : by == TT_BY_GAP   ? TT_QUERY_TOTALS | TT_QUERY_WHOLE_GROUPS
+                               : 0;
 }
 
 tt_status tt_profile_query(tt_query *q, tt_trace *trace, const tt_select *select, const tt_observer *survey,

@@ -51,8 +51,8 @@ static bool take_block(tt_log_source *source, tt_log_block *block)
         base->events += header->count;
         source->last_time = TT_MAX(source->last_time, header->max_time);
         if (header->min_step <= header->max_step)
-            base->steps = (tt_step_span){TT_MIN(base->steps.first, header->min_step),
-                                         TT_MAX(base->steps.last, header->max_step)};
+            base->steps =
+                (tt_step_span){TT_MIN(base->steps.first, header->min_step), TT_MAX(base->steps.last, header->max_step)};
     }
     return header->kind >= TT_BLOCK_TOTALS ? TT_PUSH(source->totals, block) : TT_PUSH(source->blocks, block);
 }

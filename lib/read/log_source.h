@@ -7,8 +7,8 @@
 typedef struct {
     tt_source base;
     tt_log_file *file;
-    TT_VEC(tt_log_block *) blocks;          /* Its own, in the file's order. */
-    TT_VEC(tt_log_block *) totals;          /* The same, of both kinds. */
+    TT_VEC(tt_log_block *) blocks; /* Its own, in the file's order. */
+    TT_VEC(tt_log_block *) totals; /* The same, of both kinds. */
     int64_t last_time;
     TT_VEC(uint32_t) sites, tracks, phases; /* From the log's ids to the trace's. */
     bool has_cancelled;                     /* An iteration that began, and was taken back. */

@@ -337,7 +337,9 @@ tt_status tt_log_open_stream(tt_source *source, const tt_wanted_steps *wanted, t
                       .ahead_end = &s->ahead};
     source->trace->open_logs++;
     int64_t since = wanted && wanted->since ? lead_in(s->source, *wanted->since) : INT64_MIN;
-    if (!make_plan(s, since > INT64_MIN ? &(tt_wanted_steps){.since = &since} : wanted && wanted->count ? wanted : NULL)) {
+    if (!make_plan(s, since > INT64_MIN         ? &(tt_wanted_steps){.since = &since}
+                      : wanted && wanted->count ? wanted
+                                                : NULL)) {
         close_log(&s->base);
         return tt_no_memory(err);
     }

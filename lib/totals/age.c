@@ -58,7 +58,8 @@ static bool add_figures(tt_range *to, uint32_t at, const tt_range *from, size_t 
             if (at < to->steps.len)
                 memcpy(first.levels, tt_unused_levels, sizeof first.levels);
             known = (uint32_t)to->figures.len;
-            if ((by_name && !tt_map_put(by_name, at, 2 * row.name + row.is_amount, known)) || !TT_PUSH(to->figures, first))
+            if ((by_name && !tt_map_put(by_name, at, 2 * row.name + row.is_amount, known)) ||
+                !TT_PUSH(to->figures, first))
                 return false;
         }
         if (at < to->steps.len && row.is_amount)
@@ -91,7 +92,7 @@ static bool add_steps(tt_range *to, const tt_range *from, const indexes *groups,
             return false;
         uint32_t at = tt_map_get(parts, row.group = groups->at[row.group], 0);
         if (!add_figures(to, at == TT_NONE ? (uint32_t)to->steps.len : at, from, i, &figures,
-                        at == TT_NONE ? NULL : by_name) ||
+                         at == TT_NONE ? NULL : by_name) ||
             (at == TT_NONE && !TT_PUSH(to->steps, row)))
             return false;
         if (at != TT_NONE) {

@@ -103,7 +103,8 @@ static bool take_steps(decoder *d, uint64_t count)
                                .group = (uint32_t)f[STEP_GROUP],
                                .is_unusual = f[STEP_FLAGS] & STEP_UNUSUAL};
         d->invalid |= !is_time(row->step.start) || !is_time(row->step.end) || row->step.end < row->step.start ||
- f[STEP_GIVEN_KIND] > r->texts.items.len || f[STEP_FETCHING] >= TT_TIME_LIMIT || f[STEP_MORE] > INT32_MAX;
+                      f[STEP_GIVEN_KIND] > r->texts.items.len || f[STEP_FETCHING] >= TT_TIME_LIMIT ||
+                      f[STEP_MORE] > INT32_MAX;
     }
     return true;
 }
@@ -182,7 +183,9 @@ static bool take_figures(decoder *d, uint64_t count, uint64_t steps)
         const uint64_t *f = take_row(d, SECTION_FIGURES, 2 * r->texts.items.len, FIGURE_FIELDS);
         d->invalid |= f[FIGURE_STEP] >= steps - step;
         tt_step_figures *m = &r->figures.at[r->figures.len++];
-        *m = (tt_step_figures){.step = (uint32_t)(step += f[FIGURE_STEP]), .name = (uint32_t)(f[FIGURE_NAME] / 2), .is_amount = f[FIGURE_NAME] % 2};
+        *m = (tt_step_figures){.step = (uint32_t)(step += f[FIGURE_STEP]),
+                               .name = (uint32_t)(f[FIGURE_NAME] / 2),
+                               .is_amount = f[FIGURE_NAME] % 2};
         memcpy(m->levels, f + FIGURE_LEVELS, sizeof m->levels);
     }
     return true;
@@ -196,7 +199,8 @@ static bool take_all(decoder *d, const tt_block_header *header, unsigned parts)
     if (amounts && parts & TT_READ_AMOUNTS && !(parts & TT_READ_FIGURES))
         return d->lacks_figures = true;
     d->range->missed = tt_read_varint(counts);
-    return take_texts(d, texts) && take_groups(d, groups) && (!(parts & TT_READ_STEPS) || take_steps(d, header->count)) &&
+    return take_texts(d, texts) && take_groups(d, groups) &&
+           (!(parts & TT_READ_STEPS) || take_steps(d, header->count)) &&
            (!(parts & TT_READ_CELLS) ||
             take_cells(d, cells, header->kind == TT_BLOCK_STEP_TOTALS ? header->count : groups, parts)) &&
            (!(parts & TT_READ_FIGURES) || take_figures(d, figures, header->count));

@@ -13,7 +13,7 @@ typedef struct {
     tt_digest *out;
     tt_steps_so_far *so_far;
     tt_query query;
-    tt_time_profile profiles[2]; /* By group, and by step. */
+    tt_time_profile profiles[2];     /* By group, and by step. */
     TT_VEC(uint32_t) groups, places; /* By step: its group, and its place in the range plus one. */
     TT_VEC(uint32_t) tracks;         /* By session: its first, plus one. */
     int64_t first, last;
@@ -43,10 +43,11 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
 static uint64_t likeness_of(const work *w, const tt_step *step)
 {
     const tt_step_content *c = &step->content;
-    uint64_t purpose = c->given_kind ? tt_hash(tt_trace_string(w->query.trace, c->given_kind))
+    uint64_t purpose = c->given_kind        ? tt_hash(tt_trace_string(w->query.trace, c->given_kind))
                        : c->backward_passes ? 1
                                             : 2 + (c->attends_one > c->attends_many);
-    const uint64_t rest[] = {c->types[0], c->types[1], c->detaches > 2, (uint64_t)lround(log(step->ops + 1.0) / log(1.1))};
+    const uint64_t rest[] = {c->types[0], c->types[1], c->detaches > 2,
+                             (uint64_t)lround(log(step->ops + 1.0) / log(1.1))};
     return purpose << 32 | (uint32_t)tt_hash((tt_str){(const char *)rest, sizeof rest});
 }
 
@@ -94,7 +95,8 @@ static bool take_labels(work *w, uint32_t index)
     for (const tt_step_amounts *amount = q->steps.amounts.at; amount < TT_END(q->steps.amounts); amount++) {
         if (!tt_step_has_amount(amount, index))
             continue;
-        tt_step_figures row = {(uint32_t)r->steps.len - 1, tt_intern(&r->texts, tt_trace_string(q->trace, amount->name)), true, {{0}}};
+        tt_step_figures row = {
+            (uint32_t)r->steps.len - 1, tt_intern(&r->texts, tt_trace_string(q->trace, amount->name)), true, {{0}}};
         row.amount = amount->sums.at[index];
         if (row.name == TT_NONE || !TT_PUSH(r->figures, row))
             return false;
@@ -186,7 +188,8 @@ static bool take_levels(work *w, const tt_table *table, size_t row)
     uint32_t step = tt_map_get(&q->steps.by_number, ((const uint64_t *)tt_table_array(table, 1)->values)[row], session);
     if (step >= w->places.len || !w->places.at[step])
         return true;
-    tt_step_figures memory = {w->places.at[step] - 1, tt_intern(&r->texts, tt_array_text(tt_table_array(table, 2), row)), false, {{0}}};
+    tt_step_figures memory = {
+        w->places.at[step] - 1, tt_intern(&r->texts, tt_array_text(tt_table_array(table, 2), row)), false, {{0}}};
     for (size_t i = 0; i < TT_LEVELS; i++) {
         const tt_array *column = tt_table_array(table, columns[i]);
         memory.levels[i] = tt_array_has(column, row) ? ((const int64_t *)column->values)[row] : -1;

@@ -4,9 +4,7 @@
 
 #include "totals/range.h"
 
-/* A counter that asks for so many of the next steps to keep their events. */
-#define TT_KEEP_COUNTER "tracetool.keep"
-
+/* From the counter TT_KEEP_COUNTER. */
 typedef struct {
     int64_t time, steps;
 } tt_keep_request;
@@ -29,7 +27,8 @@ typedef struct {
 } tt_steps_so_far;
 
 /* `so_far` is brought up to date; if it is NULL, no steps are the first. Free the digest whatever the outcome. */
-tt_status tt_digest_window(tt_trace *trace, tt_window window, tt_steps_so_far *so_far, tt_digest *digest, tt_error *err);
+tt_status tt_digest_window(tt_trace *trace, tt_window window, tt_steps_so_far *so_far, tt_digest *digest,
+                           tt_error *err);
 void tt_digest_free(tt_digest *digest);
 
 #endif

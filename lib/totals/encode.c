@@ -32,10 +32,10 @@ static void put_steps(encoder *e, const tt_range *r, tt_block_header *header)
             [STEP_NUMBER] = (uint64_t)s->number - (uint64_t)before.number,
             [STEP_PAUSE] = (uint64_t)s->start - (uint64_t)before.end,
             [STEP_LENGTH] = (uint64_t)s->end - (uint64_t)s->start,
-            [STEP_FLAGS] =
-                (s->started ? STEP_STARTED : 0) | (s->ended ? STEP_ENDED : 0) | (row->is_unusual ? STEP_UNUSUAL : 0) |
-                (c->begins_detaching ? STEP_BEGINS_DETACHING : 0) | (c->ends_detaching ? STEP_ENDS_DETACHING : 0) |
-                c->first_pass << STEP_FIRST_PASS | c->last_pass << STEP_LAST_PASS,
+            [STEP_FLAGS] = (s->started ? STEP_STARTED : 0) | (s->ended ? STEP_ENDED : 0) |
+                           (row->is_unusual ? STEP_UNUSUAL : 0) | (c->begins_detaching ? STEP_BEGINS_DETACHING : 0) |
+                           (c->ends_detaching ? STEP_ENDS_DETACHING : 0) | c->first_pass << STEP_FIRST_PASS |
+                           c->last_pass << STEP_LAST_PASS,
             [STEP_OPS] = s->ops,
             [STEP_KERNELS] = s->kernels,
             [STEP_DEVICE_EVENTS] = s->device_events,
@@ -135,14 +135,14 @@ bool tt_range_encode(const tt_range *r, const tt_compressor *compressor, tt_bloc
         tt_buf_str(&e.sections[SECTION_TEXTS], tt_intern_get(&r->texts, i));
     }
     for (const tt_group *g = r->groups.at; g < TT_END(r->groups); g++)
-        put_row(&e, SECTION_GROUPS, (const uint64_t[]){g->role, g->track, (uint64_t)g->mark, g->likeness}, GROUP_FIELDS);
+        put_row(&e, SECTION_GROUPS, (const uint64_t[]){g->role, g->track, (uint64_t)g->mark, g->likeness},
+                GROUP_FIELDS);
     put_steps(&e, r, header);
     put_cells(&e, r);
     put_figures(&e, r);
     uint64_t raw_size = 0;
     for (size_t i = 0; i < SECTIONS; i++) {
-        tt_section_add(payload, compressor, texture_of(i),
-                       tt_buf_view(&e.sections[i]));
+        tt_section_add(payload, compressor, texture_of(i), tt_buf_view(&e.sections[i]));
         raw_size += e.sections[i].len;
         e.failed |= e.sections[i].failed;
         free(e.sections[i].at);

@@ -20,7 +20,7 @@ typedef enum {
 typedef struct {
     uint32_t track; /* One of its session, counted within the process. */
     uint32_t role;
-    int64_t mark; /* Early steps: how early. A part: its step. */
+    int64_t mark;      /* Early steps: how early. A part: its step. */
     uint64_t likeness; /* Its upper half is the same for steps with one purpose, such as training. */
 } tt_group;
 
@@ -51,7 +51,7 @@ typedef struct {
     tt_interner texts;
     TT_VEC(tt_group) groups;
     TT_VEC(tt_range_step) steps;
-    TT_VEC(tt_profile_row) cells;  /* Each `key` is among the texts, and each `bucket` is a group. */
+    TT_VEC(tt_profile_row) cells;    /* Each `key` is among the texts, and each `bucket` is a group. */
     TT_VEC(tt_step_figures) figures; /* In order of steps. */
 } tt_range;
 

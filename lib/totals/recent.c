@@ -95,8 +95,9 @@ static bool add_memory(recent *t, const tt_range *r, uint32_t track, session_row
 static bool add_session(recent *t, const tt_log_source *source, const tt_range *r, uint32_t track)
 {
     const tt_trace *trace = source->base.trace;
-    session_row row = {tt_intern(&t->texts, tt_trace_string(trace, trace->names.tracks.at[source->tracks.at[track]].sess)),
-                       TT_NONE, .step = INT64_MIN, .levels = {-1, -1, 0, -1, -1}};
+    session_row row = {
+        tt_intern(&t->texts, tt_trace_string(trace, trace->names.tracks.at[source->tracks.at[track]].sess)), TT_NONE,
+        .step = INT64_MIN, .levels = {-1, -1, 0, -1, -1}};
     double time = 0;
     t->lengths.len = 0;
     for (const tt_range_step *at = r->steps.at; at < TT_END(r->steps); at++) {
@@ -113,8 +114,9 @@ static bool add_session(recent *t, const tt_log_source *source, const tt_range *
     }
     row.median = t->lengths.len ? (int64_t)tt_median(t->lengths.at, t->lengths.len) : -1;
     t->steps += (double)t->lengths.len;
-    return row.step == INT64_MIN || (row.sess != TT_NONE && TT_RESERVE(t->sessions, t->sessions.len + r->texts.items.len + 1) &&
-                                     add_memory(t, r, track, row, time));
+    return row.step == INT64_MIN ||
+           (row.sess != TT_NONE && TT_RESERVE(t->sessions, t->sessions.len + r->texts.items.len + 1) &&
+            add_memory(t, r, track, row, time));
 }
 
 static bool add_range(recent *t, const tt_log_source *source, const tt_range *r)
@@ -242,11 +244,13 @@ tt_status tt_recent(tt_trace *trace, tt_table **steps, tt_table **ops, tt_error 
     columns[TOKENS_COLUMN].hint = TT_HINT_REDUNDANT;
     for (size_t i = 0; i < t->sessions.len; i++)
         columns[TOKENS_COLUMN].hint = t->sessions.at[i].tokens_per_s ? TT_HINT_ROUGH : columns[TOKENS_COLUMN].hint;
-    TT_TRY(tt_query_table(&t->query, status, columns, TT_COUNT(columns), (tt_row_source){fill_steps, release, t}, steps, err));
+    TT_TRY(tt_query_table(&t->query, status, columns, TT_COUNT(columns), (tt_row_source){fill_steps, release, t}, steps,
+                          err));
     t->users++;
     memcpy(columns, op_columns, sizeof op_columns);
     columns[GPU_COLUMN].hint = t->by_device ? TT_HINT_DURATION : TT_HINT_REDUNDANT;
-    status = tt_query_table(&t->query, TT_OK, columns, TT_COUNT(op_columns), (tt_row_source){fill_ops, release, t}, ops, err);
+    status = tt_query_table(&t->query, TT_OK, columns, TT_COUNT(op_columns), (tt_row_source){fill_ops, release, t}, ops,
+                            err);
     if (status != TT_OK) {
         tt_table_close(*steps);
         *steps = NULL;

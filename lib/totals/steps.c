@@ -88,7 +88,8 @@ static bool take_range(tt_query *q, tt_piece *piece, const tt_range *r)
             return false;
     }
     for (const tt_step_figures *f = r->figures.at; f < TT_END(r->figures); f++)
-        if (f->is_amount && !tt_step_add_amount(table, t->rows.at[piece->first_row + f->step].step, string_for(q, r, f->name), f->amount))
+        if (f->is_amount && !tt_step_add_amount(table, t->rows.at[piece->first_row + f->step].step,
+                                                string_for(q, r, f->name), f->amount))
             return false;
     return true;
 }
@@ -131,13 +132,15 @@ static tt_status take_source(tt_query *q, tt_log_source *source, uint64_t *misse
     }
     const tt_spans_left_out *gaps = &source->base.times_left_out;
     if (gaps->len && TT_END(*gaps)[-1].last > piece.to)
-        tt_note(&q->notes, "warning: %s has lost some of its totals, and the answer lacks their steps", source->base.path);
+        tt_note(&q->notes, "warning: %s has lost some of its totals, and the answer lacks their steps",
+                source->base.path);
     if (source->last_time < piece.to || source->last_time == INT64_MIN)
         return TT_OK;
     tt_window window = {source->base.index, piece.to, INT64_MAX};
     piece = (tt_piece){.source = piece.source, .recent = calloc(1, sizeof *piece.recent), .singles_from = INT64_MIN};
     TT_NEED(piece.recent, err);
-    tt_status status = tt_digest_window(q->trace, window, t->rows.len > rows ? NULL : &(tt_steps_so_far){0}, piece.recent, err);
+    tt_status status =
+        tt_digest_window(q->trace, window, t->rows.len > rows ? NULL : &(tt_steps_so_far){0}, piece.recent, err);
     if (status != TT_OK) {
         tt_digest_free(piece.recent);
         free(piece.recent);
@@ -218,7 +221,9 @@ bool tt_totals_settle(tt_query *q)
             settle_piece(q, &t->pieces.at[i], verdicts, changed);
     for (int takes = 0; takes < 2; takes++)
         if (changed[takes].min <= changed[takes].max)
-            tt_note(&q->notes, "the log has merged the totals of steps near the selection's edge, so it %s those from %" PRId64 " to %" PRId64,
+            tt_note(&q->notes,
+                    "the log has merged the totals of steps near the selection's edge, so it %s those from %" PRId64
+                    " to %" PRId64,
                     takes ? "also takes others like them among" : "leaves out", changed[takes].min, changed[takes].max);
     bool ok = verdicts;
     free(verdicts);

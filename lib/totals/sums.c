@@ -243,7 +243,8 @@ static tt_status add_all(adder *a, tt_error *err)
 
 tt_status tt_totals_profile(tt_time_profile *p, tt_error *err)
 {
-    adder a = {.p = p, .totals = p->query->totals, .shares = calloc(p->query->totals->groups.len + 1, sizeof *a.shares)};
+    adder a = {
+        .p = p, .totals = p->query->totals, .shares = calloc(p->query->totals->groups.len + 1, sizeof *a.shares)};
     tt_status status = a.shares ? add_all(&a, err) : tt_no_memory(err);
     free(a.shares);
     free(a.moves.at);

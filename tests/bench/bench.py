@@ -26,6 +26,7 @@ from memory import bench_memory
 from pytorch import LONG_LOG, bench_pytorch
 from ranks import bench_ranks
 from snapshot import bench_snapshot
+from week import bench_budget, bench_week
 
 HERE = Path(__file__).resolve().parent
 BUILD = Path(sys.argv[1]).resolve()
@@ -214,6 +215,8 @@ def main():
     real = list(real_traces())
     torch_python = os.environ["TRACETOOL_TORCH"].split(":")[0]
     bench_ranks(TOOL, ours, race, report)
+    bench_budget(TOOL, torch_python, report)
+    bench_week(BUILD, ours, race, report)
     bench_frames(BUILD, torch_python, Job, race, report)
     bench_heap(BUILD, Job, race, report)
     bench_lines(TOOL, [sys.executable, torch_python], report)

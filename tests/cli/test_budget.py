@@ -103,7 +103,9 @@ def test_steps_have_their_own_totals_until_they_are_old(logs):
     first, last = done.stderr.split("among those from ")[1].split("\n")[0].split(" to ")
     kind = rows("steps", logs[0])[lacking[200]]["kind"]
     assert int(first) <= lacking[200] <= int(last)
-    assert done.stdout == run("summary", logs[0], "--steps", f"{first}-{last}", "--kind", kind, "--columns", SUMS).stdout
+    assert (
+        done.stdout == run("summary", logs[0], "--steps", f"{first}-{last}", "--kind", kind, "--columns", SUMS).stdout
+    )
 
 
 def test_a_log_that_is_cut_anywhere_has_totals_up_to_the_cut(tmp_path):

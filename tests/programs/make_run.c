@@ -1,8 +1,7 @@
 /* make_run FILE STEPS OPS [FEATURE...]: writes the log of a made-up training run, with times from a seeded generator.
- * The step at 3/7 of the run has an op that takes 100 steps' time, and the one at 5/7 takes 1 GiB for a moment. Features:
- *   memory   weights from the start, tensors in each op, and a caching allocator with large blocks
- *   device   each outermost op launches a kernel, which is reported late
- *   eval     of each 100 steps, the last 20 run a third of the ops
+ * The step at 3/7 of the run has an op that takes 100 steps' time, and the one at 5/7 takes 1 GiB for a moment.
+ * Features: memory   weights from the start, tensors in each op, and a caching allocator with large blocks device each
+ * outermost op launches a kernel, which is reported late eval     of each 100 steps, the last 20 run a third of the ops
  *   workers  a process without steps, which another replaces every 100 steps
  *   keep     asks at 1/7 of the run for 50 steps in full
  *   crash    ends in the middle of a step */
