@@ -398,3 +398,36 @@ def write(body, header=None):
     data = (header or file_header()) + b"".join(map(bytes, body))
     index = Block(INDEX, count=len(body), b=len(data)).holding([b"".join(block.header()[4:68] for block in body)])
     return data + bytes(index) + bytes(Block(END, a=len(data), b=len(data) + len(bytes(index))))
+
+
+TOTALS, STEP_TOTALS, GAP = 7, 8, 9
+
+
+def read_table(sections, rows):
+    cursors, latest, table = [Cursor(section) for section in sections], {}, []
+    for _ in range(rows):
+        first = cursors[0].varint()
+        before = latest.get(first, [0] * len(cursors))
+        latest[first] = [first] + [signed(was + at.zigzag()) for was, at in zip(before[1:], cursors[1:], strict=True)]
+        table.append(latest[first])
+    assert not any(cursor.more() for cursor in cursors)
+    return table
+
+
+def read_totals(block):
+    """Its steps as (number, start, length, ops), cells as (name, calls, self time) and peaks as (step, device, bytes)."""
+    sections = block.sections()
+    counts, text = Cursor(sections[0]), Cursor(sections[1])
+    texts = [text.take(text.varint()).decode() for _ in range(counts.varint())]
+    read_table(sections[2:6], counts.varint())
+    steps, number, end = [], 0, block.a
+    for row in read_table(sections[6:24], block.count):
+        number, start = number + row[1], end + row[2]
+        steps.append((number, start, row[3], row[5]))
+        end = start + row[3]
+    cells = [(texts[row[0]], row[3], row[4]) for row in read_table(sections[24:37], counts.varint())]
+    peaks, at = [], 0
+    for row in read_table(sections[38:45], counts.varint()):
+        at += row[1]
+        peaks += [] if row[0] % 2 else [(steps[at][0], texts[row[0] // 2], row[2])]
+    return steps, cells, peaks

@@ -3,9 +3,12 @@
 import os
 import shutil
 import subprocess
+import time
+from collections import Counter
 
+import log_reference as ref
 import pytest
-from support import BUILD, SANITIZED, info, rows, run
+from support import BUILD, SANITIZED, TOOL, info, rows, run
 
 MIB = 1 << 20
 STEPS = 12000
@@ -54,6 +57,18 @@ def detailed(log):
 def test_totals_equal_those_of_the_whole_log(logs, args):
     whole, thinned = both(logs, *args.split())
     assert whole.count(b"\n") > 1 and thinned == whole
+
+
+def test_the_format_page_is_enough_to_read_the_totals(logs):
+    ranges = [ref.read_totals(block) for block in ref.blocks(logs[1].read_bytes()) if block.kind == ref.TOTALS]
+    steps, cells, peaks = (sum(parts, []) for parts in zip(*ranges, strict=True))
+    listed = rows("steps", logs[0], "--time", "ns", "--columns", "step,start,duration_ns,ops")
+    assert steps == [tuple(map(int, row.values())) for row in listed]
+    assert peaks == [(int(r["step"]), r["device"], int(r["peak"])) for r in rows("memory", "--by-step", logs[0])]
+    times = Counter()
+    for name, _, self_ns in cells:
+        times[name] += self_ns
+    assert all(times[row["name"]] == int(row["self_ns"]) for row in rows("summary", logs[0], "--steps", "all"))
 
 
 def test_diff_finds_no_change_from_the_whole_log(logs):
@@ -168,10 +183,35 @@ def test_mistakes_are_named(logs):
     assert "needs a size" in run("thin", logs[0], "-o", "x.bin", status=2).stderr
     assert "1MiB or more" in run("thin", logs[0], "--ring", "5k", "-o", "x.bin", status=2).stderr
     assert "thinned already" in run("thin", logs[1], "--ring", "1MiB", "-o", "x.bin", status=2).stderr
-    assert not os.path.exists("x.bin")
+    assert "exclude each other" in run("record", "--ring", "1MiB", "--max-size", "1MiB", "true", status=2).stderr
+    assert "ordinary file" in run("record", "--ring", "1MiB", "-o", "/dev/null", "true", status=125).stderr
+    assert not os.listdir()
 
 
 def test_top_shows_the_last_steps(logs):
     view = run("top", logs[1], "--top", "3").stdout.decode()
     assert "the job has ended" in view and f"rank0  {STEPS - 1}" in view
     assert "cuda:0" in view and view.count("aten::op") == 3
+
+
+@pytest.mark.parametrize("flag", ["--max-size", "--ring"])
+def test_a_recording_stays_within_its_size_and_can_be_read_all_the_while(flag):
+    """The program's slow step is a third of the way through, and has the peak."""
+    count, sizes = 12000, []
+    job = [BUILD / "tests/programs/long_run", str(count), "30"]
+    with subprocess.Popen([TOOL, "record", "-q", flag, "1MiB", *job], stderr=subprocess.PIPE) as recorder:
+        while recorder.poll() is None:
+            if os.path.exists("logs.bin") and os.path.getsize("logs.bin"):
+                sizes.append(os.path.getsize("logs.bin"))
+                if len(sizes) % 50 == 0:
+                    run("top", "--once")
+            time.sleep(0.005)
+        assert (recorder.returncode, recorder.stderr.read()) == (0, b"")
+    assert max(sizes) <= MIB and os.listdir() == ["logs.bin"]
+    assert info("logs.bin").items() >= {"complete": "1", "lost": "0"}.items()
+    assert len(rows("pivot", "--steps", count - 1)) == 30 and len(detailed("logs.bin")) < count
+    if flag == "--max-size":
+        assert [row["calls"] for row in rows("summary", "--steps", "all") if row["name"] == "work"] == [str(count * 30)]
+        assert str(count // 3) in [row["step"] for row in rows("outliers")]
+        assert len(rows("pivot", "--steps", count // 3)) == 30
+        assert sum(int(row["bytes"]) for row in rows("memory", "--peak")) == 97 * MIB

@@ -9,7 +9,7 @@ enum { MIB = 1 << 20 };
 
 int main(int argc, char **argv)
 {
-    if (argc != 3 || tt_capture_start(NULL) != 0)
+    if (argc != 3 || (!tt_capturing() && tt_capture_start(NULL) != 0))
         return 1;
     long steps = strtol(argv[1], NULL, 10), ops = strtol(argv[2], NULL, 10);
     tt_name pool = tt_define_allocator("pool", "cpu"), work = tt_define_name("work");
