@@ -6,12 +6,17 @@
 
 enum { MOST_OPS = 100000, LONGEST_LIST = 256 };
 
+static bool is_usable(const tt_plotted_step *step)
+{
+    return step->is_chosen && step->has_events;
+}
+
 /* Of the chosen steps of `first`'s session from it on, up to `most`. False if --steps would not take them. */
 static bool list_steps(const tt_figure *f, const tt_plotted_step *first, uint64_t most, tt_buf *list)
 {
     int64_t from = first->number, to = from;
     for (const tt_plotted_step *step = first + 1; step < TT_END(f->steps) && most > 1; step++) {
-        if (!step->is_chosen || step->sess != first->sess)
+        if (!is_usable(step) || step->sess != first->sess)
             continue;
         if (step->number <= to || list->len > LONGEST_LIST)
             return false;
@@ -37,8 +42,8 @@ tt_status tt_cover(tt_figure *f, tt_coverage coverage, tt_select *select, tt_buf
         return TT_OK;
     uint64_t work = 0, steps = 0;
     for (const tt_plotted_step *step = f->steps.at; step < TT_END(f->steps); step++) {
-        bool is_own = step->is_chosen && step->sess == typical->sess;
-        work += step->is_chosen ? step->work : 0;
+        bool is_own = is_usable(step) && step->sess == typical->sess;
+        work += is_usable(step) ? step->work : 0;
         steps += is_own;
         first = is_own && !first ? step : first;
     }
@@ -48,7 +53,7 @@ tt_status tt_cover(tt_figure *f, tt_coverage coverage, tt_select *select, tt_buf
         return TT_OK;
     uint64_t most = is_sample ? TT_MAX(steps * MOST_OPS / work, 1) : steps;
     for (uint64_t skipped = 0; skipped < (steps - most) / 2;
-         skipped += first->is_chosen && first->sess == typical->sess)
+         skipped += is_usable(first) && first->sess == typical->sess)
         first++;
     if (!list_steps(f, first, most, list))
         return TT_OK;

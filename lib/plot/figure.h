@@ -12,7 +12,7 @@ typedef struct {
     int64_t number, start, length;
     uint64_t work; /* Its ops and device events. */
     uint32_t sess; /* Among the figure's `sessions`. */
-    bool is_chosen, is_complete;
+    bool is_chosen, is_complete, has_events;
 } tt_plotted_step;
 
 typedef struct {

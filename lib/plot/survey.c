@@ -3,7 +3,7 @@
 
 static bool see_step(void *figure, const tt_table *table, size_t row)
 {
-    enum { SESS, STEP, START, DURATION = 4, OPS, SELECTED = 7, COMPLETE, DEVICE_EVENTS };
+    enum { SESS, STEP, START, DURATION = 4, OPS, SELECTED = 7, COMPLETE, DEVICE_EVENTS, DETAIL = 12 };
     tt_figure *f = figure;
     tt_plotted_step step = {.number = tt_cell_int(table, STEP, row),
                             .start = tt_cell_int(table, START, row),
@@ -11,7 +11,8 @@ static bool see_step(void *figure, const tt_table *table, size_t row)
                             .work = (uint64_t)(tt_cell_int(table, OPS, row) + tt_cell_int(table, DEVICE_EVENTS, row)),
                             .sess = tt_intern(&f->sessions, tt_cell_text(table, SESS, row)),
                             .is_chosen = tt_cell_int(table, SELECTED, row),
-                            .is_complete = tt_cell_int(table, COMPLETE, row)};
+                            .is_complete = tt_cell_int(table, COMPLETE, row),
+.has_events = tt_cell_int(table, DETAIL, row)};
     return step.sess != TT_NONE && TT_PUSH(f->steps, step);
 }
 
@@ -43,7 +44,7 @@ tt_status tt_figure_typical_step(tt_figure *f, const tt_plotted_step **out, tt_e
     size_t count = 0;
     for (int any = 0; any < 2 && !count; any++)
         for (const tt_plotted_step *step = f->steps.at; step < TT_END(f->steps); step++)
-            if (step->is_chosen && step->work && (any || step->is_complete))
+            if (step->is_chosen && step->has_events && step->work && (any || step->is_complete))
                 chosen[count++] = step;
     qsort(chosen, count, sizeof(tt_plotted_step *), shortest_first);
     *out = count ? chosen[(count - 1) / 2] : NULL;

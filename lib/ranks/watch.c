@@ -169,7 +169,9 @@ static bool see_event(tt_watch_comms *w, const tt_event *event, const tt_context
     unsigned kind = context->kind;
     if (TT_REPLAY_KINDS >> event->kind & 1 && !see_memory(w, s, event, context))
         return false;
-    if (!tt_is_real(event, context))
+    if (event->kind == TT_EV_RESTATE) /* What they asked for began in the events that were passed over. */
+        s->requests.len = 0;
+    if (!tt_is_real(event, context) && !(event->kind == TT_EV_END && kind))
         return true;
     s->last_time = event->time;
     s->has_events |= kind == TT_EV_OP || kind == TT_EV_PHASE || kind == TT_EV_ALLOC || tt_is_device_work(kind);

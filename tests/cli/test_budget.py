@@ -109,6 +109,12 @@ def test_an_answer_that_takes_events_says_which_steps_have_them(logs):
     assert "this is of steps 0-" in run("summary", logs[1], "--by", "signature").stderr
 
 
+def test_pictures_choose_steps_that_have_events(logs):
+    run("plot", "ops", logs[1], "-o", "ops.svg")
+    run("report", logs[1], "-o", "report.html")
+    assert "aten::op1" in open("ops.svg").read() and "this takes events" not in open("report.html").read()
+
+
 def test_steps_have_their_own_totals_until_they_are_old(logs):
     lacking = sorted(set(range(STEPS)) - detailed(logs[1]))
     recent = f"{lacking[-1]},{lacking[-30]}-{lacking[-20]}"
@@ -197,7 +203,7 @@ def test_top_shows_the_last_steps(logs):
 @pytest.mark.parametrize("flag", ["--max-size", "--ring"])
 def test_a_recording_stays_within_its_size_and_can_be_read_all_the_while(flag):
     """The program's slow step is a third of the way through, and has the peak."""
-    count, sizes = 12000, []
+    count, sizes = 24000, []
     job = [BUILD / "tests/programs/long_run", str(count), "30"]
     with subprocess.Popen([TOOL, "record", "-q", flag, "1MiB", *job], stderr=subprocess.PIPE) as recorder:
         while recorder.poll() is None:

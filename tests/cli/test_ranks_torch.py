@@ -46,6 +46,10 @@ def test_a_slow_loader_is_named_and_an_even_stretch_has_no_straggler(python):  #
         ("broadcast", "0", "8", "4"),
     ]
 
+    apart = ["--columns", "sess,step,kind,wait_ns"]
+    whole = [row for row in rows("comms", *apart) if row["step"] in ("3", "35", "58")]
+    assert rows("comms", "--steps", "3,35,58", *apart) == whole
+
     # As if each rank had its own host, and one of those a wrong clock.
     os.mkdir("hosts")
     for rank in range(4):
