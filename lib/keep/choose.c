@@ -4,8 +4,8 @@
 
 /* In hundredths of the room: each kind of wish, and the latest events. What one leaves goes to the others. */
 static const unsigned shares[TT_WISH_KINDS] = {
-    [TT_WISH_ASKED] = 75, [TT_WISH_SLOW] = 35, [TT_WISH_PEAK] = 15, [TT_WISH_FIRST] = 12, [TT_WISH_SAMPLE] = 15};
-enum { LATEST_SHARE = 20 };
+    [TT_WISH_ASKED] = 75, [TT_WISH_SLOW] = 45, [TT_WISH_PEAK] = 15, [TT_WISH_FIRST] = 15, [TT_WISH_SAMPLE] = 20};
+enum { LATEST_SHARE = 15 };
 /* How long after a step its device work may begin. */
 #define LATE_SLACK_NS INT64_C(60000000000)
 
@@ -95,6 +95,18 @@ static void take_needed(plan *p, const tt_kept_stream *s, stretches *lists, bool
             take(p, &lists[LATE].at[i]);
 }
 
+/* The last steps of a process that has ended, which may be why it did. */
+static void take_endings(plan *p, const tt_keeper *k)
+{
+    uint64_t least = p->room / 2;
+    for (size_t i = p->streams; i--;) {
+        const stretches *own = &p->lists[i][ON_TIME];
+        if (own->len && (k->streams.at[i].steps || !k->has_steps) && !k->opts.ring &&
+            cost_of(TT_END(*own) - 1) <= p->room - TT_MIN(least, p->room))
+            take(p, TT_END(*own) - 1);
+    }
+}
+
 /* The bytes that it adds. */
 static uint64_t walk_wish(plan *p, const tt_wish *wish, bool takes)
 {
@@ -162,6 +174,9 @@ static int by_claim(const void *a, const void *b)
 /* The first wish of each kind comes before the second of any, so that a small budget has some of each. */
 static bool share_out(plan *p, tt_keeper *k)
 {
+    take_endings(p, k);
+    if (!take_latest(p, p->room / 100 * LATEST_SHARE))
+        return false;
     uint64_t hundredth = p->room / 100;
     if (k->wishes.len)
         qsort(k->wishes.at, k->wishes.len, sizeof *k->wishes.at, by_claim);
@@ -176,8 +191,6 @@ static bool share_out(plan *p, tt_keeper *k)
             walk_wish(p, wish, true);
     }
     hundredth = p->room / 100;
-    if (!take_latest(p, hundredth * LATEST_SHARE))
-        return false;
     for (tt_wish_kind kind = TT_WISH_SLOW; kind < TT_WISH_KINDS; kind++)
         grant(p, k, kind, hundredth * shares[kind]);
     for (tt_wish_kind kind = 0; kind < TT_WISH_KINDS; kind++)

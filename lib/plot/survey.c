@@ -12,7 +12,7 @@ static bool see_step(void *figure, const tt_table *table, size_t row)
                             .sess = tt_intern(&f->sessions, tt_cell_text(table, SESS, row)),
                             .is_chosen = tt_cell_int(table, SELECTED, row),
                             .is_complete = tt_cell_int(table, COMPLETE, row),
-.has_events = tt_cell_int(table, DETAIL, row)};
+                            .has_events = tt_cell_int(table, DETAIL, row)};
     return step.sess != TT_NONE && TT_PUSH(f->steps, step);
 }
 

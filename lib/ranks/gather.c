@@ -69,7 +69,8 @@ static bool add_rank(gatherer *g, uint32_t session)
                            tt_job_add_text(g->job, tt_trace_string(trace, g->q->steps.sessions.at[session].name)),
                            tt_job_add_text(g->job, tt_cstr(source->path)),
                            tt_job_add_text(g->job, tt_buf_view(&g->text)),
-                           is_recorded && !source->times_left_out.len && !source->tallies[TT_TALLY_LOST] && !source->tallies[TT_TALLY_DAMAGED],
+                           is_recorded && !source->times_left_out.len && !source->tallies[TT_TALLY_LOST] &&
+                               !source->tallies[TT_TALLY_DAMAGED],
                            clock};
     g->rank_of[session] = (uint32_t)g->job->ranks.len + 1;
     return facts.sess != TT_NONE && facts.path != TT_NONE && facts.last_seen != TT_NONE && clock != TT_NONE &&

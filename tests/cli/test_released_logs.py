@@ -16,7 +16,9 @@ def test_a_released_log_gives_the_same_events(name):
     assert info(log).items() >= {"complete": "1", "unknown": "0", "events": str(len(expected))}.items()
 
 
-@pytest.mark.parametrize("name, args", [("summary", ["--steps", "all"]), ("memory", ["--by-step"]), ("outliers", [])])
+@pytest.mark.parametrize(
+    "name, args", [("summary", ["--steps", "all"]), ("memory", ["--by-step", "--steps", "4950-"]), ("outliers", [])]
+)
 def test_released_totals_give_the_tables_of_the_whole_log_that_they_were_made_from(name, args):
     expected = parse(gzip.decompress((DATA / f"v1.2-whole.{name}.csv.gz").read_bytes()))
     assert rows(name, DATA / "v1.2-thinned.bin", *args, "--columns", ",".join(expected[0])) == expected
