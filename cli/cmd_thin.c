@@ -6,7 +6,7 @@ typedef struct {
     tt_size_flags limit;
 } thin_flags;
 
-static const tt_flag flags[] = {TT_FLAGS_OF_SIZE(thin_flags, limit), {0}};
+static const tt_flag flags[] = {TT_FLAGS_OF_SIZE(thin_flags), {0}};
 
 static tt_status adjust(tt_request *request, tt_error *err)
 {

@@ -89,7 +89,7 @@ static tt_status join_ranges(tt_keeper *k, uint32_t stream, size_t most, tt_erro
             !TT_PUSH(runs, (run){i, i, (uint64_t)(h->max_time - h->min_time) / 4, h->count, h->raw_size}))
             status = tt_no_memory(err);
     }
-    for (size_t i = 0, count = plan_runs(runs.at, runs.len, most); i < count && status == TT_OK; i++) {
+    for (size_t i = 0, count = runs.len ? plan_runs(runs.at, runs.len, most) : 0; i < count && status == TT_OK; i++) {
         tt_range all = {0};
         if (runs.at[i].first == runs.at[i].last)
             continue;

@@ -55,7 +55,7 @@ typedef struct {
 static bool order_cells(const tt_digest *d, cell_order *order)
 {
     const tt_range *singles = &d->singles;
-    *order = (cell_order){malloc((singles->cells.len + 1) * sizeof(uint32_t)),
+    *order = (cell_order){calloc(singles->cells.len + 1, sizeof(uint32_t)),
                           calloc(d->range.steps.len + 1, sizeof(uint32_t))};
     if (!order->cells || !order->ends)
         return false;

@@ -108,7 +108,7 @@ static bool append(tt_range *to, const tt_range *from, bool loosely)
 {
     indexes groups = {0};
     tt_map parts = {0}, by_name = {0};
-    bool ok = TT_EXTEND(groups, from->groups.len);
+    bool ok = TT_EXTEND(groups, from->groups.len + 1) && groups.at;
     for (const tt_range_step *row = from->steps.at; ok && loosely && row < TT_END(from->steps); row++)
         groups.at[row->group] = row->step.started && row->step.ended && !row->is_unusual;
     for (size_t i = 0; ok && i < from->groups.len; i++) {
@@ -186,14 +186,15 @@ bool tt_range_coarsen(tt_range *r, unsigned factor)
     size_t unusual = 0;
     for (const tt_range_step *row = r->steps.at; row < TT_END(r->steps); row++)
         unusual += row->is_unusual;
-    bool ok = TT_EXTEND(open, r->groups.len), spares_unusual = 2 * unusual < r->steps.len;
+    bool ok = TT_EXTEND(open, r->groups.len + 1) && open.at, spares_unusual = 2 * unusual < r->steps.len;
     for (uint32_t i = 0; ok && i < r->texts.items.len; i++)
         ok = copy_text(&to, r, i) != TT_NONE;
     for (size_t i = 0, figures = 0; ok && i < r->steps.len; i++) {
         const tt_range_step *row = &r->steps.at[i];
         open_row *o = &open.at[row->group];
         bool is_spared = row->is_unusual && spares_unusual;
-        bool merges = !is_spared && o->rows && o->rows < factor && can_follow(&to.steps.at[o->at].step, &row->step);
+        bool merges = !is_spared && o->rows && o->rows < factor && to.steps.len &&
+                      can_follow(&to.steps.at[o->at].step, &row->step);
         *o = merges ? (open_row){o->at, o->rows + 1} : (open_row){(uint32_t)to.steps.len, !is_spared};
         ok = add_figures(&to, o->at, r, i, &figures, &by_name) && (merges || TT_PUSH(to.steps, *row));
         if (ok && merges) {

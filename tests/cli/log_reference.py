@@ -415,7 +415,7 @@ def read_table(sections, rows):
 
 
 def read_totals(block):
-    """Its steps as (number, start, length, ops), cells as (name, calls, self time) and peaks as (step, device, bytes)."""
+    """Steps (number, start, length, ops), cells (name, calls, self time) and peaks (step, device, bytes)."""
     sections = block.sections()
     counts, text = Cursor(sections[0]), Cursor(sections[1])
     texts = [text.take(text.varint()).decode() for _ in range(counts.varint())]

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import time
 from collections import Counter
+from pathlib import Path
 
 import log_reference as ref
 import pytest
@@ -112,7 +113,7 @@ def test_an_answer_that_takes_events_says_which_steps_have_them(logs):
 def test_pictures_choose_steps_that_have_events(logs):
     run("plot", "ops", logs[1], "-o", "ops.svg")
     run("report", logs[1], "-o", "report.html")
-    assert "aten::op1" in open("ops.svg").read() and "this takes events" not in open("report.html").read()
+    assert "aten::op1" in Path("ops.svg").read_text() and "this takes events" not in Path("report.html").read_text()
 
 
 def test_steps_have_their_own_totals_until_they_are_old(logs):
