@@ -8,6 +8,7 @@ static const tt_flag flags[] = {
          "the log, " TT_DEFAULT_INPUT " by default; an earlier one is set aside. On a cluster, %j is the job, %t the "
          "rank and %r the restart, and the default has all three",
          .argument = "FILE", .letter = 'o'),
+    TT_FLAGS_OF_SIZE(tt_record_opts),
     FLAG("warmup", COUNT, warmup, "do not record the first N steps", .argument = "N"),
     FLAG("steps", TEXT, steps, "record only these steps, such as 100-200", .argument = "LIST"),
     FLAG("manual-steps", SWITCH, manual_steps, "take steps from tracetool.step() alone"),
@@ -49,6 +50,7 @@ const tt_command tt_cmd_record = {
                "the program's, or 125 if the recorder itself fails.",
     .examples = "tracetool record -- python train.py\n"
                 "tracetool record --steps 100-200 -- torchrun --nproc-per-node 8 train.py\n"
+                "tracetool record --max-size 2GiB -- python train.py\n"
                 "srun tracetool record -o runs/%j/rank%t.%r.bin -- python train.py\n"
                 "tracetool record --malloc -o heap.bin -- ./server",
     .flags = flags,

@@ -70,7 +70,8 @@ tt_flag_group tt_flags_of(const tt_command *command, size_t group)
     static const tt_flag none[] = {{0}};
     const tt_flag_group groups[TT_FLAG_GROUPS] = {
         [TT_OWN_FLAGS] = {"Flags", command->flags ? command->flags : none},
-        {"Choosing events (the flags from --kind to --drop can be repeated)", command->run ? none : selection_flags},
+        {"Choosing events (the flags from --kind to --drop can be repeated)",
+         command->run || command->takes_all ? none : selection_flags},
         {"Output", command->run                          ? none
                    : command->save || command->save_with ? file_flags
                                                          : table_flags},

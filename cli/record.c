@@ -12,6 +12,7 @@
 #include "adapters.h"
 #include "format/step_list.h"
 #include "job.h"
+#include "keeper_sink.h"
 #include "message.h"
 #include "report.h"
 #include "request.h"
@@ -24,6 +25,7 @@ enum { MOST_SAMPLES = 1000 };
 typedef struct {
     tt_task_id task;
     tt_log_name name;
+    tt_keep_opts keep;
     tt_recorder_opts recorder; /* Its path is the log's, once that is open. */
 } plan;
 
@@ -50,6 +52,11 @@ static tt_status make_plan(const tt_record_opts *opts, plan *p, tt_error *err)
                                      .say = tt_say,
                                      .write_every_ns = tt_is_on_cluster(&p->task) ? 10 * SECOND : 0,
                                      .queue_size = opts->queue_size};
+    p->keep = tt_keep_opts_of(opts->limit);
+    p->recorder.open_sink = p->keep.max_size ? tt_open_keeper_sink : NULL;
+    p->recorder.sink_context = &p->keep;
+    if (status == TT_OK)
+        status = tt_check_size_flags(opts->limit, err);
     if (!read_time(opts->resolution, SECOND / 1000, &p->recorder.resolution_ns))
         return tt_misuse(err, "--resolution takes a time from 1ns to 1ms, such as 100ns, not '%s'", opts->resolution);
     if (!read_time(opts->write_every, 3600 * SECOND, &p->recorder.write_every_ns))

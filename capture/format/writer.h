@@ -19,6 +19,8 @@ typedef struct {
 
 /* Writes the file header. NULL on failure. */
 tt_log_writer *tt_log_writer_new(tt_log_sink sink);
+/* Writes a block that was made elsewhere, and says where. */
+bool tt_log_writer_add(tt_log_writer *writer, const tt_block_header *header, const void *payload, uint64_t *offset);
 /* Writes the index and the end mark. Close the streams first. */
 bool tt_log_writer_finish(tt_log_writer *writer);
 /* Writes nothing. Accepts NULL. */
@@ -37,7 +39,7 @@ bool tt_log_stream_write(tt_log_stream *stream, const tt_event *events, size_t c
 /* The same for one or more whole spans of the past, in nanoseconds, with the steps that they can belong to. */
 bool tt_log_stream_write_late(tt_log_stream *stream, const tt_event *events, size_t count, tt_step_range steps);
 /* In place of writing them: only follows what the events leave open. The next ones come after a checkpoint that says
- * so. The caller counts them as lost. */
+ * so. */
 bool tt_log_stream_skip(tt_log_stream *stream, const tt_event *events, size_t count, tt_clock clock);
 /* Before skipping what a checkpoint of another log restates: nothing is open any more but spans. */
 void tt_log_stream_forget(tt_log_stream *stream);

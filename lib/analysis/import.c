@@ -257,7 +257,9 @@ static tt_status take(importer *im, tt_event *event, const tt_context *context)
     bool wanted;
     if (event->kind == TT_EV_END) {
         event->span = context->kind ? im->open.at[context->slot].id : ++im->spans;
-        wanted = event->span != 0;
+        wanted = event->span != 0 && !(event->has & TT_IS_RESTATED);
+        if (event->span && !wanted) /* The source has lost its end, so later checkpoints must not have it. */
+            return put_between(im, *event);
     } else {
         wanted = tt_is_real(event, context) && is_wanted(im, event, context);
         TT_NEED(!tt_begins_span(context->kind) || remember_span(im, event, context, wanted), im->err);
@@ -324,8 +326,7 @@ static tt_status prepare(tt_query *q, tt_trace *trace, const tt_select *select, 
     bool may_skip = true;
     for (size_t i = 0; i < trace->sources.len; i++) {
         const tt_source *source = trace->sources.at[i];
-        may_skip &= is_recorded(source) &&
-                    !(source->restated_kinds && source->kinds & lasting && !(source->restated_kinds & lasting));
+        may_skip &= is_recorded(source) && (!(source->kinds & lasting) || source->restated_kinds & lasting);
     }
     TT_TRY(tt_query_open(q, trace, select, TT_QUERY_INTERNAL | (may_skip ? TT_QUERY_MAY_SKIP : 0), err));
     const tt_select *given = &q->selection.given;

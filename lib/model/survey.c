@@ -74,7 +74,8 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
         const tt_event *event = &batch.events[i];
         uint32_t index = batch.contexts[i].step;
         tt_step *step = &q->steps.steps.at[index];
-        if (!tt_is_real(event, &batch.contexts[i]))
+        if (!tt_is_real(event, &batch.contexts[i]) || step->lacks_detail ||
+            (TT_UNLIKELY(q->is_window) && !tt_keeps_moment(q, index, tt_moment_of(event, &batch.contexts[i]))))
             continue;
         unsigned kind = event->kind;
         if (!step->started && (kind == TT_EV_ITER_START || event->time < step->start))
@@ -102,6 +103,15 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
         }
     }
     return s->also.see ? s->also.see(s->also.context, q, batch, err) : TT_OK;
+}
+
+void tt_see_fetch(tt_query *q, const tt_event *event, const tt_context *context)
+{
+    if (event->kind == TT_EV_END &&
+        (context->kind == TT_EV_SCOPE || (context->kind == TT_EV_OP && context->outer == TT_NONE)) &&
+        tt_str_starts(tt_trace_string(q->trace, tt_names_site(&q->trace->names, event->site)->name),
+                      TT_STR("enumerate(DataLoader)#")))
+        q->steps.steps.at[context->step].fetching += event->time - context->begin;
 }
 
 tt_status tt_survey_run(tt_survey *s, tt_query *q, tt_error *err)

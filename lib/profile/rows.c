@@ -22,22 +22,35 @@ uint32_t tt_profile_key_of(tt_time_profile *p, tt_str text)
 
 uint32_t tt_profile_find_row(tt_time_profile *p, uint32_t key, uint32_t bucket)
 {
-    uint32_t row = tt_map_get(&p->row_by_key, key, bucket);
+    enum { DENSE_KEYS = 256 };
+    tt_profile_key *known = &p->keys.at[key];
+    bool is_dense = p->for_totals == TT_TOTALS_OF_STEPS && key < DENSE_KEYS;
+    if (is_dense && bucket >= known->rows.len && !TT_EXTEND(known->rows, 2 * (size_t)bucket + 1))
+        return TT_NONE;
+    uint32_t row = is_dense ? known->rows.at[bucket] - 1 : tt_map_get(&p->row_by_key, key, bucket);
     if (row == TT_NONE) {
         row = (uint32_t)p->rows.len;
         if (!TT_PUSH(p->rows, (tt_profile_row){.key = key, .bucket = bucket, .inputs = TT_NONE, .outputs = TT_NONE}) ||
-            !tt_map_put(&p->row_by_key, key, bucket, row))
+            !(is_dense ? (known->rows.at[bucket] = row + 1) : tt_map_put(&p->row_by_key, key, bucket, row)))
             return TT_NONE;
     }
     p->keys.at[key].recent = row + 1;
     return row;
 }
 
-tt_status tt_profile_query(tt_query *q, tt_trace *trace, const tt_select *select, const tt_observer *survey,
-                           tt_error *err)
+unsigned tt_totals_flags(tt_grouping by, const char *inside)
 {
-    TT_TRY(tt_query_open(q, trace, select,
-                         TT_QUERY_STEADY_IF_RECORDED | TT_QUERY_ROUGH_SURVEY | (survey ? 0 : TT_QUERY_MAY_SKIP), err));
+    return inside              ? 0
+           : by == TT_BY_CLASS ? TT_QUERY_TOTALS
+           : by == TT_BY_GAP   ? TT_QUERY_TOTALS | TT_QUERY_WHOLE_GROUPS
+                               : 0;
+}
+
+tt_status tt_profile_query(tt_query *q, tt_trace *trace, const tt_select *select, const tt_observer *survey,
+                           unsigned flags, tt_error *err)
+{
+    flags |= TT_QUERY_STEADY_IF_RECORDED | TT_QUERY_ROUGH_SURVEY | (survey ? 0 : TT_QUERY_MAY_SKIP);
+    TT_TRY(tt_query_open(q, trace, select, flags, err));
     return tt_query_choose_steps(q, survey, err);
 }
 
@@ -77,6 +90,8 @@ void tt_profile_free(tt_time_profile *p)
 {
     for (size_t i = 0; i < p->rows.len; i++)
         free(p->rows.at[i].lengths.bins);
+    for (size_t i = 0; i < p->keys.len; i++)
+        free(p->keys.at[i].rows.at);
     free(p->rows.at);
     free(p->keys.at);
     free(p->node_list.at);

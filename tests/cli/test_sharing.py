@@ -22,6 +22,15 @@ def long_log(tmp_path_factory):
     """Weights from before the first step, a block that each step leaves, and much that comes and goes."""
     heap, log = Heap(3), tmp_path_factory.mktemp("long") / LOG
     commands = ["map weights 65536 65536", "alloc weights 65536 4096", "weight layer 65536 4096"]
+    # As PyTorch's allocator would, it gives all of a free block of 5.5 MiB to a request for 5.
+    base, half = 64 * MIB, MIB // 2
+    commands += [f"map cached {base} {20 * MIB}", f"alloc cached {base} {11 * half}"]
+    commands += [f"alloc cached {base + 11 * half} {5 * MIB}", f"free cached {base}", f"reusable cached {base}"]
+    commands += [
+        f"alloc cached {base} {5 * MIB}",
+        f"free cached {base + 11 * half}",
+        f"reusable cached {base + 11 * half}",
+    ]
     for step in range(400):
         commands += [f"start - {step}", f"kind {'eval' if step % 100 == 50 else 'train'}", "open op 1"]
         commands += [f"alloc leak {MIB + 64 * step} 64", *heap.churn(40), "close - 1", f"end - {step}"]
@@ -41,7 +50,9 @@ def test_a_cut_is_small_and_has_the_memory_of_the_whole(long_log, flags):
     def answers(log):
         maps = [row for row in rows("memmap", log, "--steps", steps) if row["in_use"] == "1"]
         levels = rows("memory", log, "--steps", steps, "--columns", "timestamp,step,allocated,reserved")
-        return maps, levels, rows("pivot", log, "--steps", steps)
+        stats = rows("memory", log, "--steps", steps, "--stats", "--device", "cuda:0", "--columns", "stat,pool,current")
+        assert {"stat": "allocated_bytes", "pool": "all", "current": str(11 * MIB // 2)} in stats
+        return maps, levels, stats, rows("pivot", log, "--steps", steps)
 
     assert answers("part.bin") == answers("again.bin") == answers(long_log) and all(answers(long_log))
     assert info("part.bin")["unmatched_frees"] == "0"
@@ -128,7 +139,7 @@ def test_paths_are_found_in_any_name_and_unknown_text_is_left_out():
     [
         ("kineto-hta/triton_example/*", "bcoutinho", ["summary", "pivot", "gpu"]),
         ("kineto-hta/nccl_parser_config/*", None, ["comms"]),
-        ("snapshot/small*", "Users", ["memory --stats", "memmap"]),
+        ("snapshot/small*", "assignment2", ["memory --stats", "memmap"]),
         ("onnxruntime/*", None, ["pivot"]),
     ],
 )

@@ -21,7 +21,9 @@ static bool is(const char *command, const char *name)
 
 static tt_name allocator(const char *name)
 {
-    return tt_define_allocator(name, "cpu");
+    tt_name_opts cached = {
+        .name = name, .device = "cuda:0", .attributes = &(tt_attribute){"stream", NULL, "0"}, .attribute_count = 1};
+    return is(name, "cached") ? tt_define(&cached) : tt_define_allocator(name, "cpu");
 }
 
 static bool run_mark(const char *command, const char *word, const long *n)
