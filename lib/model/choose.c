@@ -249,17 +249,12 @@ static bool apply_rules(tt_query *q, const tt_survey *survey)
 tt_status tt_query_choose_steps(tt_query *q, const tt_observer *observer, tt_error *err)
 {
     tt_step_rule rule = q->selection.rule;
-<<<<<<< HEAD
-    if (!observer && !q->from_totals && rule != TT_STEPS_SALUS && rule != TT_STEPS_STEADY &&
-        !q->selection.given.warmup && !q->selection.given.kind.count)
-=======
     if (!(q->kinds & TT_KIND_BIT(TT_EV_ITER_START)) && !q->trace->merged && tt_has_device_work(q->trace) &&
         (tt_has_served_steps(&q->trace->names) || tt_has_graph_launches(&q->trace->names)))
         tt_note(&q->notes,
                 "'--step-marker auto' finds this trace's steps, from a server's ranges or its graphs' launches");
-    if (!observer && rule != TT_STEPS_SALUS && rule != TT_STEPS_STEADY && !q->selection.given.warmup &&
-        !q->selection.given.kind.count)
->>>>>>> main
+    if (!observer && !q->from_totals && rule != TT_STEPS_SALUS && rule != TT_STEPS_STEADY &&
+        !q->selection.given.warmup && !q->selection.given.kind.count)
         return TT_OK;
     tt_survey survey = {.also = observer ? *observer : (tt_observer){0}};
     tt_status status = q->from_totals ? tt_totals_survey(q, err) : tt_survey_run(&survey, q, err);

@@ -268,10 +268,16 @@ static bool add_whole(pass *s, const tt_event *event, const tt_context *context,
            tt_profile_add_length(s->p, row, length);
 }
 
+static int64_t time_of_work(const pass *s, const tt_event *end, const tt_context *context)
+{
+    return s->q->is_window ? tt_moment_of(end, context) : context->begin;
+}
+
 /* A replay counts as a call of each op that was captured, with no time on the host. */
 static bool add_captured(pass *s, const tt_event *end, const tt_context *context, const tt_traits *op)
 {
-    tt_event work = {.time = context->begin, .site = end->site, .track = end->track, .kind = context->kind};
+    tt_event work = {
+        .time = time_of_work(s, end, context), .site = end->site, .track = end->track, .kind = context->kind};
     if (!tt_keeps_event(s->q, &work, context)) {
         s->p->passed_over++;
         return true;
@@ -295,7 +301,7 @@ static bool end_work(pass *s, const tt_event *end, const tt_context *context)
     if (!context->launch || (!context->in_op && s->p->by <= TT_BY_NODE)) {
         tt_event work = *end;
         work.kind = context->kind;
-        work.time = s->q->is_window ? tt_moment_of(end, context) : context->begin;
+        work.time = time_of_work(s, end, context);
         return add_whole(s, &work, context, length);
     }
     launch *call = find_launch(s, context->launch);
