@@ -107,6 +107,8 @@ static bool add_attribute(tt_stripper *s, tt_attr attr)
     s->text.len = 0;
     if (is_numeric(json) || IS_AMONG(plain_keys, key))
         tt_buf_str(&s->text, json);
+    else if (tt_str_equal(key, TT_STR("source"))) /* That it has one marks a frame whose lines are recorded. */
+        tt_buf_str(&s->text, TT_STR("\"\""));
     else if (is_file || IS_AMONG(scrubbed_keys, key))
         scrub_json(s, json, is_file);
     else

@@ -48,7 +48,9 @@ def test_a_cut_is_small_and_has_the_memory_of_the_whole(long_log, flags):
     run("import", "part.bin", "-o", "again.bin")
 
     def answers(log):
-        maps = [row for row in rows("memmap", log, "--steps", steps) if row["in_use"] == "1"]
+        maps = [
+            row for row in rows("memmap", log, "--steps", steps, "--sort", "step,allocator") if row["in_use"] == "1"
+        ]
         levels = rows("memory", log, "--steps", steps, "--columns", "timestamp,step,allocated,reserved")
         stats = rows("memory", log, "--steps", steps, "--stats", "--device", "cuda:0", "--columns", "stat,pool,current")
         assert {"stat": "allocated_bytes", "pool": "all", "current": str(11 * MIB // 2)} in stats
