@@ -296,7 +296,8 @@ tt_status tt_parse(char **words, tt_request *request, tt_error *err)
 void tt_request_free(tt_request *request)
 {
     const tt_select *select = &request->select;
-    const tt_globs lists[] = {request->inputs, select->sess, select->op, select->kernel, select->device, select->drop};
+    const tt_globs lists[] = {request->inputs, select->sess, select->op,  select->kernel,
+                              select->device,  select->drop, select->kind};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
         free((void *)lists[i].at);
     const tt_flag *flag = request->opts ? tt_flags_of(request->command, TT_OWN_FLAGS).flags : NULL;

@@ -12,7 +12,7 @@
 #include "recorder/outlet.h"
 #include "recorder/remote.h"
 
-enum { ROUND_MS = 100, SECOND_MS = 1000, STALL_MS = 5000, QUEUE_SIZE = 64 << 20 };
+enum { ROUND_MS = 100, SECOND_MS = 1000, STALL_MS = 10000, LONG_STALL_MS = 30000, QUEUE_SIZE = 64 << 20 };
 #define MS INT64_C(1000000)
 
 struct tt_recorder {
@@ -527,10 +527,13 @@ static bool wait_for_disk(tt_recorder *r, int impatience)
     for (bool has_said = false; !(state = tt_outlet_look(r->outlet)).is_finished;) {
         if (poll(ready, 1, STALL_MS) != 0)
             continue;
-        if (!has_said)
-            say(r, "the program has ended; waiting for the disk to take the rest of %s", r->file.path);
-        has_said = true;
-        if (poll(ready, 2, -1) > 0 && !ready[0].revents) {
+        if (poll(ready, 2, LONG_STALL_MS - STALL_MS) == 0) {
+            if (!has_said)
+                say(r, "the program has ended; waiting for the disk to take the rest of %s", r->file.path);
+            has_said = true;
+            poll(ready, 2, -1);
+        }
+        if (ready[1].revents && !ready[0].revents) {
             say(r, "%s is left incomplete", r->file.path);
             return false;
         }

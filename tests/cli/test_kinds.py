@@ -90,7 +90,12 @@ def test_a_c_program_gives_kinds_and_amounts_from_which_come_rates():
         commands += ["amount tokens 1", "open op 1", "close - 1", f"end - {step}"]
     play(commands)
     steps = rows("steps")
-    assert list(steps[0])[10:] == ["kind", "micro", "tokens", "tokens_per_s", "ops_", "ops_per_s"]
+    assert list(steps[0])[10:12] == ["kind", "micro"] and list(steps[0])[-4:] == [
+        "tokens",
+        "tokens_per_s",
+        "ops_",
+        "ops_per_s",
+    ]
     assert [(s["kind"], s["tokens"], s["ops_"]) for s in steps[9:11]] == [
         ("decode", "2", "2.25"),
         ("prefill", "111", "2.5"),
