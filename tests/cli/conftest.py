@@ -11,6 +11,13 @@ for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
 
+# In a cluster's job, `record` would name its logs after that.
+for name in list(os.environ):
+    if name.startswith(
+        ("SLURM_", "PBS_", "LSB_", "FLUX_", "SGE_", "PMI", "OMPI_COMM_", "JOB_COMPLETION_", "WORLD_SIZE")
+    ):
+        del os.environ[name]
+
 
 @pytest.fixture
 def shared():

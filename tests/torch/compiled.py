@@ -23,6 +23,7 @@ class Marked(nn.Module):
         tracetool.step(len(x), kind="inside", tokens=x.numel())
         tracetool.disable_recording()
         tracetool.enable_recording()
+        tracetool.begin("request").end()
         with tracetool.span("inside"):
             return self.layers(x)
 
