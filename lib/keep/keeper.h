@@ -45,6 +45,7 @@ typedef struct {
     tt_kept_blocks blocks; /* In the order of their arrival. */
     int64_t digested;      /* The totals have all that began before this, */
     int64_t looked_at;     /* as was seen from the checkpoint with this time. */
+    int64_t known_until;   /* The latest time then. */
     uint64_t backlog;      /* The weight of the events after that one. */
     uint64_t steps, windows, missed;
     int64_t latest;      /* Time. */

@@ -119,7 +119,7 @@ static tt_status keep_digest(tt_keeper *k, uint32_t stream, tt_digest *d, tt_err
         return TT_OK;
     int64_t worth = 0;
     TT_NEED(tt_make_wishes(k, s, d, &worth), err);
-    d->range.missed = s->missed;
+    d->range.missed += s->missed;
     s->missed = 0;
     s->steps += d->range.steps.len;
     s->windows++;
@@ -262,7 +262,7 @@ static tt_status digest_to(tt_keeper *k, uint32_t stream, stop at, tt_error *err
 {
     tt_kept_stream *s = &k->streams.at[stream];
     tt_trace *trace = NULL;
-    tt_digest digest = {0};
+    tt_digest digest = {.known_until = s->has_late_blocks ? 0 : s->known_until};
     tt_window window = {0, s->digested, INT64_MAX};
     TT_TRY(tt_store_flush(k, err));
     tt_status status = open_part(k, s, at.block ? at.block : s->blocks.len, &trace, err);
@@ -274,6 +274,7 @@ static tt_status digest_to(tt_keeper *k, uint32_t stream, stop at, tt_error *err
         if (status == TT_OK)
             status = keep_digest(k, stream, &digest, err);
         s->digested = window.to;
+        s->known_until = s->latest;
     }
     s->looked_at = at.block ? at.time : INT64_MAX;
     s->backlog -= at.block ? TT_MIN(at.weight, s->backlog) : s->backlog;

@@ -27,6 +27,9 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
         const tt_event *event = &batch.events[i];
         if (event->kind == TT_EV_END && tt_keeps_moment(q, batch.contexts[i].step, batch.contexts[i].begin))
             tt_see_fetch(q, event, &batch.contexts[i]);
+        w->out->range.missed += event->kind == TT_EV_END && tt_is_device_work(batch.contexts[i].kind) &&
+                                w->out->known_until && event->time > w->out->known_until &&
+                                tt_moment_of(event, &batch.contexts[i]) < q->selection.from;
         if (event->time < q->selection.from || event->time > q->selection.to || !tt_is_real(event, &batch.contexts[i]))
             continue;
         w->first = TT_MIN(w->first, event->time);

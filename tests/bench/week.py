@@ -1,5 +1,6 @@
 """Logs that keep to a size: a real run of 100,000 steps, and questions to a generated run of a million."""
 
+import os
 import random
 import subprocess
 import sys
@@ -18,15 +19,20 @@ def resident(pid):
     return next((int(line.split()[1]) / 1e3 for line in lines if line.startswith("VmRSS")), 0)
 
 
+def processor_seconds(pid):
+    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
 def bench_budget(tool, python, report):
     log, slow = Path("budget.bin"), random.randrange(100, STEPS)
     log.unlink(missing_ok=True)
-    sizes, memory = [], []
+    sizes, memory, start = [], [], time.perf_counter()
     command = [tool, "record", "-q", "--max-size", str(BUDGET), "-o", log, python, JOB, str(STEPS), str(slow)]
     with subprocess.Popen(command) as recorder:
         while recorder.poll() is None:
             sizes.append(log.stat().st_size if log.exists() else 0)
             memory.append(resident(recorder.pid))
+            share = processor_seconds(recorder.pid) / (time.perf_counter() - start)
             time.sleep(0.02)
     steps, outliers = table(tool, "steps", log), table(tool, "outliers", log)
     causes = [row["name"] for row in outliers if row["step"] == str(slow)]
@@ -40,6 +46,7 @@ def bench_budget(tool, python, report):
     halves = max(memory[: len(memory) // 2]), max(memory[len(memory) // 2 :])
     detailed = sum(row["detail"] == "1" for row in steps)
     print(f"{STEPS:,} steps of PyTorch under --max-size, of {ops} ops each; {detailed:,} kept their events")
+    report("the recorder's share of a core", f"{share:.0%}")
     report("the log at its largest", f"{max(sizes) / 1e6:.1f} MB", f"{BUDGET / 1e6:.0f} MB", max(sizes) <= BUDGET)
     report(
         "the recorder's memory in each half",
