@@ -27,6 +27,7 @@ FORMAT_OBJECTS := $(call objects,capture/format/*.c)
 CAPTURE_OBJECTS := $(call objects,capture/core/*.c) $(FORMAT_OBJECTS)
 ASSET_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard lib/*/*.css lib/*/*.js))
 TOOLKIT_OBJECTS := $(call objects,lib/*/*.c) $(ASSET_OBJECTS) $(FORMAT_OBJECTS)
+TOOL_OBJECTS := $(call objects,cli/*.c capture/recorder/*.c)
 TOOLKIT := $(BUILD)/lib/libtracetool
 CAPTURE := $(BUILD)/lib/libtracetool-capture
 TOOL := $(BUILD)/bin/tracetool
@@ -68,7 +69,7 @@ $(BUILD)/lib/%.so.$(VERSION):
 $(BUILD)/lib/%.so: $(BUILD)/lib/%.so.$(VERSION)
 	ln -sf $(<F) $@.$(ABI) && ln -sf $(<F) $@
 
-$(TOOL): $(call objects,cli/*.c capture/recorder/*.c) $(TOOLKIT).a $(CAPTURE).a
+$(TOOL): $(TOOL_OBJECTS) $(TOOLKIT).a $(CAPTURE).a
 	@mkdir -p $(@D)
 	$(CC) $(LINK) $^ $(TOOLKIT_LIBS) -o $@
 

@@ -15,9 +15,10 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(TOOLKIT).a
 # Debian's own, which has the python3-* packages.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 # The sanitizers' runtimes cannot lay out memory under the widest address randomisation of newer kernels.
-FIXED_ADDRESSES = $(if $(SANITIZE),$(shell setarch -R true 2>/dev/null && echo setarch -R))
+SAME_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
+FIXED_ADDRESSES = $(if $(SANITIZE),$(SAME_ADDRESSES))
 
-include capture/cuda.mk tests/torch/torch.mk
+include capture/cuda.mk tests/torch/torch.mk tests/faults/faults.mk
 
 programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
 
