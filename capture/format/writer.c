@@ -105,6 +105,11 @@ tt_log_writer *tt_log_writer_new(tt_log_sink sink)
     return NULL;
 }
 
+bool tt_log_writer_copy(tt_log_writer *w, tt_str block)
+{
+    return emit_block(w, block.at, block.len);
+}
+
 bool tt_log_writer_finish(tt_log_writer *w)
 {
     return write_locator(w, TT_BLOCK_INDEX) && write_locator(w, TT_BLOCK_END);

@@ -19,6 +19,8 @@ typedef struct {
 
 /* Writes the file header. NULL on failure. */
 tt_log_writer *tt_log_writer_new(tt_log_sink sink);
+/* Writes a whole block that was made elsewhere, its header included. */
+bool tt_log_writer_copy(tt_log_writer *writer, tt_str block);
 /* Writes the index and the end mark. Close the streams first. */
 bool tt_log_writer_finish(tt_log_writer *writer);
 /* Writes nothing. Accepts NULL. */

@@ -52,11 +52,12 @@ static tt_status check_file_header(const finder *f, const uint8_t *header, uint6
 {
     unsigned major = tt_load32(header + TT_LOG_MAGIC_SIZE) & 0xffff;
     bool sound = tt_load32(header + TT_LOG_HEADER_SIZE - 4) == crc32(0, header, TT_LOG_HEADER_SIZE - 4);
-    if (major > TT_LOG_MAJOR)
+    if (major > TT_LOG_MAJOR && (sound || !f->reporter->trace->opts.salvage))
         return tt_fail(err, TT_BAD_INPUT,
                        "%s: byte %" PRIu64 ": the log's format is version %u, and this release reads up to %d; %s",
                        f->reporter->path, offset + TT_LOG_MAGIC_SIZE, major, TT_LOG_MAJOR,
-                       sound ? "upgrade tracetool" : "either the header is damaged, or tracetool needs an upgrade");
+                       sound ? "upgrade tracetool"
+                             : "either tracetool needs an upgrade, or the header is damaged: see 'tracetool check'");
     if (!sound)
         tt_tally_damage(f->reporter, offset, "the file header's checksum is wrong");
     return TT_OK;
@@ -220,6 +221,7 @@ static tt_status walk(const finder *f, uint64_t *cut_at, tt_error *err)
         after_block =
             got == sizeof bytes && tt_block_header_unpack(bytes, &block.header) && block.header.size <= TT_MAX_BLOCK;
         if (after_block) {
+            block.segment += ended; /* The next log's file header is damaged. */
             ended = block.header.kind == TT_BLOCK_END;
             TT_NEED(TT_PUSH(f->file->blocks, block), err);
             block.offset += sizeof bytes + block.header.size;
@@ -234,6 +236,7 @@ static tt_status walk(const finder *f, uint64_t *cut_at, tt_error *err)
         }
     }
     *cut_at = ended ? *cut_at : TT_MIN(*cut_at, f->size);
+    f->file->gaps = block.gaps;
     return TT_OK;
 }
 
@@ -253,6 +256,8 @@ static tt_status find_blocks(const finder *f, bool input_was_cut, tt_error *err)
     } else {
         cut_at = 0;
     }
+    f->file->size = f->size;
+    f->file->is_indexed = indexed;
     tt_tally(f->reporter, TT_TALLY_CUT, cut_at != UINT64_MAX, "%s, byte %" PRIu64, f->reporter->path, cut_at);
     return TT_OK;
 }

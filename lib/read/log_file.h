@@ -18,6 +18,9 @@ typedef struct {
 typedef struct {
     int fd;
     size_t users;
+    uint64_t size;
+    uint32_t gaps;   /* Unreadable stretches in all. */
+    bool is_indexed; /* The list is the index's, so it lacks the index blocks and the end mark. */
     TT_VEC(tt_log_block) blocks;
 } tt_log_file;
 
