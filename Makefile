@@ -77,11 +77,25 @@ $(SAMPLE): $(call objects,samples/train-mlp/*.c) $(CAPTURE).a
 	@mkdir -p $(@D)
 	$(CC) $(LINK) $^ $(CAPTURE_LIBS) -lm -o $@
 
+# The command finds its adapters from its own place, so the folders under PREFIX are fixed and the tree can be moved.
+ROOT = $(DESTDIR)$(PREFIX)
+pkg_config = printf '%s\n' 'prefix=$(PREFIX)' 'Name: $(1)' 'Description: $(2)' 'Version: $(VERSION)' \
+	'Cflags: -I$${prefix}/include' 'Libs: -L$${prefix}/lib -l$(1)' 'Libs.private: $(3) -pthread' \
+	> "$(ROOT)/lib/pkgconfig/$(1).pc"
+# RUN is what runs a program that was built for another processor.
+generate = mkdir -p "$(ROOT)/share/$(dir $(2))" && $(RUN) $(TOOL) generate $(1) > "$(ROOT)/share/$(2)"
+
 install: all
-	install -D -t $(DESTDIR)$(PREFIX)/bin $(TOOL)
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/tracetool lib/include/tracetool/*.h capture/include/tracetool/*.h
-	install -d $(DESTDIR)$(PREFIX)/lib
-	cp -PR --remove-destination $(BUILD)/lib/* $(DESTDIR)$(PREFIX)/lib
+	install -D -t "$(ROOT)/bin" $(TOOL)
+	install -D -m 644 -t "$(ROOT)/include/tracetool" lib/include/tracetool/*.h capture/include/tracetool/*.h
+	install -d "$(ROOT)/lib/pkgconfig"
+	tar -c -C $(BUILD)/lib --exclude __pycache__ --mode u=rwX,go=rX $$(ls $(BUILD)/lib) | \
+		tar -x -C "$(ROOT)/lib" -p --no-same-owner
+	umask 022 && $(call pkg_config,tracetool,Tables from traces of training runs,$(TOOLKIT_LIBS))
+	umask 022 && $(call pkg_config,tracetool-capture,Records a program for tracetool,$(CAPTURE_LIBS))
+	umask 022 && $(call generate,man,man/man1/tracetool.1)
+	umask 022 && $(call generate,bash,bash-completion/completions/tracetool)
+	umask 022 && $(call generate,zsh,zsh/site-functions/_tracetool)
 
 clean:
 	rm -rf $(BUILD)

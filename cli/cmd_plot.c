@@ -23,14 +23,15 @@ static const tt_flag flags[] = {
     {0},
 };
 
+static const char *const names[] = {"ops", "cdf", "steps", "memory", "memmap", "flame", NULL};
+
 static tt_status take_kind(tt_globs *operands, tt_plot_kind *kind, tt_error *err)
 {
-    static const char *const names[] = {"ops", "cdf", "steps", "memory", "memmap", "flame"};
     if (!operands->count)
         return tt_misuse(err, "plot needs a kind: " KINDS);
     const char *word = operands->at[0], *nearest = NULL;
     memmove((void *)operands->at, operands->at + 1, --operands->count * sizeof *operands->at);
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+    for (size_t i = 0; names[i]; i++) {
         *kind = (tt_plot_kind)i;
         if (strcmp(word, names[i]) == 0)
             return TT_OK;
@@ -80,6 +81,7 @@ const tt_command tt_cmd_plot = {
     .examples = "tracetool plot steps -o steps.svg\n"
                 "tracetool plot ops trace.json.gz --steps 12 -o ops.svg\n"
                 "tracetool plot memory --by kind --steps 10-12 -o memory.svg",
+    .kinds = names,
     .flags = flags,
     .opts_size = sizeof(plot_flags),
     .adjust = adjust,

@@ -67,7 +67,7 @@ tt_flag_group tt_flags_of(const tt_command *command, size_t group)
     const tt_flag_group groups[TT_FLAG_GROUPS] = {
         [TT_OWN_FLAGS] = {"Flags", command->flags ? command->flags : none},
         {"Choosing events (--sess, --op, --kernel, --device and --drop can be repeated)",
-         command->run ? none : selection_flags},
+         command->run || command->salvage ? none : selection_flags},
         {"Output", command->run                          ? none
                    : command->save || command->save_with ? file_flags
                                                          : table_flags},

@@ -29,6 +29,11 @@ typedef struct {
     bool may_be_zero; /* A size. */
 } tt_flag;
 
+static inline bool tt_takes_value(const tt_flag *flag)
+{
+    return flag->kind != TT_FLAG_SWITCH && flag->kind != TT_FLAG_CONSTANT && flag->kind != TT_FLAG_PLACE;
+}
+
 /* After the field comes the help, and then any other members by name. */
 #define TT_FLAG(flag, how, type, field, ...)                                                      \
     {                                                                                             \
@@ -50,10 +55,13 @@ typedef struct {
     const char *operands; /* For the usage line, if they are not inputs. */
     const char *details;  /* Lines of up to 80 columns. */
     const char *examples;
+    /* What its first operand can be, if that is one of a few words. Ends with NULL. */
+    const char *const *kinds;
     const tt_flag *flags; /* Its own, which set a size-tagged struct of `opts_size` bytes. */
     size_t opts_size;
     bool call_sites;   /* It shows or keeps them, so they are worth resolving. */
     bool graph_file;   /* Its input may be one. */
+    bool salvage;      /* It works on a log's blocks, however damaged, and chooses no events. */
     bool has_own_rows; /* A row with a `sess` depends on no other session, so files can give theirs apart. */
     /* Unless NULL, called once the format is settled, before any input is read. */
     tt_status (*adjust)(tt_request *request, tt_error *err);
@@ -78,7 +86,7 @@ extern const tt_command tt_cmd_import, tt_cmd_info, tt_cmd_events, tt_cmd_steps,
 
 extern const tt_command tt_cmd_summary, tt_cmd_outliers, tt_cmd_diff, tt_cmd_report, tt_cmd_memory, tt_cmd_lines;
 extern const tt_command tt_cmd_schedule, tt_cmd_whatif, tt_cmd_export, tt_cmd_sql, tt_cmd_plot;
-extern const tt_command tt_cmd_ranks, tt_cmd_comms;
+extern const tt_command tt_cmd_ranks, tt_cmd_comms, tt_cmd_check, tt_cmd_recover, tt_cmd_generate;
 
 /* In the order of the help. Ends with NULL. */
 extern const tt_command *const tt_commands[];

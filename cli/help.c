@@ -1,5 +1,6 @@
 #include "help.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -44,26 +45,44 @@ static bool is_own_flag(const tt_command *command, const char *name)
     return flag->name;
 }
 
+bool tt_next_flag(const tt_command *command, tt_flag_walk *walk)
+{
+    for (; walk->group < TT_FLAG_GROUPS; walk->group++, walk->flag = NULL)
+        while ((walk->flag = walk->flag ? walk->flag + 1 : tt_flags_of(command, walk->group).flags)->name)
+            if (walk->group == TT_OWN_FLAGS || !is_own_flag(command, walk->flag->name))
+                return true;
+    return false;
+}
+
+const char *tt_operands_of(const tt_command *command)
+{
+    return command->operands ? command->operands : command->save ? "[INPUT...] -o FILE [FLAGS]" : "[INPUT...] [FLAGS]";
+}
+
+const char tt_first_examples[] = "tracetool record -- python train.py          run a program, and write logs.bin\n"
+                                 "tracetool pivot logs.bin > ops.csv           get one row per op per step\n"
+                                 "tracetool memmap --iter end                  see the memory after each step\n"
+                                 "tracetool info trace.json.gz                 see what a profiler's trace holds";
+
+const char tt_general_rules[] = "An input is a tracetool log, a PyTorch or Chrome trace, a PyTorch memory\n"
+                                "snapshot, Nsight Systems' SQLite export, an ONNX Runtime, JAX or TensorFlow\n"
+                                "trace, a Salus or TensorFlow executor log, or events in CSV, plain or\n"
+                                "compressed. Several, or a folder, are read as one trace.\n"
+                                "The default is " TT_DEFAULT_INPUT ", and - is standard input.\n\n"
+                                "The answer is a table: aligned on a terminal, and CSV anywhere else.\n"
+                                "The exit status is 0 when done, 1 for a failure, and 2 for wrong usage.";
+
 static void print_overview(void)
 {
-    puts("tracetool shows where a training run's time and memory went.\n\n"
-         "Usage: tracetool COMMAND [INPUT...] [FLAGS]\n\n"
-         "  tracetool record -- python train.py          run a program, and write logs.bin\n"
-         "  tracetool pivot logs.bin > ops.csv           get one row per op per step\n"
-         "  tracetool memmap --iter end                  see the memory after each step\n"
-         "  tracetool info trace.json.gz                 see what a profiler's trace holds\n\n"
-         "Commands:");
+    puts("tracetool " TT_PURPOSE ".\n\nUsage: tracetool COMMAND [INPUT...] [FLAGS]\n");
+    print_indented(tt_first_examples);
+    puts("\nCommands:");
     for (size_t i = 0; tt_commands[i]; i++)
         printf("  %-10s%s\n", tt_commands[i]->name, tt_commands[i]->about);
-    puts("\nAn input is a tracetool log, a PyTorch or Chrome trace, a PyTorch memory\n"
-         "snapshot, Nsight Systems' SQLite export, an ONNX Runtime, JAX or TensorFlow\n"
-         "trace, a Salus or TensorFlow executor log, or events in CSV, plain or\n"
-         "compressed. Several, or a folder, are read as one trace.\n"
-         "The default is " TT_DEFAULT_INPUT ", and - is standard input.\n\n"
-         "The answer is a table: aligned on a terminal, and CSV anywhere else.\n"
-         "The exit status is 0 when done, 1 for a failure, and 2 for wrong usage.\n\n"
-         "'tracetool COMMAND --help' gives a command's flags and examples, and\n"
-         "'tracetool --version' the release.");
+    printf("\n%s\n\n"
+           "'tracetool COMMAND --help' gives a command's flags and examples, and\n"
+           "'tracetool --version' the release.\n",
+           tt_general_rules);
 }
 
 void tt_help(const tt_command *command)
@@ -72,18 +91,20 @@ void tt_help(const tt_command *command)
         print_overview();
         return;
     }
-    const char *operands = command->operands ? command->operands
-                           : command->save   ? "[INPUT...] -o FILE [FLAGS]"
-                                             : "[INPUT...] [FLAGS]";
     printf("tracetool %s: %s\n\nUsage: tracetool %s %s\n\n%s\n\nExamples:\n", command->name, command->about,
-           command->name, operands, command->details);
+           command->name, tt_operands_of(command), command->details);
     print_indented(command->examples);
-    for (size_t i = 0; i < TT_FLAG_GROUPS; i++) {
-        tt_flag_group group = tt_flags_of(command, i);
-        if (group.flags->name)
-            printf("\n%s:\n", group.title);
-        for (const tt_flag *flag = group.flags; flag->name; flag++)
-            if (i == TT_OWN_FLAGS || !is_own_flag(command, flag->name))
-                print_flag(flag);
+    size_t titled = TT_FLAG_GROUPS;
+    for (tt_flag_walk walk = {0}; tt_next_flag(command, &walk); titled = walk.group) {
+        if (walk.group != titled)
+            printf("\n%s:\n", tt_flags_of(command, walk.group).title);
+        print_flag(walk.flag);
     }
+}
+
+tt_status tt_end_page(tt_error *err)
+{
+    if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE)
+        return TT_OK;
+    return tt_refuse(err, TT_SYSTEM, "cannot write standard output: %s", strerror(errno));
 }

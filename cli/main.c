@@ -1,5 +1,4 @@
 /* What every command shares: open the inputs, write the answer, pass on the notes, and set the exit status. */
-#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,9 +63,7 @@ static tt_status explain(const tt_request *request, tt_error *err)
         tt_help(request->command);
     else
         printf("tracetool %s\n", tt_version());
-    if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE)
-        return TT_OK;
-    return tt_refuse(err, TT_SYSTEM, "cannot write standard output: %s", strerror(errno));
+    return tt_end_page(err);
 }
 
 /* Each log stays open while it is read, and a job can have thousands of ranks. */

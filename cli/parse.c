@@ -46,11 +46,6 @@ static typed_flag split_flag(char *word)
     return typed;
 }
 
-static bool takes_value(const tt_flag *flag)
-{
-    return flag->kind != TT_FLAG_SWITCH && flag->kind != TT_FLAG_CONSTANT && flag->kind != TT_FLAG_PLACE;
-}
-
 static const tt_flag *find_flag(const tt_command *command, const char *name, size_t *group)
 {
     for (*group = 0; *group < TT_FLAG_GROUPS; ++*group)
@@ -198,12 +193,12 @@ static tt_status parse_flag(parser *p, char *word, tt_error *err)
     const tt_flag *flag = find_flag(p->request->command, typed.name, &group);
     if (!flag)
         return no_such_flag(p->request->command, word, &typed, err);
-    if (!takes_value(flag) && typed.value)
+    if (!tt_takes_value(flag) && typed.value)
         return tt_misuse(err, "%s takes no value", typed.name);
     /* One dash can begin a value, as in --sort -size. Two mean that the value was forgotten. */
-    if (takes_value(flag) && !typed.value && *p->words && strncmp(*p->words, "--", 2) != 0)
+    if (tt_takes_value(flag) && !typed.value && *p->words && strncmp(*p->words, "--", 2) != 0)
         typed.value = *p->words++;
-    if (takes_value(flag) && (!typed.value || !*typed.value))
+    if (tt_takes_value(flag) && (!typed.value || !*typed.value))
         return tt_misuse(err, "%s needs a value; see 'tracetool %s --help'", typed.name, p->request->command->name);
     void *field = (char *)(group == TT_OWN_FLAGS ? p->request->opts : p->request) + flag->offset;
     tt_status status = claim_field(p, flag, field, err);
@@ -216,7 +211,7 @@ static const char *take_operand(char **words)
     for (; *words && is_flag(*words); words++) {
         typed_flag typed = split_flag(*words);
         const tt_flag *flag = find_flag_anywhere(typed.name);
-        words += flag && takes_value(flag) && !typed.value && words[1];
+        words += flag && tt_takes_value(flag) && !typed.value && words[1];
     }
     const char *operand = *words;
     for (; *words; words++)

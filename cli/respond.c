@@ -71,6 +71,7 @@ tt_open_opts tt_open_opts_of(const tt_request *request)
                           .memory = (size_t)request->memory,
                           .call_sites = request->command->call_sites || request->call_sites,
                           .graph_file = request->command->graph_file,
+                          .salvage = request->command->salvage,
                           .keep_going = true};
 }
 

@@ -37,10 +37,11 @@ endif
 # reading and writing, and the tests that run thousands of cases. UBSan only traps, and ASan prints the stack:
 # the tables for its own messages would double the time that each run of the command takes to start.
 ONE_THREAD := time tips gpu_tables memory snapshot schedule plot html whatif lines sql export event_csv nsys
+UNDER_ASAN = BUILD=$(BUILD)/address SANITIZE=address,undefined CFLAGS='-O1 -g1 -fsanitize-undefined-trap-on-error' \
+	ASAN_OPTIONS=handle_sigill=1
 check:
 	$(MAKE) test
-	ASAN_OPTIONS=handle_sigill=1 $(MAKE) test BUILD=$(BUILD)/address SANITIZE=address,undefined \
-		CFLAGS='-O1 -g1 -fsanitize-undefined-trap-on-error'
+	$(MAKE) test $(UNDER_ASAN)
 	$(MAKE) test BUILD=$(BUILD)/thread SANITIZE=thread CFLAGS='-O1 -g1' TRACETOOL_MUTATIONS=40 \
 		PYTEST_FLAGS='-k "not (log_cut or damaged or format_page or needs_no_other_blocks)" \
 		$(ONE_THREAD:%=--ignore tests/cli/test_%.py)'

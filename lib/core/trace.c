@@ -166,7 +166,7 @@ tt_status tt_trace_intact(const tt_trace *trace, tt_error *err)
     if (!trace->damage[0])
         return TT_OK;
     return tt_fail(err, TT_BAD_INPUT,
-                   "%s: the log is damaged, and the output has only its intact blocks; copy it again if you can",
+                   "%s: the log is damaged, and only its intact blocks were read; copy it again if you can",
                    trace->damage);
 }
 

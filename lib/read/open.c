@@ -5,9 +5,12 @@
 #include <stdio.h>
 
 #include "core/utf8.h"
+#include "format/block.h"
 #include "read/pickle.h"
 #include "read/readers.h"
 #include "symbols/call_sites.h"
+
+enum { SALVAGE_REACH = 4 << 20 }; /* How much of a log's start may be lost. */
 
 static tt_status refuse_binary(const char *name, tt_str head, tt_error *err)
 {
@@ -20,11 +23,20 @@ static tt_status refuse_binary(const char *name, tt_str head, tt_error *err)
         {TT_STR("PAR1"), "a Parquet file"},
         {TT_STR("\211TTL"), "a tracetool log whose line endings were changed; copy it again in binary mode"},
     };
-    const char *what = "binary data of an unknown kind";
+    const char *what = "binary data of an unknown kind; if it was a log, try 'tracetool recover'";
     for (size_t i = 0; i < TT_COUNT(known); i++)
         what = tt_str_starts(head, known[i].magic) ? known[i].what : what;
     return tt_fail(err, TT_NOT_A_TRACE, "%s: byte 0: not a tracetool log, nor a trace that tracetool reads: it is %s",
                    name, what);
+}
+
+static bool has_block(tt_str head)
+{
+    tt_block_header header;
+    for (size_t i = 0; i + TT_BLOCK_HEADER_SIZE <= head.len; i++)
+        if (tt_block_header_unpack((const uint8_t *)head.at + i, &header))
+            return true;
+    return false;
 }
 
 static tt_status read_input(tt_trace *trace, tt_input *input, bool in_folder, tt_error *err)
@@ -38,6 +50,13 @@ static tt_status read_input(tt_trace *trace, tt_input *input, bool in_folder, tt
                                         : "it is empty; did the program that writes it run?");
     if (tt_is_log(head))
         return tt_read_log(trace, input, err);
+    if (trace->opts.salvage) {
+        tt_str more;
+        TT_TRY(tt_input_peek(input, SALVAGE_REACH, &more, err));
+        if (has_block(more))
+            return tt_read_log(trace, input, err);
+        head = (tt_str){more.at, head.len};
+    }
     if (tt_is_sqlite(head))
         return tt_read_nsys(trace, input, err);
     if (tt_str_starts(head, TT_STR("NVIDIA Tegra Profiler Report")))

@@ -75,6 +75,10 @@ class Trace:
         """Facts about the trace."""
         return self._table("info", options)
 
+    def check(self, **options: Option) -> Table:
+        """The damaged parts of a log."""
+        return self._table("check", options)
+
     def events(self, **options: Option) -> Table:
         """Every event."""
         return self._table("events", options)

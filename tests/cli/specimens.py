@@ -38,6 +38,7 @@ sql 'select op, count(*) from pivot join steps using (step) group by 1'"""
 DEVICE = "gpu; gpu --kernels; gpu --idle; gpu --launches; gpu --queue; gpu --critical-path; ranks; comms"
 MEMORY = """memory; memory --stats; memory --peak; memory --leaks; memory --oom; memory --by-step; memmap
 memmap --failed --summary; lines; whatif; plot memory; plot memmap"""
+BLOCKS = "check; recover -o -"
 GRAPH = "schedule --time-limit 20ms; schedule --order --time-limit 20ms; schedule --tensors"
 
 
@@ -98,6 +99,7 @@ def jax():
     events = [row_name(9, "/host:CPU"), span("train", 1, 50, step_num="7"), span("$a.py:1 f", 2, 45)]
     events += [span("dot.12", 3, 10, hlo_op="dot.12"), span("cuLaunchKernel", 4, 2, correlation_id="8")]
     events += [row_name(1, "/device:GPU:3"), span("gemm", 60, 9, tid=13, pid=1, correlation_id="8")]
+    events = [{key: value for key, value in event.items() if key != "cat"} for event in events]
     return json.dumps({"displayTimeUnit": "ns", "metadata": {"highres-ticks": True}, "traceEvents": events})
 
 

@@ -12,6 +12,8 @@ SHARED = ROOT.parent / "shared"
 GPU_TRACE = SHARED / "traces/kineto-hta/ns_resolution_trace/rank-0.Apr_03_18_51_38.1102.pt.trace.json.gz"
 TOOL = BUILD / "bin" / "tracetool"
 SANITIZED = bool(os.environ.get("TRACETOOL_SANITIZE"))
+# Set by `make faults`. Without it, the tests that go through thousands of faults take a sample.
+EXHAUSTIVE = bool(os.environ.get("TRACETOOL_EXHAUSTIVE"))
 
 csv.field_size_limit(1 << 30)
 
@@ -35,3 +37,8 @@ def rows(*args, **options):
 
 def info(*args, **options):
     return {row["key"]: row["value"] for row in rows("info", *args, **options)}
+
+
+def tried(count, what):
+    """`make faults` shows these figures, which docs/promises.md has."""
+    print(f"\n{count:,} {what}")

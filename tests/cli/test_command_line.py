@@ -18,7 +18,7 @@ from support import TOOL, parse, rows, run
 TABLE_COMMANDS = ["info", "events", "steps", "pivot", "failures", "iters", "memmap"]
 COMMANDS = [*TABLE_COMMANDS, "tips", "gpu", "import"]
 ALL_COMMANDS = [*COMMANDS, "record", "doctor", "summary", "outliers", "diff", "report", "memory", "lines"]
-ALL_COMMANDS += ["schedule", "whatif", "sql", "export", "ranks", "comms", "plot"]
+ALL_COMMANDS += ["schedule", "whatif", "sql", "export", "ranks", "comms", "plot", "check", "recover", "generate"]
 LONG_NAME = "model/" + "very_long_scope/" * 12 + "relu"
 
 

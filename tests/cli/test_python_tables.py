@@ -29,7 +29,7 @@ def trace(tracetool):
 def test_every_command_that_reads_has_a_method(tracetool):
     listed = re.findall(r"^  ([a-z]+)  ", run("--help").stdout.decode(), re.MULTILINE)
     assert len(listed) > 15
-    assert {name for name in listed if not hasattr(tracetool.Trace, name)} == {"record", "doctor", "import"}
+    assert {name for name in listed if not hasattr(tracetool.Trace, name)} == {"record", "doctor", "import", "recover", "generate"}
 
 
 @pytest.mark.parametrize(

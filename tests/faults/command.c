@@ -43,7 +43,7 @@ outcome run_command(int (*entry)(int argc, char **argv), const char *words)
     fflush(stdout);
     divert(&out);
     divert(&said);
-    if (__sanitizer_set_report_fd) /* Its reports go to the real standard output. */
+    if (__sanitizer_set_report_fd)                                 /* Its reports go to the real standard output. */
         __sanitizer_set_report_fd((void *)(intptr_t)out.original); // NOLINT(performance-no-int-to-ptr)
     int status = entry(argc, argv);
     fflush(stdout);

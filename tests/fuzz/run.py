@@ -13,11 +13,11 @@ from pathlib import Path
 
 import log_reference as ref
 import specimens
-from specimens import DEVICE, EVENTS, GRAPH, MEMORY, TIME, questions
+from specimens import BLOCKS, DEVICE, EVENTS, GRAPH, MEMORY, TIME, questions
 
 EVERYTHING = questions(EVENTS, TIME, DEVICE, MEMORY)
 QUESTIONS = {
-    "log": EVERYTHING + questions(GRAPH),
+    "log": EVERYTHING + questions(GRAPH, *[BLOCKS] * 4),
     "text": questions(EVENTS, MEMORY, "summary; plot ops; export --as chrome"),
     "json": EVERYTHING,
     "pickle": questions(MEMORY, "info; events; steps"),
@@ -41,7 +41,7 @@ def fuzz_once(fuzzer, parser, corpus, flags):
     env = os.environ | {"FUZZ_PARSER": parser, "FUZZ_QUESTIONS": "\n".join(map("\t".join, asked))}
     env |= {"UBSAN_OPTIONS": "print_stacktrace=1", "ASAN_OPTIONS": "quarantine_size_mb=32:handle_sigill=1"}
     # A timeout is in wall time, so it is generous.
-    flags += ["-close_fd_mask=2", "-print_final_stats=1", "-timeout=60", "-malloc_limit_mb=256", "-max_len=8192"]
+    flags += ["-close_fd_mask=2", "-entropic=0", "-print_final_stats=1", "-timeout=60", "-malloc_limit_mb=256", "-max_len=8192"]
     flags.append(f"-artifact_prefix={folder}/findings/{parser}-")
     before = os.times()
     done = subprocess.run(

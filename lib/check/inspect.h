@@ -1,0 +1,28 @@
+/* Verifies every byte of a log. A reader looks only at the blocks that it needs, and trusts the index for the rest. */
+#ifndef TT_CHECK_INSPECT_H
+#define TT_CHECK_INSPECT_H
+
+#include "read/log_source.h"
+
+typedef struct {
+    const char *path, *problem;
+    uint64_t offset, size;
+    const tt_log_block *block; /* NULL for what the reader does not list: a file header, the index, or no block. */
+    bool is_lost;              /* The block cannot be used, or there is no telling what was there. */
+} tt_flaw;
+
+/* One file. */
+typedef struct {
+    tt_log_file *file;
+    tt_log_source **sources; /* Its streams, among the trace's. */
+    size_t source_count;
+    tt_log_source **owners; /* For each block; NULL if it is no stream's. */
+    TT_VEC(tt_flaw) flaws;  /* In the file's order. */
+} tt_inspection;
+
+typedef tt_status tt_inspected(void *context, const tt_inspection *log, tt_error *err);
+
+/* Calls `found` for each of the trace's logs. `verb` is for messages. */
+tt_status tt_inspect(tt_trace *trace, const char *verb, tt_inspected *found, void *context, tt_error *err);
+
+#endif
