@@ -165,7 +165,8 @@ tt_status tt_inspect(tt_trace *trace, const char *verb, tt_inspected *found, voi
             continue;
         }
         has_log = true;
-        inspector in = {.log = {file, (tt_log_source **)sources, count}, .path = sources[0]->path};
+        inspector in = {.log = {.file = file, .sources = (tt_log_source **)sources, .source_count = count},
+                        .path = sources[0]->path};
         tt_status status = inspect_file(&in, err);
         if (status == TT_OK)
             status = found(context, &in.log, err);

@@ -66,6 +66,14 @@ static void see_heading(void *text, size_t len, void *found)
     *(unsigned *)found |= 1u << column_called((tt_str){text, len}, &places);
 }
 
+bool tt_may_be_csv_header(tt_str line)
+{
+    enum { LONGEST = 4096 };
+    char letters[LONGEST];
+    simplify(line, letters, sizeof letters);
+    return strlen(letters) + 1 == LONGEST || (strstr(letters, "event") && strstr(letters, "time"));
+}
+
 static bool is_header(tt_str line, char separator)
 {
     const unsigned needed = 1 << TT_CSV_TIMESTAMP | 1 << TT_CSV_EVENT;
@@ -97,7 +105,7 @@ static header find_header(tt_str head)
         for (; stop < end && *stop != '\n' && *stop != '\r'; stop++)
             is_blank &= strchr(",;\t| \"", *stop) != NULL;
         tt_str line = tt_str_between(at, stop);
-        for (const char *separator = ",;\t|"; *separator; separator++)
+        for (const char *separator = tt_may_be_csv_header(line) ? ",;\t|" : ""; *separator; separator++)
             if (is_header(line, *separator)) {
                 h.text = line;
                 h.separator = *separator;

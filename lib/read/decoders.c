@@ -2,6 +2,7 @@
 #include <bzlib.h>
 #include <isa-l/igzip_lib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "core/utf8.h"
 #include "format/bytes.h"
@@ -11,7 +12,10 @@
 /* 128 MiB, which is what `zstd --long` uses and the most that the zstd command itself accepts by default. */
 enum { ZSTD_WINDOW_LOG = 27 };
 
-typedef enum { STEP_MORE, STEP_MEMBER_ENDED, STEP_FAILED, STEP_NO_MEMORY } step_result;
+/* Real traces shrink to no less than a hundredth or so. What is small once unpacked may have any ratio. */
+enum { MOST_RATIO = 1000, ANY_RATIO_BELOW = 32 << 20 };
+
+typedef enum { STEP_MORE, STEP_MEMBER_ENDED, STEP_FAILED, STEP_NO_MEMORY, STEP_TOO_WIDE } step_result;
 
 typedef struct {
     tt_str in; /* A step shrinks both by what it used. */
@@ -26,6 +30,7 @@ typedef struct decompressor {
     /* `fresh` is set at the start of each member: all three formats may be concatenated. */
     step_result (*step)(struct decompressor *d, bool fresh, step_io *io);
     bool inside;
+    uint64_t produced;
     union {
         struct inflate_state gzip;
         bz_stream bzip2;
@@ -89,6 +94,10 @@ static step_result zstd_step(decompressor *d, bool fresh, step_io *io)
     size_t result = ZSTD_decompressStream(d->zstd, &out, &in);
     advance(io, in.size - in.pos, out.size - out.pos);
     io->cause = ZSTD_getErrorName(result);
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+        return STEP_NO_MEMORY;
+    if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
+        return STEP_TOO_WIDE;
     return ZSTD_isError(result) ? STEP_FAILED : result == 0 ? STEP_MEMBER_ENDED : STEP_MORE;
 }
 
@@ -118,13 +127,23 @@ static tt_status decompress(tt_input *input, char *to, size_t room, size_t *got,
             break;
         step_result result = d->step(d, !d->inside, &io);
         input->below->taken += offered - io.in.len;
-        *got = room - io.room;
+        d->produced += *got = room - io.room;
+        input->file->packed += input->below->below ? 0 : offered - io.in.len;
         TT_NEED(result != STEP_NO_MEMORY, err);
+        if (result == STEP_TOO_WIDE)
+            return tt_fail(err, TT_BAD_INPUT,
+                           "%s: byte %llu: its zstd window is over the limit of 128 MiB; unpack it first",
+                           input->file->name, (unsigned long long)input->file->packed);
         if (result == STEP_FAILED)
             return tt_fail(err, TT_BAD_INPUT, "%s: near byte %llu: the %s stream is damaged (%s); copy the file again",
                            input->file->name,
                            (unsigned long long)(input->file->position - TT_MIN(io.in.len, input->file->position)),
                            d->name, io.cause);
+        if (d->produced > ANY_RATIO_BELOW && d->produced / MOST_RATIO > input->file->packed)
+            return tt_fail(err, TT_BAD_INPUT,
+                           "%s: byte %llu: it unpacks to over %d times its size, the limit; if it is a trace, unpack "
+                           "it first",
+                           input->file->name, (unsigned long long)input->file->packed, MOST_RATIO);
         d->inside = result == STEP_MORE;
         if (!offered && !*got && d->inside) {
             input->file->cut = true;

@@ -65,8 +65,10 @@ tt_status tt_read_graph_file(tt_trace *trace, tt_input *input, bool in_folder, t
     if (in_folder || !trace->opts.graph_file)
         return refuse(name, err);
     tt_str text, mark = TT_STR("\357\273\277");
-    TT_TRY(tt_input_peek(input, MOST_BYTES + 1, &text, err));
-    if (text.len > MOST_BYTES)
+    bool is_too_large = input->file->size > MOST_BYTES;
+    if (!is_too_large)
+        TT_TRY(tt_input_peek(input, MOST_BYTES + 1, &text, err));
+    if (is_too_large || text.len > MOST_BYTES)
         return tt_fail(err, TT_BAD_INPUT, "%s: the graph file has over %d MiB, the limit", name, MOST_BYTES >> 20);
     tt_source *source = tt_trace_add_source(trace, sizeof *source, name);
     TT_NEED(source, err);

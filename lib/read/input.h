@@ -4,8 +4,8 @@
 
 #include "core/error.h"
 
-/* How much of an input is looked at to recognise it. */
-enum { TT_PEEK_SIZE = 64 << 10 };
+/* How much of an input is looked at to recognise it; and if something else, or damage, comes first. */
+enum { TT_PEEK_SIZE = 64 << 10, TT_FAR_PEEK_SIZE = 4 << 20 };
 
 typedef struct {
     const char *name; /* For messages. */
@@ -13,6 +13,9 @@ typedef struct {
     bool seekable; /* A regular file, read from its start. */
     bool cut;      /* A layer ended in the middle of its data. */
     uint64_t position, size;
+    uint64_t packed;                 /* What the lowest decompressor has used. */
+    uint64_t first_line;             /* Where a document starts that was taken out of a console's text; or 0. */
+    uint64_t skipped, first_skipped; /* The other lines of that. */
 } tt_input_file;
 
 typedef struct tt_input {

@@ -2,15 +2,15 @@
 #include "read/open.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "core/utf8.h"
 #include "format/block.h"
+#include "read/console.h"
 #include "read/pickle.h"
 #include "read/readers.h"
 #include "symbols/call_sites.h"
-
-enum { SALVAGE_REACH = 4 << 20 }; /* How much of a log's start may be lost. */
 
 static tt_status refuse_binary(const char *name, tt_str head, tt_error *err)
 {
@@ -39,8 +39,61 @@ static bool has_block(tt_str head)
     return false;
 }
 
-static tt_status read_input(tt_trace *trace, tt_input *input, bool in_folder, tt_error *err)
+/* Not a line of settings that an executor's log begins with. */
+static tt_status is_json(tt_input *input, bool *is, tt_error *err)
 {
+    tt_str head;
+    TT_TRY(tt_input_peek(input, TT_PEEK_SIZE, &head, err));
+    *is = tt_is_chrome(head);
+    if (*is && tt_starts_with_other_json(head)) {
+        TT_TRY(tt_input_peek(input, TT_FAR_PEEK_SIZE, &head, err));
+        *is = !tt_is_executor_text(head) && !tt_is_event_csv(head);
+    }
+    return TT_OK;
+}
+
+static tt_status read_bare_text(tt_trace *trace, tt_input *input, bool in_folder, tt_error *err)
+{
+    bool json, is_graph;
+    TT_TRY(is_json(input, &json, err));
+    if (json) {
+        TT_TRY(tt_is_graph_file(input, &is_graph, err));
+        return is_graph ? tt_read_graph_file(trace, input, in_folder, err) : tt_read_chrome(trace, input, err);
+    }
+    tt_str head;
+    TT_TRY(tt_input_peek(input, TT_PEEK_SIZE, &head, err));
+    bool is_binary = memchr(head.at, 0, TT_MIN(head.len, TT_PEEK_SIZE));
+    if (!is_binary && tt_is_event_csv(head))
+        return tt_read_event_csv(trace, input, err);
+    if (is_binary && !tt_is_executor_text(head))
+        return refuse_binary(input->file->name, head, err);
+    return tt_read_executor_text(trace, input->file->name, &input, 1, in_folder, err);
+}
+
+/* In a folder, text that has a trace in the midst of it is more likely someone's notes. */
+static tt_status read_text(tt_trace *trace, tt_input **input, bool in_folder, tt_error *err)
+{
+    tt_str head;
+    TT_TRY(tt_input_peek(*input, TT_PEEK_SIZE, &head, err));
+    if (!in_folder && !memchr(head.at, 0, head.len) && (!tt_is_chrome(head) || tt_starts_with_other_json(head)))
+        TT_TRY(tt_unwrap_console(input, err));
+    const tt_input_file *file = (*input)->file;
+    size_t first = trace->sources.len;
+    tt_status status = read_bare_text(trace, *input, in_folder, err);
+    if (status == TT_OK && file->skipped)
+        tt_tally(trace->sources.at[first], TT_TALLY_SKIPPED, file->skipped, "%s:%" PRIu64, file->name,
+                 file->first_skipped);
+    if (status == TT_BAD_INPUT && file->first_line && err) {
+        size_t len = strlen(err->message);
+        snprintf(err->message + len, sizeof err->message - len,
+                 " (places count from line %" PRIu64 ", without colours and prefixes)", file->first_line);
+    }
+    return status;
+}
+
+static tt_status read_input(tt_trace *trace, tt_input **opened, bool in_folder, tt_error *err)
+{
+    tt_input *input = *opened;
     const char *name = input->file->name;
     tt_str head;
     TT_TRY(tt_input_peek(input, TT_PEEK_SIZE, &head, err));
@@ -52,7 +105,7 @@ static tt_status read_input(tt_trace *trace, tt_input *input, bool in_folder, tt
         return tt_read_log(trace, input, err);
     if (trace->opts.salvage) {
         tt_str more;
-        TT_TRY(tt_input_peek(input, SALVAGE_REACH, &more, err));
+        TT_TRY(tt_input_peek(input, TT_FAR_PEEK_SIZE, &more, err));
         if (has_block(more))
             return tt_read_log(trace, input, err);
         head = (tt_str){more.at, head.len};
@@ -66,23 +119,14 @@ static tt_status read_input(tt_trace *trace, tt_input *input, bool in_folder, tt
                        name);
     if (tt_is_pickle(head))
         return tt_read_snapshot(trace, input, err);
-    if (tt_is_chrome(head)) {
-        bool is_graph;
-        TT_TRY(tt_is_graph_file(input, &is_graph, err));
-        return is_graph ? tt_read_graph_file(trace, input, in_folder, err) : tt_read_chrome(trace, input, err);
-    }
-    if (!memchr(head.at, 0, head.len) && tt_is_event_csv(head))
-        return tt_read_event_csv(trace, input, err);
-    if (memchr(head.at, 0, head.len) && !tt_is_executor_text(head))
-        return refuse_binary(name, head, err);
-    return tt_read_executor_text(trace, name, &input, 1, in_folder, err);
+    return read_text(trace, opened, in_folder, err);
 }
 
 static tt_status read_file(tt_trace *trace, const char *path, bool in_folder, tt_error *err)
 {
     tt_input *input;
     TT_TRY(tt_input_open(path, &input, err));
-    tt_status status = read_input(trace, input, in_folder, err);
+    tt_status status = read_input(trace, &input, in_folder, err);
     tt_input_close(input);
     return status;
 }

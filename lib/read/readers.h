@@ -19,6 +19,8 @@ bool tt_is_sqlite(tt_str head);
 tt_status tt_read_nsys(tt_trace *trace, tt_input *input, tt_error *err);
 
 bool tt_is_event_csv(tt_str head);
+/* A quick test, which every header passes. */
+bool tt_may_be_csv_header(tt_str line);
 tt_status tt_read_event_csv(tt_trace *trace, tt_input *input, tt_error *err);
 
 /* For any pickle. */

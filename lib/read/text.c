@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "read/chunks.h"
+#include "read/console.h"
 #include "read/readers.h"
 #include "read/text_message.h"
 
@@ -61,9 +62,9 @@ static const char *strip_colours(char *at, const char *end)
     if (!to)
         return end;
     for (at = to; at < end;) {
-        size_t len = at[0] == '\x1b' && at[1] == '[' ? 2 + strspn(at + 2, "0123456789;:?") : 0;
-        if (len && at[len] >= '@' && at[len] <= '~')
-            at += len + 1;
+        size_t len = *at == '\x1b' ? tt_colour_length(tt_str_between(at, end)) : 0;
+        if (len)
+            at += len;
         else
             *to++ = *at++;
     }

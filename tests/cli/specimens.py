@@ -50,16 +50,17 @@ def questions(*groups):
 def salus():
     chunks = "GPU_0_bfc\t0x1000, 256, 1;0x1100, 512, 0;&0x9000, 64, 1;"
     block = {"ptr": 4096, "size": 256, "allocator": "GPU_0_bfc", "sess": "s"}
-    return (
+    log = (
         iteration(998_000, "start", 8)
         + json_entry(998_001, "alloc", **block)
         + text(executor_phases(1, SALUS_PHASES[2:4] + ["done"], steps=2, ops=2, sessions=["s"]))
-        + json_entry(999_500, "queued", name="数/é", type="Relu", session="s", stepId=9)
+        + json_entry(999_500, "queued", name="a", type="Relu", session="s", stepId=9)
         + entry(999_501, f"MismatchedResRequest of size 4096 mem map: {chunks}")
         + json_entry(999_502, "dealloc", **block)
         + entry(999_503, "+128, 0x2000")
         + iteration(999_504, "end", 8, memMap=chunks)
     )
+    return log.replace("v.1", "数/é")
 
 
 def tensorflow():

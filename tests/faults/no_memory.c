@@ -3,6 +3,7 @@
  * memory ran out and leave no file. The answer goes to the file `answer`. It tries every STRIDE-th allocation after the
  * first SKIP, and prints how many allocations the command makes and how many runs there were. */
 #include <errno.h>
+#include <execinfo.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -24,6 +25,8 @@ void *REAL(memalign)(size_t alignment, size_t size);
 static bool armed, lasting;
 static long failing = -1;
 static atomic_long made;
+static void *stack[12]; /* Of the first that failed. */
+static int depth;
 
 /* A sanitizer allocates before it can check anything. */
 __attribute__((no_sanitize_address)) static bool refuses(void)
@@ -33,6 +36,8 @@ __attribute__((no_sanitize_address)) static bool refuses(void)
     long number = made++;
     if (failing < 0 || number < failing || (number > failing && !lasting))
         return false;
+    if (number == failing)
+        depth = backtrace(stack, TT_COUNT(stack));
     errno = ENOMEM;
     return true;
 }
@@ -96,6 +101,7 @@ int main(int argc, char **argv)
         return 2;
     long stride = strtol(argv[1], NULL, 10), skip = strtol(argv[2], NULL, 10), runs = 0, wrong = 0;
     static tt_buf expected, answer;
+    backtrace(stack, 1); /* Its first call allocates. */
     int status = run_command(run_armed, argv[3]).status;
     bool answers = take_answer(&expected);
     run_command(run_armed, argv[3]); /* The libraries have set themselves up by now. */
@@ -118,6 +124,8 @@ int main(int argc, char **argv)
                    : has_file              ? "another answer"
                                            : "no answer",
                    got.said.at);
+            fflush(stdout);
+            backtrace_symbols_fd(stack, depth, STDOUT_FILENO);
             first_free = free_descriptor();
         }
     printf("%ld %ld\n", needed, runs);

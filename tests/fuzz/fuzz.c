@@ -81,13 +81,14 @@ static bool is(const char *name)
     return strcmp(parser, name) == 0;
 }
 
+/* Any text may be a console's, with a document in it. */
 static bool is_for_the_parser(tt_str bytes)
 {
     return tt_is_log(bytes)         ? is("log")
            : tt_is_pickle(bytes)    ? is("pickle")
            : tt_is_chrome(bytes)    ? is("json") || is("graph")
            : tt_is_event_csv(bytes) ? is("csv")
-                                    : is("text");
+                                    : !is("log") && !is("pickle");
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,0 +1,16 @@
+/* JSON or CSV that was saved from a job's console: after other lines, behind a launcher's prefix, or in colour. */
+#ifndef TT_READ_CONSOLE_H
+#define TT_READ_CONSOLE_H
+
+#include "read/input.h"
+
+/* The length of the terminal's control sequence, such as a colour, that starts these bytes; or 0. */
+size_t tt_colour_length(tt_str bytes);
+
+/* Whether the text starts with a whole JSON value that is no trace, as a job's output may with its settings. */
+bool tt_starts_with_other_json(tt_str head);
+
+/* If the text has a document in it that is wrapped so, puts layers over `*input` that give just that. */
+tt_status tt_unwrap_console(tt_input **input, tt_error *err);
+
+#endif
