@@ -34,10 +34,10 @@ void tt_say(const char *message)
     fprintf(stderr, "tracetool: %.*s\n", escape(line, sizeof line, message), line);
 }
 
-void tt_print_note(int fd, const char *note)
+int tt_print_note(int fd, const char *note)
 {
     char line[LINE_SIZE];
-    dprintf(fd, "(%.*s)\n", escape(line, sizeof line, note), line);
+    return dprintf(fd, "(%.*s)\n", escape(line, sizeof line, note), line);
 }
 
 void tt_sayf(const char *format, ...)

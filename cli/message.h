@@ -14,8 +14,8 @@
 /* Prints one line. Control characters, which can come from a trace, are escaped. */
 void tt_say(const char *message);
 void tt_sayf(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* The same within a report. */
-void tt_print_note(int fd, const char *note);
+/* The same within a report. Negative if it cannot be written. */
+int tt_print_note(int fd, const char *note);
 
 /* 0 unless `fd` is a terminal that knows its size. */
 size_t tt_terminal_width(int fd);

@@ -1,10 +1,7 @@
 #include "report.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <tracetool/tips.h>
@@ -67,6 +64,14 @@ static bool has_note(const tt_table *table, const char *note)
     return false;
 }
 
+static tt_status printed(int result, int fd, tt_error *err)
+{
+    int cause = errno;
+    return result >= 0 ? TT_OK
+                       : tt_refuse(err, cause == EPIPE ? TT_CLOSED_PIPE : TT_SYSTEM, "cannot write %s: %s",
+                                   fd == STDOUT_FILENO ? "standard output" : "the output", strerror(cause));
+}
+
 tt_status tt_report_write(tt_trace *trace, const tt_select *select, int fd, size_t width, tt_error *err)
 {
     static const section sections[] = {
@@ -79,14 +84,14 @@ tt_status tt_report_write(tt_trace *trace, const tt_select *select, int fd, size
     for (size_t i = 0; status == TT_OK && i < sizeof sections / sizeof *sections; i++) {
         tt_table *table = NULL;
         status = make_table(&sections[i], trace, select, &table, err);
-        if (status == TT_OK) {
-            dprintf(fd, "%s%s\n\n", i ? "\n" : "", sections[i].title);
+        if (status == TT_OK)
+            status = printed(dprintf(fd, "%s%s\n\n", i ? "\n" : "", sections[i].title), fd, err);
+        if (status == TT_OK)
             status = tt_table_write(table, fd, &how, err);
-        }
         const char *note;
         for (size_t n = 0; status == TT_OK && (note = tt_table_note(table, n)); n++)
             if (!has_note(first, note))
-                tt_print_note(fd, note);
+                status = printed(tt_print_note(fd, note), fd, err);
         if (i)
             tt_table_close(table);
         else
@@ -96,21 +101,19 @@ tt_status tt_report_write(tt_trace *trace, const tt_select *select, int fd, size
     return status;
 }
 
+typedef struct {
+    tt_trace *trace;
+    const tt_select *select;
+    size_t width;
+} report;
+
+static tt_status write_report(void *context, int fd, tt_error *err)
+{
+    const report *r = context;
+    return tt_report_write(r->trace, r->select, fd, r->width, err);
+}
+
 tt_status tt_report_save(tt_trace *trace, const tt_select *select, const char *path, size_t width, tt_error *err)
 {
-    if (strcmp(path, "-") == 0)
-        return tt_report_write(trace, select, STDOUT_FILENO, width, err);
-    struct stat there;
-    bool in_place = lstat(path, &there) == 0 && !S_ISREG(there.st_mode);
-    char draft[PATH_MAX + 32];
-    snprintf(draft, sizeof draft, "%s.%d.part", path, getpid());
-    int fd = open(in_place ? path : draft, O_WRONLY | O_CREAT | O_CLOEXEC | (in_place ? O_TRUNC : O_EXCL), 0666);
-    if (fd < 0)
-        return tt_refuse(err, TT_SYSTEM, "cannot create %.900s: %s", path, strerror(errno));
-    tt_status status = tt_report_write(trace, select, fd, 0, err);
-    if ((close(fd) != 0 || (status == TT_OK && !in_place && rename(draft, path) != 0)) && status == TT_OK)
-        status = tt_refuse(err, TT_SYSTEM, "cannot write %.900s: %s", path, strerror(errno));
-    if (status != TT_OK && !in_place)
-        unlink(draft);
-    return status;
+    return tt_file_save(path, write_report, &(report){trace, select, width}, err);
 }

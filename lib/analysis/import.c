@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "core/file.h"
 #include "core/large.h"
@@ -48,6 +49,7 @@ static size_t compress_section(void *context, tt_texture texture, tt_str raw, vo
     if (texture == TT_TEXTURE_SKEWED)
         ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, LONGEST_MIN_MATCH);
     size_t size = ZSTD_compress2(zstd, out, room, raw.at, raw.len);
+    tt_shortage_if(ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation);
     return ZSTD_isError(size) ? 0 : size;
 }
 

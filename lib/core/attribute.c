@@ -1,6 +1,6 @@
 #include "core/attribute.h"
 
-#include <jansson.h>
+#include "core/json_value.h"
 
 tt_str tt_attribute_json(const tt_names *names, uint32_t id, tt_str key)
 {
@@ -15,8 +15,7 @@ void tt_attribute_text(tt_buf *out, const tt_names *names, uint32_t site, tt_str
 {
     tt_str json = tt_attribute_json(names, site, key);
     bool is_string = json.len >= 2 && json.at[0] == '"';
-    json_t *parsed =
-        is_string && memchr(json.at, '\\', json.len) ? json_loadb(json.at, json.len, JSON_DECODE_ANY, NULL) : NULL;
+    json_t *parsed = is_string && memchr(json.at, '\\', json.len) ? tt_json_load(json, JSON_DECODE_ANY, NULL) : NULL;
     if (parsed)
         tt_buf_add(out, json_string_value(parsed), json_string_length(parsed));
     else

@@ -19,6 +19,18 @@ void tt_word_error(tt_error *err, tt_status status, const char *format, ...)
     err->status = status;
 }
 
+static _Atomic uint64_t shortages;
+
+void tt_count_shortage(void)
+{
+    shortages++;
+}
+
+uint64_t tt_shortages(void)
+{
+    return shortages;
+}
+
 tt_status tt_take_options(void *ours, size_t size, const void *theirs, tt_error *err)
 {
     memset(ours, 0, size);
@@ -43,12 +55,12 @@ void tt_note(tt_notes *notes, const char *format, ...)
     va_start(args, format);
     int len = vasprintf(&text, format, args);
     va_end(args);
-    if (len < 0)
+    if (tt_shortage_if(len < 0))
         return;
     bool known = false;
     for (size_t i = 0; i < notes->len && !known; i++)
         known = strcmp(notes->at[i], text) == 0;
-    if (known || !TT_PUSH(*notes, text))
+    if (known || tt_shortage_if(!TT_PUSH(*notes, text)))
         free(text);
 }
 

@@ -24,13 +24,25 @@ void tt_word_error(tt_error *err, tt_status status, const char *format, ...) __a
             return tt_no_memory(err); \
     } while (0)
 
+/* Where a caller cannot be told that memory ran out, as with a note, it is counted for the whole process. Work that
+ * began at a lower count then fails, in place of giving an answer with a hole in it. */
+void tt_count_shortage(void);
+uint64_t tt_shortages(void);
+/* Returns `ran_out`. */
+static inline bool tt_shortage_if(bool ran_out)
+{
+    if (TT_UNLIKELY(ran_out))
+        tt_count_shortage();
+    return ran_out;
+}
+
 /* Copies a caller's size-tagged options into `ours`, as far as they go. Refuses set fields that this release lacks. */
 tt_status tt_take_options(void *ours, size_t size, const void *theirs, tt_error *err);
 
 /* Sentences for people. Zero-initialised means none. */
 typedef TT_VEC(char *) tt_notes;
 
-/* A note that is there already is not added again; one for which there is no memory is left out. */
+/* A note that is there already is not added again; one for which there is no memory is a shortage. */
 void tt_note(tt_notes *notes, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void tt_notes_free(tt_notes *notes);
 

@@ -198,10 +198,10 @@ static bool open_target(tt_outfile *file)
 tt_status tt_outfile_open(tt_outfile *file, const char *path, tt_error *err)
 {
     if (strcmp(path, "-") == 0) {
-        *file = (tt_outfile){.fd = STDOUT_FILENO, .name = "standard output"};
+        *file = (tt_outfile){.fd = STDOUT_FILENO, .name = "standard output", .shortages = tt_shortages()};
         return TT_OK;
     }
-    *file = (tt_outfile){.fd = -1, .name = path};
+    *file = (tt_outfile){.fd = -1, .name = path, .shortages = tt_shortages()};
     char *target = follow_links(path);
     if (!target)
         return cannot("create", path, err);
@@ -218,7 +218,7 @@ tt_status tt_outfile_open(tt_outfile *file, const char *path, tt_error *err)
 
 tt_status tt_outfile_close(tt_outfile *file, tt_status so_far, tt_error *err)
 {
-    tt_status status = so_far;
+    tt_status status = so_far == TT_OK && file->shortages != tt_shortages() ? tt_no_memory(err) : so_far;
     /* A link cannot replace a file; a rename can. */
     if (status == TT_OK && file->target && !file->draft && !link_as(file, file->target) &&
         !(errno == EEXIST && name_draft(file)))

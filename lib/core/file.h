@@ -20,6 +20,7 @@ typedef struct {
     char *target;     /* Where it will appear; NULL if it is written in place. */
     char *draft;      /* Its name until then; NULL if it has none. */
     bool owned;
+    uint64_t shortages; /* tt_shortages() when it was opened. */
 } tt_outfile;
 
 /* "-" is standard output. A device or a pipe is written in place. Call tt_outfile_close only after TT_OK. */

@@ -52,6 +52,7 @@ tt_status tt_table_next(tt_table *table, size_t *rows, tt_error *err)
         table->cells[i].text.len = 0;
     }
     TT_TRY(table->source.fill(table->source.state, table, err));
+    TT_NEED(table->env.budget->shortages == tt_shortages(), err);
     for (size_t i = 0; i < table->width; i++) {
         const tt_cells *cells = &table->cells[i];
         TT_NEED(!cells->text.failed, err);

@@ -35,6 +35,7 @@ tt_status tt_trace_new(const tt_open_opts *opts, tt_trace **out, tt_error *err)
     TT_NEED(trace, err);
     trace->opts = taken;
     trace->budget.limit = taken.memory ? taken.memory : DEFAULT_MEMORY;
+    trace->budget.shortages = tt_shortages();
     trace->pool = tt_pool_new(taken.threads);
     trace->lock =
         (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP; /* It is held far less long than a sleep takes. */
@@ -159,6 +160,7 @@ const char *tt_trace_note(const tt_trace *trace, size_t index)
 
 tt_status tt_trace_intact(const tt_trace *trace, tt_error *err)
 {
+    TT_NEED(trace->budget.shortages == tt_shortages(), err);
     for (const tt_unread_file *file = trace->unread.files.at; file < TT_END(trace->unread.files); file++)
         if (file->has_failed)
             return tt_fail(err, TT_BAD_INPUT, "the output lacks %zu input%s that could not be read, starting with %s",

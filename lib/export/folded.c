@@ -5,6 +5,7 @@
 #include "profile/profile.h"
 
 enum { LAUNCH_WINDOW = 1 << 20 };
+enum { MOST_FRAMES = 4096 }; /* Each line spells its whole stack, so the file grows with the square of this. */
 
 static void start(tt_scene *s)
 {
@@ -14,10 +15,14 @@ static void start(tt_scene *s)
 static uint32_t push(tt_scene *s, uint32_t outer, tt_str text)
 {
     tt_folded *f = s->state;
+    uint16_t depth = outer == TT_NONE ? 1 : f->stacks.at[outer].depth + 1;
+    f->is_cut |= depth > MOST_FRAMES;
+    if (depth > MOST_FRAMES)
+        return outer;
     uint32_t name = tt_intern(&f->names, text), index = tt_map_get(&f->stack_at, name, outer);
     if (index == TT_NONE)
         s->failed |= name == TT_NONE || !tt_map_put(&f->stack_at, name, outer, index = (uint32_t)f->stacks.len) ||
-                     !TT_PUSH(f->stacks, (tt_stack){.outer = outer, .name = name});
+                     !TT_PUSH(f->stacks, (tt_stack){.outer = outer, .name = name, .depth = depth});
     return s->failed ? TT_NONE : index;
 }
 
@@ -83,6 +88,8 @@ static tt_status finish(tt_scene *s, tt_error *err)
         status = tt_scene_drain(s, err);
     }
     free(path.at);
+    if (f->is_cut)
+        tt_note(&s->query.trace->notes, "what is deeper than %d frames counts as its caller at that depth", MOST_FRAMES);
     if (f->by_device)
         tt_note(&s->query.trace->notes, "stacks are weighed by device time; --clock host goes by the host's");
     return status;

@@ -7,6 +7,7 @@
 typedef struct {
     uint32_t outer, name; /* The outer one is TT_NONE for a root. */
     int64_t weight;
+    uint16_t depth;
     uint8_t kind; /* Of its latest slice. */
 } tt_stack;
 
@@ -16,7 +17,7 @@ typedef struct {
 } tt_stack_launch;
 
 typedef struct {
-    bool by_device;
+    bool by_device, is_cut;
     tt_interner names;
     TT_VEC(tt_stack) stacks;
     tt_map stack_at;

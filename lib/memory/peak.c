@@ -180,7 +180,7 @@ static void describe(tt_memory_answer *a, uint32_t index, int64_t *by_kind, tt_n
         tt_buf_printf(&text, "%s%s %s", joint, tt_memory_kind_names[most], tt_size_words(by_kind[most]).text);
         by_kind[most] = 0;
     }
-    if (!text.failed)
+    if (!tt_shortage_if(text.failed))
         tt_note(notes, "%s", text.at);
     free(text.at);
 }

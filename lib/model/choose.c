@@ -41,7 +41,7 @@ static void note_steps(tt_query *q, const char *before, numbers *steps, const ch
         if (steps->at[i] != first)
             tt_buf_printf(&list, "-%" PRId64, steps->at[i]);
     }
-    if (list.len && !list.failed)
+    if (!tt_shortage_if(list.failed) && list.len)
         tt_note(&q->notes, "%s step%s %s%s", before, steps->at[0] == steps->at[steps->len - 1] ? "" : "s", list.at,
                 after);
     free(list.at);

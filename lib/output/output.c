@@ -93,3 +93,16 @@ tt_status tt_table_save(tt_table *table, const char *path, const tt_write_opts *
     TT_TRY(tt_outfile_open(&file, path, err));
     return tt_outfile_close(&file, write_table(table, file.fd, file.name, opts, err), err);
 }
+
+tt_status tt_file_save(const char *path, tt_status (*write)(void *context, int fd, tt_error *err), void *context,
+                       tt_error *err)
+{
+    tt_outfile file;
+    TT_TRY(tt_outfile_open(&file, path, err));
+    tt_error why;
+    tt_status status = write(context, file.fd, &why);
+    bool is_named = status != TT_SYSTEM || file.fd == STDOUT_FILENO;
+    if (status != TT_OK)
+        tt_word_error(err, status, "%s%s%s", is_named ? "" : file.name, is_named ? "" : ": ", why.message);
+    return tt_outfile_close(&file, status, err);
+}

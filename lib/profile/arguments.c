@@ -1,6 +1,7 @@
 #include "profile/arguments.h"
 
 #include "core/attribute.h"
+#include "core/json_value.h"
 
 static const struct {
     const char *recorded, *shown;
@@ -28,7 +29,7 @@ static const struct {
 static json_t *parse(const tt_names *names, uint32_t site, const char *key)
 {
     tt_str json = tt_attribute_json(names, site, tt_cstr(key));
-    return json.len ? json_loadb(json.at, json.len, JSON_DECODE_ANY, NULL) : NULL;
+    return json.len ? tt_json_load(json, JSON_DECODE_ANY, NULL) : NULL;
 }
 
 tt_arguments tt_arguments_of(const tt_names *names, uint32_t site)
@@ -40,7 +41,9 @@ tt_arguments tt_arguments_of(const tt_names *names, uint32_t site)
 
 static json_t *list_of(json_t *item)
 {
-    return item ? json_pack("[o]", item) : NULL;
+    json_t *list = item ? json_pack("[o]", item) : NULL;
+    tt_shortage_if(item && !list);
+    return list;
 }
 
 tt_arguments tt_arguments_of_result(const tt_names *names, uint32_t site)
@@ -113,6 +116,7 @@ double tt_arguments_bytes(const tt_arguments *a)
 static void add_list(tt_buf *out, const json_t *list)
 {
     char *text = json_dumps(list, 0);
+    tt_shortage_if(!text && (json_is_array(list) || json_is_object(list)));
     tt_buf_printf(out, "%s", text ? text : "[]");
     free(text);
 }
@@ -133,4 +137,5 @@ void tt_arguments_text(tt_buf *out, const tt_arguments *a, bool strides)
         }
         separator = ", ";
     }
+    tt_shortage_if(out->failed);
 }

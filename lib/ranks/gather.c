@@ -1,7 +1,7 @@
 /* From a trace's sessions to ranks. */
-#include <jansson.h>
 
 #include "core/attribute.h"
+#include "core/json_value.h"
 #include "profile/profile.h"
 #include "ranks/job.h"
 #include "ranks/watch.h"
@@ -33,7 +33,7 @@ static int64_t number_of(const gatherer *g, uint32_t session)
 static int64_t world_size_of(const tt_source *source)
 {
     tt_str own = tt_source_meta(source, TT_STR("world_size")), text = tt_source_meta(source, TT_STR("distributedInfo"));
-    json_t *info = json_loadb(text.at, text.len, 0, NULL);
+    json_t *info = tt_json_load(text, 0, NULL);
     int64_t size = own.len ? strtoll(own.at, NULL, 10) : json_integer_value(json_object_get(info, "world_size"));
     json_decref(info);
     return size > 0 && size < INT32_MAX ? size : 0;

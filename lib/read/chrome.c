@@ -3,11 +3,11 @@
  * Chunks are cut where an event seems to end, and each is parsed on the guess that it starts between two events. The
  * commit, which sees the chunks in order, knows whether the guess was right, and otherwise parses the chunk again. */
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 #include <stdio.h>
 
 #include "core/calendar.h"
+#include "core/json_value.h"
 #include "read/chunks.h"
 #include "read/dialect.h"
 #include "read/readers.h"
@@ -116,8 +116,7 @@ static tt_status keep_events(worker *w, const char *text, uint64_t offset, tt_er
 
 static int64_t rank_in(tt_str distributed_info)
 {
-    json_t *info = json_loadb(distributed_info.at, distributed_info.len, 0, NULL),
-           *rank = json_object_get(info, "rank");
+    json_t *info = tt_json_load(distributed_info, 0, NULL), *rank = json_object_get(info, "rank");
     int64_t value =
         json_is_number(rank) && fabs(json_number_value(rank)) < 1e15 ? (int64_t)json_number_value(rank) : -1;
     json_decref(info);

@@ -76,6 +76,7 @@ tt_status tt_phase_order_declare(tt_phase_order *order, tt_names *dictionary, co
     }
     order->late_starts = has_running ? 0 : order->late_starts;
     free(ahead);
+    TT_NEED(id != TT_NONE || dictionary->phases.len == TT_MAX_PHASES, err);
     return id != TT_NONE
                ? TT_OK
                : tt_fail(err, TT_BAD_INPUT, "the inputs' ops have over %d different events, the limit", TT_MAX_PHASES);

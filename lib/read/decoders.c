@@ -13,7 +13,7 @@
 enum { ZSTD_WINDOW_LOG = 27 };
 
 /* Real traces shrink to no less than a hundredth or so. What is small once unpacked may have any ratio. */
-enum { MOST_RATIO = 1000, ANY_RATIO_BELOW = 32 << 20 };
+enum { MOST_RATIO = 1000, ANY_RATIO_BELOW = 16 << 20 };
 
 typedef enum { STEP_MORE, STEP_MEMBER_ENDED, STEP_FAILED, STEP_NO_MEMORY, STEP_TOO_WIDE } step_result;
 

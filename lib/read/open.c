@@ -186,6 +186,8 @@ tt_status tt_read_listed(tt_trace *trace, const tt_listed *entry, bool has_compa
                                    entry->in_folder ? "read already, or no file" : "the folder holds no trace")
         : entry->experiment[0] || entry->experiment[1] ? read_experiment(trace, entry->path, entry->experiment, err)
                                                        : read_file(trace, entry->path, entry->in_folder, err);
+    if (trace->budget.shortages != tt_shortages())
+        status = tt_no_memory(err);
     if (status != TT_OK)
         tt_trace_keep_sources(trace, sources);
     TT_NEED(status != TT_OK || !has_company || take_rank_from_name(trace, tracks, entry->path), err);

@@ -1,7 +1,7 @@
 /* From the JSON of a graph file to nodes and tensors. */
-#include <jansson.h>
 #include <math.h>
 
+#include "core/json_value.h"
 #include "schedule/dataflow.h"
 
 typedef struct {
@@ -182,7 +182,9 @@ static tt_status read_graph(parser *p, json_t *root, tt_error *err)
 tt_status tt_dataflow_parse(tt_dataflow *g, tt_str json, tt_notes *notes, tt_error *err)
 {
     json_error_t why;
-    json_t *root = json_loadb(json.at, json.len, JSON_REJECT_DUPLICATES, &why);
+    uint64_t shortages = tt_shortages();
+    json_t *root = tt_json_load(json, JSON_REJECT_DUPLICATES, &why);
+    TT_NEED(root || shortages == tt_shortages(), err);
     if (!root)
         return tt_fail(err, TT_BAD_INPUT, "%s: line %d, column %d: the graph file is not valid JSON: %s", g->path,
                        why.line, why.column, why.text);

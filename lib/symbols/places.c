@@ -1,8 +1,8 @@
 #include "symbols/places.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 
+#include "core/json_value.h"
 #include "core/utf8.h"
 #include "format/json_text.h"
 #include "symbols/demangle.h"
@@ -149,7 +149,7 @@ static void note_unread(resolver *r, tt_binary_state state)
 static bool resolve_module(resolver *r, tt_place *first, tt_place *end, bool can_read)
 {
     tt_str given = tt_trace_string(r->trace, first->module);
-    json_t *parsed = json_loadb(given.at, given.len, JSON_DECODE_ANY, NULL);
+    json_t *parsed = tt_json_load(given, JSON_DECODE_ANY, NULL);
     r->description.len = 0;
     tt_buf_printf(&r->description, "%s", json_is_string(parsed) ? json_string_value(parsed) : "? ?");
     json_decref(parsed);

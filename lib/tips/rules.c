@@ -157,7 +157,7 @@ size_t tt_note_unjudged(const tt_watch *w, tt_notes *notes)
                 tt_buf_printf(&names, "%s%s", names.len ? ", " : "", r->name);
                 judged--;
             }
-        if (names.len && !names.failed)
+        if (!tt_shortage_if(names.failed) && names.len)
             tt_note(notes, "cannot judge %s: %s", names.at, lacks[i].reason);
         told |= need;
         free(names.at);

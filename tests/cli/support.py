@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import resource
 import subprocess
 from pathlib import Path
 
@@ -37,6 +38,11 @@ def rows(*args, **options):
 
 def info(*args, **options):
     return {row["key"]: row["value"] for row in rows("info", *args, **options)}
+
+
+def capped():
+    """As a `preexec_fn`: 256 MB of address space."""
+    resource.setrlimit(resource.RLIMIT_AS, (256 * 10**6, 256 * 10**6))
 
 
 def tried(count, what):

@@ -127,7 +127,7 @@ def test_every_output_survives_a_full_disk_and_a_closed_pipe(inputs):
             put("old", "as it was")
             for name in ("new", "old") if EXHAUSTIVE else ["old"]:
                 said = run(*command, name, preexec_fn=file_limit(limit), status=1).stderr
-                assert f"cannot write {name}: File too large" in said, (words, limit)
+                assert name in said and "File too large" in said, (words, limit)
                 cases += 1
             assert os.listdir() == ["old"] and Path("old").read_text() == "as it was", (words, limit)
     tried(cases + 2 * len(OUTPUTS), f"full disks and closed pipes, on {len(OUTPUTS)} outputs")

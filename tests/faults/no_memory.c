@@ -1,7 +1,7 @@
 /* no_memory STRIDE SKIP WORDS: runs a command line, whose words tabs separate, failing each allocation in turn until a
  * run needs no more: first that one alone, then all from it on. Every run must give the whole answer, or say that
- * memory ran out and leave no file. The answer goes to the file `answer`. It tries every STRIDE-th allocation after the
- * first SKIP, and prints how many allocations the command makes and how many runs there were. */
+ * memory ran out and leave no other. The answer goes to the file `answer`. It tries every STRIDE-th allocation after
+ * the first SKIP, and prints how many allocations the command makes and how many runs there were. */
 #include <errno.h>
 #include <execinfo.h>
 #include <fcntl.h>
@@ -112,9 +112,9 @@ int main(int argc, char **argv)
         for (failing = skip; failing < needed; failing += stride, runs++) {
             outcome got = run_command(run_armed, argv[3]);
             bool has_file = take_answer(&answer);
-            bool is_whole = got.status == status && has_file == answers &&
-                            tt_str_equal(tt_buf_view(&answer), tt_buf_view(&expected));
-            bool has_refused = got.status == 1 && !has_file &&
+            bool is_same = has_file == answers && tt_str_equal(tt_buf_view(&answer), tt_buf_view(&expected));
+            bool is_whole = got.status == status && is_same;
+            bool has_refused = got.status == 1 && (is_same || !has_file) &&
                                (strstr(got.said.at, "out of memory") || strstr(got.said.at, strerror(ENOMEM)));
             if ((is_whole || has_refused) && free_descriptor() == first_free)
                 continue;

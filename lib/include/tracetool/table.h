@@ -108,6 +108,9 @@ typedef struct {
 TT_API TT_MUST_USE tt_status tt_table_write(tt_table *table, int fd, const tt_write_opts *opts, tt_error *err);
 /* The same into a file, which appears only once it is complete. */
 TT_API TT_MUST_USE tt_status tt_table_save(tt_table *table, const char *path, const tt_write_opts *opts, tt_error *err);
+/* For a file of the caller's own, such as one of several tables: it appears only if `write` succeeds. */
+TT_API TT_MUST_USE tt_status tt_file_save(const char *path, tt_status (*write)(void *context, int fd, tt_error *err),
+                                          void *context, tt_error *err);
 
 #ifdef __cplusplus
 }
