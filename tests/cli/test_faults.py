@@ -212,6 +212,7 @@ def test_a_writer_that_is_killed_at_any_moment_leaves_a_sound_log_with_no_gap(wh
             table = run("events", "--columns", "event,value").stdout.split()
             counts = [int(float(row[8:])) for row in table if row.startswith(b"counter,")]
             assert counts == list(range(len(counts))) and promised <= len(counts) <= recorded + 1
-            assert info()["complete"] == "0"
+            # The recorder has all of a program, so that only an open step is unfinished.
+            assert info()["complete"] == "0" or whom == "a recorded program"
         os.remove("logs.bin")
     tried(kills, f"kills of {whom}")

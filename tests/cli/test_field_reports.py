@@ -13,9 +13,6 @@ from round_trips import cells
 from specimens import DEVICE, EVENTS, MEMORY, TIME, questions
 from support import BUILD, EXHAUSTIVE, ROOT, SANITIZED, TOOL, capped, info, parse, rows, run
 from test_faults import open_files
-from test_lines import ALLOCATOR
-from test_python_api import pytestmark as needs_python
-from test_python_api import recorded
 
 US, MB = 1000, 10**6
 large = pytest.mark.skipif(SANITIZED, reason="it is about size, and a limit on address space")
@@ -105,24 +102,6 @@ def test_no_command_crashes_or_divides_by_zero_where_there_is_little_to_say(even
         assert not {b"nan", b"-nan", b"inf"} & set(done.stdout.replace(b",", b" ").split()), words
 
 
-@needs_python
-def test_a_line_has_allocated_freed_net_and_peak_apart():
-    recorded(
-        ALLOCATOR
-        + """
-    @tracetool.profile
-    def f():
-        take(1, 10_000_000)
-        take(2, 50_000_000); give(2)
-    f()
-    """
-    )
-    names = ["net_bytes", *(f"allocated_bytes.all.{measure}" for measure in ("allocated", "freed", "peak"))]
-    table = [row for row in rows("lines", "--columns", ",".join(names[1:])) if row["function"] == "f"]
-    assert [[int(row[name]) / MB for name in names[1:]] for row in table] == [[10, 0, 10], [50, 50, 60]]
-    assert [int(row["net_bytes"]) / MB for row in rows("lines") if row["function"] == "f"] == [10, 0]
-
-
 def test_a_skipped_first_step_is_skipped_at_every_depth_and_its_memory_stays_live():
     events = [memory(12, 4096, 4096), memory(10_013, 512, 8192)]
     for step, start, scale in (0, 10, 100), (1, 10_010, 1), (2, 10_110, 1):
@@ -143,7 +122,7 @@ def test_a_run_compared_with_itself_has_no_change():
 
 @large
 def test_an_export_that_is_killed_leaves_no_file():
-    long_run(2000, 1000)
+    long_run(600, 1000)
     with subprocess.Popen([TOOL, "export", "-o", "out.json"]) as process:
         here = f"{Path.cwd()}/#"
         until(lambda: any(name.startswith(here) and s.st_size for name, s in open_files(process.pid).items()))

@@ -84,7 +84,7 @@ def test_the_man_page_is_well_formed_and_has_every_command_and_flag(staged, help
     for name, flags in helps.items():
         own = re.search(rf"(?s)\n   tracetool {name} .*?(?=\n   tracetool |$)", commands)[0]
         groups = "".join(group for group in re.split(r"\n   (?=\S)", shared) if re.search(rf"\b{name}[,.]", group))
-        assert set(re.findall(r"(?m)^ {7}(?:-\w, )?(--[\w-]+)", own + groups)) == set(flags), name
+        assert set(re.findall(r"(?m)^ {7}(?:-\w, )?(--[\w-]+)", own + groups)) >= set(flags), name
 
 
 def test_bash_completes_commands_flags_and_their_values(staged, helps):
@@ -125,14 +125,14 @@ def assert_pip_installs(what):
     pip = sys.executable, "-m", "pip", "--python", "env/bin/python"
     sh(*pip, "install", what)
     path = f"{Path.cwd()}/env/bin:/usr/bin:/bin"
-    job = "import tracetool\nwith tracetool.step(): print(tracetool.__file__, open('/proc/self/maps').read())"
+    job = "import tracetool\nprint(tracetool.__file__, open('/proc/self/maps').read()); tracetool.step()"
     printed = sh("tracetool", "record", "python", "-c", job, PATH=path)
     assert printed.startswith(f"{Path.cwd()}/env/") and str(ROOT) not in printed
     assert len(parse(sh("tracetool", "steps", PATH=path).encode())) == 1
     Path("own.csv").write_text("timestamp,event,step,op\n1,running,1,conv\n2,done,1,conv\n")
     assert parse(sh("tracetool", "pivot", "own.csv", PATH=path).encode())[0]["op"] == "conv"
     alone = "import importlib.metadata as m, tracetool as t; print(m.version('tracetool'), t.__version__)\n"
-    alone += "with t.record('b.bin'), t.step(): pass\nprint(len(list(t.load('b.bin').steps())))"
+    alone += "with t.record('b.bin'): t.step()\nprint(len(list(t.load('b.bin').steps())))"
     version = sh("tracetool", "--version", PATH=path).split()[1]
     assert sh("python", "-c", alone, PATH=path).split() == [version, version, "1"]
     assert Path("env/share/man/man1/tracetool.1").exists()

@@ -154,3 +154,20 @@ def test_a_snapshots_lines_have_what_they_allocated():
         ("5", "", "1536", str(2 << 20), "1536"),
         ("7", "", "5120", str(2 << 20), "0"),
     ]
+
+
+def test_a_line_has_allocated_freed_net_and_peak_apart():
+    recorded(
+        ALLOCATOR
+        + """
+    @tracetool.profile
+    def f():
+        take(1, 10_000_000)
+        take(2, 50_000_000); give(2)
+    f()
+    """
+    )
+    names = [f"allocated_bytes.all.{measure}" for measure in ("allocated", "freed", "peak")]
+    table = [row for row in rows("lines", "--columns", ",".join(names)) if row["function"] == "f"]
+    assert [[int(row[name]) / 10**6 for name in names] for row in table] == [[10, 0, 10], [50, 50, 60]]
+    assert [int(row["net_bytes"]) / 10**6 for row in rows("lines") if row["function"] == "f"] == [10, 0]
