@@ -11,23 +11,30 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(TOOLKIT).a
 	@mkdir -p $(@D)
 	$(CC) $(LINK) $^ $(TOOLKIT_LIBS) -lcmocka -o $@
 
-.PHONY: programs test check lint lint-format lint-warnings lint-tidy lint-python bench
+.PHONY: programs test check lint lint-format lint-warnings lint-tidy lint-python bench downloads
 # Debian's own, which has the python3-* packages.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 # The sanitizers' runtimes cannot lay out memory under the widest address randomisation of newer kernels.
 SAME_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 FIXED_ADDRESSES = $(if $(SANITIZE),$(SAME_ADDRESSES))
 
+# What the tests are told that the build has in it, which programs of their own would lack.
+TRACETOOL_SANITIZE = $(SANITIZE)
+# Some tests mostly wait.
+TEST_JOBS ?= $(shell expr $$(nproc) + 1)
+
 include capture/cuda.mk tests/torch/torch.mk tests/faults/faults.mk
 
 programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
+
+downloads: $(TORCH_READY) $(FRAMES_READY)
 
 # The tests, on this build.
 test: programs $(TORCH_READY) $(FRAMES_READY)
 	@printf '%s\n' $(UNIT_TESTS) | xargs -P "$$(nproc)" -I {} sh -c \
 		'said=$$($(FIXED_ADDRESSES) {} 2>&1); status=$$?; echo "$$said"; exit $$status'
-	TRACETOOL_BUILD=$(BUILD) TRACETOOL_SANITIZE=$(SANITIZE) TRACETOOL_TORCH=$(TRACETOOL_TORCH) \
-		$(FIXED_ADDRESSES) $(PYTHON) -m pytest -q -n auto --dist loadgroup $(PYTEST_FLAGS)
+	TRACETOOL_BUILD=$(BUILD) TRACETOOL_SANITIZE=$(TRACETOOL_SANITIZE) TRACETOOL_TORCH=$(TRACETOOL_TORCH) \
+		$(FIXED_ADDRESSES) $(PYTHON) -m pytest -q -n $(TEST_JOBS) --dist loadgroup $(PYTEST_FLAGS)
 ifneq ($(FRAMES_READY),)
 	TRACETOOL_BUILD=$(BUILD) PYTHONPATH=$(subst $() ,:,$(abspath $(BUILD)/frames/site-packages $(ADAPTERS)/python tests/cli)) \
 		$(FRAMES_PYTHON) -m pytest -q -n auto --dist loadfile tests/frames
@@ -36,14 +43,16 @@ endif
 # The same, and then under the sanitizers. TSan is slow, so it is spared the tables that add no thread to those of
 # reading and writing, and the tests that run thousands of cases. UBSan only traps, and ASan prints the stack:
 # the tables for its own messages would double the time that each run of the command takes to start.
-ONE_THREAD := time tips gpu_tables memory snapshot schedule plot html whatif lines sql export event_csv nsys
-UNDER_ASAN = BUILD=$(BUILD)/address SANITIZE=address,undefined CFLAGS='-O1 -g1 -fsanitize-undefined-trap-on-error' \
+ONE_THREAD := time tips gpu_tables memory snapshot schedule plot html whatif lines sql export event_csv nsys \
+	file_forms recover field_reports
+UNDER_ASAN = BUILD=$(BUILD)/address SANITIZE=address,undefined CFLAGS='-Og -g1 -fsanitize-undefined-trap-on-error' \
 	ASAN_OPTIONS=handle_sigill=1
 check:
 	$(MAKE) test
 	$(MAKE) test $(UNDER_ASAN)
+	$(MAKE) fuzz FUZZ_SECONDS=0
 	$(MAKE) test BUILD=$(BUILD)/thread SANITIZE=thread CFLAGS='-O1 -g1' TRACETOOL_MUTATIONS=40 \
-		PYTEST_FLAGS='-k "not (log_cut or damaged or format_page or needs_no_other_blocks)" \
+		PYTEST_FLAGS='-k "not (log_cut or damaged or format_page or needs_no_other_blocks or every_output)" \
 		$(ONE_THREAD:%=--ignore tests/cli/test_%.py)'
 
 $(BUILD)/venv-%/ready: tests/requirements-%.txt

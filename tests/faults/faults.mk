@@ -1,5 +1,5 @@
 # The campaigns of docs/promises.md. Included by tests.mk.
-.PHONY: fuzz run-fuzzer
+.PHONY: fuzz run-fuzzer faults fail-allocations test-install coverage count-lines test-aarch64 emulate
 
 # The command as a function, for programs that run it many thousands of times.
 IN_PROCESS := $(filter-out %/cli/main.o,$(TOOL_OBJECTS)) $(BUILD)/obj/tests/faults/main.o \
@@ -13,22 +13,67 @@ $(BUILD)/tests/no_memory: $(BUILD)/obj/tests/faults/no_memory.o $(IN_PROCESS)
 	@mkdir -p $(@D)
 	$(CC) $(LINK) $^ $(TOOLKIT_LIBS) -o $@
 
-# The fuzzer is the sanitized command, with the parsers built again by clang so that they guide it.
-FUZZ_CFLAGS ?= -O1
-FUZZED := $(patsubst %.c,$(BUILD)/obj/fuzzed$(FUZZ_CFLAGS)/%.o,$(wildcard lib/read/*.c lib/check/*.c) \
-	lib/core/utf8.c lib/core/calendar.c lib/schedule/file.c lib/schedule/dataflow.c)
-$(FUZZED): $(BUILD)/obj/fuzzed$(FUZZ_CFLAGS)/%.o: %.c Makefile
+# The fuzzer is the sanitized command. For a long run clang builds the parsers again, so that their branches guide it.
+FUZZ_SECONDS ?= 600
+GUIDED := $(if $(filter 0,$(FUZZ_SECONDS)),,$(wildcard lib/read/*.c lib/check/*.c) lib/core/utf8.c lib/core/calendar.c \
+	lib/schedule/file.c lib/schedule/dataflow.c)
+FUZZED := $(patsubst %.c,$(BUILD)/obj/fuzzed/%.o,tests/fuzz/fuzz.c $(GUIDED))
+$(FUZZED): $(BUILD)/obj/fuzzed/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	clang $(INCLUDES_lib) $(COMPILE) $(FUZZ_CFLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
+	clang $(INCLUDES_lib) $(COMPILE) -O1 -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
 
-FUZZER := $(BUILD)/fuzz/fuzzer$(FUZZ_CFLAGS)
-$(FUZZER): $(BUILD)/obj/tests/fuzz/fuzz.o $(FUZZED) $(IN_PROCESS)
+FUZZER := $(BUILD)/fuzz/$(if $(GUIDED),guided,blind)
+$(FUZZER): $(FUZZED) $(IN_PROCESS)
 	@mkdir -p $(@D)
 	clang $(LINK) -fsanitize=fuzzer $^ $(TOOLKIT_LIBS) -o $@
 
-FUZZ_SECONDS ?= 600
 fuzz:
 	$(MAKE) run-fuzzer $(UNDER_ASAN)
 run-fuzzer: $(FUZZER) $(TOOL)
 	TRACETOOL_BUILD=$(BUILD) PYTHONPATH=tests/cli $(FIXED_ADDRESSES) \
 		$(PYTHON) tests/fuzz/run.py $(FUZZER) $(FUZZ_SECONDS) $(FUZZ_PARSERS)
+
+# Every case of the tests that otherwise take a sample, with their counts. Failed allocations go under ASan too.
+IN_FULL = TRACETOOL_EXHAUSTIVE=1 TRACETOOL_BUILD=$(BUILD) TRACETOOL_SANITIZE=$(SANITIZE) $(FIXED_ADDRESSES) \
+	$(PYTHON) -m pytest -q -s
+faults: programs
+	$(IN_FULL) $(patsubst %,tests/cli/test_%.py,faults recover limits field_reports) $(PYTEST_FLAGS)
+	$(MAKE) fail-allocations $(UNDER_ASAN)
+fail-allocations: $(TOOL) $(BUILD)/tests/no_memory
+	$(IN_FULL) tests/cli/test_faults.py -k each_allocation
+
+test-install: all
+	$(IN_FULL) tests/cli/test_install.py
+
+# The tests without PyTorch. Two of them limit the size of files, about which gcov would complain.
+coverage:
+	-find $(BUILD)/coverage -name '*.gcda' -delete
+	GCOV_ERROR_FILE=/dev/null $(MAKE) test BUILD=$(BUILD)/coverage TRACETOOL_TORCH= TRACETOOL_SANITIZE=coverage \
+		CFLAGS='-O0 -g1 --coverage -fprofile-update=atomic'
+	$(MAKE) count-lines
+count-lines:
+	for part in lib capture/core; do echo $$part; gcovr --filter $$part/ --print-summary --fail-under-line 90 \
+		-o $(BUILD)/coverage/$$(basename $$part).txt $(BUILD)/coverage/obj/$$part || exit; done
+
+# Debian's libraries for aarch64 go in a folder of the build, so that the system's packages stay as they are.
+ARM := $(abspath $(BUILD)/aarch64)
+ARM_LIBS := $(ARM)/root/usr/lib/aarch64-linux-gnu
+QEMU := qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=$(ARM_LIBS):$(ARM)/root/lib/aarch64-linux-gnu
+ARM_TESTS ?= released_logs file_forms text event_csv snapshot nsys dialects export recover capture adapter_api
+$(ARM)/root: tests/faults/arm_libraries.sh
+	$< $@
+test-aarch64: $(ARM)/root
+	$(MAKE) emulate BUILD=$(ARM) CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar RUN='$(QEMU)' \
+		PYTHON_INCLUDE= CUDA_INCLUDE= CFLAGS='-O2 -Werror' \
+		CPPFLAGS='-isystem $(ARM)/root/usr/include -isystem $(ARM)/root/usr/include/aarch64-linux-gnu' \
+		LDFLAGS='-L$(ARM_LIBS) -Wl,-rpath-link,$(ARM_LIBS)'
+
+# The command-line tests get a folder like a build, whose programs are scripts that start the real ones.
+EMULATED := $(patsubst $(BUILD)/%,$(BUILD)/emulated/%,$(TOOL) $(SAMPLE) $(TEST_PROGRAMS))
+$(EMULATED): $(BUILD)/emulated/%: $(BUILD)/%
+	@mkdir -p $(@D) && printf '#!/bin/sh\nexec %s "$$@"\n' '$(RUN) $<' > $@ && chmod +x $@
+emulate: all $(UNIT_TESTS) $(EMULATED)
+	for test in $(UNIT_TESTS); do $(RUN) $$test || exit; done
+	ln -sfn ../lib $(BUILD)/emulated/lib
+	TRACETOOL_BUILD=$(BUILD)/emulated TRACETOOL_SANITIZE=emulator $(PYTHON) -m pytest -q -n auto \
+		$(ARM_TESTS:%=tests/cli/test_%.py) $(PYTEST_FLAGS)
