@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
+#include <unwind.h>
 
 #include "command.h"
 
@@ -28,6 +29,13 @@ static atomic_long made;
 static void *stack[12]; /* Of the first that failed. */
 static int depth;
 
+static _Unwind_Reason_Code note_frame(struct _Unwind_Context *frame, void *unused)
+{
+    (void)unused;
+    stack[depth++] = (void *)_Unwind_GetIP(frame); // NOLINT(performance-no-int-to-ptr)
+    return depth < (int)TT_COUNT(stack) ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
 /* A sanitizer allocates before it can check anything. */
 __attribute__((no_sanitize_address)) static bool refuses(void)
 {
@@ -36,8 +44,10 @@ __attribute__((no_sanitize_address)) static bool refuses(void)
     long number = made++;
     if (failing < 0 || number < failing || (number > failing && !lasting))
         return false;
-    if (number == failing)
-        depth = backtrace(stack, TT_COUNT(stack));
+    if (number == failing) {
+        depth = 0;
+        _Unwind_Backtrace(note_frame, NULL); /* Unlike backtrace(), it loads no library. */
+    }
     errno = ENOMEM;
     return true;
 }
@@ -101,7 +111,6 @@ int main(int argc, char **argv)
         return 2;
     long stride = strtol(argv[1], NULL, 10), skip = strtol(argv[2], NULL, 10), runs = 0, wrong = 0;
     static tt_buf expected, answer;
-    backtrace(stack, 1); /* Its first call allocates. */
     int status = run_command(run_armed, argv[3]).status;
     bool answers = take_answer(&expected);
     run_command(run_armed, argv[3]); /* The libraries have set themselves up by now. */

@@ -70,6 +70,23 @@ def test_every_table_has_equal_values_by_every_way(source):
     assert filled >= 5
 
 
+def test_csv_needs_no_options_in_pandas_or_duckdb(source):
+    compared = 0
+    for name in set(TABLES) - {"info"}:
+        if run(name, source, "-o", "table.csv", status=(0, 1)).returncode:
+            continue
+        run(name, source, "-o", "table.parquet")
+        typed = pd.read_parquet("table.parquet")
+        for frame in pd.read_csv("table.csv"), duckdb.sql("select * from 'table.csv'").df():
+            assert list(frame) == list(typed) and len(frame) == len(typed), name
+            for column in typed.dropna(axis=1, how="all").select_dtypes("number"):
+                expected = typed[column].astype(float).tolist()
+                assert pd.api.types.is_numeric_dtype(frame[column]), (name, column)
+                assert frame[column].astype(float).tolist() == pytest.approx(expected, nan_ok=True), (name, column)
+                compared += 1
+    assert compared > 10
+
+
 def test_types_are_real_and_integers_stay_integers_among_missing_values(recorded, monkeypatch):
     pivot = tracetool.load(recorded).pivot()
     schema = pivot.to_arrow().schema
