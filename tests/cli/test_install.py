@@ -64,7 +64,9 @@ def test_a_library_is_versioned_and_exports_its_headers_and_nothing_else(staged,
 
 @pytest.mark.parametrize("linking", ["shared", "static"])
 def test_the_manuals_programs_build_with_pkg_config_alone(staged, linking):
-    shutil.copytree(staged, "tt", symlinks=True, ignore=shutil.ignore_patterns("python", "*.so*" * (linking == "static")))
+    shutil.copytree(
+        staged, "tt", symlinks=True, ignore=shutil.ignore_patterns("python", "*.so*" * (linking == "static"))
+    )
     for name, page in ("tracetool-capture", "capture"), ("tracetool", "library"):
         Path(f"{page}.c").write_text(re.search(r"```c\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)[1])
         asked = "--define-prefix", "--cflags", "--libs", *["--static"] * (linking == "static"), name

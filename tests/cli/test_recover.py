@@ -161,7 +161,11 @@ def test_what_cannot_be_done_says_why_and_writes_nothing():
     data = crafted()
     put("nameless.bin", flipped(data, *(block.end - 1 for block in ref.blocks(data) if block.kind == NAMES)))
     put("trace.json", specimens.pytorch()), put("newer.bin", crafted(header=ref.file_header(major=2)))
-    for path, cause in ("nameless.bin", "no event can be"), ("trace.json", "no tracetool log"), ("newer.bin", "version 2"):
+    for path, cause in (
+        ("nameless.bin", "no event can be"),
+        ("trace.json", "no tracetool log"),
+        ("newer.bin", "version 2"),
+    ):
         run("check", path, status=1)
         assert cause in run("recover", path, "-o", "saved.bin", status=1).stderr
     assert not Path("saved.bin").exists()
