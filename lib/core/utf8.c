@@ -1,5 +1,9 @@
 #include "core/utf8.h"
 
+#include <errno.h>
+#include <stdatomic.h>
+
+#include "core/error.h"
 #include "format/bytes.h"
 
 enum { REPLACEMENT = 0xfffd };
@@ -51,4 +55,21 @@ size_t tt_utf8_encode(uint32_t code, char *out)
         out[i] = (char)(0x80 | (code & 0x3f));
     out[0] = (char)(len == 1 ? code : (0xf00u >> len) | code);
     return len;
+}
+
+locale_t tt_utf8_locale(void)
+{
+    static _Atomic(locale_t) kept;
+    static atomic_bool is_absent;
+    if (kept || is_absent)
+        return kept;
+    errno = 0;
+    locale_t loaded = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0), none = (locale_t)0;
+    if (!loaded && errno != ENOMEM)
+        loaded = newlocale(LC_CTYPE_MASK, "en_US.UTF-8", (locale_t)0);
+    if (!loaded)
+        is_absent = !tt_shortage_if(errno == ENOMEM);
+    else if (!atomic_compare_exchange_strong(&kept, &none, loaded))
+        freelocale(loaded);
+    return kept;
 }

@@ -2,6 +2,8 @@
 #ifndef TT_CORE_UTF8_H
 #define TT_CORE_UTF8_H
 
+#include <locale.h>
+
 #include "format/vec.h"
 
 bool tt_utf8_valid(tt_str text);
@@ -9,6 +11,9 @@ bool tt_utf8_valid(tt_str text);
 void tt_utf8_repair(tt_buf *out, tt_str text);
 /* Writes up to 4 bytes and returns how many. A surrogate becomes U+FFFD. */
 size_t tt_utf8_encode(uint32_t code, char *out);
+
+/* For uselocale, since the program's own need not be UTF-8. Zero if the system has none. */
+locale_t tt_utf8_locale(void);
 
 /* The character that a UTF-16 pair stands for, or 0 if they are no pair. */
 static inline uint32_t tt_surrogate_pair(uint32_t high, uint32_t low)

@@ -1,9 +1,9 @@
 #include "model/select.h"
 
 #include <fnmatch.h>
-#include <locale.h>
 
 #include "core/calendar.h"
+#include "core/utf8.h"
 
 static tt_status parse_list(tt_selection *s, const char *text, tt_error *err)
 {
@@ -116,12 +116,10 @@ static bool matches(const char *glob, tt_str text, int flags)
     bool ascii = true;
     for (size_t i = 0; i < text.len; i++)
         ascii &= (uint8_t)text.at[i] < 0x80;
-    locale_t utf8 = ascii ? (locale_t)0 : newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0), before = uselocale(utf8);
+    locale_t utf8 = ascii ? (locale_t)0 : tt_utf8_locale(), before = uselocale(utf8);
     bool found = tt_str_equal(tt_cstr(glob), text) || fnmatch(glob, text.at, flags) == 0;
-    if (utf8) {
+    if (utf8)
         uselocale(before);
-        freelocale(utf8);
-    }
     return found;
 }
 

@@ -1,19 +1,9 @@
 #include "output/glyph.h"
 
-#include <locale.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <wchar.h>
 
-/* The C library knows the widths, but only in a UTF-8 locale, which the program's own need not be. */
-static locale_t utf8;
-
-static void load_utf8(void)
-{
-    utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-    if (!utf8)
-        utf8 = newlocale(LC_CTYPE_MASK, "en_US.UTF-8", (locale_t)0);
-}
+#include "core/utf8.h"
 
 /* Negative for a character that must be escaped. */
 static int width_of(uint32_t code)
@@ -23,9 +13,7 @@ static int width_of(uint32_t code)
         return -1;
     if (code < 0x300)
         return 1;
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_utf8);
-    locale_t before = uselocale(utf8);
+    locale_t before = uselocale(tt_utf8_locale());
     int width = wcwidth((wchar_t)code);
     uselocale(before);
     return width;

@@ -1,5 +1,6 @@
 """No memory, no disk, no reader and no warning: the answer is whole or absent, and a log keeps what it had."""
 
+import itertools
 import os
 import random
 import resource
@@ -14,7 +15,7 @@ from pathlib import Path
 import pytest
 import specimens
 from generators import kineto, put, span
-from jobs import environment, finish, read_line, recording, tell, until
+from jobs import environment, finish, read_line, recording, script, tell, until
 from specimens import BLOCKS, DEVICE, EVENTS, GRAPH, MEMORY, TIME, questions
 from support import BUILD, EXHAUSTIVE, TOOL, info, rows, run, tried
 
@@ -83,6 +84,35 @@ def test_every_command_survives_the_failure_of_each_allocation(inputs, source):
         runs += fail_allocations(words, paths, 1 if EXHAUSTIVE else 23, max(reading, 0) if n else 0)[1]
     assert runs
     tried(runs, "failed allocations in answering")
+
+
+@no_allocator
+def test_a_program_that_captures_survives_the_failure_of_each_allocation():
+    """Its log is whole, or else it was told, or the log counts what it lost."""
+    step = "start - {0}; open conv 1; alloc pool {1} 64; tensors mm 2 1; count loss 2; close - 1; end - {0}"
+    commands = script("; ".join(step.format(n, 4096 * n) for n in (1, 2, 3)) + "; mark last")
+
+    def attempt(failing):
+        env = environment(TRACETOOL_LOG="logs.bin", FAILING_ALLOCATION=failing)
+        done = subprocess.run([BUILD / "tests/capture_no_memory"], input=commands, env=env, capture_output=True)
+        assert done.returncode == 0, (failing, done.stderr)
+        if not os.path.exists("logs.bin") or not os.path.getsize("logs.bin"):
+            return None, done.stderr.decode()
+        read = run("events", "--columns", "event,step,op,name,size")
+        os.remove("logs.bin")
+        return read.stdout, done.stderr.decode() + read.stderr
+
+    whole, said = attempt(-1)
+    assert whole.count(b"\n") > 30 and not said
+    runs = 0
+    for number in itertools.count(0, 1 if EXHAUSTIVE else 29):
+        outcomes = [attempt(f"{number}{lasting}") for lasting in ("", "+")]
+        assert all(events == whole or "memory" in said or "lost" in said for events, said in outcomes), number
+        if outcomes[1] == (whole, ""):
+            break
+        runs += 2
+    assert runs
+    tried(runs, "failed allocations in a program that captures")
 
 
 FORMATS = "csv", "tsv", "json", "jsonl", "markdown", "table", "html", "parquet"

@@ -8,8 +8,11 @@ $(BUILD)/obj/tests/faults/main.o: cli/main.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(INCLUDES_cli) $(COMPILE) -Dmain=command_main -Wno-missing-prototypes -MMD -MP -c $< -o $@
 
-programs: $(BUILD)/tests/no_memory
+SHORT_OF_MEMORY := $(BUILD)/tests/no_memory $(BUILD)/tests/capture_no_memory
+programs: $(SHORT_OF_MEMORY)
 $(BUILD)/tests/no_memory: $(BUILD)/obj/tests/faults/no_memory.o $(IN_PROCESS)
+$(BUILD)/tests/capture_no_memory: $(BUILD)/obj/tests/programs/capture_script.o $(CAPTURE).a
+$(SHORT_OF_MEMORY): $(BUILD)/obj/tests/faults/allocator.o
 	@mkdir -p $(@D)
 	$(CC) $(LINK) $^ $(TOOLKIT_LIBS) -o $@
 
@@ -39,7 +42,7 @@ IN_FULL = TRACETOOL_EXHAUSTIVE=1 TRACETOOL_BUILD=$(BUILD) TRACETOOL_SANITIZE=$(S
 faults: programs
 	$(IN_FULL) $(patsubst %,tests/cli/test_%.py,faults recover limits field_reports) $(PYTEST_FLAGS)
 	$(MAKE) fail-allocations $(UNDER_ASAN)
-fail-allocations: $(TOOL) $(BUILD)/tests/no_memory
+fail-allocations: $(TOOL) $(SHORT_OF_MEMORY)
 	$(IN_FULL) tests/cli/test_faults.py -k each_allocation
 
 test-install: all
