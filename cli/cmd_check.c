@@ -15,6 +15,7 @@ const tt_command tt_cmd_check = {
                "exit status is 1 if there is any. A log that is only cut off is not damaged.",
     .examples = "tracetool check\n"
                 "tracetool check ranks/",
+    .takes_all = true,
     .salvage = true,
     .table_with = run,
 };

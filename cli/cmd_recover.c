@@ -14,6 +14,7 @@ const tt_command tt_cmd_recover = {
     .details = "The new log passes 'tracetool check', and its tables say what it lacks. The\n"
                "damaged one is left as it is.",
     .examples = "tracetool recover damaged.bin -o saved.bin",
+    .takes_all = true,
     .salvage = true,
     .save = save,
 };

@@ -4,6 +4,7 @@
 
 #include <tracetool/status.h>
 
+#include "keep_flags.h"
 #include "recorder/recorder.h"
 
 enum { TT_RECORD_WAIT = 1, TT_RECORD_DROP };
@@ -12,6 +13,7 @@ typedef struct {
     size_t size;
     const char *output, *steps, *sample_rate, *resolution, *write_every;
     uint64_t warmup, queue_size;
+    tt_size_flags limit;
     int when_full; /* 0 leaves it to the environment. */
     bool manual_steps, lines, heap, no_cuda, cuda_graphs, quiet, report;
     bool keep_streams; /* This process has more to print. */

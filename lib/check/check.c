@@ -41,8 +41,15 @@ static tt_status take_log(void *context, const tt_inspection *log, tt_error *err
 static const char *kind_of(const tt_log_block *block)
 {
     static const char *const names[] = {
-        [TT_BLOCK_NAMES] = "names", [TT_BLOCK_EVENTS] = "events", [TT_BLOCK_CHECKPOINT] = "checkpoint",
-        [TT_BLOCK_CLOSE] = "close", [TT_BLOCK_INDEX] = "index",   [TT_BLOCK_END] = "end",
+        [TT_BLOCK_NAMES] = "names",
+        [TT_BLOCK_EVENTS] = "events",
+        [TT_BLOCK_CHECKPOINT] = "checkpoint",
+        [TT_BLOCK_CLOSE] = "close",
+        [TT_BLOCK_INDEX] = "index",
+        [TT_BLOCK_END] = "end",
+        [TT_BLOCK_TOTALS] = "totals",
+        [TT_BLOCK_STEP_TOTALS] = "step totals",
+        [TT_BLOCK_GAP] = "gap",
     };
     return !block                                                       ? ""
            : block->header.kind < TT_COUNT(names) && block->header.kind ? names[block->header.kind]

@@ -6,6 +6,7 @@
 
 #include "core/file.h"
 #include "read/log_decode.h"
+#include "totals/range.h"
 
 typedef struct {
     tt_inspection log;
@@ -101,10 +102,17 @@ static tt_status judge_contents(inspector *in, tt_log_block *block, tt_log_sourc
     if (header->kind == TT_BLOCK_END && in->start != UINT64_MAX && in->log.flaws.len == in->flaws_then &&
         (uint64_t)header->own_offset != block->offset - in->start)
         *problem = "whole blocks before it were removed or added";
-    if (header->kind != TT_BLOCK_EVENTS && header->kind != TT_BLOCK_CHECKPOINT)
+    bool has_events = header->kind == TT_BLOCK_EVENTS || header->kind == TT_BLOCK_CHECKPOINT;
+    if (!has_events && header->kind != TT_BLOCK_TOTALS && header->kind != TT_BLOCK_STEP_TOTALS)
         return TT_OK;
-    if (owner)
+    if (owner && has_events) {
         TT_TRY(tt_decode_block(&in->decoder, owner, block, err));
+    } else if (owner) {
+        tt_range range;
+        tt_status status = tt_range_decode(&in->decoder.unpacker, in->log.file, in->path, block, ~0u, &range, err);
+        tt_range_free(&range);
+        TT_TRY(status);
+    }
     *problem = owner ? in->decoder.unpacker.fault : "its times are impossible";
     return TT_OK;
 }
@@ -122,7 +130,7 @@ static tt_status take_block(inspector *in, tt_log_block *block, tt_log_source *o
     flaw.is_lost = flaw.problem;
     if (!flaw.problem && memcmp(header, in->bytes.at, sizeof header) != 0)
         flaw.problem = "its header is damaged, but the index has a copy";
-    if (flaw.is_lost && owner && block->header.kind == TT_BLOCK_EVENTS && !block->counted) {
+    if (flaw.is_lost && owner && !tt_is_redundant(block->header.kind) && !block->counted) {
         block->counted = true;
         tt_tally_damage(&owner->base, block->offset, flaw.problem);
     }
@@ -134,9 +142,13 @@ static tt_status inspect_file(inspector *in, tt_error *err)
     tt_inspection *log = &in->log;
     tt_log_file *file = log->file;
     TT_NEED(log->owners = calloc(file->blocks.len + 1, sizeof(tt_log_source *)), err);
-    for (size_t i = 0; i < log->source_count; i++)
-        for (size_t n = 0; n < log->sources[i]->blocks.len; n++)
-            log->owners[log->sources[i]->blocks.at[n] - file->blocks.at] = log->sources[i];
+    for (size_t i = 0; i < log->source_count; i++) {
+        tt_log_source *source = log->sources[i];
+        for (size_t n = 0; n < source->blocks.len; n++)
+            log->owners[source->blocks.at[n] - file->blocks.at] = source;
+        for (size_t n = 0; n < source->totals.len; n++)
+            log->owners[source->totals.at[n] - file->blocks.at] = source;
+    }
     for (size_t i = 0; i < file->blocks.len; i++) {
         tt_log_block *block = &file->blocks.at[i];
         TT_TRY(take_unlisted(in, block->offset, block->gaps, err));

@@ -11,6 +11,12 @@ typedef struct {
     bool is_lost;              /* The block cannot be used, or there is no telling what was there. */
 } tt_flaw;
 
+/* No table is short of anything for the loss of such a block alone. */
+static inline bool tt_is_redundant(unsigned kind)
+{
+    return kind == TT_BLOCK_NAMES || kind == TT_BLOCK_CHECKPOINT || kind == TT_BLOCK_CLOSE || kind == TT_BLOCK_INDEX;
+}
+
 /* One file. */
 typedef struct {
     tt_log_file *file;

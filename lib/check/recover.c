@@ -20,8 +20,9 @@ typedef struct {
     tt_error *err;
     bool has_failed; /* Writing; `err` says why. */
     tt_log_writer *writer;
-    tt_buf block;
+    tt_buf payload;
     uint64_t events, flaws;
+    bool has_totals;
     /* Of the log in hand: */
     const tt_inspection *log;
     stream *streams;
@@ -46,12 +47,10 @@ static stream *stream_of(const salvager *s, const tt_log_block *block)
     return owner ? &s->streams[owner->base.index - s->log->sources[0]->base.index] : NULL;
 }
 
-/* The payload is in `block` already, after room for this. */
 static tt_status emit(salvager *s, const tt_block_header *header)
 {
-    TT_NEED(!s->block.failed, s->err);
-    tt_block_header_pack(header, (uint8_t *)s->block.at);
-    return written(s, tt_log_writer_copy(s->writer, tt_buf_view(&s->block)));
+    uint64_t offset;
+    return written(s, tt_log_writer_add(s->writer, header, s->payload.at, &offset));
 }
 
 static tt_status write_tally(salvager *s, stream *to, tt_tally_kind kind, uint64_t count)
@@ -60,21 +59,19 @@ static tt_status write_tally(salvager *s, stream *to, tt_tally_kind kind, uint64
     char text[64];
     int len = snprintf(text, sizeof text, "tt.%s%c%" PRIu64 "%c", tt_tally_key(kind), TT_END_OF_STRING, count,
                        TT_END_OF_STRING);
-    s->block.len = 0;
-    tt_buf_add(&s->block, (const char[TT_BLOCK_HEADER_SIZE]){0}, TT_BLOCK_HEADER_SIZE);
-    tt_section_add(&s->block, NULL, TT_TEXTURE_NOISE, (tt_str){text, (size_t)len});
-    tt_section_add(&s->block, NULL, TT_TEXTURE_NOISE, (tt_str){record, sizeof record});
-    TT_NEED(!s->block.failed, s->err);
-    size_t size = s->block.len - TT_BLOCK_HEADER_SIZE;
-    return emit(s,
-                &(tt_block_header){.kind = TT_BLOCK_NAMES,
-                                   .codec = TT_CODEC_DEFLATE,
-                                   .stream = to->id,
-                                   .size = (uint32_t)size,
-                                   .raw_size = (uint32_t)(len + sizeof record),
-                                   .count = 1,
-                                   .checksum = crc32_gzip_refl(0, (uint8_t *)s->block.at + TT_BLOCK_HEADER_SIZE, size),
-                                   .first_record = (int64_t)to->records++});
+    s->payload.len = 0;
+    tt_section_add(&s->payload, NULL, TT_TEXTURE_NOISE, (tt_str){text, (size_t)len});
+    tt_section_add(&s->payload, NULL, TT_TEXTURE_NOISE, (tt_str){record, sizeof record});
+    TT_NEED(!s->payload.failed, s->err);
+    size_t size = s->payload.len;
+    return emit(s, &(tt_block_header){.kind = TT_BLOCK_NAMES,
+                                      .codec = TT_CODEC_DEFLATE,
+                                      .stream = to->id,
+                                      .size = (uint32_t)size,
+                                      .raw_size = (uint32_t)(len + sizeof record),
+                                      .count = 1,
+                                      .checksum = crc32_gzip_refl(0, (uint8_t *)s->payload.at, size),
+                                      .first_record = (int64_t)to->records++});
 }
 
 /* What belongs to no stream is counted on the file's first, as the reader has it. */
@@ -107,12 +104,13 @@ static tt_status copy_block(salvager *s, const tt_log_block *block)
         if (header.kind == TT_BLOCK_CLOSE)
             TT_TRY(end_stream(s, owner));
     }
+    s->has_totals |= header.kind == TT_BLOCK_TOTALS;
     s->events += header.kind == TT_BLOCK_EVENTS ? header.count : 0;
-    s->block.len = 0;
-    TT_NEED(tt_buf_room(&s->block, TT_BLOCK_HEADER_SIZE + header.size), s->err);
-    TT_TRY(tt_read_at(s->log->file->fd, s->log->sources[0]->base.path, block->offset, s->block.at,
-                      TT_BLOCK_HEADER_SIZE + header.size, &s->block.len, s->err));
-    if (s->block.len != TT_BLOCK_HEADER_SIZE + header.size)
+    s->payload.len = 0;
+    TT_NEED(tt_buf_room(&s->payload, header.size), s->err);
+    TT_TRY(tt_read_at(s->log->file->fd, s->log->sources[0]->base.path, block->offset + TT_BLOCK_HEADER_SIZE,
+                      s->payload.at, header.size, &s->payload.len, s->err));
+    if (s->payload.len != header.size)
         return tt_fail(s->err, TT_BAD_INPUT, "%s: byte %" PRIu64 ": the file shrank while it was read; try again",
                        s->log->sources[0]->base.path, block->offset);
     return emit(s, &header);
@@ -141,8 +139,7 @@ static void count_losses(salvager *s)
     const tt_inspection *log = s->log;
     for (const tt_flaw *flaw = log->flaws.at; flaw < TT_END(log->flaws); flaw++) {
         stream *owner = flaw->block ? stream_of(s, flaw->block) : NULL;
-        unsigned kind = flaw->block ? flaw->block->header.kind : TT_BLOCK_EVENTS;
-        if (flaw->is_lost && (kind == TT_BLOCK_EVENTS || kind == TT_BLOCK_END))
+        if (flaw->is_lost && !(flaw->block && tt_is_redundant(flaw->block->header.kind)))
             (owner ? owner : s->streams)->has_lost = true;
     }
     s->flaws += log->flaws.len;
@@ -172,7 +169,8 @@ static tt_status copy_log(salvager *s)
         }
         if (!is_lost)
             TT_TRY(copy_block(s, block));
-        else if (stream_of(s, block) && block->header.kind != TT_BLOCK_NAMES)
+        else if (stream_of(s, block) &&
+                 (block->header.kind == TT_BLOCK_EVENTS || block->header.kind == TT_BLOCK_CHECKPOINT))
             stream_of(s, block)->after_gap = true;
     }
     return end_segment(s);
@@ -194,11 +192,11 @@ tt_status tt_recover(tt_trace *trace, const char *path, tt_error *err)
     salvager s = {.err = err ? err : &unheard};
     TT_TRY(tt_outfile_open(&s.file, path, err));
     tt_status status = tt_inspect(trace, "recover", take_log, &s, s.err);
-    if (status == TT_OK && !s.events && trace->damage[0])
+    if (status == TT_OK && !s.events && !s.has_totals && trace->damage[0])
         status = tt_fail(err, TT_BAD_INPUT, "%s: no event can be saved; copy the log again if you can", trace->damage);
     status = tt_outfile_close(&s.file, status, err);
     tt_log_writer_free(s.writer);
-    free(s.block.at);
+    free(s.payload.at);
     TT_TRY(status);
     trace->damage[0] = '\0';
     tt_note(&trace->notes, "saved %" PRIu64 " event%s, past %" PRIu64 " damaged part%s", s.events, tt_plural(s.events),

@@ -10,14 +10,16 @@
 typedef struct {
     tt_block_header header;
     uint64_t offset;
-    uint32_t segment; /* Logs may be joined with `cat`; each has its own streams. */
-    uint32_t gaps;    /* How many unreadable stretches lie before it. */
-    bool counted;     /* What is wrong with it has been tallied. */
+    uint32_t segment;      /* Logs may be joined with `cat`; each has its own streams. */
+    uint32_t gaps;         /* How many unreadable stretches lie before it. */
+    const char *in_memory; /* Its payload, unless that is in the file. */
+    bool counted;          /* What is wrong with it has been tallied. */
 } tt_log_block;
 
 typedef struct {
     int fd;
     size_t users;
+    bool has_end; /* Its writer finished it. */
     uint64_t size;
     uint32_t gaps;   /* Unreadable stretches in all. */
     bool is_indexed; /* The list is the index's, so it lacks the index blocks and the end mark. */

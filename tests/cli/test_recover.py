@@ -9,7 +9,7 @@ import pytest
 import specimens
 from generators import put
 from log_reference import EVENTS, NAMES, Block, Event, events_block, names_block
-from support import EXHAUSTIVE, info, parse, rows, run, tried
+from support import EXHAUSTIVE, ROOT, info, parse, rows, run, tried
 from test_log import EXACT, RECORDS, capture, crafted, flipped, imported, step_events, times, times_in  # noqa: F401
 
 
@@ -61,11 +61,12 @@ def spoilt(data, block, rng):
     yield data[:inside] + b"\r" + data[inside:]
 
 
-@pytest.mark.parametrize("source", ["imported", "captured", "joined"])
+@pytest.mark.parametrize("source", ["imported", "captured", "joined", "thinned"])
 def test_every_kind_of_damage_to_any_block_is_found_and_the_rest_is_saved(source, imported, tmp_path):  # noqa: F811
     data = {
         "imported": imported.read_bytes,
         "captured": lambda: capture(tmp_path / "whole.bin", 1000 if EXHAUSTIVE else 300).read_bytes(),
+        "thinned": (ROOT / "tests/data/v1.2-thinned.bin").read_bytes,
         "joined": lambda: crafted() + specimens.recorded(),
     }[source]()
     rng = random.Random(1)

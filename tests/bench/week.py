@@ -1,0 +1,65 @@
+"""Logs that keep to a size: a real run of 100,000 steps, and questions to a generated run of a million."""
+
+import random
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from analyses import table
+
+JOB = Path(__file__).with_name("week_job.py")
+STEPS, BUDGET = 100_000, 50_000_000
+
+
+def resident(pid):
+    """In MB, or 0 for a process that has just ended."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next((int(line.split()[1]) / 1e3 for line in lines if line.startswith("VmRSS")), 0)
+
+
+def bench_budget(tool, python, report):
+    log, slow = Path("budget.bin"), random.randrange(100, STEPS)
+    log.unlink(missing_ok=True)
+    sizes, memory = [], []
+    command = [tool, "record", "-q", "--max-size", str(BUDGET), "-o", log, python, JOB, str(STEPS), str(slow)]
+    with subprocess.Popen(command) as recorder:
+        while recorder.poll() is None:
+            sizes.append(log.stat().st_size if log.exists() else 0)
+            memory.append(resident(recorder.pid))
+            time.sleep(0.02)
+    steps, outliers = table(tool, "steps", log), table(tool, "outliers", log)
+    causes = [row["name"] for row in outliers if row["step"] == str(slow)]
+    ops = len(table(tool, "pivot", log, "--steps", str(slow)))
+    lost = next(row["value"] for row in table(tool, "info", log) if row["key"] == "lost")
+    if recorder.returncode or len(steps) != STEPS or not causes or "wait_for_data" not in causes[0]:
+        sys.exit(f"the budgeted log lacks a step, or the cause of step {slow}")
+    if ops != int(steps[slow]["ops"]) or lost != "0":
+        sys.exit(f"step {slow} is not whole, or events were lost")
+    rss = [int(row["rss"]) / 1e6 for row in table(tool, "memory", "--by-step", log)]
+    halves = max(memory[: len(memory) // 2]), max(memory[len(memory) // 2 :])
+    detailed = sum(row["detail"] == "1" for row in steps)
+    print(f"{STEPS:,} steps of PyTorch under --max-size, of {ops} ops each; {detailed:,} kept their events")
+    report("the log at its largest", f"{max(sizes) / 1e6:.1f} MB", f"{BUDGET / 1e6:.0f} MB", max(sizes) <= BUDGET)
+    report(
+        "the recorder's memory in each half",
+        "{:.0f} and {:.0f} MB".format(*halves),
+        "flat",
+        halves[1] < 1.2 * halves[0],
+    )
+    report(
+        "the job's at step 1,000 and the last", f"{rss[1000]:.1f} and {rss[-1]:.1f} MB", "flat", rss[-1] < rss[1000] + 5
+    )
+
+
+def bench_week(build, ours, race, report):
+    log = Path("week.bin")
+    if not log.exists():
+        subprocess.run([build / "tests/programs/make_run", "whole.bin", "1000000", "100", "memory", "eval"], check=True)
+        subprocess.run([build / "bin/tracetool", "thin", "whole.bin", "--max-size", "200MiB", "-o", log], check=True)
+        Path("whole.bin").unlink()
+    print("A generated run of a million steps, thinned to 200 MiB")
+    for job in race(
+        *(ours(command, log, name=f"{command} of a week", rounds=5) for command in ("summary", "steps", "outliers"))
+    ):
+        report(str(job), f"{job.seconds:.2f} s", "1 s", job.seconds < 1)
