@@ -145,8 +145,8 @@ static bool is_wanted(importer *im, tt_event *event, const tt_context *context)
     bool on_host = kind == TT_EV_OP || kind == TT_EV_CALL;
     if (kind == TT_EV_PHASE)
         return tt_keeps_event(q, event, context);
-    if (tt_is_tensor(kind))
-        return context->outer != TT_NONE && im->open.at[context->outer].id;
+    if (tt_is_tensor(kind) && context->outer != TT_NONE)
+        return im->open.at[context->outer].id != 0;
     if (on_host && context->outer != TT_NONE && im->open.at[context->outer].step == context->step)
         return im->open.at[context->outer].id != 0;
     if (!on_host && tt_begins_span(kind) && context->launch)

@@ -192,5 +192,7 @@ def write_all(folder):
     for kind, name in ("text", "salus"), ("json", "pytorch"), ("pickle", "snapshot"):
         log = run("import", paths[kind][name], "-o", "-").stdout
         paths["log"][f"{name}.bin"] = put(Path(folder, "log", f"{name}.bin"), log)
+    thinned = run("thin", paths["log"]["recorded"], "--max-size", "1MiB", "-o", "-").stdout
+    paths["log"]["totals"] = put(Path(folder, "log", "totals"), thinned)
     paths["csv"]["events"] = put(Path(folder, "csv", "events"), run("events", paths["json"]["pytorch"]).stdout)
     return paths

@@ -24,7 +24,8 @@ SEVERAL = "summary; ranks; comms; pivot; diff; diff --memory"
 # Which inputs are asked what. Every other specimen is only read.
 ASKED = {
     "json/pytorch": questions(EVENTS, TIME, DEVICE, MEMORY),
-    "log/recorded": questions(TIME, MEMORY, GRAPH, BLOCKS, "schedule --held; summary --by node --graph; pivot"),
+    "log/recorded": questions(TIME, MEMORY, GRAPH, BLOCKS, "schedule --held; summary --by node --graph; thin --max-size 1M"),
+    "log/totals": questions(BLOCKS, "steps; summary; summary --by gap; outliers; memory --by-step; info; report"),
     "text/salus": questions(EVENTS, "summary; plot ops; memmap; memmap --failed; memory --oom; export --as chrome"),
     "pickle/snapshot": questions(MEMORY),
     "graph/graph": questions(GRAPH),
@@ -119,7 +120,7 @@ FORMATS = "csv", "tsv", "json", "jsonl", "markdown", "table", "html", "parquet"
 OUTPUTS = [("json/pytorch", ["events", "--format", name]) for name in FORMATS]
 OUTPUTS += [("json/pytorch", words) for words in questions("import; report; report --format html; plot ops; info")]
 OUTPUTS += [("json/pytorch", ["export", "--as", name]) for name in ("perfetto", "chrome", "folded")]
-OUTPUTS += [("log/recorded", words) for words in questions("recover; lines --format table")]
+OUTPUTS += [("log/recorded", words) for words in questions("recover; thin --max-size 1M; lines --format table")]
 if EXHAUSTIVE:
     OUTPUTS += [("json/pytorch", words) for words in questions(EVENTS, TIME, DEVICE) if "-o" not in words]
     OUTPUTS += [("pickle/snapshot", words) for words in questions(MEMORY)] + [("log/recorded", ["check"])]
@@ -157,7 +158,7 @@ def test_every_output_survives_a_full_disk_and_a_closed_pipe(inputs):
             put("old", "as it was")
             for name in ("new", "old") if EXHAUSTIVE else ["old"]:
                 said = run(*command, name, preexec_fn=file_limit(limit), status=1).stderr
-                assert name in said and "File too large" in said, (words, limit)
+                assert ("TMPDIR" if "thin" in words else name) in said and "File too large" in said, (words, limit)
                 cases += 1
             assert os.listdir() == ["old"] and Path("old").read_text() == "as it was", (words, limit)
     tried(cases + 2 * len(OUTPUTS), f"full disks and closed pipes, on {len(OUTPUTS)} outputs")

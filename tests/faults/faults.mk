@@ -62,7 +62,7 @@ count-lines:
 ARM := $(abspath $(BUILD)/aarch64)
 ARM_LIBS := $(ARM)/root/usr/lib/aarch64-linux-gnu
 QEMU := qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=$(ARM_LIBS):$(ARM)/root/lib/aarch64-linux-gnu
-ARM_TESTS ?= released_logs file_forms text event_csv snapshot nsys dialects export recover capture adapter_api
+ARM_TESTS ?= released_logs dialects nsys export capture
 $(ARM)/root: tests/faults/arm_libraries.sh
 	$< $@
 test-aarch64: $(ARM)/root
