@@ -115,8 +115,11 @@ static uint32_t intern(const char *text)
     return intern_str(tt_cstr(text ? text : ""));
 }
 
+/* Call it without the lock. */
 static uint32_t or_zero(uint32_t id)
 {
+    if (id == TT_NONE)
+        tt_notice("names", "a name is too long, or there is no memory for it, so its events have none");
     return id == TT_NONE ? 0 : id;
 }
 
