@@ -17,8 +17,8 @@ def shared():
     """The folder of real traces beside the checkout; tests that need it are skipped without it."""
     if not (SHARED / "traces").is_dir():
         pytest.skip("the corpus of real traces is not here")
-    if os.environ.get("TRACETOOL_SANITIZE") == "thread":
-        pytest.skip("too slow under this sanitizer; generated inputs take the same threaded paths")
+    if os.environ.get("TRACETOOL_SANITIZE") in ("thread", "coverage", "emulator"):
+        pytest.skip("too slow in this build; generated inputs take the same threaded paths")
     return SHARED
 
 

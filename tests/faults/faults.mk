@@ -48,11 +48,12 @@ fail-allocations: $(TOOL) $(SHORT_OF_MEMORY)
 test-install: all
 	$(IN_FULL) tests/cli/test_install.py
 
-# The tests without PyTorch. Two of them limit the size of files, about which gcov would complain.
+# The tests that need neither Python's package nor a corpus. Some limit the size of files, about which gcov would complain.
+# Atomic counters would make them many times slower.
 coverage:
 	-find $(BUILD)/coverage -name '*.gcda' -delete
 	GCOV_ERROR_FILE=/dev/null $(MAKE) test BUILD=$(BUILD)/coverage TRACETOOL_TORCH= TRACETOOL_SANITIZE=coverage \
-		CFLAGS='-O0 -g1 --coverage -fprofile-update=atomic'
+		CFLAGS='-Og --coverage -fprofile-update=single'
 	$(MAKE) count-lines
 count-lines:
 	for part in lib capture/core; do echo $$part; gcovr --filter $$part/ --print-summary --fail-under-line 90 \
