@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "analysis/strip.h"
 #include "core/file.h"
@@ -54,6 +55,7 @@ static size_t compress_section(void *context, tt_texture texture, tt_str raw, vo
     if (texture == TT_TEXTURE_SKEWED)
         ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, LONGEST_MIN_MATCH);
     size_t size = ZSTD_compress2(zstd, out, room, raw.at, raw.len);
+    tt_shortage_if(ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation);
     return ZSTD_isError(size) ? 0 : size;
 }
 
@@ -211,8 +213,8 @@ static bool is_wanted(importer *im, tt_event *event, const tt_context *context)
     bool on_host = kind == TT_EV_OP || kind == TT_EV_CALL;
     if (kind == TT_EV_PHASE)
         return tt_keeps_event(q, event, context);
-    if (tt_is_tensor(kind))
-        return context->outer != TT_NONE && im->open.at[context->outer].id;
+    if (tt_is_tensor(kind) && context->outer != TT_NONE)
+        return im->open.at[context->outer].id != 0;
     if (on_host && context->outer != TT_NONE && im->open.at[context->outer].step == context->step)
         return im->open.at[context->outer].id != 0;
     if (!on_host && tt_begins_span(kind) && context->launch)

@@ -2,9 +2,12 @@
 #include "read/open.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "core/utf8.h"
+#include "format/block.h"
+#include "read/console.h"
 #include "read/pickle.h"
 #include "read/readers.h"
 #include "symbols/call_sites.h"
@@ -20,15 +23,77 @@ static tt_status refuse_binary(const char *name, tt_str head, tt_error *err)
         {TT_STR("PAR1"), "a Parquet file"},
         {TT_STR("\211TTL"), "a tracetool log whose line endings were changed; copy it again in binary mode"},
     };
-    const char *what = "binary data of an unknown kind";
+    const char *what = "binary data of an unknown kind; if it was a log, try 'tracetool recover'";
     for (size_t i = 0; i < TT_COUNT(known); i++)
         what = tt_str_starts(head, known[i].magic) ? known[i].what : what;
     return tt_fail(err, TT_NOT_A_TRACE, "%s: byte 0: not a tracetool log, nor a trace that tracetool reads: it is %s",
                    name, what);
 }
 
-static tt_status read_input(tt_trace *trace, tt_input *input, bool in_folder, tt_error *err)
+static bool has_block(tt_str head)
 {
+    tt_block_header header;
+    for (size_t i = 0; i + TT_BLOCK_HEADER_SIZE <= head.len; i++)
+        if (tt_block_header_unpack((const uint8_t *)head.at + i, &header))
+            return true;
+    return false;
+}
+
+/* Not a line of settings that an executor's log begins with. */
+static tt_status is_json(tt_input *input, bool *is, tt_error *err)
+{
+    tt_str head;
+    TT_TRY(tt_input_peek(input, TT_PEEK_SIZE, &head, err));
+    *is = tt_is_chrome(head);
+    if (*is && tt_starts_with_other_json(head)) {
+        TT_TRY(tt_input_peek(input, TT_FAR_PEEK_SIZE, &head, err));
+        *is = !tt_is_executor_text(head) && !tt_is_event_csv(head);
+    }
+    return TT_OK;
+}
+
+static tt_status read_bare_text(tt_trace *trace, tt_input *input, bool in_folder, tt_error *err)
+{
+    bool json, is_graph;
+    TT_TRY(is_json(input, &json, err));
+    if (json) {
+        TT_TRY(tt_is_graph_file(input, &is_graph, err));
+        return is_graph ? tt_read_graph_file(trace, input, in_folder, err) : tt_read_chrome(trace, input, err);
+    }
+    tt_str head;
+    TT_TRY(tt_input_peek(input, TT_PEEK_SIZE, &head, err));
+    bool is_binary = memchr(head.at, 0, TT_MIN(head.len, TT_PEEK_SIZE));
+    if (!is_binary && tt_is_event_csv(head))
+        return tt_read_event_csv(trace, input, err);
+    if (is_binary && !tt_is_executor_text(head))
+        return refuse_binary(input->file->name, head, err);
+    return tt_read_executor_text(trace, input->file->name, &input, 1, in_folder, err);
+}
+
+/* In a folder, text that has a trace in the midst of it is more likely someone's notes. */
+static tt_status read_text(tt_trace *trace, tt_input **input, bool in_folder, tt_error *err)
+{
+    tt_str head;
+    TT_TRY(tt_input_peek(*input, TT_PEEK_SIZE, &head, err));
+    if (!in_folder && !memchr(head.at, 0, head.len) && (!tt_is_chrome(head) || tt_starts_with_other_json(head)))
+        TT_TRY(tt_unwrap_console(input, err));
+    const tt_input_file *file = (*input)->file;
+    size_t first = trace->sources.len;
+    tt_status status = read_bare_text(trace, *input, in_folder, err);
+    if (status == TT_OK && file->skipped)
+        tt_tally(trace->sources.at[first], TT_TALLY_SKIPPED, file->skipped, "%s:%" PRIu64, file->name,
+                 file->first_skipped);
+    if (status == TT_BAD_INPUT && file->first_line && err) {
+        size_t len = strlen(err->message);
+        snprintf(err->message + len, sizeof err->message - len,
+                 " (places count from line %" PRIu64 ", without colours and prefixes)", file->first_line);
+    }
+    return status;
+}
+
+static tt_status read_input(tt_trace *trace, tt_input **opened, bool in_folder, tt_error *err)
+{
+    tt_input *input = *opened;
     const char *name = input->file->name;
     tt_str head;
     TT_TRY(tt_input_peek(input, TT_PEEK_SIZE, &head, err));
@@ -38,6 +103,13 @@ static tt_status read_input(tt_trace *trace, tt_input *input, bool in_folder, tt
                                         : "it is empty; did the program that writes it run?");
     if (tt_is_log(head))
         return tt_read_log(trace, input, err);
+    if (trace->opts.salvage) {
+        tt_str more;
+        TT_TRY(tt_input_peek(input, TT_FAR_PEEK_SIZE, &more, err));
+        if (has_block(more))
+            return tt_read_log(trace, input, err);
+        head = (tt_str){more.at, head.len};
+    }
     if (tt_is_sqlite(head))
         return tt_read_nsys(trace, input, err);
     if (tt_str_starts(head, TT_STR("NVIDIA Tegra Profiler Report")))
@@ -47,23 +119,14 @@ static tt_status read_input(tt_trace *trace, tt_input *input, bool in_folder, tt
                        name);
     if (tt_is_pickle(head))
         return tt_read_snapshot(trace, input, err);
-    if (tt_is_chrome(head)) {
-        bool is_graph;
-        TT_TRY(tt_is_graph_file(input, &is_graph, err));
-        return is_graph ? tt_read_graph_file(trace, input, in_folder, err) : tt_read_chrome(trace, input, err);
-    }
-    if (!memchr(head.at, 0, head.len) && tt_is_event_csv(head))
-        return tt_read_event_csv(trace, input, err);
-    if (memchr(head.at, 0, head.len) && !tt_is_executor_text(head))
-        return refuse_binary(name, head, err);
-    return tt_read_executor_text(trace, name, &input, 1, in_folder, err);
+    return read_text(trace, opened, in_folder, err);
 }
 
 static tt_status read_file(tt_trace *trace, const char *path, bool in_folder, tt_error *err)
 {
     tt_input *input;
     TT_TRY(tt_input_open(path, &input, err));
-    tt_status status = read_input(trace, input, in_folder, err);
+    tt_status status = read_input(trace, &input, in_folder, err);
     tt_input_close(input);
     return status;
 }
@@ -123,6 +186,8 @@ tt_status tt_read_listed(tt_trace *trace, const tt_listed *entry, bool has_compa
                                    entry->in_folder ? "read already, or no file" : "the folder holds no trace")
         : entry->experiment[0] || entry->experiment[1] ? read_experiment(trace, entry->path, entry->experiment, err)
                                                        : read_file(trace, entry->path, entry->in_folder, err);
+    if (trace->budget.shortages != tt_shortages())
+        status = tt_no_memory(err);
     if (status != TT_OK)
         tt_trace_keep_sources(trace, sources);
     TT_NEED(status != TT_OK || !has_company || take_rank_from_name(trace, tracks, entry->path), err);

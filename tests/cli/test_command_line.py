@@ -20,6 +20,7 @@ COMMANDS = [*TABLE_COMMANDS, "tips", "gpu", "import"]
 ALL_COMMANDS = [*COMMANDS, "record", "doctor", "summary", "outliers", "diff", "report", "memory", "lines"]
 ALL_COMMANDS += ["control", "top", "thin"]
 ALL_COMMANDS += ["schedule", "whatif", "sql", "export", "ranks", "comms", "plot"]
+ALL_COMMANDS += ["check", "recover", "generate"]
 LONG_NAME = "model/" + "very_long_scope/" * 12 + "relu"
 
 
