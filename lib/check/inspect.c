@@ -109,7 +109,8 @@ static tt_status judge_contents(inspector *in, tt_log_block *block, tt_log_sourc
         TT_TRY(tt_decode_block(&in->decoder, owner, block, err));
     } else if (owner) {
         tt_range range;
-        tt_status status = tt_range_decode(&in->decoder.unpacker, in->log.file, in->path, block, TT_READ_ALL, &range, err);
+        tt_status status =
+            tt_range_decode(&in->decoder.unpacker, in->log.file, in->path, block, TT_READ_ALL, &range, err);
         tt_range_free(&range);
         TT_TRY(status);
     }

@@ -24,7 +24,9 @@ SEVERAL = "summary; ranks; comms; pivot; diff; diff --memory"
 # Which inputs are asked what. Every other specimen is only read.
 ASKED = {
     "json/pytorch": questions(EVENTS, TIME, DEVICE, MEMORY),
-    "log/recorded": questions(TIME, MEMORY, GRAPH, BLOCKS, "schedule --held; summary --by node --graph; thin --max-size 1M"),
+    "log/recorded": questions(
+        TIME, MEMORY, GRAPH, BLOCKS, "schedule --held; summary --by node --graph; thin --max-size 1M"
+    ),
     "log/totals": questions(BLOCKS, "steps; summary; summary --by gap; outliers; memory --by-step; info; report"),
     "text/salus": questions(EVENTS, "summary; plot ops; memmap; memmap --failed; memory --oom; export --as chrome"),
     "pickle/snapshot": questions(MEMORY),
