@@ -11,7 +11,7 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(TOOLKIT).a
 	@mkdir -p $(@D)
 	$(CC) $(LINK) $^ $(TOOLKIT_LIBS) -lcmocka -o $@
 
-.PHONY: programs test check lint lint-format lint-warnings lint-tidy lint-python bench downloads
+.PHONY: programs test check lint lint-format lint-warnings lint-tidy lint-python downloads
 # Debian's own, which has the python3-* packages.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 # The sanitizers' runtimes cannot lay out memory under the widest address randomisation of newer kernels.
@@ -23,7 +23,7 @@ TRACETOOL_SANITIZE = $(SANITIZE)
 # Some tests mostly wait.
 TEST_JOBS ?= $(shell expr $$(nproc) + 1)
 
-include capture/cuda.mk tests/torch/torch.mk tests/faults/faults.mk
+include capture/cuda.mk tests/torch/torch.mk tests/faults/faults.mk tests/bench/bench.mk
 
 programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
 
@@ -86,8 +86,3 @@ lint-python: $(BUILD)/venv-lint/ready
 	$(<D)/bin/ruff check .
 	$(<D)/bin/ruff format --check .
 	$(<D)/bin/mypy --strict samples python
-
-# CORPUS is a folder of real PyTorch traces, if there is one.
-CORPUS ?= $(wildcard ../shared/traces)
-bench: all $(TEST_PROGRAMS) $(BUILD)/venv-bench/ready $(BUILD)/venv-hta/ready $(TORCH_READY)
-	TRACETOOL_TORCH=$(TRACETOOL_TORCH) $(BUILD)/venv-bench/bin/python tests/bench/bench.py $(BUILD) $(CORPUS)

@@ -1,21 +1,26 @@
 """The time analyses on recorded logs: `summary`'s speed, and how often `diff` cries wolf."""
 
-import csv
 import itertools
-import subprocess
-from pathlib import Path
+import sys
 
-from pytorch import JOB
-
-
-def table(tool, *args):
-    return list(
-        csv.DictReader(subprocess.run([tool, *args], check=True, capture_output=True, text=True).stdout.splitlines())
-    )
+from harness import TORCH_PYTHON, facts, ours, race, record, report, table
+from pytorch import JOB, recorded_log
 
 
-def bench_summary(tool, log, ours, race, report):
-    events = int(next(row["value"] for row in table(tool, "info", log) if row["key"] == "events"))
+def bench_one_step():
+    print("One step out of a recorded log")
+    for steps in 1000, 10_400:
+        log = recorded_log(steps)
+        events, middle = int(facts(log)["events"]), str(steps // 2)
+        for job in race(*(ours(command, log, "--steps", middle, name=command) for command in ("pivot", "summary"))):
+            if len(job.output.read_text().splitlines()) < 10:
+                sys.exit(f"{job.name} did not find the step")
+            report(f"{events / 1e6:.0f} million events: {job}", "", "50 ms", job.seconds < 0.05)
+
+
+def bench_summary():
+    log = recorded_log(10_400)
+    events = int(facts(log)["events"])
     print(f"summary of a recorded log of {events / 1e6:.0f} million events")
     for name, flags in ("steady steps, the default", []), ("--steps all", ["--steps", "all"]):
         (job,) = race(ours("summary", log, *flags, name=name, rounds=2))
@@ -25,16 +30,11 @@ def bench_summary(tool, log, ours, race, report):
         )
 
 
-def bench_false_alarms(tool, python, report):
-    logs = [Path(f"same-{i}.bin") for i in range(6)]
+def bench_false_alarms():
+    logs = [f"same-{i}.bin" for i in range(6)]
     for log in logs:
-        log.unlink(missing_ok=True)
-        subprocess.run(
-            [tool, "record", "-q", "-o", log, python, JOB, "plain", "transformer", "200"],
-            check=True,
-            capture_output=True,
-        )
-    pairs = [table(tool, "diff", a, b) for a, b in itertools.combinations(logs, 2)]
+        record(log, TORCH_PYTHON, JOB, "plain", "transformer", 200)
+    pairs = [table("diff", a, b) for a, b in itertools.combinations(logs, 2)]
     ratios = [float(rows[-1]["ratio"]) for rows in pairs]
     alarms = sum(row["significant"] == "1" for rows in pairs for row in rows)
     print("diff between identical runs")

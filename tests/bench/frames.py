@@ -1,27 +1,23 @@
 """Ten million pivot rows into a Polars frame: from our log, against Polars reading the same table from CSV."""
 
 import os
-import subprocess
 import sys
 import time
 from pathlib import Path
 
-from pytorch import JOB
+from harness import BUILD, Job, race, report, tracetool
+from pytorch import recorded_log
 
-LOG, STEPS = Path("frame.bin"), 4600
+STEPS = 4600
 TIMES = ["cpu_start", "launch", "cpu_end", "gpu_start", "gpu_end"]
 
 
-def bench_frames(build, torch_python, make_job, race, report):
-    tool = build / "bin/tracetool"
-    LOG.unlink(missing_ok=True)
-    program = [torch_python, JOB, "plain", "transformer", str(STEPS)]
-    subprocess.run([tool, "record", "-q", "-o", LOG, *program], check=True, capture_output=True)
+def bench_frames():
     for style in "iso", "ns":
-        subprocess.run([tool, "pivot", LOG, "--time", style, "-o", f"{style}.csv"], check=True)
+        tracetool("pivot", recorded_log(STEPS), "--time", style, "-o", f"{style}.csv")
     print(f"Pivot rows to a Polars frame ({os.path.getsize('iso.csv') / 1e6:,.0f} MB of CSV)")
-    command = ["env", f"PYTHONPATH={build}/lib/tracetool/python", sys.executable, __file__]
-    us, *peers = race(*(make_job(way, [*command, way], 3) for way in ("tracetool", "iso.csv", "ns.csv")))
+    command = ["env", f"PYTHONPATH={BUILD}/lib/tracetool/python", sys.executable, __file__]
+    us, *peers = race(*(Job(way, [*command, way], 3) for way in ("tracetool", "iso.csv", "ns.csv")))
     report(str(us), f"{int(us.output.read_text().split()[0]):,} rows")
     for them in peers:
         os.unlink(them.name)
@@ -32,11 +28,11 @@ def bench_frames(build, torch_python, make_job, race, report):
 
 def main(way):
     import polars as pl
-    import tracetool
+    from tracetool import load
 
     start = time.perf_counter()
     if way == "tracetool":
-        frame = tracetool.load(LOG).pivot().to_polars()
+        frame = load(recorded_log(STEPS)).pivot().to_polars()
     else:
         frame = pl.read_csv(way, schema_overrides=dict.fromkeys(["step", *TIMES], pl.Int64) if way == "ns.csv" else {})
         times = pl.col(TIMES)

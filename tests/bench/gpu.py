@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+from harness import BUILD, CORPUS, Job, ours, race, report
+
 COLUMNS = {
     "span_ns": "kernel_time(us)",
     "idle_ns": "idle_time(us)",
@@ -29,9 +31,9 @@ def first_row(path):
     return next(csv.DictReader(Path(path).read_text().splitlines()))
 
 
-def bench_gpu(build, corpus, job, race, report):
+def bench_gpu():
     print("Device time of a Kineto file, against HolisticTraceAnalysis")
-    packed = next(corpus.rglob("control.json.gz"), None) if corpus else None
+    packed = next(CORPUS.rglob("control.json.gz"), None) if CORPUS else None
     if not packed:
         report("control", "not measured: give make a CORPUS")
         return
@@ -41,12 +43,9 @@ def bench_gpu(build, corpus, job, race, report):
     plain.write_bytes(gzip.decompress(packed.read_bytes()))
     shutil.copyfile(packed, copy)
     for trace in plain, copy:
-        us, them = race(
-            job("tracetool", [build / "bin/tracetool", "gpu", trace], 14),
-            job("HTA", [build / "venv-hta/bin/python", __file__, trace], 3),
-        )
-        ours, theirs = first_row(us.output), first_row("hta.csv")
-        if any(int(ours[column]) != 1000 * float(theirs[name]) for column, name in COLUMNS.items()):
+        us, them = race(ours("gpu", trace), Job("HTA", [BUILD / "venv-hta/bin/python", __file__, trace], 3))
+        own, theirs = first_row(us.output), first_row("hta.csv")
+        if any(int(own[column]) != 1000 * float(theirs[name]) for column, name in COLUMNS.items()):
             sys.exit("HTA gave other times than tracetool")
         speed, memory = them.seconds / us.seconds, them.megabytes / us.megabytes
         figure = f"{speed:.1f} times as fast, in 1/{memory:.1f} of the memory"

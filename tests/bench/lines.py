@@ -1,4 +1,4 @@
-"""What a profiled line costs, beside line_profiler. Also by itself: lines.py TRACETOOL PYTHON..."""
+"""What a profiled line costs, beside line_profiler."""
 
 import json
 import subprocess
@@ -6,7 +6,9 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-JOB = Path(__file__).resolve().parent / "lines_job.py"
+from harness import HERE, TOOL, TORCH_PYTHON, output, report
+
+JOB = HERE / "lines_job.py"
 ROUNDS = 4
 CASES = {
     "straight": "a line",
@@ -14,10 +16,6 @@ CASES = {
     "sustained": "two million lines on end",
     "around_unmarked": "a line of an unmarked callee",
 }
-
-
-def output(*command):
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
 
 def with_line_profiler(python, release):
@@ -30,13 +28,14 @@ def with_line_profiler(python, release):
     return folder / "bin/python"
 
 
-def bench_lines(tool, pythons, report):
+def bench_lines():
     """A burst of lines fits in the thread's buffer. Lines on end also wait for the recorder."""
     print(f"Lines, against line_profiler {version('line_profiler')}")
+    pythons = sys.executable, TORCH_PYTHON
     releases = {output(python, "-c", "import sys; print(*sys.version_info[:2], sep='.')"): python for python in pythons}
     for release, given in releases.items():
         python = with_line_profiler(given, release)
-        prefixes = {"bare": [], "tracetool": [tool, "record", "-q", "-o", "lines.bin", "--"], "line_profiler": []}
+        prefixes = {"bare": [], "tracetool": [TOOL, "record", "-q", "-o", "lines.bin", "--"], "line_profiler": []}
         times = {way: [] for way in prefixes}
         for _ in range(ROUNDS):
             Path("lines.bin").unlink(missing_ok=True)
@@ -46,7 +45,3 @@ def bench_lines(tool, pythons, report):
             bare, us, them = (min(result[case] for result in times[way]) for way in prefixes)
             met = None if case == "around_unmarked" else us - bare <= (them - bare) / 4
             report(f"Python {release}: {what}", f"adds {us - bare:.0f} ns against {them - bare:.0f}", "a quarter", met)
-
-
-if __name__ == "__main__":
-    bench_lines(Path(sys.argv[1]).resolve(), sys.argv[2:], lambda what, figure, *_: print(f"{what:<58} {figure}"))

@@ -1,19 +1,15 @@
-"""How fast `memory` and `whatif` replay allocations, and in how much memory. bench.py calls it."""
+"""How fast `memory` and `whatif` replay allocations, and in how much memory."""
 
-import subprocess
-from pathlib import Path
-
-from analyses import table
+from harness import BUILD, ours, race, record, report, table
+from pytorch import recorded_log
 
 BLOCKS = 10_000_000
 
 
-def bench_memory(build, torch_log, ours, race, report):
-    tool, logs = build / "bin/tracetool", {count: Path(f"churn-{count}.bin") for count in (BLOCKS // 10, BLOCKS)}
+def bench_memory():
+    logs, torch_log = {count: f"churn-{count}.bin" for count in (BLOCKS // 10, BLOCKS)}, recorded_log(10_400)
     for count, log in logs.items():
-        log.unlink(missing_ok=True)
-        program = [build / "tests/heap/churn", str(count), "0", "1"]
-        subprocess.run([tool, "record", "-q", "--malloc", "-o", log, "--", *program], check=True)
+        record(log, "--malloc", "--", BUILD / "tests/heap/churn", count, 0, 1)
     print(f"memory, on a heap of {2 * BLOCKS / 1e6:.0f} million allocations and frees, and on a tenth of that")
     for flag in "--stats", "--peak", "--leaks":
         short, long = race(*(ours("memory", flag, log, name=flag[2:], rounds=5) for log in logs.values()))
@@ -21,7 +17,7 @@ def bench_memory(build, torch_log, ours, race, report):
         figure = f"{rate:.0f} million events a second; {long.megabytes / short.megabytes:.1f} times the memory"
         report(str(long), figure, "20 million", rate >= 20)
 
-    stats = table(tool, "memory", "--stats", torch_log)
+    stats = table("memory", "--stats", torch_log)
     requests = next(int(row["allocated"]) for row in stats if (row["stat"], row["pool"]) == ("allocation", "all"))
     print("whatif: requests, each with its free")
     for what, log, count in ("that heap", logs[BLOCKS], BLOCKS), ("a recorded transformer", torch_log, requests):

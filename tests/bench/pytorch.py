@@ -1,4 +1,4 @@
-"""What `tracetool record` costs a PyTorch job. Also by itself: pytorch.py TRACETOOL PYTHON"""
+"""What `tracetool record` costs a PyTorch job."""
 
 import json
 import os
@@ -9,8 +9,18 @@ import sys
 import time
 from pathlib import Path
 
-JOB = Path(__file__).resolve().parent / "pytorch_job.py"
-LOG, LONG_LOG = Path("torch.bin"), Path("torch-long.bin")
+from harness import BUILD, HERE, TOOL, TORCH_PYTHON, facts, record, report
+
+JOB, LOG = HERE / "pytorch_job.py", Path("torch.bin")
+
+
+def recorded_log(steps):
+    """Of the tiny transformer, kept from one run to the next."""
+    log = Path(f"transformer-{steps}.bin")
+    if not log.exists():
+        record("draft.bin", TORCH_PYTHON, JOB, "plain", "transformer", steps)
+        os.rename("draft.bin", log)
+    return log
 
 
 def added(result, way):
@@ -24,20 +34,17 @@ def median_with_interval(values):
     return statistics.median(values), medians[25], medians[-26]
 
 
-def bench_pytorch(tool, python, report):
-    def job(*args, recorded=True):
-        LOG.unlink(missing_ok=True)
-        command = [*([tool, "record", "-q", "-o", LOG, "--"] if recorded else []), python, JOB, *map(str, args)]
-        package = {"PYTHONPATH": str(Path(tool).parents[1] / "lib/tracetool/python")}
-        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | package)
-        if done.returncode:
-            sys.exit(f"{args} failed: {done.stderr}")
-        return json.loads(done.stdout)
+def job(*args, recorded=True):
+    LOG.unlink(missing_ok=True)
+    command = [*([TOOL, "record", "-q", "-o", LOG, "--"] if recorded else []), TORCH_PYTHON, JOB, *map(str, args)]
+    package = {"PYTHONPATH": str(BUILD / "lib/tracetool/python")}
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | package)
+    if done.returncode:
+        sys.exit(f"{args} failed: {done.stderr}")
+    return json.loads(done.stdout)
 
-    def facts():
-        lines = subprocess.run([tool, "info", LOG], check=True, capture_output=True, text=True).stdout.splitlines()
-        return dict(line.split(",", 1) for line in lines)
 
+def bench_pytorch():
     print("A PyTorch op under record, with shapes and memory")
     for model in "mlp", "transformer":
         got = job("per-op", model, 200)
@@ -45,15 +52,15 @@ def bench_pytorch(tool, python, report):
             statistics.median(values) / got["ops"] * 1e9
             for values in (got["off"], added(got, "empty"), added(got, "ours"), got["profiler"])
         )
-        report(f"tiny {model}, torch {facts()['meta.torch']}: {bare:.0f} ns an op", f"ours adds {ours:.0f} ns")
+        report(f"tiny {model}, torch {facts(LOG)['meta.torch']}: {bare:.0f} ns an op", f"ours adds {ours:.0f} ns")
         report(
             f"  an empty callback adds {empty:.0f} ns",
             f"ours is {ours / empty:.2f} times",
-            "2 times",
-            ours <= 2 * empty,
+            "1.5 times",
+            ours <= 1.5 * empty,
         )
         what = f"  torch.profiler, with stop and export, {profiler:,.0f} ns"
-        report(what, f"{profiler / ours:.0f} times ours", "15 times", profiler >= 15 * ours)
+        report(what, f"{profiler / ours:.0f} times ours", "20 times", profiler >= 20 * ours)
 
     got = job("pairs", "resnet", 300)
     step = statistics.median(got["off"])
@@ -71,17 +78,11 @@ def bench_pytorch(tool, python, report):
     report("added memory, with the recorder's: 100 steps, 10,000", f"{early:.1f} and {late:.1f} MB", "50 MB, flat", met)
     report(
         "  that log",
-        f"{LOG.stat().st_size / 1e6:.0f} MB, {LOG.stat().st_size / int(facts()['cpu_ops']):.1f} bytes an op",
+        f"{LOG.stat().st_size / 1e6:.0f} MB, {LOG.stat().st_size / int(facts(LOG)['cpu_ops']):.1f} bytes an op",
     )
-
-    LOG.replace(LONG_LOG)
 
     last_act = job("stop", "transformer", 500)
     recorder = time.time() - last_act
     block = job("stop", "transformer", 500, recorded=False)
     figure = f"{recorder * 1e3:.0f} and {block * 1e3:.0f} ms"
     report("stopping: record, with the job's own exit; a `with` block", figure, "0.2 s", max(recorder, block) < 0.2)
-
-
-if __name__ == "__main__":
-    bench_pytorch(*sys.argv[1:], lambda what, figure, target="", met=None: print(f"{what:<60}{figure} {target} {met}"))

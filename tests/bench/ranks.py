@@ -1,32 +1,32 @@
 """`ranks` and `summary` on a job of 1,024 generated ranks, and on a quarter and a sixteenth of them."""
 
 import csv
-import subprocess
 import sys
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
+from harness import HERE, facts, ours, race, report, tracetool
+
+sys.path.append(str(HERE.parent / "cli"))
 from cluster_job import Job  # noqa: E402
 
 RANKS, STEPS, LAYERS, SLOW = 1024, 40, 10, 37
 
 
-def make_logs(tool, folder):
+def make_logs(folder):
     job = Job(0, RANKS, STEPS, lambda rank, _: 20_000 * (rank == SLOW), layers=LAYERS)
     job.save("draft-ranks", clock=lambda rank, _: 1000 * (rank // 8))
     for trace in Path("draft-ranks").glob("*.json"):
-        subprocess.run([tool, "import", trace, "-o", trace.with_suffix(".bin")], check=True)
+        tracetool("import", trace, "-o", trace.with_suffix(".bin"))
         trace.unlink()
     Path("draft-ranks").rename(folder)
 
 
-def bench_ranks(tool, ours, race, report):
+def bench_ranks():
     folder = Path("ranks")
     if not folder.exists():
-        make_logs(tool, folder)
+        make_logs(folder)
     logs = [folder / f"trace-{rank}.bin" for rank in range(RANKS)]
-    facts = subprocess.run([tool, "info", logs[0]], check=True, capture_output=True, text=True).stdout
-    events = int(dict(csv.reader(facts.splitlines()))["events"])
+    events = int(facts(logs[0])["events"])
     print(f"Generated ranks, each with {STEPS} steps, {STEPS * LAYERS} collectives and {events:,} events")
     for command in "ranks", "summary":
         counts = RANKS // 16, RANKS // 4, RANKS

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from harness import HERE, Job, ours, race, report
+
 PICKLE_LOAD = (
     "import pickle, sys, time; file = open(sys.argv[1], 'rb'); start = time.perf_counter(); data = pickle.load(file); "
     "open('seconds', 'w').write(str(time.perf_counter() - start))"
@@ -15,7 +17,7 @@ STEP_ACTIONS, STEPS = 12_000, 30
 
 def write_snapshot(path):
     """Like a training run's: steps that repeat, 250 stacks of some 40 frames, and about 175 bytes an entry."""
-    sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
+    sys.path.insert(0, str(HERE.parent / "cli"))
     import allocator_model as model
 
     allocator = model.churn(model.Allocator(), 5000, stacks=model.make_stacks(50, 36), most_live=2000)
@@ -43,13 +45,13 @@ def write_snapshot(path):
         pickle.dump(data, out, protocol=4)
 
 
-def bench_snapshot(build, job, race, report):
+def bench_snapshot():
     print("A memory snapshot, against Python's pickle.load")
     path = Path("snapshot.pickle")
     subprocess.run([sys.executable, __file__, path], check=True)
     us, them = race(
-        job("tracetool", [build / "bin/tracetool", "memory", "--stats", path], 7),
-        job("pickle.load", [sys.executable, "-c", PICKLE_LOAD, path], 3),
+        ours("memory", "--stats", path, rounds=7),
+        Job("pickle.load", [sys.executable, "-c", PICKLE_LOAD, path], 3),
     )
     speed, memory = them.seconds / us.seconds, them.megabytes / us.megabytes
     figure = f"{speed:.1f} times as fast, in 1/{memory:.1f} of the memory"

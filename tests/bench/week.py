@@ -7,9 +7,9 @@ import sys
 import time
 from pathlib import Path
 
-from analyses import table
+from harness import BUILD, HERE, TOOL, TORCH_PYTHON, facts, ours, output, race, report, table, tracetool
 
-JOB = Path(__file__).with_name("week_job.py")
+JOB = HERE / "week_job.py"
 STEPS, BUDGET = 100_000, 50_000_000
 
 
@@ -25,26 +25,26 @@ def processor_seconds(pid):
     )
 
 
-def bench_budget(tool, python, report):
+def bench_budget():
     log, slow = Path("budget.bin"), random.randrange(100, STEPS)
     log.unlink(missing_ok=True)
     sizes, memory, start = [], [], time.perf_counter()
-    command = [tool, "record", "-q", "--max-size", str(BUDGET), "-o", log, python, JOB, str(STEPS), str(slow)]
+    command = [TOOL, "record", "-q", "--max-size", str(BUDGET), "-o", log, TORCH_PYTHON, JOB, str(STEPS), str(slow)]
     with subprocess.Popen(command) as recorder:
         while recorder.poll() is None:
             sizes.append(log.stat().st_size if log.exists() else 0)
             memory.append(resident(recorder.pid))
             share = processor_seconds(recorder.pid) / (time.perf_counter() - start)
             time.sleep(0.02)
-    steps, outliers = table(tool, "steps", log), table(tool, "outliers", log)
+    steps, outliers = table("steps", log), table("outliers", log)
     causes = [row["name"] for row in outliers if row["step"] == str(slow)]
-    ops = len(table(tool, "pivot", log, "--steps", str(slow)))
-    lost = next(row["value"] for row in table(tool, "info", log) if row["key"] == "lost")
+    ops = len(table("pivot", log, "--steps", str(slow)))
+    lost = facts(log)["lost"]
     if recorder.returncode or len(steps) != STEPS or not causes or "wait_for_data" not in causes[0]:
         sys.exit(f"the budgeted log lacks a step, or the cause of step {slow}")
     if ops != int(steps[slow]["ops"]) or lost != "0":
         sys.exit(f"step {slow} is not whole, or events were lost")
-    rss = [int(row["rss"]) / 1e6 for row in table(tool, "memory", "--by-step", log)]
+    rss = [int(row["rss"]) / 1e6 for row in table("memory", "--by-step", log)]
     halves = max(memory[: len(memory) // 2]), max(memory[len(memory) // 2 :])
     detailed = sum(row["detail"] == "1" for row in steps)
     print(f"{STEPS:,} steps of PyTorch under --max-size, of {ops} ops each; {detailed:,} kept their events")
@@ -61,11 +61,11 @@ def bench_budget(tool, python, report):
     )
 
 
-def bench_week(build, ours, race, report):
+def bench_week():
     log = Path("week.bin")
     if not log.exists():
-        subprocess.run([build / "tests/programs/make_run", "whole.bin", "1000000", "100", "memory", "eval"], check=True)
-        subprocess.run([build / "bin/tracetool", "thin", "whole.bin", "--max-size", "200MiB", "-o", log], check=True)
+        output(BUILD / "tests/programs/make_run", "whole.bin", 1_000_000, 100, "memory", "eval")
+        tracetool("thin", "whole.bin", "--max-size", "200MiB", "-o", log)
         Path("whole.bin").unlink()
     print("A generated run of a million steps, thinned to 200 MiB")
     for job in race(

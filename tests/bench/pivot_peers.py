@@ -1,6 +1,6 @@
 """The Salus pivot as users of other tools would write it.
 
-usage: peers.py pandas|polars|duckdb|to-parquet|polars-parquet|duckdb-parquet FILE
+usage: pivot_peers.py pandas|polars|duckdb|to-parquet|polars-parquet|duckdb-parquet FILE
 
 Writes CSV to standard output, and the seconds spent after imports to the file `seconds`.
 """
