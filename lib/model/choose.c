@@ -108,7 +108,7 @@ static size_t count_warm_up(tt_step *const *steps, size_t count, double *scratch
 {
     size_t later = count - count / 2, first = 0;
     for (size_t i = 0; i < later; i++)
-        scratch[i] = steps[count / 2 + i]->ops;
+        scratch[i] = steps[count - later + i]->ops;
     int64_t ops = median(scratch, later);
     later = later_lengths(steps, count, ops, scratch);
     int64_t usual = median(scratch, later);
