@@ -8,7 +8,7 @@ static tt_status run(const tt_request *request, int *exit_status, tt_error *err)
 {
     static void (*const printers[])(void) = {tt_print_manual, tt_print_bash_completion, tt_print_zsh_completion};
     *exit_status = 0;
-    for (size_t i = 0; request->inputs.count == 1 && request->command->kinds[i]; i++)
+    for (size_t i = 0; request->inputs.count == 1 && i < sizeof printers / sizeof *printers; i++)
         if (strcmp(request->inputs.at[0], request->command->kinds[i]) == 0) {
             signal(SIGPIPE, SIG_IGN);
             printers[i]();
