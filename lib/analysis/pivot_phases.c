@@ -4,8 +4,8 @@ enum { UNJUDGED = 0, LEFT_OUT = 1, FIRST_OP = 2 };
 enum { QUIET_EVENTS = 1 << 17 };
 
 typedef struct {
-    uint32_t column; /* TT_NONE if it has none. */
-    bool keep_first;
+    uint32_t column;
+    bool has_column, keep_first;
 } phase_use;
 
 /* Most events belong to the same row as the last one of their site. */
@@ -24,6 +24,7 @@ typedef struct {
     uint64_t events, last_seen;
     uint32_t first, last; /* Plus one. */
     bool finished;
+    bool is_indexed; /* Its rows are in `open`. Few steps need that, since an op seldom goes back to an earlier one. */
 } step_rows;
 
 struct tt_phase_rows {
@@ -34,10 +35,12 @@ struct tt_phase_rows {
     TT_VEC(uint32_t) unfinished; /* Steps. */
     uint64_t seen, next_sweep;
     bool counted, misjudged;
-    tt_map ops, open; /* By name and type; by op and step. */
+    tt_map ops, open;             /* By name and type; by op and step. */
+    TT_VEC(uint32_t) latest_step; /* By op, plus one. */
     tt_buf rows;
     TT_VEC(row_link) links;
     uint32_t spare;
+    int64_t nowhere;
 };
 
 tt_phase_rows *tt_phase_rows_new(tt_pivot_state *pivot, bool counted)
@@ -56,10 +59,12 @@ tt_phase_rows *tt_phase_rows_new(tt_pivot_state *pivot, bool counted)
     }
     tt_repeat repeat = pivot->opts.repeat;
     for (size_t i = 0; i < names->phases.len; i++)
-        r->phases[i] =
-            (phase_use){TT_NONE, repeat ? repeat == TT_REPEAT_FIRST : names->phases.at[i].flags & TT_PHASE_KEEP_FIRST};
-    for (uint32_t column = 0; column < pivot->phases.len; column++)
+        r->phases[i] = (phase_use){.keep_first = repeat ? repeat == TT_REPEAT_FIRST
+                                                        : names->phases.at[i].flags & TT_PHASE_KEEP_FIRST};
+    for (uint32_t column = 0; column < pivot->phases.len; column++) {
         r->phases[pivot->phases.at[column]].column = column;
+        r->phases[pivot->phases.at[column]].has_column = true;
+    }
     return r;
 }
 
@@ -78,14 +83,30 @@ static bool judge(tt_phase_rows *r, uint32_t id)
         return true;
     }
     *op = tt_map_get(&r->ops, site->name, site->type);
-    return *op != TT_NONE || tt_map_put(&r->ops, site->name, site->type, *op = FIRST_OP + (uint32_t)r->ops.len);
+    if (*op != TT_NONE)
+        return true;
+    *op = FIRST_OP + (uint32_t)r->ops.len;
+    return tt_map_put(&r->ops, site->name, site->type, *op) && TT_EXTEND(r->latest_step, (size_t)*op + 1);
+}
+
+static bool index_rows(tt_phase_rows *r, uint32_t step)
+{
+    for (uint32_t at = r->steps.at[step].first; at; at = r->links.at[at - 1].next)
+        if (!tt_map_put(&r->open, r->links.at[at - 1].op, step, at - 1))
+            return false;
+    return r->steps.at[step].is_indexed = true;
 }
 
 static bool find_row(tt_phase_rows *r, uint32_t id, uint32_t step)
 {
     site_use *site = &r->sites[id];
     site->step = step + 1;
-    if ((site->row = tt_map_get(&r->open, site->op, step)) != TT_NONE)
+    step_rows *of_step = &r->steps.at[step];
+    if (r->latest_step.at[site->op] <= step)
+        r->latest_step.at[site->op] = step + 1;
+    else if (!of_step->is_indexed && !index_rows(r, step))
+        return false;
+    else if ((site->row = tt_map_get(&r->open, site->op, step)) != TT_NONE)
         return true;
     if (!r->spare) {
         if (!tt_buf_room(&r->rows, tt_pivot_row_size(r->pivot)) || !TT_PUSH(r->links, (row_link){0}))
@@ -93,7 +114,6 @@ static bool find_row(tt_phase_rows *r, uint32_t id, uint32_t step)
         r->rows.len += tt_pivot_row_size(r->pivot);
         r->spare = (uint32_t)r->links.len;
     }
-    step_rows *of_step = &r->steps.at[step];
     *(of_step->last ? &r->links.at[of_step->last - 1].next : &of_step->first) = r->spare;
     of_step->last = r->spare;
     site->row = r->spare - 1;
@@ -103,7 +123,7 @@ static bool find_row(tt_phase_rows *r, uint32_t id, uint32_t step)
     *row = (tt_pivot_row){.step = step, .site = id, .kind = TT_EV_PHASE};
     for (size_t i = 0; i < r->pivot->width; i++)
         row->times[i] = TT_NO_TIME;
-    return tt_map_put(&r->open, site->op, step, site->row);
+    return !of_step->is_indexed || tt_map_put(&r->open, site->op, step, site->row);
 }
 
 static tt_status finish_step(tt_phase_rows *r, uint32_t step, tt_error *err)
@@ -112,7 +132,8 @@ static tt_status finish_step(tt_phase_rows *r, uint32_t step, tt_error *err)
     for (uint32_t at = r->steps.at[step].first; at;) {
         row_link *link = &r->links.at[at - 1];
         TT_TRY(tt_pivot_keep(r->pivot, row_at(r, at - 1), err));
-        tt_map_take(&r->open, link->op, step);
+        if (r->steps.at[step].is_indexed)
+            tt_map_take(&r->open, link->op, step);
         uint32_t next = link->next;
         link->next = r->spare;
         r->spare = at;
@@ -147,9 +168,10 @@ static inline bool take_phase(tt_phase_rows *r, const tt_event *event, uint32_t 
     if (site->step != step + 1 && !find_row(r, event->site, step))
         return false;
     phase_use phase = r->phases[event->phase];
-    int64_t *times = row_at(r, site->row)->times;
-    if (phase.column != TT_NONE && (!phase.keep_first || times[phase.column] == TT_NO_TIME))
-        times[phase.column] = event->time;
+    /* Which phase comes next cannot be foreseen, so a time with no column is stored too, to spare a branch. */
+    int64_t *places[] = {&r->nowhere, row_at(r, site->row)->times + phase.column}, *time = places[phase.has_column];
+    if (!phase.keep_first || *time == TT_NO_TIME)
+        *time = event->time;
     return true;
 }
 
@@ -195,6 +217,7 @@ void tt_phase_rows_free(tt_phase_rows *r)
     free(r->sites);
     free(r->steps.at);
     free(r->unfinished.at);
+    free(r->latest_step.at);
     free(r->rows.at);
     free(r->links.at);
     tt_map_free(&r->ops);

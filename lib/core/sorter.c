@@ -110,11 +110,7 @@ bool tt_sorter_sort_run(const tt_sorter *sorter, tt_run *run)
     if (run->bytes.failed)
         return false;
     const char *bytes = run->bytes.at;
-    bool sorted = true;
-    run->last = 0;
-    for (size_t at = 0; at < run->bytes.len && sorted; run->last = at, at += record_size(bytes + at))
-        sorted = at == 0 || !comes_after(sorter, bytes + run->last, bytes + at);
-    if (sorted)
+    if (!run->bytes.len || !(run->falls || (run->repeats && sorter->tie)))
         return true;
     run->entries.len = run->sorted.len = 0;
     for (size_t at = 0; at < run->bytes.len; at += record_size(bytes + at))
@@ -131,6 +127,8 @@ bool tt_sorter_sort_run(const tt_sorter *sorter, tt_run *run)
     tt_buf unsorted = run->bytes;
     run->bytes = run->sorted;
     run->sorted = unsorted;
+    run->last_key = record_at(run->bytes.at + run->last)->key;
+    run->falls = run->repeats = false;
     return true;
 }
 
@@ -186,7 +184,7 @@ tt_status tt_sorter_add_run(tt_sorter *sorter, tt_run *run, tt_error *err)
         TT_NEED(TT_PUSH(sorter->sequences, (sequence){record_at(run->bytes.at)->key, 0, next, next}), err);
     TT_TRY(store(sorter, tt_buf_view(&run->bytes), err));
     sorter->sequences.at[sorter->sequences.len - 1].end++;
-    sorter->sequences.at[sorter->sequences.len - 1].last_key = record_at(run->bytes.at + run->last)->key;
+    sorter->sequences.at[sorter->sequences.len - 1].last_key = run->last_key;
     sorter->last.len = 0;
     tt_buf_add(&sorter->last, run->bytes.at + run->last, run->bytes.len - run->last);
     run->bytes.len = 0;

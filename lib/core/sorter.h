@@ -33,7 +33,9 @@ typedef struct {
 typedef struct {
     tt_buf bytes, sorted;
     TT_VEC(tt_run_entry) entries, scratch;
-    size_t last; /* Where the last record starts, once sorted. */
+    size_t last; /* Where the last record starts. */
+    int64_t last_key;
+    bool falls, repeats; /* Some key is below the one before it; some is the same. */
 } tt_run;
 
 /* Returns the record, whose payload and tag the caller fills in, or NULL when memory runs out. */
@@ -46,6 +48,10 @@ static inline tt_record *tt_run_add(tt_run *run, int64_t key, size_t size)
     *record = (tt_record){key, (uint32_t)size, 0};
     if (size)
         memset((char *)(record + 1) + size - 8, 0, 8); /* The padding may be written to disk. */
+    run->last = run->bytes.len;
+    run->falls = run->last && run->falls | (key < run->last_key);
+    run->repeats = run->last && run->repeats | (key == run->last_key);
+    run->last_key = key;
     run->bytes.len += sizeof *record + size;
     return record;
 }

@@ -3,6 +3,7 @@
 #define TT_CORE_STREAM_H
 
 #include "core/error.h"
+#include "core/pool.h"
 #include "format/event.h"
 
 /* About how many events make a batch: few enough to stay in the cache from one stage to the next. */
@@ -31,5 +32,8 @@ static inline void tt_stream_close(tt_stream *stream)
 
 /* One stream from several, of which the earlier wins a tie. Takes the streams, and closes them on failure too. */
 tt_status tt_stream_merge(tt_stream *const *streams, size_t count, tt_stream **out, tt_error *err);
+/* Makes `*stream` one that is read ahead on the pool, so it must touch nothing that its reader does. Closes it on
+ * failure. */
+tt_status tt_stream_read_ahead(tt_stream **stream, tt_pool *pool, tt_error *err);
 
 #endif

@@ -32,8 +32,9 @@ static bool count_op(tt_survey *s, tt_query *q, const tt_event *event, uint32_t 
     tt_step_group *group = &s->groups.at[at];
     const tt_site *site = tt_names_site(&q->trace->names, event->site);
     uint32_t kernel = tt_kernel_of(site, event->kind);
+    uint32_t kernels = step->kernels;
     return count_if_new(s, KERNELS_OF_STEP, index, kernel, &step->kernels) &&
-           count_if_new(s, KERNELS_OF_GROUP, at, kernel, &group->kernels) &&
+           (step->kernels == kernels || count_if_new(s, KERNELS_OF_GROUP, at, kernel, &group->kernels)) &&
            (event->kind != TT_EV_PHASE || (count_if_new(s, OPS_OF_STEP, index, site->name, &step->ops) &&
                                            count_if_new(s, OPS_OF_GROUP, at, site->name, &group->ops)));
 }
@@ -67,10 +68,34 @@ static bool see_server(tt_survey *s, tt_query *q, const tt_event *event, const t
     return served.tokens < 0 || tt_step_add_amount(&q->steps, context->step, TT_TOKENS_STRING, served.tokens);
 }
 
+/* Nine in ten of an executor's events are an ordinary op's later phases, which only count and move the step's end. */
+static size_t pass_later_phases(tt_survey *s, tt_query *q, tt_batch batch, size_t first)
+{
+    uint32_t index = batch.contexts[first].step;
+    tt_step *step = &q->steps.steps.at[index];
+    size_t end = first;
+    for (const tt_event *event = batch.events + first; end < batch.count; end++, event++) {
+        const tt_site_content *site = &s->contents.sites[event->site];
+        if (event->kind != TT_EV_PHASE || event->has & TT_IS_RESTATED || batch.contexts[end].step != index ||
+            s->last_step[event->site] != index + 1 || site->pass | site->queries | site->is_detach | site->is_echo ||
+            event->time < step->start)
+            break;
+    }
+    if (end > first) {
+        step->phase_events += end - first;
+        step->end = step->ended ? step->end : batch.events[end - 1].time;
+        step->content.ends_detaching = false;
+    }
+    return end;
+}
+
 static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
 {
     tt_survey *s = state;
+    bool has_phases = tt_trace_has(q->trace, TT_EV_PHASE) && !q->is_window;
     for (size_t i = 0; i < batch.count; i++) {
+        if (has_phases && (i = pass_later_phases(s, q, batch, i)) == batch.count)
+            break;
         const tt_event *event = &batch.events[i];
         uint32_t index = batch.contexts[i].step;
         tt_step *step = &q->steps.steps.at[index];

@@ -249,28 +249,60 @@ static bool read_columns(block_state *b)
     return true;
 }
 
-static tt_heap_entry entry_for(const tt_stored_event *stored, uint32_t at, size_t run)
+/* Later in a block's order is greater: the tick, the tie, and the place in `stored`. */
+static inline tt_run_head head_at(const tt_decoder *d, uint32_t at, size_t run)
 {
-    return (tt_heap_entry){stored[at].time, (uint64_t)stored[at].tie << 32 | at, {.index = run}};
+    return (tt_run_head){d->stored[at].time, (uint64_t)d->stored[at].tie << 32 | at << 16 | run};
+}
+
+/* Gives a run's leaf a new head, and returns the least of all. Which thread comes next cannot be foreseen, so the way
+ * up has a fixed length and no branch, unlike a heap's. */
+static inline tt_run_head replay(tt_run_head *tree, size_t leaf, tt_run_head head)
+{
+    for (tree[leaf] = head; leaf > 1; tree[leaf /= 2] = head) {
+        tt_run_head rival = tree[leaf ^ 1];
+        uint64_t loses =
+            0 - (uint64_t)((rival.tick < head.tick) | ((rival.tick == head.tick) & (rival.rest < head.rest)));
+        head.tick ^= (head.tick ^ rival.tick) & (int64_t)loses;
+        head.rest ^= (head.rest ^ rival.rest) & loses;
+    }
+    return head;
+}
+
+static int64_t least_rival(const tt_run_head *tree, size_t leaf)
+{
+    int64_t least = INT64_MAX;
+    for (; leaf > 1; leaf /= 2)
+        least = TT_MIN(least, tree[leaf ^ 1].tick);
+    return least;
 }
 
 /* Puts the events in order, and turns their ticks into times, which must lie in the range given. */
 static bool merge_runs(block_state *b, int64_t min_time, int64_t max_time)
 {
+    enum { LONG_TURN = 8 };
+    const tt_run_head ended = {INT64_MAX, UINT64_MAX};
     tt_decoder *d = b->d;
     tt_stored_event *stored = d->stored;
-    tt_heap heap = {.at = d->heap, .cap = d->run_count};
+    size_t leaves = 1;
+    while (leaves < d->run_count)
+        leaves *= 2;
+    tt_run_head *tree = d->tree, head = ended;
+    for (size_t i = 1; i < 2 * leaves; i++)
+        tree[i] = ended;
     for (size_t run = 0; run < d->run_count; run++)
-        tt_heap_push(&heap, entry_for(stored, d->runs[run].first, run));
+        head = replay(tree, leaves + run, head_at(d, d->runs[run].first, run));
     tt_clock clock = b->clock;
     uint32_t *order = d->order;
     uint64_t unwanted = d->unwanted.kinds;
-    for (int64_t last = min_time; heap.len;) {
-        uint32_t at = (uint32_t)heap.at[0].order;
-        size_t run = heap.at[0].index;
-        /* Threads mostly take turns, so a run goes on for long before another's event is due. */
-        int64_t until = heap.len == 1 ? INT64_MAX : TT_MIN(heap.at[1].key, heap.at[heap.len > 2 ? 2 : 1].key);
-        uint32_t end = d->runs[run].end;
+    int64_t last = min_time;
+    for (size_t left = b->count, turn = 0, last_run = 0; left;) {
+        size_t run = head.rest & UINT16_MAX;
+        uint32_t at = (uint32_t)head.rest >> 16, end = d->runs[run].end;
+        turn = (turn + 1) * (run == last_run);
+        last_run = run;
+        /* A thread that has gone on for some time mostly goes on for long before another's event is due. */
+        int64_t until = turn >= LONG_TURN ? least_rival(tree, leaves + run) : INT64_MIN;
         do {
             int64_t time = stored[at].time = tt_clock_ns(&clock, stored[at].time);
             if (TT_UNLIKELY(time < last || time > max_time))
@@ -278,11 +310,9 @@ static bool merge_runs(block_state *b, int64_t min_time, int64_t max_time)
             last = time;
             *order = at;
             order += !(unwanted >> stored[at].form.kind & 1);
+            left--;
         } while (++at < end && stored[at].time < until);
-        if (at < end)
-            tt_heap_replace(&heap, entry_for(stored, at, run));
-        else
-            tt_heap_pop(&heap);
+        head = replay(tree, leaves + run, at < end ? head_at(d, at, run) : ended);
     }
     d->count = (size_t)(order - d->order);
     return true;
@@ -304,7 +334,7 @@ static bool make_room(tt_decoder *d, size_t count)
     free(d->runs);
     char *dense =
         tt_alloc_large(count * (sizeof *d->stored + sizeof *d->lessons + sizeof *d->models + sizeof *d->order));
-    char *sparse = malloc((count + 1) * (sizeof *d->runs + sizeof *d->heap + sizeof *d->values));
+    char *sparse = malloc((count + 1) * (sizeof *d->runs + 4 * sizeof *d->tree + sizeof *d->values));
     d->stored = (void *)dense;
     d->runs = (void *)sparse;
     d->capacity = dense && sparse ? count : 0;
@@ -315,7 +345,7 @@ static bool make_room(tt_decoder *d, size_t count)
     d->models = carve(&dense, count, sizeof *d->models);
     d->order = carve(&dense, count, sizeof *d->order);
     d->runs = carve(&sparse, count, sizeof *d->runs);
-    d->heap = carve(&sparse, count, sizeof *d->heap);
+    d->tree = carve(&sparse, 4 * count, sizeof *d->tree);
     d->values = carve(&sparse, count + 1, sizeof *d->values);
     return true;
 }

@@ -2,7 +2,6 @@
 #ifndef TT_READ_LOG_DECODE_H
 #define TT_READ_LOG_DECODE_H
 
-#include "core/heap.h"
 #include "format/columns.h"
 #include "read/log_source.h"
 
@@ -31,6 +30,11 @@ typedef struct {
     uint32_t first, end;
 } tt_stored_run;
 
+typedef struct {
+    int64_t tick;
+    uint64_t rest;
+} tt_run_head;
+
 /* One thread's space for decoding, and the block that it decoded. Zero-initialised means empty. */
 typedef struct {
     tt_unwanted unwanted; /* Set it to have those left out. */
@@ -43,7 +47,7 @@ typedef struct {
     uint32_t *models;
     tt_lesson *lessons;
     tt_stored_run *runs;
-    tt_heap_entry *heap;
+    tt_run_head *tree; /* A tournament among the runs, from index 1. */
     size_t run_count, capacity;
 } tt_decoder;
 

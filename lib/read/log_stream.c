@@ -2,6 +2,7 @@
  * merges those that overlap, and restates a checkpoint after each jump or loss. */
 #include <inttypes.h>
 
+#include "core/heap.h"
 #include "read/log_decode.h"
 
 enum { MOST_AHEAD = 8, MOST_OVERLAPPING_EVENTS = 32 * TT_MAX_BLOCK_EVENTS };

@@ -3,8 +3,8 @@
 #include "core/utf8.h"
 #include "format/json_text.h"
 
-/* The memory of keys is only a cache, and starts afresh past this. */
-enum { KEY_BYTES = 8 << 20 };
+/* The memories of keys and of texts are only caches, and start afresh past these. */
+enum { KEY_BYTES = 8 << 20, TEXT_BYTES = 1 << 20 };
 
 bool tt_namer_recall(const tt_namer *namer, uint64_t *meaning)
 {
@@ -32,7 +32,7 @@ static uint32_t checked(tt_namer *namer, uint32_t id)
     return id == TT_NONE ? 0 : id;
 }
 
-static uint32_t add_string(tt_namer *namer, tt_str text, bool was_repaired)
+static uint32_t add_to_dictionary(tt_namer *namer, tt_str text, bool was_repaired)
 {
     if (!tt_utf8_valid(text)) {
         namer->repaired.len = 0;
@@ -49,6 +49,19 @@ static uint32_t add_string(tt_namer *namer, tt_str text, bool was_repaired)
     pthread_mutex_unlock(&source->trace->lock);
     tt_tally(source, TT_TALLY_REPAIRED, was_repaired && id == known, "%s", source->path);
     return checked(namer, id);
+}
+
+/* A new site is mostly made of old strings. */
+static uint32_t add_string(tt_namer *namer, tt_str text, bool was_repaired)
+{
+    if (namer->texts.bytes.len > TEXT_BYTES) {
+        tt_interner_free(&namer->texts);
+        namer->text_ids.len = 0;
+    }
+    uint32_t at = TT_RESERVE(namer->text_ids, namer->text_ids.len + 1) ? tt_intern(&namer->texts, text) : TT_NONE;
+    if (at == namer->text_ids.len)
+        namer->text_ids.at[namer->text_ids.len++] = add_to_dictionary(namer, text, was_repaired);
+    return checked(namer, at == TT_NONE ? at : namer->text_ids.at[at]);
 }
 
 uint32_t tt_namer_string(tt_namer *namer, tt_str text)
@@ -136,6 +149,8 @@ tt_status tt_namer_check(const tt_namer *namer, const char *path, uint64_t offse
 void tt_namer_free(tt_namer *namer)
 {
     tt_interner_free(&namer->keys);
+    tt_interner_free(&namer->texts);
+    free(namer->text_ids.at);
     free(namer->key.at);
     free(namer->meanings.at);
     free(namer->attrs.at);

@@ -12,6 +12,8 @@ typedef struct {
     tt_buf key; /* The caller builds it. Keys for different purposes start with different bytes. */
     tt_interner keys;
     TT_VEC(uint64_t) meanings;
+    tt_interner texts; /* Strings that the dictionary has, and their ids there. */
+    TT_VEC(uint32_t) text_ids;
     TT_VEC(tt_attr) attrs; /* For the next site. */
     tt_buf text, repaired;
     bool failed, past_limit;

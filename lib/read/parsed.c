@@ -244,10 +244,8 @@ static void close_expander(tt_stream *stream)
     free(x);
 }
 
-static tt_status open_parsed(tt_source *source, const tt_wanted_steps *wanted, tt_stream **out, tt_error *err)
+static tt_status open_expander(const tt_parsed *parsed, tt_stream **out, tt_error *err)
 {
-    (void)wanted;
-    const tt_parsed *parsed = (const tt_parsed *)source;
     expander *x = malloc(sizeof *x);
     TT_NEED(x, err);
     *x = (expander){.base = {parsed->has_spans ? read_spans : read_points, close_expander},
@@ -260,6 +258,14 @@ static tt_status open_parsed(tt_source *source, const tt_wanted_steps *wanted, t
     else
         free(x);
     return status;
+}
+
+static tt_status open_parsed(tt_source *source, const tt_wanted_steps *wanted, tt_stream **out, tt_error *err)
+{
+    (void)wanted;
+    TT_TRY(open_expander((const tt_parsed *)source, out, err));
+    tt_pool *pool = source->trace->pool;
+    return source->trace->sources.len < tt_pool_threads(pool) ? tt_stream_read_ahead(out, pool, err) : TT_OK;
 }
 
 static void release_parsed(tt_source *source)
@@ -294,7 +300,7 @@ tt_status tt_parsed_first(tt_parsed *parsed, uint64_t kinds, tt_event *first, tt
 {
     *first = (tt_event){0};
     tt_stream *stream;
-    TT_TRY(open_parsed(&parsed->base, NULL, &stream, err));
+    TT_TRY(open_expander(parsed, &stream, err));
     tt_event_vec batch = {0};
     tt_status status;
     do {

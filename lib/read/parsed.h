@@ -45,7 +45,7 @@ typedef struct {
 } tt_packed_event;
 
 /* A lack of memory shows when the run is sorted. */
-static inline void tt_gather(tt_gathered *to, const tt_event *event)
+static inline __attribute__((always_inline)) void tt_gather(tt_gathered *to, const tt_event *event)
 {
     unsigned has = event->has;
     bool has_span = has & (TT_HAS_LENGTH | TT_HAS_SPAN_ID);

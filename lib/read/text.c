@@ -7,14 +7,24 @@
 #include "read/readers.h"
 #include "read/text_message.h"
 
-enum { RECENT_BITS = 8, RECENT_TASKS = 1 << RECENT_BITS };
+enum { RECENT_BITS = 9, RECENT_TASKS = 1 << RECENT_BITS, TAIL_BITS = 8, TAIL_WORDS = 4, LONGEST_TAIL = 8 * TAIL_WORDS };
 
-/* The ten or so lines of one op differ only in their time and their last word. */
+/* The ten or so lines of one op differ only in their time and their tail. */
 typedef struct {
     tt_str text; /* From the time's closing bracket to the task's, in this chunk. */
-    tt_event event;
-    unsigned likely_phase;
+    int64_t step, failures;
+    uint32_t site, track;
+    uint8_t has;
 } recent_task;
+
+/* A line from its task's closing bracket on, such as ") failed=0 event: done". */
+typedef struct {
+    uint64_t words[TAIL_WORDS], masks[TAIL_WORDS]; /* They end where the line does. */
+    int64_t failures;
+    uint16_t phase;
+    uint8_t len; /* 0 for none. */
+    bool has_failures;
+} known_tail;
 
 typedef struct {
     tt_parsed *source;
@@ -26,6 +36,7 @@ typedef struct {
     text_file *text;
     tt_text_parser parser;
     recent_task recent[RECENT_TASKS];
+    known_tail tails[1 << TAIL_BITS];
     /* Of the chunk: */
     uint64_t lines, entries;
     uint64_t tallies[TT_TALLIES], first_line[TT_TALLIES], last_counted;
@@ -88,30 +99,80 @@ static uint64_t sample_hash(tt_str task)
     return (hash ^ hash >> 32 ^ tt_load64(task.at)) * 0x9e3779b97f4a7c15u;
 }
 
-/* The hot path: a line that is a recent op's next phase. Otherwise returns where to remember this one's task. */
-static bool read_next_phase(worker *w, tt_message *m, recent_task **slot, tt_str *task)
+static known_tail *tail_for(worker *w, const char *end)
 {
-    enum { LONGEST_TAIL = 48 };
+    return &w->tails[(tt_load64(end - 8) + (tt_load64(end - 16) >> 3)) * 0x9e3779b97f4a7c15u >> (64 - TAIL_BITS)];
+}
+
+static bool ends_in(const char *end, const known_tail *tail)
+{
+    uint64_t differences = 0;
+    for (size_t i = 0; i < TAIL_WORDS; i++)
+        differences |= (tt_load64(end - LONGEST_TAIL + 8 * i) & tail->masks[i]) ^ tail->words[i];
+    return !differences && tail->len;
+}
+
+static recent_task *slot_for(worker *w, tt_str task)
+{
+    return &w->recent[sample_hash(task) >> (64 - RECENT_BITS)];
+}
+
+/* Where the line's time ends, if that is in the same second as the last, and there is room for a task after it. */
+static inline const char *pass_time(worker *w, const char *line, const char *end, int64_t *time)
+{
     tt_text_clock *clock = &w->parser.clock;
-    const char *line = m->at;
-    if (m->end - line < TT_DATE_SIZE + LONGEST_TAIL || *line != '[' || memcmp(line + 1, clock->date, TT_DATE_SIZE) != 0)
+    if (end - line < TT_DATE_SIZE + 2 * LONGEST_TAIL || *line != '[' ||
+        memcmp(line + 1, clock->date, TT_DATE_SIZE) != 0)
+        return NULL;
+    *time = clock->ns;
+    const char *from = tt_text_fraction(clock, line + 1 + TT_DATE_SIZE, end, time);
+    return end - from >= LONGEST_TAIL + (ptrdiff_t)sizeof(uint64_t) ? from : NULL;
+}
+
+/* The hot path: a line that is a recent op's next phase. */
+static inline bool read_next_phase(worker *w, const char *line, const char *end)
+{
+    int64_t time;
+    const char *from = pass_time(w, line, end, &time);
+    const known_tail *tail = from ? tail_for(w, end) : NULL;
+    if (!tail || !ends_in(end, tail))
         return false;
-    int64_t time = clock->ns;
-    const char *from = tt_text_fraction(clock, line + 1 + TT_DATE_SIZE, m->end, &time);
-    const char *bracket = memrchr(m->end - LONGEST_TAIL, ')', LONGEST_TAIL);
-    if (!bracket || bracket - from < (ptrdiff_t)sizeof(uint64_t))
+    tt_str text = tt_str_between(from, end - tail->len);
+    const recent_task *task = slot_for(w, text);
+    if (!tt_str_equal(task->text, text))
         return false;
-    *task = tt_str_between(from, bracket);
-    *slot = &w->recent[sample_hash(*task) >> (64 - RECENT_BITS)];
-    if (!tt_str_equal((*slot)->text, *task))
-        return false;
-    m->event = (*slot)->event;
-    m->event.time = time;
-    m->at = bracket + 1;
-    m->likely_phase = (*slot)->likely_phase;
-    bool taken = tt_read_task_event(&w->parser, m) == TT_MESSAGE_TAKEN;
-    (*slot)->likely_phase = m->likely_phase;
-    return taken;
+    tt_gather(&w->parser.gathered,
+              &(tt_event){.time = time,
+                          .step = task->step,
+                          .value[TT_V_FAILURES] = tail->has_failures ? tail->failures : task->failures,
+                          .site = task->site,
+                          .track = task->track,
+                          .phase = tail->phase,
+                          .kind = TT_EV_PHASE,
+                          .has = (task->has & TT_HAS_STEP) | ((task->has | tail->has_failures) & 1)});
+    return true;
+}
+
+/* For a line that was read as a phase the slow way, and whose entry has this thread. */
+static void learn_line(worker *w, const char *line, tt_str thread, const tt_message *m)
+{
+    int64_t time;
+    const char *from = pass_time(w, line, m->end, &time);
+    const char *bracket = from ? memrchr(m->end - LONGEST_TAIL, ')', LONGEST_TAIL) : NULL;
+    if (!bracket || thread.at != from + strlen("] ["))
+        return;
+    const tt_event *task = &m->event;
+    tt_str text = tt_str_between(from, bracket);
+    *slot_for(w, text) =
+        (recent_task){text, task->step, task->value[TT_V_FAILURES], task->site, task->track, task->has};
+    known_tail *tail = tail_for(w, m->end);
+    if (ends_in(m->end, tail))
+        return;
+    size_t len = (size_t)(m->end - bracket);
+    *tail =
+        (known_tail){.failures = m->failures, .phase = m->phase, .len = (uint8_t)len, .has_failures = m->has_failures};
+    memcpy((char *)tail->words + LONGEST_TAIL - len, bracket, len);
+    memset((char *)tail->masks + LONGEST_TAIL - len, 0xff, len);
 }
 
 /* Returns how far the line's entry was used, which may be on a later line. */
@@ -119,27 +180,20 @@ static const char *read_line(worker *w, const char *line, const char *end, const
 {
     while (end > line && (end[-1] == '\r' || end[-1] == ' '))
         end--;
-    tt_message m;
-    m.at = line;
-    m.end = end;
-    m.limit = limit;
-    recent_task *slot = NULL;
-    tt_str task = {0};
-    if (line == end || read_next_phase(w, &m, &slot, &task))
+    if (line == end || (end < limit && read_next_phase(w, line, end)))
         return end;
+    tt_message m;
     /* One dialect's entry may carry another's, as when Salus passes on TensorFlow's log. */
     tt_message_result result = TT_MESSAGE_FOREIGN;
     tt_entry entry;
     for (const char *at = line; result == TT_MESSAGE_FOREIGN && tt_text_entry(&w->parser.clock, at, end, &entry);
          at = entry.message) {
         w->entries++;
-        m = (tt_message){entry.message, end, limit, {.time = entry.time}, entry.thread, 0};
+        m = (tt_message){entry.message, end, limit, {.time = entry.time}, .thread = entry.thread};
         result = entry.possible ? tt_read_message(&w->parser, entry.dialect, &m) : TT_MESSAGE_BAD_TIME;
-        slot = slot && at == line && entry.thread.at == task.at + strlen("] [") ? slot : NULL;
     }
-    if (result == TT_MESSAGE_TAKEN && slot && m.event.kind == TT_EV_PHASE &&
-        tt_str_starts(tt_str_between(entry.message, end), TT_STR("OpItem E")))
-        *slot = (recent_task){task, m.event, m.likely_phase};
+    if (result == TT_MESSAGE_TAKEN && tt_str_starts(tt_str_between(entry.message, end), TT_STR("OpItem E")))
+        learn_line(w, line, entry.thread, &m);
     if (result != TT_MESSAGE_TAKEN)
         count(w, result == TT_MESSAGE_FOREIGN    ? TT_TALLY_SKIPPED
                  : result == TT_MESSAGE_BAD_TIME ? TT_TALLY_BAD_TIME

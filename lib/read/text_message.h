@@ -43,16 +43,17 @@ typedef struct {
     const char *at;
     const char *end;   /* Of its line, before any trailing space. */
     const char *limit; /* Of the chunk, which has its padding after it. */
-    tt_event event;    /* Has the time to begin with; afterwards, an op event is left here. */
+    tt_event event;    /* Has the time to begin with; afterwards, an op event's task is left here. */
     tt_str thread;
-    unsigned likely_phase; /* Only a guess, which spares a search. */
+    /* What followed an op event's task: */
+    int64_t failures;
+    uint16_t phase;
+    bool has_failures;
 } tt_message;
 
 typedef enum { TT_MESSAGE_TAKEN, TT_MESSAGE_FOREIGN, TT_MESSAGE_MALFORMED, TT_MESSAGE_BAD_TIME } tt_message_result;
 
 tt_message_result tt_read_message(tt_text_parser *parser, tt_dialect dialect, tt_message *message);
-/* Reads what follows a Salus task's closing bracket, "[failed=K ]event: EVENT", and gathers the message's event. */
-tt_message_result tt_read_task_event(tt_text_parser *parser, tt_message *message);
 void tt_text_parser_free(tt_text_parser *parser);
 
 /* What the files that read messages share. */

@@ -24,18 +24,12 @@ const tt_text_phase tt_text_phases[TT_TEXT_PHASES] = {
 #undef NAME
 };
 
-/* Tries `likely` first, and then those that follow it. */
-static inline int find_phase(tt_str name, unsigned likely)
-{
-    for (unsigned tried = 0, i = likely; tried <= TT_SALUS_DONE; tried++, i = i == TT_SALUS_DONE ? 0 : i + 1)
-        if (name.len == tt_text_phases[i].name.len && tt_str_equal(name, tt_text_phases[i].name))
-            return (int)i;
-    return -1;
-}
-
 int tt_salus_phase(tt_str name)
 {
-    return find_phase(name, 0);
+    for (int i = 0; i <= TT_SALUS_DONE; i++)
+        if (tt_str_equal(name, tt_text_phases[i].name))
+            return i;
+    return -1;
 }
 
 static bool is_word(char c)
@@ -172,25 +166,22 @@ static bool other_phase(tt_text_parser *p, tt_str name, uint16_t *phase)
     return id != TT_NONE;
 }
 
-tt_message_result tt_read_task_event(tt_text_parser *p, tt_message *m)
+/* What follows a task's closing bracket: "[failed=K ]event: EVENT". */
+static tt_message_result read_tail(tt_text_parser *p, tt_message *m)
 {
-    tt_event event = m->event;
-    int64_t failures;
-    if (tt_take(m, TT_STR(" failed="))) {
-        if (!tt_take_integer(m, &failures))
-            return TT_MESSAGE_MALFORMED;
-        tt_set_value(&event, TT_V_FAILURES, failures);
-    }
-    if (!tt_take(m, TT_STR(" event: ")))
+    m->has_failures = tt_take(m, TT_STR(" failed="));
+    if ((m->has_failures && !tt_take_integer(m, &m->failures)) || !tt_take(m, TT_STR(" event: ")))
         return TT_MESSAGE_MALFORMED;
     tt_str name = tt_str_between(m->at, m->end);
-    int known = find_phase(name, m->likely_phase);
-    if (known >= 0) {
-        event.phase = p->phase_ids[known];
-        m->likely_phase = known == TT_SALUS_DONE ? 0 : (unsigned)known + 1;
-    } else if (m->end == m->limit || !other_phase(p, name, &event.phase)) { /* With no newline, it was cut short. */
+    int known = tt_salus_phase(name);
+    if (known >= 0)
+        m->phase = p->phase_ids[known];
+    else if (m->end == m->limit || !other_phase(p, name, &m->phase)) /* With no newline, it was cut short. */
         return TT_MESSAGE_MALFORMED;
-    }
+    tt_event event = m->event;
+    event.phase = m->phase;
+    if (m->has_failures)
+        tt_set_value(&event, TT_V_FAILURES, m->failures);
     tt_gather(&p->gathered, &event);
     p->has_salus_ops = true;
     return TT_MESSAGE_TAKEN;
@@ -234,7 +225,7 @@ tt_message_result tt_read_task(tt_text_parser *p, tt_message *m, bool is_stat)
         !read_task_fields(p, fields, &m->event))
         return TT_MESSAGE_MALFORMED;
     m->at = fields.end + 1;
-    return is_stat ? read_stat(p, m) : tt_read_task_event(p, m);
+    return is_stat ? read_stat(p, m) : read_tail(p, m);
 }
 
 /* Newer versions end the line with the device; older ones have it among the node's attributes. */
