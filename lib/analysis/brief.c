@@ -1,11 +1,7 @@
 #include "analysis/brief.h"
+#include "core/text.h"
 
 static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
-
-static bool has(tt_str text, const char *word)
-{
-    return memmem(text.at, text.len, word, strlen(word));
-}
 
 /* "void at::native::elementwise_kernel<4, at::native::FillFunctor<float>>(int)" is "elementwise_kernel<FillFunctor>".
  */
@@ -21,13 +17,14 @@ static void add_function(tt_buf *out, const char *at)
     tt_str function = {at, len};
     tt_buf_str(out, function);
     /* These only run something else, which one of their arguments names. */
-    if (!has(function, "elementwise") && !has(function, "reduce_kernel") &&
-        !tt_str_starts(function, TT_STR("Kernel")) && !has(function, "device_kernel"))
+    if (!tt_str_has(function, "elementwise") && !tt_str_has(function, "reduce_kernel") &&
+        !tt_str_starts(function, TT_STR("Kernel")) && !tt_str_has(function, "device_kernel"))
         return;
     for (at += len; *at; at += len ? len : 1) {
         tt_str word = {at, len = strspn(at, letters)};
-        if ((has(word, "Functor") || has(word, "kernel") || has(word, "Ops") || has(word, "gemm")) &&
-            !has(word, "gpu_kernel")) {
+        if ((tt_str_has(word, "Functor") || tt_str_has(word, "kernel") || tt_str_has(word, "Ops") ||
+             tt_str_has(word, "gemm")) &&
+            !tt_str_has(word, "gpu_kernel")) {
             tt_buf_printf(out, "<%.*s>", (int)word.len, word.at);
             return;
         }

@@ -6,6 +6,8 @@
 
 #include "format/vec.h"
 
+#define TT_BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 bool tt_utf8_valid(tt_str text);
 /* Appends the text, with U+FFFD for each byte that is not part of a valid character. */
 void tt_utf8_repair(tt_buf *out, tt_str text);

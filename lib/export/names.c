@@ -1,6 +1,7 @@
 /* What things are called in every exported format. */
 #include <inttypes.h>
 
+#include "core/torch.h"
 #include "export/scene.h"
 
 static tt_buf *fresh_text(tt_scene *s)
@@ -42,7 +43,7 @@ tt_str tt_item_name(tt_scene *s, const tt_item *item)
         tt_buf_printf(text, "%s %s", tt_account_device(accounts, &accounts->all.at[item->site]).at,
                       item->kind == TT_ITEM_ALLOCATED ? "allocated" : "reserved");
     else if (item->kind == TT_EV_ITER_START)
-        tt_buf_printf(text, "%s%" PRId64, s->opts.as == TT_AS_CHROME ? "ProfilerStep#" : "step ", item->step);
+        tt_buf_printf(text, "%s%" PRId64, s->opts.as == TT_AS_CHROME ? TT_PROFILER_STEP : "step ", item->step);
     else if (item->kind == TT_EV_REQUEST_FAILED || item->kind == TT_EV_LOST)
         tt_buf_printf(text, item->kind == TT_EV_LOST ? "lost events" : "failed request");
     else

@@ -1,17 +1,13 @@
 #include "gpu/sites.h"
 
 #include "core/attribute.h"
+#include "core/text.h"
 
 /* NCCL and RCCL, PyTorch's symmetric memory, and vLLM's own all-reduce. A bare "all_reduce" would also match
  * reductions within one block. */
 static const char *const collectives[] = {
     "nccl", "rccl", "multimem_all_", "one_shot_all_reduce", "two_shot_all_reduce", "cross_device_reduce",
 };
-
-static bool contains(tt_str text, const char *part)
-{
-    return memmem(text.at, text.len, part, strlen(part)) != NULL;
-}
 
 /* Negative unless it is all digits. */
 static int64_t whole_number(tt_str json)
@@ -41,11 +37,11 @@ const tt_gpu_site *tt_gpu_site_of(tt_gpu_site *sites, const tt_names *names, uin
     tt_str name = tt_names_string(names, tt_names_site(names, id)->name);
     *site = (tt_gpu_site){.stream = tt_gpu_stream_argument(names, id, TT_STR("stream")),
                           .known = true,
-                          .launches = contains(name, "Launch"),
-                          .synchronizes = contains(name, "Synchronize"),
+                          .launches = tt_str_has(name, "Launch"),
+                          .synchronizes = tt_str_has(name, "Synchronize"),
                           .bytes = whole_number(tt_attribute_json(names, id, TT_STR("bytes")))};
     for (size_t i = 0; i < TT_COUNT(collectives) && !site->communicates; i++)
-        site->communicates = contains(name, collectives[i]);
+        site->communicates = tt_str_has(name, collectives[i]);
     return site;
 }
 

@@ -1,4 +1,5 @@
 #include "gpu/work.h"
+#include "core/text.h"
 
 #include <inttypes.h>
 
@@ -34,8 +35,7 @@ static uint32_t judge(tt_query *q, const tt_event *event, const tt_context *cont
     const tt_site *site = tt_names_site(&q->trace->names, event->site);
     q->op.len = 0;
     tt_identity_text(&q->op, q->trace, site->name, context->identity);
-    tt_buf_byte(&q->op, 0);
-    tt_str op = q->op.failed ? TT_STR("") : (tt_str){q->op.at, q->op.len - 1};
+    tt_str op = tt_buf_string(&q->op);
     tt_str name = tt_trace_string(q->trace, site->name);
     tt_str kernel = tt_trace_string(q->trace, tt_kernel_of(site, context->kind));
     bool dropped =

@@ -1,4 +1,5 @@
 #include "memory/flow.h"
+#include "core/text.h"
 
 /* A site's facts: the phase that it was recorded in, the phase that it begins, and two flags. */
 enum { PHASE_MASK = 7, BEGINS_SHIFT = 3, USERS_FRAME = 64, KNOWN = 128 };
@@ -20,8 +21,8 @@ bool tt_flow_init(tt_flow *f, const tt_trace *trace)
 /* torch.profiler calls a frame "train.py(12): step", and cuts off the folders that Python searches. */
 static bool is_users_frame(tt_str name)
 {
-    return memmem(name.at, name.len, "): ", 3) && name.at[0] != '<' && !tt_str_starts(name, TT_STR("torch/")) &&
-           !memmem(name.at, name.len, "-packages/torch/", 16);
+    return tt_str_has(name, "): ") && name.at[0] != '<' && !tt_str_starts(name, TT_STR("torch/")) &&
+           !tt_str_has(name, "-packages/torch/");
 }
 
 static unsigned facts_of(tt_flow *f, uint32_t site)

@@ -1,6 +1,7 @@
 #include "memory/owners.h"
 
 #include "core/attribute.h"
+#include "core/text.h"
 
 const char *const tt_memory_kind_names[] = {"other",      "parameter", "gradient",  "optimizer state",
                                             "activation", "input",     "temporary", "(before the trace)"};
@@ -22,12 +23,10 @@ static uint32_t text_of(tt_owners *o, tt_str text)
 /* Of an op or a module, without what every such name starts with. */
 static uint32_t name_of(tt_owners *o, uint32_t site)
 {
-    const tt_str prefixes[] = {TT_STR("autograd::engine::evaluate_function: "), TT_STR("nn.Module: ")};
     if (TT_UNLIKELY(!o->sites[site].module)) {
         tt_str name = tt_trace_string(o->flow.trace, tt_names_site(o->places.names, site)->name);
-        for (size_t i = 0; i < TT_COUNT(prefixes); i++)
-            if (tt_str_starts(name, prefixes[i]))
-                name = (tt_str){name.at + prefixes[i].len, name.len - prefixes[i].len};
+        tt_cut_prefix(&name, TT_BACKWARD_OP ": ");
+        tt_cut_prefix(&name, TT_MODULE_FRAME);
         o->sites[site].module = text_of(o, name) + 1;
     }
     return o->sites[site].module - 1;
@@ -131,7 +130,7 @@ static void see_weight(tt_owners *o, const tt_event *event, uint32_t process)
 
 static bool is_written(const tt_owners *o, tt_str op, const tt_event *input)
 {
-    return op.len && op.at[op.len - 1] == '_' &&
+    return tt_str_ends(op, TT_STR("_")) &&
            tt_str_equal(tt_attribute_json(o->places.names, input->site, TT_STR("index")), TT_STR("0"));
 }
 

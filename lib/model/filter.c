@@ -1,5 +1,6 @@
 /* The filters that go by names. Patterns are matched once a site, not once an event. */
 #include "core/attribute.h"
+#include "core/text.h"
 #include "model/query.h"
 
 enum {
@@ -18,7 +19,7 @@ static bool captured_op_matches(const tt_query *q, uint32_t site, tt_globs globs
     tt_buf op = {0};
     if (globs.count)
         tt_attribute_text(&op, &q->trace->names, site, TT_STR(TT_CAPTURED_OP));
-    bool matches = op.len && (tt_buf_byte(&op, 0), !op.failed) && tt_globs_match(globs, (tt_str){op.at, op.len - 1});
+    bool matches = op.len && tt_globs_match(globs, tt_buf_string(&op));
     free(op.at);
     return matches;
 }
@@ -68,8 +69,7 @@ bool tt_keeps_op(tt_query *q, uint32_t site, unsigned kind, const tt_identity *i
         return wanted;
     q->op.len = 0;
     tt_identity_text(&q->op, q->trace, tt_names_site(&q->trace->names, site)->name, *identity);
-    tt_buf_byte(&q->op, 0);
-    tt_str op = q->op.failed ? TT_STR("") : (tt_str){q->op.at, q->op.len - 1};
+    tt_str op = tt_buf_string(&q->op);
     return (wanted || tt_globs_match(given->op, op)) && !tt_globs_match(given->drop, op);
 }
 

@@ -1,12 +1,13 @@
 #include "model/launches.h"
+#include "core/text.h"
 
 bool tt_launches_add(tt_launches *l, const tt_event *call, tt_context *context)
 {
     if (!tt_has_value(call, TT_V_CORRELATION))
         return true;
     /* A thread that polls an event or a stream would push real launches out of the window. */
-    tt_str name = tt_names_string(l->names, tt_names_site(l->names, call->site)->name), query = TT_STR("Query");
-    if (name.len > query.len && memcmp(name.at + name.len - query.len, query.at, query.len) == 0)
+    tt_str name = tt_names_string(l->names, tt_names_site(l->names, call->site)->name);
+    if (name.len > strlen("Query") && tt_str_ends(name, TT_STR("Query")))
         return true;
     tt_launch launch = {.time = call->time,
                         .correlation = call->value[TT_V_CORRELATION],

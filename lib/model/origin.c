@@ -91,7 +91,7 @@ static bool link_sequence(tt_origins *o, const tt_event *event, open_span *span)
     /* The engine's op around it goes on to add up the gradients. */
     tt_origin *outer = span->outer ? &o->spans.at[span->outer - 1].origin : NULL;
     if (outer && tt_str_starts(tt_trace_string(o->trace, tt_names_site(&o->trace->names, outer->op)->name),
-                               TT_STR("autograd::engine::evaluate_function")))
+                               TT_STR(TT_BACKWARD_OP)))
         take_forward(outer, &o->forwards.at[at]);
     return true;
 }

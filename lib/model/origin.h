@@ -4,6 +4,7 @@
 #define TT_MODEL_ORIGIN_H
 
 #include "core/table.h"
+#include "core/torch.h"
 #include "model/context.h"
 
 /* Sites, or 0 for none. */
@@ -29,7 +30,7 @@ static inline bool tt_is_module(const tt_trace *trace, unsigned kind, uint32_t s
 {
     return kind == TT_EV_MODULE ||
            (kind == TT_EV_FRAME &&
-            tt_str_starts(tt_trace_string(trace, tt_names_site(&trace->names, site)->name), TT_STR("nn.Module: ")));
+            tt_str_starts(tt_trace_string(trace, tt_names_site(&trace->names, site)->name), TT_STR(TT_MODULE_FRAME)));
 }
 
 /* NULL when memory runs out. */

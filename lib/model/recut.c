@@ -1,6 +1,7 @@
 /* --step-marker: finds where the steps are to be cut, and puts those cuts in place of the source's own. */
 #include <stdio.h>
 
+#include "core/torch.h"
 #include "model/query.h"
 #include "model/replays.h"
 #include "model/serving.h"
@@ -38,7 +39,7 @@ static bool names_marker(finder *f, const tt_query *q, uint32_t id)
 static bool is_profiler_step(const tt_query *q, const tt_event *event)
 {
     char name[48];
-    snprintf(name, sizeof name, "ProfilerStep#%lld", (long long)event->step);
+    snprintf(name, sizeof name, TT_PROFILER_STEP "%lld", (long long)event->step);
     return event->has & TT_HAS_STEP && tt_glob_matches(q->selection.given.step_marker, tt_cstr(name));
 }
 

@@ -1,9 +1,10 @@
 /* A GitHub-flavoured table, in which no name can turn into markup. */
+#include "core/text.h"
 #include "output/output.h"
 
 static bool is_alphanumeric(char c)
 {
-    return tt_is_digit(c) || (unsigned char)((c | 0x20) - 'a') < 26;
+    return tt_is_digit(c) || tt_is_letter(c);
 }
 
 static void add_text(tt_buf *buf, tt_str text)

@@ -1,12 +1,13 @@
 #include <tracetool/suggest.h>
 
+#include "core/text.h"
 #include "format/vec.h"
 
 enum { LONGEST = 64, UNLIKE = 2 * LONGEST };
 
 static bool same_letter(char a, char b)
 {
-    return a == b || ((a ^ b) == 0x20 && (unsigned char)((a | 0x20) - 'a') < 26);
+    return a == b || ((a ^ b) == 0x20 && tt_is_letter(a));
 }
 
 /* How many letters must be added, dropped, changed or swapped with a neighbour, whatever their case. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/file.h"
+#include "core/text.h"
 #include "output/html.h"
 #include "page/coverage.h"
 
@@ -126,14 +127,14 @@ static tt_status make_plot(page *p, const tt_select *select, tt_error *err)
     return status;
 }
 
-static void add_absence(page *p, const char *reason)
+static void add_absence(page *p, const char *note)
 {
-    const tt_str prefixes[] = {tt_cstr(p->figure.trace->sources.at[0]->path), TT_STR(": "), TT_STR("nothing to draw: "),
-                               TT_STR("no rows: ")};
+    const char *const prefixes[] = {p->figure.trace->sources.at[0]->path, ": ", "nothing to draw: ", "no rows: "};
+    tt_str reason = tt_cstr(note);
     for (size_t i = 0; i < TT_COUNT(prefixes); i++)
-        reason += tt_str_starts(tt_cstr(reason), prefixes[i]) ? prefixes[i].len : 0;
+        tt_cut_prefix(&reason, prefixes[i]);
     tt_buf_printf(&p->absent, "<li><b>%s</b>: ", p->part->title);
-    tt_markup_text(&p->absent, tt_cstr(reason));
+    tt_markup_text(&p->absent, reason);
     tt_markup(&p->absent, "</li>\n");
 }
 

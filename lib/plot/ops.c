@@ -4,6 +4,8 @@
 #include <stdio.h>
 
 #include "analysis/pivot.h"
+#include "core/text.h"
+#include "core/torch.h"
 #include "memory/statistics.h"
 #include "plot/figure.h"
 
@@ -92,10 +94,9 @@ static bool see(void *context, const tt_table *table, size_t row)
     }
     if (!op.has)
         return true;
-    const tt_str engine = TT_STR("autograd::engine::evaluate_function: ");
     tt_str name = tt_cell_text(table, g->layout.op, row);
-    size_t skipped = tt_str_starts(name, engine) ? engine.len : 0;
-    memcpy(op.name, name.at + skipped, TT_MIN(name.len - skipped, sizeof op.name - 1));
+    tt_cut_prefix(&name, TT_BACKWARD_OP ": ");
+    memcpy(op.name, name.at, TT_MIN(name.len, sizeof op.name - 1));
     g->first = TT_MIN(g->first, extent_of(&op).start);
     g->last = TT_MAX(g->last, extent_of(&op).end);
     g->has |= op.has;

@@ -1,6 +1,7 @@
 #include "profile/grouping.h"
 
 #include "core/attribute.h"
+#include "core/text.h"
 #include "model/serving.h"
 #include "profile/arguments.h"
 
@@ -74,7 +75,7 @@ static uint32_t path_key(tt_grouper *g, uint32_t site, tt_str path)
     uint32_t key = TT_NONE;
     for (size_t end = 1, own_at = 0, depth = 0; end <= path.len; end++) {
         if (end < path.len &&
-            (path.at[end] != '.' || depth == MOST_DEPTH || tt_str_starts(path, TT_STR("nn.Module: "))))
+            (path.at[end] != '.' || depth == MOST_DEPTH || tt_str_starts(path, TT_STR(TT_MODULE_FRAME))))
             continue;
         uint32_t parent = key;
         if ((key = tt_profile_key_of(g->profile, (tt_str){path.at, end})) == TT_NONE)
@@ -118,8 +119,7 @@ static bool matches_inside(tt_grouper *g, uint32_t site)
 {
     g->text.len = 0;
     add_stable_name(g, name_of(g, site));
-    tt_buf_printf(&g->text, "%s", "");
-    return tt_glob_matches(g->profile->inside, tt_buf_view(&g->text));
+    return tt_glob_matches(g->profile->inside, tt_buf_string(&g->text));
 }
 
 /* Only these two ask for scopes' values, and nothing else goes by such a scope. */

@@ -1,20 +1,14 @@
 #include "profile/traits.h"
 
 #include "core/attribute.h"
+#include "core/text.h"
+#include "core/torch.h"
 #include "format/event.h"
 #include "profile/flops.h"
 
 const char *const tt_phase_names[] = {"(no phase)", "data", "forward", "backward", "optimizer"};
 
-static bool starts_with_any(tt_str name, const char *const *prefixes)
-{
-    for (; *prefixes; prefixes++)
-        if (tt_str_starts(name, tt_cstr(*prefixes)))
-            return true;
-    return false;
-}
-
-#define STARTS(name, ...) starts_with_any(name, (const char *const[]){__VA_ARGS__, NULL})
+#define STARTS(name, ...) tt_str_starts_any(name, (const char *const[]){__VA_ARGS__, NULL})
 
 static bool moves_data(tt_str name)
 {
@@ -25,10 +19,9 @@ static bool moves_data(tt_str name)
         " detach detach_ alias lift_fresh to contiguous type_as resize_ resize_as_ set_ empty empty_like empty_strided"
         " new_empty new_empty_strided item is_nonzero result_type resolve_conj resolve_neg numpy_T size is_same_size"
         " record_stream broadcast_tensors dropout ";
-    tt_str prefix = TT_STR("aten::");
-    if (!tt_str_starts(name, prefix))
+    tt_str op = name;
+    if (!tt_cut_prefix(&op, "aten::"))
         return STARTS(name, "triton_", "c10d::");
-    tt_str op = {name.at + prefix.len, name.len - prefix.len};
     for (const char *at = still;
          op.len && (at = memmem(at + 1, (size_t)(still + sizeof still - at - 1), op.at, op.len));)
         if (at[-1] == ' ' && at[op.len] == ' ')
@@ -42,7 +35,7 @@ static unsigned impl_of(tt_str name, const tt_site *site, tt_str category)
     if (STARTS(name, "Torch-Compiled Region", "CompiledFunction", "## Call CompiledFxGraph", "triton_", "cpp_fused"))
         return TT_IMPL_COMPILED;
     bool is_pytorch = tt_str_equal(category, TT_STR("cpu_op")) && !site->type && name.len;
-    bool is_own = memmem(name.at, name.len, "::", 2) || STARTS(name, "TorchDynamo", "record_param_comms", "detach") ||
+    bool is_own = tt_str_has(name, "::") || STARTS(name, "TorchDynamo", "record_param_comms", "detach") ||
                   (is_pytorch && name.at[name.len - 1] >= '0' && name.at[name.len - 1] <= '9');
     return is_pytorch && !is_own ? TT_IMPL_PYTHON : TT_IMPL_C;
 }
@@ -60,18 +53,17 @@ tt_training_phase tt_recorded_phase(const tt_names *names, uint32_t site)
 static bool is_backward(tt_str name)
 {
     const tt_str word = TT_STR("Backward");
-    if (STARTS(name, "autograd::engine::evaluate_function", "torch::autograd::"))
+    if (STARTS(name, TT_BACKWARD_OP, "torch::autograd::"))
         return true;
     name.len -= name.len && name.at[name.len - 1] >= '0' && name.at[name.len - 1] <= '9';
-    return name.len > word.len && !memchr(name.at, ' ', name.len) &&
-           tt_str_equal((tt_str){name.at + name.len - word.len, word.len}, word);
+    return name.len > word.len && !memchr(name.at, ' ', name.len) && tt_str_ends(name, word);
 }
 
 tt_training_phase tt_phase_begun_by(tt_str name)
 {
     return is_backward(name)                                         ? TT_IN_BACKWARD
            : STARTS(name, "Optimizer.step#", "Optimizer.zero_grad#") ? TT_IN_OPTIMIZER
-           : STARTS(name, "enumerate(DataLoader)#")                  ? TT_IN_DATA
+           : STARTS(name, TT_LOADER_FETCH)                           ? TT_IN_DATA
                                                                      : TT_IN_NO_PHASE;
 }
 

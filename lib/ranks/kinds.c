@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "core/attribute.h"
+#include "core/torch.h"
 #include "format/event.h"
 #include "profile/arguments.h"
 
@@ -50,9 +51,9 @@ static uint8_t role_of(tt_str name, unsigned kind)
         return TT_COMM_NO_ROLE;
     if (tt_str_starts(name, TT_STR("gloo:")) || tt_str_starts(name, TT_STR("mpi:")))
         return TT_COMM_ON_HOST;
-    return tt_str_starts(name, TT_STR("nccl:"))                    ? TT_COMM_ENQUEUE
-           : tt_str_starts(name, TT_STR("c10d::"))                 ? TT_COMM_REQUEST
-           : tt_str_starts(name, TT_STR("enumerate(DataLoader)#")) ? TT_COMM_FETCH
+    return tt_str_starts(name, TT_STR("nccl:"))           ? TT_COMM_ENQUEUE
+           : tt_str_starts(name, TT_STR("c10d::"))        ? TT_COMM_REQUEST
+           : tt_str_starts(name, TT_STR(TT_LOADER_FETCH)) ? TT_COMM_FETCH
            : tt_str_equal(name, TT_STR("record_param_comms")) || tt_str_starts(name, TT_STR("symm_mem::")) ||
                    tt_str_starts(name, TT_STR("_c10d_functional::"))
                ? TT_COMM_DETAIL

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "core/digits.h"
+#include "core/text.h"
 #include "core/utf8.h"
 #include "read/chunks.h"
 #include "read/readers.h"
@@ -96,9 +97,9 @@ typedef struct {
 
 static header find_header(tt_str head)
 {
-    const tt_str mark = TT_STR("\xef\xbb\xbf");
+    tt_cut_prefix(&head, TT_BYTE_ORDER_MARK);
     header h = {.line = 1};
-    const char *at = head.at + (tt_str_starts(head, mark) ? mark.len : 0), *end = head.at + head.len;
+    const char *at = head.at, *end = head.at + head.len;
     for (; at < end && h.line <= MOST_TITLE_LINES; h.line++) {
         const char *stop = at;
         bool is_blank = true;
@@ -295,7 +296,7 @@ tt_status tt_csv_read_rows(tt_csv_rows *rows, tt_input *input, tt_error *err)
     csv_set_delim(&s.csv, (unsigned char)h.separator);
     csv_set_blk_size(&s.csv, TT_PEEK_SIZE);
     /* In what `events` wrote, a name's spaces are its own. */
-    if (memmem(h.text.at, h.text.len, "thread_name", strlen("thread_name")) && !memchr(h.text.at, ' ', h.text.len))
+    if (tt_str_has(h.text, "thread_name") && !memchr(h.text.at, ' ', h.text.len))
         csv_set_space_func(&s.csv, is_no_space);
     tt_status status = split(&s, input);
     csv_free(&s.csv);

@@ -5,20 +5,12 @@
 const tt_chrome_dialect *tt_dialect_of(tt_str head)
 {
     static const tt_chrome_dialect *const all[] = {&tt_onnxruntime_dialect, &tt_tf_timeline_dialect, &tt_jax_dialect};
-    if (tt_text_has(head, "\"schemaVersion\"") || tt_text_has(head, "\"cpu_op\""))
+    if (tt_str_has(head, "\"schemaVersion\"") || tt_str_has(head, "\"cpu_op\""))
         return NULL;
     for (size_t i = 0; i < TT_COUNT(all); i++)
         if (all[i]->recognises(head))
             return all[i];
     return NULL;
-}
-
-bool tt_cut_suffix(tt_str *text, const char *suffix)
-{
-    size_t len = strlen(suffix);
-    bool has_it = text->len >= len && memcmp(text->at + text->len - len, suffix, len) == 0;
-    text->len -= has_it ? len : 0;
-    return has_it;
 }
 
 static size_t find_arg(const tt_chrome_parser *parser, const char *key)

@@ -5,6 +5,7 @@
 #ifndef TT_READ_DIALECT_H
 #define TT_READ_DIALECT_H
 
+#include "core/text.h"
 #include "read/chrome_event.h"
 
 typedef struct tt_chrome_dialect {
@@ -27,14 +28,6 @@ extern const tt_chrome_dialect tt_jax_dialect, tt_onnxruntime_dialect, tt_tf_tim
 const tt_chrome_dialect *tt_dialect_of(tt_str head);
 
 /* The rest is for the dialects, about the event in hand. */
-
-static inline bool tt_text_has(tt_str text, const char *part)
-{
-    return text.len && memmem(text.at, text.len, part, strlen(part));
-}
-
-/* Shortens the text only if it ends so. */
-bool tt_cut_suffix(tt_str *text, const char *suffix);
 
 /* Without its quotes, still escaped. */
 static inline tt_str tt_dialect_field(const tt_chrome_parser *parser, unsigned field)

@@ -11,7 +11,7 @@ typedef struct {
 
 static bool recognises(tt_str head)
 {
-    return tt_text_has(head, "\"highres-ticks\"") && (tt_text_has(head, "\"/host:") || tt_text_has(head, "\"/device:"));
+    return tt_str_has(head, "\"highres-ticks\"") && (tt_str_has(head, "\"/host:") || tt_str_has(head, "\"/device:"));
 }
 
 static uint32_t group_of(const tt_chrome_parser *p, const tt_event *event)

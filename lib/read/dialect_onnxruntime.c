@@ -14,10 +14,10 @@ typedef struct {
 
 static bool recognises(tt_str head)
 {
-    return !tt_text_has(head, "\"traceEvents\"") &&
-           ((tt_text_has(head, "\"Session\"") &&
-             (tt_text_has(head, "\"model_run\"") || tt_text_has(head, "\"session_initialization\""))) ||
-            (tt_text_has(head, "\"Node\"") && tt_text_has(head, "_kernel_time\"")));
+    return !tt_str_has(head, "\"traceEvents\"") &&
+           ((tt_str_has(head, "\"Session\"") &&
+             (tt_str_has(head, "\"model_run\"") || tt_str_has(head, "\"session_initialization\""))) ||
+            (tt_str_has(head, "\"Node\"") && tt_str_has(head, "_kernel_time\"")));
 }
 
 static void add_json(tt_namer *namer, tt_str key, const json_t *value)

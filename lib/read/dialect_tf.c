@@ -38,7 +38,7 @@ typedef struct {
 
 static bool recognises(tt_str head)
 {
-    return tt_text_has(head, "\"Allocators\"") && tt_text_has(head, " Compute\"") && tt_text_has(head, " Tensors\"");
+    return tt_str_has(head, "\"Allocators\"") && tt_str_has(head, " Compute\"") && tt_str_has(head, " Tensors\"");
 }
 
 /* "/job:localhost/replica:0/task:0/device:GPU:0" and "/gpu:0" are "cuda:0". In a cluster the whole name is needed. */
@@ -71,7 +71,7 @@ static void add_row(timeline *t, tt_chrome_parser *p, int64_t pid, tt_str name)
     } else if (tt_cut_suffix(&name, "/memcpy")) {
         fresh.role = ALL_COPIES;
         fresh.stream = tt_dialect_text(p, TT_STR("memcpy"));
-    } else if (tt_str_starts(name, TT_STR("/job:")) && !tt_text_has(name, "/host:")) {
+    } else if (tt_str_starts(name, TT_STR("/job:")) && !tt_str_has(name, "/host:")) {
         fresh.role = EXECUTOR;
     }
     fresh.device = device_named(p, name);

@@ -1,4 +1,6 @@
 /* A graph file has no events. It is recognised here, and its text is kept for `schedule`. */
+#include "core/text.h"
+#include "core/utf8.h"
 #include "read/readers.h"
 
 enum { MOST_BYTES = 256 << 20 };
@@ -64,7 +66,7 @@ tt_status tt_read_graph_file(tt_trace *trace, tt_input *input, bool in_folder, t
     const char *name = input->file->name;
     if (in_folder || !trace->opts.graph_file)
         return refuse(name, err);
-    tt_str text, mark = TT_STR("\357\273\277");
+    tt_str text;
     bool is_too_large = input->file->size > MOST_BYTES;
     if (!is_too_large)
         TT_TRY(tt_input_peek(input, MOST_BYTES + 1, &text, err));
@@ -76,7 +78,8 @@ tt_status tt_read_graph_file(tt_trace *trace, tt_input *input, bool in_folder, t
     source->format = "graph";
     trace->graph_source = source;
     trace->graph.len = 0;
-    tt_buf_str(&trace->graph, tt_str_starts(text, mark) ? (tt_str){text.at + mark.len, text.len - mark.len} : text);
+    tt_cut_prefix(&text, TT_BYTE_ORDER_MARK);
+    tt_buf_str(&trace->graph, text);
     TT_NEED(!trace->graph.failed, err);
     return TT_OK;
 }

@@ -1,6 +1,8 @@
 /* PyTorch's read "NAME, seq = 7, op_id = 12, sizes = [[2, 3], []], input_op_ids = [...]", each part but NAME optional.
  */
 #include "read/nvtx_range.h"
+#include "core/text.h"
+#include "core/torch.h"
 
 enum { SEQUENCE, OP_ID, SIZES, INPUT_IDS, PARTS };
 
@@ -41,11 +43,9 @@ static void add_sizes(tt_namer *namer, tt_str sizes)
 
 void tt_name_nvtx_range(tt_namer *namer, tt_str text, tt_event *event)
 {
-    const tt_str step_mark = TT_STR("ProfilerStep#");
-    tt_str parts[PARTS], name = split(text, parts);
+    tt_str parts[PARTS], name = split(text, parts), step = name;
     int64_t number;
-    if (tt_str_starts(name, step_mark) &&
-        tt_json_integer((tt_str){name.at + step_mark.len, name.len - step_mark.len}, &number)) {
+    if (tt_cut_prefix(&step, TT_PROFILER_STEP) && tt_json_integer(step, &number)) {
         event->kind = TT_EV_ITER_START;
         tt_set_step(event, number);
         return;
@@ -59,7 +59,7 @@ void tt_name_nvtx_range(tt_namer *namer, tt_str text, tt_event *event)
     name = is_pytorchs ? name : text;
     bool is_op = is_pytorchs && (tt_has_value(event, TT_V_SEQUENCE) || names_an_op(name));
     event->kind = is_op ? TT_EV_OP : TT_EV_SCOPE;
-    bool is_backward = in_autograd && memmem(name.at, name.len, "Backward", strlen("Backward"));
+    bool is_backward = in_autograd && tt_str_has(name, "Backward");
     uint64_t site;
     tt_key_begin(namer, (char)(is_backward ? 'B' : is_op ? 'O' : 'S'));
     tt_key_add(namer, name);

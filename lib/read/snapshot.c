@@ -1,6 +1,8 @@
 /* PyTorch's CUDA memory snapshots: the pickles of torch.cuda.memory._dump_snapshot. */
 #include "read/snapshot.h"
 
+#include "core/text.h"
+#include "core/torch.h"
 #include "read/json.h"
 #include "read/readers.h"
 
@@ -141,9 +143,8 @@ static tt_status add_annotation(reader *r, tt_str name, bool starts, int64_t tim
                       .site = starts ? site : 0,
                       .track = s->source->track,
                       .kind = starts ? TT_EV_SCOPE : TT_EV_END};
-    const tt_str prefix = TT_STR("ProfilerStep#");
     int64_t step;
-    if (tt_str_starts(name, prefix) && tt_json_integer((tt_str){name.at + prefix.len, name.len - prefix.len}, &step)) {
+    if (tt_cut_prefix(&name, TT_PROFILER_STEP) && tt_json_integer(name, &step)) {
         event = (tt_event){.time = time, .track = event.track, .kind = starts ? TT_EV_ITER_START : TT_EV_ITER_END};
         tt_set_step(&event, step);
     }

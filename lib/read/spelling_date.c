@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "core/calendar.h"
+#include "core/text.h"
 #include "read/spelling.h"
 
 static const char not_a_date[] = "is not a time that tracetool knows; write it as 2018-03-29 23:33:53.088091";
@@ -14,11 +15,6 @@ typedef struct {
     int value;
     size_t digits; /* 0 for a month's name. */
 } part;
-
-static bool is_letter(char c)
-{
-    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
-}
 
 static bool next_is(const cursor *c, const char *any)
 {
@@ -52,7 +48,7 @@ static int take_name(cursor *c, const char *names)
 {
     for (const char *name = names; *name && c->end - c->at >= 3; name += 3)
         if (strncasecmp(c->at, name, 3) == 0) {
-            while (c->at < c->end && is_letter(*c->at))
+            while (c->at < c->end && tt_is_letter(*c->at))
                 c->at++;
             return (int)(name - names) / 3 + 1;
         }
@@ -165,7 +161,7 @@ bool tt_is_spelled_date(tt_str text)
     size_t dots = 0;
     for (size_t i = 0; i < text.len; i++) {
         char c = text.at[i];
-        if (c == ':' || c == '/' || (is_letter(c) && (c | 0x20) != 'e') ||
+        if (c == ':' || c == '/' || (tt_is_letter(c) && (c | 0x20) != 'e') ||
             (c == '-' && i && (text.at[i - 1] | 0x20) != 'e'))
             return true;
         dots += c == '.';

@@ -1,14 +1,11 @@
 #include "read/torch_frame.h"
+#include "core/digits.h"
+#include "core/text.h"
 
 #include <stdio.h>
 
 /* Each list ends with NULL. */
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
-
-static bool ends_with(tt_str text, tt_str end)
-{
-    return text.len >= end.len && memcmp(text.at + text.len - end.len, end.at, end.len) == 0;
-}
 
 /* A pattern is a part of the text. With "^" before it, it is the start; with "$" after it, the end. */
 static bool matches(const char *text, const char *const *patterns)
@@ -19,7 +16,7 @@ static bool matches(const char *text, const char *const *patterns)
         bool at_end = part.at[part.len - 1] == '$';
         part.len -= at_end;
         if (at_start ? tt_str_starts(whole, part) && (!at_end || whole.len == part.len)
-            : at_end ? ends_with(whole, part)
+            : at_end ? tt_str_ends(whole, part)
                      : strstr(text, part.at) != NULL)
             return true;
     }
@@ -87,7 +84,7 @@ static tt_str without_overload(tt_str name)
         if (name.at[i] == '_' && name.at[i + 1] >= 'A' && name.at[i + 1] <= 'Z')
             name.len = i;
     for (size_t i = 0; i < TT_COUNT(endings); i++)
-        if (name.len > strlen(endings[i]) && ends_with(name, tt_cstr(endings[i])))
+        if (name.len > strlen(endings[i]) && tt_str_ends(name, tt_cstr(endings[i])))
             name.len -= strlen(endings[i]);
     for (size_t i = 0; i < TT_COUNT(pairs); i++)
         if (tt_str_equal(name, tt_cstr(pairs[i][0])))
@@ -96,23 +93,23 @@ static tt_str without_overload(tt_str name)
 }
 
 /* The identifier between `before`, which starts the function's name, and `after`; or nothing. */
-static tt_str between(tt_str function, tt_str before, tt_str after)
+static tt_str between(tt_str function, const char *before, const char *after)
 {
-    if (!tt_str_starts(function, before))
+    if (!tt_cut_prefix(&function, before))
         return (tt_str){0};
-    const char *from = function.at + before.len, *to = from, *end = function.at + function.len;
-    while (to < end && (*to == '_' || (*to >= '0' && *to <= '9') || ((*to | 32) >= 'a' && (*to | 32) <= 'z')))
+    const char *from = function.at, *to = from, *end = function.at + function.len;
+    while (to < end && (*to == '_' || tt_is_digit(*to) || tt_is_letter(*to)))
         to++;
-    return tt_str_starts(tt_str_between(to, end), after) ? tt_str_between(from, to) : (tt_str){0};
+    return tt_str_starts(tt_str_between(to, end), tt_cstr(after)) ? tt_str_between(from, to) : (tt_str){0};
 }
 
 static void read_native(tt_torch_frame *frame, tt_str function)
 {
-    frame->op = between(function, TT_STR("at::_ops::"), TT_STR("::"));
+    frame->op = between(function, "at::_ops::", "::");
     frame->op = without_overload(frame->op);
-    frame->node = between(function, TT_STR("torch::autograd::generated::"), TT_STR("::apply("));
+    frame->node = between(function, "torch::autograd::generated::", "::apply(");
     if (!frame->node.len)
-        frame->node = between(function, TT_STR("torch::autograd::"), TT_STR("::apply("));
+        frame->node = between(function, "torch::autograd::", "::apply(");
     if (frame->node.len || tt_str_starts(function, TT_STR("torch::autograd::Engine::")))
         frame->phase = "backward";
 }

@@ -1,12 +1,14 @@
 /* The tables of `schedule`. */
+#include "core/text.h"
 #include "memory/answer.h"
 #include "schedule/answer.h"
 
 static void put_text(tt_table *table, const tt_schedule_answer *a, uint32_t id)
 {
-    tt_str text = tt_intern_get(&a->graph.texts, id), engine = TT_STR("autograd::engine::evaluate_function: ");
-    bool shortens = a->opts.for_people && tt_str_starts(text, engine);
-    tt_put_text(table, shortens ? (tt_str){text.at + engine.len, text.len - engine.len} : text);
+    tt_str text = tt_intern_get(&a->graph.texts, id);
+    if (a->opts.for_people)
+        tt_cut_prefix(&text, TT_BACKWARD_OP ": ");
+    tt_put_text(table, text);
 }
 
 static void put_node(tt_table *table, const tt_schedule_answer *a, uint32_t node)

@@ -4,6 +4,7 @@
 #include <tracetool/sql.h>
 #include <tracetool/suggest.h>
 
+#include "core/text.h"
 #include "core/utf8.h"
 #include "format/bytes.h"
 #include "model/query.h"
@@ -51,7 +52,7 @@ static bool add_column(answer *a, sqlite3_stmt *statement, int index)
     const char *name = sqlite3_column_name(statement, index);
     a->text.len = 0;
     tt_utf8_repair(&a->text, tt_cstr(name ? name : ""));
-    if (!column.hint && a->text.len > 3 && memcmp(a->text.at + a->text.len - 3, "_ns", 3) == 0)
+    if (!column.hint && a->text.len > 3 && tt_str_ends(tt_buf_view(&a->text), TT_STR("_ns")))
         column.hint = TT_HINT_DURATION;
     for (size_t len = a->text.len, copy = 2;
          !a->text.failed && tt_intern_find(&a->names, tt_buf_view(&a->text)) != TT_NONE; copy++) {

@@ -1,5 +1,6 @@
 #include "symbols/call_sites.h"
 
+#include "core/text.h"
 #include "read/log_source.h"
 #include "symbols/places.h"
 
@@ -25,14 +26,6 @@ static bool take_hex(tt_str *text, uint64_t *value)
     return len > 0;
 }
 
-static bool take(tt_str *text, tt_str prefix)
-{
-    if (!tt_str_starts(*text, prefix))
-        return false;
-    *text = (tt_str){text->at + prefix.len, text->len - prefix.len};
-    return true;
-}
-
 /* False unless the site's attributes are a stack and nothing else. */
 static bool read_stack(const tt_names *names, const tt_site *site, stack *out)
 {
@@ -42,13 +35,13 @@ static bool read_stack(const tt_names *names, const tt_site *site, stack *out)
     uint64_t module;
     for (size_t i = 1; i < site->attr_count; i++) {
         tt_str key = tt_names_string(names, attrs[i].key);
-        if (!take(&key, TT_STR("module")) || !take_hex(&key, &module) || key.len || module != i - 1)
+        if (!tt_cut_prefix(&key, "module") || !take_hex(&key, &module) || key.len || module != i - 1)
             return false;
     }
     tt_str text = tt_names_string(names, attrs[0].json);
-    for (out->count = 0; take(&text, out->count ? TT_STR(" ") : TT_STR("\"")); out->count++) {
+    for (out->count = 0; tt_cut_prefix(&text, out->count ? " " : "\""); out->count++) {
         if (out->count == MAX_CALLS || !take_hex(&text, &module) || module >= site->attr_count - 1 ||
-            !take(&text, TT_STR("+")) || !take_hex(&text, &out->at[out->count].address))
+            !tt_cut_prefix(&text, "+") || !take_hex(&text, &out->at[out->count].address))
             return false;
         out->at[out->count].module = attrs[1 + module].json;
     }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/json_value.h"
+#include "core/text.h"
 #include "core/utf8.h"
 #include "format/json_text.h"
 #include "symbols/demangle.h"
@@ -20,13 +21,6 @@ typedef struct {
     tt_lines *lines; /* NULL if its file cannot be read. */
 } resolver;
 
-static bool begins_with_any(const char *text, const char *const *prefixes)
-{
-    while (*prefixes && strncmp(text, *prefixes, strlen(*prefixes)) != 0)
-        prefixes++;
-    return *prefixes != NULL;
-}
-
 static tt_standing standing_of_module(const char *path)
 {
     static const char *const runtimes[] = {"libc.so",  "libc-2.",       "ld-linux",     "ld-2.",
@@ -35,16 +29,18 @@ static tt_standing standing_of_module(const char *path)
     static const char *const system_folders[] = {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", NULL};
     static const char *const interpreters[] = {"python3", "libpython3", NULL}; /* Some come with their lines. */
     const char *name = tt_file_name(path);
-    if (begins_with_any(name, runtimes))
+    if (tt_str_starts_any(tt_cstr(name), runtimes))
         return TT_IN_RUNTIME;
-    return begins_with_any(path, system_folders) || begins_with_any(name, interpreters) ? TT_IN_SYSTEM : TT_IN_USER;
+    return tt_str_starts_any(tt_cstr(path), system_folders) || tt_str_starts_any(tt_cstr(name), interpreters)
+               ? TT_IN_SYSTEM
+               : TT_IN_USER;
 }
 
 static tt_standing standing_of_frame(const resolver *r, bool has_line)
 {
     static const char *const runtime_names[] = {"std::", "__gnu_cxx::", "operator new", "__cxa_", NULL};
     static const char *const runtime_headers[] = {"/include/c++/", "/lib/gcc/", "/lib/clang/"};
-    if (begins_with_any(r->function.at, runtime_names))
+    if (tt_str_starts_any(tt_buf_view(&r->function), runtime_names))
         return TT_IN_RUNTIME;
     for (size_t i = 0; has_line && i < TT_COUNT(runtime_headers); i++)
         if (strstr(r->file.at, runtime_headers[i]))
@@ -83,7 +79,6 @@ static void spell(resolver *r, const tt_place *place, const tt_source_frame *fra
         tt_demangle(&r->function, frame->symbol);
     r->function.len = TT_MIN(r->function.len, MAX_NAME);
     bool has_name = r->function.len;
-    tt_buf_printf(&r->function, "%s", ""); /* For the NUL. */
     if (has_name) {
         tt_buf_str(&r->text, tt_buf_view(&r->function));
         tt_buf_str(&r->text, TT_STR(" ("));

@@ -1,6 +1,8 @@
 #include "tips/sites.h"
 
 #include "core/attribute.h"
+#include "core/text.h"
+#include "core/torch.h"
 #include "format/event.h"
 #include "profile/arguments.h"
 
@@ -37,19 +39,6 @@ static const word_list device_calls[] = {
     {0},
 };
 
-static bool contains(tt_str text, const char *part)
-{
-    return text.len && memmem(text.at, text.len, part, strlen(part));
-}
-
-static bool take_prefix(tt_str *text, const char *prefix)
-{
-    if (!tt_str_starts(*text, tt_cstr(prefix)))
-        return false;
-    *text = tt_str_between(text->at + strlen(prefix), text->at + text->len);
-    return true;
-}
-
 static bool take_number(tt_str *text, uint32_t *number)
 {
     size_t before = text->len;
@@ -69,25 +58,25 @@ static tt_role role_among(const word_list *lists, tt_str name)
 
 static tt_role role_of_op(tt_str name, tt_site_facts *facts)
 {
-    facts->is_aten = take_prefix(&name, "aten::");
+    facts->is_aten = tt_cut_prefix(&name, "aten::");
     if (facts->is_aten) {
-        name.len -= name.len && name.at[name.len - 1] == '_'; /* In place. */
+        tt_cut_suffix(&name, "_"); /* In place. */
         return role_among(aten_ops, name);
     }
-    if (take_prefix(&name, "Torch-Compiled Region"))
-        return take_prefix(&name, ": ") && take_number(&name, &facts->function) && take_prefix(&name, "/") &&
+    if (tt_cut_prefix(&name, "Torch-Compiled Region"))
+        return tt_cut_prefix(&name, ": ") && take_number(&name, &facts->function) && tt_cut_prefix(&name, "/") &&
                        take_number(&name, &facts->version)
                    ? TT_ROLE_REGION
                    : TT_ROLE_NAMELESS_REGION;
-    return take_prefix(&name, "autograd::engine::")         ? TT_ROLE_BACKWARD
-           : take_prefix(&name, "enumerate(DataLoader)#")   ? TT_ROLE_FETCH
-           : take_prefix(&name, "TorchDynamo Cache Lookup") ? TT_ROLE_LOOKUP
-                                                            : TT_ROLE_NONE;
+    return tt_cut_prefix(&name, "autograd::engine::")         ? TT_ROLE_BACKWARD
+           : tt_cut_prefix(&name, TT_LOADER_FETCH)            ? TT_ROLE_FETCH
+           : tt_cut_prefix(&name, "TorchDynamo Cache Lookup") ? TT_ROLE_LOOKUP
+                                                              : TT_ROLE_NONE;
 }
 
 static tt_role role_of_call(tt_str name)
 {
-    if (!take_prefix(&name, "cuda") && !take_prefix(&name, "cu") && !take_prefix(&name, "hip"))
+    if (!tt_cut_prefix(&name, "cuda") && !tt_cut_prefix(&name, "cu") && !tt_cut_prefix(&name, "hip"))
         return TT_ROLE_NONE;
     const char *suffix = memchr(name.at, '_', name.len); /* Such as "_v2" or "_ptsz". */
     return role_among(device_calls, suffix ? tt_str_between(name.at, suffix) : name);
@@ -156,9 +145,9 @@ tt_site_facts tt_site_facts_of(const tt_names *names, uint32_t id, unsigned kind
         role = role_of_op(name, &facts);
     else if (kind == TT_EV_CALL)
         role = role_of_call(name);
-    else if (kind == TT_EV_COPY && contains(name, "Pageable"))
+    else if (kind == TT_EV_COPY && tt_str_has(name, "Pageable"))
         role = TT_ROLE_PAGEABLE;
-    else if (kind == TT_EV_COPY && contains(name, "Host"))
+    else if (kind == TT_EV_COPY && tt_str_has(name, "Host"))
         role = TT_ROLE_HOST_COPY;
     else if (tt_is_memory(kind) && site->name == site->device) /* The heap, which lies under tensors, has a name. */
         role = tt_str_equal(name, TT_STR("cpu")) ? TT_ROLE_HOST_MEMORY : TT_ROLE_DEVICE_MEMORY;
