@@ -1,6 +1,7 @@
 /* Where a hung or killed job stood: the collectives that some ranks entered, and not all finished. */
 #include <inttypes.h>
 
+#include "core/text.h"
 #include "ranks/job.h"
 
 enum { MOST_TOLD = 8 };
@@ -66,7 +67,7 @@ static void tell(finder *f, const tt_collective *c, bool aloud)
             tt_buf_printf(&f->text, ", which was last seen at %s",
                           tt_job_text(job, job->ranks.at[i].facts.last_seen).at);
     if (aloud)
-        tt_note(&job->notes, "%s", tt_buf_view(&f->text).at);
+        tt_note(&job->notes, "%s", tt_buf_string(&f->text).at);
 }
 
 static bool find(finder *f, tt_map *told)
@@ -79,7 +80,8 @@ static bool find(finder *f, tt_map *told)
     for (uint32_t i = 0; i < job->ranks.len; i++) {
         const tt_rank *rank = &job->ranks.at[i];
         for (const tt_collective *c = rank->collectives.at; c < TT_END(rank->collectives); c++) {
-            f->sizes[c->group] += rank->facts.is_whole && !rank->repeats && tt_map_get(&f->in_group, i, c->group);
+            f->sizes[c->group] +=
+                rank->facts.is_whole && !rank->repeats && tt_map_get(&f->in_group, i, c->group) == TT_NONE;
             if (!tt_map_put(&f->in_group, i, c->group, 0))
                 return false;
         }

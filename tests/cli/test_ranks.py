@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from cluster_job import Job
 from generators import SALUS_PHASES, executor_phases, kernel, kineto, launch, put, span, step_mark, text, training_trace
-from jobs import SCRIPT, play, record, script
+from jobs import SCRIPT, environment, play, record, script
 from log_reference import CALL, KERNEL
 from support import rows, run
 
@@ -175,6 +175,16 @@ def test_a_kernel_that_was_launched_and_never_reported_is_where_a_job_hangs():
     ]
     assert table[1]["last_seen"] == "aten::item"
     assert [row["duration_ns"] == "" for row in rows("comms", "0.bin")] == [False, True]
+
+
+def test_long_lists_of_the_ranks_in_a_hang_end_where_they_are_cut():
+    enqueue = f"open nccl:all_reduce; now - 0; now - 1; close; past cudaLaunchKernel {CALL} 0 1 1"
+    Path("job").mkdir()
+    for rank in range(0, 28, 2):
+        play(f"name rank{rank}; start - 0; {enqueue}", "-o", f"job/{rank}.bin")
+    # glibc then fills fresh memory, so text with no end shows.
+    said = run("ranks", "job", env=environment(MALLOC_PERTURB_=0xFF ^ ord("x"))).stderr
+    assert "entered by rank 0,2,4,6,8,10,12,14,16,18,20,22,...\n" in said
 
 
 def test_the_real_eight_ranks(shared):
