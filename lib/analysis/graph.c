@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "core/attribute.h"
 #include "core/text.h"
 #include "profile/profile.h"
 
@@ -74,7 +75,7 @@ static bool see_op(graph *g, const tt_event *event, const tt_context *context)
         }
         return true;
     }
-    tt_str name = tt_trace_string(g->query.trace, tt_names_site(&g->query.trace->names, event->site)->name);
+    tt_str name = tt_site_name(&g->query.trace->names, event->site);
     *op = (open_op){context->outer == TT_NONE ? 0 : g->ops.at[context->outer].node, tt_str_ends(name, TT_STR("_"))};
     if (g->step == TT_NONE && tt_keeps_moment(&g->query, context->step, event->time) &&
         (event->has & TT_HAS_STEP || !(g->query.kinds & TT_KIND_BIT(TT_EV_ITER_START))))

@@ -57,11 +57,8 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
 /* 0 if the source has none. */
 static int64_t noted(const tt_trace *trace, size_t source, const char *key)
 {
-    const tt_source *from = trace->sources.at[source];
-    for (const tt_attr *meta = from->meta.at; meta < TT_END(from->meta); meta++)
-        if (tt_str_equal(tt_trace_string(trace, meta->key), tt_cstr(key)))
-            return TT_MAX(strtoll(tt_trace_string(trace, meta->json).at, NULL, 10), 0);
-    return 0;
+    int64_t value = strtoll(tt_source_meta(trace->sources.at[source], tt_cstr(key)).at, NULL, 10);
+    return TT_MAX(value, 0);
 }
 
 static void add_compilation(overview *o, size_t source, int64_t run)

@@ -64,6 +64,12 @@ void tt_note(tt_notes *notes, const char *format, ...)
         free(text);
 }
 
+void tt_notes_copy(tt_notes *to, const tt_notes *from)
+{
+    for (size_t i = 0; i < from->len; i++)
+        tt_note(to, "%s", from->at[i]);
+}
+
 void tt_notes_free(tt_notes *notes)
 {
     for (size_t i = 0; i < notes->len; i++)

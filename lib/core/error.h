@@ -44,6 +44,7 @@ typedef TT_VEC(char *) tt_notes;
 
 /* A note that is there already is not added again; one for which there is no memory is a shortage. */
 void tt_note(tt_notes *notes, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void tt_notes_copy(tt_notes *to, const tt_notes *from);
 void tt_notes_free(tt_notes *notes);
 
 static inline const char *tt_plural(uint64_t count)

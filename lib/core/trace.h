@@ -129,6 +129,12 @@ tt_status tt_trace_stream(tt_trace *trace, size_t first, size_t count, const tt_
 /* All the sources' events, one source after another, so that only one is in memory at a time. */
 tt_status tt_trace_stream_in_turn(tt_trace *trace, const tt_wanted_steps *wanted, tt_stream **out, tt_error *err);
 
+/* Whether its events first came in that format. */
+static inline bool tt_source_is(const tt_source *source, const char *origin)
+{
+    return strcmp(source->profile.origin, origin) == 0;
+}
+
 static inline bool tt_trace_has(const tt_trace *trace, unsigned kind)
 {
     return trace->kinds >> kind & 1;

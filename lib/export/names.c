@@ -1,6 +1,7 @@
 /* What things are called in every exported format. */
 #include <inttypes.h>
 
+#include "core/attribute.h"
 #include "core/torch.h"
 #include "export/scene.h"
 
@@ -47,7 +48,7 @@ tt_str tt_item_name(tt_scene *s, const tt_item *item)
     else if (item->kind == TT_EV_REQUEST_FAILED || item->kind == TT_EV_LOST)
         tt_buf_printf(text, item->kind == TT_EV_LOST ? "lost events" : "failed request");
     else
-        return tt_trace_string(s->query.trace, tt_names_site(&s->query.trace->names, item->site)->name);
+        return tt_site_name(&s->query.trace->names, item->site);
     return tt_buf_view(text);
 }
 

@@ -154,8 +154,8 @@ static tt_status export_trace(tt_scene *s, tt_error *err)
     TT_NEED(s->state = calloc(1, s->writer->state_size + 1), err);
     TT_TRY(tt_query_choose_steps(&s->query, NULL, err));
     TT_TRY(tt_items_gather(&s->items, err));
-    for (size_t i = 0; s->file.name && i < s->query.notes.len; i++)
-        tt_note(notes, "%s", s->query.notes.at[i]);
+    if (s->file.name)
+        tt_notes_copy(notes, &s->query.notes);
     if (s->file.name && !s->items.count)
         tt_note(notes, "the file is empty: the trace, or the selected steps and filters, have nothing to show");
     if (s->items.count > LARGE_FOR_A_VIEWER && s->opts.as != TT_AS_FOLDED)

@@ -44,7 +44,6 @@ void tt_gpu_sort_rows(tt_gpu_rows *rows, const tt_trace *trace, bool part_is_tex
     if (rows->count)
         qsort_r(rows->bytes.at, rows->count, rows->size, compare_rows, &(ordering){trace, part_is_text});
     tt_map_free(&rows->index);
-    rows->index = (tt_map){0};
 }
 
 void tt_gpu_rows_free(tt_gpu_rows *rows)

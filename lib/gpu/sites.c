@@ -34,7 +34,7 @@ const tt_gpu_site *tt_gpu_site_of(tt_gpu_site *sites, const tt_names *names, uin
     tt_gpu_site *site = &sites[id];
     if (TT_LIKELY(site->known))
         return site;
-    tt_str name = tt_names_string(names, tt_names_site(names, id)->name);
+    tt_str name = tt_site_name(names, id);
     *site = (tt_gpu_site){.stream = tt_gpu_stream_argument(names, id, TT_STR("stream")),
                           .known = true,
                           .launches = tt_str_has(name, "Launch"),

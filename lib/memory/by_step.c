@@ -1,4 +1,5 @@
 /* Each step's highest, lowest and mean level. */
+#include "core/attribute.h"
 #include "memory/answer.h"
 
 static const tt_column columns[] = {
@@ -178,7 +179,7 @@ static void see(tt_memory_answer *a, const tt_event *event, const tt_context *co
         if (a->replay.account != TT_NONE)
             see_level(a, event->time);
     } else if (event->kind == TT_EV_COUNTER) {
-        if (tt_str_equal(tt_trace_string(trace, tt_names_site(&trace->names, event->site)->name), TT_STR("rss")))
+        if (tt_str_equal(tt_site_name(&trace->names, event->site), TT_STR("rss")))
             b->sessions[index].rss = event->value[TT_V_INTEGER];
     } else if ((tt_is_real(event, context) || a->query.is_window) &&
                tt_query_step(&a->query, context->step)->numbered) {

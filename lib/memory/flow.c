@@ -1,4 +1,5 @@
 #include "memory/flow.h"
+#include "core/attribute.h"
 #include "core/text.h"
 
 /* A site's facts: the phase that it was recorded in, the phase that it begins, and two flags. */
@@ -12,7 +13,7 @@ bool tt_flow_init(tt_flow *f, const tt_trace *trace)
                    .processes = calloc(trace->sources.len + 1, sizeof *f->processes),
                    .site_facts = calloc(trace->names.sites.items.len, 1)};
     for (size_t i = 0; f->processes && i < trace->sources.len; i++) {
-        f->processes[i].is_kineto = strcmp(trace->sources.at[i]->profile.origin, "kineto") == 0;
+        f->processes[i].is_kineto = tt_source_is(trace->sources.at[i], "kineto");
         f->processes[i].is_in_step = !(trace->sources.at[i]->kinds & TT_KIND_BIT(TT_EV_ITER_START));
     }
     return f->origins && f->threads && f->processes && f->site_facts;
@@ -29,7 +30,7 @@ static unsigned facts_of(tt_flow *f, uint32_t site)
 {
     if (TT_UNLIKELY(!f->site_facts[site])) {
         const tt_names *names = &f->trace->names;
-        tt_str name = tt_names_string(names, tt_names_site(names, site)->name);
+        tt_str name = tt_site_name(names, site);
         f->site_facts[site] =
             (uint8_t)(KNOWN | tt_recorded_phase(names, site) | tt_phase_begun_by(name) << BEGINS_SHIFT |
                       (is_users_frame(name) ? USERS_FRAME : 0));

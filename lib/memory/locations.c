@@ -46,7 +46,7 @@ uint32_t tt_locations_learn(tt_locations *p, uint32_t site)
                          line > 0 && line < INT32_MAX ? (uint32_t)line : 0};
     place.function = tt_locations_attribute(p, site, TT_STR("function"));
     if (!place.file && !place.function)
-        place = place_of_frame(p, tt_names_string(p->names, tt_names_site(p->names, site)->name));
+        place = place_of_frame(p, tt_site_name(p->names, site));
     uint32_t index = add_place(p, place);
     p->of_site[site] = index + 1;
     return index;

@@ -10,7 +10,7 @@ tt_status tt_need_allocations(const tt_trace *trace, tt_error *err)
         return TT_OK;
     return tt_fail(err, TT_NOT_RECORDED, "%s: the trace has no allocations; %s", trace->sources.at[0]->path,
                    tt_trace_has(trace, TT_EV_ITER_CHUNK) ? "'tracetool memmap --summary' adds up its maps"
-                   : strcmp(trace->sources.at[0]->profile.origin, "tf-timeline") == 0
+                   : tt_source_is(trace->sources.at[0], "tf-timeline")
                        ? "a timeline has them with generate_chrome_trace_format(show_memory=True)"
                        : "torch.profiler records them with profile_memory=True, 'tracetool record' records PyTorch's, "
                          "and with --malloc any program's");

@@ -1,4 +1,5 @@
 /* Why each request failed: from the map that came with it, the replayed segments, or the allocator's totals. */
+#include "core/attribute.h"
 #include "memory/answer.h"
 
 static const tt_column columns[] = {
@@ -189,8 +190,7 @@ static void see(tt_memory_answer *a, const tt_event *event, const tt_context *co
         o->device_free = 0;
     } else if (event->kind == TT_EV_FAILED_CHUNK) {
         a->failed |= o->awaited && event->track == o->track && !see_chunk(a, event);
-    } else if (tt_str_equal(tt_trace_string(trace, tt_names_site(&trace->names, event->site)->name),
-                            TT_STR("device_free"))) {
+    } else if (tt_str_equal(tt_site_name(&trace->names, event->site), TT_STR("device_free"))) {
         o->device_free = TT_MIN(TT_MAX(event->value[TT_V_INTEGER], 0), INT64_MAX - 1) + 1;
     }
 }

@@ -24,7 +24,7 @@ static uint32_t text_of(tt_owners *o, tt_str text)
 static uint32_t name_of(tt_owners *o, uint32_t site)
 {
     if (TT_UNLIKELY(!o->sites[site].module)) {
-        tt_str name = tt_trace_string(o->flow.trace, tt_names_site(o->places.names, site)->name);
+        tt_str name = tt_site_name(o->places.names, site);
         tt_cut_prefix(&name, TT_BACKWARD_OP ": ");
         tt_cut_prefix(&name, TT_MODULE_FRAME);
         o->sites[site].module = text_of(o, name) + 1;
@@ -39,8 +39,7 @@ static const tt_owner_site *allocation_site(tt_owners *o, uint32_t id)
     if (TT_LIKELY(site->op))
         return site;
     site->op = tt_locations_attribute(&o->places, id, TT_STR("op")) + 1;
-    site->is_heap =
-        tt_str_equal(tt_trace_string(o->flow.trace, tt_names_site(o->places.names, id)->name), TT_STR("malloc"));
+    site->is_heap = tt_str_equal(tt_site_name(o->places.names, id), TT_STR("malloc"));
     tt_str kind = tt_locations_text(&o->places, tt_locations_attribute(&o->places, id, TT_STR("kind")));
     for (unsigned i = 0; i < TT_KIND_EARLIER; i++)
         site->kind = tt_str_equal(kind, tt_cstr(tt_memory_kind_names[i])) ? (uint8_t)i : site->kind;
@@ -139,7 +138,7 @@ static bool is_written(const tt_owners *o, tt_str op, const tt_event *input)
 static void see_input(tt_owners *o, const tt_event *event, uint32_t process)
 {
     const tt_flow_thread *t = &o->flow.threads[event->track];
-    tt_str op = tt_trace_string(o->flow.trace, tt_names_site(o->places.names, t->op)->name);
+    tt_str op = tt_site_name(o->places.names, t->op);
     uint32_t index = tt_replay_find(o->replay, process, (uint64_t)event->value[TT_V_ADDRESS]);
     if (index == TT_NONE)
         return;

@@ -1,4 +1,5 @@
 #include "model/launches.h"
+#include "core/attribute.h"
 #include "core/text.h"
 
 bool tt_launches_add(tt_launches *l, const tt_event *call, tt_context *context)
@@ -6,7 +7,7 @@ bool tt_launches_add(tt_launches *l, const tt_event *call, tt_context *context)
     if (!tt_has_value(call, TT_V_CORRELATION))
         return true;
     /* A thread that polls an event or a stream would push real launches out of the window. */
-    tt_str name = tt_names_string(l->names, tt_names_site(l->names, call->site)->name);
+    tt_str name = tt_site_name(l->names, call->site);
     if (name.len > strlen("Query") && tt_str_ends(name, TT_STR("Query")))
         return true;
     tt_launch launch = {.time = call->time,

@@ -90,8 +90,7 @@ static bool link_sequence(tt_origins *o, const tt_event *event, open_span *span)
     take_forward(origin, &o->forwards.at[at]);
     /* The engine's op around it goes on to add up the gradients. */
     tt_origin *outer = span->outer ? &o->spans.at[span->outer - 1].origin : NULL;
-    if (outer && tt_str_starts(tt_trace_string(o->trace, tt_names_site(&o->trace->names, outer->op)->name),
-                               TT_STR(TT_BACKWARD_OP)))
+    if (outer && tt_str_starts(tt_site_name(&o->trace->names, outer->op), TT_STR(TT_BACKWARD_OP)))
         take_forward(outer, &o->forwards.at[at]);
     return true;
 }
@@ -171,7 +170,7 @@ void tt_put_origin(tt_table *table, const tt_trace *trace, const tt_origin *orig
 {
     const tt_names *names = &trace->names;
     tt_buf text = {0};
-    tt_put_text(table, tt_trace_string(trace, tt_names_site(names, origin->module)->name));
+    tt_put_text(table, tt_site_name(names, origin->module));
     tt_attribute_text(&text, names, origin->op, TT_STR("phase"));
     tt_put_text(table, tt_buf_view(&text));
     text.len = 0;

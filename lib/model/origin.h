@@ -3,6 +3,7 @@
 #ifndef TT_MODEL_ORIGIN_H
 #define TT_MODEL_ORIGIN_H
 
+#include "core/attribute.h"
 #include "core/table.h"
 #include "core/torch.h"
 #include "model/context.h"
@@ -29,8 +30,7 @@ typedef struct tt_origins tt_origins;
 static inline bool tt_is_module(const tt_trace *trace, unsigned kind, uint32_t site)
 {
     return kind == TT_EV_MODULE ||
-           (kind == TT_EV_FRAME &&
-            tt_str_starts(tt_trace_string(trace, tt_names_site(&trace->names, site)->name), TT_STR(TT_MODULE_FRAME)));
+           (kind == TT_EV_FRAME && tt_str_starts(tt_site_name(&trace->names, site), TT_STR(TT_MODULE_FRAME)));
 }
 
 /* NULL when memory runs out. */

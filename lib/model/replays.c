@@ -5,7 +5,7 @@
 
 static uint64_t hash_of(const tt_names *names, const tt_event *work)
 {
-    tt_str name = tt_names_string(names, tt_names_site(names, work->site)->name);
+    tt_str name = tt_site_name(names, work->site);
     bool reads_back = work->kind == TT_EV_COPY && (strstr(name.at, "DtoH") || strstr(name.at, "DeviceToHost"));
     return (tt_hash(name) ^ 3 * tt_hash(tt_attribute_json(names, work->site, TT_STR("graph id")))) << 2 | 2 |
            reads_back;
@@ -17,7 +17,7 @@ bool tt_replays_see(tt_replays *r, const tt_names *names, const tt_event *event,
     if (!context->launch || (event->kind != TT_EV_CALL && !tt_is_device_work(event->kind)))
         return true;
     if (event->kind == TT_EV_CALL)
-        return !tt_is_graph_launch(tt_names_string(names, tt_names_site(names, event->site)->name)) ||
+        return !tt_is_graph_launch(tt_site_name(names, event->site)) ||
                (tt_map_put(&r->by_number, context->launch, 0, (uint32_t)r->launches.len) &&
                 TT_PUSH(r->launches, (tt_replay_launch){event->time, 0, session, event->track, false}));
     if (!TT_EXTEND(r->hash_of_site, (size_t)event->site + 1))

@@ -1,4 +1,5 @@
 #include "model/serving.h"
+#include "core/attribute.h"
 
 const char *const tt_service_names[TT_SERVICES] = {"", "", "idle", "prefill", "decode", "mixed"};
 
@@ -70,7 +71,7 @@ bool tt_is_graph_launch(tt_str name)
 bool tt_has_served_steps(const tt_names *names)
 {
     for (uint32_t site = 0; site < names->sites.items.len; site++)
-        if (tt_served_step_of(tt_names_string(names, tt_names_site(names, site)->name)).service)
+        if (tt_served_step_of(tt_site_name(names, site)).service)
             return true;
     return false;
 }
@@ -78,7 +79,7 @@ bool tt_has_served_steps(const tt_names *names)
 bool tt_has_graph_launches(const tt_names *names)
 {
     for (uint32_t site = 0; site < names->sites.items.len; site++)
-        if (tt_is_graph_launch(tt_names_string(names, tt_names_site(names, site)->name)))
+        if (tt_is_graph_launch(tt_site_name(names, site)))
             return true;
     return false;
 }

@@ -61,7 +61,7 @@ tt_status tt_cover(tt_figure *f, tt_coverage coverage, tt_select *select, tt_buf
     select->warmup = 0;
     if (is_sample)
         tt_note(notes, "drawn from steps %s, in the middle of the run", list->at);
-    for (size_t i = 0; !is_sample && i < f->step_notes.len; i++)
-        tt_note(notes, "%s", f->step_notes.at[i]);
+    if (!is_sample)
+        tt_notes_copy(notes, &f->step_notes);
     return TT_OK;
 }

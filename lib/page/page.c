@@ -122,8 +122,8 @@ static tt_status make_plot(page *p, const tt_select *select, tt_error *err)
         p->content.failed |= controls.failed;
     }
     free(controls.at);
-    for (size_t i = 0; status == TT_OK && i < f->notes.len; i++)
-        tt_note(&p->notes, "%s", f->notes.at[i]);
+    if (status == TT_OK)
+        tt_notes_copy(&p->notes, &f->notes);
     return status;
 }
 
@@ -165,7 +165,6 @@ static void add_content(page *p)
 static tt_status add_part(page *p, tt_error *err)
 {
     tt_notes_free(&p->notes);
-    p->notes = (tt_notes){0};
     p->rows = p->content.len = 0;
     tt_select select;
     tt_buf list = {0};

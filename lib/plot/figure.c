@@ -13,7 +13,6 @@ tt_status tt_figure_draw(tt_figure *f, tt_error *err)
     free(f->canvas.svg.at);
     tt_notes_free(&f->notes);
     f->canvas = (tt_canvas){0};
-    f->notes = (tt_notes){0};
     return kinds[f->opts.kind](f, err);
 }
 
@@ -74,8 +73,7 @@ tt_pivot_layout tt_pivot_layout_of(const tt_trace *trace, const tt_table *table)
 static tt_status save(tt_figure *f, const tt_outfile *file, tt_error *err)
 {
     TT_TRY(tt_figure_draw(f, err));
-    for (size_t i = 0; i < f->notes.len; i++)
-        tt_note(&f->trace->notes, "%s", f->notes.at[i]);
+    tt_notes_copy(&f->trace->notes, &f->notes);
     tt_buf whole = {0};
     tt_canvas_finish(&f->canvas, true, &whole);
     tt_status status = whole.failed ? tt_no_memory(err) : tt_write_all(file->fd, file->name, whole.at, whole.len, err);

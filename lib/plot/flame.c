@@ -114,8 +114,7 @@ static tt_status finish(tt_scene *s, tt_error *err)
 {
     const tt_folded *stacks = s->state;
     tt_figure *f = s->writer->context;
-    for (size_t i = 0; i < s->query.notes.len; i++)
-        tt_note(&f->notes, "%s", s->query.notes.at[i]);
+    tt_notes_copy(&f->notes, &s->query.notes);
     TT_NEED(!s->failed, err);
     frame *frames = calloc(stacks->stacks.len + 1, sizeof *frames);
     uint32_t *order = calloc(stacks->stacks.len + 1, sizeof *order);

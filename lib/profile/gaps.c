@@ -95,7 +95,7 @@ static uint32_t line_key(tt_gaps *g, uint32_t site)
         return key;
     const tt_names *names = &g->profile->query->trace->names;
     g->text.len = 0;
-    tt_buf_printf(&g->text, "(%s in ", tt_names_string(names, tt_names_site(names, site)->name).at);
+    tt_buf_printf(&g->text, "(%s in ", tt_site_name(names, site).at);
     size_t len = g->text.len;
     tt_attribute_text(&g->text, names, site, TT_STR("function"));
     g->text.len -= g->text.len == len && !g->text.failed ? strlen(" in ") : 0;

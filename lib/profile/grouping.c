@@ -94,8 +94,7 @@ static uint32_t module_key(tt_grouper *g, uint32_t site)
 {
     if (g->key_of_site[site])
         return g->key_of_site[site] - 1;
-    return path_key(g, site,
-                    site ? tt_trace_string(g->profile->query->trace, name_of(g, site)) : TT_STR("(no module)"));
+    return path_key(g, site, site ? tt_site_name(&g->profile->query->trace->names, site) : TT_STR("(no module)"));
 }
 
 static tt_progress_in_step *session_of(const tt_grouper *g, uint32_t track)
@@ -290,8 +289,8 @@ static uint32_t phase_key(tt_grouper *g, const tt_event *event)
     unsigned phase = tt_grouper_traits(g, event->site, event->kind)->phase;
     const tt_trace *trace = g->profile->query->trace;
     const tt_source *source = trace->sources.at[trace->names.tracks.at[event->track].process];
-    bool has_nvtx_ops = strcmp(source->profile.origin, "nsys") == 0 && source->kinds & TT_KIND_BIT(TT_EV_OP);
-    if (!phase && (has_nvtx_ops || strcmp(source->profile.origin, "kineto") == 0)) {
+    bool has_nvtx_ops = tt_source_is(source, "nsys") && source->kinds & TT_KIND_BIT(TT_EV_OP);
+    if (!phase && (has_nvtx_ops || tt_source_is(source, "kineto"))) {
         phase = innermost(g, event->track).phase;
         const tt_progress_in_step *session = session_of(g, event->track);
         /* An old engine adds up gradients between its nodes, on its own thread. */

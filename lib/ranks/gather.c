@@ -56,10 +56,10 @@ static bool add_rank(gatherer *g, uint32_t session)
     const tt_source *source = source_of(g, session);
     const tt_watched_session *seen = &g->watch.sessions[session];
     uint32_t site = seen->last_sample ? seen->last_sample : seen->last_op;
-    bool is_recorded = strcmp(source->profile.origin, "capture") == 0;
+    bool is_recorded = tt_source_is(source, "capture");
     uint32_t clock = is_recorded && !seen->has_device ? clock_of(g, source) : 0; /* Each GPU has its own. */
     g->text.len = 0;
-    tt_buf_str(&g->text, tt_trace_string(trace, tt_names_site(&trace->names, site)->name));
+    tt_buf_str(&g->text, tt_site_name(&trace->names, site));
     if (tt_attribute_json(&trace->names, seen->last_sample, TT_STR("function")).len) {
         tt_buf_str(&g->text, TT_STR(" in "));
         tt_attribute_text(&g->text, &trace->names, site, TT_STR("function"));

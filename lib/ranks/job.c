@@ -69,10 +69,8 @@ static tt_status prepare(tt_job_answer *a, tt_trace *trace, const tt_select *sel
                                                     tt_align_clocks(job) && tt_find_waits(job) && tt_find_stops(job) &&
                                                     (kind != TT_PART_RANKS || tt_find_stragglers(job))),
             err);
-    for (size_t i = 0; i < job->notes.len; i++)
-        tt_note(&a->query.notes, "%s", job->notes.at[i]);
-    for (size_t i = 0; i < job->verdicts.len; i++)
-        tt_note(&a->query.notes, "%s", job->verdicts.at[i]);
+    tt_notes_copy(&a->query.notes, &job->notes);
+    tt_notes_copy(&a->query.notes, &job->verdicts);
     return TT_OK;
 }
 

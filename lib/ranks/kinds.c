@@ -100,7 +100,7 @@ static void take_tensors(tt_comm_site *site, const tt_names *names, uint32_t id)
 
 tt_comm_site tt_comm_site_of(const tt_names *names, uint32_t id, unsigned kind, bool is_comm_kernel)
 {
-    tt_str name = tt_names_string(names, tt_names_site(names, id)->name);
+    tt_str name = tt_site_name(names, id);
     tt_comm_site site = {.bytes = -1, .role = is_comm_kernel ? TT_COMM_KERNEL : role_of(name, kind)};
     if (site.role == TT_COMM_NO_ROLE || site.role == TT_COMM_FETCH)
         return site;

@@ -50,7 +50,7 @@ static const site_facts *facts_of(follower *f, uint32_t site)
     const tt_names *names = &f->query->trace->names;
     if (!f->sites[site].is_known) {
         tt_str index = tt_attribute_json(names, site, TT_STR("index"));
-        f->sites[site] = (site_facts){true, tt_effects_of(tt_names_string(names, tt_names_site(names, site)->name)),
+        f->sites[site] = (site_facts){true, tt_effects_of(tt_site_name(names, site)),
                                       index.len ? (uint32_t)strtoul(index.at, NULL, 10) : 0};
     }
     return &f->sites[site];

@@ -1,5 +1,6 @@
 /* From what a step's ops touched to a graph. Each write gives a storage a new value, so the rules of graph files order
  * its readers and writers; what no tensor shows becomes plain edges. */
+#include "core/attribute.h"
 #include "profile/arguments.h"
 #include "schedule/effects.h"
 #include "schedule/step.h"
@@ -189,7 +190,7 @@ static void add_nodes(builder *b)
         tt_flow_op op;
         tt_identity_text(&b->text, b->trace, tt_names_site(names, node->site)->name, node->identity);
         op.name = take_text(b);
-        tt_buf_str(&b->text, tt_names_string(names, tt_names_site(names, node->module)->name));
+        tt_buf_str(&b->text, tt_site_name(names, node->module));
         op.module = take_text(b);
         b->failed |= !TT_PUSH(b->g->nodes, op);
     }

@@ -199,7 +199,7 @@ static void add_culprit(tt_buf *out, const tt_watch *w, const tt_culprit *culpri
     const tt_names *names = &w->query->trace->names;
     if (culprit->tip == TT_TIP_LAUNCH_BOUND) {
         tt_buf_str(out, TT_STR("before "));
-        add_kernel(out, tt_names_string(names, tt_names_site(names, culprit->site)->name));
+        add_kernel(out, tt_site_name(names, culprit->site));
     } else if (w->facts[culprit->site].role == TT_ROLE_HOST_MEMORY) {
         add_amount(out, "CPU tensors of ", culprit->bytes / (double)culprit->count, TT_HINT_BYTES);
     } else {

@@ -163,7 +163,7 @@ void tt_site_signature(tt_buf *out, const tt_names *names, uint32_t site)
     tt_arguments a = tt_arguments_of(names, site);
     tt_buf tensors = {0};
     tt_arguments_text(&tensors, &a, false);
-    tt_buf_str(out, tt_names_string(names, tt_names_site(names, site)->name));
+    tt_buf_str(out, tt_site_name(names, site));
     const char *last = tensors.len ? memrchr(tensors.at, ']', TT_MIN(tensors.len, LONGEST)) : NULL;
     if (last)
         tt_buf_printf(out, "(%.*s%s)", (int)(last + 1 - tensors.at), tensors.at, tensors.len > LONGEST ? ", ..." : "");
