@@ -1,5 +1,6 @@
 /* Two sides, name by name. Whole runs drift, and each op a little on its own, so a change has to stand out from both.
  */
+#include "core/arrays.h"
 #include "profile/median.h"
 #include "profile/mix.h"
 
@@ -189,8 +190,7 @@ static bool compare(diff *d)
         if (!TT_PUSH(d->changes, c))
             return false;
     }
-    if (d->changes.len)
-        qsort(d->changes.at, d->changes.len, sizeof *d->changes.at, largest_first);
+    TT_SORT(d->changes, largest_first);
     return ratios && add_totals(d, shift, explained, runs);
 }
 

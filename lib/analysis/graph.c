@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "core/arrays.h"
 #include "core/attribute.h"
 #include "core/text.h"
 #include "profile/profile.h"
@@ -180,9 +181,7 @@ static void release(void *state)
     tt_query_close(&g->query);
     for (size_t i = 0; i < g->nodes.len; i++)
         free(g->nodes.at[i].inputs.at);
-    void *arrays[] = {g->nodes.at, g->ops.at, g->of_track.at, g->text.at};
-    for (size_t i = 0; i < TT_COUNT(arrays); i++)
-        free(arrays[i]);
+    TT_FREE_EACH(g->nodes.at, g->ops.at, g->of_track.at, g->text.at);
     tt_map_free(&g->makers);
     tt_map_free(&g->writers);
     tt_map_free(&g->launches);

@@ -1,6 +1,7 @@
 /* Memory maps at iterations' edges or at failed requests: as recorded, or rebuilt from allocations and frees. */
 #include <inttypes.h>
 
+#include "core/arrays.h"
 #include "model/live.h"
 #include "model/query.h"
 
@@ -67,10 +68,9 @@ static bool add_up(memmap *m)
     tt_map_clear(&m->total_of);
     for (const tt_map_chunk *chunk = m->chunks.at; chunk < TT_END(m->chunks); chunk++) {
         const tt_site *site = tt_names_site(&m->query.trace->names, chunk->site);
-        uint32_t index = tt_map_get(&m->total_of, tt_allocator_key(site), 0);
-        if (index == TT_NONE &&
-            (!tt_map_put(&m->total_of, tt_allocator_key(site), 0, index = (uint32_t)m->totals.len) ||
-             !TT_PUSH(m->totals, (total){.allocator = site->name})))
+        uint32_t index =
+            TT_FIND_OR_PUSH(m->total_of, tt_allocator_key(site), 0, m->totals, (total){.allocator = site->name});
+        if (index == TT_NONE)
             return false;
         total *sum = &m->totals.at[index];
         *(chunk->in_use ? &sum->used : &sum->free) += chunk->extent.size;

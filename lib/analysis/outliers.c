@@ -1,4 +1,5 @@
 /* Slow steps, each against the usual ones of its kind in its session. */
+#include "core/arrays.h"
 #include "profile/median.h"
 #include "profile/profile.h"
 
@@ -58,9 +59,8 @@ static bool sort_into_kinds(outliers *o)
         const tt_step *step = &steps->steps.at[i];
         if (!counts(o, i))
             continue;
-        uint32_t at = tt_map_get(&o->kind_at, step->kind, step->session);
-        if (at == TT_NONE && !(tt_map_put(&o->kind_at, step->kind, step->session, at = (uint32_t)o->kinds.len) &&
-                               TT_PUSH(o->kinds, (kind){0})))
+        uint32_t at = TT_FIND_OR_PUSH(o->kind_at, step->kind, step->session, o->kinds, (kind){0});
+        if (at == TT_NONE)
             return false;
         o->buckets.at[i] = at + 1;
         if (!TT_PUSH(o->kinds.at[at].lengths, (double)(step->end - step->start)))
@@ -114,9 +114,8 @@ static bool find_slow_steps(outliers *o)
             return false;
         o->buckets.at[i] = 0;
     }
-    if (o->slow.len)
-        qsort(o->slow.at, o->slow.len, sizeof *o->slow.at, slowest_first);
-    else if (!o->next)
+    TT_SORT(o->slow, slowest_first);
+    if (!o->slow.len && !o->next)
         tt_note(&o->query.notes, "no rows: no step is much slower than is usual");
     if (o->slow.len > MOST_STEPS)
         tt_note(&o->query.notes, "these are the slowest %d of %zu slow steps; --steps shows others", MOST_STEPS,

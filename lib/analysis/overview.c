@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "analysis/amounts.h"
+#include "core/arrays.h"
 #include "profile/median.h"
 #include "totals/totals.h"
 
@@ -281,9 +282,7 @@ static void release(void *state)
     overview *o = state;
     tt_profile_free(&o->profile);
     tt_query_close(&o->query);
-    void *arrays[] = {o->buckets.at, o->lengths.at, o->items.at};
-    for (size_t i = 0; i < TT_COUNT(arrays); i++)
-        free(arrays[i]);
+    TT_FREE_EACH(o->buckets.at, o->lengths.at, o->items.at);
     free(o);
 }
 

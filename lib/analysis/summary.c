@@ -1,6 +1,7 @@
 /* A profile as a table: ranked, or as a tree. */
 #include "analysis/brief.h"
 #include "analysis/graph.h"
+#include "core/arrays.h"
 #include "model/serving.h"
 #include "output/number.h"
 #include "profile/merge.h"
@@ -119,8 +120,7 @@ static bool arrange(summary *s)
         if (!is_empty && !TT_PUSH(s->order, i))
             return false;
     }
-    if (s->order.len)
-        qsort_r(s->order.at, s->order.len, sizeof *s->order.at, in_order, s);
+    TT_SORT_WITH(s->order, in_order, s);
     return true;
 }
 

@@ -1,6 +1,7 @@
 /* Folded stacks, for flame graphs: a line for each stack, with its own nanoseconds. */
 #include <inttypes.h>
 
+#include "core/arrays.h"
 #include "export/folded.h"
 #include "profile/profile.h"
 
@@ -19,10 +20,10 @@ static uint32_t push(tt_scene *s, uint32_t outer, tt_str text)
     f->is_cut |= depth > MOST_FRAMES;
     if (depth > MOST_FRAMES)
         return outer;
-    uint32_t name = tt_intern(&f->names, text), index = tt_map_get(&f->stack_at, name, outer);
-    if (index == TT_NONE)
-        s->failed |= name == TT_NONE || !tt_map_put(&f->stack_at, name, outer, index = (uint32_t)f->stacks.len) ||
-                     !TT_PUSH(f->stacks, (tt_stack){.outer = outer, .name = name, .depth = depth});
+    uint32_t name = tt_intern(&f->names, text);
+    uint32_t index =
+        TT_FIND_OR_PUSH(f->stack_at, name, outer, f->stacks, (tt_stack){.outer = outer, .name = name, .depth = depth});
+    s->failed |= name == TT_NONE || index == TT_NONE;
     return s->failed ? TT_NONE : index;
 }
 
@@ -89,7 +90,8 @@ static tt_status finish(tt_scene *s, tt_error *err)
     }
     free(path.at);
     if (f->is_cut)
-        tt_note(&s->query.trace->notes, "what is deeper than %d frames counts as its caller at that depth", MOST_FRAMES);
+        tt_note(&s->query.trace->notes, "what is deeper than %d frames counts as its caller at that depth",
+                MOST_FRAMES);
     if (f->by_device)
         tt_note(&s->query.trace->notes, "stacks are weighed by device time; --clock host goes by the host's");
     return status;

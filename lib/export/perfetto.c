@@ -1,4 +1,5 @@
 /* Perfetto's protobuf trace: track events with interned names. The numbers are the fields' in perfetto_trace.proto. */
+#include "core/arrays.h"
 #include "core/attribute.h"
 #include "export/scene.h"
 #include "format/bytes.h"
@@ -221,9 +222,7 @@ static void release(void *state)
         tt_interner_free(&p->tables[i]);
     tt_interner_free(&p->counters);
     tt_interner_free(&p->sites);
-    void *arrays[] = {p->packet.at, p->event.at, p->interned.at, p->part.at, p->text.at, p->of_site.at};
-    for (size_t i = 0; i < TT_COUNT(arrays); i++)
-        free(arrays[i]);
+    TT_FREE_EACH(p->packet.at, p->event.at, p->interned.at, p->part.at, p->text.at, p->of_site.at);
 }
 
 const tt_scene_writer tt_perfetto_writer = {

@@ -1,4 +1,5 @@
 #include "export/scene.h"
+#include "core/arrays.h"
 
 #include <inttypes.h>
 
@@ -33,13 +34,9 @@ static uint32_t group_of(tt_scene *s, const tt_item *item)
     tt_group group = {item->kind >= TT_ITEM_ALLOCATED ? s->items.replay.accounts.all.at[item->site].session
                                                       : s->query.steps.session_of_track[item->track],
                       on_device ? tt_names_site(&s->query.trace->names, item->site)->device : 0};
-    uint32_t index = tt_map_get(&s->group_at, group.device, group.session);
-    if (index != TT_NONE)
-        return index;
-    if (!tt_map_put(&s->group_at, group.device, group.session, index = (uint32_t)s->groups.len) ||
-        !TT_PUSH(s->groups, group))
-        return TT_NONE;
-    if (s->writer->group)
+    size_t known = s->groups.len;
+    uint32_t index = TT_FIND_OR_PUSH(s->group_at, group.device, group.session, s->groups, group);
+    if (index == known && s->writer->group)
         s->writer->group(s, index);
     return index;
 }
@@ -181,9 +178,7 @@ tt_status tt_scene_play(tt_trace *trace, const tt_select *select, tt_export_opts
         s.writer->release(s.state);
     for (size_t i = 0; i < s.lanes.len; i++)
         free(s.lanes.at[i].open.at);
-    void *arrays[] = {s.state, s.groups.at, s.lanes.at, s.out.at, s.text.at};
-    for (size_t i = 0; i < TT_COUNT(arrays); i++)
-        free(arrays[i]);
+    TT_FREE_EACH(s.state, s.groups.at, s.lanes.at, s.out.at, s.text.at);
     tt_map_free(&s.group_at);
     tt_map_free(&s.lane_at);
     tt_map_free(&s.arrows);

@@ -1,4 +1,5 @@
 #include "memory/accounts.h"
+#include "core/arrays.h"
 
 /* The selection's edges in time: where it starts, where it takes what is outside any step, and after its end. */
 static int64_t edge_after(const tt_query *q, int64_t time)
@@ -28,14 +29,8 @@ uint32_t tt_account_of(tt_accounts *a, uint32_t session, uint32_t device, bool i
 {
     is_wanted &= a->query->sessions_kept[session];
     session = a->per_sess || !is_wanted ? session : TT_NONE;
-    uint64_t key = (uint64_t)device << 1 | is_wanted;
-    uint32_t index = tt_map_get(&a->index, key, session);
-    if (index != TT_NONE)
-        return index;
-    index = (uint32_t)a->all.len;
-    bool ok = TT_PUSH(a->all, (tt_account){.session = session, .device = device, .is_wanted = is_wanted}) &&
-              tt_map_put(&a->index, key, session, index);
-    return ok ? index : TT_NONE;
+    return TT_FIND_OR_PUSH(a->index, (uint64_t)device << 1 | is_wanted, session, a->all,
+                           (tt_account){.session = session, .device = device, .is_wanted = is_wanted});
 }
 
 /* What was live on entering the selection counts towards its peak, also if nothing happens inside. */

@@ -2,6 +2,7 @@
  * mean of its runs. */
 #include <math.h>
 
+#include "core/arrays.h"
 #include "memory/answer.h"
 
 static const tt_column columns[] = {
@@ -33,6 +34,7 @@ typedef struct {
     tt_map worst; /* By device: the session that has its highest peak in this run. */
     size_t next;
     bool failed;
+    int64_t lost; /* Takes the figures once memory has run out. */
 } comparison;
 
 static const tt_array *cells(const tt_table *table, const char *name)
@@ -57,13 +59,10 @@ static uint32_t text(comparison *c, const tt_table *table, const char *column, s
 
 static int64_t *figure(comparison *c, uint32_t device, unsigned role, tt_str name)
 {
-    static int64_t lost;
     uint32_t id = tt_intern(&c->texts, role == PART ? name : tt_cstr(totals[role]));
-    uint32_t at = tt_map_get(&c->row_at, id, device);
-    if (at == TT_NONE)
-        c->failed |= id == TT_NONE || !tt_map_put(&c->row_at, id, device, at = (uint32_t)c->rows.len) ||
-                     !TT_PUSH(c->rows, (row){.device = device, .name = id, .role = role});
-    return c->failed ? &lost : &c->rows.at[at].in_run;
+    uint32_t at = TT_FIND_OR_PUSH(c->row_at, id, device, c->rows, (row){.device = device, .name = id, .role = role});
+    c->failed |= id == TT_NONE || at == TT_NONE;
+    return c->failed ? &c->lost : &c->rows.at[at].in_run;
 }
 
 static void raise_figure(comparison *c, uint32_t device, unsigned role, int64_t value)
@@ -155,8 +154,7 @@ static tt_status gather(comparison *c, const tt_side sides[2], const tt_select *
             for (row *r = c->rows.at; r < TT_END(c->rows); r->in_run = 0, r++)
                 r->sides[side] += (double)TT_MIN(r->in_run, INT64_C(1) << 60) / (double)sides[side].count;
         }
-    if (c->rows.len)
-        qsort_r(c->rows.at, c->rows.len, sizeof *c->rows.at, largest_first, &c->texts);
+    TT_SORT_WITH(c->rows, largest_first, &c->texts);
     return TT_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "memory/line_profile.h"
 
+#include "core/arrays.h"
 #include "core/attribute.h"
 
 /* A running call. Its figures hold the peaks so far of its line, and the thread's totals as the line began. */
@@ -158,11 +159,8 @@ static void see_line(tt_line_profile *p, const tt_event *event, uint32_t index)
         return;
     if (TT_UNLIKELY(last->track != event->track + 1)) {
         uint32_t line = line_of(p, index, tt_location_of(&p->owners.places, event->site));
-        uint32_t depth = tt_map_get(&w->depth_at, line, event->track);
-        if (depth == TT_NONE)
-            w->failed |= !tt_map_put(&w->depth_at, line, event->track, depth = (uint32_t)w->depths.len) ||
-                         !TT_PUSH(w->depths, 0);
-        if (w->failed)
+        uint32_t depth = TT_FIND_OR_PUSH(w->depth_at, line, event->track, w->depths, 0);
+        if ((w->failed |= depth == TT_NONE))
             return;
         *last = (recent){event->track + 1, line, depth};
     }
@@ -434,10 +432,8 @@ void tt_line_profile_free(tt_line_profile *p)
         free(w->threads[i].figures.at);
     }
     if (w) {
-        void *arrays[] = {w->threads,   w->sessions, w->levels,         w->of_site,    w->is_listed,
-                          w->depths.at, w->paths.at, w->block_paths.at, w->accounts.at};
-        for (size_t i = 0; i < TT_COUNT(arrays); i++)
-            free(arrays[i]);
+        TT_FREE_EACH(w->threads, w->sessions, w->levels, w->of_site, w->is_listed, w->depths.at, w->paths.at,
+                     w->block_paths.at, w->accounts.at);
         tt_map_free(&w->line_at);
         tt_map_free(&w->depth_at);
         tt_map_free(&w->path_at);

@@ -1,6 +1,7 @@
 /* The table of `lines`: the profile's figures, added up over sessions, with the source that the log holds. */
 #include <stdio.h>
 
+#include "core/arrays.h"
 #include "memory/answer.h"
 #include "memory/line_profile.h"
 
@@ -187,7 +188,7 @@ static bool make_rows(lines *l)
     }
     if (!l->rows.at)
         return true;
-    qsort_r(l->rows.at, l->rows.len, sizeof *l->rows.at, by_source, l);
+    TT_SORT_WITH(l->rows, by_source, l);
     size_t kept = 0;
     for (size_t i = 0; i < l->rows.len; i++) {
         const row *r = &l->rows.at[i], *last = kept ? &l->rows.at[kept - 1] : NULL;

@@ -1,4 +1,5 @@
 /* Why each request failed: from the map that came with it, the replayed segments, or the allocator's totals. */
+#include "core/arrays.h"
 #include "core/attribute.h"
 #include "memory/answer.h"
 
@@ -68,15 +69,12 @@ static bool find_holders(tt_memory_answer *a, failure *f, uint32_t process, uint
         if (!owner->bytes || !is_on(a, key.account, process, device))
             continue;
         holder who = {key.place, key.place ? 0 : key.op, key.place || key.op ? 0 : key.account, 0};
-        uint64_t name = (uint64_t)who.place << 32 | who.op;
-        uint32_t at = tt_map_get(&o->holder_at, name, who.account);
-        if (at == TT_NONE &&
-            (!tt_map_put(&o->holder_at, name, who.account, at = (uint32_t)o->holders.len) || !TT_PUSH(o->holders, who)))
+        uint32_t at = TT_FIND_OR_PUSH(o->holder_at, (uint64_t)who.place << 32 | who.op, who.account, o->holders, who);
+        if (at == TT_NONE)
             return false;
         o->holders.at[at].bytes = tt_plus(o->holders.at[at].bytes, owner->bytes);
     }
-    if (o->holders.len)
-        qsort(o->holders.at, o->holders.len, sizeof *o->holders.at, most_first);
+    TT_SORT(o->holders, most_first);
     for (size_t i = 0; i < o->holders.len; i++) {
         if (i < NAMED_HOLDERS)
             f->holders[i] = o->holders.at[i];

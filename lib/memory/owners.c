@@ -1,5 +1,6 @@
 #include "memory/owners.h"
 
+#include "core/arrays.h"
 #include "core/attribute.h"
 #include "core/text.h"
 
@@ -51,12 +52,7 @@ static uint32_t owner_of(tt_owners *o, tt_owner_key key)
     uint32_t names = tt_map_get(&o->names, key.op, key.module);
     if (names == TT_NONE && !tt_map_put(&o->names, key.op, key.module, names = (uint32_t)o->names.len))
         return TT_NONE;
-    uint64_t wide = (uint64_t)names << 32 | key.place;
-    uint32_t index = tt_map_get(&o->by_names, wide, key.account);
-    if (index == TT_NONE && (!tt_map_put(&o->by_names, wide, key.account, index = (uint32_t)o->all.len) ||
-                             !TT_PUSH(o->all, (tt_owner){.key = key})))
-        return TT_NONE;
-    return index;
+    return TT_FIND_OR_PUSH(o->by_names, (uint64_t)names << 32 | key.place, key.account, o->all, (tt_owner){.key = key});
 }
 
 tt_owner_key tt_owners_key(tt_owners *o, const tt_event *event)

@@ -1,5 +1,6 @@
 #include "model/live.h"
 
+#include "core/arrays.h"
 #include "core/attribute.h"
 
 /* A gap under this between two free ranges is padding for alignment, and does not split them. */
@@ -120,7 +121,7 @@ static bool update_sorted(tt_allocator_state *a)
         return true;
     if (!TT_RESERVE(a->scratch, a->live.len))
         return false;
-    qsort(a->changed.at, a->changed.len, sizeof *a->changed.at, by_origin);
+    TT_SORT(a->changed, by_origin);
     tt_extents merged = {a->scratch.at, 0, a->scratch.cap};
     for (size_t old = 0, i = 0; old < a->sorted.len || i < a->changed.len;) {
         if (i == a->changed.len || (old < a->sorted.len && a->sorted.at[old].origin < a->changed.at[i].origin)) {
@@ -149,14 +150,9 @@ static bool note_change(tt_allocator_state *a, tt_extent block)
 static tt_allocator_state *allocator_of(tt_live *live, const tt_event *event, uint32_t process)
 {
     uint64_t name = tt_allocator_key(tt_names_site(live->names, event->site));
-    uint32_t index = tt_map_get(&live->by_name, name, process);
-    if (index == TT_NONE) {
-        index = (uint32_t)live->allocators.len;
-        if (!TT_PUSH(live->allocators, (tt_allocator_state){.process = process, .site = event->site}) ||
-            !tt_map_put(&live->by_name, name, process, index))
-            return NULL;
-    }
-    return &live->allocators.at[index];
+    uint32_t index = TT_FIND_OR_PUSH(live->by_name, name, process, live->allocators,
+                                     (tt_allocator_state){.process = process, .site = event->site});
+    return index == TT_NONE ? NULL : &live->allocators.at[index];
 }
 
 bool tt_live_see(tt_live *live, const tt_event *event)
@@ -257,9 +253,7 @@ void tt_live_free(tt_live *live)
 {
     for (size_t i = 0; i < live->allocators.len; i++) {
         tt_allocator_state *a = &live->allocators.at[i];
-        void *arrays[] = {a->live.at, a->sorted.at, a->changed.at, a->scratch.at, a->freed.at, a->segments.at};
-        for (size_t n = 0; n < TT_COUNT(arrays); n++)
-            free(arrays[n]);
+        TT_FREE_EACH(a->live.at, a->sorted.at, a->changed.at, a->scratch.at, a->freed.at, a->segments.at);
         tt_map_free(&a->by_origin);
     }
     free(live->allocators.at);

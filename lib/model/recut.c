@@ -1,6 +1,7 @@
 /* --step-marker: finds where the steps are to be cut, and puts those cuts in place of the source's own. */
 #include <stdio.h>
 
+#include "core/arrays.h"
 #include "core/torch.h"
 #include "model/query.h"
 #include "model/replays.h"
@@ -132,7 +133,7 @@ static tt_status find(finder *f, tt_query *q, tt_error *err)
                        q->trace->sources.at[0]->path, q->selection.given.step_marker);
     for (const session_cuts *s = f->sessions; s < f->sessions + q->steps.sessions.len; s++)
         TT_NEED(!s->cuts || TT_PUSH(q->cuts, (tt_cut){s->last_time, s->cuts - 1, s->track, true}), err);
-    qsort(q->cuts.at, q->cuts.len, sizeof *q->cuts.at, by_time);
+    TT_SORT(q->cuts, by_time);
     return TT_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "model/replays.h"
 
+#include "core/arrays.h"
 #include "core/attribute.h"
 #include "model/serving.h"
 
@@ -43,8 +44,7 @@ void tt_replays_choose(tt_replays *r)
 {
     size_t kept = 0;
     bool has_read_back = false;
-    if (r->launches.len)
-        qsort(r->launches.at, r->launches.len, sizeof *r->launches.at, in_order);
+    TT_SORT(r->launches, in_order);
     for (const tt_replay_launch *it = r->launches.at; it < TT_END(r->launches); it++) {
         const tt_replay_launch *head = kept ? &r->launches.at[kept - 1] : NULL;
         if (!it->is_read_back && (has_read_back || !head || head->session != it->session || head->graph == it->graph))

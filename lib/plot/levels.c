@@ -2,6 +2,7 @@
  * moments of its life, which takes two additions since moments hold changes. */
 #include "plot/levels.h"
 
+#include "core/arrays.h"
 #include "memory/answer.h"
 
 /* Thinning keeps four moments a column. Among many devices, each gets a quarter of these. */
@@ -62,11 +63,10 @@ static bool place_account(tt_memory_answer *a, const tt_account *account, accoun
     tt_levels *l = g->levels;
     uint32_t device = tt_intern(&l->names, tt_account_device(&a->replay.accounts, account));
     uint32_t sess = tt_intern(&l->names, tt_account_sess(&a->replay.accounts, account));
-    uint32_t apart = a->view->needs_owners ? account->session : 0, index = tt_map_get(&g->series_at, device, apart);
-    if (device == TT_NONE || sess == TT_NONE)
-        return false;
-    if (index == TT_NONE && (!tt_map_put(&g->series_at, device, apart, index = (uint32_t)l->series.len) ||
-                             !TT_PUSH(l->series, (tt_level_series){.device = device, .sess = sess})))
+    uint32_t apart = a->view->needs_owners ? account->session : 0;
+    uint32_t index =
+        TT_FIND_OR_PUSH(g->series_at, device, apart, l->series, (tt_level_series){.device = device, .sess = sess});
+    if (device == TT_NONE || sess == TT_NONE || index == TT_NONE)
         return false;
     uint32_t layer = tt_map_get(&g->layer_at, sess, 0);
     if (layer == TT_NONE) {

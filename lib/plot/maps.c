@@ -1,4 +1,5 @@
 #include "plot/maps.h"
+#include "core/arrays.h"
 
 #include <math.h>
 
@@ -42,11 +43,10 @@ static bool see(void *context, const tt_table *table, size_t row)
     tt_maps *all = context;
     uint32_t sess = tt_intern(&all->names, tt_cell_text(table, SESS, row));
     uint32_t allocator = tt_intern(&all->names, tt_cell_text(table, ALLOCATOR, row));
-    uint32_t owner = all->are_shared ? TT_NONE : sess, index = tt_map_get(&all->series_at, allocator, owner);
-    if (sess == TT_NONE || allocator == TT_NONE)
-        return false;
-    if (index == TT_NONE && (!tt_map_put(&all->series_at, allocator, owner, index = (uint32_t)all->series.len) ||
-                             !TT_PUSH(all->series, (tt_map_series){allocator, owner, .stride = 1})))
+    uint32_t owner = all->are_shared ? TT_NONE : sess;
+    uint32_t index =
+        TT_FIND_OR_PUSH(all->series_at, allocator, owner, all->series, (tt_map_series){allocator, owner, .stride = 1});
+    if (sess == TT_NONE || allocator == TT_NONE || index == TT_NONE)
         return false;
     tt_map_series *s = &all->series.at[index];
     tt_kept_map *map = &s->open;

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "core/arrays.h"
 #include "memory/statistics.h"
 #include "plot/maps.h"
 
@@ -35,7 +36,7 @@ static bool find_space(space *all, const tt_map_series *s)
                 return false;
     if (!all->regions.len)
         return true;
-    qsort(all->regions.at, all->regions.len, sizeof(region), by_origin);
+    TT_SORT(all->regions, by_origin);
     region *last = all->regions.at;
     for (const region *next = last + 1; next < TT_END(all->regions); next++) {
         if (next->origin <= last->end) {
@@ -171,7 +172,7 @@ static tt_status draw(tt_figure *f, tt_maps *all, tt_error *err)
     TT_TRY(tt_maps_gather(all, f, err));
     if (!all->series.len)
         return tt_figure_lacks(f, "memory maps at the end of an iteration", err);
-    qsort(all->series.at, all->series.len, sizeof *all->series.at, fullest_first);
+    TT_SORT(all->series, fullest_first);
     size_t panels = TT_MIN(all->series.len, f->controls ? MOST_PANELS - 1 : MOST_PANELS);
     if (panels < all->series.len)
         tt_note(&f->notes, "these are the %zu fullest of %zu allocators; --device and --sess choose others", panels,

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "core/arrays.h"
 #include "plot/levels.h"
 
 enum { MOST_PANELS = 4, HEIGHT = 280, SHARED_HEIGHT = 170, LABEL_PITCH = 64 };
@@ -226,8 +227,7 @@ static tt_status draw(picture *p, tt_error *err)
 {
     tt_levels *l = &p->levels;
     TT_TRY(tt_levels_gather(l, p->figure, err));
-    if (l->series.len)
-        qsort(l->series.at, l->series.len, sizeof *l->series.at, highest_first);
+    TT_SORT(l->series, highest_first);
     size_t used = 0;
     while (used < l->series.len && l->series.at[used].peak)
         used++;

@@ -2,6 +2,7 @@
  * off by the median difference between its ends and those of ranks that are aligned already. */
 #include <inttypes.h>
 
+#include "core/arrays.h"
 #include "memory/statistics.h"
 #include "output/number.h"
 #include "ranks/job.h"
@@ -56,7 +57,7 @@ static bool find_stretches(aligner *a, const tt_rank *rank)
                 return false;
         }
         if (a->differences.len >= (first == rank->collectives.at ? 1 : STRETCH_ENDS)) {
-            qsort(a->differences.at, a->differences.len, sizeof offset, ascending);
+            TT_SORT(a->differences, ascending);
             offset = a->differences.at[(a->differences.len - 1) / 2];
         }
         if (!TT_PUSH(a->stretches, (stretch){c < end ? c->start : INT64_MAX, offset}))

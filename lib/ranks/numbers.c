@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "core/arrays.h"
 #include "ranks/job.h"
 
 /* A larger number in a file's name is a process id or a time. */
@@ -81,7 +82,7 @@ bool tt_number_ranks(tt_job *job)
     }
     if (!ok)
         return false;
-    qsort_r(job->order.at, job->order.len, sizeof *job->order.at, by_number, job);
+    TT_SORT_WITH(job->order, by_number, job);
     if (distinct < (int64_t)job->ranks.len)
         tt_note(&job->notes,
                 "several inputs have the same rank, and only the first is matched; give one run at a time");

@@ -1,6 +1,7 @@
 /* Some rank is last in every step. A straggler is last far more than chance allows, by enough to matter. */
 #include <inttypes.h>
 
+#include "core/arrays.h"
 #include "memory/statistics.h"
 #include "output/number.h"
 #include "profile/median.h"
@@ -25,12 +26,13 @@ static bool find_latest(judge *j)
     for (tt_rank *rank = j->job->ranks.at; rank < TT_END(j->job->ranks); rank++) {
         j->ranks += rank->is_compared;
         for (tt_rank_step *step = rank->steps.at; step < TT_END(rank->steps); step++) {
-            uint32_t at = tt_map_get(&j->latest, (uint64_t)step->number, 0);
-            if (step->late && at != TT_NONE && step->late > j->best.at[at]->late)
-                j->best.at[at] = step;
-            if (step->late && at == TT_NONE &&
-                (!tt_map_put(&j->latest, (uint64_t)step->number, 0, (uint32_t)j->best.len) || !TT_PUSH(j->best, step)))
+            if (!step->late)
+                continue;
+            uint32_t at = TT_FIND_OR_PUSH(j->latest, (uint64_t)step->number, 0, j->best, step);
+            if (at == TT_NONE)
                 return false;
+            if (step->late > j->best.at[at]->late)
+                j->best.at[at] = step;
         }
     }
     for (size_t i = 0; i < j->best.len; i++) {
@@ -162,8 +164,7 @@ static bool judge_all(judge *j)
     if (!find_latest(j) || !(j->values = calloc(job->ranks.len + 1, sizeof *j->values)))
         return false;
     for (tt_rank *rank = job->ranks.at; rank < TT_END(job->ranks); rank++)
-        if (rank->costs.len)
-            qsort(rank->costs.at, rank->costs.len, sizeof *rank->costs.at, by_text);
+        TT_SORT(rank->costs, by_text);
     size_t found = 0;
     for (const uint32_t *index = job->order.at; index < TT_END(job->order); index++) {
         tt_rank *rank = &job->ranks.at[*index];

@@ -1,4 +1,5 @@
 #include "ranks/watch.h"
+#include "core/arrays.h"
 
 enum { MOST_REQUESTS = 1024 };
 
@@ -244,9 +245,7 @@ void tt_watch_comms_free(tt_watch_comms *w)
         free(w->sessions[i].launched.at);
         free(w->sessions[i].requests.at);
     }
-    void *arrays[] = {w->gpu_sites, w->sites, w->sessions, w->tracks, w->steps.at, w->spans.at, w->launches.at};
-    for (size_t i = 0; i < TT_COUNT(arrays); i++)
-        free(arrays[i]);
+    TT_FREE_EACH(w->gpu_sites, w->sites, w->sessions, w->tracks, w->steps.at, w->spans.at, w->launches.at);
     tt_map_free(&w->launch_at);
     tt_replay_free(&w->replay);
 }

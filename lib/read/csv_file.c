@@ -2,6 +2,7 @@
  * and the order of the phases be seen. */
 #include <inttypes.h>
 
+#include "core/arrays.h"
 #include "read/csv_event.h"
 #include "read/csv_phases.h"
 #include "read/readers.h"
@@ -143,8 +144,7 @@ static tt_status add_tracks(csv_file *f, tt_profile *profile, tt_error *err)
     const tt_trace *trace = r->rows.source->trace;
     for (uint32_t i = 0; i < r->tracks.len; i++)
         TT_NEED(TT_PUSH(f->track_order, i) && TT_PUSH(f->track_ids, 0), err);
-    if (f->track_order.len)
-        qsort_r(f->track_order.at, f->track_order.len, sizeof *f->track_order.at, by_process, r);
+    TT_SORT_WITH(f->track_order, by_process, r);
     uint32_t first = 0;
     for (const uint32_t *at = f->track_order.at; at < TT_END(f->track_order); at++) {
         const tt_track *track = &r->tracks.at[*at];

@@ -1,5 +1,6 @@
 #include "read/csv_phases.h"
 
+#include "core/arrays.h"
 #include "read/text_message.h"
 
 enum { NO_PHASE = TT_MAX_PHASES }; /* What an op's first phase follows. */
@@ -12,12 +13,9 @@ static uint32_t votes(const tt_phase_order *o, size_t before, size_t after)
 
 bool tt_phase_order_see(tt_phase_order *order, const tt_event *event, uint32_t sess)
 {
-    uint32_t at = tt_map_get(&order->op_index, event->site, sess);
-    if (at == TT_NONE) {
-        at = (uint32_t)order->ops.len;
-        if (!TT_PUSH(order->ops, (tt_op_progress){0}) || !tt_map_put(&order->op_index, event->site, sess, at))
-            return false;
-    }
+    uint32_t at = TT_FIND_OR_PUSH(order->op_index, event->site, sess, order->ops, (tt_op_progress){0});
+    if (at == TT_NONE)
+        return false;
     tt_op_progress *op = &order->ops.at[at];
     uint64_t bit = UINT64_C(1) << event->phase % 64;
     order->repeats += op->seen & bit && !(event->has & TT_HAS_STEP);

@@ -1,4 +1,5 @@
 #include "read/dialect.h"
+#include "core/arrays.h"
 
 #include <strings.h>
 
@@ -56,7 +57,7 @@ bool tt_dialect_recall(tt_chrome_parser *parser, tt_event *event)
     tt_namer *namer = &parser->namer;
     tt_chrome_scanner *s = &parser->scanner;
     if (s->args.len > 1) /* These writers keep arguments in hash tables. */
-        qsort(s->args.at, s->args.len, sizeof *s->args.at, by_key);
+        TT_SORT(s->args, by_key);
     tt_key_begin(namer, 'd');
     tt_buf_byte(&namer->key, event->kind);
     tt_key_add(namer, s->fields[TT_F_CAT]);

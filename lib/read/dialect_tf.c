@@ -2,6 +2,7 @@
  * are there twice all have to be worked out, so the events are held until the end. */
 #include <stdio.h>
 
+#include "core/arrays.h"
 #include "read/dialect.h"
 
 typedef enum { OTHER_ROW, EXECUTOR, ALL_KERNELS, ALL_COPIES, ONE_STREAM } row_role;
@@ -289,10 +290,8 @@ static void gather_tensors(timeline *t, tt_chrome_parser *p)
 static void finish(void *state, tt_chrome_parser *p)
 {
     timeline *t = state;
-    if (t->ops.len)
-        qsort(t->ops.at, t->ops.len, sizeof *t->ops.at, in_order);
-    if (t->work.len)
-        qsort(t->work.at, t->work.len, sizeof *t->work.at, in_order);
+    TT_SORT(t->ops, in_order);
+    TT_SORT(t->work, in_order);
     merge_twins(t);
     p->namer.failed |= !find_runs(t, p);
     for (size_t i = 0; i < t->ops.len; i++)

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "core/arrays.h"
 #include "format/bytes.h"
 
 /* clang-format off */
@@ -387,8 +388,6 @@ tt_status tt_pickle_read(tt_pickle *pickle, tt_input *input, const char *const *
     m.empty_list = tt_py_value(TT_PY_LIST, nothing);
     m.empty_dict = tt_py_value(TT_PY_DICT, no_pairs);
     tt_status status = run(&m);
-    void *arrays[] = {m.stack.at, m.homes.at, m.memo.at, m.fetched.at, m.keys.at};
-    for (size_t i = 0; i < TT_COUNT(arrays); i++)
-        free(arrays[i]);
+    TT_FREE_EACH(m.stack.at, m.homes.at, m.memo.at, m.fetched.at, m.keys.at);
     return status;
 }

@@ -1,6 +1,7 @@
 /* PyTorch's CUDA memory snapshots: the pickles of torch.cuda.memory._dump_snapshot. */
 #include "read/snapshot.h"
 
+#include "core/arrays.h"
 #include "core/text.h"
 #include "core/torch.h"
 #include "read/json.h"
@@ -99,9 +100,7 @@ static tt_status read_device(tt_snapshot *s, tt_snapshot_device *device, tt_valu
         status = tt_snapshot_undo_segments(s, device);
     if (status == TT_OK)
         status = tt_snapshot_add_edges(s, device);
-    void *arrays[] = {device->changes.at, device->slots.at, device->at_start.at, device->gone.at, device->late.at};
-    for (size_t i = 0; i < TT_COUNT(arrays); i++)
-        free(arrays[i]);
+    TT_FREE_EACH(device->changes.at, device->slots.at, device->at_start.at, device->gone.at, device->late.at);
     tt_map_free(&device->slot_at);
     return status;
 }
@@ -271,8 +270,6 @@ tt_status tt_read_snapshot(tt_trace *trace, tt_input *input, tt_error *err)
     tt_pickle_free(&r.s.pickle);
     tt_snapshot_sites_free(r.s.sites);
     tt_map_free(&r.open_scopes);
-    void *arrays[] = {r.s.segments.at, r.s.blocks.at, r.items.at, r.outer.at};
-    for (size_t i = 0; i < TT_COUNT(arrays); i++)
-        free(arrays[i]);
+    TT_FREE_EACH(r.s.segments.at, r.s.blocks.at, r.items.at, r.outer.at);
     return status;
 }

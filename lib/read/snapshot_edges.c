@@ -2,6 +2,7 @@
  *
  * The first entry at an address says what was there at the start. A block of the dump at no such address was there all
  * along, unless the history uses its memory: then it was allocated after the recording stopped. */
+#include "core/arrays.h"
 #include "read/snapshot.h"
 
 /* The allocator rounds requests up to this, and does not split so small a rest off a block of the large pool. */
@@ -45,8 +46,7 @@ static bool find_used(edges *e)
         ok = ok && use(e, device->changes.at[i].segment.address, device->changes.at[i].segment.size);
     for (size_t i = 0; i < device->late.len; i++)
         ok = ok && use(e, device->late.at[i].address, device->late.at[i].size);
-    if (e->used.len)
-        qsort(e->used.at, e->used.len, sizeof *e->used.at, by_from);
+    TT_SORT(e->used, by_from);
     for (size_t i = 1; i < e->used.len; i++)
         e->used.at[i].to = TT_MAX(e->used.at[i].to, e->used.at[i - 1].to);
     return ok;
@@ -148,8 +148,7 @@ static tt_status add_opening(edges *e)
     const tt_snapshot_device *device = e->device;
     for (const tt_snapshot_slot *slot = device->slots.at; slot < TT_END(device->slots); slot++)
         TT_NEED(slot->first.state == TT_BLOCK_FREE || TT_PUSH(e->at_start, slot->first), e->s->err);
-    if (e->at_start.len)
-        qsort(e->at_start.at, e->at_start.len, sizeof *e->at_start.at, by_address);
+    TT_SORT(e->at_start, by_address);
     size_t next = 0;
     for (const tt_snapshot_segment *segment = device->at_start.at; segment < TT_END(device->at_start); segment++) {
         size_t first = next; /* With any blocks of a segment that went after the history, and so is unknown. */

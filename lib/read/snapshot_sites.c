@@ -1,6 +1,7 @@
 /* The sites of a snapshot's events. Each frame, each stack and each site is worked out once. */
 #include <inttypes.h>
 
+#include "core/arrays.h"
 #include "core/utf8.h"
 #include "format/json_text.h"
 #include "read/snapshot.h"
@@ -41,13 +42,12 @@ void tt_snapshot_sites_free(tt_snapshot_sites *sites)
 {
     if (!sites)
         return;
-    tt_map *maps[] = {&sites->frame_of, &sites->stack_of, &sites->lane_of, &sites->site_of};
-    void *arrays[] = {sites->frames.at, sites->stacks.at, sites->items.at,
-                      sites->text.at,   sites->json.at,   sites->repaired.at};
-    for (size_t i = 0; i < TT_COUNT(maps); i++)
-        tt_map_free(maps[i]);
-    for (size_t i = 0; i < TT_COUNT(arrays); i++)
-        free(arrays[i]);
+    tt_map_free(&sites->frame_of);
+    tt_map_free(&sites->stack_of);
+    tt_map_free(&sites->lane_of);
+    tt_map_free(&sites->site_of);
+    TT_FREE_EACH(sites->frames.at, sites->stacks.at, sites->items.at, sites->text.at, sites->json.at,
+                 sites->repaired.at);
     free(sites);
 }
 

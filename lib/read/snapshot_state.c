@@ -1,4 +1,5 @@
 /* A snapshot's `segments`: the allocator's state at the dump. */
+#include "core/arrays.h"
 #include "read/snapshot.h"
 
 typedef struct {
@@ -88,8 +89,7 @@ static tt_status read_segments(state_reader *r, tt_value list)
     TT_TRY(tt_pickle_items(&s->pickle, list, &r->segments, s->err));
     for (; r->index < r->segments.len; r->index++)
         TT_TRY(read_segment(r, r->segments.at[r->index]));
-    if (s->segments.len)
-        qsort(s->segments.at, s->segments.len, sizeof *s->segments.at, by_place);
+    TT_SORT(s->segments, by_place);
     for (size_t i = 1; i < s->segments.len; i++) {
         const tt_snapshot_segment *next = &s->segments.at[i], *last = next - 1;
         if (last->device == next->device && last->address + last->size > next->address)

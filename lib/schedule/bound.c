@@ -1,4 +1,5 @@
 /* Lower bounds on the peak of every valid order. */
+#include "core/arrays.h"
 #include "schedule/stages.h"
 
 int64_t tt_plain_bound(const tt_problem *p)
@@ -148,9 +149,7 @@ bool tt_bound_by_peeling(tt_part *part, bool from_start, tt_effort *effort)
         while (s.exposed_count && !tt_is_solved(part) && sweep(&s, effort))
             continue;
     }
-    void *arrays[] = {s.sides, s.waits, s.pending, s.exposed, s.stuck};
-    for (size_t i = 0; i < TT_COUNT(arrays); i++)
-        free(arrays[i]);
+    TT_FREE_EACH(s.sides, s.waits, s.pending, s.exposed, s.stuck);
     if (s.peeled == p->nodes)
         tt_lay_out(&part->trial, p);
     return s.peeled == p->nodes;

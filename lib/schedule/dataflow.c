@@ -1,5 +1,6 @@
 /* The rules of a graph: which nodes must follow which, and which tensors share a buffer. */
 #include "schedule/dataflow.h"
+#include "core/arrays.h"
 
 #define MOST_BYTES (INT64_C(1) << 61)
 
@@ -229,7 +230,5 @@ void tt_dataflow_free(tt_dataflow *g)
 {
     tt_interner_free(&g->texts);
     tt_interner_free(&g->devices);
-    void *arrays[] = {g->nodes.at, g->tensors.at, g->reads.at, g->edges.at, g->bases_first.at};
-    for (size_t i = 0; i < TT_COUNT(arrays); i++)
-        free(arrays[i]);
+    TT_FREE_EACH(g->nodes.at, g->tensors.at, g->reads.at, g->edges.at, g->bases_first.at);
 }

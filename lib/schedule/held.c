@@ -1,4 +1,5 @@
 /* What really was live in a step, beside what its graph needs. */
+#include "core/arrays.h"
 #include "schedule/step.h"
 
 /* Whether another node began, or the step ended, between its last use and its free. */
@@ -63,11 +64,10 @@ static bool add_storage(tally *t, uint32_t storage, uint32_t who)
 {
     const tt_storage_life *life = &t->step->storages.at[storage];
     uint64_t key = (uint64_t)who << 8 | life->phase;
-    uint32_t at = tt_map_get(&t->index, key, life->device);
-    if (at == TT_NONE &&
-        (!tt_map_put(&t->index, key, life->device, at = (uint32_t)t->rows->len) ||
-         !TT_PUSH(*t->rows,
-                  (tt_held_row){.who = who, .device = life->device, .phase = life->phase, .largest = storage})))
+    uint32_t at =
+        TT_FIND_OR_PUSH(t->index, key, life->device, *t->rows,
+                        (tt_held_row){.who = who, .device = life->device, .phase = life->phase, .largest = storage});
+    if (at == TT_NONE)
         return false;
     tt_held_row *row = &t->rows->at[at];
     t->row_of[storage] = at + 1;
@@ -81,7 +81,7 @@ static bool add_storage(tally *t, uint32_t storage, uint32_t who)
 static void add_up(tally *t, const bool *counted)
 {
     const tt_recorded_step *step = t->step;
-    qsort(t->edges.at, t->edges.len, sizeof *t->edges.at, by_row_and_node);
+    TT_SORT(t->edges, by_row_and_node);
     int64_t level = 0; /* A row's edges cancel out. */
     for (const edge *e = t->edges.at; e < TT_END(t->edges); e++) {
         level += e->change;

@@ -1,4 +1,5 @@
 /* The tables of `schedule`. */
+#include "core/arrays.h"
 #include "core/text.h"
 #include "memory/answer.h"
 #include "schedule/answer.h"
@@ -85,8 +86,7 @@ static bool find_tensors(tt_schedule_answer *a)
     for (const tt_flow_tensor *t = a->graph.tensors.at; t < TT_END(a->graph.tensors); t++)
         if (tt_is_made(t) && a->counted[t->device] && (uint64_t)t->bytes >= a->opts.min_size && !TT_PUSH(a->tensors, t))
             return false;
-    if (a->tensors.len)
-        qsort((void *)a->tensors.at, a->tensors.len, sizeof(const tt_flow_tensor *), largest_first);
+    TT_SORT(a->tensors, largest_first);
     return true;
 }
 

@@ -1,5 +1,6 @@
 /* From what a step's ops touched to a graph. Each write gives a storage a new value, so the rules of graph files order
  * its readers and writers; what no tensor shows becomes plain edges. */
+#include "core/arrays.h"
 #include "core/attribute.h"
 #include "profile/arguments.h"
 #include "schedule/effects.h"
@@ -218,8 +219,6 @@ bool tt_step_dataflow(const tt_recorded_step *step, const tt_trace *trace, tt_da
     add_hidden_edges(&b);
     tt_lists_free(&touches);
     tt_map_free(&b.makers);
-    void *arrays[] = {pairs.at, b.storages, b.shapes, b.text.at};
-    for (size_t i = 0; i < TT_COUNT(arrays); i++)
-        free(arrays[i]);
+    TT_FREE_EACH(pairs.at, b.storages, b.shapes, b.text.at);
     return !b.failed;
 }

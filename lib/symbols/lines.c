@@ -1,4 +1,5 @@
 #include "symbols/lines.h"
+#include "core/arrays.h"
 
 #include <dwarf.h>
 
@@ -29,12 +30,6 @@ static int by_start(const void *a, const void *b)
 {
     const range *x = a, *y = b;
     return x->start != y->start ? TT_ORDER(x->start, y->start) : TT_ORDER(y->owner, x->owner);
-}
-
-static void sort(ranges *all)
-{
-    if (all->len)
-        qsort(all->at, all->len, sizeof *all->at, by_start);
 }
 
 /* Of several that start together, the one that was added first. */
@@ -106,8 +101,8 @@ tt_lines *tt_lines_new(const tt_binary *binary)
         tt_lines_free(lines);
         return NULL;
     }
-    sort(&lines->symbol_ranges);
-    sort(&lines->unit_ranges);
+    TT_SORT(lines->symbol_ranges, by_start);
+    TT_SORT(lines->unit_ranges, by_start);
     return lines;
 }
 
@@ -117,10 +112,8 @@ void tt_lines_free(tt_lines *lines)
         return;
     for (size_t i = 0; i < lines->units.len; i++)
         free(lines->units.at[i].function_ranges.at);
-    void *arrays[] = {lines->symbol_ranges.at, lines->unit_ranges.at, lines->symbols.at, lines->units.at,
-                      lines->functions.at};
-    for (size_t i = 0; i < TT_COUNT(arrays); i++)
-        free(arrays[i]);
+    TT_FREE_EACH(lines->symbol_ranges.at, lines->unit_ranges.at, lines->symbols.at, lines->units.at,
+                 lines->functions.at);
     free(lines);
 }
 
@@ -233,7 +226,7 @@ size_t tt_lines_at(tt_lines *lines, uint64_t address, tt_source_frame frames[TT_
     if (!u->indexed) {
         if (!add_functions(lines, u, &u->tree, 0))
             return 0;
-        sort(&u->function_ranges);
+        TT_SORT(u->function_ranges, by_start);
         u->indexed = true;
     }
     size_t count = descend(lines, u, address, frames);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "core/arrays.h"
 #include "core/json_value.h"
 #include "core/text.h"
 #include "core/utf8.h"
@@ -196,17 +197,14 @@ bool tt_places_resolve(tt_places *places, tt_trace *trace)
     if (r.unread > MAX_NOTES)
         tt_note(&trace->notes, "the same goes for %zu more file%s", r.unread - MAX_NOTES,
                 tt_plural(r.unread - MAX_NOTES));
-    const tt_buf *buffers[] = {&r.description, &r.function, &r.file, &r.text, &r.repaired, &r.json, &r.frames};
-    for (size_t i = 0; i < TT_COUNT(buffers); i++)
-        free(buffers[i]->at);
+    TT_FREE_EACH(r.description.at, r.function.at, r.file.at, r.text.at, r.repaired.at, r.json.at, r.frames.at);
     return ok;
 }
 
 bool tt_places_add(tt_places *places, uint64_t address, uint32_t module)
 {
-    return tt_map_get(&places->index, address, module) != TT_NONE ||
-           (tt_map_put(&places->index, address, module, (uint32_t)places->all.len) &&
-            TT_PUSH(places->all, (tt_place){.address = address, .module = module}));
+    return TT_FIND_OR_PUSH(places->index, address, module, places->all,
+                           (tt_place){.address = address, .module = module}) != TT_NONE;
 }
 
 void tt_places_free(tt_places *places)

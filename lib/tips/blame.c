@@ -1,12 +1,9 @@
 #include "tips/blame.h"
+#include "core/arrays.h"
 
 uint32_t tt_blame_find(tt_blame *blame, uint64_t key, tt_culprit fresh)
 {
-    uint32_t number = tt_map_get(&blame->index, key, fresh.tip);
-    if (number != TT_NONE)
-        return number;
-    number = (uint32_t)blame->culprits.len + 1;
-    return TT_PUSH(blame->culprits, fresh) && tt_map_put(&blame->index, key, fresh.tip, number) ? number : 0;
+    return TT_FIND_OR_PUSH(blame->index, key, fresh.tip, blame->culprits, fresh) + 1;
 }
 
 void tt_blame_free(tt_blame *blame)

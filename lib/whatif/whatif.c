@@ -1,6 +1,7 @@
 /* The tables of `whatif`. */
 #include <tracetool/whatif.h>
 
+#include "core/arrays.h"
 #include "core/attribute.h"
 #include "memory/answer.h"
 #include "whatif/advice.h"
@@ -177,8 +178,7 @@ static tt_status gather(whatif *w, tt_trace *trace, const tt_select *select, con
             if (t->replay.allocators.all.at[i].session != TT_NONE)
                 TT_NEED(TT_PUSH(w->rows, (row){trial, i, TT_NONE, {0}}), err);
         }
-    if (w->rows.len)
-        qsort_r(w->rows.at, w->rows.len, sizeof *w->rows.at, in_order, &t->replay);
+    TT_SORT_WITH(w->rows, in_order, &t->replay);
     memcpy(w->columns, setting_columns, sizeof w->columns);
     for (size_t i = 0; i < FAILURE_COLUMNS && !any_failed; i++)
         w->columns[FIRST_OF_FAILURE + i].hint = TT_HINT_REDUNDANT;
