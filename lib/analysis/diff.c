@@ -12,12 +12,17 @@ static const double least_alone = 1.25, least_repeated = 1.1, least_share = 0.02
 static const double witness_share = 0.002, greatest_drift = 2;
 
 static const tt_column columns[] = {
-    {"name", TT_TYPE_TEXT, TT_HINT_NONE},    {"a_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"b_ns", TT_TYPE_INT, TT_HINT_DURATION}, {"delta_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"ratio", TT_TYPE_REAL, TT_HINT_ROUGH},  {"significant", TT_TYPE_INT, TT_HINT_NONE},
-    {"a_calls", TT_TYPE_REAL, TT_HINT_NONE}, {"b_calls", TT_TYPE_REAL, TT_HINT_NONE},
-    {"a_bytes", TT_TYPE_INT, TT_HINT_BYTES}, {"b_bytes", TT_TYPE_INT, TT_HINT_BYTES},
-    {"changed", TT_TYPE_TEXT, TT_HINT_NONE},
+    TT_TEXT_COLUMN("name"),
+    TT_NS_COLUMN("a_ns"),
+    TT_NS_COLUMN("b_ns"),
+    TT_NS_COLUMN("delta_ns"),
+    {"ratio", TT_TYPE_REAL, TT_HINT_ROUGH},
+    TT_INT_COLUMN("significant"),
+    TT_REAL_COLUMN("a_calls"),
+    TT_REAL_COLUMN("b_calls"),
+    TT_BYTES_COLUMN("a_bytes"),
+    TT_BYTES_COLUMN("b_bytes"),
+    TT_TEXT_COLUMN("changed"),
 };
 
 typedef struct {
@@ -204,10 +209,7 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         tt_put_int(table, llround(c->sides[0].mean));
         tt_put_int(table, llround(c->sides[1].mean));
         tt_put_int(table, llround(c->sides[1].mean - c->expected));
-        if (c->expected > 0)
-            tt_put_real(table, c->sides[1].mean / c->expected);
-        else
-            tt_put_int_if(table, false, 0);
+        tt_put_real_if(table, c->expected > 0, c->sides[1].mean / c->expected);
         tt_put_int(table, c->significant);
         tt_put_real(table, c->sides[0].calls);
         tt_put_real(table, c->sides[1].calls);

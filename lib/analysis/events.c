@@ -6,16 +6,26 @@
 #include "model/query.h"
 
 static const tt_column columns[] = {
-    {"timestamp", TT_TYPE_TIME, TT_HINT_NONE},      {"event", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"sess", TT_TYPE_TEXT, TT_HINT_NONE},           {"step", TT_TYPE_INT, TT_HINT_NONE},
-    {"thread", TT_TYPE_TEXT, TT_HINT_NONE},         {"op", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"kernel", TT_TYPE_TEXT, TT_HINT_NONE},         {"name", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"duration_ns", TT_TYPE_INT, TT_HINT_DURATION}, {"device", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"address", TT_TYPE_UINT, TT_HINT_ADDRESS},     {"size", TT_TYPE_INT, TT_HINT_BYTES},
-    {"value", TT_TYPE_REAL, TT_HINT_NONE},          {"category", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"thread_name", TT_TYPE_TEXT, TT_HINT_NONE},    {"args", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"module", TT_TYPE_TEXT, TT_HINT_NONE},         {"phase", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"forward", TT_TYPE_TEXT, TT_HINT_NONE},        {"source", TT_TYPE_TEXT, TT_HINT_NONE},
+    TT_TIME_COLUMN("timestamp"),
+    TT_TEXT_COLUMN("event"),
+    TT_TEXT_COLUMN("sess"),
+    TT_INT_COLUMN("step"),
+    TT_TEXT_COLUMN("thread"),
+    TT_TEXT_COLUMN("op"),
+    TT_TEXT_COLUMN("kernel"),
+    TT_TEXT_COLUMN("name"),
+    TT_NS_COLUMN("duration_ns"),
+    TT_TEXT_COLUMN("device"),
+    {"address", TT_TYPE_UINT, TT_HINT_ADDRESS},
+    TT_BYTES_COLUMN("size"),
+    TT_REAL_COLUMN("value"),
+    TT_TEXT_COLUMN("category"),
+    TT_TEXT_COLUMN("thread_name"),
+    TT_TEXT_COLUMN("args"),
+    TT_TEXT_COLUMN("module"),
+    TT_TEXT_COLUMN("phase"),
+    TT_TEXT_COLUMN("forward"),
+    TT_TEXT_COLUMN("source"),
 };
 
 typedef struct {

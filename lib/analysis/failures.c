@@ -2,10 +2,10 @@
 #include "model/query.h"
 
 static const tt_column columns[] = {
-    {"timestamp", TT_TYPE_TIME, TT_HINT_NONE}, {"sess", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"step", TT_TYPE_INT, TT_HINT_NONE},       {"name", TT_TYPE_TEXT, TT_HINT_REDUNDANT},
-    {"op", TT_TYPE_TEXT, TT_HINT_NONE},        {"kernel", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"failed", TT_TYPE_INT, TT_HINT_NONE},
+    TT_TIME_COLUMN("timestamp"), TT_TEXT_COLUMN("sess"),
+    TT_INT_COLUMN("step"),       {"name", TT_TYPE_TEXT, TT_HINT_REDUNDANT},
+    TT_TEXT_COLUMN("op"),        TT_TEXT_COLUMN("kernel"),
+    TT_INT_COLUMN("failed"),
 };
 
 typedef struct {

@@ -12,9 +12,8 @@
 enum { MOST_NODES = 30000 };
 
 static const tt_column columns[] = {
-    {"node", TT_TYPE_INT, TT_HINT_NONE},        {"name", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"time_ns", TT_TYPE_INT, TT_HINT_DURATION}, {"upstream_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"depends_on", TT_TYPE_TEXT, TT_HINT_NONE},
+    TT_INT_COLUMN("node"),       TT_TEXT_COLUMN("name"),       TT_NS_COLUMN("time_ns"),
+    TT_NS_COLUMN("upstream_ns"), TT_TEXT_COLUMN("depends_on"),
 };
 
 typedef struct {

@@ -7,7 +7,7 @@
 #include "model/live.h"
 #include "model/query.h"
 
-static const tt_column columns[] = {{"key", TT_TYPE_TEXT, TT_HINT_NONE}, {"value", TT_TYPE_TEXT, TT_HINT_NONE}};
+static const tt_column columns[] = {TT_TEXT_COLUMN("key"), TT_TEXT_COLUMN("value")};
 
 typedef struct {
     tt_query query;

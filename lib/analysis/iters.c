@@ -2,10 +2,8 @@
 #include "model/query.h"
 
 static const tt_column columns[] = {
-    {"timestamp", TT_TYPE_TIME, TT_HINT_NONE}, {"evt", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"sess", TT_TYPE_TEXT, TT_HINT_NONE},      {"graph", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"step", TT_TYPE_INT, TT_HINT_NONE},       {"main", TT_TYPE_INT, TT_HINT_NONE},
-    {"device", TT_TYPE_TEXT, TT_HINT_NONE},
+    TT_TIME_COLUMN("timestamp"), TT_TEXT_COLUMN("evt"), TT_TEXT_COLUMN("sess"),   TT_TEXT_COLUMN("graph"),
+    TT_INT_COLUMN("step"),       TT_INT_COLUMN("main"), TT_TEXT_COLUMN("device"),
 };
 
 typedef struct {

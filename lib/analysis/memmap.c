@@ -6,18 +6,26 @@
 #include "model/query.h"
 
 static const tt_column chunk_columns[] = {
-    {"timestamp", TT_TYPE_TIME, TT_HINT_NONE},  {"sess", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"step", TT_TYPE_INT, TT_HINT_NONE},        {"request", TT_TYPE_INT, TT_HINT_BYTES},
-    {"allocator", TT_TYPE_TEXT, TT_HINT_NONE},  {"origin", TT_TYPE_UINT, TT_HINT_ADDRESS},
-    {"size", TT_TYPE_UINT, TT_HINT_BYTES},      {"in_use", TT_TYPE_INT, TT_HINT_NONE},
+    TT_TIME_COLUMN("timestamp"),
+    TT_TEXT_COLUMN("sess"),
+    TT_INT_COLUMN("step"),
+    TT_BYTES_COLUMN("request"),
+    TT_TEXT_COLUMN("allocator"),
+    {"origin", TT_TYPE_UINT, TT_HINT_ADDRESS},
+    {"size", TT_TYPE_UINT, TT_HINT_BYTES},
+    TT_INT_COLUMN("in_use"),
     {"segment", TT_TYPE_UINT, TT_HINT_ADDRESS}, /* Only for a trace that has segments. */
 };
 
 static const tt_column summary_columns[] = {
-    {"timestamp", TT_TYPE_TIME, TT_HINT_NONE},     {"sess", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"step", TT_TYPE_INT, TT_HINT_NONE},           {"allocator", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"used", TT_TYPE_UINT, TT_HINT_BYTES},         {"free", TT_TYPE_UINT, TT_HINT_BYTES},
-    {"largest_free", TT_TYPE_UINT, TT_HINT_BYTES}, {"fragmentation", TT_TYPE_REAL, TT_HINT_FRACTION},
+    TT_TIME_COLUMN("timestamp"),
+    TT_TEXT_COLUMN("sess"),
+    TT_INT_COLUMN("step"),
+    TT_TEXT_COLUMN("allocator"),
+    {"used", TT_TYPE_UINT, TT_HINT_BYTES},
+    {"free", TT_TYPE_UINT, TT_HINT_BYTES},
+    {"largest_free", TT_TYPE_UINT, TT_HINT_BYTES},
+    {"fragmentation", TT_TYPE_REAL, TT_HINT_FRACTION},
 };
 
 typedef struct {
@@ -160,10 +168,7 @@ static void put_row(memmap *m, tt_table *table, size_t row)
         tt_put_int_if(table, known, (int64_t)sum.used);
         tt_put_int_if(table, known, (int64_t)sum.free);
         tt_put_int_if(table, known, (int64_t)sum.largest_free);
-        if (known)
-            tt_put_real(table, sum.free ? 1 - (double)sum.largest_free / (double)sum.free : 0);
-        else
-            tt_put_int_if(table, false, 0);
+        tt_put_real_if(table, known, sum.free ? 1 - (double)sum.largest_free / (double)sum.free : 0);
     } else {
         tt_map_chunk chunk = known ? m->chunks.at[row] : (tt_map_chunk){.site = m->owner.site};
         tt_put_int_if(table, m->owner_kind == TT_EV_REQUEST_FAILED && tt_has_value(&m->owner, TT_V_REQUEST),

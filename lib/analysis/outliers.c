@@ -8,10 +8,8 @@ enum { MOST_STEPS = 2000, MOST_CAUSES = 3, LEAST_STEPS = 3 };
 static const double surely_slow = 3;
 
 static const tt_column columns[] = {
-    {"sess", TT_TYPE_TEXT, TT_HINT_NONE},           {"step", TT_TYPE_INT, TT_HINT_NONE},
-    {"duration_ns", TT_TYPE_INT, TT_HINT_DURATION}, {"median_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"name", TT_TYPE_TEXT, TT_HINT_NONE},           {"excess_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"kind", TT_TYPE_TEXT, TT_HINT_NONE},
+    TT_TEXT_COLUMN("sess"), TT_INT_COLUMN("step"),     TT_NS_COLUMN("duration_ns"), TT_NS_COLUMN("median_ns"),
+    TT_TEXT_COLUMN("name"), TT_NS_COLUMN("excess_ns"), TT_TEXT_COLUMN("kind"),
 };
 
 typedef struct {

@@ -8,8 +8,10 @@
 #include "totals/totals.h"
 
 static const tt_column columns[] = {
-    {"item", TT_TYPE_TEXT, TT_HINT_NONE},       {"time_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"percent", TT_TYPE_REAL, TT_HINT_PERCENT}, {"detail", TT_TYPE_TEXT, TT_HINT_NONE},
+    TT_TEXT_COLUMN("item"),
+    TT_NS_COLUMN("time_ns"),
+    {"percent", TT_TYPE_REAL, TT_HINT_PERCENT},
+    TT_TEXT_COLUMN("detail"),
     {"per_s", TT_TYPE_REAL, TT_HINT_REDUNDANT},
 };
 
@@ -263,15 +265,9 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         const item *it = &o->items.at[o->next];
         tt_put_text(table, tt_cstr(it->name));
         tt_put_int_if(table, !it->is_rate, it->time);
-        if (it->whole > 0)
-            tt_put_real(table, 100 * (double)it->part / (double)it->whole);
-        else
-            tt_put_int_if(table, false, 0);
+        tt_put_real_if(table, it->whole > 0, 100 * (double)it->part / (double)it->whole);
         tt_put_text(table, tt_cstr(it->detail));
-        if (it->rate || it->is_rate)
-            tt_put_real(table, it->rate);
-        else
-            tt_put_int_if(table, false, 0);
+        tt_put_real_if(table, it->rate || it->is_rate, it->rate);
         tt_row_end(table);
     }
     return TT_OK;

@@ -2,13 +2,10 @@
 #include "analysis/amounts.h"
 
 static const tt_column columns[] = {
-    {"sess", TT_TYPE_TEXT, TT_HINT_NONE},           {"step", TT_TYPE_INT, TT_HINT_NONE},
-    {"start", TT_TYPE_TIME, TT_HINT_NONE},          {"end", TT_TYPE_TIME, TT_HINT_NONE},
-    {"duration_ns", TT_TYPE_INT, TT_HINT_DURATION}, {"ops", TT_TYPE_INT, TT_HINT_NONE},
-    {"kernels", TT_TYPE_INT, TT_HINT_NONE},         {"selected", TT_TYPE_INT, TT_HINT_NONE},
-    {"complete", TT_TYPE_INT, TT_HINT_NONE},        {"device_events", TT_TYPE_INT, TT_HINT_NONE},
-    {"kind", TT_TYPE_TEXT, TT_HINT_NONE},           {"micro", TT_TYPE_INT, TT_HINT_NONE},
-    {"detail", TT_TYPE_INT, TT_HINT_NONE},          {"merged", TT_TYPE_INT, TT_HINT_NONE},
+    TT_TEXT_COLUMN("sess"),      TT_INT_COLUMN("step"),          TT_TIME_COLUMN("start"),  TT_TIME_COLUMN("end"),
+    TT_NS_COLUMN("duration_ns"), TT_INT_COLUMN("ops"),           TT_INT_COLUMN("kernels"), TT_INT_COLUMN("selected"),
+    TT_INT_COLUMN("complete"),   TT_INT_COLUMN("device_events"), TT_TEXT_COLUMN("kind"),   TT_INT_COLUMN("micro"),
+    TT_INT_COLUMN("detail"),     TT_INT_COLUMN("merged"),
 };
 
 enum { END_CELL = 2, THINNED_COLUMNS = 2 };
@@ -34,24 +31,16 @@ static bool is_complete(const step_list *l, uint32_t index)
     return !is_last || !q->trace->tallies[TT_TALLY_CUT].count;
 }
 
-static void put_real_if(tt_table *table, bool present, double value)
-{
-    if (present)
-        tt_put_real(table, value);
-    else
-        tt_put_int_if(table, false, 0);
-}
-
 static void put_amounts(const step_list *l, tt_table *table)
 {
     const tt_step *step = tt_query_step(&l->query, l->next);
     for (const tt_listed_amount *it = l->amounts.at; it < l->amounts.at + l->amounts.len; it++) {
         bool has = tt_step_has_amount(it->amount, l->next);
         double value = has ? it->amount->sums.at[l->next] : 0;
-        put_real_if(table, has, value);
+        tt_put_real_if(table, has, value);
         if (it->has_rate)
-            put_real_if(table, has && step->end > step->start && is_complete(l, l->next),
-                        value * 1e9 / (double)TT_MAX(step->end - step->start, 1));
+            tt_put_real_if(table, has && step->end > step->start && is_complete(l, l->next),
+                           value * 1e9 / (double)TT_MAX(step->end - step->start, 1));
     }
 }
 

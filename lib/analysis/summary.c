@@ -7,18 +7,29 @@
 #include "profile/merge.h"
 
 static const tt_column columns[] = {
-    {"name", TT_TYPE_TEXT, TT_HINT_NONE},           {"percent", TT_TYPE_REAL, TT_HINT_PERCENT},
-    {"cum_percent", TT_TYPE_REAL, TT_HINT_PERCENT}, {"self_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"total_ns", TT_TYPE_INT, TT_HINT_DURATION},    {"per_call_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"calls", TT_TYPE_INT, TT_HINT_NONE},           {"nodes", TT_TYPE_INT, TT_HINT_NONE},
-    {"impl", TT_TYPE_TEXT, TT_HINT_NONE},           {"gpu_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"flops", TT_TYPE_INT, TT_HINT_NONE},           {"gflops_per_s", TT_TYPE_REAL, TT_HINT_ROUGH},
-    {"p50_ns", TT_TYPE_INT, TT_HINT_DURATION},      {"p95_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"max_ns", TT_TYPE_INT, TT_HINT_DURATION},      {"bytes", TT_TYPE_INT, TT_HINT_BYTES},
-    {"gb_per_s", TT_TYPE_REAL, TT_HINT_ROUGH},      {"inputs", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"outputs", TT_TYPE_TEXT, TT_HINT_NONE},        {"total_gpu_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"overhead_ns", TT_TYPE_INT, TT_HINT_DURATION}, {"sess", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"p99_ns", TT_TYPE_INT, TT_HINT_DURATION},
+    TT_TEXT_COLUMN("name"),
+    {"percent", TT_TYPE_REAL, TT_HINT_PERCENT},
+    {"cum_percent", TT_TYPE_REAL, TT_HINT_PERCENT},
+    TT_NS_COLUMN("self_ns"),
+    TT_NS_COLUMN("total_ns"),
+    TT_NS_COLUMN("per_call_ns"),
+    TT_INT_COLUMN("calls"),
+    TT_INT_COLUMN("nodes"),
+    TT_TEXT_COLUMN("impl"),
+    TT_NS_COLUMN("gpu_ns"),
+    TT_INT_COLUMN("flops"),
+    {"gflops_per_s", TT_TYPE_REAL, TT_HINT_ROUGH},
+    TT_NS_COLUMN("p50_ns"),
+    TT_NS_COLUMN("p95_ns"),
+    TT_NS_COLUMN("max_ns"),
+    TT_BYTES_COLUMN("bytes"),
+    {"gb_per_s", TT_TYPE_REAL, TT_HINT_ROUGH},
+    TT_TEXT_COLUMN("inputs"),
+    TT_TEXT_COLUMN("outputs"),
+    TT_NS_COLUMN("total_gpu_ns"),
+    TT_NS_COLUMN("overhead_ns"),
+    TT_TEXT_COLUMN("sess"),
+    TT_NS_COLUMN("p99_ns"),
 };
 
 typedef struct {
@@ -126,10 +137,7 @@ static bool arrange(summary *s)
 
 static void put_ratio(tt_table *table, double amount, int64_t over)
 {
-    if (amount && over)
-        tt_put_real(table, amount / (double)over);
-    else
-        tt_put_int_if(table, false, 0);
+    tt_put_real_if(table, amount && over, amount / (double)over);
 }
 
 static void put_count(tt_table *table, double count)

@@ -9,6 +9,15 @@ typedef struct {
     void *context;
 } tt_row_watcher;
 
+/* Shows the watcher the rest of the table. */
+tt_status tt_watch_rows(tt_table *table, tt_row_watcher watcher, tt_error *err);
+
+/* To people. */
+static inline bool tt_column_is_shown(const tt_table *table, size_t column)
+{
+    return table->columns[column].hint != TT_HINT_REDUNDANT || table->width == 1;
+}
+
 /* The table's width if it has no such column. */
 static inline size_t tt_column_named(const tt_table *table, tt_str name)
 {

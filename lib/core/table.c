@@ -1,4 +1,5 @@
 #include "core/table.h"
+#include "core/rows.h"
 
 tt_status tt_table_new(tt_table_env env, const tt_column *columns, size_t width, tt_row_source source, tt_table **out,
                        tt_error *err)
@@ -62,6 +63,16 @@ tt_status tt_table_next(tt_table *table, size_t *rows, tt_error *err)
     }
     table->ended = table->rows == 0;
     *rows = table->rows;
+    return TT_OK;
+}
+
+tt_status tt_watch_rows(tt_table *table, tt_row_watcher watcher, tt_error *err)
+{
+    for (size_t rows = 1; rows;) {
+        TT_TRY(tt_table_next(table, &rows, err));
+        for (size_t row = 0; row < rows; row++)
+            TT_NEED(watcher.see(watcher.context, table, row), err);
+    }
     return TT_OK;
 }
 

@@ -10,6 +10,16 @@
 
 enum { TT_BATCH_ROWS = 1024, TT_BATCH_TEXT = 1 << 20 };
 
+/* The usual kinds of column. */
+/* clang-format off */
+#define TT_TEXT_COLUMN(name) {name, TT_TYPE_TEXT, TT_HINT_NONE}
+#define TT_INT_COLUMN(name) {name, TT_TYPE_INT, TT_HINT_NONE}
+#define TT_REAL_COLUMN(name) {name, TT_TYPE_REAL, TT_HINT_NONE}
+#define TT_TIME_COLUMN(name) {name, TT_TYPE_TIME, TT_HINT_NONE}
+#define TT_NS_COLUMN(name) {name, TT_TYPE_INT, TT_HINT_DURATION}
+#define TT_BYTES_COLUMN(name) {name, TT_TYPE_INT, TT_HINT_BYTES}
+/* clang-format on */
+
 /* What a table takes from its trace. */
 typedef struct {
     tt_pool *pool;
@@ -75,11 +85,22 @@ static inline void tt_put_int(tt_table *table, int64_t value)
     tt_put_int_if(table, true, value);
 }
 
-static inline void tt_put_real(tt_table *table, double value)
+/* For a value that is negative where it is not known. */
+static inline void tt_put_known(tt_table *table, int64_t value)
+{
+    tt_put_int_if(table, value >= 0, value);
+}
+
+static inline void tt_put_real_if(tt_table *table, bool present, double value)
 {
     int64_t bits;
     memcpy(&bits, &value, sizeof bits);
-    tt_put_int(table, bits);
+    tt_put_int_if(table, present, bits);
+}
+
+static inline void tt_put_real(tt_table *table, double value)
+{
+    tt_put_real_if(table, true, value);
 }
 
 /* Empty text is a missing value. */

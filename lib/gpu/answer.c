@@ -26,10 +26,7 @@ bool tt_gpu_keeps_interval(const tt_query *q, uint32_t step, int64_t start, int6
 void tt_gpu_put_ratio(tt_table *table, double part, double whole, unsigned places)
 {
     double scale = pow(10, places);
-    if (whole > 0)
-        tt_put_real(table, round(scale * part / whole) / scale);
-    else
-        tt_put_int_if(table, false, 0);
+    tt_put_real_if(table, whole > 0, round(scale * part / whole) / scale);
 }
 
 void tt_gpu_put_shares(const tt_gpu_answer *a, tt_table *table, const tt_gpu_row *row)

@@ -4,12 +4,10 @@
 #include "gpu/work.h"
 
 static const tt_column columns[] = {
-    {"sess", TT_TYPE_TEXT, TT_HINT_NONE},          {"device", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"span_ns", TT_TYPE_INT, TT_HINT_DURATION},    {"idle_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"compute_ns", TT_TYPE_INT, TT_HINT_DURATION}, {"non_compute_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"comm_ns", TT_TYPE_INT, TT_HINT_DURATION},    {"overlap_percent", TT_TYPE_REAL, TT_HINT_NONE},
-    {"memory_ns", TT_TYPE_INT, TT_HINT_DURATION},  {"exposed_comm_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"events", TT_TYPE_INT, TT_HINT_NONE},         {"overlapping", TT_TYPE_INT, TT_HINT_NONE},
+    TT_TEXT_COLUMN("sess"),          TT_TEXT_COLUMN("device"),          TT_NS_COLUMN("span_ns"),
+    TT_NS_COLUMN("idle_ns"),         TT_NS_COLUMN("compute_ns"),        TT_NS_COLUMN("non_compute_ns"),
+    TT_NS_COLUMN("comm_ns"),         TT_REAL_COLUMN("overlap_percent"), TT_NS_COLUMN("memory_ns"),
+    TT_NS_COLUMN("exposed_comm_ns"), TT_INT_COLUMN("events"),           TT_INT_COLUMN("overlapping"),
 };
 
 typedef struct {

@@ -2,10 +2,8 @@
 #include "gpu/work.h"
 
 static const tt_column columns[] = {
-    {"sess", TT_TYPE_TEXT, TT_HINT_NONE},        {"name", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"total_ns", TT_TYPE_INT, TT_HINT_DURATION}, {"calls", TT_TYPE_INT, TT_HINT_NONE},
-    {"bytes", TT_TYPE_INT, TT_HINT_BYTES},       {"max_bytes", TT_TYPE_INT, TT_HINT_BYTES},
-    {"gb_per_s", TT_TYPE_REAL, TT_HINT_NONE},
+    TT_TEXT_COLUMN("sess"),   TT_TEXT_COLUMN("name"),       TT_NS_COLUMN("total_ns"),   TT_INT_COLUMN("calls"),
+    TT_BYTES_COLUMN("bytes"), TT_BYTES_COLUMN("max_bytes"), TT_REAL_COLUMN("gb_per_s"),
 };
 
 typedef struct {

@@ -2,16 +2,11 @@
 #include "gpu/work.h"
 
 static const tt_column columns[] = {
-    {"sess", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"name", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"call", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"launches", TT_TYPE_INT, TT_HINT_NONE},
-    {"call_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"gpu_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"delay_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"mean_delay_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"max_delay_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"shorter_than_call", TT_TYPE_INT, TT_HINT_NONE},
+    TT_TEXT_COLUMN("sess"),       TT_TEXT_COLUMN("name"),
+    TT_TEXT_COLUMN("call"),       TT_INT_COLUMN("launches"),
+    TT_NS_COLUMN("call_ns"),      TT_NS_COLUMN("gpu_ns"),
+    TT_NS_COLUMN("delay_ns"),     TT_NS_COLUMN("mean_delay_ns"),
+    TT_NS_COLUMN("max_delay_ns"), TT_INT_COLUMN("shorter_than_call"),
 };
 
 typedef struct {

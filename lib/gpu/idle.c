@@ -2,14 +2,8 @@
 #include "gpu/work.h"
 
 static const tt_column columns[] = {
-    {"sess", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"device", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"stream", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"span_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"idle_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"host_wait_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"kernel_wait_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"other_ns", TT_TYPE_INT, TT_HINT_DURATION},
+    TT_TEXT_COLUMN("sess"),  TT_TEXT_COLUMN("device"),     TT_TEXT_COLUMN("stream"),       TT_NS_COLUMN("span_ns"),
+    TT_NS_COLUMN("idle_ns"), TT_NS_COLUMN("host_wait_ns"), TT_NS_COLUMN("kernel_wait_ns"), TT_NS_COLUMN("other_ns"),
 };
 
 typedef struct {

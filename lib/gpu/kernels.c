@@ -2,11 +2,9 @@
 #include "gpu/work.h"
 
 static const tt_column columns[] = {
-    {"sess", TT_TYPE_TEXT, TT_HINT_NONE},        {"name", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"kind", TT_TYPE_TEXT, TT_HINT_NONE},        {"percent", TT_TYPE_REAL, TT_HINT_NONE},
-    {"cum_percent", TT_TYPE_REAL, TT_HINT_NONE}, {"total_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"calls", TT_TYPE_INT, TT_HINT_NONE},        {"per_call_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"min_ns", TT_TYPE_INT, TT_HINT_DURATION},   {"max_ns", TT_TYPE_INT, TT_HINT_DURATION},
+    TT_TEXT_COLUMN("sess"),        TT_TEXT_COLUMN("name"),   TT_TEXT_COLUMN("kind"), TT_REAL_COLUMN("percent"),
+    TT_REAL_COLUMN("cum_percent"), TT_NS_COLUMN("total_ns"), TT_INT_COLUMN("calls"), TT_NS_COLUMN("per_call_ns"),
+    TT_NS_COLUMN("min_ns"),        TT_NS_COLUMN("max_ns"),
 };
 
 typedef struct {

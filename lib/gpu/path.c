@@ -3,16 +3,13 @@
 #include "gpu/causes.h"
 
 static const tt_column piece_columns[] = {
-    {"sess", TT_TYPE_TEXT, TT_HINT_NONE},   {"step", TT_TYPE_INT, TT_HINT_NONE},
-    {"start", TT_TYPE_TIME, TT_HINT_NONE},  {"duration_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"kind", TT_TYPE_TEXT, TT_HINT_NONE},   {"device", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"thread", TT_TYPE_TEXT, TT_HINT_NONE}, {"name", TT_TYPE_TEXT, TT_HINT_NONE},
+    TT_TEXT_COLUMN("sess"), TT_INT_COLUMN("step"),    TT_TIME_COLUMN("start"),  TT_NS_COLUMN("duration_ns"),
+    TT_TEXT_COLUMN("kind"), TT_TEXT_COLUMN("device"), TT_TEXT_COLUMN("thread"), TT_TEXT_COLUMN("name"),
 };
 
 static const tt_column summary_columns[] = {
-    {"sess", TT_TYPE_TEXT, TT_HINT_NONE},        {"name", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"kind", TT_TYPE_TEXT, TT_HINT_NONE},        {"percent", TT_TYPE_REAL, TT_HINT_NONE},
-    {"cum_percent", TT_TYPE_REAL, TT_HINT_NONE}, {"total_ns", TT_TYPE_INT, TT_HINT_DURATION},
+    TT_TEXT_COLUMN("sess"),    TT_TEXT_COLUMN("name"),        TT_TEXT_COLUMN("kind"),
+    TT_REAL_COLUMN("percent"), TT_REAL_COLUMN("cum_percent"), TT_NS_COLUMN("total_ns"),
 };
 
 typedef struct {

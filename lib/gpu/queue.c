@@ -2,10 +2,8 @@
 #include "gpu/work.h"
 
 static const tt_column columns[] = {
-    {"sess", TT_TYPE_TEXT, TT_HINT_NONE},       {"device", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"stream", TT_TYPE_TEXT, TT_HINT_NONE},     {"queued", TT_TYPE_INT, TT_HINT_NONE},
-    {"max_queue", TT_TYPE_INT, TT_HINT_NONE},   {"max_at", TT_TYPE_TIME, TT_HINT_NONE},
-    {"mean_queue", TT_TYPE_REAL, TT_HINT_NONE}, {"empty_ns", TT_TYPE_INT, TT_HINT_DURATION},
+    TT_TEXT_COLUMN("sess"),     TT_TEXT_COLUMN("device"), TT_TEXT_COLUMN("stream"),     TT_INT_COLUMN("queued"),
+    TT_INT_COLUMN("max_queue"), TT_TIME_COLUMN("max_at"), TT_REAL_COLUMN("mean_queue"), TT_NS_COLUMN("empty_ns"),
 };
 
 typedef struct {

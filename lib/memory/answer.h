@@ -77,23 +77,4 @@ static inline void tt_put_device_of(tt_table *table, const tt_memory_answer *ans
     tt_put_text(table, tt_account_device(&answer->replay.accounts, tt_memory_account(answer, account)));
 }
 
-/* For a value that is negative where it is not known. */
-static inline void tt_put_known(tt_table *table, int64_t value)
-{
-    tt_put_int_if(table, value >= 0, value);
-}
-
-#define TT_BYTES_COLUMN(name)            \
-    {                                    \
-        name, TT_TYPE_INT, TT_HINT_BYTES \
-    }
-#define TT_TEXT_COLUMN(name)             \
-    {                                    \
-        name, TT_TYPE_TEXT, TT_HINT_NONE \
-    }
-#define TT_INT_COLUMN(name)             \
-    {                                   \
-        name, TT_TYPE_INT, TT_HINT_NONE \
-    }
-
 #endif

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/arrays.h"
+#include "core/rows.h"
 #include "memory/answer.h"
 
 static const tt_column columns[] = {
@@ -37,22 +38,19 @@ typedef struct {
     int64_t lost; /* Takes the figures once memory has run out. */
 } comparison;
 
-static const tt_array *cells(const tt_table *table, const char *name)
+static tt_str words(const tt_table *table, const char *column, size_t at)
 {
-    size_t column = 0;
-    while (strcmp(table->columns[column].name, name) != 0)
-        column++;
-    return &table->arrays[column];
+    return tt_cell_text(table, tt_column_named(table, tt_cstr(column)), at);
 }
 
 static int64_t number(const tt_table *table, const char *column, size_t at)
 {
-    return ((const int64_t *)cells(table, column)->values)[at];
+    return tt_cell_int(table, tt_column_named(table, tt_cstr(column)), at);
 }
 
 static uint32_t text(comparison *c, const tt_table *table, const char *column, size_t at)
 {
-    uint32_t id = tt_intern(&c->texts, tt_array_text(cells(table, column), at));
+    uint32_t id = tt_intern(&c->texts, words(table, column, at));
     c->failed |= id == TT_NONE;
     return id;
 }
@@ -71,8 +69,9 @@ static void raise_figure(comparison *c, uint32_t device, unsigned role, int64_t 
     *held = TT_MAX(*held, value);
 }
 
-static void take_holder(comparison *c, const tt_table *table, size_t at)
+static bool take_holder(void *state, const tt_table *table, size_t at)
 {
+    comparison *c = state;
     static const char *const parts[] = {NULL, "kind", "op", "module", "file"};
     uint32_t device = text(c, table, "device", at), sess = text(c, table, "sess", at);
     if (number(table, "peak", at) > *figure(c, device, PEAK, TT_STR(""))) {
@@ -82,39 +81,41 @@ static void take_holder(comparison *c, const tt_table *table, size_t at)
         c->failed |= !tt_map_put(&c->worst, device, 0, sess);
     }
     c->name.len = 0;
-    tt_buf_str(&c->name, tt_array_text(cells(table, parts[c->by]), at));
+    tt_buf_str(&c->name, words(table, parts[c->by], at));
     if (c->by == TT_HOLDERS_BY_LINE && number(table, "line", at))
         tt_buf_printf(&c->name, ":%lld", (long long)number(table, "line", at));
     if (tt_map_get(&c->worst, device, 0) == sess) {
         int64_t *held = figure(c, device, PART, tt_buf_view(&c->name));
         *held = tt_plus(*held, number(table, "bytes", at));
     }
+    return !c->failed;
 }
 
-static void take_step(comparison *c, const tt_table *table, size_t at)
+static bool take_step(void *state, const tt_table *table, size_t at)
 {
+    comparison *c = state;
     uint32_t device = text(c, table, "device", at);
     raise_figure(c, device, PERSISTENT, number(table, "max_persistent", at));
     raise_figure(c, device, MEAN, number(table, "max_mean", at));
+    return !c->failed;
 }
 
-static void take_stat(comparison *c, const tt_table *table, size_t at)
+static bool take_stat(void *state, const tt_table *table, size_t at)
 {
-    if (tt_str_equal(tt_array_text(cells(table, "stat"), at), TT_STR("reserved_bytes")) && number(table, "peak", at))
+    comparison *c = state;
+    if (tt_str_equal(words(table, "stat", at), TT_STR("reserved_bytes")) && number(table, "peak", at))
         raise_figure(c, text(c, table, "device", at), RESERVED, number(table, "peak", at));
+    return !c->failed;
 }
 
 static tt_status read_table(comparison *c, tt_trace *trace, const tt_select *select, tt_memory_table which,
-                            void (*take)(comparison *, const tt_table *, size_t), tt_error *err)
+                            bool (*take)(void *, const tt_table *, size_t), tt_error *err)
 {
     /* Two checkouts of one program have their files in different folders. */
     tt_memory_opts opts = {sizeof opts, which, c->by, .per_sess = true, .for_people = which == TT_MEMORY_PEAK};
     tt_table *table;
     TT_TRY(tt_memory(trace, select, &opts, &table, err));
-    tt_status status = TT_OK;
-    for (size_t rows = 1; rows && (status = tt_table_next(table, &rows, err)) == TT_OK;)
-        for (size_t at = 0; at < rows; at++)
-            take(c, table, at);
+    tt_status status = tt_watch_rows(table, (tt_row_watcher){take, c}, err);
     for (size_t i = 0; which == TT_MEMORY_STATS && tt_table_note(table, i); i++)
         tt_note(&c->query.notes, "%s", tt_table_note(table, i));
     tt_table_close(table);
@@ -150,7 +151,7 @@ static tt_status gather(comparison *c, const tt_side sides[2], const tt_select *
             TT_TRY(read_table(c, *run, select, TT_MEMORY_STATS, take_stat, err));
             if (has_steps)
                 TT_TRY(read_table(c, *run, select, TT_MEMORY_BY_STEP, take_step, err));
-            TT_NEED(!c->failed && !c->name.failed, err);
+            TT_NEED(!c->name.failed, err);
             for (row *r = c->rows.at; r < TT_END(c->rows); r->in_run = 0, r++)
                 r->sides[side] += (double)TT_MIN(r->in_run, INT64_C(1) << 60) / (double)sides[side].count;
         }
@@ -170,10 +171,7 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         tt_put_int(table, llround(r->sides[0]));
         tt_put_int(table, llround(r->sides[1]));
         tt_put_int(table, tt_minus(llround(r->sides[1]), llround(r->sides[0])));
-        if (r->sides[0] > 0)
-            tt_put_real(table, r->sides[1] / r->sides[0]);
-        else
-            tt_put_int_if(table, false, 0);
+        tt_put_real_if(table, r->sides[0] > 0, r->sides[1] / r->sides[0]);
         tt_put_text(table, tt_intern_get(&c->texts, r->device));
         tt_row_end(table);
     }

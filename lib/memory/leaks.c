@@ -308,12 +308,8 @@ static void put(tt_memory_answer *a, tt_table *table, const void *row)
     double steps = last > s->first_step ? (double)last - (double)s->first_step : (double)from->growth->count - 1;
     tt_put_location(table, places, key.place, a->opts.for_people);
     const double rates[] = {s->has_steps ? gain_of(from) / steps : 0, per_second(a, from)};
-    for (size_t i = 0; i < TT_COUNT(rates); i++) {
-        if (rates[i] > 0)
-            tt_put_real(table, round(rates[i] * 100) / 100);
-        else
-            tt_put_int_if(table, false, 0);
-    }
+    for (size_t i = 0; i < TT_COUNT(rates); i++)
+        tt_put_real_if(table, rates[i] > 0, round(rates[i] * 100) / 100);
     bool is_still_live = !s->has_steps && from->least >= from->seen_bytes;
     tt_put_int(table, is_still_live ? from->bytes : from->growth->last);
     tt_put_int(table, is_still_live ? from->blocks : from->seen_blocks);

@@ -9,9 +9,8 @@ enum { FILE_COLUMN, LINE, FUNCTION, CODE, HITS, TIME, SESS, STATISTICS };
 enum { NET = TT_MEASURES };
 
 static const tt_column fixed_columns[] = {
-    TT_TEXT_COLUMN("file"), TT_INT_COLUMN("line"), TT_TEXT_COLUMN("function"),
-    TT_TEXT_COLUMN("code"), TT_INT_COLUMN("hits"), {"time_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    TT_TEXT_COLUMN("sess"),
+    TT_TEXT_COLUMN("file"), TT_INT_COLUMN("line"),   TT_TEXT_COLUMN("function"), TT_TEXT_COLUMN("code"),
+    TT_INT_COLUMN("hits"),  TT_NS_COLUMN("time_ns"), TT_TEXT_COLUMN("sess"),
 };
 static const char default_statistics[] = "active_bytes.all.peak,reserved_bytes.all.peak,net_bytes";
 

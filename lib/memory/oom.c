@@ -4,7 +4,7 @@
 #include "memory/answer.h"
 
 static const tt_column columns[] = {
-    {"timestamp", TT_TYPE_TIME, TT_HINT_NONE},
+    TT_TIME_COLUMN("timestamp"),
     TT_TEXT_COLUMN("sess"),
     TT_INT_COLUMN("step"),
     TT_TEXT_COLUMN("device"),

@@ -2,13 +2,8 @@
 #include "memory/answer.h"
 
 static const tt_column columns[] = {
-    {"timestamp", TT_TYPE_TIME, TT_HINT_NONE},
-    TT_TEXT_COLUMN("sess"),
-    TT_INT_COLUMN("step"),
-    TT_TEXT_COLUMN("device"),
-    TT_BYTES_COLUMN("allocated"),
-    TT_BYTES_COLUMN("reserved"),
-    TT_BYTES_COLUMN("requested"),
+    TT_TIME_COLUMN("timestamp"),  TT_TEXT_COLUMN("sess"),      TT_INT_COLUMN("step"),        TT_TEXT_COLUMN("device"),
+    TT_BYTES_COLUMN("allocated"), TT_BYTES_COLUMN("reserved"), TT_BYTES_COLUMN("requested"),
 };
 
 typedef struct {

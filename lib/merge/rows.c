@@ -1,4 +1,5 @@
 /* Partial results that are finished rows, each of one session. */
+#include "core/rows.h"
 #include "merge/merged.h"
 #include "model/query.h"
 
@@ -9,25 +10,18 @@ typedef struct {
     tt_buf row;
 } rows;
 
-static size_t find_column(const tt_table *table, const char *name)
-{
-    size_t i = 0;
-    while (i < table->width && strcmp(table->columns[i].name, name) != 0)
-        i++;
-    return i;
-}
-
 static int64_t number_in(const tt_table *table, size_t column, size_t row)
 {
-    return tt_array_has(&table->arrays[column], row) ? ((const int64_t *)table->arrays[column].values)[row] : INT64_MAX;
+    return tt_cell_has(table, column, row) ? tt_cell_int(table, column, row) : INT64_MAX;
 }
 
 static void write_rows(const tt_table *table, size_t count, tt_buf *out)
 {
-    size_t time = 0, length = find_column(table, "duration_ns"), usual = find_column(table, "median_ns");
+    size_t time = 0, length = tt_column_named(table, TT_STR("duration_ns")),
+           usual = tt_column_named(table, TT_STR("median_ns"));
     while (time < table->width && table->columns[time].type != TT_TYPE_TIME)
         time++;
-    time = find_column(table, "start") == time ? table->width : time;
+    time = tt_column_named(table, TT_STR("start")) == time ? table->width : time;
     for (size_t row = 0; row < count; row++) {
         /* One trace gives events in order of time, `outliers` the slowest first, and the rest session by session. */
         tt_part_int(out, time < table->width ? number_in(table, time, row)
@@ -35,10 +29,10 @@ static void write_rows(const tt_table *table, size_t count, tt_buf *out)
                              ? number_in(table, usual, row) - number_in(table, length, row)
                              : 0);
         for (size_t i = 0; i < table->width; i++) {
-            bool has = tt_array_has(&table->arrays[i], row);
+            bool has = tt_cell_has(table, i, row);
             tt_buf_byte(out, has);
             if (has && table->columns[i].type == TT_TYPE_TEXT)
-                tt_part_text(out, tt_array_text(&table->arrays[i], row));
+                tt_part_text(out, tt_cell_text(table, i, row));
             else if (has)
                 tt_part_int(out, number_in(table, i, row));
         }
@@ -47,7 +41,7 @@ static void write_rows(const tt_table *table, size_t count, tt_buf *out)
 
 tt_status tt_partial_rows(tt_table *table, const tt_select *select, tt_partial *partial, tt_error *err)
 {
-    if (find_column(table, "sess") == table->width)
+    if (tt_column_named(table, TT_STR("sess")) == table->width)
         return tt_fail(err, TT_BAD_ARGUMENT,
                        "this table adds up over sessions, and its totals do not merge; try --per-sess, or read the "
                        "files in one place");

@@ -31,11 +31,6 @@ static bool is_named(const tt_column *column, const char *name)
     return strcmp(column->name, name) == 0;
 }
 
-static bool is_shown(const tt_table *table, size_t column)
-{
-    return table->columns[column].hint != TT_HINT_REDUNDANT || table->width == 1;
-}
-
 static const char *class_of(const tt_column *column)
 {
     if (column->type != TT_TYPE_TEXT || column->hint == TT_HINT_FIGURES)
@@ -120,7 +115,7 @@ static void add_row(writer *w, size_t row)
     bool names_file = w->is_listing && is_named(table->columns, "line") && !tt_array_has(table->arrays, row);
     tt_markup(buf, names_file ? "<tr class=\"file\">" : "<tr>");
     for (size_t i = 0; i < table->width; i++) {
-        if (!is_shown(table, i))
+        if (!tt_column_is_shown(table, i))
             continue;
         tt_markup(buf, "<td");
         if (table->columns[i].type == TT_TYPE_TEXT) {
@@ -149,7 +144,7 @@ static void add_header(writer *w)
         tt_buf_printf(buf, "<style>%s</style>", tt_table_css);
     tt_markup(buf, "<table>\n<thead><tr>");
     for (size_t i = 0; i < table->width; i++) {
-        if (!is_shown(table, i))
+        if (!tt_column_is_shown(table, i))
             continue;
         tt_buf_printf(buf, "<th%s>", class_of(&table->columns[i]));
         tt_markup_text(buf, tt_cstr(table->columns[i].name));
@@ -232,7 +227,7 @@ static void add_footer(tt_buf *buf, const tt_table *table)
     tt_buf_printf(buf, "<p class=\"note\">%" PRIu64 " row%s.", table->total, tt_plural(table->total));
     size_t hidden = 0;
     for (size_t i = 0; i < table->width; i++) {
-        if (is_shown(table, i))
+        if (tt_column_is_shown(table, i))
             continue;
         tt_markup(buf, hidden++ ? ", " : " Not shown: ");
         tt_markup_text(buf, tt_cstr(table->columns[i].name));

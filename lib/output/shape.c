@@ -1,6 +1,7 @@
 /* Views of a table: some of its columns, sorted, or cut short. */
 #include <tracetool/suggest.h>
 
+#include "core/rows.h"
 #include "output/sort.h"
 
 typedef struct {
@@ -29,9 +30,7 @@ static tt_status no_such_column(const tt_table *table, const char *name, tt_erro
 
 static tt_status add_pick(tt_picks *picks, const tt_table *table, const char *name, bool descending, tt_error *err)
 {
-    tt_pick pick = {0, descending};
-    while (pick.column < table->width && strcmp(table->columns[pick.column].name, name) != 0)
-        pick.column++;
+    tt_pick pick = {tt_column_named(table, tt_cstr(name)), descending};
     if (pick.column == table->width)
         return no_such_column(table, name, err);
     for (size_t i = 0; i < picks->len; i++)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "core/rows.h"
 #include "output/glyph.h"
 #include "output/output.h"
 
@@ -43,11 +44,6 @@ typedef struct {
     size_t blanks; /* Owed before the next thing on this line. None are left at its end. */
 } page;
 
-static bool is_shown(const tt_table *table, size_t column)
-{
-    return table->columns[column].hint != TT_HINT_REDUNDANT || table->width == 1;
-}
-
 static bool choose_columns(page *p)
 {
     const tt_table *table = p->out->table;
@@ -56,12 +52,12 @@ static bool choose_columns(page *p)
         bool is_prose = table->columns[i].hint == TT_HINT_PROSE;
         if (is_prose != (turn >= table->width))
             continue;
-        p->aligned += !is_prose && is_shown(table, i);
+        p->aligned += !is_prose && tt_column_is_shown(table, i);
         page_column column = {.index = i,
                               .name_width = tt_shown_width(tt_cstr(table->columns[i].name)),
                               .text =
                                   table->columns[i].type == TT_TYPE_TEXT && table->columns[i].hint != TT_HINT_FIGURES};
-        if (is_shown(table, i) && !TT_PUSH(p->columns, column))
+        if (tt_column_is_shown(table, i) && !TT_PUSH(p->columns, column))
             return false;
     }
     return true;
@@ -266,7 +262,7 @@ static void print_footer(page *p)
         tt_buf_str(buf, TT_STR("\nOffsets count from the first time in their row."));
     size_t hidden = 0;
     for (size_t i = 0; i < table->width; i++) {
-        if (is_shown(table, i))
+        if (tt_column_is_shown(table, i))
             continue;
         tt_buf_str(buf, hidden++ ? TT_STR(", ") : TT_STR(" Not shown: "));
         tt_show(buf, tt_cstr(table->columns[i].name), 0, 0);

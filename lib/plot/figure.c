@@ -29,12 +29,7 @@ void tt_figure_free(tt_figure *f)
 
 tt_status tt_figure_read(tt_table *table, tt_row_watcher watcher, tt_notes *notes, tt_error *err)
 {
-    tt_status status = TT_OK;
-    for (size_t rows = 1; rows && status == TT_OK;) {
-        status = tt_table_next(table, &rows, err);
-        for (size_t row = 0; row < rows && status == TT_OK; row++)
-            status = watcher.see(watcher.context, table, row) ? TT_OK : tt_no_memory(err);
-    }
+    tt_status status = tt_watch_rows(table, watcher, err);
     const char *note;
     for (size_t i = 0; (note = tt_table_note(table, i)); i++)
         if (!tt_str_starts(tt_cstr(note), TT_STR("no rows")))

@@ -4,13 +4,20 @@
 #include "ranks/job.h"
 
 static const tt_column columns[] = {
-    {"sess", TT_TYPE_TEXT, TT_HINT_NONE},           {"step", TT_TYPE_INT, TT_HINT_NONE},
-    {"kind", TT_TYPE_TEXT, TT_HINT_NONE},           {"group", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"sequence", TT_TYPE_INT, TT_HINT_NONE},        {"bytes", TT_TYPE_INT, TT_HINT_BYTES},
-    {"wait_ns", TT_TYPE_INT, TT_HINT_DURATION},     {"transfer_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"exposed_ns", TT_TYPE_INT, TT_HINT_DURATION},  {"bus_gb_per_s", TT_TYPE_REAL, TT_HINT_ROUGH},
-    {"duration_ns", TT_TYPE_INT, TT_HINT_DURATION}, {"last_rank", TT_TYPE_INT, TT_HINT_NONE},
-    {"group_size", TT_TYPE_INT, TT_HINT_REDUNDANT}, {"rank", TT_TYPE_INT, TT_HINT_REDUNDANT},
+    TT_TEXT_COLUMN("sess"),
+    TT_INT_COLUMN("step"),
+    TT_TEXT_COLUMN("kind"),
+    TT_TEXT_COLUMN("group"),
+    TT_INT_COLUMN("sequence"),
+    TT_BYTES_COLUMN("bytes"),
+    TT_NS_COLUMN("wait_ns"),
+    TT_NS_COLUMN("transfer_ns"),
+    TT_NS_COLUMN("exposed_ns"),
+    {"bus_gb_per_s", TT_TYPE_REAL, TT_HINT_ROUGH},
+    TT_NS_COLUMN("duration_ns"),
+    TT_INT_COLUMN("last_rank"),
+    {"group_size", TT_TYPE_INT, TT_HINT_REDUNDANT},
+    {"rank", TT_TYPE_INT, TT_HINT_REDUNDANT},
     {"start", TT_TYPE_TIME, TT_HINT_REDUNDANT},
 };
 
@@ -38,10 +45,7 @@ static void put_row(const tt_job *job, tt_table *table, const tt_rank *rank, con
     tt_put_int_if(table, has_wait, c->wait);
     tt_put_int_if(table, !c->is_unfinished, transfer);
     tt_put_int_if(table, !c->is_unfinished, c->exposed);
-    if (moved > 0 && transfer > 0 && !c->is_unfinished)
-        tt_put_real(table, moved / (double)transfer);
-    else
-        tt_put_int_if(table, false, 0);
+    tt_put_real_if(table, moved > 0 && transfer > 0 && !c->is_unfinished, moved / (double)transfer);
     tt_put_int_if(table, !c->is_unfinished, c->end - c->start);
     tt_put_int_if(table, has_wait, job->ranks.at[tt_members(job, meeting)[meeting->count - 1]->rank].number);
     tt_put_int_if(table, size, size);

@@ -95,10 +95,9 @@ static bool find_held(tt_schedule_answer *a)
     return tt_find_held(&a->step, a->counted, a->opts.by == TT_HELD_BY_MODULE, &a->held);
 }
 
-#define HELD_COLUMNS                                                                                          \
-    TT_TEXT_COLUMN("phase"), TT_BYTES_COLUMN("bytes"), TT_BYTES_COLUMN("at_peak"), TT_INT_COLUMN("blocks"),   \
-        {"longest_ns", TT_TYPE_INT, TT_HINT_DURATION}, TT_TEXT_COLUMN("made_by"), TT_TEXT_COLUMN("last_use"), \
-        TT_TEXT_COLUMN("device")
+#define HELD_COLUMNS                                                                                        \
+    TT_TEXT_COLUMN("phase"), TT_BYTES_COLUMN("bytes"), TT_BYTES_COLUMN("at_peak"), TT_INT_COLUMN("blocks"), \
+        TT_NS_COLUMN("longest_ns"), TT_TEXT_COLUMN("made_by"), TT_TEXT_COLUMN("last_use"), TT_TEXT_COLUMN("device")
 
 static const struct {
     bool (*find)(tt_schedule_answer *answer);

@@ -4,9 +4,8 @@
 #include "tips/rules.h"
 
 static const tt_column columns[] = {
-    {"tip", TT_TYPE_TEXT, TT_HINT_NONE},          {"evidence", TT_TYPE_TEXT, TT_HINT_PROSE},
-    {"saving_ns", TT_TYPE_INT, TT_HINT_DURATION}, {"saving_bytes", TT_TYPE_INT, TT_HINT_BYTES},
-    {"advice", TT_TYPE_TEXT, TT_HINT_PROSE},
+    TT_TEXT_COLUMN("tip"),           {"evidence", TT_TYPE_TEXT, TT_HINT_PROSE}, TT_NS_COLUMN("saving_ns"),
+    TT_BYTES_COLUMN("saving_bytes"), {"advice", TT_TYPE_TEXT, TT_HINT_PROSE},
 };
 
 typedef struct {

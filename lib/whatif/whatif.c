@@ -30,10 +30,8 @@ static const tt_column setting_columns[] = {
 };
 
 static const tt_column segment_columns[] = {
-    TT_TEXT_COLUMN("setting"),   {"timestamp", TT_TYPE_TIME, TT_HINT_NONE},
-    TT_TEXT_COLUMN("event"),     TT_BYTES_COLUMN("size"),
-    TT_BYTES_COLUMN("reserved"), TT_TEXT_COLUMN("sess"),
-    TT_TEXT_COLUMN("device"),
+    TT_TEXT_COLUMN("setting"),   TT_TIME_COLUMN("timestamp"), TT_TEXT_COLUMN("event"),  TT_BYTES_COLUMN("size"),
+    TT_BYTES_COLUMN("reserved"), TT_TEXT_COLUMN("sess"),      TT_TEXT_COLUMN("device"),
 };
 
 typedef struct {
