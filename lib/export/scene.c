@@ -1,5 +1,6 @@
 #include "export/scene.h"
 #include "core/arrays.h"
+#include "core/records.h"
 
 #include <inttypes.h>
 
@@ -122,20 +123,20 @@ static bool show(tt_scene *s, tt_item item)
     return TT_PUSH(s->lanes.at[lane].open, (tt_open_slice){item.end, 0, item.time, mark, item.kind});
 }
 
-static tt_status write_items(tt_scene *s, tt_cursor *cursor, tt_error *err)
+static tt_status write_item(void *scene, const tt_record *record, tt_error *err)
+{
+    tt_scene *s = scene;
+    TT_NEED(show(s, *(const tt_item *)tt_record_payload(record)), err);
+    if (++s->shown % 65536 == 0)
+        tt_progress(s->query.trace, "writing", s->shown, s->items.count);
+    return tt_scene_drain(s, err);
+}
+
+static tt_status write_items(tt_scene *s, tt_error *err)
 {
     if (s->writer->start)
         s->writer->start(s);
-    uint64_t done = 0;
-    for (const tt_record *record;;) {
-        TT_TRY(tt_cursor_next(cursor, &record, err));
-        if (!record)
-            break;
-        TT_NEED(show(s, *(const tt_item *)tt_record_payload(record)), err);
-        TT_TRY(tt_scene_drain(s, err));
-        if (++done % 65536 == 0)
-            tt_progress(s->query.trace, "writing", done, s->items.count);
-    }
+    TT_TRY(tt_each_record(s->items.sorter, write_item, s, err));
     for (uint32_t lane = 0; lane < s->lanes.len; lane++)
         close_until(s, lane, INT64_MAX);
     if (s->writer->finish)
@@ -158,11 +159,7 @@ static tt_status export_trace(tt_scene *s, tt_error *err)
     if (s->items.count > LARGE_FOR_A_VIEWER && s->opts.as != TT_AS_FOLDED)
         tt_note(notes, "%" PRIu64 " events are more than viewers open easily; choose a few steps with --steps",
                 s->items.count);
-    tt_cursor *cursor;
-    TT_TRY(tt_sorter_read(s->items.sorter, &cursor, err));
-    tt_status status = write_items(s, cursor, err);
-    tt_cursor_close(cursor);
-    return status;
+    return write_items(s, err);
 }
 
 tt_status tt_scene_play(tt_trace *trace, const tt_select *select, tt_export_opts opts, const tt_scene_writer *writer,

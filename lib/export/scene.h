@@ -48,6 +48,7 @@ struct tt_scene {
     tt_query query;
     tt_export_opts opts;
     tt_items items;
+    uint64_t shown; /* Of those. */
     const tt_scene_writer *writer;
     void *state; /* The writer's, zeroed. */
     TT_VEC(tt_group) groups;

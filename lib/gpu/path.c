@@ -1,5 +1,6 @@
 /* The critical path: from whatever ended last, back along each node's cause. The sorter gives the nodes latest first,
  * so that the walk holds one of them at a time. */
+#include "core/records.h"
 #include "gpu/causes.h"
 
 static const tt_column piece_columns[] = {
@@ -101,8 +102,10 @@ static piece wait_before(const tt_path_node *node, int64_t since)
     return wait;
 }
 
-static tt_status step_back(walker *w, const tt_path_node *node, tt_error *err)
+static tt_status step_back(void *state, const tt_record *record, tt_error *err)
 {
+    walker *w = state;
+    const tt_path_node *node = tt_record_payload(record);
     walk *path = tt_gpu_find_row(&w->walks, node->session, node->stretch, 0);
     TT_NEED(path, err);
     const tt_path_node *later = &path->reached;
@@ -121,14 +124,9 @@ static tt_status find_path(tt_gpu_answer *a, tt_error *err)
 {
     walker w = {a, tt_sorter_new(&a->query.trace->budget, effects_first, NULL), {.size = sizeof(walk)}};
     TT_NEED(w.nodes, err);
-    tt_cursor *cursor = NULL;
-    const tt_record *record;
     tt_status status = tt_path_each_node(a, keep_node, &w, err);
     if (status == TT_OK)
-        status = tt_sorter_read(w.nodes, &cursor, err);
-    while (status == TT_OK && (status = tt_cursor_next(cursor, &record, err)) == TT_OK && record)
-        status = step_back(&w, tt_record_payload(record), err);
-    tt_cursor_close(cursor);
+        status = tt_each_record(w.nodes, step_back, &w, err);
     tt_sorter_free(w.nodes);
     tt_gpu_rows_free(&w.walks);
     return status;

@@ -1,4 +1,5 @@
 /* How much work was waiting on each stream: from the start of its launch call until it started itself. */
+#include "core/records.h"
 #include "gpu/work.h"
 
 static const tt_column columns[] = {
@@ -40,9 +41,10 @@ static tt_status see(void *state, const tt_gpu_work *work, tt_error *err)
     return tt_sorter_add(all->changes, 2 * edge.time + 1, &edge, sizeof edge, err);
 }
 
-static tt_status apply(tt_gpu_answer *a, const change *edge, tt_error *err)
+static tt_status apply(void *rows, const tt_record *record, tt_error *err)
 {
-    queue_row *row = tt_gpu_find_row(&a->rows, edge->session, edge->device, edge->stream);
+    const change *edge = tt_record_payload(record);
+    queue_row *row = tt_gpu_find_row(rows, edge->session, edge->device, edge->stream);
     TT_NEED(row, err);
     if (row->length || (row->queued && edge->stretch <= row->stretch)) {
         int64_t passed = edge->time - row->changed_at;
@@ -65,14 +67,9 @@ static tt_status compute(tt_gpu_answer *a, tt_error *err)
 {
     queues all = {.changes = tt_sorter_new(&a->query.trace->budget, NULL, NULL)};
     TT_NEED(all.changes, err);
-    tt_cursor *cursor = NULL;
-    const tt_record *record;
     tt_status status = tt_gpu_each_work(a, TT_GPU_ANY_ORDER, see, &all, err);
     if (status == TT_OK)
-        status = tt_sorter_read(all.changes, &cursor, err);
-    while (status == TT_OK && (status = tt_cursor_next(cursor, &record, err)) == TT_OK && record)
-        status = apply(a, tt_record_payload(record), err);
-    tt_cursor_close(cursor);
+        status = tt_each_record(all.changes, apply, &a->rows, err);
     tt_sorter_free(all.changes);
     tt_gpu_note_unlaunched(a, all.unlaunched);
     return status;

@@ -1,4 +1,5 @@
 #include "gpu/work.h"
+#include "core/records.h"
 #include "core/text.h"
 
 #include <inttypes.h>
@@ -26,6 +27,8 @@ typedef struct {
     /* Work can end before its call does, and by the device's clock even before that begins. So where the call matters
      * both are sorted by launch, a call just ahead of its work. */
     tt_sorter *by_launch;
+    call last_call;
+    int64_t last_key;
     tt_sorter *by_start;
 } gatherer;
 
@@ -113,42 +116,27 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
     return TT_OK;
 }
 
-static tt_status join(gatherer *g, tt_error *err)
+static tt_status join(void *state, const tt_record *record, tt_error *err)
 {
-    tt_cursor *cursor;
-    TT_TRY(tt_sorter_read(g->by_launch, &cursor, err));
-    call last = {0};
-    int64_t last_key = 0;
-    const tt_record *record;
-    tt_status status = TT_OK;
-    while (status == TT_OK && (status = tt_cursor_next(cursor, &record, err)) == TT_OK && record) {
-        if (record->key % 2 == 0) {
-            last = *(const call *)tt_record_payload(record);
-            last_key = record->key;
-            continue;
-        }
-        tt_gpu_work work = *(const tt_gpu_work *)tt_record_payload(record);
-        if (record->key == last_key + 1) { /* Else the call never ended. */
-            work.call_end = last.end;
-            work.call_site = last.site;
-            work.verdict |= last.verdict;
-        }
-        status = pass_on(g, &work, err);
+    gatherer *g = state;
+    if (record->key % 2 == 0) {
+        g->last_call = *(const call *)tt_record_payload(record);
+        g->last_key = record->key;
+        return TT_OK;
     }
-    tt_cursor_close(cursor);
-    return status;
+    tt_gpu_work work = *(const tt_gpu_work *)tt_record_payload(record);
+    if (record->key == g->last_key + 1) { /* Else the call never ended. */
+        work.call_end = g->last_call.end;
+        work.call_site = g->last_call.site;
+        work.verdict |= g->last_call.verdict;
+    }
+    return pass_on(g, &work, err);
 }
 
-static tt_status visit_by_start(gatherer *g, tt_error *err)
+static tt_status visit_sorted(void *state, const tt_record *record, tt_error *err)
 {
-    tt_cursor *cursor;
-    TT_TRY(tt_sorter_read(g->by_start, &cursor, err));
-    const tt_record *record;
-    tt_status status = TT_OK;
-    while (status == TT_OK && (status = tt_cursor_next(cursor, &record, err)) == TT_OK && record)
-        status = g->visit(g->context, tt_record_payload(record), err);
-    tt_cursor_close(cursor);
-    return status;
+    const gatherer *g = state;
+    return g->visit(g->context, tt_record_payload(record), err);
 }
 
 /* Work of no length comes before the work that starts with it; after that, the order of launching holds. */
@@ -168,8 +156,8 @@ static tt_status gather(gatherer *g, tt_gpu_order order, tt_error *err)
         TT_NEED(g->by_start = tt_sorter_new(&q->trace->budget, in_stream_order, NULL), err);
     TT_TRY(tt_query_run(q, (tt_observer){see, g}, err));
     if (g->by_launch)
-        TT_TRY(join(g, err));
-    return g->by_start ? visit_by_start(g, err) : TT_OK;
+        TT_TRY(tt_each_record(g->by_launch, join, g, err));
+    return g->by_start ? tt_each_record(g->by_start, visit_sorted, g, err) : TT_OK;
 }
 
 tt_status tt_gpu_each_work(tt_gpu_answer *a, tt_gpu_order order, tt_gpu_visit *visit, void *context, tt_error *err)

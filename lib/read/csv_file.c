@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/arrays.h"
+#include "core/records.h"
 #include "read/csv_event.h"
 #include "read/csv_phases.h"
 #include "read/readers.h"
@@ -29,22 +30,10 @@ typedef struct {
     uint64_t spans, without_address;
 } csv_file;
 
-typedef tt_status visit(csv_file *f, const tt_csv_event *row, tt_error *err);
-
-static tt_status each_row(csv_file *f, visit *see, tt_error *err)
+static tt_status see_phase(void *state, const tt_record *record, tt_error *err)
 {
-    tt_cursor *cursor;
-    TT_TRY(tt_sorter_read(f->reader.sorter, &cursor, err));
-    const tt_record *record;
-    tt_status status = TT_OK;
-    while (status == TT_OK && (status = tt_cursor_next(cursor, &record, err)) == TT_OK && record)
-        status = see(f, tt_record_payload(record), err);
-    tt_cursor_close(cursor);
-    return status;
-}
-
-static tt_status see_phase(csv_file *f, const tt_csv_event *row, tt_error *err)
-{
+    csv_file *f = state;
+    const tt_csv_event *row = tt_record_payload(record);
     const tt_event *event = &row->event;
     TT_NEED(event->kind != TT_EV_PHASE || tt_phase_order_see(&f->order, event, f->reader.tracks.at[event->track].sess),
             err);
@@ -102,8 +91,10 @@ static bool number_iteration(csv_file *f, tt_event *mark)
     return last == TT_NONE || tt_map_put(&f->iterations, sess, 0, last);
 }
 
-static tt_status pass_on(csv_file *f, const tt_csv_event *row, tt_error *err)
+static tt_status pass_on(void *state, const tt_record *record, tt_error *err)
 {
+    csv_file *f = state;
+    const tt_csv_event *row = tt_record_payload(record);
     tt_event event = row->event;
     if (event.kind == TT_EV_END)
         end_span(f, &event, row->duration);
@@ -169,7 +160,7 @@ static tt_status declare_phases(csv_file *f, tt_profile *profile, tt_error *err)
     for (uint32_t i = 0; i < count; i++)
         names[i] = tt_namer_string(&r->builder.namer, tt_intern_get(&r->phases, i));
     TT_TRY(tt_namer_check(&r->builder.namer, r->rows.source->path, 0, err));
-    TT_TRY(each_row(f, see_phase, err));
+    TT_TRY(tt_each_record(r->sorter, see_phase, f, err));
     return tt_phase_order_declare(&f->order, &r->rows.source->trace->names, names, count, f->phase_ids, profile, err);
 }
 
@@ -232,7 +223,7 @@ static tt_status read_file(csv_file *f, tt_trace *trace, tt_input *input, tt_err
     tt_profile profile = {.nanoseconds = r->has_fine_times || r->spelling.nine_digits};
     TT_TRY(declare_phases(f, &profile, err));
     TT_TRY(add_tracks(f, &profile, err));
-    TT_TRY(each_row(f, pass_on, err));
+    TT_TRY(tt_each_record(r->sorter, pass_on, f, err));
     add_notes(f);
     TT_TRY(tt_builder_finish(&r->builder, "csv", profile, err));
     name_origins(r);
