@@ -230,11 +230,10 @@ static void note_the_rest(summary *s)
         whole += s->lines.at[s->order.at[i]].weight;
         rest += i >= s->opts.top ? s->lines.at[s->order.at[i]].weight : 0;
     }
-    char time[TT_NUMBER_ROOM];
-    *tt_spell_amount(time, (double)rest, TT_HINT_DURATION) = '\0';
     tt_note(&s->query.notes, "the remaining %zu row%s account%s for %.2f%% of the time (%s)",
             s->order.len - s->opts.top, tt_plural(s->order.len - s->opts.top),
-            s->order.len - s->opts.top == 1 ? "s" : "", 100 * (double)rest / (double)TT_MAX(whole, 1), time);
+            s->order.len - s->opts.top == 1 ? "s" : "", 100 * (double)rest / (double)TT_MAX(whole, 1),
+            tt_time_words(rest).text);
 }
 
 static tt_status measure(summary *s, tt_trace *trace, const tt_select *select, bool is_partial, tt_error *err)

@@ -5,6 +5,7 @@
 
 #include "memory/answer.h"
 #include "memory/growth.h"
+#include "output/words.h"
 
 static const tt_column columns[] = {
     TT_TEXT_COLUMN("file"),

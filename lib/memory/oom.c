@@ -2,6 +2,7 @@
 #include "core/arrays.h"
 #include "core/attribute.h"
 #include "memory/answer.h"
+#include "output/words.h"
 
 static const tt_column columns[] = {
     TT_TIME_COLUMN("timestamp"),

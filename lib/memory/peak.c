@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "memory/answer.h"
+#include "output/words.h"
 
 static const tt_column columns[] = {
     TT_TEXT_COLUMN("sess"),

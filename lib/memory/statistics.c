@@ -3,8 +3,6 @@
 #include <stdio.h>
 #include <tracetool/suggest.h>
 
-#include "output/number.h"
-
 const char *const tt_quantity_names[] = {"allocation",      "segment",        "active",       "inactive_split",
                                          "allocated_bytes", "reserved_bytes", "active_bytes", "inactive_split_bytes",
                                          "requested_bytes"};
@@ -39,20 +37,4 @@ tt_status tt_statistic_parse(const char *name, tt_statistic *out, tt_error *err)
     TT_TRY(parse_part(name, &rest, tt_quantity_names, TT_QUANTITIES, &out->quantity, err));
     TT_TRY(parse_part(name, &rest, tt_pool_names, TT_POOLS, &out->pool, err));
     return parse_part(name, &rest, tt_measure_names, TT_MEASURES, &out->measure, err);
-}
-
-tt_size_text tt_size_words(int64_t bytes)
-{
-    char room[TT_NUMBER_ROOM];
-    tt_size_text size;
-    int len = (int)(tt_spell_amount(room, (double)bytes, TT_HINT_BYTES) - room);
-    snprintf(size.text, sizeof size.text, "%.*s", len, room);
-    return size;
-}
-
-tt_size_text tt_count_words(int64_t count)
-{
-    tt_size_text words;
-    snprintf(words.text, sizeof words.text, "%lld", (long long)count);
-    return words;
 }

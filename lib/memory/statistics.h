@@ -44,12 +44,4 @@ static inline int64_t tt_minus(int64_t a, int64_t b)
     return (int64_t)((uint64_t)a - (uint64_t)b);
 }
 
-/* For sentences. */
-typedef struct {
-    char text[32];
-} tt_size_text;
-
-tt_size_text tt_size_words(int64_t bytes);
-tt_size_text tt_count_words(int64_t count);
-
 #endif

@@ -1,5 +1,6 @@
 /* The table of torch.cuda.memory_stats. */
 #include "memory/answer.h"
+#include "output/words.h"
 
 static const tt_column columns[] = {
     TT_TEXT_COLUMN("device"), TT_TEXT_COLUMN("stat"),     TT_TEXT_COLUMN("pool"), TT_INT_COLUMN("current"),
@@ -63,7 +64,9 @@ static void put(tt_memory_answer *a, tt_table *table, const void *given)
     for (unsigned measure = 0; measure < TT_MEASURES; measure++) {
         bool knows = tt_account_knows(account, (tt_statistic){r->quantity, r->pool, (uint8_t)measure});
         int64_t value = account->gauges[tt_kept_quantity(&a->replay.accounts, r->quantity)][r->pool].measure[measure];
-        tt_size_text words = r->quantity >= TT_Q_ALLOCATED_BYTES ? tt_size_words(value) : tt_count_words(value);
+        tt_amount_text words = tt_size_words(value);
+        if (r->quantity < TT_Q_ALLOCATED_BYTES)
+            *tt_spell_int(words.text, value) = '\0';
         if (a->opts.for_people)
             tt_put_text(table, tt_cstr(knows ? words.text : ""));
         else

@@ -51,9 +51,9 @@ static void add_finding(page *p, const tt_table *table, size_t row)
         if (column->type == TT_TYPE_TEXT)
             tt_markup_short(out, tt_cell_text(table, index, row), TT_LONGEST_NAME);
         else if (column->type == TT_TYPE_REAL)
-            tt_markup(out, tt_amount(((const double *)table->arrays[index].values)[row], column->hint).text);
+            tt_markup(out, tt_amount_words(((const double *)table->arrays[index].values)[row], column->hint).text);
         else if (column->hint)
-            tt_markup(out, tt_amount((double)tt_cell_int(table, index, row), column->hint).text);
+            tt_markup(out, tt_amount_words((double)tt_cell_int(table, index, row), column->hint).text);
         else
             tt_buf_printf(out, "%" PRId64, tt_cell_int(table, index, row));
         tt_markup(out, column->hint == TT_HINT_PERCENT ? "%</b>" : "</b>");

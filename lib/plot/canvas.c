@@ -11,17 +11,10 @@ enum { MARGIN = 16, LINE = 20, LONGEST_LINE = 136, LONGEST_KEY = 48, MOST_TICKS 
 const char *const tt_colours[] = {"#0072b2", "#e69f00", "#009e73", "#cc79a7",     "#56b4e9",
                                   "#d55e00", "#f0e442", "#999999", "currentColor"};
 
-tt_spelt tt_pixels(double value)
+tt_amount_text tt_pixels(double value)
 {
-    tt_spelt spelt;
+    tt_amount_text spelt;
     *tt_spell_real(spelt.text, round(value * 10) / 10 + 0.0) = 0;
-    return spelt;
-}
-
-tt_spelt tt_amount(double value, tt_hint hint)
-{
-    tt_spelt spelt;
-    *tt_spell_amount(spelt.text, value, hint) = 0;
     return spelt;
 }
 
@@ -165,7 +158,7 @@ static void add_tick(tt_canvas *c, const tt_panel *p, const tt_axis *axis, doubl
                       "text-anchor=\"end\">",
                       TT_PANEL_LEFT - 4, TT_PX(tt_panel_y(p, value)), TT_PANEL_WIDTH + 4, TT_PANEL_LEFT - 7,
                       TT_PX(tt_panel_y(p, value)));
-    tt_spelt spelt;
+    tt_amount_text spelt;
     *tt_spell_real(spelt.text, shown + 0.0) = 0;
     tt_buf_printf(&c->svg, "%s%s%s</text>\n", spelt.text, name ? " " : "", name ? name : "");
 }

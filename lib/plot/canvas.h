@@ -3,7 +3,7 @@
 #define TT_PLOT_CANVAS_H
 
 #include "output/markup.h"
-#include "output/number.h"
+#include "output/words.h"
 
 enum { TT_CANVAS_WIDTH = 960, TT_PANEL_LEFT = 76, TT_PANEL_WIDTH = 860, TT_CHAR_WIDTH = 7, TT_LONGEST_NAME = 120 };
 
@@ -34,15 +34,10 @@ typedef struct {
 typedef enum { TT_KEY_AREA, TT_KEY_TINT, TT_KEY_LINE, TT_KEY_DASHES, TT_KEY_DOT, TT_KEY_RULE } tt_key_shape;
 
 /* Numbers are spelt here, since printf would follow the locale. */
-typedef struct {
-    char text[TT_NUMBER_ROOM + 1];
-} tt_spelt;
-
-tt_spelt tt_pixels(double value);
-tt_spelt tt_amount(double value, tt_hint hint);
+tt_amount_text tt_pixels(double value);
 #define TT_PX(value) (tt_pixels(value).text)
-#define TT_TIME(value) (tt_amount((double)(value), TT_HINT_DURATION).text)
-#define TT_SIZE(value) (tt_amount((double)(value), TT_HINT_BYTES).text)
+#define TT_TIME(value) (tt_amount_words((double)(value), TT_HINT_DURATION).text)
+#define TT_SIZE(value) (tt_amount_words((double)(value), TT_HINT_BYTES).text)
 
 /* `format` gives the line under the title, as plain text. */
 void tt_canvas_heading(tt_canvas *canvas, const char *title, const char *format, ...)

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "core/attribute.h"
-#include "output/number.h"
+#include "output/words.h"
 
 /* What a tip needs of a trace. */
 enum { TORCH = 1, SHAPES = 2, DEVICE = 4, STEPS = 8, ALLOCATORS = 16, VERSIONS = 32, PINNING = 64 };
@@ -176,9 +176,7 @@ static bool is_repeated(const tt_watch *w, tt_tip tip, const tt_charges *charges
 
 static void add_amount(tt_buf *out, const char *before, double value, tt_hint hint)
 {
-    char text[TT_NUMBER_ROOM];
-    tt_buf_str(out, tt_cstr(before));
-    tt_buf_str(out, tt_str_between(text, tt_spell_amount(text, value, hint)));
+    tt_buf_printf(out, "%s%s", before, tt_amount_words(value, hint).text);
 }
 
 /* A kernel's name can run to thousands of bytes, mostly in its template's arguments. */

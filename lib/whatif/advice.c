@@ -1,4 +1,5 @@
 #include "whatif/advice.h"
+#include "output/words.h"
 
 #include <inttypes.h>
 #include <stdio.h>
