@@ -2,8 +2,7 @@
 
 #include "core/attribute.h"
 
-#define MIB (INT64_C(1) << 20)
-enum { GRANULE = 512, BOTH_POOLS = 1 << TT_POOL_SMALL | 1 << TT_POOL_LARGE, EVERY_POOL = (1 << TT_POOLS) - 1 };
+enum { BOTH_POOLS = 1 << TT_POOL_SMALL | 1 << TT_POOL_LARGE, EVERY_POOL = (1 << TT_POOLS) - 1 };
 
 static bool is(const tt_trace *trace, uint32_t string, const char *text)
 {
@@ -57,7 +56,7 @@ static uint32_t add_allocator(tt_allocators *all, uint32_t id, uint32_t process,
         .has_pools = is_cached || (is_profiled && tt_str_starts(device, TT_STR("cuda"))),
         .has_reserve = is_cached,
         .has_segments = is_cached,
-        .max_split = max_split ? max_split * MIB : INT64_MAX,
+        .max_split = max_split ? max_split * TT_MIB : INT64_MAX,
         .divisions = setting(source, "roundup_power2_divisions"),
         .session = TT_NONE,
     };
@@ -154,24 +153,20 @@ bool tt_allocator_serve(tt_allocators *all, tt_allocator *allocator, uint32_t se
 
 tt_memory_pool tt_pool_of_request(int64_t size)
 {
-    return size <= MIB ? TT_POOL_SMALL : TT_POOL_LARGE;
+    return size <= TT_MIB ? TT_POOL_SMALL : TT_POOL_LARGE;
 }
 
 /* The small pool grows by 2 MiB, and the large one by more; if it is expandable, by pages of 20 MiB. */
 tt_memory_pool tt_pool_of_segment(int64_t size, bool is_expandable)
 {
-    return size <= 2 * MIB || (is_expandable && size % (20 * MIB)) ? TT_POOL_SMALL : TT_POOL_LARGE;
+    return size <= 2 * TT_MIB || (is_expandable && size % (20 * TT_MIB)) ? TT_POOL_SMALL : TT_POOL_LARGE;
 }
 
 int64_t tt_size_given(const tt_allocator *allocator, const tt_block *from, int64_t requested)
 {
-    int64_t unit = GRANULE;
-    if (allocator->divisions > 1 && requested > GRANULE * allocator->divisions)
-        unit = (INT64_C(1) << (63 - __builtin_clzll((uint64_t)requested))) >>
-               (63 - __builtin_clzll((uint64_t)allocator->divisions));
-    int64_t size = (TT_MAX(requested, 1) + unit - 1) & -unit, rest = from->size - size;
-    bool splits = from->pool == TT_POOL_SMALL || from->is_expandable ? rest >= GRANULE
-                                                                     : size < allocator->max_split && rest > MIB;
+    int64_t size = tt_rounded_request(requested, allocator->divisions), rest = from->size - size;
+    bool splits = from->pool == TT_POOL_SMALL || from->is_expandable ? rest >= TT_GRANULE
+                                                                     : size < allocator->max_split && rest > TT_MIB;
     return splits ? size : from->size;
 }
 

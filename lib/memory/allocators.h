@@ -53,7 +53,19 @@ bool tt_allocator_serve(tt_allocators *allocators, tt_allocator *allocator, uint
 /* Call it when an event has shown that the source gives more, or less, than was thought. */
 void tt_allocator_review(tt_allocators *allocators, const tt_allocator *allocator);
 
-/* PyTorch's rules: the pool of a request or a segment, and the size of the block that is cut from a free one. */
+#define TT_MIB (INT64_C(1) << 20)
+enum { TT_GRANULE = 512 };
+
+/* What PyTorch rounds a request up to, with that many roundup_power2_divisions. */
+static inline int64_t tt_rounded_request(int64_t size, int64_t divisions)
+{
+    int64_t unit = TT_GRANULE;
+    if (divisions > 1 && size > TT_GRANULE * divisions)
+        unit = INT64_C(1) << (__builtin_clzll((uint64_t)divisions) - __builtin_clzll((uint64_t)size));
+    return (TT_MAX(size, 1) + unit - 1) & -unit;
+}
+
+/* Its other rules: the pool of a request or a segment, and the size of the block that is cut from a free one. */
 tt_memory_pool tt_pool_of_request(int64_t size);
 tt_memory_pool tt_pool_of_segment(int64_t size, bool is_expandable);
 int64_t tt_size_given(const tt_allocator *allocator, const tt_block *from, int64_t requested);

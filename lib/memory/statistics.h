@@ -3,6 +3,7 @@
 #define TT_MEMORY_STATISTICS_H
 
 #include "core/error.h"
+#include "core/sums.h"
 
 typedef enum {
     TT_Q_ALLOCATION,
@@ -32,16 +33,5 @@ tt_status tt_statistic_parse(const char *name, tt_statistic *out, tt_error *err)
 
 /* Of one block. No machine has more, and the sizes in one segment then add up without overflow. */
 #define TT_MOST_BYTES (INT64_C(1) << 56)
-
-/* Sizes come from files, so their sums must be allowed to wrap. */
-static inline int64_t tt_plus(int64_t a, int64_t b)
-{
-    return (int64_t)((uint64_t)a + (uint64_t)b);
-}
-
-static inline int64_t tt_minus(int64_t a, int64_t b)
-{
-    return (int64_t)((uint64_t)a - (uint64_t)b);
-}
 
 #endif

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "core/arrays.h"
-#include "memory/statistics.h"
+#include "core/sums.h"
 #include "plot/maps.h"
 
 enum { MOST_PANELS = 3, HEIGHT = 280, ROWS = 16, CELLS = 128 * ROWS, LABEL_ROOM = 256 };

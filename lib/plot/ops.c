@@ -4,9 +4,9 @@
 #include <stdio.h>
 
 #include "analysis/pivot.h"
+#include "core/sums.h"
 #include "core/text.h"
 #include "core/torch.h"
-#include "memory/statistics.h"
 #include "plot/figure.h"
 
 enum { MOST_ROWS = 1024, MOST_PHASES = 12, MOST_BARS = MOST_PHASES + 3, LONGEST_LABEL = 48 };

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "core/arrays.h"
-#include "memory/statistics.h"
+#include "core/sums.h"
 #include "output/number.h"
 #include "ranks/job.h"
 

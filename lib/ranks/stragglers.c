@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "core/arrays.h"
-#include "memory/statistics.h"
 #include "output/number.h"
 #include "profile/median.h"
 #include "ranks/job.h"

@@ -1,8 +1,8 @@
 /* Who waited for whom, on the common clock, and each rank's totals. */
 #include <inttypes.h>
 
+#include "core/sums.h"
 #include "gpu/work.h"
-#include "memory/statistics.h"
 #include "ranks/job.h"
 
 /* More than this is no error of the aligned clocks. */

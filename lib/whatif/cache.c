@@ -1,31 +1,22 @@
+#include "memory/allocators.h"
 #include "whatif/cells.h"
 
-#define MIB (INT64_C(1) << 20)
 /* The size of the unmapped end of an expandable segment, and so the most that a cache can hold. */
 #define ENDLESS (INT64_C(1) << 60)
-enum { GRANULE = 512 };
 
 static int64_t round_up(int64_t size, int64_t unit)
 {
     return (size + unit - 1) / unit * unit;
 }
 
-static int64_t rounded_request(const tt_conf *conf, int64_t size)
-{
-    int64_t unit = GRANULE;
-    if (conf->divisions && size > GRANULE * conf->divisions)
-        unit = (INT64_C(1) << (63 - __builtin_clzll((uint64_t)size))) / conf->divisions;
-    return (TT_MAX(size, 1) + unit - 1) & -unit;
-}
-
 static int64_t max_split(const tt_cache *c)
 {
-    return c->conf.max_split_mb ? c->conf.max_split_mb * MIB : INT64_MAX;
+    return c->conf.max_split_mb ? c->conf.max_split_mb * TT_MIB : INT64_MAX;
 }
 
 static int64_t page_of(uint32_t pool)
 {
-    return pool & 1 ? 20 * MIB : 2 * MIB;
+    return pool & 1 ? 20 * TT_MIB : 2 * TT_MIB;
 }
 
 static bool call_device(tt_cache *c, int64_t bytes, bool is_expandable)
@@ -54,7 +45,7 @@ static uint32_t take_cached(tt_cache *c, uint32_t pool, int64_t size)
     while (best && size_if_grown(c, best) > best->size && (next = tt_fit_after(fit, *best)) &&
            size_if_grown(c, next) < size_if_grown(c, best))
         best = next;
-    int64_t slack = (c->conf.max_rounding_mb ? c->conf.max_rounding_mb : 20) * MIB;
+    int64_t slack = (c->conf.max_rounding_mb ? c->conf.max_rounding_mb : 20) * TT_MIB;
     if (!best || best->size >= (size < max_split(c) ? max_split(c) : size + slack))
         return TT_NONE;
     uint32_t index = best->block;
@@ -216,7 +207,7 @@ static uint32_t grow(tt_cache *c, uint32_t pool, int64_t size, uint64_t offer, i
         return TT_NONE;
     if (c->conf.is_expandable)
         return expand(c, pool, size);
-    int64_t bytes = size < 10 * MIB ? page_of(pool) : round_up(size, 2 * MIB);
+    int64_t bytes = size < 10 * TT_MIB ? page_of(pool) : round_up(size, 2 * TT_MIB);
     if (!call_device(c, bytes, false))
         return TT_NONE;
     c->next_address = bytes == offer_size ? offer : fresh_address(c, bytes);
@@ -240,8 +231,8 @@ static __attribute__((noinline)) uint32_t take_new(tt_cache *c, uint32_t pool, i
 
 bool tt_cache_allocate(tt_cache *c, uint32_t request, int64_t size, uint32_t stream, uint64_t offer, int64_t offer_size)
 {
-    size = rounded_request(&c->conf, size);
-    uint32_t pool = 2 * stream + (size > MIB);
+    size = tt_rounded_request(size, c->conf.divisions);
+    uint32_t pool = 2 * stream + (size > TT_MIB);
     if (!tt_cells_prepare(c, pool) || (c->failed |= !TT_EXTEND(c->of_request, (size_t)request + 1)))
         return false;
     c->large_requests += pool & 1;
@@ -251,7 +242,7 @@ bool tt_cache_allocate(tt_cache *c, uint32_t request, int64_t size, uint32_t str
         return false;
     tt_cell *cell = &c->cells.at[index];
     int64_t rest = cell->size - size;
-    if (!(pool & 1) || c->conf.is_expandable ? rest >= GRANULE : size < max_split(c) && rest > MIB)
+    if (!(pool & 1) || c->conf.is_expandable ? rest >= TT_GRANULE : size < max_split(c) && rest > TT_MIB)
         tt_cells_list(c, tt_cells_split(c, index, size));
     cell->state = TT_CELL_LIVE;
     cell->request = request;
