@@ -14,7 +14,7 @@ static tt_buf *fresh_text(tt_scene *s)
 
 tt_str tt_group_name(tt_scene *s, uint32_t index)
 {
-    tt_group group = s->groups.at[index];
+    tt_lane_group group = s->groups.at[index];
     tt_buf *text = fresh_text(s);
     tt_buf_str(text, tt_trace_string(s->query.trace, s->query.steps.sessions.at[group.session].name));
     tt_buf_str(text, text->len && group.device ? TT_STR(" ") : TT_STR(""));

@@ -32,9 +32,9 @@ tt_arrow tt_arrow_of(tt_scene *s, const tt_item *slice)
 static uint32_t group_of(tt_scene *s, const tt_item *item)
 {
     bool on_device = item->kind >= TT_EV_KERNEL && item->kind <= TT_EV_DEVICE_NOTE;
-    tt_group group = {item->kind >= TT_ITEM_ALLOCATED ? s->items.replay.accounts.all.at[item->site].session
-                                                      : s->query.steps.session_of_track[item->track],
-                      on_device ? tt_names_site(&s->query.trace->names, item->site)->device : 0};
+    tt_lane_group group = {item->kind >= TT_ITEM_ALLOCATED ? s->items.replay.accounts.all.at[item->site].session
+                                                           : s->query.steps.session_of_track[item->track],
+                           on_device ? tt_names_site(&s->query.trace->names, item->site)->device : 0};
     size_t known = s->groups.len;
     uint32_t index = TT_FIND_OR_PUSH(s->group_at, group.device, group.session, s->groups, group);
     if (index == known && s->writer->group)

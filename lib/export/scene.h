@@ -10,7 +10,7 @@
 /* A session's host, or one of its devices: what viewers call a process. */
 typedef struct {
     uint32_t session, device; /* The device is a string, or 0. */
-} tt_group;
+} tt_lane_group;
 
 typedef struct {
     int64_t end, inner; /* The time of the slices directly inside it. */
@@ -51,7 +51,7 @@ struct tt_scene {
     uint64_t shown; /* Of those. */
     const tt_scene_writer *writer;
     void *state; /* The writer's, zeroed. */
-    TT_VEC(tt_group) groups;
+    TT_VEC(tt_lane_group) groups;
     TT_VEC(tt_lane) lanes;
     tt_map group_at, lane_at, arrows;
     tt_outfile file;

@@ -6,8 +6,6 @@
 
 enum {
     TT_THRIFT_TRUE = 1,
-    TT_THRIFT_FALSE = 2,
-    TT_THRIFT_BYTE = 3,
     TT_THRIFT_I32 = 5,
     TT_THRIFT_I64 = 6,
     TT_THRIFT_BINARY = 8,

@@ -203,11 +203,11 @@ static tt_status add_final_map(tt_snapshot *s)
     TT_NEED(TT_PUSH(*closing, mark), s->err);
     for (const tt_snapshot_segment *segment = s->segments.at; segment < TT_END(s->segments); segment++) {
         uint32_t site;
-        TT_TRY(tt_snapshot_site(s, (tt_site_facts){segment->device, segment->stream, segment->flags, 0}, &site));
+        TT_TRY(tt_snapshot_site(s, (tt_snapshot_origin){segment->device, segment->stream, segment->flags, 0}, &site));
         for (size_t i = 0; i < segment->blocks; i++) {
             const tt_snapshot_block *block = &s->blocks.at[segment->first_block + i];
             TT_TRY(tt_snapshot_add(s, closing, TT_EV_ITER_CHUNK, site, block->address, block->size));
-            tt_set_value(&closing->at[closing->len - 1], TT_V_IN_USE, block->state != TT_BLOCK_FREE);
+            tt_set_value(&closing->at[closing->len - 1], TT_V_IN_USE, block->state != TT_USE_FREE);
             tt_set_value(&closing->at[closing->len - 1], TT_V_SEGMENT, (int64_t)segment->address);
         }
     }

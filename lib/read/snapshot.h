@@ -35,13 +35,13 @@ enum { TT_SNAPSHOT_DEVICES = 1024 };
 /* No size is this great, so that sums of two fit. */
 #define TT_SIZE_LIMIT (UINT64_C(1) << 62)
 
-typedef enum { TT_BLOCK_FREE, TT_BLOCK_LIVE, TT_BLOCK_PENDING } tt_block_state;
+typedef enum { TT_USE_FREE, TT_USE_LIVE, TT_USE_PENDING } tt_snapshot_use;
 
 typedef struct {
     uint64_t address, size, requested, stream;
     uint64_t free_after; /* The size of the free block that follows it in its segment. */
     tt_value frames;
-    tt_block_state state;
+    tt_snapshot_use state;
     unsigned flags; /* Its segment's. */
 } tt_snapshot_block;
 
@@ -132,11 +132,11 @@ typedef struct {
     uint64_t stream;
     unsigned flags;
     tt_value frames;
-} tt_site_facts;
+} tt_snapshot_origin;
 
 tt_snapshot_sites *tt_snapshot_sites_new(void);
 void tt_snapshot_sites_free(tt_snapshot_sites *sites); /* Accepts NULL. */
-tt_status tt_snapshot_site(tt_snapshot *s, tt_site_facts facts, uint32_t *site);
+tt_status tt_snapshot_site(tt_snapshot *s, tt_snapshot_origin facts, uint32_t *site);
 /* Replaces `*site` with one that also has the attribute `block_size`. */
 tt_status tt_snapshot_sized_site(tt_snapshot *s, uint64_t block_size, uint32_t *site);
 /* A site with no attributes. `device` may be TT_NONE. */

@@ -77,7 +77,7 @@ static tt_status state_size(edges *e, const tt_snapshot_block *block, uint64_t r
 static tt_status add_release(edges *e, tt_event_vec *to, unsigned kind, const tt_snapshot_block *block, unsigned flags)
 {
     uint32_t site;
-    TT_TRY(tt_snapshot_site(e->s, (tt_site_facts){e->device->index, block->stream, flags, 0}, &site));
+    TT_TRY(tt_snapshot_site(e->s, (tt_snapshot_origin){e->device->index, block->stream, flags, 0}, &site));
     return tt_snapshot_add(e->s, to, kind, site, block->address, block->requested);
 }
 
@@ -85,17 +85,18 @@ static tt_status add_release(edges *e, tt_event_vec *to, unsigned kind, const tt
 static tt_status add_block(edges *e, tt_event_vec *to, const tt_snapshot_block *block, uint64_t rest, unsigned flags)
 {
     uint32_t site;
-    TT_TRY(tt_snapshot_site(e->s, (tt_site_facts){e->device->index, block->stream, flags, block->frames}, &site));
+    TT_TRY(tt_snapshot_site(e->s, (tt_snapshot_origin){e->device->index, block->stream, flags, block->frames}, &site));
     TT_TRY(state_size(e, block, rest, &site));
     TT_TRY(tt_snapshot_add(e->s, to, TT_EV_ALLOC, site, block->address, block->requested));
-    return block->state == TT_BLOCK_PENDING ? add_release(e, to, TT_EV_FREE, block, flags) : TT_OK;
+    return block->state == TT_USE_PENDING ? add_release(e, to, TT_EV_FREE, block, flags) : TT_OK;
 }
 
 static tt_status add_segment(edges *e, tt_event_vec *to, unsigned kind, const tt_snapshot_segment *segment,
                              unsigned flags)
 {
     uint32_t site;
-    TT_TRY(tt_snapshot_site(e->s, (tt_site_facts){segment->device, segment->stream, segment->flags | flags, 0}, &site));
+    TT_TRY(tt_snapshot_site(e->s, (tt_snapshot_origin){segment->device, segment->stream, segment->flags | flags, 0},
+                            &site));
     return tt_snapshot_add(e->s, to, kind, site, segment->address, segment->size);
 }
 
@@ -110,8 +111,8 @@ static tt_status trace_back(edges *e, const tt_snapshot_block *block)
         return TT_OK;
     }
     tt_snapshot_slot *slot = &e->device->slots.at[index];
-    tt_block_state state = slot->completion ? TT_BLOCK_PENDING : slot->last.state;
-    if (slot->last.requested != block->requested || (state != TT_BLOCK_LIVE && state != block->state)) {
+    tt_snapshot_use state = slot->completion ? TT_USE_PENDING : slot->last.state;
+    if (slot->last.requested != block->requested || (state != TT_USE_LIVE && state != block->state)) {
         TT_NEED(TT_PUSH(e->late, *block), e->s->err);
         return TT_OK;
     }
@@ -119,7 +120,7 @@ static tt_status trace_back(edges *e, const tt_snapshot_block *block)
         source->history.at[slot->completion - 1].kind = 0;
     if (state != block->state)
         TT_TRY(add_release(e, &source->closing, TT_EV_FREE, block, 0));
-    slot->last.state = TT_BLOCK_FREE;
+    slot->last.state = TT_USE_FREE;
     if (slot->allocation)
         return state_size(e, block, block->free_after, &source->history.at[slot->allocation - 1].site);
     if (!slot->reused) {
@@ -147,7 +148,7 @@ static tt_status add_opening(edges *e)
 {
     const tt_snapshot_device *device = e->device;
     for (const tt_snapshot_slot *slot = device->slots.at; slot < TT_END(device->slots); slot++)
-        TT_NEED(slot->first.state == TT_BLOCK_FREE || TT_PUSH(e->at_start, slot->first), e->s->err);
+        TT_NEED(slot->first.state == TT_USE_FREE || TT_PUSH(e->at_start, slot->first), e->s->err);
     TT_SORT(e->at_start, by_address);
     size_t next = 0;
     for (const tt_snapshot_segment *segment = device->at_start.at; segment < TT_END(device->at_start); segment++) {
@@ -165,9 +166,9 @@ static tt_status add_closing(edges *e)
     const tt_snapshot_device *device = e->device;
     tt_event_vec *closing = &e->s->source->closing;
     for (const tt_snapshot_slot *slot = device->slots.at; slot < TT_END(device->slots); slot++) {
-        if (slot->last.state == TT_BLOCK_LIVE)
+        if (slot->last.state == TT_USE_LIVE)
             TT_TRY(add_release(e, closing, TT_EV_FREE, &slot->last, 0));
-        if (slot->last.state != TT_BLOCK_FREE)
+        if (slot->last.state != TT_USE_FREE)
             TT_TRY(add_release(e, closing, TT_EV_REUSABLE, &slot->last, 0));
     }
     for (size_t i = 0; i < device->gone.len; i++)
@@ -186,7 +187,7 @@ static tt_status add_edges(edges *e)
     for (size_t i = 0; i < e->device->count; i++)
         for (size_t n = 0; n < e->device->segments[i].blocks; n++) {
             const tt_snapshot_block *block = &s->blocks.at[e->device->segments[i].first_block + n];
-            if (block->state != TT_BLOCK_FREE)
+            if (block->state != TT_USE_FREE)
                 TT_TRY(trace_back(e, block));
         }
     TT_TRY(add_opening(e));

@@ -31,17 +31,17 @@ static tt_status request_site(history *h, uint32_t *site)
 {
     tt_value frames = h->f[TT_W_FRAMES];
     unsigned flags = h->has_frames && tt_py_is_empty_list(&h->s->pickle, frames) ? TT_SITE_BACKWARD : 0;
-    return tt_snapshot_site(h->s, (tt_site_facts){h->device->index, h->stream, flags, frames}, site);
+    return tt_snapshot_site(h->s, (tt_snapshot_origin){h->device->index, h->stream, flags, frames}, site);
 }
 
 /* Takes the block on to `state`. */
-static inline tt_status release(history *h, tt_snapshot_block *block, tt_block_state state)
+static inline tt_status release(history *h, tt_snapshot_block *block, tt_snapshot_use state)
 {
     if (TT_UNLIKELY(!h->plain_site))
-        TT_TRY(tt_snapshot_site(h->s, (tt_site_facts){h->device->index, h->stream, 0, 0}, &h->plain_site));
-    if (block->state == TT_BLOCK_LIVE)
+        TT_TRY(tt_snapshot_site(h->s, (tt_snapshot_origin){h->device->index, h->stream, 0, 0}, &h->plain_site));
+    if (block->state == TT_USE_LIVE)
         TT_TRY(add(h, TT_EV_FREE, h->plain_site, ADDRESS_AND_SIZE, block->address, block->requested));
-    if (block->state != TT_BLOCK_FREE && state == TT_BLOCK_FREE)
+    if (block->state != TT_USE_FREE && state == TT_USE_FREE)
         TT_TRY(add(h, TT_EV_REUSABLE, h->plain_site, 1 << TT_V_ADDRESS, block->address, 0));
     block->state = state;
     return TT_OK;
@@ -56,9 +56,9 @@ static tt_status take_block(history *h, uint32_t action)
         tt_snapshot_block first = {.address = h->address,
                                    .requested = h->size,
                                    .stream = h->stream,
-                                   .state = action == TT_W_ALLOC            ? TT_BLOCK_FREE
-                                            : action == TT_W_FREE_COMPLETED ? TT_BLOCK_PENDING
-                                                                            : TT_BLOCK_LIVE};
+                                   .state = action == TT_W_ALLOC            ? TT_USE_FREE
+                                            : action == TT_W_FREE_COMPLETED ? TT_USE_PENDING
+                                                                            : TT_USE_LIVE};
         index = (uint32_t)device->slots.len;
         TT_NEED(TT_PUSH(device->slots, (tt_snapshot_slot){.first = first, .last = first}) &&
                     tt_map_put(&device->slot_at, h->address, 0, index),
@@ -68,12 +68,12 @@ static tt_status take_block(history *h, uint32_t action)
     tt_snapshot_block *block = &slot->last;
     slot->reach = TT_MAX(slot->reach, h->size);
     if (action == TT_W_FREE_COMPLETED)
-        return release(h, block, TT_BLOCK_FREE);
-    if (action == TT_W_ALLOC || block->state != TT_BLOCK_LIVE) { /* The latter: its allocation is not in the history. */
-        TT_TRY(release(h, block, TT_BLOCK_FREE));
+        return release(h, block, TT_USE_FREE);
+    if (action == TT_W_ALLOC || block->state != TT_USE_LIVE) { /* The latter: its allocation is not in the history. */
+        TT_TRY(release(h, block, TT_USE_FREE));
         block->requested = h->size;
         block->stream = h->stream;
-        block->state = TT_BLOCK_LIVE;
+        block->state = TT_USE_LIVE;
         slot->allocation = slot->completion = 0;
         slot->reused = true;
     }
@@ -82,7 +82,7 @@ static tt_status take_block(history *h, uint32_t action)
         slot->allocation = source->history.len + 1;
         return add(h, TT_EV_ALLOC, site, ADDRESS_AND_SIZE, h->address, h->size);
     }
-    TT_TRY(release(h, block, h->has_completions ? TT_BLOCK_PENDING : TT_BLOCK_FREE));
+    TT_TRY(release(h, block, h->has_completions ? TT_USE_PENDING : TT_USE_FREE));
     slot->completion = h->has_completions ? 0 : source->history.len;
     return TT_OK;
 }
@@ -111,7 +111,7 @@ static tt_status take_segment(history *h, bool taken, bool expandable)
     unsigned flags = pool_of(h, expandable) | (expandable ? TT_SITE_EXPANDABLE : 0);
     tt_segment_change change = {{h->address, h->size, h->stream, device, flags, 0, 0}, taken};
     TT_NEED(TT_PUSH(h->device->changes, change), h->s->err);
-    TT_TRY(tt_snapshot_site(h->s, (tt_site_facts){device, h->stream, flags, 0}, &site));
+    TT_TRY(tt_snapshot_site(h->s, (tt_snapshot_origin){device, h->stream, flags, 0}, &site));
     return add(h, taken ? TT_EV_SEGMENT_ALLOC : TT_EV_SEGMENT_FREE, site, ADDRESS_AND_SIZE, h->address, h->size);
 }
 

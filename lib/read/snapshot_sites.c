@@ -196,7 +196,7 @@ static uint32_t device_name(tt_snapshot *s, uint32_t device)
     return tt_snapshot_string(s, tt_buf_view(&s->sites->text));
 }
 
-static tt_status make_site(tt_snapshot *s, tt_site_facts facts, uint32_t *out)
+static tt_status make_site(tt_snapshot *s, tt_snapshot_origin facts, uint32_t *out)
 {
     stack from_frames = {0};
     if (facts.frames)
@@ -218,7 +218,7 @@ static tt_status make_site(tt_snapshot *s, tt_site_facts facts, uint32_t *out)
     return TT_OK;
 }
 
-tt_status tt_snapshot_site(tt_snapshot *s, tt_site_facts facts, uint32_t *site)
+tt_status tt_snapshot_site(tt_snapshot *s, tt_snapshot_origin facts, uint32_t *site)
 {
     tt_snapshot_sites *c = s->sites;
     uint32_t lane = tt_map_get(&c->lane_of, facts.stream, facts.device);

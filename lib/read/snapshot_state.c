@@ -27,9 +27,9 @@ static tt_status read_block(state_reader *r, tt_value dict, const tt_snapshot_se
     tt_snapshot_block block = {.address = *next,
                                .stream = segment->stream,
                                .frames = f[TT_W_FRAMES] ? f[TT_W_FRAMES] : latest[TT_W_FRAMES],
-                               .state = state == TT_W_ALLOCATED  ? TT_BLOCK_LIVE
-                                        : state == TT_W_INACTIVE ? TT_BLOCK_FREE
-                                                                 : TT_BLOCK_PENDING,
+                               .state = state == TT_W_ALLOCATED  ? TT_USE_LIVE
+                                        : state == TT_W_INACTIVE ? TT_USE_FREE
+                                                                 : TT_USE_PENDING,
                                .flags = segment->flags};
     if (!tt_py_integer(pickle, f[TT_W_SIZE], &block.size) || !block.size || state == TT_NONE)
         return malformed(r, "has a block with no size or no state");
@@ -41,7 +41,7 @@ static tt_status read_block(state_reader *r, tt_value dict, const tt_snapshot_se
     tt_value requested = f[TT_W_REQUESTED_SIZE] ? f[TT_W_REQUESTED_SIZE] : latest[TT_W_REAL_SIZE];
     if (!tt_py_integer(pickle, requested, &block.requested) || block.requested > block.size)
         block.requested = block.size;
-    if (block.state == TT_BLOCK_FREE && s->blocks.len > segment->first_block)
+    if (block.state == TT_USE_FREE && s->blocks.len > segment->first_block)
         s->blocks.at[s->blocks.len - 1].free_after = block.size;
     TT_NEED(TT_PUSH(s->blocks, block), s->err);
     return TT_OK;

@@ -24,7 +24,7 @@ typedef struct {
     bool counted[TT_MOST_DEVICES]; /* The devices that are selected. */
     TT_VEC(tt_goal) goals;         /* The first is for all of those. */
     TT_VEC(tt_metric) metrics;
-    TT_VEC(const tt_flow_tensor *) tensors;
+    TT_VEC(const tt_graph_tensor *) tensors;
     tt_held_rows held;
     size_t rows, next;
 } tt_schedule_answer;

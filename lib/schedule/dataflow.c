@@ -57,7 +57,7 @@ static tt_status follow_chains(settling *s, tt_error *err)
     tt_dataflow *g = s->g;
     int64_t total = 0;
     for (const uint32_t *at = g->bases_first.at; at < TT_END(g->bases_first); at++) {
-        tt_flow_tensor *t = &g->tensors.at[*at];
+        tt_graph_tensor *t = &g->tensors.at[*at];
         if (t->bytes > MOST_BYTES - total)
             return tt_fail(err, TT_BAD_INPUT, "%s: with tensor '%s' the sizes add up to over 2^61 bytes, the limit",
                            g->path, tensor_name(g, *at));
@@ -197,7 +197,7 @@ bool tt_dataflow_problem(const tt_dataflow *g, const bool *counted, bool in_plac
     sharing *shares = calloc(g->tensors.len + 1, sizeof *shares);
     bool ok = tt_problem_init(p, (uint32_t)g->nodes.len, g->tensors.len) && shares;
     for (const uint32_t *at = g->bases_first.at; ok && at < TT_END(g->bases_first); at++) {
-        const tt_flow_tensor *t = &g->tensors.at[*at];
+        const tt_graph_tensor *t = &g->tensors.at[*at];
         bool owns = t->of == TT_NONE || (!in_place && t->role == TT_IN_PLACE && tt_is_made(t));
         shares[*at].owner = owns ? *at : shares[t->of].owner;
         shares[*at].is_counted = owns && t->maker != TT_NONE && t->bytes && counted[t->device];
@@ -216,7 +216,7 @@ bool tt_dataflow_problem(const tt_dataflow *g, const bool *counted, bool in_plac
     }
     for (size_t i = 0; ok && i < g->tensors.len; i++)
         if (shares[i].is_counted) {
-            const tt_flow_tensor *t = &g->tensors.at[i];
+            const tt_graph_tensor *t = &g->tensors.at[i];
             p->takes[t->maker] += t->bytes;
             p->keeps[t->maker] += shares[i].is_kept || shares[i].buffer ? t->bytes : 0;
         }

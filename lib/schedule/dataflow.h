@@ -7,7 +7,7 @@
 
 enum { TT_MOST_NODES = 1000000, TT_MOST_DEVICES = 256 };
 
-typedef enum { TT_CREATED, TT_IN_PLACE, TT_VIEW, TT_SCRATCH, TT_ROLES } tt_role;
+typedef enum { TT_CREATED, TT_IN_PLACE, TT_VIEW, TT_SCRATCH, TT_ROLES } tt_tensor_role;
 
 typedef struct {
     uint32_t name, shape; /* Texts. */
@@ -18,18 +18,18 @@ typedef struct {
     bool is_output;
     bool is_side_effect; /* A write that orders nodes, but is no output that a copy could replace. */
     int64_t bytes;
-} tt_flow_tensor;
+} tt_graph_tensor;
 
 typedef struct {
     uint32_t name, module; /* Texts. */
-} tt_flow_op;
+} tt_graph_op;
 
 /* Zero-initialised means empty. */
 typedef struct {
     const char *path;
     tt_interner texts, devices;
-    TT_VEC(tt_flow_op) nodes; /* In the order in which they ran. */
-    TT_VEC(tt_flow_tensor) tensors;
+    TT_VEC(tt_graph_op) nodes; /* In the order in which they ran. */
+    TT_VEC(tt_graph_tensor) tensors;
     tt_pairs reads; /* From a node to a tensor. */
     tt_pairs edges; /* From a node to one that must follow it. Settling adds those that the tensors imply. */
     TT_VEC(uint32_t) bases_first; /* Once settled: the tensors, each after its `of`. */
@@ -41,7 +41,7 @@ static inline const char *tt_dataflow_text(const tt_dataflow *g, uint32_t text)
 }
 
 /* Whether it is an output of some node. */
-static inline bool tt_is_made(const tt_flow_tensor *tensor)
+static inline bool tt_is_made(const tt_graph_tensor *tensor)
 {
     return tensor->maker != TT_NONE && !tensor->is_side_effect;
 }

@@ -106,7 +106,7 @@ static tt_status read_shape(parser *p, const json_t *shape, uint32_t *out, tt_er
     return TT_OK;
 }
 
-static tt_status read_tensor(parser *p, json_t *item, tt_flow_tensor *t, tt_error *err)
+static tt_status read_tensor(parser *p, json_t *item, tt_graph_tensor *t, tt_error *err)
 {
     snprintf(p->place, sizeof p->place, "tensor '%.160s'", tt_dataflow_text(p->g, t->name));
     check_keys(p, item, (const char *const[]){"name", "bytes", "view_of", "inplace_of", "device", "shape", NULL});
@@ -125,7 +125,7 @@ static tt_status read_tensor(parser *p, json_t *item, tt_flow_tensor *t, tt_erro
 static tt_status read_node(parser *p, json_t *item, uint32_t index, tt_error *err)
 {
     tt_dataflow *g = p->g;
-    tt_flow_op node = {0};
+    tt_graph_op node = {0};
     TT_TRY(take_name(p, item, "node", index, &p->nodes, &node.name, err));
     TT_NEED(TT_PUSH(g->nodes, node), err);
     check_keys(p, item, (const char *const[]){"name", "inputs", "outputs", NULL});
@@ -139,7 +139,7 @@ static tt_status read_node(parser *p, json_t *item, uint32_t index, tt_error *er
     }
     for (size_t i = 0; i < json_array_size(outputs); i++) {
         TT_TRY(find_tensor(p, json_array_get(outputs, i), "outputs", &tensor, err));
-        tt_flow_tensor *t = &g->tensors.at[tensor];
+        tt_graph_tensor *t = &g->tensors.at[tensor];
         if (t->maker != TT_NONE)
             return refuse(p, err,
                           "tensor '%.160s' is made twice, first by node '%.160s'; a node that overwrites it has "
@@ -162,7 +162,7 @@ static tt_status read_graph(parser *p, json_t *root, tt_error *err)
         return refuse(p, err, "it has over %d nodes, the limit", TT_MOST_NODES);
     TT_NEED(tt_intern(&g->texts, TT_STR("")) != TT_NONE, err);
     for (size_t i = 0; i < json_array_size(tensors); i++) {
-        tt_flow_tensor t = {.device = TT_NONE, .maker = TT_NONE, .of = TT_NONE};
+        tt_graph_tensor t = {.device = TT_NONE, .maker = TT_NONE, .of = TT_NONE};
         TT_TRY(take_name(p, json_array_get(tensors, i), "tensor", i, &p->tensors, &t.name, err));
         TT_NEED(TT_PUSH(g->tensors, t), err);
     }

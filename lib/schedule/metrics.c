@@ -20,7 +20,7 @@ static scope scope_of(const tt_schedule_answer *a, uint32_t device)
     scope s = {.device = device};
     for (uint32_t i = 0; i < TT_MOST_DEVICES; i++)
         s.counted[i] = device == TT_NONE ? a->counted[i] : i == device;
-    for (const tt_flow_tensor *t = a->graph.tensors.at; t < TT_END(a->graph.tensors); t++)
+    for (const tt_graph_tensor *t = a->graph.tensors.at; t < TT_END(a->graph.tensors); t++)
         s.bytes[t->role] += tt_is_made(t) && s.counted[t->device] ? t->bytes : 0;
     return s;
 }
@@ -76,7 +76,7 @@ static bool add_measured(tt_schedule_answer *a, const scope *s)
 {
     tt_measured m = tt_measure_step(&a->step, s->counted);
     int64_t scratch = 0;
-    for (const tt_flow_tensor *t = a->graph.tensors.at; t < TT_END(a->graph.tensors); t++)
+    for (const tt_graph_tensor *t = a->graph.tensors.at; t < TT_END(a->graph.tensors); t++)
         scratch += t->role == TT_SCRATCH && t->maker == s->peak_at && s->counted[t->device] ? t->bytes : 0;
     return add(a, s, "scratch_in_peak", scratch, s->peak_at) && add(a, s, "measured_peak", m.peak, m.node) &&
            add(a, s, "held_past_last_use", m.held, TT_NONE) && add(a, s, "outside_ops", m.outside, TT_NONE) &&

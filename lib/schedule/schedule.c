@@ -45,7 +45,7 @@ static void put_position(tt_table *table, const tt_schedule_answer *a)
 static void put_tensor(tt_table *table, const tt_schedule_answer *a)
 {
     static const char *const roles[TT_ROLES] = {"created", "in-place", "view", "scratch"};
-    const tt_flow_tensor *t = a->tensors.at[a->next];
+    const tt_graph_tensor *t = a->tensors.at[a->next];
     put_text(table, a, t->name);
     tt_put_int(table, t->bytes);
     tt_put_text(table, tt_cstr(roles[t->role]));
@@ -75,7 +75,7 @@ static void put_held(tt_table *table, const tt_schedule_answer *a)
 
 static int largest_first(const void *a, const void *b)
 {
-    const tt_flow_tensor *x = *(const tt_flow_tensor *const *)a, *y = *(const tt_flow_tensor *const *)b;
+    const tt_graph_tensor *x = *(const tt_graph_tensor *const *)a, *y = *(const tt_graph_tensor *const *)b;
     return x->bytes != y->bytes   ? TT_ORDER(y->bytes, x->bytes)
            : x->maker != y->maker ? TT_ORDER(x->maker, y->maker)
                                   : TT_ORDER(x, y);
@@ -83,7 +83,7 @@ static int largest_first(const void *a, const void *b)
 
 static bool find_tensors(tt_schedule_answer *a)
 {
-    for (const tt_flow_tensor *t = a->graph.tensors.at; t < TT_END(a->graph.tensors); t++)
+    for (const tt_graph_tensor *t = a->graph.tensors.at; t < TT_END(a->graph.tensors); t++)
         if (tt_is_made(t) && a->counted[t->device] && (uint64_t)t->bytes >= a->opts.min_size && !TT_PUSH(a->tensors, t))
             return false;
     TT_SORT(a->tensors, largest_first);

@@ -53,7 +53,7 @@ static shape shape_of(builder *b, uint32_t site)
 }
 
 /* Gives its number, plus one. */
-static uint32_t add_tensor(builder *b, tt_flow_tensor t)
+static uint32_t add_tensor(builder *b, tt_graph_tensor t)
 {
     if (t.maker != TT_NONE) {
         const char *node = tt_dataflow_text(b->g, b->g->nodes.at[t.maker].name);
@@ -77,7 +77,7 @@ static void use_storage(builder *b, uint32_t node, uint32_t storage)
     const tt_storage_life *life = &b->step->storages.at[storage];
     storage_state *state = &b->storages[storage];
     shape result = shape_of(b, state->shape);
-    tt_flow_tensor t = {
+    tt_graph_tensor t = {
         .shape = result.text, .device = life->device, .maker = node, .of = TT_NONE, .bytes = life->size};
     if (!state->value) {
         t.maker = life->is_own ? node : TT_NONE;
@@ -132,12 +132,12 @@ static void add_touches(builder *b, uint32_t node, const tt_lists *touches)
             uint32_t of = state->value - 1;
             if (!b->failed && b->g->tensors.at[of].maker == node && b->g->tensors.at[of].of != TT_NONE)
                 of = b->g->tensors.at[of].of;
-            add_tensor(b, (tt_flow_tensor){.shape = view.text,
-                                           .device = life->device,
-                                           .maker = node,
-                                           .of = of,
-                                           .role = TT_VIEW,
-                                           .bytes = view.bytes});
+            add_tensor(b, (tt_graph_tensor){.shape = view.text,
+                                            .device = life->device,
+                                            .maker = node,
+                                            .of = of,
+                                            .role = TT_VIEW,
+                                            .bytes = view.bytes});
         }
     }
 }
@@ -159,11 +159,11 @@ static void add_scratch(builder *b, uint32_t device)
     }
     for (uint32_t v = 0; nodes && v < step->nodes.len; v++)
         if (nodes[v].most > nodes[v].level)
-            add_tensor(b, (tt_flow_tensor){.device = device,
-                                           .maker = v,
-                                           .of = TT_NONE,
-                                           .role = TT_SCRATCH,
-                                           .bytes = nodes[v].most - nodes[v].level});
+            add_tensor(b, (tt_graph_tensor){.device = device,
+                                            .maker = v,
+                                            .of = TT_NONE,
+                                            .role = TT_SCRATCH,
+                                            .bytes = nodes[v].most - nodes[v].level});
     free(nodes);
 }
 
@@ -188,7 +188,7 @@ static void add_nodes(builder *b)
     const tt_names *names = &b->trace->names;
     take_text(b);
     for (const tt_step_node *node = b->step->nodes.at; node < TT_END(b->step->nodes); node++) {
-        tt_flow_op op;
+        tt_graph_op op;
         tt_identity_text(&b->text, b->trace, tt_names_site(names, node->site)->name, node->identity);
         op.name = take_text(b);
         tt_buf_str(&b->text, tt_site_name(names, node->module));

@@ -19,7 +19,7 @@ typedef struct {
     ranges function_ranges;
 } unit;
 
-struct tt_lines {
+struct tt_debug_info {
     ranges symbol_ranges, unit_ranges;
     TT_VEC(const char *) symbols;
     TT_VEC(unit) units;
@@ -56,7 +56,7 @@ static bool add_ranges(ranges *all, Dwarf_Die *die, size_t owner)
     return true;
 }
 
-static bool add_symbols(tt_lines *lines, Elf *elf, GElf_Word type)
+static bool add_symbols(tt_debug_info *lines, Elf *elf, GElf_Word type)
 {
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; elf && (section = tt_dw.elf_nextscn(elf, section));) {
@@ -76,7 +76,7 @@ static bool add_symbols(tt_lines *lines, Elf *elf, GElf_Word type)
 }
 
 /* From the units themselves, since clang writes no .debug_aranges. */
-static bool add_units(tt_lines *lines, Dwarf *dwarf)
+static bool add_units(tt_debug_info *lines, Dwarf *dwarf)
 {
     unit next = {0};
     uint8_t type;
@@ -92,13 +92,13 @@ static bool add_units(tt_lines *lines, Dwarf *dwarf)
     return true;
 }
 
-tt_lines *tt_lines_new(const tt_binary *binary)
+tt_debug_info *tt_debug_info_new(const tt_binary *binary)
 {
-    tt_lines *lines = calloc(1, sizeof *lines);
+    tt_debug_info *lines = calloc(1, sizeof *lines);
     if (!lines || !add_symbols(lines, binary->files[0], SHT_DYNSYM) ||
         !add_symbols(lines, binary->files[0], SHT_SYMTAB) || !add_symbols(lines, binary->files[1], SHT_SYMTAB) ||
         !add_units(lines, binary->dwarf)) {
-        tt_lines_free(lines);
+        tt_debug_info_free(lines);
         return NULL;
     }
     TT_SORT(lines->symbol_ranges, by_start);
@@ -106,7 +106,7 @@ tt_lines *tt_lines_new(const tt_binary *binary)
     return lines;
 }
 
-void tt_lines_free(tt_lines *lines)
+void tt_debug_info_free(tt_debug_info *lines)
 {
     if (!lines)
         return;
@@ -118,7 +118,7 @@ void tt_lines_free(tt_lines *lines)
 }
 
 /* A function may be described inside a namespace, a class or, like a lambda, a function whose code is elsewhere. */
-static bool add_functions(tt_lines *lines, unit *u, Dwarf_Die *parent, unsigned depth)
+static bool add_functions(tt_debug_info *lines, unit *u, Dwarf_Die *parent, unsigned depth)
 {
     Dwarf_Die die;
     for (int end = depth == MAX_NESTING || tt_dw.dwarf_child(parent, &die); !end;
@@ -193,7 +193,7 @@ static void place_address(unit *u, uint64_t address, tt_source_frame *frame)
 }
 
 /* Outermost first. frames[0] comes with the symbol table's name. */
-static size_t descend(tt_lines *lines, unit *u, uint64_t address, tt_source_frame *frames)
+static size_t descend(tt_debug_info *lines, unit *u, uint64_t address, tt_source_frame *frames)
 {
     const range *function = find(&u->function_ranges, address);
     Dwarf_Die scope = function ? lines->functions.at[function->owner] : (Dwarf_Die){0};
@@ -216,7 +216,7 @@ static size_t descend(tt_lines *lines, unit *u, uint64_t address, tt_source_fram
     }
 }
 
-size_t tt_lines_at(tt_lines *lines, uint64_t address, tt_source_frame frames[TT_MAX_INLINED])
+size_t tt_debug_info_at(tt_debug_info *lines, uint64_t address, tt_source_frame frames[TT_MAX_INLINED])
 {
     const range *symbol = find(&lines->symbol_ranges, address), *in_unit = find(&lines->unit_ranges, address);
     frames[0] = (tt_source_frame){.symbol = symbol ? lines->symbols.at[symbol->owner] : NULL};

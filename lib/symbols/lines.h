@@ -15,14 +15,14 @@ typedef struct {
     uint64_t line;      /* 0 if it is not known. */
 } tt_source_frame;
 
-typedef struct tt_lines tt_lines;
+typedef struct tt_debug_info tt_debug_info;
 
 /* The binary must outlive it. NULL when memory runs out. */
-tt_lines *tt_lines_new(const tt_binary *binary);
-void tt_lines_free(tt_lines *lines); /* Accepts NULL. */
+tt_debug_info *tt_debug_info_new(const tt_binary *binary);
+void tt_debug_info_free(tt_debug_info *lines); /* Accepts NULL. */
 
 /* The functions that were inlined at the address, innermost first, and then the one that holds them. Returns how many,
  * which is 0 only when memory runs out. */
-size_t tt_lines_at(tt_lines *lines, uint64_t address, tt_source_frame frames[TT_MAX_INLINED]);
+size_t tt_debug_info_at(tt_debug_info *lines, uint64_t address, tt_source_frame frames[TT_MAX_INLINED]);
 
 #endif

@@ -19,7 +19,7 @@ typedef struct {
     /* Of the module in hand: */
     const char *path;
     tt_standing ceiling;
-    tt_lines *lines; /* NULL if its file cannot be read. */
+    tt_debug_info *lines; /* NULL if its file cannot be read. */
 } resolver;
 
 static tt_standing standing_of_module(const char *path)
@@ -115,7 +115,7 @@ static bool choose(resolver *r, tt_place *place, tt_standing standing, uint64_t 
 static bool resolve_place(resolver *r, tt_place *place)
 {
     tt_source_frame frames[TT_MAX_INLINED] = {0};
-    size_t count = r->lines ? tt_lines_at(r->lines, place->address, frames) : 1;
+    size_t count = r->lines ? tt_debug_info_at(r->lines, place->address, frames) : 1;
     r->frames.len = 0;
     for (size_t i = 0; i < count; i++) {
         bool has_line = frames[i].file && frames[i].line;
@@ -160,11 +160,11 @@ static bool resolve_module(resolver *r, tt_place *first, tt_place *end, bool can
     tt_binary_state state = can_read ? tt_binary_open(&binary, identity, r->path) : TT_BINARY_GONE;
     if (can_read && state != TT_BINARY_FOUND)
         note_unread(r, state);
-    r->lines = state == TT_BINARY_FOUND ? tt_lines_new(&binary) : NULL;
+    r->lines = state == TT_BINARY_FOUND ? tt_debug_info_new(&binary) : NULL;
     bool ok = r->lines || state != TT_BINARY_FOUND;
     for (tt_place *place = first; ok && place < end; place++)
         ok = resolve_place(r, place);
-    tt_lines_free(r->lines);
+    tt_debug_info_free(r->lines);
     if (can_read)
         tt_binary_close(&binary);
     return ok;
