@@ -221,6 +221,13 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
     return TT_OK;
 }
 
+/* The last change is the whole step's. */
+static double ratio_of_steps(const diff *d)
+{
+    const change *step = &d->changes.at[d->changes.len - 1];
+    return step->sides[0].mean > 0 ? step->sides[1].mean / step->sides[0].mean : 1;
+}
+
 static tt_status gather(diff *d, const tt_side sides[2], const tt_select *select, const tt_diff_opts *given,
                         tt_error *err)
 {
@@ -249,7 +256,7 @@ static tt_status gather(diff *d, const tt_side sides[2], const tt_select *select
         TT_NEED(tt_mix_kinds(&d->measured.at[i], &d->runs.at[i].measures), err);
     TT_NEED(compare(d), err);
     const change *step = &d->changes.at[d->changes.len - 1];
-    double ratio = step->sides[0].mean > 0 ? step->sides[1].mean / step->sides[0].mean : 1;
+    double ratio = ratio_of_steps(d);
     if (by_device)
         tt_note(&d->query.notes, "ops are compared by device time; --clock host goes by the host's");
     tt_note(&d->query.notes, "B's step is %.1f%% %s than A's, which is %s", 100 * fabs(ratio - 1),
@@ -281,9 +288,7 @@ tt_status tt_diff(tt_side a, tt_side b, const tt_select *select, const tt_diff_o
     diff *d = calloc(1, sizeof *d);
     TT_NEED(d, err);
     tt_status status = gather(d, (const tt_side[]){a, b}, select, opts, err);
-    if (status == TT_OK && step_ratio) {
-        const change *step = &d->changes.at[d->changes.len - 1];
-        *step_ratio = step->sides[0].mean > 0 ? step->sides[1].mean / step->sides[0].mean : 1;
-    }
+    if (status == TT_OK && step_ratio)
+        *step_ratio = ratio_of_steps(d);
     return tt_query_table(&d->query, status, columns, TT_COUNT(columns), (tt_row_source){fill, release, d}, out, err);
 }

@@ -1,5 +1,6 @@
 /* The run in a few rows, from the first session that has steps. */
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 
 #include "analysis/amounts.h"
@@ -35,16 +36,26 @@ typedef struct {
     size_t next;
 } overview;
 
-static char *add(overview *o, const char *name, int64_t time, int64_t whole)
+static void add(overview *o, const char *name, item it)
 {
-    static _Thread_local char nowhere[sizeof o->items.at->detail];
-    item it = {.time = time, .whole = whole, .part = time};
     snprintf(it.name, sizeof it.name, "%s", name);
     o->failed |= !TT_PUSH(o->items, it);
-    return o->failed ? nowhere : o->items.at[o->items.len - 1].detail;
 }
 
-#define DESCRIBE(to, ...) snprintf(to, sizeof((item *)0)->detail, __VA_ARGS__)
+static __attribute__((format(printf, 4, 5))) void add_with(overview *o, const char *name, item it, const char *detail,
+                                                           ...)
+{
+    va_list args;
+    va_start(args, detail);
+    vsnprintf(it.detail, sizeof it.detail, detail, args);
+    va_end(args);
+    add(o, name, it);
+}
+
+static item share(int64_t time, int64_t whole)
+{
+    return (item){.time = time, .whole = whole, .part = time};
+}
 
 static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
 {
@@ -74,10 +85,10 @@ static void add_compilation(overview *o, size_t source, int64_t run)
     for (size_t i = 0; i < TT_COUNT(parts); i++)
         total += times[i] = TT_MIN(noted(o->query.trace, source, parts[i][0]), TT_TIME_LIMIT / 4);
     if (total)
-        add(o, "compiling", total, run);
+        add(o, "compiling", share(total, run));
     for (size_t i = 0; i < TT_COUNT(parts); i++)
         if (times[i])
-            add(o, parts[i][1], times[i], total);
+            add(o, parts[i][1], share(times[i], total));
 }
 
 /* Returns the first step, or NULL. */
@@ -114,15 +125,15 @@ static void add_step_parts(overview *o)
         device += row->bucket ? row->gpu : 0;
         outside += row->bucket && !row->is_op ? row->self : 0;
     }
-    add(o, "mean step", whole / steps, whole / steps);
+    add(o, "mean step", share(whole / steps, whole / steps));
     if (has_marks) {
-        DESCRIBE(add(o, "mean step: in ops", (whole - outside) / steps, whole / steps), "on any thread");
-        DESCRIBE(add(o, "mean step: between ops", outside / steps, whole / steps), "see 'summary --by gap'");
+        add_with(o, "mean step: in ops", share((whole - outside) / steps, whole / steps), "on any thread");
+        add_with(o, "mean step: between ops", share(outside / steps, whole / steps), "see 'summary --by gap'");
     }
     if (fetching)
-        DESCRIBE(add(o, "mean step: data loading", fetching / steps, whole / steps), "in a DataLoader, ops included");
+        add_with(o, "mean step: data loading", share(fetching / steps, whole / steps), "in a DataLoader, ops included");
     if (device)
-        DESCRIBE(add(o, "mean step: device work", device / steps, whole / steps), "added up over streams");
+        add_with(o, "mean step: device work", share(device / steps, whole / steps), "added up over streams");
 }
 
 /* Over the chosen steps that have the amount, of one kind or with TT_NO_KIND of all. 0 if there are none. */
@@ -189,12 +200,9 @@ static void add_kinds(overview *o, const tt_step_amounts *tokens)
         if (rate)
             snprintf(speed, sizeof speed, "; %.*f tokens a second", decimals_of(rate), rate);
         snprintf(name, sizeof name, "kind: %s", tt_kind_name(&o->query.steps, kind).at);
-        DESCRIBE(add(o, name, (int64_t)tt_median(o->lengths.at, o->lengths.len), whole),
-                 "median of %" PRIu64 " step%s%s", steps, tt_plural(steps), speed);
-        if (!o->failed) {
-            o->items.at[o->items.len - 1].part = sum;
-            o->items.at[o->items.len - 1].rate = rate;
-        }
+        item it = {
+            .time = (int64_t)tt_median(o->lengths.at, o->lengths.len), .whole = whole, .part = sum, .rate = rate};
+        add_with(o, name, it, "median of %" PRIu64 " step%s%s", steps, tt_plural(steps), speed);
     }
 }
 
@@ -210,11 +218,8 @@ static void add_kinds_and_rates(overview *o)
         if (!steps || !it->has_rate)
             continue;
         snprintf(name, sizeof name, "%.80s a second", it->name);
-        DESCRIBE(add(o, name, 0, 0), "%.*f, over %" PRIu64 " step%s", decimals_of(rate), rate, steps, tt_plural(steps));
-        if (!o->failed) {
-            o->items.at[o->items.len - 1].is_rate = true;
-            o->items.at[o->items.len - 1].rate = rate;
-        }
+        add_with(o, name, (item){.rate = rate, .is_rate = true}, "%.*f, over %" PRIu64 " step%s", decimals_of(rate),
+                 rate, steps, tt_plural(steps));
     }
 }
 
@@ -235,19 +240,19 @@ static tt_status gather(overview *o, tt_trace *trace, const tt_select *select, t
     bool knows_start = started && started <= trace->first_time;
     started = knows_start ? started : trace->first_time;
     int64_t run = o->last_time - started;
-    DESCRIBE(add(o, "run", run, run), "%" PRIu64 " step%s%s%.40s", all, tt_plural(all),
+    add_with(o, "run", share(run, run), "%" PRIu64 " step%s%s%.40s", all, tt_plural(all),
              first && q->steps.sessions.len > 1 ? " of " : "",
              first && q->steps.sessions.len > 1 ? tt_trace_string(trace, q->steps.sessions.at[first->session].name).at
                                                 : "");
     if (first)
-        DESCRIBE(add(o, "before the first step", first->start - started, run), "from the %s",
+        add_with(o, "before the first step", share(first->start - started, run), "from the %s",
                  knows_start ? "program's start" : "first event");
     add_compilation(o, first ? q->steps.sessions.at[first->session].process : 0, run);
     if (first && o->lengths.len) {
         double usual = tt_median(o->lengths.at, o->lengths.len);
-        DESCRIBE(add(o, "first step", first->end - first->start, run), "step %" PRId64 ", %.1f times the median",
+        add_with(o, "first step", share(first->end - first->start, run), "step %" PRId64 ", %.1f times the median",
                  first->number, (double)(first->end - first->start) / TT_MAX(usual, 1));
-        DESCRIBE(add(o, "median step", (int64_t)usual, 0), "of %" PRId64 " selected", o->selected);
+        add_with(o, "median step", share((int64_t)usual, 0), "of %" PRId64 " selected", o->selected);
         o->profile =
             (tt_time_profile){.query = q, .keeps_gaps = true, .buckets = o->buckets.at, .bucket_steps = o->buckets.len};
         TT_TRY(tt_profile_run(&o->profile, err));

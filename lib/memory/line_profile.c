@@ -22,6 +22,7 @@ typedef struct {
     uint32_t first_thread; /* Plus one. */
     uint32_t latest;       /* The thread whose graph the backward pass was last seen to run, plus one. */
     int64_t *levels;
+    int64_t last_time;
 } session;
 
 /* The lines that were running, innermost first, without repeats. Path 0 is empty. */
@@ -169,7 +170,7 @@ static void see_line(tt_line_profile *p, const tt_event *event, uint32_t index)
     *c = (call){.slot = c->slot, .line = last->line, .depth = last->depth};
     w->depths.at[c->depth]++;
     start_figures(p, t, t->calls.len, index, event->time);
-    p->lines.at[c->line].hits += tt_replay_is_inside(&p->replay, index) && !tt_has_value(event, 0);
+    p->lines.at[c->line].hits += tt_replay_is_inside(&p->replay, index) && !tt_has_value(event, TT_V_RESUMED);
 }
 
 /* Also ends the calls inside it, whose ends were lost. */
@@ -391,18 +392,12 @@ static bool prepare(tt_line_profile *p)
     return TT_PUSH(w->paths, (path){0});
 }
 
-typedef struct {
-    tt_line_profile *profile;
-    int64_t *last_times; /* By session. */
-} pass;
-
 static tt_status see_batch(void *context, tt_query *q, tt_batch batch, tt_error *err)
 {
-    pass *s = context;
-    tt_line_profile *p = s->profile;
+    tt_line_profile *p = context;
     for (size_t i = 0; i < batch.count; i++) {
         TT_NEED(see(p, &batch.events[i], &batch.contexts[i]) && !p->walk->failed && !p->owners.failed, err);
-        s->last_times[q->steps.session_of_track[batch.events[i].track]] = batch.events[i].time;
+        p->walk->sessions[q->steps.session_of_track[batch.events[i].track]].last_time = batch.events[i].time;
     }
     return TT_OK;
 }
@@ -411,17 +406,14 @@ tt_status tt_line_profile_run(tt_line_profile *p, tt_error *err)
 {
     tt_query *q = p->query;
     TT_NEED(prepare(p), err);
-    pass s = {p, calloc(q->steps.sessions.len + 1, sizeof *s.last_times)};
-    TT_NEED(s.last_times, err);
     q->to_read.unwanted.kinds = TT_KIND_BIT(TT_EV_INPUT) | TT_KIND_BIT(TT_EV_OUTPUT) | TT_KIND_BIT(TT_EV_WEIGHT);
-    tt_status status = tt_query_run_in_order(q, (tt_observer){see_batch, &s}, err);
+    TT_TRY(tt_query_run_in_order(q, (tt_observer){see_batch, p}, err));
     /* The line that a crash cut short is the one that people ask about. */
-    for (size_t track = 0; status == TT_OK && track < q->trace->names.tracks.len; track++) {
+    for (size_t track = 0; track < q->trace->names.tracks.len; track++) {
         uint32_t index = q->steps.session_of_track[track];
-        end_call(p, &p->walk->threads[track], TT_NONE, index, s.last_times[index]);
+        end_call(p, &p->walk->threads[track], TT_NONE, index, p->walk->sessions[index].last_time);
     }
-    free(s.last_times);
-    return status;
+    return TT_OK;
 }
 
 void tt_line_profile_free(tt_line_profile *p)
