@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include "core/failure.h"
 #include "core/feed.h"
 #include "core/registry.h"
+#include "core/spawn.h"
 #include "core/thread.h"
 
 struct tt_scribe {
@@ -113,18 +113,6 @@ static void *run(void *context)
     return NULL;
 }
 
-/* The thread is born with every signal blocked, so it takes none of the program's, and those that its own writes
- * raise stay pending until they die with it. */
-static int spawn(tt_scribe *scribe)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&scribe->thread, NULL, run, scribe);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return error;
-}
-
 static void destroy(tt_scribe *scribe)
 {
     tt_feed_free(scribe->feed);
@@ -142,7 +130,7 @@ tt_scribe *tt_scribe_start(tt_logfile *file, bool narrow, void (*on_failure)(voi
         pthread_mutex_init(&scribe->busy, NULL);
         scribe->narrow = narrow;
         tt_timeline_start(&scribe->start);
-        error = spawn(scribe);
+        error = tt_spawn(&scribe->thread, run, scribe);
     }
     if (error) {
         free(scribe);

@@ -1,10 +1,10 @@
 #include "cupti/session.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <time.h>
 
+#include "core/spawn.h"
 #include "cupti/buffers.h"
 #include "cupti/calls.h"
 #include "cupti/decode.h"
@@ -122,11 +122,7 @@ static bool start_collector(tt_why *why)
     pthread_condattr_destroy(&attributes);
     session.is_ending = false;
 
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&session.collector, NULL, collect, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = tt_spawn(&session.collector, collect, NULL);
     if (error)
         snprintf(why->text, sizeof why->text, "a thread could not be started: %s", strerror(error));
     return !error;

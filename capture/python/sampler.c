@@ -3,11 +3,11 @@
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "core/spawn.h"
 #include "python/loop.h"
 #include "python/places.h"
 #include "torch/memo.h"
@@ -66,11 +66,7 @@ int tt_sampler_start(tt_sampler_setup setup)
     tt_sampler_stop();
     sampler.setup = setup;
     sem_init(&sampler.stop, 0, 0);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&sampler.thread, NULL, run, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = tt_spawn(&sampler.thread, run, NULL);
     sampler.process = error ? 0 : getpid();
     return error;
 }
