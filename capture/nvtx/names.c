@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <tracetool/adapter.h>
 
+#include "format/codepoint.h"
 #include "format/intern.h"
 
 enum { MAX_PATTERNS = 1 << 14, MAX_VARIANTS = 1 << 14, MAX_VARIANTS_OF_PATTERN = 1000, SLOTS = 1 << 16 };
@@ -118,16 +119,10 @@ tt_name tt_nvtx_name(uint32_t domain, const char *message)
 
 const char *tt_nvtx_narrow(const wchar_t *wide, tt_nvtx_text *room)
 {
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+
     size_t len = 0;
-    for (; wide && *wide && len < TT_NVTX_TEXT; wide++) {
-        uint32_t c = (uint32_t)*wide;
-        c = c > 0x10ffff || (c >= 0xd800 && c < 0xe000) ? 0xfffd : c;
-        unsigned more = (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
-        room->text[len++] = (char)(leads[more] | c >> 6 * more);
-        while (more--)
-            room->text[len++] = (char)(0x80 | (c >> 6 * more & 0x3f));
-    }
+    for (; wide && *wide && len < TT_NVTX_TEXT; wide++)
+        len += tt_utf8_encode((uint32_t)*wide, room->text + len);
     room->text[len] = '\0';
     return room->text;
 }

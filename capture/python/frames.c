@@ -3,6 +3,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "format/codepoint.h"
 #include "torch/memo.h"
 
 enum { MOST_TEXT = 4096, MOST_LINE_TABLE = 4 << 20, FRAME_BYTES = 104, CODE_BYTES = 144 };
@@ -179,16 +180,6 @@ int tt_frames_line(const tt_frame_walk *w)
     return TT_MAX(line, 0);
 }
 
-static void add_character(tt_buf *out, uint32_t c)
-{
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    c = !c || c > 0x10ffff || (c >= 0xd800 && c < 0xe000) ? 0xfffd : c;
-    unsigned more = (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
-    tt_buf_byte(out, leads[more] | c >> 6 * more);
-    while (more--)
-        tt_buf_byte(out, 0x80 | (c >> 6 * more & 0x3f));
-}
-
 bool tt_frames_text(const tt_frame_walk *w, uintptr_t string, tt_buf *out)
 {
     enum { COMPACT = 0x20, ASCII = 0x40 };
@@ -204,7 +195,8 @@ bool tt_frames_text(const tt_frame_walk *w, uintptr_t string, tt_buf *out)
     for (size_t i = 0; text && i < len; i++) {
         uint32_t c = 0;
         memcpy(&c, text + i * width, width);
-        add_character(out, c);
+        char bytes[4];
+        tt_buf_add(out, bytes, tt_utf8_encode(c ? c : TT_REPLACEMENT_CHARACTER, bytes));
     }
     free(room);
     tt_buf_printf(out, "%s", "");

@@ -6,8 +6,6 @@
 #include "core/error.h"
 #include "format/bytes.h"
 
-enum { REPLACEMENT = 0xfffd };
-
 /* The length of the character at `at`, or 0 if it is invalid. */
 static size_t character_length(const unsigned char *at, size_t left)
 {
@@ -44,17 +42,6 @@ void tt_utf8_repair(tt_buf *out, tt_str text)
         tt_buf_str(out, len ? (tt_str){text.at + at, len} : TT_STR("\xef\xbf\xbd"));
         at += len ? len : 1;
     }
-}
-
-size_t tt_utf8_encode(uint32_t code, char *out)
-{
-    if (code >> 11 == 0x1b)
-        code = REPLACEMENT;
-    size_t len = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    for (size_t i = len - 1; i > 0; i--, code >>= 6)
-        out[i] = (char)(0x80 | (code & 0x3f));
-    out[0] = (char)(len == 1 ? code : (0xf00u >> len) | code);
-    return len;
 }
 
 locale_t tt_utf8_locale(void)

@@ -4,6 +4,7 @@
 
 #include <locale.h>
 
+#include "format/codepoint.h"
 #include "format/vec.h"
 
 #define TT_BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -11,8 +12,6 @@
 bool tt_utf8_valid(tt_str text);
 /* Appends the text, with U+FFFD for each byte that is not part of a valid character. */
 void tt_utf8_repair(tt_buf *out, tt_str text);
-/* Writes up to 4 bytes and returns how many. A surrogate becomes U+FFFD. */
-size_t tt_utf8_encode(uint32_t code, char *out);
 
 /* For uselocale, since the program's own need not be UTF-8. Zero if the system has none. */
 locale_t tt_utf8_locale(void);
