@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "core/drain.h"
-#include "core/late.h"
 #include "core/open_frames.h"
 #include "core/open_steps.h"
 #include "core/sieve.h"
@@ -18,14 +17,9 @@ static const uint64_t special_kinds = TT_KIND_BIT(TT_EV_ITER_START) | TT_KIND_BI
                                       TT_KIND_BIT(TT_RING_CANCEL) | TT_KIND_BIT(TT_RING_LASTING_MARK);
 
 struct tt_feed {
-    tt_feed_source source;
-    tt_log_stream *stream;
-    uint64_t metadata_revision;
-    tt_timeline timeline;
     tt_drain drain;
     tt_moment now;
     const tt_feed *leader;
-    bool leads_itself;
     tt_orders orders;
     bool is_gated, is_held; /* Why events are unwanted: by the process's choice of steps, or by an order. */
     int64_t followed;       /* The tick up to which the leader's choice has been looked at. */
@@ -35,25 +29,23 @@ struct tt_feed {
     tt_sieve sieve;
     TT_VEC(uint32_t) allocator_of_site; /* Plus one. */
     tt_map allocators;
-    tt_late late;
     tt_feed_tally tally;
-    size_t count;
     /* Large, and touched only as far as they are used. */
     tt_history history;
     tt_event batch[BATCH];
-    tt_event block[TT_MAX_BLOCK_EVENTS];
+    tt_spool spool;
 };
 
 static uint32_t track_of(void *owner, tt_ring_context context)
 {
     tt_feed *f = owner;
-    tt_ledger *ledger = f->source.hold(f->source.owner, &context);
+    tt_ledger *ledger = tt_spool_hold(&f->spool, &context);
     if (!ledger)
         return TT_NONE;
     uint32_t track = tt_ledger_track(ledger, context);
     if (track != TT_NONE && TT_EXTEND(f->session_of_track, (size_t)track + 1))
         f->session_of_track.at[track] = context.session;
-    f->source.release(f->source.owner);
+    tt_spool_release(&f->spool);
     return track;
 }
 
@@ -62,16 +54,16 @@ tt_feed *tt_feed_new(tt_feed_source source, tt_log_writer *writer, tt_timeline s
     tt_feed *f = calloc(1, sizeof *f);
     if (!f)
         return NULL;
-    f->source = source;
-    f->timeline = start;
+    f->spool.source = source;
+    f->spool.timeline = start;
     f->drain = (tt_drain){.track_of = track_of, .owner = f, .floor = start.last.tick};
     f->followed = start.last.tick;
     f->now = (tt_moment){.tick = INT64_MIN, .steps = TT_NO_STEPS, .unwanted = narrow};
     f->frames.hidden = f->is_gated = narrow;
     tt_history_add(&f->history, f->now);
-    f->stream = tt_log_stream_new(writer);
-    if (f->stream && tt_log_stream_meta(f->stream, TT_STR("tt.format"), TT_STR("capture")) &&
-        tt_log_stream_meta(f->stream, TT_STR("tt.digits"), TT_STR("9")))
+    f->spool.stream = tt_log_stream_new(writer);
+    if (f->spool.stream && tt_log_stream_meta(f->spool.stream, TT_STR("tt.format"), TT_STR("capture")) &&
+        tt_log_stream_meta(f->spool.stream, TT_STR("tt.digits"), TT_STR("9")))
         return f;
     tt_feed_free(f);
     return NULL;
@@ -79,7 +71,14 @@ tt_feed *tt_feed_new(tt_feed_source source, tt_log_writer *writer, tt_timeline s
 
 void tt_feed_follow(tt_feed *f, const tt_feed *leader)
 {
-    f->leader = f->leads_itself ? NULL : leader;
+    f->leader = f->tally.has_steps ? NULL : leader;
+}
+
+/* The process has shown steps of its own. */
+static void lead(tt_feed *f)
+{
+    f->tally.has_steps = true;
+    f->leader = NULL;
 }
 
 static const tt_history *gate_of(const tt_feed *f)
@@ -89,98 +88,16 @@ static const tt_history *gate_of(const tt_feed *f)
     return &f->history;
 }
 
-static bool describe(tt_feed *f, tt_event *events, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        f->tally.kinds |= TT_KIND_BIT(events[i].kind);
-        f->tally.ops += events[i].kind == TT_EV_OP;
-    }
-    tt_ledger *ledger = f->source.hold(f->source.owner, NULL);
-    if (!ledger)
-        return false;
-    bool ok = tt_ledger_describe(ledger, f->stream, events, count, &f->metadata_revision);
-    f->source.release(f->source.owner);
-    return ok;
-}
-
-static bool place_late_spans(tt_feed *f)
-{
-    tt_ledger *ledger = f->source.hold(f->source.owner, NULL);
-    if (!ledger)
-        return false;
-    for (tt_event *span = f->late.spans.at; span < TT_END(f->late.spans); span++)
-        span->track = tt_ledger_track_about(ledger, span->phase, span->site, (uint32_t)span->value[TT_RING_THREAD]);
-    f->source.release(f->source.owner);
-    return true;
-}
-
-static void add_loss(tt_feed *f, uint64_t count, int64_t time)
-{
-    if (!count)
-        return;
-    tt_event *loss = &f->block[f->count++];
-    *loss = (tt_event){.time = time, .track = TT_NONE, .kind = TT_EV_LOST};
-    tt_set_value(loss, TT_V_LOST, (int64_t)count);
-}
-
-/* Returns the clock that the times have then. The encoder finds their common unit. */
-static tt_clock round_times(const tt_feed *f, tt_event *events, size_t count, tt_clock clock)
-{
-    int64_t unit = f->source.resolution;
-    for (size_t i = 0; unit && i < count; i++)
-        events[i].time = tt_clock_ns(&clock, events[i].time) / unit * unit;
-    return unit ? TT_CLOCK_NS : clock;
-}
-
-/* After the block with the events around them, which settles the clock. Losses go into the next. */
-static bool write_late_spans(tt_feed *f, int64_t until)
-{
-    tt_late *late = &f->late;
-    tt_step_range steps;
-    uint64_t lost = 0;
-    if (!place_late_spans(f) || !tt_late_settle(late, &f->history, gate_of(f), &steps, &lost))
-        return false;
-    add_loss(f, lost, until);
-    round_times(f, late->edges.at, late->edges.len, TT_CLOCK_NS);
-    return !late->edges.len || (describe(f, late->edges.at, late->edges.len) &&
-                                tt_log_stream_write_late(f->stream, late->edges.at, late->edges.len, steps));
-}
-
-/* The count goes into the next block, and so on until one is written. */
-static bool drop_block(tt_feed *f, size_t count, tt_clock clock, int64_t until)
-{
-    uint64_t dropped = 2 * f->late.spans.len, earlier = 0;
-    for (const tt_event *event = f->block; event < f->block + count; event++) {
-        dropped += event->kind != TT_EV_LOST;
-        earlier += event->kind == TT_EV_LOST ? (uint64_t)event->value[TT_V_LOST] : 0;
-    }
-    f->late.spans.len = 0;
-    f->tally.dropped += dropped;
-    bool ok = tt_log_stream_skip(f->stream, f->block, count, clock);
-    add_loss(f, dropped + earlier, until);
-    return ok;
-}
-
-/* Writes the events gathered so far. Later ones will have no tick before `until`. */
 static bool write_block(tt_feed *f, int64_t until)
 {
-    size_t count = f->count;
-    f->count = 0;
     f->drain.floor = TT_MAX(f->drain.floor, until);
-    tt_clock clock = tt_timeline_extend(&f->timeline, until);
-    tt_history_add_line(&f->history, clock);
-    clock = round_times(f, f->block, count, clock);
-    if (!describe(f, f->block, count))
-        return false;
-    if (f->source.has_room && !f->source.has_room(f->source.owner))
-        return drop_block(f, count, clock, until);
-    return tt_log_stream_write(f->stream, f->block, count, clock) && (!f->late.spans.len || write_late_spans(f, until));
+    return tt_spool_write(&f->spool, until, &f->history, f->spool.late.spans.len ? gate_of(f) : NULL);
 }
 
 static bool keep(tt_feed *f, const tt_event *event)
 {
-    f->block[f->count++] = *event;
-    return f->count < TT_MAX_BLOCK_EVENTS || write_block(f, event->time);
+    f->spool.block[f->spool.count++] = *event;
+    return f->spool.count < TT_MAX_BLOCK_EVENTS || write_block(f, event->time);
 }
 
 static bool keep_held(tt_feed *f, const tt_event *held, size_t count, int64_t time)
@@ -217,8 +134,7 @@ static bool follow_recording(tt_feed *f, bool unwanted, int64_t time)
     return keep_held(f, f->frames.edges.at, f->frames.edges.len, time);
 }
 
-/* A helper's memory and lines count for just as long as its leader's steps are wanted, even if it sleeps through them.
- */
+/* A helper's memory and lines count just while its leader's steps are wanted, even if it sleeps through them. */
 static bool follow_leader(tt_feed *f, int64_t until)
 {
     int64_t tick = f->followed;
@@ -244,12 +160,12 @@ static uint32_t allocator_of(tt_feed *f, uint32_t site)
 {
     if (site < f->allocator_of_site.len && f->allocator_of_site.at[site])
         return f->allocator_of_site.at[site];
-    tt_ledger *ledger = f->source.hold(f->source.owner, NULL);
+    tt_ledger *ledger = tt_spool_hold(&f->spool, NULL);
     if (!ledger)
         return TT_NONE;
     site = site < ledger->names.sites.items.len ? site : 0;
     uint64_t key = tt_allocator_key(tt_names_site(&ledger->names, site));
-    f->source.release(f->source.owner);
+    tt_spool_release(&f->spool);
     uint32_t number = tt_map_get(&f->allocators, key, 0);
     if (number == TT_NONE && !tt_map_put(&f->allocators, key, 0, number = (uint32_t)f->allocators.len + 1))
         return TT_NONE;
@@ -258,12 +174,12 @@ static uint32_t allocator_of(tt_feed *f, uint32_t site)
 
 static bool place_sample(tt_feed *f, tt_event *sample)
 {
-    tt_ledger *ledger = f->source.hold(f->source.owner, NULL);
+    tt_ledger *ledger = tt_spool_hold(&f->spool, NULL);
     if (!ledger)
         return false;
     sample->track = tt_ledger_track_about(ledger, sample->kind, 0, (uint32_t)sample->value[TT_RING_THREAD]);
     sample->has &= (uint8_t) ~(1u << TT_RING_THREAD);
-    f->source.release(f->source.owner);
+    tt_spool_release(&f->spool);
     return true;
 }
 
@@ -291,7 +207,7 @@ static bool hold(tt_feed *f, bool held, int64_t time)
 
 static bool announce_keeping(tt_feed *f, const tt_event *start)
 {
-    tt_ledger *ledger = f->source.hold(f->source.owner, NULL);
+    tt_ledger *ledger = tt_spool_hold(&f->spool, NULL);
     if (!ledger)
         return false;
     tt_site site = {.name = tt_intern_find(&ledger->names.strings, TT_STR(TT_KEEP_COUNTER))};
@@ -299,7 +215,7 @@ static bool announce_keeping(tt_feed *f, const tt_event *start)
                         .site = tt_intern_find(&ledger->names.sites, (tt_str){(const char *)&site, sizeof site}),
                         .track = start->track,
                         .kind = TT_EV_COUNTER};
-    f->source.release(f->source.owner);
+    tt_spool_release(&f->spool);
     tt_set_value(&counter, TT_V_INTEGER, (int64_t)f->orders.to_keep);
     f->orders.is_announced = true;
     return counter.site == TT_NONE || keep(f, &counter);
@@ -308,8 +224,7 @@ static bool announce_keeping(tt_feed *f, const tt_event *start)
 /* Orders take effect at the edges of main steps, so that those that are recorded are whole. */
 static bool take_start(tt_feed *f, const tt_event *start)
 {
-    f->tally.has_steps = f->leads_itself = true;
-    f->leader = NULL;
+    lead(f);
     if (!hold(f, tt_orders_hold(&f->orders), start->time))
         return false;
     if (!f->orders.to_keep || f->is_gated)
@@ -326,7 +241,7 @@ static bool cancel_step(tt_feed *f, int64_t step)
     char number[24];
     snprintf(number, sizeof number, "%" PRId64, step);
     f->tally.steps--;
-    return tt_log_stream_meta(f->stream, TT_STR("tt.cancelled"), tt_cstr(number));
+    return tt_log_stream_meta(f->spool.stream, TT_STR("tt.cancelled"), tt_cstr(number));
 }
 
 static bool see_mark(tt_feed *f, const tt_event *mark)
@@ -371,15 +286,14 @@ static bool take(tt_feed *f, tt_event *event)
         return false;
     switch (event->kind) {
     case TT_RING_PAST:
-        return TT_PUSH(f->late.spans, *event) &&
-               (f->late.spans.len < TT_MOST_LATE_SPANS || write_block(f, event->time));
+        return TT_PUSH(f->spool.late.spans, *event) &&
+               (f->spool.late.spans.len < TT_MOST_LATE_SPANS || write_block(f, event->time));
     case TT_RING_PAUSE:
         f->now.paused = event->phase;
         remember(f, event->time);
         return follow_recording(f, is_unwanted(f, event->time), event->time);
     case TT_RING_GATE:
-        f->tally.has_steps = f->leads_itself = true;
-        f->leader = NULL;
+        lead(f);
         f->is_gated = event->phase;
         f->tally.unwanted_steps += event->phase;
         return settle_wanted(f, event->time);
@@ -402,7 +316,7 @@ static bool take(tt_feed *f, tt_event *event)
 static bool take_batch(tt_feed *f, size_t count)
 {
     const tt_sieve *s = &f->sieve;
-    tt_event *events = f->block + f->count;
+    tt_event *events = f->spool.block + f->spool.count;
     uint64_t special = f->leader || f->now.unwanted || f->frames.hidden || s->blocks.len || s->segments.len
                            ? UINT64_MAX
                            : special_kinds | (s->dropped_spans.len ? TT_KIND_BIT(TT_EV_END) : 0);
@@ -411,40 +325,40 @@ static bool take_batch(tt_feed *f, size_t count)
         if (f->frames.track_of_span.len || events[plain].kind == TT_EV_FRAME)
             tt_open_frames_see(&f->frames, &events[plain]);
     memcpy(f->batch, events + plain, (count - plain) * sizeof *events);
-    f->count += plain;
+    f->spool.count += plain;
     for (size_t i = 0; i < count - plain; i++)
         if (!take(f, &f->batch[i]))
             return false;
-    return !f->frames.failed && (f->count < TT_MAX_BLOCK_EVENTS || write_block(f, f->drain.floor));
+    return !f->frames.failed && (f->spool.count < TT_MAX_BLOCK_EVENTS || write_block(f, f->drain.floor));
 }
 
 bool tt_feed_run(tt_feed *f, int64_t watermark, bool all)
 {
     tt_drain *drain = &f->drain;
     if (tt_ticks_boundary() < drain->floor) { /* A suspended machine may come back with its counter reset. */
-        if (!write_block(f, drain->floor) || (f->count && !write_block(f, drain->floor)))
+        if (!write_block(f, drain->floor) || (f->spool.count && !write_block(f, drain->floor)))
             return false;
-        tt_timeline_restart(&f->timeline);
-        drain->floor = f->timeline.last.tick;
+        tt_timeline_restart(&f->spool.timeline);
+        drain->floor = f->spool.timeline.last.tick;
     }
     uint64_t capacity;
-    for (tt_ring *ring; (ring = f->source.ring_at(f->source.owner, drain->cursors.len, &capacity));)
+    for (tt_ring *ring; (ring = f->spool.source.ring_at(f->spool.source.owner, drain->cursors.len, &capacity));)
         if (!tt_drain_add(drain, ring, capacity))
             return false;
     tt_drain_begin(drain, watermark);
     for (size_t room = 0, count = 0; count == room;) {
-        room = TT_MIN(TT_MAX_BLOCK_EVENTS - f->count, BATCH);
-        count = tt_drain_read(drain, f->block + f->count, room);
+        room = TT_MIN(TT_MAX_BLOCK_EVENTS - f->spool.count, BATCH);
+        count = tt_drain_read(drain, f->spool.block + f->spool.count, room);
         if (!take_batch(f, count))
             return false;
     }
     int64_t until = TT_MAX(watermark, drain->floor);
-    return follow_leader(f, until) && (!all || (write_block(f, until) && (!f->count || write_block(f, until))));
+    return follow_leader(f, until) && (!all || (write_block(f, until) && (!f->spool.count || write_block(f, until))));
 }
 
 bool tt_feed_finish(tt_feed *f)
 {
-    f->source.has_room = NULL;
+    f->spool.source.has_room = NULL;
     return write_block(f, f->drain.floor);
 }
 
@@ -464,12 +378,15 @@ tt_orders tt_feed_orders(const tt_feed *f)
 
 tt_log_stream *tt_feed_stream(const tt_feed *f)
 {
-    return f->stream;
+    return f->spool.stream;
 }
 
 tt_feed_tally tt_feed_count(const tt_feed *f)
 {
     tt_feed_tally tally = f->tally;
+    tally.kinds = f->spool.kinds;
+    tally.ops = f->spool.ops;
+    tally.dropped = f->spool.dropped;
     tally.in_step = tt_open_steps_have_main(&f->open);
     return tally;
 }
@@ -478,11 +395,11 @@ void tt_feed_free(tt_feed *f)
 {
     if (!f)
         return;
-    tt_log_stream_free(f->stream);
+    tt_log_stream_free(f->spool.stream);
     tt_drain_free(&f->drain);
     tt_sieve_free(&f->sieve);
     tt_open_frames_free(&f->frames);
-    tt_late_free(&f->late);
+    tt_late_free(&f->spool.late);
     tt_map_free(&f->allocators);
     free(f->allocator_of_site.at);
     free(f->session_of_track.at);

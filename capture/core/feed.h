@@ -3,27 +3,13 @@
 #ifndef TT_CORE_FEED_H
 #define TT_CORE_FEED_H
 
-#include "core/ledger.h"
 #include "core/orders.h"
-#include "core/ticks.h"
+#include "core/spool.h"
 
 /* A block is written when it is full or this old: the more iterations it holds, the better it compresses. */
 #define TT_BLOCK_AGE_NS INT64_C(900000000)
 
 typedef struct tt_feed tt_feed;
-
-typedef struct {
-    void *owner;
-    /* NULL past the last. Rings are only ever appended. */
-    tt_ring *(*ring_at)(void *owner, size_t index, uint64_t *capacity);
-    /* The ledger, with every name that the events read so far use. If `context` is given, it gets the ledger's string
-     * ids. NULL, with no `release` to follow, when memory runs out. */
-    tt_ledger *(*hold)(void *owner, tt_ring_context *context);
-    void (*release)(void *owner);
-    /* Unless it is NULL: while it is false, blocks are dropped, and their events counted as lost. */
-    bool (*has_room)(void *owner);
-    int64_t resolution; /* Unless 0, times are rounded down to so many nanoseconds. */
-} tt_feed_source;
 
 /* `start` is from before the first event. With `narrow`, nothing is wanted until the process says so. NULL when memory
  * runs out. */
