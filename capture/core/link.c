@@ -11,6 +11,7 @@ enum { JOURNAL_PART_SIZE = 256 << 10 };
 static struct {
     tt_wire_address address;
     uint64_t sender;
+    bool narrow;
     atomic_bool open;
     tt_wire_page *page; /* Stays mapped after closing: another thread may be about to call. */
     tt_journal_part *part;
@@ -69,15 +70,13 @@ int tt_link_share(tt_wire_kind kind, size_t size, void (*prepare)(void *memory, 
     return error;
 }
 
-static bool is_narrow;
-
 static void prepare_page(void *memory, size_t size)
 {
     (void)size;
     tt_wire_page *page = memory;
     tt_timeline_start(&page->start);
     page->pid = getpid();
-    page->narrow = is_narrow;
+    page->narrow = wire.narrow;
     page->lineage = tt_lineage_read();
 }
 
@@ -85,7 +84,7 @@ int tt_link_open(const tt_wire_address *address, bool narrow)
 {
     wire.address = *address;
     wire.sender = (uint64_t)tt_monotonic_ns();
-    is_narrow = narrow;
+    wire.narrow = narrow;
     void *page = NULL;
     int error = tt_link_share(TT_WIRE_PAGE, sizeof *wire.page, prepare_page, &page);
     wire.page = page;

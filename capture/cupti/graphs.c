@@ -58,7 +58,7 @@ static void on_resource(void *context, CUpti_CallbackDomain domain, CUpti_Callba
               (is_copy ? copy_node(node, original) : add_node(node, data->nodeType));
     pthread_mutex_unlock(&graphs.lock);
     if (!ok)
-        tt_notice("cuda.graphs", "there are too many nodes of CUDA graphs; new ones are not charged to their ops");
+        tt_tell_of_too_many_nodes();
 }
 
 void tt_graphs_watch(const tt_cupti *c)

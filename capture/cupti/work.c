@@ -150,7 +150,7 @@ tt_name tt_work_name(const char *title, const tt_work *work)
         (name = name_of(&k, known.graph_nodes < (is_captured ? MAX_CAPTURED_NODES : MAX_GRAPH_NODES))).id)
         return name;
     if (is_captured)
-        tt_notice("cuda.graphs", "there are too many nodes of CUDA graphs; new ones are not charged to their ops");
+        tt_tell_of_too_many_nodes();
     k.work.origin = (tt_node_origin){0};
     k.detail = SHAPE;
     k.work.graph_node = k.work.graph = 0;

@@ -28,4 +28,9 @@ void tt_work_prepare(void);
 /* `title` may be mangled. The names are bounded, by giving later ones less detail. One thread at a time. */
 tt_name tt_work_name(const char *title, const tt_work *work);
 
+static inline void tt_tell_of_too_many_nodes(void)
+{
+    tt_notice("cuda.graphs", "there are too many nodes of CUDA graphs; new ones are not charged to their ops");
+}
+
 #endif

@@ -8,8 +8,20 @@
 
 #include "torch/host.h"
 
+/* A new reference. From Python 3.12 on, Py_RETURN_NONE takes none, which would be wrong in the earlier ones. */
+static inline PyObject *tt_none(void)
+{
+    return Py_BuildValue("");
+}
+
+/* The same for 0; for another errno value, NULL with an OSError that has the capture's own words for it. */
+PyObject *tt_none_or_error(int error);
+
+/* The function and the flags of a PyMethodDef. */
+#define TT_FAST_CALL(function) (PyCFunction)(void (*)(void))(function), METH_FASTCALL
+
 /* Each list ends with an empty entry. */
-extern PyMethodDef tt_mark_functions[], tt_torch_functions[];
+extern PyMethodDef tt_mark_functions[], tt_sampling_functions[], tt_torch_functions[];
 /* The type behind `span`. NULL with an exception set. */
 PyObject *tt_span_type_new(void);
 /* For tt_torch_host. */

@@ -202,12 +202,11 @@ int tt_code_line_at(tt_code *code, int offset)
     return (int)line;
 }
 
-static PyObject *mark_code(PyObject *module, PyObject *object)
+static PyObject *mark_code(PyObject *Py_UNUSED(module), PyObject *object)
 {
-    (void)module;
     void *extra = NULL;
     if (!prepare())
-        return Py_BuildValue("");
+        return tt_none();
     if (codes.get(object, codes.index, &extra) != 0)
         return NULL;
     tt_code *code = extra && extra != &others ? extra : add(object);
@@ -215,12 +214,11 @@ static PyObject *mark_code(PyObject *module, PyObject *object)
         code->is_marked = true;
         code->is_described = code->name.id != 0;
     }
-    return !code || tt_monitor_follow(code) ? Py_BuildValue("") : NULL;
+    return !code || tt_monitor_follow(code) ? tt_none() : NULL;
 }
 
-static PyObject *follow_code(PyObject *module, PyObject *object)
+static PyObject *follow_code(PyObject *Py_UNUSED(module), PyObject *object)
 {
-    (void)module;
     tt_code *code = tt_code_of(object);
     return PyErr_Occurred() || (code && !tt_monitor_follow(code)) ? NULL : PyBool_FromLong(code != NULL);
 }

@@ -2,12 +2,10 @@
 
 #include "format/event.h"
 #include "format/vec.h"
-#include "torch/memo.h"
 
 enum { MOST_KINDS = 1000 };
 
-/* Zero once there are `most`. */
-static tt_name cached(tt_memo *memo, size_t most, tt_name (*define)(const char *), const char *text)
+tt_name tt_cached_name(tt_memo *memo, size_t most, tt_name (*define)(const char *), const char *text)
 {
     uint64_t key = tt_mix_text(0, text, strlen(text));
     uint32_t known = tt_memo_get(memo, key);
@@ -19,14 +17,14 @@ tt_name tt_label_kind(const char *text)
     static tt_memo kinds;
     if (!text || !*text)
         return (tt_name){0};
-    tt_name kind = cached(&kinds, MOST_KINDS, tt_define_step_kind, text);
+    tt_name kind = tt_cached_name(&kinds, MOST_KINDS, tt_define_step_kind, text);
     return kind.id ? kind : tt_define_step_kind("(other)");
 }
 
 tt_name tt_label_amount(const char *text)
 {
     static tt_memo amounts;
-    tt_name amount = cached(&amounts, TT_MOST_LABEL_AMOUNTS, tt_define_step_amount, text);
+    tt_name amount = tt_cached_name(&amounts, TT_MOST_LABEL_AMOUNTS, tt_define_step_amount, text);
     if (!amount.id)
         tt_notice("amounts", "tracetool.step() has had 31 different amounts; new ones are not recorded");
     return amount;

@@ -4,6 +4,8 @@
 
 #include <tracetool/adapter.h>
 
+#include "torch/memo.h"
+
 enum { TT_MOST_LABEL_AMOUNTS = 31 };
 
 /* Zero-initialised means nothing. */
@@ -17,6 +19,9 @@ typedef struct {
         double value;
     } amounts[TT_MOST_LABEL_AMOUNTS];
 } tt_step_label;
+
+/* Calls `define` only for a text that is new, and gives zero for that once the memo has `most`. */
+tt_name tt_cached_name(tt_memo *memo, size_t most, tt_name (*define)(const char *), const char *text);
 
 /* Under Python's lock. Zero for NULL, and with a notice for an amount that is one too many. */
 tt_name tt_label_kind(const char *text);

@@ -23,9 +23,8 @@ static void begin_epoch(void)
     epoch++;
 }
 
-static void reap(void *unused)
+static void reap(void *Py_UNUSED(context))
 {
-    (void)unused;
     free(self.frames.at);
     memset(&self, 0, sizeof self);
 }
@@ -136,9 +135,8 @@ void tt_lines_leave_all(void)
         pop_to(0);
 }
 
-static PyObject *watch_lines(PyObject *module, PyObject *args)
+static PyObject *watch_lines(PyObject *Py_UNUSED(module), PyObject *args)
 {
-    (void)module;
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     PyObject *describe;
     int all;
@@ -151,9 +149,8 @@ static PyObject *watch_lines(PyObject *module, PyObject *args)
     return PyBool_FromLong(tt_codes_are_watched());
 }
 
-static PyObject *adopt_frame(PyObject *module, PyObject *args)
+static PyObject *adopt_frame(PyObject *Py_UNUSED(module), PyObject *args)
 {
-    (void)module;
     PyObject *object;
     int offset;
     if (!PyArg_ParseTuple(args, "Oi", &object, &offset))
@@ -161,7 +158,7 @@ static PyObject *adopt_frame(PyObject *module, PyObject *args)
     tt_code *code = tt_code_of(object);
     if (code && push(code) && is_innermost(code))
         emit_line(code, tt_code_line_at(code, offset), true);
-    return PyErr_Occurred() ? NULL : Py_BuildValue("");
+    return PyErr_Occurred() ? NULL : tt_none();
 }
 
 PyMethodDef tt_line_functions[] = {

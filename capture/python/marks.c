@@ -3,27 +3,19 @@
 
 #include "format/vec.h"
 #include "python/loop.h"
-#include "torch/memo.h"
 
 enum { MOST_NAMES = 50000 };
 
-static tt_name define_cached(tt_memo *memo, const char *name, const char *beyond_limit)
+static tt_name define_range(const char *name)
 {
-    uint64_t key = tt_mix_text(0, name, strlen(name));
-    uint32_t known = tt_memo_get(memo, key);
-    if (known)
-        return (tt_name){known};
-    if (tt_memo_count(memo) >= MOST_NAMES)
-        return beyond_limit ? tt_define_name(beyond_limit) : (tt_name){0};
-    return (tt_name){
-        tt_memo_put(memo, key, tt_define(&(tt_name_opts){.name = name, .category = "user_annotation"}).id)};
+    return tt_define(&(tt_name_opts){.name = name, .category = "user_annotation"});
 }
 
 tt_name tt_bounded_name(const char *name)
 {
     static tt_memo whole, shortened;
     static bool told;
-    tt_name found = define_cached(&whole, name, NULL);
+    tt_name found = tt_cached_name(&whole, MOST_NAMES, define_range, name);
     if (found.id || !*name)
         return found;
     if (!__atomic_test_and_set(&told, __ATOMIC_RELAXED))
@@ -35,7 +27,8 @@ tt_name tt_bounded_name(const char *name)
         if (*name < '0' || *name > '9')
             plain[len++] = *name;
     plain[len] = '\0';
-    return define_cached(&shortened, plain, "(other)");
+    found = tt_cached_name(&shortened, MOST_NAMES, define_range, plain);
+    return found.id ? found : tt_define_name("(other)");
 }
 
 typedef struct {
@@ -50,9 +43,8 @@ typedef struct {
     uint64_t task;
 } span_object;
 
-static PyObject *span_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
+static PyObject *span_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords))
 {
-    (void)keywords;
     PyObject *name, *task = Py_None;
     int is_call = 0;
     if (!PyArg_ParseTuple(args, "U|pO:span", &name, &is_call, &task))
@@ -77,9 +69,8 @@ static void span_free(PyObject *self)
     Py_DECREF(type);
 }
 
-static PyObject *span_enter(PyObject *object, PyObject *unused)
+static PyObject *span_enter(PyObject *object, PyObject *Py_UNUSED(args))
 {
-    (void)unused;
     span_object *self = (span_object *)object;
     if (self->depth && !TT_PUSH(self->outer, self->span))
         return PyErr_NoMemory();
@@ -90,27 +81,25 @@ static PyObject *span_enter(PyObject *object, PyObject *unused)
         self->hold = tt_tracer_hold();
     self->span = self->has_task && tt_recording() ? tt_emit_task_scope_begin(self->name, self->task)
                                                   : tt_scope_begin(self->name);
-    return Py_BuildValue("");
+    return tt_none();
 }
 
-static PyObject *span_exit(PyObject *object, PyObject *const *args, Py_ssize_t count)
+static PyObject *span_exit(PyObject *object, PyObject *const *Py_UNUSED(args), Py_ssize_t Py_UNUSED(count))
 {
-    (void)args;
-    (void)count;
     span_object *self = (span_object *)object;
     tt_span_end(self->span);
     tt_tracer_release(self->hold);
     self->depth -= self->depth > 0;
     self->span = self->outer.len ? self->outer.at[--self->outer.len] : (tt_span){0};
-    return Py_BuildValue("");
+    return tt_none();
 }
 
 PyObject *tt_span_type_new(void)
 {
     static PyMethodDef methods[] = {
         {"__enter__", span_enter, METH_NOARGS, NULL},
-        {"__exit__", (PyCFunction)(void (*)(void))span_exit, METH_FASTCALL, NULL},
-        {"end", (PyCFunction)(void (*)(void))span_exit, METH_FASTCALL, NULL},
+        {"__exit__", TT_FAST_CALL(span_exit), NULL},
+        {"end", TT_FAST_CALL(span_exit), NULL},
         {0},
     };
     static PyType_Slot slots[] = {{Py_tp_new, span_new}, {Py_tp_dealloc, span_free}, {Py_tp_methods, methods}, {0}};
@@ -118,9 +107,8 @@ PyObject *tt_span_type_new(void)
     return PyType_FromSpec(&spec);
 }
 
-static PyObject *step(PyObject *module, PyObject *args)
+static PyObject *step(PyObject *Py_UNUSED(module), PyObject *args)
 {
-    (void)module;
     PyObject *number, *amounts, *key, *value;
     const char *kind;
     if (!PyArg_ParseTuple(args, "OzO!:step", &number, &kind, &PyDict_Type, &amounts))
@@ -141,21 +129,18 @@ static PyObject *step(PyObject *module, PyObject *args)
         tt_label_add_amount(&label, tt_label_amount(name), amount);
     }
     tt_loop_step(&label);
-    return Py_BuildValue("");
+    return tt_none();
 }
 
-static PyObject *reset(PyObject *module, PyObject *unused)
+static PyObject *reset(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 {
-    (void)module;
-    (void)unused;
     tt_emit_lasting_mark(tt_define_name("tracetool.reset"));
-    return Py_BuildValue("");
+    return tt_none();
 }
 
 /* For gc.callbacks. Collections never overlap. */
-static PyObject *on_collection(PyObject *module, PyObject *const *args, Py_ssize_t count)
+static PyObject *on_collection(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count)
 {
-    (void)module;
     static const char *const texts[] = {"gc generation 0", "gc generation 1", "gc generation 2"};
     static tt_name names[TT_COUNT(texts)];
     static tt_span running;
@@ -170,12 +155,12 @@ static PyObject *on_collection(PyObject *module, PyObject *const *args, Py_ssize
             names[generation] = tt_define(&(tt_name_opts){.name = texts[generation], .category = "python"});
         running = tt_emit_span_begin(TT_SPAN_COLLECTION, names[generation]);
     }
-    return PyErr_Occurred() ? NULL : Py_BuildValue("");
+    return PyErr_Occurred() ? NULL : tt_none();
 }
 
 PyMethodDef tt_mark_functions[] = {
     {"step", step, METH_VARARGS, NULL},
     {"reset", reset, METH_NOARGS, NULL},
-    {"on_collection", (PyCFunction)(void (*)(void))on_collection, METH_FASTCALL, NULL},
+    {"on_collection", TT_FAST_CALL(on_collection), NULL},
     {0},
 };

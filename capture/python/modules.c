@@ -49,9 +49,8 @@ static module *find(uintptr_t address)
     return at == TT_NONE ? NULL : &hook.all.at[at];
 }
 
-static PyObject *forget(PyObject *address, PyObject *watcher)
+static PyObject *forget(PyObject *address, PyObject *Py_UNUSED(watcher))
 {
-    (void)watcher;
     uint32_t at = tt_map_take(&hook.by_address, (uintptr_t)PyLong_AsVoidPtr(address), 0);
     if (at != TT_NONE) {
         module gone = hook.all.at[at];
@@ -62,7 +61,7 @@ static PyObject *forget(PyObject *address, PyObject *watcher)
         free(gone.path);
         Py_DECREF(gone.watcher);
     }
-    return Py_BuildValue("");
+    return tt_none();
 }
 
 static module *add(PyObject *object)

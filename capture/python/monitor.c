@@ -32,22 +32,19 @@ static int number(PyObject *object)
     return (int)PyLong_AsLong(object);
 }
 
-/* NOLINTBEGIN(misc-unused-parameters): Python decides the signatures */
-#pragma GCC diagnostic ignored "-Wunused-parameter"
-
-static PyObject *on_throw(PyObject *module, PyObject *const *args, Py_ssize_t count)
+static PyObject *on_throw(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t Py_UNUSED(count))
 {
     tt_code *code = tt_code_of(args[0]);
     return none_if(!code || (tt_monitor_follow(code) && tt_lines_enter(code, number(args[1]))));
 }
 
-static PyObject *on_enter(PyObject *module, PyObject *const *args, Py_ssize_t count)
+static PyObject *on_enter(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t Py_UNUSED(count))
 {
     tt_code *code = tt_code_of(args[0]);
     return code ? none_if(tt_monitor_follow(code) && tt_lines_enter(code, number(args[1]))) : monitor.disable;
 }
 
-static PyObject *on_leave(PyObject *module, PyObject *const *args, Py_ssize_t count)
+static PyObject *on_leave(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t Py_UNUSED(count))
 {
     const tt_code *code = tt_lines_are_open() ? tt_code_of(args[0]) : NULL;
     if (code)
@@ -55,21 +52,21 @@ static PyObject *on_leave(PyObject *module, PyObject *const *args, Py_ssize_t co
     return Py_None;
 }
 
-static PyObject *on_line(PyObject *module, PyObject *const *args, Py_ssize_t count)
+static PyObject *on_line(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t Py_UNUSED(count))
 {
     tt_code *code = tt_code_of(args[0]);
     return none_if(!code || tt_lines_hit(code, number(args[1])));
 }
 
 /* For sys.settrace a loop within one line begins that line again in each round, and for sys.monitoring it does not. */
-static PyObject *on_jump(PyObject *module, PyObject *const *args, Py_ssize_t count)
+static PyObject *on_jump(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t Py_UNUSED(count))
 {
     tt_code *code = tt_code_of(args[0]);
     int from = number(args[1]), to = number(args[2]), line = code && to <= from ? tt_code_line_at(code, to) : 0;
     return line && line == tt_code_line_at(code, from) ? none_if(tt_lines_hit(code, line)) : monitor.disable;
 }
 
-static PyObject *start_monitor(PyObject *module, PyObject *args)
+static PyObject *start_monitor(PyObject *Py_UNUSED(module), PyObject *args)
 {
     PyObject *set, *events, *disable;
     if (!PyArg_ParseTuple(args, "OOO", &set, &events, &disable))
@@ -82,7 +79,7 @@ static PyObject *start_monitor(PyObject *module, PyObject *args)
     return tt_codes_list();
 }
 
-static PyObject *stop_monitor(PyObject *module, PyObject *unused)
+static PyObject *stop_monitor(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 {
     PyObject *objects = tt_codes_list(), *none = PyLong_FromLong(0);
     for (Py_ssize_t i = 0; objects && none && monitor.set_local_events && i < PyList_Size(objects); i++) {
@@ -95,18 +92,12 @@ static PyObject *stop_monitor(PyObject *module, PyObject *unused)
     Py_XDECREF(objects);
     Py_XDECREF(none);
     Py_CLEAR(monitor.set_local_events);
-    return PyErr_Occurred() ? NULL : Py_BuildValue("");
+    return PyErr_Occurred() ? NULL : tt_none();
 }
 
-/* NOLINTEND(misc-unused-parameters) */
-
 PyMethodDef tt_monitor_functions[] = {
-    {"on_enter", (PyCFunction)(void (*)(void))on_enter, METH_FASTCALL, NULL},
-    {"on_throw", (PyCFunction)(void (*)(void))on_throw, METH_FASTCALL, NULL},
-    {"on_leave", (PyCFunction)(void (*)(void))on_leave, METH_FASTCALL, NULL},
-    {"on_line", (PyCFunction)(void (*)(void))on_line, METH_FASTCALL, NULL},
-    {"on_jump", (PyCFunction)(void (*)(void))on_jump, METH_FASTCALL, NULL},
-    {"start_monitor", start_monitor, METH_VARARGS, NULL},
-    {"stop_monitor", stop_monitor, METH_NOARGS, NULL},
-    {0},
+    {"on_enter", TT_FAST_CALL(on_enter), NULL},        {"on_throw", TT_FAST_CALL(on_throw), NULL},
+    {"on_leave", TT_FAST_CALL(on_leave), NULL},        {"on_line", TT_FAST_CALL(on_line), NULL},
+    {"on_jump", TT_FAST_CALL(on_jump), NULL},          {"start_monitor", start_monitor, METH_VARARGS, NULL},
+    {"stop_monitor", stop_monitor, METH_NOARGS, NULL}, {0},
 };

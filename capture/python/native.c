@@ -3,22 +3,16 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "python/lines.h"
 #include "python/loop.h"
 #include "python/places.h"
-#include "python/sampler.h"
 
-/* NOLINTBEGIN(misc-unused-parameters): Python decides the signatures */
-#pragma GCC diagnostic ignored "-Wunused-parameter"
-
-static PyObject *none_or_error(int error)
+PyObject *tt_none_or_error(int error)
 {
     char message[8192];
     if (!error)
-        return Py_BuildValue("");
+        return tt_none();
     if (tt_capture_error(message, sizeof message) != error)
         snprintf(message, sizeof message, "%s", strerror(error));
     PyObject *args = Py_BuildValue("(iN)", error, PyUnicode_DecodeFSDefault(message));
@@ -28,12 +22,12 @@ static PyObject *none_or_error(int error)
     return NULL;
 }
 
-static PyObject *capturing(PyObject *module, PyObject *unused)
+static PyObject *capturing(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 {
     return PyBool_FromLong(tt_capturing());
 }
 
-static PyObject *start(PyObject *module, PyObject *args)
+static PyObject *start(PyObject *Py_UNUSED(module), PyObject *args)
 {
     PyObject *path;
     unsigned long long warmup;
@@ -44,66 +38,66 @@ static PyObject *start(PyObject *module, PyObject *args)
     opts.warmup = warmup;
     int error = tt_capture_start(&opts);
     Py_DECREF(path);
-    return none_or_error(error);
+    return tt_none_or_error(error);
 }
 
-static PyObject *stop(PyObject *module, PyObject *unused)
+static PyObject *stop(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 {
     PyThreadState *state = PyEval_SaveThread();
     int error = tt_capture_stop();
     PyEval_RestoreThread(state);
-    return none_or_error(error);
+    return tt_none_or_error(error);
 }
 
-static PyObject *pause_capture(PyObject *module, PyObject *unused)
+static PyObject *pause_capture(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 {
     tt_capture_pause();
-    return none_or_error(0);
+    return tt_none();
 }
 
-static PyObject *resume_capture(PyObject *module, PyObject *unused)
+static PyObject *resume_capture(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 {
     tt_capture_resume();
-    return none_or_error(0);
+    return tt_none();
 }
 
-static PyObject *note(PyObject *module, PyObject *args)
+static PyObject *note(PyObject *Py_UNUSED(module), PyObject *args)
 {
     const char *key, *value;
-    return PyArg_ParseTuple(args, "sy", &key, &value) ? none_or_error(tt_set_metadata(key, value)) : NULL;
+    return PyArg_ParseTuple(args, "sy", &key, &value) ? tt_none_or_error(tt_set_metadata(key, value)) : NULL;
 }
 
-static PyObject *notice(PyObject *module, PyObject *args)
+static PyObject *notice(PyObject *Py_UNUSED(module), PyObject *args)
 {
     const char *topic, *text;
     if (!PyArg_ParseTuple(args, "sy", &topic, &text))
         return NULL;
     tt_notice(topic, text);
-    return none_or_error(0);
+    return tt_none();
 }
 
-static PyObject *name_process(PyObject *module, PyObject *args)
+static PyObject *name_process(PyObject *Py_UNUSED(module), PyObject *args)
 {
     const char *name;
     if (!PyArg_ParseTuple(args, "s", &name))
         return NULL;
     tt_set_process_name(name);
-    return none_or_error(0);
+    return tt_none();
 }
 
-static PyObject *reset_steps(PyObject *module, PyObject *automatic)
+static PyObject *reset_steps(PyObject *Py_UNUSED(module), PyObject *automatic)
 {
     tt_loop_reset(automatic == Py_True);
-    return none_or_error(0);
+    return tt_none();
 }
 
-static PyObject *finish_steps(PyObject *module, PyObject *unused)
+static PyObject *finish_steps(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 {
     tt_loop_finish();
-    return none_or_error(0);
+    return tt_none();
 }
 
-static PyObject *rank_code(PyObject *module, PyObject *args)
+static PyObject *rank_code(PyObject *Py_UNUSED(module), PyObject *args)
 {
     const char *part;
     int rank;
@@ -112,7 +106,7 @@ static PyObject *rank_code(PyObject *module, PyObject *args)
 }
 
 /* Reads it as the sampler would, which is safe even if the layout is wrong. */
-static PyObject *read_own_stack(PyObject *module, PyObject *args)
+static PyObject *read_own_stack(PyObject *Py_UNUSED(module), PyObject *args)
 {
     int major, minor, most;
     if (!PyArg_ParseTuple(args, "iii", &major, &minor, &most))
@@ -135,75 +129,11 @@ static void *own_thread(void)
     return PyGILState_GetThisThreadState();
 }
 
-static PyObject *read_stacks(PyObject *module, PyObject *on)
+static PyObject *read_stacks(PyObject *Py_UNUSED(module), PyObject *on)
 {
     tt_places_enable(on == Py_True ? own_thread : NULL);
-    return none_or_error(0);
+    return tt_none();
 }
-
-/* Guarded by Python's lock. */
-static struct {
-    tt_sampler_setup setup;
-    bool wanted;
-    const void *forking_frame;
-    unsigned patience; /* How often a restart may yet be put off; 0 if none is due. */
-} sampling;
-
-static PyObject *start_sampler(PyObject *module, PyObject *args)
-{
-    tt_sampler_setup *setup = &sampling.setup;
-    if (!PyArg_ParseTuple(args, "I", &setup->rate))
-        return NULL;
-    setup->interpreter = PyInterpreterState_Get();
-    setup->first_thread = (void *(*)(void *))dlsym(RTLD_DEFAULT, "PyInterpreterState_ThreadHead");
-    setup->main_thread = PyThreadState_Get();
-    setup->main_thread_id = (uint32_t)syscall(SYS_gettid);
-    int error = !setup->rate || !setup->first_thread ? EINVAL : tt_sampler_start(*setup);
-    sampling.wanted = !error;
-    return none_or_error(error);
-}
-
-static PyObject *suspend_sampler(PyObject *module, PyObject *unused)
-{
-    sampling.patience = 0;
-    tt_sampler_stop();
-    return none_or_error(0);
-}
-
-static PyObject *stop_sampler(PyObject *module, PyObject *unused)
-{
-    sampling.wanted = false;
-    return suspend_sampler(module, unused);
-}
-
-static void restart_sampler(void)
-{
-    sampling.patience = 0;
-    if (sampling.wanted && tt_sampler_start(sampling.setup) != 0)
-        tt_notice("samples", "Python's stacks are no longer sampled: no thread could be started after a fork");
-}
-
-static int restart_if_fork_is_over(void *unused)
-{
-    if (sampling.patience && (PyEval_GetFrame() == sampling.forking_frame || !--sampling.patience ||
-                              Py_AddPendingCall(restart_if_fork_is_over, NULL) != 0))
-        restart_sampler();
-    return 0;
-}
-
-/* Some releases count threads, for their warning, after the last of the fork handlers. Only the main thread runs
- * pending calls, but a fork in any other earns the warning anyway. */
-static PyObject *resume_sampler(PyObject *module, PyObject *unused)
-{
-    enum { PATIENCE = 1 << 16 };
-    sampling.forking_frame = PyEval_GetFrame();
-    sampling.patience = PATIENCE;
-    if (!sampling.wanted || syscall(SYS_gettid) != getpid() || Py_AddPendingCall(restart_if_fork_is_over, NULL) != 0)
-        restart_sampler();
-    return none_or_error(0);
-}
-
-/* NOLINTEND(misc-unused-parameters) */
 
 static PyMethodDef functions[] = {
     {"capturing", capturing, METH_NOARGS, NULL},
@@ -219,10 +149,6 @@ static PyMethodDef functions[] = {
     {"rank_code", rank_code, METH_VARARGS, NULL},
     {"read_own_stack", read_own_stack, METH_VARARGS, NULL},
     {"read_stacks", read_stacks, METH_O, NULL},
-    {"start_sampler", start_sampler, METH_VARARGS, NULL},
-    {"suspend_sampler", suspend_sampler, METH_NOARGS, NULL},
-    {"resume_sampler", resume_sampler, METH_NOARGS, NULL},
-    {"stop_sampler", stop_sampler, METH_NOARGS, NULL},
     {0},
 };
 
@@ -233,8 +159,8 @@ PyMODINIT_FUNC PyInit__native(void)
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tracetool._native", .m_size = -1,
                                      .m_methods = functions};
     PyObject *module = PyModule_Create(&definition), *span = tt_span_type_new();
-    PyMethodDef *const more[] = {tt_mark_functions, tt_torch_functions,   tt_code_functions,
-                                 tt_line_functions, tt_monitor_functions, tt_tracer_functions};
+    PyMethodDef *const more[] = {tt_mark_functions,    tt_torch_functions,  tt_code_functions,    tt_line_functions,
+                                 tt_monitor_functions, tt_tracer_functions, tt_sampling_functions};
     for (size_t i = 0; module && i < TT_COUNT(more); i++)
         if (PyModule_AddFunctions(module, more[i]) != 0)
             Py_CLEAR(module);

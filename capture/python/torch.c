@@ -55,9 +55,8 @@ static void *load(PyObject *path, const char *symbol)
     return found;
 }
 
-static PyObject *start_torch(PyObject *module, PyObject *args)
+static PyObject *start_torch(PyObject *Py_UNUSED(module), PyObject *args)
 {
-    (void)module;
     PyObject *path, *module_class, *step_code;
     Py_ssize_t variable;
     if (!PyArg_ParseTuple(args, "O&O!On", PyUnicode_FSConverter, &path, &PyType_Type, &module_class, &step_code,
@@ -78,37 +77,32 @@ static PyObject *start_torch(PyObject *module, PyObject *args)
     return PyBool_FromLong(tt_modules_hook(module_class, torch.adapter));
 }
 
-static PyObject *stop_torch(PyObject *module, PyObject *unused)
+static PyObject *stop_torch(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 {
-    (void)module;
-    (void)unused;
     tt_loop_observe(NULL);
     tt_modules_hook(NULL, NULL);
     if (torch.adapter)
         torch.adapter->stop();
-    return Py_BuildValue("");
+    return tt_none();
 }
 
-static PyObject *load_cuda_memory(PyObject *module, PyObject *args)
+static PyObject *load_cuda_memory(PyObject *Py_UNUSED(module), PyObject *args)
 {
-    (void)module;
     PyObject *path;
     if (!PyArg_ParseTuple(args, "O&", PyUnicode_FSConverter, &path))
         return NULL;
     torch.watch_cuda = (void (*)(const tt_torch_host *))load(path, "tt_torch_watch_cuda");
-    return torch.watch_cuda ? Py_BuildValue("") : NULL;
+    return torch.watch_cuda ? tt_none() : NULL;
 }
 
-static PyObject *watch_cuda_memory(PyObject *module, PyObject *unused)
+static PyObject *watch_cuda_memory(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 {
-    (void)module;
-    (void)unused;
     if (torch.watch_cuda && tt_capturing()) {
         PyThreadState *state = PyEval_SaveThread(); /* A thread with the allocator's lock may want Python's. */
         torch.watch_cuda(&host);
         PyEval_RestoreThread(state);
     }
-    return Py_BuildValue("");
+    return tt_none();
 }
 
 PyObject *tt_watch(PyObject *object, PyMethodDef *on_death)
@@ -121,16 +115,14 @@ PyObject *tt_watch(PyObject *object, PyMethodDef *on_death)
     return watcher;
 }
 
-static PyObject *forget_optimizer(PyObject *address, PyObject *watcher)
+static PyObject *forget_optimizer(PyObject *address, PyObject *Py_UNUSED(watcher))
 {
-    (void)watcher;
     tt_loop_remove_optimizer((uintptr_t)PyLong_AsVoidPtr(address));
-    return PyDict_DelItem(torch.watchers, address) == 0 ? Py_BuildValue("") : NULL;
+    return PyDict_DelItem(torch.watchers, address) == 0 ? tt_none() : NULL;
 }
 
-static PyObject *add_optimizer(PyObject *module, PyObject *args)
+static PyObject *add_optimizer(PyObject *Py_UNUSED(module), PyObject *args)
 {
-    (void)module;
     static PyMethodDef on_death = {"forget_optimizer", forget_optimizer, METH_O, NULL};
     PyObject *optimizer, *list;
     int is_new;
@@ -148,31 +140,26 @@ static PyObject *add_optimizer(PyObject *module, PyObject *args)
     free(parameters);
     Py_XDECREF(watcher);
     Py_XDECREF(address);
-    return PyErr_Occurred() ? NULL : Py_BuildValue("");
+    return PyErr_Occurred() ? NULL : tt_none();
 }
 
-static PyObject *forget_optimizers(PyObject *module, PyObject *unused)
+static PyObject *forget_optimizers(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 {
-    (void)module;
-    (void)unused;
     Py_CLEAR(torch.watchers);
     tt_loop_forget_optimizers();
-    return Py_BuildValue("");
+    return tt_none();
 }
 
-static PyObject *set_loading(PyObject *module, PyObject *on)
+static PyObject *set_loading(PyObject *Py_UNUSED(module), PyObject *on)
 {
-    (void)module;
     tt_loop_set_loading(PyObject_IsTrue(on) > 0);
-    return PyErr_Occurred() ? NULL : Py_BuildValue("");
+    return PyErr_Occurred() ? NULL : tt_none();
 }
 
-static PyObject *become_worker(PyObject *module, PyObject *unused)
+static PyObject *become_worker(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 {
-    (void)module;
-    (void)unused;
     tt_loop_become_worker();
-    return Py_BuildValue("");
+    return tt_none();
 }
 
 PyMethodDef tt_torch_functions[] = {

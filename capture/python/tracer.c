@@ -71,10 +71,8 @@ static __attribute__((noinline)) int see_event(PyFrameObject *frame, int event)
     return 0;
 }
 
-static int trace(PyObject *unused, PyFrameObject *frame, int event, PyObject *argument)
+static int trace(PyObject *Py_UNUSED(context), PyFrameObject *frame, int event, PyObject *Py_UNUSED(argument))
 {
-    (void)unused;
-    (void)argument;
     if (event != ON_LINE || frame != tracer.frame)
         return see_event(frame, event);
     return !tracer.code || tt_lines_hit(tracer.code, PyFrame_GetLineNumber(frame)) ? 0 : -1;
@@ -87,10 +85,8 @@ static void give_way(void)
 }
 
 /* Otherwise the running lines would never end. */
-static int on_audit(const char *event, PyObject *args, void *unused)
+static int on_audit(const char *event, PyObject *Py_UNUSED(args), void *Py_UNUSED(context))
 {
-    (void)args;
-    (void)unused;
     if (tracer.on && !tracer.is_setting && strcmp(event, "sys.settrace") == 0 &&
         function_of(PyThreadState_Get()) == trace) {
         tt_lines_leave_all();
@@ -133,10 +129,8 @@ void tt_tracer_release(uintptr_t hold)
         tt_map_put(&tracer.holds, hold, 0, holds - 1);
 }
 
-static PyObject *start_tracer(PyObject *module, PyObject *unused)
+static PyObject *start_tracer(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 {
-    (void)module;
-    (void)unused;
     PyThreadState *(*first)(PyInterpreterState *) =
         (PyThreadState * (*)(PyInterpreterState *)) dlsym(RTLD_DEFAULT, "PyInterpreterState_ThreadHead");
     PyThreadState *(*next)(PyThreadState *) =
@@ -155,24 +149,21 @@ static PyObject *start_tracer(PyObject *module, PyObject *unused)
     return PyBool_FromLong(tracer.on);
 }
 
-static PyObject *stop_tracer(PyObject *module, PyObject *unused)
+static PyObject *stop_tracer(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 {
-    (void)module;
-    (void)unused;
     tracer.on = false;
     tracer.frame = NULL;
-    return Py_BuildValue("");
+    return tt_none();
 }
 
 /* For threading.settrace. At a new thread's first call it puts the trace function in its own place. */
-static PyObject *trace_thread(PyObject *module, PyObject *args)
+static PyObject *trace_thread(PyObject *Py_UNUSED(module), PyObject *args)
 {
-    (void)module;
     PyObject *frame, *event, *argument;
     if (!PyArg_ParseTuple(args, "OOO", &frame, &event, &argument))
         return NULL;
     set_function(PyThreadState_Get(), tracer.on ? trace : NULL);
-    return see_event((PyFrameObject *)frame, ON_CALL) == 0 ? Py_BuildValue("") : NULL;
+    return see_event((PyFrameObject *)frame, ON_CALL) == 0 ? tt_none() : NULL;
 }
 
 PyMethodDef tt_tracer_functions[] = {
