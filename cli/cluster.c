@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "adapters.h"
+#include "format/vec.h"
 
 char **tt_copy_words(char *const *words)
 {
@@ -37,12 +38,12 @@ tt_status tt_run_on_cluster(const tt_request *request, char *const *words, tt_er
     snprintf(inputs, sizeof inputs, "%zu", request->inputs.count);
     const char *start[] = {python && *python ? python : "python3",         "-c",  program, package, request->scheduler,
                            is_partitioned(request) ? request->output : "", inputs};
-    size_t fixed = sizeof start / sizeof *start, count = 0;
+    size_t fixed = TT_COUNT(start), count = 0;
     while (words[count])
         count++;
     const char **all = calloc(fixed + request->inputs.count + count + 1, sizeof *all);
     if (!all)
-        return tt_refuse(err, TT_NO_MEMORY, "out of memory");
+        return tt_refuse_for_memory(err);
     memcpy((void *)all, start, sizeof start);
     memcpy((void *)(all + fixed), request->inputs.at, request->inputs.count * sizeof *all);
     memcpy((void *)(all + fixed + request->inputs.count), words, count * sizeof *all);

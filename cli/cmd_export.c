@@ -22,11 +22,11 @@ static const tt_flag flags[] = {
 static tt_status adjust(tt_request *request, tt_error *err)
 {
     export_flags *given = request->opts;
-    const char *dot = request->output ? strrchr(request->output, '.') : NULL;
+    const char *extension = tt_extension_of(request->output);
     if (!given->as)
-        given->as = 1 + (dot && strcasecmp(dot, ".json") == 0     ? TT_AS_CHROME
-                         : dot && strcasecmp(dot, ".folded") == 0 ? TT_AS_FOLDED
-                                                                  : TT_AS_PERFETTO);
+        given->as = 1 + (strcasecmp(extension, "json") == 0     ? TT_AS_CHROME
+                         : strcasecmp(extension, "folded") == 0 ? TT_AS_FOLDED
+                                                                : TT_AS_PERFETTO);
     if (given->clock && given->as != 1 + TT_AS_FOLDED)
         return tt_misuse(err, "--clock goes with --as folded");
     return given->as == 1 + TT_AS_PERFETTO ? tt_refuse_terminal(request, "a Perfetto trace", err) : TT_OK;

@@ -4,6 +4,7 @@
 #include <tracetool/plot.h>
 #include <tracetool/suggest.h>
 
+#include "format/vec.h"
 #include "message.h"
 #include "time_flags.h"
 
@@ -27,10 +28,9 @@ static const char *const names[] = {"ops", "cdf", "steps", "memory", "memmap", "
 
 static tt_status take_kind(tt_globs *operands, tt_plot_kind *kind, tt_error *err)
 {
-    if (!operands->count)
+    const char *word = tt_shift(operands), *nearest = NULL;
+    if (!word)
         return tt_misuse(err, "plot needs a kind: " KINDS);
-    const char *word = operands->at[0], *nearest = NULL;
-    memmove((void *)operands->at, operands->at + 1, --operands->count * sizeof *operands->at);
     for (size_t i = 0; names[i]; i++) {
         *kind = (tt_plot_kind)i;
         if (strcmp(word, names[i]) == 0)
@@ -43,7 +43,7 @@ static tt_status take_kind(tt_globs *operands, tt_plot_kind *kind, tt_error *err
 
 static tt_status adjust(tt_request *request, tt_error *err)
 {
-    static const char *const others[] = {".png", ".jpg", ".jpeg", ".gif", ".pdf", ".eps"};
+    static const char *const others[] = {"png", "jpg", "jpeg", "gif", "pdf", "eps"};
     plot_flags *given = request->opts;
     tt_status status = take_kind(&request->inputs, &given->kind, err);
     if (status != TT_OK)
@@ -52,10 +52,11 @@ static tt_status adjust(tt_request *request, tt_error *err)
         return tt_misuse(err, "--by goes with 'plot memory'");
     if (given->clock && given->kind != TT_PLOT_FLAME)
         return tt_misuse(err, "--clock goes with 'plot flame'");
-    const char *dot = strrchr(request->output, '.');
-    for (size_t i = 0; dot && i < sizeof others / sizeof *others; i++)
-        if (strcasecmp(dot, others[i]) == 0)
-            return tt_misuse(err, "a plot is SVG, not %s; write a .svg file, which rsvg-convert can convert", dot + 1);
+    const char *extension = tt_extension_of(request->output);
+    for (size_t i = 0; i < TT_COUNT(others); i++)
+        if (strcasecmp(extension, others[i]) == 0)
+            return tt_misuse(err, "a plot is SVG, not %s; write a .svg file, which rsvg-convert can convert",
+                             extension);
     return tt_is_terminal(request->output)
                ? tt_misuse(err, "a plot is not written to a terminal; give -o a .svg file, or redirect it")
                : TT_OK;

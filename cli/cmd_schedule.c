@@ -2,6 +2,7 @@
 #include <string.h>
 #include <tracetool/schedule.h>
 
+#include "format/vec.h"
 #include "message.h"
 #include "request.h"
 
@@ -34,7 +35,7 @@ static tt_status parse_limit(const char *word, int64_t *out, tt_error *err)
     char *unit;
     double number = strtod(word, &unit);
     bool is_number = unit > word && number >= 0;
-    for (size_t i = 0; is_number && i < sizeof units / sizeof *units; i++)
+    for (size_t i = 0; is_number && i < TT_COUNT(units); i++)
         if (strcmp(unit + (*unit == ' '), units[i].name) == 0) {
             double ns = number * units[i].ns;
             *out = ns < 1 ? -1 : ns < 0x1p62 ? (int64_t)ns : INT64_MAX;

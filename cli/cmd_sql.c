@@ -1,5 +1,3 @@
-#include <string.h>
-
 #include <tracetool/sql.h>
 
 #include "request.h"
@@ -11,12 +9,9 @@ typedef struct {
 
 static tt_status adjust(tt_request *request, tt_error *err)
 {
-    tt_globs *inputs = &request->inputs;
-    if (!inputs->count)
-        return tt_misuse(err, "sql needs a query, as in: tracetool sql 'select * from steps'");
-    ((sql_flags *)request->opts)->query = inputs->at[0];
-    memmove((void *)inputs->at, inputs->at + 1, --inputs->count * sizeof *inputs->at);
-    return TT_OK;
+    sql_flags *given = request->opts;
+    given->query = tt_shift(&request->inputs);
+    return given->query ? TT_OK : tt_misuse(err, "sql needs a query, as in: tracetool sql 'select * from steps'");
 }
 
 static tt_status run(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err)

@@ -82,14 +82,16 @@ typedef struct {
     bool takes_program; /* From its first operand on, the words are another program's. */
 } tt_command;
 
-extern const tt_command tt_cmd_import, tt_cmd_info, tt_cmd_events, tt_cmd_steps, tt_cmd_pivot, tt_cmd_failures,
-    tt_cmd_iters, tt_cmd_memmap, tt_cmd_gpu, tt_cmd_record, tt_cmd_doctor, tt_cmd_tips;
+static inline bool tt_writes_file(const tt_command *command)
+{
+    return command->save || command->save_with;
+}
 
-extern const tt_command tt_cmd_summary, tt_cmd_outliers, tt_cmd_diff, tt_cmd_report, tt_cmd_memory, tt_cmd_lines;
-extern const tt_command tt_cmd_schedule, tt_cmd_whatif, tt_cmd_export, tt_cmd_sql, tt_cmd_plot;
-extern const tt_command tt_cmd_control;
-extern const tt_command tt_cmd_thin, tt_cmd_top, tt_cmd_ranks, tt_cmd_comms;
-extern const tt_command tt_cmd_check, tt_cmd_recover, tt_cmd_generate;
+extern const tt_command tt_cmd_check, tt_cmd_comms, tt_cmd_control, tt_cmd_diff, tt_cmd_doctor, tt_cmd_events,
+    tt_cmd_export, tt_cmd_failures, tt_cmd_generate, tt_cmd_gpu, tt_cmd_import, tt_cmd_info, tt_cmd_iters, tt_cmd_lines,
+    tt_cmd_memmap, tt_cmd_memory, tt_cmd_outliers, tt_cmd_pivot, tt_cmd_plot, tt_cmd_ranks, tt_cmd_record,
+    tt_cmd_recover, tt_cmd_report, tt_cmd_schedule, tt_cmd_sql, tt_cmd_steps, tt_cmd_summary, tt_cmd_thin, tt_cmd_tips,
+    tt_cmd_top, tt_cmd_whatif;
 
 /* In the order of the help. Ends with NULL. */
 extern const tt_command *const tt_commands[];

@@ -36,7 +36,7 @@ static tt_status run(tt_request *request, char *const *words, int *exit_status, 
     size_t count = request->command->compare ? request->inputs.count : 1;
     tt_trace **traces = calloc(count, sizeof(tt_trace *));
     if (!traces)
-        return tt_refuse(err, TT_NO_MEMORY, "out of memory");
+        return tt_refuse_for_memory(err);
     tt_table *table = NULL;
     for (size_t i = 0; i < count && status == TT_OK; i++)
         status =
@@ -96,7 +96,7 @@ int main(int argc, char **argv)
     char **words = tt_copy_words(argv + (argc > 0));
     tt_status status = tt_parse(argv + (argc > 0), &request, &err);
     if (status == TT_OK)
-        status = words ? obey(&request, words, &exit_status, &err) : tt_refuse(&err, TT_NO_MEMORY, "out of memory");
+        status = words ? obey(&request, words, &exit_status, &err) : tt_refuse_for_memory(&err);
     free((void *)words);
     tt_request_free(&request);
     if (status == TT_OK || status == TT_CLOSED_PIPE)

@@ -10,6 +10,7 @@
 /* Words an error, as the library does, and gives its status. */
 #define tt_refuse(err, why, ...) (snprintf((err)->message, sizeof(err)->message, __VA_ARGS__), (err)->status = (why))
 #define tt_misuse(err, ...) tt_refuse(err, TT_BAD_ARGUMENT, __VA_ARGS__)
+#define tt_refuse_for_memory(err) tt_refuse(err, TT_NO_MEMORY, "out of memory")
 
 /* Prints one line. Control characters, which can come from a trace, are escaped. */
 void tt_say(const char *message);

@@ -6,6 +6,7 @@
 
 #include <tracetool/suggest.h>
 
+#include "format/vec.h"
 #include "message.h"
 #include "request.h"
 
@@ -129,10 +130,19 @@ tt_status tt_append(tt_globs *list, const char *word, tt_error *err)
 {
     const char **at = realloc((void *)list->at, (list->count + 1) * sizeof *at);
     if (!at)
-        return tt_refuse(err, TT_NO_MEMORY, "out of memory");
+        return tt_refuse_for_memory(err);
     at[list->count++] = word;
     list->at = at;
     return TT_OK;
+}
+
+const char *tt_shift(tt_globs *list)
+{
+    if (!list->count)
+        return NULL;
+    const char *first = list->at[0];
+    memmove((void *)list->at, list->at + 1, --list->count * sizeof *list->at);
+    return first;
 }
 
 static tt_status append_each(const tt_flag *flag, tt_globs *list, char *words, tt_error *err)
@@ -252,7 +262,7 @@ static tt_status parse_arguments(char **words, tt_request *request, tt_error *er
     if (size) {
         request->opts = calloc(1, size);
         if (!request->opts)
-            return tt_refuse(err, TT_NO_MEMORY, "out of memory");
+            return tt_refuse_for_memory(err);
         memcpy(request->opts, &size, sizeof size);
     }
     parser p = {.request = request, .words = words};
@@ -293,7 +303,7 @@ void tt_request_free(tt_request *request)
     const tt_select *select = &request->select;
     const tt_globs lists[] = {request->inputs, select->sess, select->op,  select->kernel,
                               select->device,  select->drop, select->kind};
-    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
+    for (size_t i = 0; i < TT_COUNT(lists); i++)
         free((void *)lists[i].at);
     const tt_flag *flag = request->opts ? tt_flags_of(request->command, TT_OWN_FLAGS).flags : NULL;
     for (; flag && flag->name; flag++)

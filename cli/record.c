@@ -11,6 +11,7 @@
 
 #include "adapters.h"
 #include "format/step_list.h"
+#include "format/vec.h"
 #include "job.h"
 #include "keeper_sink.h"
 #include "message.h"
@@ -37,7 +38,7 @@ static bool read_time(const char *text, int64_t most, int64_t *ns)
         int64_t ns;
     } units[] = {{"ns", 1}, {"us", 1000}, {"ms", 1000000}, {"s", SECOND}, {"min", 60 * SECOND}};
     size_t digits = text ? strspn(text, "0123456789") : 0;
-    for (size_t i = 0; digits && i < sizeof units / sizeof *units; i++)
+    for (size_t i = 0; digits && i < TT_COUNT(units); i++)
         if (strcmp(text + digits, units[i].name) == 0)
             return !__builtin_mul_overflow(strtoll(text, NULL, 10), units[i].ns, ns) && *ns > 0 && *ns <= most;
     return !text;
@@ -140,7 +141,7 @@ static void note_job(tt_recorder *recorder, const tt_record_opts *opts, const pl
     tt_recorder_note(recorder, "started_ns", text);
     const char *const of_task[][2] = {
         {"job", p->task.job}, {"job_step", p->task.step}, {"task", p->task.rank}, {"restart", p->task.restart}};
-    for (size_t i = 0; tt_is_on_cluster(&p->task) && i < sizeof of_task / sizeof *of_task; i++)
+    for (size_t i = 0; tt_is_on_cluster(&p->task) && i < TT_COUNT(of_task); i++)
         if (*of_task[i][1])
             tt_recorder_note(recorder, of_task[i][0], of_task[i][1]);
     if (opts->resolution)

@@ -6,6 +6,7 @@
 
 #include <tracetool/tips.h>
 
+#include "format/vec.h"
 #include "message.h"
 
 static bool has_column(const tt_table *table, const char *name)
@@ -81,7 +82,7 @@ tt_status tt_report_write(tt_trace *trace, const tt_select *select, int fd, size
     tt_write_opts how = {.size = sizeof how, .format = TT_FORMAT_TABLE, .terminal_width = width, .brief = true};
     tt_table *first = NULL; /* Its notes, on the choice of steps, are said once. */
     tt_status status = TT_OK;
-    for (size_t i = 0; status == TT_OK && i < sizeof sections / sizeof *sections; i++) {
+    for (size_t i = 0; status == TT_OK && i < TT_COUNT(sections); i++) {
         tt_table *table = NULL;
         status = make_table(&sections[i], trace, select, &table, err);
         if (status == TT_OK)

@@ -33,7 +33,11 @@ extern const char *const tt_format_names[];
 tt_status tt_parse(char **words, tt_request *request, tt_error *err);
 /* Fills in the default input, output and format, and refuses what cannot work before any input is read. */
 tt_status tt_settle(tt_request *request, tt_error *err);
+/* What follows the last dot, or "". */
+const char *tt_extension_of(const char *path);
 bool tt_is_terminal(const char *output);
+/* Whether it exists and is no plain file: a terminal, or a pipe that may end at one. */
+bool tt_may_reach_terminal(const char *output);
 /* Fails if the output is a terminal, to which `what`, being binary, must not go. */
 tt_status tt_refuse_terminal(const tt_request *request, const char *what, tt_error *err);
 /* Close `*table` whatever the outcome, for both. The second also writes the answer; its `meter` may be NULL. */
@@ -48,5 +52,7 @@ tt_open_opts tt_open_opts_of(const tt_request *request);
 void tt_request_free(tt_request *request);
 /* Adds to one of a request's lists. */
 tt_status tt_append(tt_globs *list, const char *word, tt_error *err);
+/* Takes the first word off one. NULL if it is empty. */
+const char *tt_shift(tt_globs *list);
 
 #endif

@@ -1,17 +1,7 @@
 /* From a settled request and its open traces to the output. */
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "request.h"
-
-/* Whatever goes to a terminal, or into a pipe that may end at one, would run into the progress line. */
-static bool may_reach_terminal(const char *output)
-{
-    struct stat info;
-    return (strcmp(output, "-") == 0 ? fstat(STDOUT_FILENO, &info) : stat(output, &info)) == 0 &&
-           !S_ISREG(info.st_mode);
-}
 
 static bool wants_table(const tt_request *request)
 {
@@ -35,7 +25,7 @@ tt_status tt_make_table(const tt_request *request, tt_trace *const *traces, tt_t
                         tt_error *err)
 {
     const tt_command *command = request->command;
-    if (command->save || command->save_with)
+    if (tt_writes_file(command))
         return tt_misuse(err, "%s writes a file, and has no table", command->name);
     tt_status status = tt_merged_has_rows(traces[0]) ? tt_merged_rows(traces[0], table, err)
                        : command->compare            ? command->compare(traces, request, table, exit_status, err)
@@ -79,11 +69,12 @@ tt_status tt_respond(const tt_request *request, tt_trace *const *traces, tt_mete
                      int *exit_status, tt_error *err)
 {
     const tt_command *command = request->command;
-    bool prints = command->print && !wants_table(request) && !tt_merged_has_rows(traces[0]),
-         saves = command->save || command->save_with;
-    tt_status status = prints || saves ? TT_OK : tt_make_table(request, traces, table, exit_status, err);
+    bool prints = command->print && !wants_table(request) && !tt_merged_has_rows(traces[0]);
+    tt_status status =
+        prints || tt_writes_file(command) ? TT_OK : tt_make_table(request, traces, table, exit_status, err);
     bool is_text = prints && request->write.format != TT_FORMAT_HTML;
-    if (meter && !command->save && (is_text || may_reach_terminal(request->output)))
+    /* The answer must not run into the progress line. */
+    if (meter && !command->save && (is_text || tt_may_reach_terminal(request->output)))
         tt_meter_stop(meter);
     return status != TT_OK      ? status
            : command->save_with ? command->save_with(traces[0], request, err)

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "format/vec.h"
 #include "message.h"
 #include "request.h"
 
@@ -33,6 +34,12 @@ bool tt_is_terminal(const char *output)
     return terminal;
 }
 
+bool tt_may_reach_terminal(const char *output)
+{
+    struct stat info;
+    return look_up(output, STDOUT_FILENO, &info) && !S_ISREG(info.st_mode);
+}
+
 tt_status tt_refuse_terminal(const tt_request *request, const char *what, tt_error *err)
 {
     if (tt_is_terminal(request->output))
@@ -40,11 +47,17 @@ tt_status tt_refuse_terminal(const tt_request *request, const char *what, tt_err
     return TT_OK;
 }
 
+const char *tt_extension_of(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    return dot ? dot + 1 : "";
+}
+
 static int format_for(const char *output)
 {
     static const char *const aliases[][2] = {{"md", "markdown"}, {"ndjson", "jsonl"}, {"htm", "html"}};
-    const char *dot = strrchr(output, '.'), *extension = dot ? dot + 1 : "";
-    for (size_t i = 0; i < sizeof aliases / sizeof *aliases; i++)
+    const char *extension = tt_extension_of(output);
+    for (size_t i = 0; i < TT_COUNT(aliases); i++)
         if (strcasecmp(extension, aliases[i][0]) == 0)
             extension = aliases[i][1];
     for (int i = 0; tt_format_names[i]; i++)

@@ -1,4 +1,4 @@
-/* A flag that `summary` and `diff` share. */
+/* The flag of the commands that weigh ops by their time. */
 #ifndef TT_CLI_TIME_FLAGS_H
 #define TT_CLI_TIME_FLAGS_H
 

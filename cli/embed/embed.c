@@ -35,7 +35,7 @@ tt_status tt_embed_open(const char *const *paths, size_t count, size_t threads, 
 {
     tt_shared_trace *shared = malloc(sizeof *shared);
     if (!shared)
-        return tt_refuse(err, TT_NO_MEMORY, "out of memory");
+        return tt_refuse_for_memory(err);
     *shared = (tt_shared_trace){1, PTHREAD_MUTEX_INITIALIZER, NULL};
     tt_open_opts opts = {.size = sizeof opts,
                          .threads = threads,
@@ -86,13 +86,19 @@ tt_status tt_embed_list(const char *const *paths, size_t count,
     return tt_list_files(paths, count, found, NULL, err);
 }
 
+static tt_status parse(char **words, tt_request *request, tt_error *err)
+{
+    tt_status status = tt_parse(words, request, err);
+    return status == TT_OK && (request->help || request->version)
+               ? tt_misuse(err, "the command's --help lists the options")
+               : status;
+}
+
 tt_status tt_embed_share(char **words, const char *path, bool in_folder, void **bytes, size_t *len, tt_error *err)
 {
     tt_request request;
-    tt_status status = tt_parse(words, &request, err);
-    if (status == TT_OK && (request.help || request.version))
-        status = tt_misuse(err, "the command's --help lists the options");
-    if (status == TT_OK && (request.command->save || request.command->save_with || request.command->compare))
+    tt_status status = parse(words, &request, err);
+    if (status == TT_OK && (tt_writes_file(request.command) || request.command->compare))
         status = tt_refuse_cluster(&request, err);
     request.format = TT_FORMAT_CSV; /* The output is the business of whoever merges. */
     request.output = NULL;
@@ -155,9 +161,7 @@ static tt_status run(tt_call *call, const char *const *words, bool writes, size_
         ok = (call->words[i] = call->words[call->word_count + 1 + i] = strdup(words[i]));
     for (size_t i = 0; ok && i < call->count; i++)
         traces[i] = call->shared[i]->trace;
-    tt_status status = ok ? tt_parse(call->words, &call->request, err) : tt_refuse(err, TT_NO_MEMORY, "out of memory");
-    if (status == TT_OK && (call->request.help || call->request.version))
-        status = tt_misuse(err, "the command's --help lists the options");
+    tt_status status = ok ? parse(call->words, &call->request, err) : tt_refuse_for_memory(err);
     if (status == TT_OK)
         status = tt_settle(&call->request, err);
     pthread_mutex_lock(&call->shared[0]->lock);
@@ -173,7 +177,7 @@ tt_status tt_embed_call(tt_shared_trace *const *shared, size_t count, const char
 {
     tt_call *call = calloc(1, sizeof *call + count * sizeof(tt_shared_trace *));
     if (!call)
-        return tt_refuse(err, TT_NO_MEMORY, "out of memory");
+        return tt_refuse_for_memory(err);
     call->references = 1;
     do
         (call->shared[call->count] = shared[call->count])->references++;
