@@ -36,6 +36,18 @@ def rows(*args, **options):
     return parse(run(*args, **options).stdout)
 
 
+def column(name, *args, **options):
+    return [row[name] for row in rows(*args, **options)]
+
+
+def rows_also_imported(command, path, *flags):
+    """The rows of an input, checked to be the same from its imported log."""
+    found = rows(command, path, *flags)
+    run("import", path, "-o", "log.bin")
+    assert rows(command, "log.bin", *flags) == found
+    return found
+
+
 def info(*args, **options):
     return {row["key"]: row["value"] for row in rows("info", *args, **options)}
 

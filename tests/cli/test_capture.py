@@ -14,10 +14,11 @@ from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 
+import jobs
 import pytest
+from jobs import LOG, cells, events, is_whole, story
 from support import BUILD, ROOT, SANITIZED, info, rows, run
 
-LOG = "logs.bin"
 INCLUDE = ROOT / "capture" / "include"
 SAMPLE = BUILD / "bin" / "train-mlp"
 # Its own thread outlives the program's, and it refuses new threads in a forked child.
@@ -26,9 +27,7 @@ clocks = pytest.mark.parametrize("clock", ["", "monotonic"])
 
 
 def environment(**settings):
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith("TRACETOOL_")}
-    inherited["TSAN_OPTIONS"] = inherited.get("TSAN_OPTIONS", "") + ":atexit_sleep_ms=0"
-    return inherited | {f"TRACETOOL_{key.upper()}": str(value) for key, value in settings.items()}
+    return jobs.environment(**{f"TRACETOOL_{key.upper()}": value for key, value in settings.items()})
 
 
 @contextmanager
@@ -76,30 +75,12 @@ def told(cause):
     return f"tracetool: [^\n]*{cause}[^\n]*; the program goes on without capture\n"
 
 
-def events(log=LOG):
-    return rows("events", log, "--time", "ns")
-
-
-def cells(table, *columns):
-    return [tuple(row[column] for column in columns) for row in table]
-
-
-def story(log=LOG):
-    """Each event's kind, or its name if it is a mark or a phase."""
-    return [row["event"] for row in events(log)]
-
-
 def counters(log=LOG):
     values = defaultdict(list)
     for row in events(log):
         if row["event"] == "counter":
             values[row["name"]].append(float(row["value"]))
     return values
-
-
-def is_whole(log=LOG):
-    facts = info(log)
-    return (facts["complete"], facts["lost"]) == ("1", "0")
 
 
 def files():

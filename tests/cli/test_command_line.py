@@ -13,7 +13,7 @@ import tty
 from pathlib import Path
 
 import pytest
-from support import TOOL, parse, rows, run
+from support import TOOL, column, parse, rows, run
 
 TABLE_COMMANDS = ["info", "events", "steps", "pivot", "failures", "iters", "memmap"]
 COMMANDS = [*TABLE_COMMANDS, "tips", "gpu", "import"]
@@ -59,10 +59,6 @@ def default_input(scratch_folder):
 def big_log():
     Path("big.log").write_text("".join(op_entries(3 * i, 2, f"op{i * 7919 % 20000}") for i in range(20000)))
     return "big.log"
-
-
-def column(name, *args, **options):
-    return [row[name] for row in rows(*args, **options)]
 
 
 def on_terminal(*args, width=200, status=0, feed=None, stderr=None):

@@ -9,7 +9,7 @@ import test_python_api as api
 import test_torch
 from generators import kineto, put, span, step_mark
 from jobs import cells, play
-from support import rows, run
+from support import column, rows, run
 
 needs_package = pytest.mark.skipif(any(mark.args[0] for mark in api.pytestmark), reason="needs a plain Python module")
 BACKWARD = "autograd::engine::evaluate_function: MmBackward0"
@@ -28,10 +28,6 @@ def trace(steps, name="trace.json"):
             now += length
         now += 1
     return put(name, kineto(events))
-
-
-def column(name, *args):
-    return [row[name] for row in rows(*args)]
 
 
 def slowed(ops, factor):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import log_reference
 import pytest
+from jobs import environment
 from support import BUILD, ROOT, SANITIZED, TOOL, info, rows, run
 
 LOG = "logs.bin"
@@ -28,10 +29,6 @@ MOST = 2**63 - 1
 
 preloads = pytest.mark.skipif(SANITIZED, reason="a sanitizer's runtime must be the first malloc in its process")
 both_unwinders = pytest.mark.parametrize("adapter", [ADAPTER, HEAP / "portable.so"], ids=["native", "portable"])
-
-
-def environment(**settings):
-    return {key: value for key, value in os.environ.items() if not key.startswith("TRACETOOL_")} | settings
 
 
 def record(program, *args, adapter=ADAPTER, preload="", says="", **settings):

@@ -28,7 +28,7 @@ from generators import (
     training_trace,
 )
 from kineto_oracle import Oracle
-from support import info, rows, run
+from support import info, rows, rows_also_imported, run
 
 
 def save(source):
@@ -36,10 +36,7 @@ def save(source):
 
 
 def table(command, source, columns, *flags):
-    """The rows as text, checked to be the same from the imported log."""
-    found = rows(command, save(source), "--columns", columns, *flags)
-    run("import", "input", "-o", "log.bin")
-    assert rows(command, "log.bin", "--columns", columns, *flags) == found
+    found = rows_also_imported(command, save(source), "--columns", columns, *flags)
     return [",".join(row.values()) for row in found]
 
 

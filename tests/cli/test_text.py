@@ -21,7 +21,7 @@ from generators import (
     text,
     tf_entry,
 )
-from support import info, rows, run
+from support import info, rows, rows_also_imported, run
 
 TASK = "ExecTask(name=a, type=Add, session=s, graphHandle=07, step_id=3)"
 NODE = "4 step 3 a = Add[T=DT_FLOAT](x, y)"
@@ -33,12 +33,8 @@ COMPRESSORS = {
 
 
 def table(command, source, columns, *flags):
-    """The rows of a text as tuples, checked to be the same from its imported log."""
     path = put("in.log", source) if isinstance(source, str | bytes) else source
-    found = rows(command, path, "--columns", columns, *flags)
-    run("import", path, "-o", "log.bin")
-    assert rows(command, "log.bin", "--columns", columns, *flags) == found
-    return [tuple(row.values()) for row in found]
+    return [tuple(row.values()) for row in rows_also_imported(command, path, "--columns", columns, *flags)]
 
 
 def python_pivot(phases, columns, keep_last, with_sess=True):
