@@ -91,6 +91,7 @@ static const tt_history *gate_of(const tt_feed *f)
 static bool write_block(tt_feed *f, int64_t until)
 {
     f->drain.floor = TT_MAX(f->drain.floor, until);
+    /* The last block has no late spans, and may outlast the leader. */
     return tt_spool_write(&f->spool, until, &f->history, f->spool.late.spans.len ? gate_of(f) : NULL);
 }
 
@@ -368,7 +369,8 @@ bool tt_feed_obey(tt_feed *f, tt_order order)
     int64_t now = f->drain.floor = TT_MAX(f->drain.floor, f->followed);
     if (f->tally.has_steps)
         return !f->orders.is_paused || tt_open_steps_have_main(&f->open) || hold(f, true, now);
-    return hold(f, f->orders.is_paused, now) && follow_recording(f, is_unwanted(f, now), now);
+    /* A helper's next run looks at its leader, which may have gone since the last. */
+    return hold(f, f->orders.is_paused, now) && (f->leader || follow_recording(f, f->now.unwanted, now));
 }
 
 tt_orders tt_feed_orders(const tt_feed *f)

@@ -24,6 +24,8 @@ from jobs import (
     read_line,
     record,
     recording,
+    state_of,
+    stop,
     story,
     tell,
     until,
@@ -202,6 +204,26 @@ def test_a_job_is_paused_between_steps_with_its_memory_and_its_helpers_followed(
     table = [row for row in table if not row["address"]]
     following = [table[i + 1] for i, row in enumerate(table) if row["name"] == "tracetool.keep"]
     assert cells(following, "event", "step") == [("start_iter", "5"), ("start_iter", "10")]
+
+
+def test_an_order_may_come_as_a_helpers_leader_ends():
+    for name in "leader", "helper":
+        os.mkfifo(name)
+    with recording(SCRIPT, flags=["--warmup", 1]) as recorder:
+        tell(recorder, "mark first; fork leader")
+        with open("leader", "wb", buffering=0) as leader:
+            tell(recorder, "start - 1; end - 1; start - 2; end - 2; fork helper", leader)
+            with open("helper", "wb", buffering=0) as helper:
+                tell(recorder, "mark helping; flush", helper)
+                stop(recorder.pid)  # So that it learns of both in one round.
+                leader.close()
+                tell(recorder, "wait")
+                with subprocess.Popen([TOOL, "control", "pause"], stdout=subprocess.PIPE, text=True) as order:
+                    until(lambda: state_of(order.pid) == "S")
+                    os.kill(recorder.pid, signal.SIGCONT)
+                    assert order.communicate()[0] == "logs.bin: paused, 2 processes, 0 with steps\n"
+        finish(recorder)
+    assert [row["step"] for row in rows("steps")] == ["2"]
 
 
 def test_a_program_without_steps_is_paused_at_once_and_so_is_one_that_starts_meanwhile():
