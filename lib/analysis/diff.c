@@ -1,5 +1,6 @@
 /* Two sides, name by name. Whole runs drift, and each op a little on its own, so a change has to stand out from both.
  */
+#include "core/arrays.h"
 #include "profile/median.h"
 #include "profile/mix.h"
 
@@ -11,12 +12,17 @@ static const double least_alone = 1.25, least_repeated = 1.1, least_share = 0.02
 static const double witness_share = 0.002, greatest_drift = 2;
 
 static const tt_column columns[] = {
-    {"name", TT_TYPE_TEXT, TT_HINT_NONE},    {"a_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"b_ns", TT_TYPE_INT, TT_HINT_DURATION}, {"delta_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"ratio", TT_TYPE_REAL, TT_HINT_ROUGH},  {"significant", TT_TYPE_INT, TT_HINT_NONE},
-    {"a_calls", TT_TYPE_REAL, TT_HINT_NONE}, {"b_calls", TT_TYPE_REAL, TT_HINT_NONE},
-    {"a_bytes", TT_TYPE_INT, TT_HINT_BYTES}, {"b_bytes", TT_TYPE_INT, TT_HINT_BYTES},
-    {"changed", TT_TYPE_TEXT, TT_HINT_NONE},
+    TT_TEXT_COLUMN("name"),
+    TT_NS_COLUMN("a_ns"),
+    TT_NS_COLUMN("b_ns"),
+    TT_NS_COLUMN("delta_ns"),
+    {"ratio", TT_TYPE_REAL, TT_HINT_ROUGH},
+    TT_INT_COLUMN("significant"),
+    TT_REAL_COLUMN("a_calls"),
+    TT_REAL_COLUMN("b_calls"),
+    TT_BYTES_COLUMN("a_bytes"),
+    TT_BYTES_COLUMN("b_bytes"),
+    TT_TEXT_COLUMN("changed"),
 };
 
 typedef struct {
@@ -189,8 +195,7 @@ static bool compare(diff *d)
         if (!TT_PUSH(d->changes, c))
             return false;
     }
-    if (d->changes.len)
-        qsort(d->changes.at, d->changes.len, sizeof *d->changes.at, largest_first);
+    TT_SORT(d->changes, largest_first);
     return ratios && add_totals(d, shift, explained, runs);
 }
 
@@ -204,10 +209,7 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         tt_put_int(table, llround(c->sides[0].mean));
         tt_put_int(table, llround(c->sides[1].mean));
         tt_put_int(table, llround(c->sides[1].mean - c->expected));
-        if (c->expected > 0)
-            tt_put_real(table, c->sides[1].mean / c->expected);
-        else
-            tt_put_int_if(table, false, 0);
+        tt_put_real_if(table, c->expected > 0, c->sides[1].mean / c->expected);
         tt_put_int(table, c->significant);
         tt_put_real(table, c->sides[0].calls);
         tt_put_real(table, c->sides[1].calls);
@@ -217,6 +219,13 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         tt_row_end(table);
     }
     return TT_OK;
+}
+
+/* The last change is the whole step's. */
+static double ratio_of_steps(const diff *d)
+{
+    const change *step = &d->changes.at[d->changes.len - 1];
+    return step->sides[0].mean > 0 ? step->sides[1].mean / step->sides[0].mean : 1;
 }
 
 static tt_status gather(diff *d, const tt_side sides[2], const tt_select *select, const tt_diff_opts *given,
@@ -247,7 +256,7 @@ static tt_status gather(diff *d, const tt_side sides[2], const tt_select *select
         TT_NEED(tt_mix_kinds(&d->measured.at[i], &d->runs.at[i].measures), err);
     TT_NEED(compare(d), err);
     const change *step = &d->changes.at[d->changes.len - 1];
-    double ratio = step->sides[0].mean > 0 ? step->sides[1].mean / step->sides[0].mean : 1;
+    double ratio = ratio_of_steps(d);
     if (by_device)
         tt_note(&d->query.notes, "ops are compared by device time; --clock host goes by the host's");
     tt_note(&d->query.notes, "B's step is %.1f%% %s than A's, which is %s", 100 * fabs(ratio - 1),
@@ -279,9 +288,7 @@ tt_status tt_diff(tt_side a, tt_side b, const tt_select *select, const tt_diff_o
     diff *d = calloc(1, sizeof *d);
     TT_NEED(d, err);
     tt_status status = gather(d, (const tt_side[]){a, b}, select, opts, err);
-    if (status == TT_OK && step_ratio) {
-        const change *step = &d->changes.at[d->changes.len - 1];
-        *step_ratio = step->sides[0].mean > 0 ? step->sides[1].mean / step->sides[0].mean : 1;
-    }
+    if (status == TT_OK && step_ratio)
+        *step_ratio = ratio_of_steps(d);
     return tt_query_table(&d->query, status, columns, TT_COUNT(columns), (tt_row_source){fill, release, d}, out, err);
 }

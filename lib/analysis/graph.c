@@ -4,14 +4,16 @@
 
 #include <inttypes.h>
 
+#include "core/arrays.h"
+#include "core/attribute.h"
+#include "core/text.h"
 #include "profile/profile.h"
 
 enum { MOST_NODES = 30000 };
 
 static const tt_column columns[] = {
-    {"node", TT_TYPE_INT, TT_HINT_NONE},        {"name", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"time_ns", TT_TYPE_INT, TT_HINT_DURATION}, {"upstream_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"depends_on", TT_TYPE_TEXT, TT_HINT_NONE},
+    TT_INT_COLUMN("node"),       TT_TEXT_COLUMN("name"),       TT_NS_COLUMN("time_ns"),
+    TT_NS_COLUMN("upstream_ns"), TT_TEXT_COLUMN("depends_on"),
 };
 
 typedef struct {
@@ -73,9 +75,8 @@ static bool see_op(graph *g, const tt_event *event, const tt_context *context)
         }
         return true;
     }
-    tt_str name = tt_trace_string(g->query.trace, tt_names_site(&g->query.trace->names, event->site)->name);
-    *op = (open_op){context->outer == TT_NONE ? 0 : g->ops.at[context->outer].node,
-                    name.len && name.at[name.len - 1] == '_'};
+    tt_str name = tt_site_name(&g->query.trace->names, event->site);
+    *op = (open_op){context->outer == TT_NONE ? 0 : g->ops.at[context->outer].node, tt_str_ends(name, TT_STR("_"))};
     if (g->step == TT_NONE && tt_keeps_moment(&g->query, context->step, event->time) &&
         (event->has & TT_HAS_STEP || !(g->query.kinds & TT_KIND_BIT(TT_EV_ITER_START))))
         g->step = context->step;
@@ -179,9 +180,7 @@ static void release(void *state)
     tt_query_close(&g->query);
     for (size_t i = 0; i < g->nodes.len; i++)
         free(g->nodes.at[i].inputs.at);
-    void *arrays[] = {g->nodes.at, g->ops.at, g->of_track.at, g->text.at};
-    for (size_t i = 0; i < TT_COUNT(arrays); i++)
-        free(arrays[i]);
+    TT_FREE_EACH(g->nodes.at, g->ops.at, g->of_track.at, g->text.at);
     tt_map_free(&g->makers);
     tt_map_free(&g->writers);
     tt_map_free(&g->launches);

@@ -1,22 +1,31 @@
 /* Memory maps at iterations' edges or at failed requests: as recorded, or rebuilt from allocations and frees. */
 #include <inttypes.h>
 
+#include "core/arrays.h"
 #include "model/live.h"
 #include "model/query.h"
 
 static const tt_column chunk_columns[] = {
-    {"timestamp", TT_TYPE_TIME, TT_HINT_NONE},  {"sess", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"step", TT_TYPE_INT, TT_HINT_NONE},        {"request", TT_TYPE_INT, TT_HINT_BYTES},
-    {"allocator", TT_TYPE_TEXT, TT_HINT_NONE},  {"origin", TT_TYPE_UINT, TT_HINT_ADDRESS},
-    {"size", TT_TYPE_UINT, TT_HINT_BYTES},      {"in_use", TT_TYPE_INT, TT_HINT_NONE},
+    TT_TIME_COLUMN("timestamp"),
+    TT_TEXT_COLUMN("sess"),
+    TT_INT_COLUMN("step"),
+    TT_BYTES_COLUMN("request"),
+    TT_TEXT_COLUMN("allocator"),
+    {"origin", TT_TYPE_UINT, TT_HINT_ADDRESS},
+    {"size", TT_TYPE_UINT, TT_HINT_BYTES},
+    TT_INT_COLUMN("in_use"),
     {"segment", TT_TYPE_UINT, TT_HINT_ADDRESS}, /* Only for a trace that has segments. */
 };
 
 static const tt_column summary_columns[] = {
-    {"timestamp", TT_TYPE_TIME, TT_HINT_NONE},     {"sess", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"step", TT_TYPE_INT, TT_HINT_NONE},           {"allocator", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"used", TT_TYPE_UINT, TT_HINT_BYTES},         {"free", TT_TYPE_UINT, TT_HINT_BYTES},
-    {"largest_free", TT_TYPE_UINT, TT_HINT_BYTES}, {"fragmentation", TT_TYPE_REAL, TT_HINT_FRACTION},
+    TT_TIME_COLUMN("timestamp"),
+    TT_TEXT_COLUMN("sess"),
+    TT_INT_COLUMN("step"),
+    TT_TEXT_COLUMN("allocator"),
+    {"used", TT_TYPE_UINT, TT_HINT_BYTES},
+    {"free", TT_TYPE_UINT, TT_HINT_BYTES},
+    {"largest_free", TT_TYPE_UINT, TT_HINT_BYTES},
+    {"fragmentation", TT_TYPE_REAL, TT_HINT_FRACTION},
 };
 
 typedef struct {
@@ -67,10 +76,9 @@ static bool add_up(memmap *m)
     tt_map_clear(&m->total_of);
     for (const tt_map_chunk *chunk = m->chunks.at; chunk < TT_END(m->chunks); chunk++) {
         const tt_site *site = tt_names_site(&m->query.trace->names, chunk->site);
-        uint32_t index = tt_map_get(&m->total_of, tt_allocator_key(site), 0);
-        if (index == TT_NONE &&
-            (!tt_map_put(&m->total_of, tt_allocator_key(site), 0, index = (uint32_t)m->totals.len) ||
-             !TT_PUSH(m->totals, (total){.allocator = site->name})))
+        uint32_t index =
+            TT_FIND_OR_PUSH(m->total_of, tt_allocator_key(site), 0, m->totals, (total){.allocator = site->name});
+        if (index == TT_NONE)
             return false;
         total *sum = &m->totals.at[index];
         *(chunk->in_use ? &sum->used : &sum->free) += chunk->extent.size;
@@ -160,10 +168,7 @@ static void put_row(memmap *m, tt_table *table, size_t row)
         tt_put_int_if(table, known, (int64_t)sum.used);
         tt_put_int_if(table, known, (int64_t)sum.free);
         tt_put_int_if(table, known, (int64_t)sum.largest_free);
-        if (known)
-            tt_put_real(table, sum.free ? 1 - (double)sum.largest_free / (double)sum.free : 0);
-        else
-            tt_put_int_if(table, false, 0);
+        tt_put_real_if(table, known, sum.free ? 1 - (double)sum.largest_free / (double)sum.free : 0);
     } else {
         tt_map_chunk chunk = known ? m->chunks.at[row] : (tt_map_chunk){.site = m->owner.site};
         tt_put_int_if(table, m->owner_kind == TT_EV_REQUEST_FAILED && tt_has_value(&m->owner, TT_V_REQUEST),

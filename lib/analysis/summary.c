@@ -1,23 +1,35 @@
 /* A profile as a table: ranked, or as a tree. */
 #include "analysis/brief.h"
 #include "analysis/graph.h"
+#include "core/arrays.h"
 #include "model/serving.h"
 #include "output/number.h"
 #include "profile/merge.h"
 
 static const tt_column columns[] = {
-    {"name", TT_TYPE_TEXT, TT_HINT_NONE},           {"percent", TT_TYPE_REAL, TT_HINT_PERCENT},
-    {"cum_percent", TT_TYPE_REAL, TT_HINT_PERCENT}, {"self_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"total_ns", TT_TYPE_INT, TT_HINT_DURATION},    {"per_call_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"calls", TT_TYPE_INT, TT_HINT_NONE},           {"nodes", TT_TYPE_INT, TT_HINT_NONE},
-    {"impl", TT_TYPE_TEXT, TT_HINT_NONE},           {"gpu_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"flops", TT_TYPE_INT, TT_HINT_NONE},           {"gflops_per_s", TT_TYPE_REAL, TT_HINT_ROUGH},
-    {"p50_ns", TT_TYPE_INT, TT_HINT_DURATION},      {"p95_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"max_ns", TT_TYPE_INT, TT_HINT_DURATION},      {"bytes", TT_TYPE_INT, TT_HINT_BYTES},
-    {"gb_per_s", TT_TYPE_REAL, TT_HINT_ROUGH},      {"inputs", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"outputs", TT_TYPE_TEXT, TT_HINT_NONE},        {"total_gpu_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    {"overhead_ns", TT_TYPE_INT, TT_HINT_DURATION}, {"sess", TT_TYPE_TEXT, TT_HINT_NONE},
-    {"p99_ns", TT_TYPE_INT, TT_HINT_DURATION},
+    TT_TEXT_COLUMN("name"),
+    {"percent", TT_TYPE_REAL, TT_HINT_PERCENT},
+    {"cum_percent", TT_TYPE_REAL, TT_HINT_PERCENT},
+    TT_NS_COLUMN("self_ns"),
+    TT_NS_COLUMN("total_ns"),
+    TT_NS_COLUMN("per_call_ns"),
+    TT_INT_COLUMN("calls"),
+    TT_INT_COLUMN("nodes"),
+    TT_TEXT_COLUMN("impl"),
+    TT_NS_COLUMN("gpu_ns"),
+    TT_INT_COLUMN("flops"),
+    {"gflops_per_s", TT_TYPE_REAL, TT_HINT_ROUGH},
+    TT_NS_COLUMN("p50_ns"),
+    TT_NS_COLUMN("p95_ns"),
+    TT_NS_COLUMN("max_ns"),
+    TT_BYTES_COLUMN("bytes"),
+    {"gb_per_s", TT_TYPE_REAL, TT_HINT_ROUGH},
+    TT_TEXT_COLUMN("inputs"),
+    TT_TEXT_COLUMN("outputs"),
+    TT_NS_COLUMN("total_gpu_ns"),
+    TT_NS_COLUMN("overhead_ns"),
+    TT_TEXT_COLUMN("sess"),
+    TT_NS_COLUMN("p99_ns"),
 };
 
 typedef struct {
@@ -119,17 +131,13 @@ static bool arrange(summary *s)
         if (!is_empty && !TT_PUSH(s->order, i))
             return false;
     }
-    if (s->order.len)
-        qsort_r(s->order.at, s->order.len, sizeof *s->order.at, in_order, s);
+    TT_SORT_WITH(s->order, in_order, s);
     return true;
 }
 
 static void put_ratio(tt_table *table, double amount, int64_t over)
 {
-    if (amount && over)
-        tt_put_real(table, amount / (double)over);
-    else
-        tt_put_int_if(table, false, 0);
+    tt_put_real_if(table, amount && over, amount / (double)over);
 }
 
 static void put_count(tt_table *table, double count)
@@ -222,11 +230,10 @@ static void note_the_rest(summary *s)
         whole += s->lines.at[s->order.at[i]].weight;
         rest += i >= s->opts.top ? s->lines.at[s->order.at[i]].weight : 0;
     }
-    char time[TT_NUMBER_ROOM];
-    *tt_spell_amount(time, (double)rest, TT_HINT_DURATION) = '\0';
     tt_note(&s->query.notes, "the remaining %zu row%s account%s for %.2f%% of the time (%s)",
             s->order.len - s->opts.top, tt_plural(s->order.len - s->opts.top),
-            s->order.len - s->opts.top == 1 ? "s" : "", 100 * (double)rest / (double)TT_MAX(whole, 1), time);
+            s->order.len - s->opts.top == 1 ? "s" : "", 100 * (double)rest / (double)TT_MAX(whole, 1),
+            tt_time_words(rest).text);
 }
 
 static tt_status measure(summary *s, tt_trace *trace, const tt_select *select, bool is_partial, tt_error *err)

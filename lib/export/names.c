@@ -1,6 +1,8 @@
 /* What things are called in every exported format. */
 #include <inttypes.h>
 
+#include "core/attribute.h"
+#include "core/torch.h"
 #include "export/scene.h"
 
 static tt_buf *fresh_text(tt_scene *s)
@@ -12,7 +14,7 @@ static tt_buf *fresh_text(tt_scene *s)
 
 tt_str tt_group_name(tt_scene *s, uint32_t index)
 {
-    tt_group group = s->groups.at[index];
+    tt_lane_group group = s->groups.at[index];
     tt_buf *text = fresh_text(s);
     tt_buf_str(text, tt_trace_string(s->query.trace, s->query.steps.sessions.at[group.session].name));
     tt_buf_str(text, text->len && group.device ? TT_STR(" ") : TT_STR(""));
@@ -42,11 +44,11 @@ tt_str tt_item_name(tt_scene *s, const tt_item *item)
         tt_buf_printf(text, "%s %s", tt_account_device(accounts, &accounts->all.at[item->site]).at,
                       item->kind == TT_ITEM_ALLOCATED ? "allocated" : "reserved");
     else if (item->kind == TT_EV_ITER_START)
-        tt_buf_printf(text, "%s%" PRId64, s->opts.as == TT_AS_CHROME ? "ProfilerStep#" : "step ", item->step);
+        tt_buf_printf(text, "%s%" PRId64, s->opts.as == TT_AS_CHROME ? TT_PROFILER_STEP : "step ", item->step);
     else if (item->kind == TT_EV_REQUEST_FAILED || item->kind == TT_EV_LOST)
         tt_buf_printf(text, item->kind == TT_EV_LOST ? "lost events" : "failed request");
     else
-        return tt_trace_string(s->query.trace, tt_names_site(&s->query.trace->names, item->site)->name);
+        return tt_site_name(&s->query.trace->names, item->site);
     return tt_buf_view(text);
 }
 

@@ -1,4 +1,6 @@
 #include "export/scene.h"
+#include "core/arrays.h"
+#include "core/records.h"
 
 #include <inttypes.h>
 
@@ -30,16 +32,12 @@ tt_arrow tt_arrow_of(tt_scene *s, const tt_item *slice)
 static uint32_t group_of(tt_scene *s, const tt_item *item)
 {
     bool on_device = item->kind >= TT_EV_KERNEL && item->kind <= TT_EV_DEVICE_NOTE;
-    tt_group group = {item->kind >= TT_ITEM_ALLOCATED ? s->items.replay.accounts.all.at[item->site].session
-                                                      : s->query.steps.session_of_track[item->track],
-                      on_device ? tt_names_site(&s->query.trace->names, item->site)->device : 0};
-    uint32_t index = tt_map_get(&s->group_at, group.device, group.session);
-    if (index != TT_NONE)
-        return index;
-    if (!tt_map_put(&s->group_at, group.device, group.session, index = (uint32_t)s->groups.len) ||
-        !TT_PUSH(s->groups, group))
-        return TT_NONE;
-    if (s->writer->group)
+    tt_lane_group group = {item->kind >= TT_ITEM_ALLOCATED ? s->items.replay.accounts.all.at[item->site].session
+                                                           : s->query.steps.session_of_track[item->track],
+                           on_device ? tt_names_site(&s->query.trace->names, item->site)->device : 0};
+    size_t known = s->groups.len;
+    uint32_t index = TT_FIND_OR_PUSH(s->group_at, group.device, group.session, s->groups, group);
+    if (index == known && s->writer->group)
         s->writer->group(s, index);
     return index;
 }
@@ -125,20 +123,20 @@ static bool show(tt_scene *s, tt_item item)
     return TT_PUSH(s->lanes.at[lane].open, (tt_open_slice){item.end, 0, item.time, mark, item.kind});
 }
 
-static tt_status write_items(tt_scene *s, tt_cursor *cursor, tt_error *err)
+static tt_status write_item(void *scene, const tt_record *record, tt_error *err)
+{
+    tt_scene *s = scene;
+    TT_NEED(show(s, *(const tt_item *)tt_record_payload(record)), err);
+    if (++s->shown % 65536 == 0)
+        tt_progress(s->query.trace, "writing", s->shown, s->items.count);
+    return tt_scene_drain(s, err);
+}
+
+static tt_status write_items(tt_scene *s, tt_error *err)
 {
     if (s->writer->start)
         s->writer->start(s);
-    uint64_t done = 0;
-    for (const tt_record *record;;) {
-        TT_TRY(tt_cursor_next(cursor, &record, err));
-        if (!record)
-            break;
-        TT_NEED(show(s, *(const tt_item *)tt_record_payload(record)), err);
-        TT_TRY(tt_scene_drain(s, err));
-        if (++done % 65536 == 0)
-            tt_progress(s->query.trace, "writing", done, s->items.count);
-    }
+    TT_TRY(tt_each_record(s->items.sorter, write_item, s, err));
     for (uint32_t lane = 0; lane < s->lanes.len; lane++)
         close_until(s, lane, INT64_MAX);
     if (s->writer->finish)
@@ -154,18 +152,14 @@ static tt_status export_trace(tt_scene *s, tt_error *err)
     TT_NEED(s->state = calloc(1, s->writer->state_size + 1), err);
     TT_TRY(tt_query_choose_steps(&s->query, NULL, err));
     TT_TRY(tt_items_gather(&s->items, err));
-    for (size_t i = 0; s->file.name && i < s->query.notes.len; i++)
-        tt_note(notes, "%s", s->query.notes.at[i]);
+    if (s->file.name)
+        tt_notes_copy(notes, &s->query.notes);
     if (s->file.name && !s->items.count)
         tt_note(notes, "the file is empty: the trace, or the selected steps and filters, have nothing to show");
     if (s->items.count > LARGE_FOR_A_VIEWER && s->opts.as != TT_AS_FOLDED)
         tt_note(notes, "%" PRIu64 " events are more than viewers open easily; choose a few steps with --steps",
                 s->items.count);
-    tt_cursor *cursor;
-    TT_TRY(tt_sorter_read(s->items.sorter, &cursor, err));
-    tt_status status = write_items(s, cursor, err);
-    tt_cursor_close(cursor);
-    return status;
+    return write_items(s, err);
 }
 
 tt_status tt_scene_play(tt_trace *trace, const tt_select *select, tt_export_opts opts, const tt_scene_writer *writer,
@@ -181,9 +175,7 @@ tt_status tt_scene_play(tt_trace *trace, const tt_select *select, tt_export_opts
         s.writer->release(s.state);
     for (size_t i = 0; i < s.lanes.len; i++)
         free(s.lanes.at[i].open.at);
-    void *arrays[] = {s.state, s.groups.at, s.lanes.at, s.out.at, s.text.at};
-    for (size_t i = 0; i < TT_COUNT(arrays); i++)
-        free(arrays[i]);
+    TT_FREE_EACH(s.state, s.groups.at, s.lanes.at, s.out.at, s.text.at);
     tt_map_free(&s.group_at);
     tt_map_free(&s.lane_at);
     tt_map_free(&s.arrows);

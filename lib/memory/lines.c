@@ -1,6 +1,7 @@
 /* The table of `lines`: the profile's figures, added up over sessions, with the source that the log holds. */
 #include <stdio.h>
 
+#include "core/arrays.h"
 #include "memory/answer.h"
 #include "memory/line_profile.h"
 
@@ -8,9 +9,8 @@ enum { FILE_COLUMN, LINE, FUNCTION, CODE, HITS, TIME, SESS, STATISTICS };
 enum { NET = TT_MEASURES };
 
 static const tt_column fixed_columns[] = {
-    TT_TEXT_COLUMN("file"), TT_INT_COLUMN("line"), TT_TEXT_COLUMN("function"),
-    TT_TEXT_COLUMN("code"), TT_INT_COLUMN("hits"), {"time_ns", TT_TYPE_INT, TT_HINT_DURATION},
-    TT_TEXT_COLUMN("sess"),
+    TT_TEXT_COLUMN("file"), TT_INT_COLUMN("line"),   TT_TEXT_COLUMN("function"), TT_TEXT_COLUMN("code"),
+    TT_INT_COLUMN("hits"),  TT_NS_COLUMN("time_ns"), TT_TEXT_COLUMN("sess"),
 };
 static const char default_statistics[] = "active_bytes.all.peak,reserved_bytes.all.peak,net_bytes";
 
@@ -187,7 +187,7 @@ static bool make_rows(lines *l)
     }
     if (!l->rows.at)
         return true;
-    qsort_r(l->rows.at, l->rows.len, sizeof *l->rows.at, by_source, l);
+    TT_SORT_WITH(l->rows, by_source, l);
     size_t kept = 0;
     for (size_t i = 0; i < l->rows.len; i++) {
         const row *r = &l->rows.at[i], *last = kept ? &l->rows.at[kept - 1] : NULL;

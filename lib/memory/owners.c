@@ -1,6 +1,8 @@
 #include "memory/owners.h"
 
+#include "core/arrays.h"
 #include "core/attribute.h"
+#include "core/text.h"
 
 const char *const tt_memory_kind_names[] = {"other",      "parameter", "gradient",  "optimizer state",
                                             "activation", "input",     "temporary", "(before the trace)"};
@@ -22,12 +24,10 @@ static uint32_t text_of(tt_owners *o, tt_str text)
 /* Of an op or a module, without what every such name starts with. */
 static uint32_t name_of(tt_owners *o, uint32_t site)
 {
-    const tt_str prefixes[] = {TT_STR("autograd::engine::evaluate_function: "), TT_STR("nn.Module: ")};
     if (TT_UNLIKELY(!o->sites[site].module)) {
-        tt_str name = tt_trace_string(o->flow.trace, tt_names_site(o->places.names, site)->name);
-        for (size_t i = 0; i < TT_COUNT(prefixes); i++)
-            if (tt_str_starts(name, prefixes[i]))
-                name = (tt_str){name.at + prefixes[i].len, name.len - prefixes[i].len};
+        tt_str name = tt_site_name(o->places.names, site);
+        tt_cut_prefix(&name, TT_BACKWARD_OP ": ");
+        tt_cut_prefix(&name, TT_MODULE_FRAME);
         o->sites[site].module = text_of(o, name) + 1;
     }
     return o->sites[site].module - 1;
@@ -40,8 +40,7 @@ static const tt_owner_site *allocation_site(tt_owners *o, uint32_t id)
     if (TT_LIKELY(site->op))
         return site;
     site->op = tt_locations_attribute(&o->places, id, TT_STR("op")) + 1;
-    site->is_heap =
-        tt_str_equal(tt_trace_string(o->flow.trace, tt_names_site(o->places.names, id)->name), TT_STR("malloc"));
+    site->is_heap = tt_str_equal(tt_site_name(o->places.names, id), TT_STR("malloc"));
     tt_str kind = tt_locations_text(&o->places, tt_locations_attribute(&o->places, id, TT_STR("kind")));
     for (unsigned i = 0; i < TT_KIND_EARLIER; i++)
         site->kind = tt_str_equal(kind, tt_cstr(tt_memory_kind_names[i])) ? (uint8_t)i : site->kind;
@@ -53,12 +52,7 @@ static uint32_t owner_of(tt_owners *o, tt_owner_key key)
     uint32_t names = tt_map_get(&o->names, key.op, key.module);
     if (names == TT_NONE && !tt_map_put(&o->names, key.op, key.module, names = (uint32_t)o->names.len))
         return TT_NONE;
-    uint64_t wide = (uint64_t)names << 32 | key.place;
-    uint32_t index = tt_map_get(&o->by_names, wide, key.account);
-    if (index == TT_NONE && (!tt_map_put(&o->by_names, wide, key.account, index = (uint32_t)o->all.len) ||
-                             !TT_PUSH(o->all, (tt_owner){.key = key})))
-        return TT_NONE;
-    return index;
+    return TT_FIND_OR_PUSH(o->by_names, (uint64_t)names << 32 | key.place, key.account, o->all, (tt_owner){.key = key});
 }
 
 tt_owner_key tt_owners_key(tt_owners *o, const tt_event *event)
@@ -131,7 +125,7 @@ static void see_weight(tt_owners *o, const tt_event *event, uint32_t process)
 
 static bool is_written(const tt_owners *o, tt_str op, const tt_event *input)
 {
-    return op.len && op.at[op.len - 1] == '_' &&
+    return tt_str_ends(op, TT_STR("_")) &&
            tt_str_equal(tt_attribute_json(o->places.names, input->site, TT_STR("index")), TT_STR("0"));
 }
 
@@ -140,7 +134,7 @@ static bool is_written(const tt_owners *o, tt_str op, const tt_event *input)
 static void see_input(tt_owners *o, const tt_event *event, uint32_t process)
 {
     const tt_flow_thread *t = &o->flow.threads[event->track];
-    tt_str op = tt_trace_string(o->flow.trace, tt_names_site(o->places.names, t->op)->name);
+    tt_str op = tt_site_name(o->places.names, t->op);
     uint32_t index = tt_replay_find(o->replay, process, (uint64_t)event->value[TT_V_ADDRESS]);
     if (index == TT_NONE)
         return;

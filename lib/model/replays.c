@@ -1,11 +1,12 @@
 #include "model/replays.h"
 
+#include "core/arrays.h"
 #include "core/attribute.h"
 #include "model/serving.h"
 
 static uint64_t hash_of(const tt_names *names, const tt_event *work)
 {
-    tt_str name = tt_names_string(names, tt_names_site(names, work->site)->name);
+    tt_str name = tt_site_name(names, work->site);
     bool reads_back = work->kind == TT_EV_COPY && (strstr(name.at, "DtoH") || strstr(name.at, "DeviceToHost"));
     return (tt_hash(name) ^ 3 * tt_hash(tt_attribute_json(names, work->site, TT_STR("graph id")))) << 2 | 2 |
            reads_back;
@@ -17,7 +18,7 @@ bool tt_replays_see(tt_replays *r, const tt_names *names, const tt_event *event,
     if (!context->launch || (event->kind != TT_EV_CALL && !tt_is_device_work(event->kind)))
         return true;
     if (event->kind == TT_EV_CALL)
-        return !tt_is_graph_launch(tt_names_string(names, tt_names_site(names, event->site)->name)) ||
+        return !tt_is_graph_launch(tt_site_name(names, event->site)) ||
                (tt_map_put(&r->by_number, context->launch, 0, (uint32_t)r->launches.len) &&
                 TT_PUSH(r->launches, (tt_replay_launch){event->time, 0, session, event->track, false}));
     if (!TT_EXTEND(r->hash_of_site, (size_t)event->site + 1))
@@ -43,8 +44,7 @@ void tt_replays_choose(tt_replays *r)
 {
     size_t kept = 0;
     bool has_read_back = false;
-    if (r->launches.len)
-        qsort(r->launches.at, r->launches.len, sizeof *r->launches.at, in_order);
+    TT_SORT(r->launches, in_order);
     for (const tt_replay_launch *it = r->launches.at; it < TT_END(r->launches); it++) {
         const tt_replay_launch *head = kept ? &r->launches.at[kept - 1] : NULL;
         if (!it->is_read_back && (has_read_back || !head || head->session != it->session || head->graph == it->graph))

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/file.h"
+#include "core/text.h"
 #include "output/html.h"
 #include "page/coverage.h"
 
@@ -50,9 +51,9 @@ static void add_finding(page *p, const tt_table *table, size_t row)
         if (column->type == TT_TYPE_TEXT)
             tt_markup_short(out, tt_cell_text(table, index, row), TT_LONGEST_NAME);
         else if (column->type == TT_TYPE_REAL)
-            tt_markup(out, tt_amount(((const double *)table->arrays[index].values)[row], column->hint).text);
+            tt_markup(out, tt_amount_words(((const double *)table->arrays[index].values)[row], column->hint).text);
         else if (column->hint)
-            tt_markup(out, tt_amount((double)tt_cell_int(table, index, row), column->hint).text);
+            tt_markup(out, tt_amount_words((double)tt_cell_int(table, index, row), column->hint).text);
         else
             tt_buf_printf(out, "%" PRId64, tt_cell_int(table, index, row));
         tt_markup(out, column->hint == TT_HINT_PERCENT ? "%</b>" : "</b>");
@@ -121,19 +122,19 @@ static tt_status make_plot(page *p, const tt_select *select, tt_error *err)
         p->content.failed |= controls.failed;
     }
     free(controls.at);
-    for (size_t i = 0; status == TT_OK && i < f->notes.len; i++)
-        tt_note(&p->notes, "%s", f->notes.at[i]);
+    if (status == TT_OK)
+        tt_notes_copy(&p->notes, &f->notes);
     return status;
 }
 
-static void add_absence(page *p, const char *reason)
+static void add_absence(page *p, const char *note)
 {
-    const tt_str prefixes[] = {tt_cstr(p->figure.trace->sources.at[0]->path), TT_STR(": "), TT_STR("nothing to draw: "),
-                               TT_STR("no rows: ")};
+    const char *const prefixes[] = {p->figure.trace->sources.at[0]->path, ": ", "nothing to draw: ", "no rows: "};
+    tt_str reason = tt_cstr(note);
     for (size_t i = 0; i < TT_COUNT(prefixes); i++)
-        reason += tt_str_starts(tt_cstr(reason), prefixes[i]) ? prefixes[i].len : 0;
+        tt_cut_prefix(&reason, prefixes[i]);
     tt_buf_printf(&p->absent, "<li><b>%s</b>: ", p->part->title);
-    tt_markup_text(&p->absent, tt_cstr(reason));
+    tt_markup_text(&p->absent, reason);
     tt_markup(&p->absent, "</li>\n");
 }
 
@@ -164,7 +165,6 @@ static void add_content(page *p)
 static tt_status add_part(page *p, tt_error *err)
 {
     tt_notes_free(&p->notes);
-    p->notes = (tt_notes){0};
     p->rows = p->content.len = 0;
     tt_select select;
     tt_buf list = {0};

@@ -13,7 +13,6 @@ tt_status tt_figure_draw(tt_figure *f, tt_error *err)
     free(f->canvas.svg.at);
     tt_notes_free(&f->notes);
     f->canvas = (tt_canvas){0};
-    f->notes = (tt_notes){0};
     return kinds[f->opts.kind](f, err);
 }
 
@@ -30,12 +29,7 @@ void tt_figure_free(tt_figure *f)
 
 tt_status tt_figure_read(tt_table *table, tt_row_watcher watcher, tt_notes *notes, tt_error *err)
 {
-    tt_status status = TT_OK;
-    for (size_t rows = 1; rows && status == TT_OK;) {
-        status = tt_table_next(table, &rows, err);
-        for (size_t row = 0; row < rows && status == TT_OK; row++)
-            status = watcher.see(watcher.context, table, row) ? TT_OK : tt_no_memory(err);
-    }
+    tt_status status = tt_watch_rows(table, watcher, err);
     const char *note;
     for (size_t i = 0; (note = tt_table_note(table, i)); i++)
         if (!tt_str_starts(tt_cstr(note), TT_STR("no rows")))
@@ -74,8 +68,7 @@ tt_pivot_layout tt_pivot_layout_of(const tt_trace *trace, const tt_table *table)
 static tt_status save(tt_figure *f, const tt_outfile *file, tt_error *err)
 {
     TT_TRY(tt_figure_draw(f, err));
-    for (size_t i = 0; i < f->notes.len; i++)
-        tt_note(&f->trace->notes, "%s", f->notes.at[i]);
+    tt_notes_copy(&f->trace->notes, &f->notes);
     tt_buf whole = {0};
     tt_canvas_finish(&f->canvas, true, &whole);
     tt_status status = whole.failed ? tt_no_memory(err) : tt_write_all(file->fd, file->name, whole.at, whole.len, err);

@@ -1,6 +1,7 @@
 #include "profile/grouping.h"
 
 #include "core/attribute.h"
+#include "core/text.h"
 #include "model/serving.h"
 #include "profile/arguments.h"
 
@@ -74,7 +75,7 @@ static uint32_t path_key(tt_grouper *g, uint32_t site, tt_str path)
     uint32_t key = TT_NONE;
     for (size_t end = 1, own_at = 0, depth = 0; end <= path.len; end++) {
         if (end < path.len &&
-            (path.at[end] != '.' || depth == MOST_DEPTH || tt_str_starts(path, TT_STR("nn.Module: "))))
+            (path.at[end] != '.' || depth == MOST_DEPTH || tt_str_starts(path, TT_STR(TT_MODULE_FRAME))))
             continue;
         uint32_t parent = key;
         if ((key = tt_profile_key_of(g->profile, (tt_str){path.at, end})) == TT_NONE)
@@ -93,8 +94,7 @@ static uint32_t module_key(tt_grouper *g, uint32_t site)
 {
     if (g->key_of_site[site])
         return g->key_of_site[site] - 1;
-    return path_key(g, site,
-                    site ? tt_trace_string(g->profile->query->trace, name_of(g, site)) : TT_STR("(no module)"));
+    return path_key(g, site, site ? tt_site_name(&g->profile->query->trace->names, site) : TT_STR("(no module)"));
 }
 
 static tt_progress_in_step *session_of(const tt_grouper *g, uint32_t track)
@@ -118,8 +118,7 @@ static bool matches_inside(tt_grouper *g, uint32_t site)
 {
     g->text.len = 0;
     add_stable_name(g, name_of(g, site));
-    tt_buf_printf(&g->text, "%s", "");
-    return tt_glob_matches(g->profile->inside, tt_buf_view(&g->text));
+    return tt_glob_matches(g->profile->inside, tt_buf_string(&g->text));
 }
 
 /* Only these two ask for scopes' values, and nothing else goes by such a scope. */
@@ -290,8 +289,8 @@ static uint32_t phase_key(tt_grouper *g, const tt_event *event)
     unsigned phase = tt_grouper_traits(g, event->site, event->kind)->phase;
     const tt_trace *trace = g->profile->query->trace;
     const tt_source *source = trace->sources.at[trace->names.tracks.at[event->track].process];
-    bool has_nvtx_ops = strcmp(source->profile.origin, "nsys") == 0 && source->kinds & TT_KIND_BIT(TT_EV_OP);
-    if (!phase && (has_nvtx_ops || strcmp(source->profile.origin, "kineto") == 0)) {
+    bool has_nvtx_ops = tt_source_is(source, "nsys") && source->kinds & TT_KIND_BIT(TT_EV_OP);
+    if (!phase && (has_nvtx_ops || tt_source_is(source, "kineto"))) {
         phase = innermost(g, event->track).phase;
         const tt_progress_in_step *session = session_of(g, event->track);
         /* An old engine adds up gradients between its nodes, on its own thread. */

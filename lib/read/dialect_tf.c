@@ -2,6 +2,7 @@
  * are there twice all have to be worked out, so the events are held until the end. */
 #include <stdio.h>
 
+#include "core/arrays.h"
 #include "read/dialect.h"
 
 typedef enum { OTHER_ROW, EXECUTOR, ALL_KERNELS, ALL_COPIES, ONE_STREAM } row_role;
@@ -38,7 +39,7 @@ typedef struct {
 
 static bool recognises(tt_str head)
 {
-    return tt_text_has(head, "\"Allocators\"") && tt_text_has(head, " Compute\"") && tt_text_has(head, " Tensors\"");
+    return tt_str_has(head, "\"Allocators\"") && tt_str_has(head, " Compute\"") && tt_str_has(head, " Tensors\"");
 }
 
 /* "/job:localhost/replica:0/task:0/device:GPU:0" and "/gpu:0" are "cuda:0". In a cluster the whole name is needed. */
@@ -71,7 +72,7 @@ static void add_row(timeline *t, tt_chrome_parser *p, int64_t pid, tt_str name)
     } else if (tt_cut_suffix(&name, "/memcpy")) {
         fresh.role = ALL_COPIES;
         fresh.stream = tt_dialect_text(p, TT_STR("memcpy"));
-    } else if (tt_str_starts(name, TT_STR("/job:")) && !tt_text_has(name, "/host:")) {
+    } else if (tt_str_starts(name, TT_STR("/job:")) && !tt_str_has(name, "/host:")) {
         fresh.role = EXECUTOR;
     }
     fresh.device = device_named(p, name);
@@ -289,10 +290,8 @@ static void gather_tensors(timeline *t, tt_chrome_parser *p)
 static void finish(void *state, tt_chrome_parser *p)
 {
     timeline *t = state;
-    if (t->ops.len)
-        qsort(t->ops.at, t->ops.len, sizeof *t->ops.at, in_order);
-    if (t->work.len)
-        qsort(t->work.at, t->work.len, sizeof *t->work.at, in_order);
+    TT_SORT(t->ops, in_order);
+    TT_SORT(t->work, in_order);
     merge_twins(t);
     p->namer.failed |= !find_runs(t, p);
     for (size_t i = 0; i < t->ops.len; i++)

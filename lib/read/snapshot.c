@@ -1,6 +1,9 @@
 /* PyTorch's CUDA memory snapshots: the pickles of torch.cuda.memory._dump_snapshot. */
 #include "read/snapshot.h"
 
+#include "core/arrays.h"
+#include "core/text.h"
+#include "core/torch.h"
 #include "read/json.h"
 #include "read/readers.h"
 
@@ -97,9 +100,7 @@ static tt_status read_device(tt_snapshot *s, tt_snapshot_device *device, tt_valu
         status = tt_snapshot_undo_segments(s, device);
     if (status == TT_OK)
         status = tt_snapshot_add_edges(s, device);
-    void *arrays[] = {device->changes.at, device->slots.at, device->at_start.at, device->gone.at, device->late.at};
-    for (size_t i = 0; i < TT_COUNT(arrays); i++)
-        free(arrays[i]);
+    TT_FREE_EACH(device->changes.at, device->slots.at, device->at_start.at, device->gone.at, device->late.at);
     tt_map_free(&device->slot_at);
     return status;
 }
@@ -141,9 +142,8 @@ static tt_status add_annotation(reader *r, tt_str name, bool starts, int64_t tim
                       .site = starts ? site : 0,
                       .track = s->source->track,
                       .kind = starts ? TT_EV_SCOPE : TT_EV_END};
-    const tt_str prefix = TT_STR("ProfilerStep#");
     int64_t step;
-    if (tt_str_starts(name, prefix) && tt_json_integer((tt_str){name.at + prefix.len, name.len - prefix.len}, &step)) {
+    if (tt_cut_prefix(&name, TT_PROFILER_STEP) && tt_json_integer(name, &step)) {
         event = (tt_event){.time = time, .track = event.track, .kind = starts ? TT_EV_ITER_START : TT_EV_ITER_END};
         tt_set_step(&event, step);
     }
@@ -203,11 +203,11 @@ static tt_status add_final_map(tt_snapshot *s)
     TT_NEED(TT_PUSH(*closing, mark), s->err);
     for (const tt_snapshot_segment *segment = s->segments.at; segment < TT_END(s->segments); segment++) {
         uint32_t site;
-        TT_TRY(tt_snapshot_site(s, (tt_site_facts){segment->device, segment->stream, segment->flags, 0}, &site));
+        TT_TRY(tt_snapshot_site(s, (tt_snapshot_origin){segment->device, segment->stream, segment->flags, 0}, &site));
         for (size_t i = 0; i < segment->blocks; i++) {
             const tt_snapshot_block *block = &s->blocks.at[segment->first_block + i];
             TT_TRY(tt_snapshot_add(s, closing, TT_EV_ITER_CHUNK, site, block->address, block->size));
-            tt_set_value(&closing->at[closing->len - 1], TT_V_IN_USE, block->state != TT_BLOCK_FREE);
+            tt_set_value(&closing->at[closing->len - 1], TT_V_IN_USE, block->state != TT_USE_FREE);
             tt_set_value(&closing->at[closing->len - 1], TT_V_SEGMENT, (int64_t)segment->address);
         }
     }
@@ -270,8 +270,6 @@ tt_status tt_read_snapshot(tt_trace *trace, tt_input *input, tt_error *err)
     tt_pickle_free(&r.s.pickle);
     tt_snapshot_sites_free(r.s.sites);
     tt_map_free(&r.open_scopes);
-    void *arrays[] = {r.s.segments.at, r.s.blocks.at, r.items.at, r.outer.at};
-    for (size_t i = 0; i < TT_COUNT(arrays); i++)
-        free(arrays[i]);
+    TT_FREE_EACH(r.s.segments.at, r.s.blocks.at, r.items.at, r.outer.at);
     return status;
 }

@@ -2,6 +2,7 @@
  *
  * The first entry at an address says what was there at the start. A block of the dump at no such address was there all
  * along, unless the history uses its memory: then it was allocated after the recording stopped. */
+#include "core/arrays.h"
 #include "read/snapshot.h"
 
 /* The allocator rounds requests up to this, and does not split so small a rest off a block of the large pool. */
@@ -45,8 +46,7 @@ static bool find_used(edges *e)
         ok = ok && use(e, device->changes.at[i].segment.address, device->changes.at[i].segment.size);
     for (size_t i = 0; i < device->late.len; i++)
         ok = ok && use(e, device->late.at[i].address, device->late.at[i].size);
-    if (e->used.len)
-        qsort(e->used.at, e->used.len, sizeof *e->used.at, by_from);
+    TT_SORT(e->used, by_from);
     for (size_t i = 1; i < e->used.len; i++)
         e->used.at[i].to = TT_MAX(e->used.at[i].to, e->used.at[i - 1].to);
     return ok;
@@ -77,7 +77,7 @@ static tt_status state_size(edges *e, const tt_snapshot_block *block, uint64_t r
 static tt_status add_release(edges *e, tt_event_vec *to, unsigned kind, const tt_snapshot_block *block, unsigned flags)
 {
     uint32_t site;
-    TT_TRY(tt_snapshot_site(e->s, (tt_site_facts){e->device->index, block->stream, flags, 0}, &site));
+    TT_TRY(tt_snapshot_site(e->s, (tt_snapshot_origin){e->device->index, block->stream, flags, 0}, &site));
     return tt_snapshot_add(e->s, to, kind, site, block->address, block->requested);
 }
 
@@ -85,17 +85,18 @@ static tt_status add_release(edges *e, tt_event_vec *to, unsigned kind, const tt
 static tt_status add_block(edges *e, tt_event_vec *to, const tt_snapshot_block *block, uint64_t rest, unsigned flags)
 {
     uint32_t site;
-    TT_TRY(tt_snapshot_site(e->s, (tt_site_facts){e->device->index, block->stream, flags, block->frames}, &site));
+    TT_TRY(tt_snapshot_site(e->s, (tt_snapshot_origin){e->device->index, block->stream, flags, block->frames}, &site));
     TT_TRY(state_size(e, block, rest, &site));
     TT_TRY(tt_snapshot_add(e->s, to, TT_EV_ALLOC, site, block->address, block->requested));
-    return block->state == TT_BLOCK_PENDING ? add_release(e, to, TT_EV_FREE, block, flags) : TT_OK;
+    return block->state == TT_USE_PENDING ? add_release(e, to, TT_EV_FREE, block, flags) : TT_OK;
 }
 
 static tt_status add_segment(edges *e, tt_event_vec *to, unsigned kind, const tt_snapshot_segment *segment,
                              unsigned flags)
 {
     uint32_t site;
-    TT_TRY(tt_snapshot_site(e->s, (tt_site_facts){segment->device, segment->stream, segment->flags | flags, 0}, &site));
+    TT_TRY(tt_snapshot_site(e->s, (tt_snapshot_origin){segment->device, segment->stream, segment->flags | flags, 0},
+                            &site));
     return tt_snapshot_add(e->s, to, kind, site, segment->address, segment->size);
 }
 
@@ -110,8 +111,8 @@ static tt_status trace_back(edges *e, const tt_snapshot_block *block)
         return TT_OK;
     }
     tt_snapshot_slot *slot = &e->device->slots.at[index];
-    tt_block_state state = slot->completion ? TT_BLOCK_PENDING : slot->last.state;
-    if (slot->last.requested != block->requested || (state != TT_BLOCK_LIVE && state != block->state)) {
+    tt_snapshot_use state = slot->completion ? TT_USE_PENDING : slot->last.state;
+    if (slot->last.requested != block->requested || (state != TT_USE_LIVE && state != block->state)) {
         TT_NEED(TT_PUSH(e->late, *block), e->s->err);
         return TT_OK;
     }
@@ -119,7 +120,7 @@ static tt_status trace_back(edges *e, const tt_snapshot_block *block)
         source->history.at[slot->completion - 1].kind = 0;
     if (state != block->state)
         TT_TRY(add_release(e, &source->closing, TT_EV_FREE, block, 0));
-    slot->last.state = TT_BLOCK_FREE;
+    slot->last.state = TT_USE_FREE;
     if (slot->allocation)
         return state_size(e, block, block->free_after, &source->history.at[slot->allocation - 1].site);
     if (!slot->reused) {
@@ -147,9 +148,8 @@ static tt_status add_opening(edges *e)
 {
     const tt_snapshot_device *device = e->device;
     for (const tt_snapshot_slot *slot = device->slots.at; slot < TT_END(device->slots); slot++)
-        TT_NEED(slot->first.state == TT_BLOCK_FREE || TT_PUSH(e->at_start, slot->first), e->s->err);
-    if (e->at_start.len)
-        qsort(e->at_start.at, e->at_start.len, sizeof *e->at_start.at, by_address);
+        TT_NEED(slot->first.state == TT_USE_FREE || TT_PUSH(e->at_start, slot->first), e->s->err);
+    TT_SORT(e->at_start, by_address);
     size_t next = 0;
     for (const tt_snapshot_segment *segment = device->at_start.at; segment < TT_END(device->at_start); segment++) {
         size_t first = next; /* With any blocks of a segment that went after the history, and so is unknown. */
@@ -166,9 +166,9 @@ static tt_status add_closing(edges *e)
     const tt_snapshot_device *device = e->device;
     tt_event_vec *closing = &e->s->source->closing;
     for (const tt_snapshot_slot *slot = device->slots.at; slot < TT_END(device->slots); slot++) {
-        if (slot->last.state == TT_BLOCK_LIVE)
+        if (slot->last.state == TT_USE_LIVE)
             TT_TRY(add_release(e, closing, TT_EV_FREE, &slot->last, 0));
-        if (slot->last.state != TT_BLOCK_FREE)
+        if (slot->last.state != TT_USE_FREE)
             TT_TRY(add_release(e, closing, TT_EV_REUSABLE, &slot->last, 0));
     }
     for (size_t i = 0; i < device->gone.len; i++)
@@ -187,7 +187,7 @@ static tt_status add_edges(edges *e)
     for (size_t i = 0; i < e->device->count; i++)
         for (size_t n = 0; n < e->device->segments[i].blocks; n++) {
             const tt_snapshot_block *block = &s->blocks.at[e->device->segments[i].first_block + n];
-            if (block->state != TT_BLOCK_FREE)
+            if (block->state != TT_USE_FREE)
                 TT_TRY(trace_back(e, block));
         }
     TT_TRY(add_opening(e));

@@ -1,12 +1,15 @@
 /* The tables of `schedule`. */
+#include "core/arrays.h"
+#include "core/text.h"
 #include "memory/answer.h"
 #include "schedule/answer.h"
 
 static void put_text(tt_table *table, const tt_schedule_answer *a, uint32_t id)
 {
-    tt_str text = tt_intern_get(&a->graph.texts, id), engine = TT_STR("autograd::engine::evaluate_function: ");
-    bool shortens = a->opts.for_people && tt_str_starts(text, engine);
-    tt_put_text(table, shortens ? (tt_str){text.at + engine.len, text.len - engine.len} : text);
+    tt_str text = tt_intern_get(&a->graph.texts, id);
+    if (a->opts.for_people)
+        tt_cut_prefix(&text, TT_BACKWARD_OP ": ");
+    tt_put_text(table, text);
 }
 
 static void put_node(tt_table *table, const tt_schedule_answer *a, uint32_t node)
@@ -42,7 +45,7 @@ static void put_position(tt_table *table, const tt_schedule_answer *a)
 static void put_tensor(tt_table *table, const tt_schedule_answer *a)
 {
     static const char *const roles[TT_ROLES] = {"created", "in-place", "view", "scratch"};
-    const tt_flow_tensor *t = a->tensors.at[a->next];
+    const tt_graph_tensor *t = a->tensors.at[a->next];
     put_text(table, a, t->name);
     tt_put_int(table, t->bytes);
     tt_put_text(table, tt_cstr(roles[t->role]));
@@ -72,7 +75,7 @@ static void put_held(tt_table *table, const tt_schedule_answer *a)
 
 static int largest_first(const void *a, const void *b)
 {
-    const tt_flow_tensor *x = *(const tt_flow_tensor *const *)a, *y = *(const tt_flow_tensor *const *)b;
+    const tt_graph_tensor *x = *(const tt_graph_tensor *const *)a, *y = *(const tt_graph_tensor *const *)b;
     return x->bytes != y->bytes   ? TT_ORDER(y->bytes, x->bytes)
            : x->maker != y->maker ? TT_ORDER(x->maker, y->maker)
                                   : TT_ORDER(x, y);
@@ -80,11 +83,10 @@ static int largest_first(const void *a, const void *b)
 
 static bool find_tensors(tt_schedule_answer *a)
 {
-    for (const tt_flow_tensor *t = a->graph.tensors.at; t < TT_END(a->graph.tensors); t++)
+    for (const tt_graph_tensor *t = a->graph.tensors.at; t < TT_END(a->graph.tensors); t++)
         if (tt_is_made(t) && a->counted[t->device] && (uint64_t)t->bytes >= a->opts.min_size && !TT_PUSH(a->tensors, t))
             return false;
-    if (a->tensors.len)
-        qsort((void *)a->tensors.at, a->tensors.len, sizeof(const tt_flow_tensor *), largest_first);
+    TT_SORT(a->tensors, largest_first);
     return true;
 }
 
@@ -93,10 +95,9 @@ static bool find_held(tt_schedule_answer *a)
     return tt_find_held(&a->step, a->counted, a->opts.by == TT_HELD_BY_MODULE, &a->held);
 }
 
-#define HELD_COLUMNS                                                                                          \
-    TT_TEXT_COLUMN("phase"), TT_BYTES_COLUMN("bytes"), TT_BYTES_COLUMN("at_peak"), TT_INT_COLUMN("blocks"),   \
-        {"longest_ns", TT_TYPE_INT, TT_HINT_DURATION}, TT_TEXT_COLUMN("made_by"), TT_TEXT_COLUMN("last_use"), \
-        TT_TEXT_COLUMN("device")
+#define HELD_COLUMNS                                                                                        \
+    TT_TEXT_COLUMN("phase"), TT_BYTES_COLUMN("bytes"), TT_BYTES_COLUMN("at_peak"), TT_INT_COLUMN("blocks"), \
+        TT_NS_COLUMN("longest_ns"), TT_TEXT_COLUMN("made_by"), TT_TEXT_COLUMN("last_use"), TT_TEXT_COLUMN("device")
 
 static const struct {
     bool (*find)(tt_schedule_answer *answer);

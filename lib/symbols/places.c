@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "core/arrays.h"
 #include "core/json_value.h"
+#include "core/text.h"
 #include "core/utf8.h"
 #include "format/json_text.h"
 #include "symbols/demangle.h"
@@ -17,15 +19,8 @@ typedef struct {
     /* Of the module in hand: */
     const char *path;
     tt_standing ceiling;
-    tt_lines *lines; /* NULL if its file cannot be read. */
+    tt_debug_info *lines; /* NULL if its file cannot be read. */
 } resolver;
-
-static bool begins_with_any(const char *text, const char *const *prefixes)
-{
-    while (*prefixes && strncmp(text, *prefixes, strlen(*prefixes)) != 0)
-        prefixes++;
-    return *prefixes != NULL;
-}
 
 static tt_standing standing_of_module(const char *path)
 {
@@ -35,16 +30,18 @@ static tt_standing standing_of_module(const char *path)
     static const char *const system_folders[] = {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", NULL};
     static const char *const interpreters[] = {"python3", "libpython3", NULL}; /* Some come with their lines. */
     const char *name = tt_file_name(path);
-    if (begins_with_any(name, runtimes))
+    if (tt_str_starts_any(tt_cstr(name), runtimes))
         return TT_IN_RUNTIME;
-    return begins_with_any(path, system_folders) || begins_with_any(name, interpreters) ? TT_IN_SYSTEM : TT_IN_USER;
+    return tt_str_starts_any(tt_cstr(path), system_folders) || tt_str_starts_any(tt_cstr(name), interpreters)
+               ? TT_IN_SYSTEM
+               : TT_IN_USER;
 }
 
 static tt_standing standing_of_frame(const resolver *r, bool has_line)
 {
     static const char *const runtime_names[] = {"std::", "__gnu_cxx::", "operator new", "__cxa_", NULL};
     static const char *const runtime_headers[] = {"/include/c++/", "/lib/gcc/", "/lib/clang/"};
-    if (begins_with_any(r->function.at, runtime_names))
+    if (tt_str_starts_any(tt_buf_view(&r->function), runtime_names))
         return TT_IN_RUNTIME;
     for (size_t i = 0; has_line && i < TT_COUNT(runtime_headers); i++)
         if (strstr(r->file.at, runtime_headers[i]))
@@ -83,7 +80,6 @@ static void spell(resolver *r, const tt_place *place, const tt_source_frame *fra
         tt_demangle(&r->function, frame->symbol);
     r->function.len = TT_MIN(r->function.len, MAX_NAME);
     bool has_name = r->function.len;
-    tt_buf_printf(&r->function, "%s", ""); /* For the NUL. */
     if (has_name) {
         tt_buf_str(&r->text, tt_buf_view(&r->function));
         tt_buf_str(&r->text, TT_STR(" ("));
@@ -119,7 +115,7 @@ static bool choose(resolver *r, tt_place *place, tt_standing standing, uint64_t 
 static bool resolve_place(resolver *r, tt_place *place)
 {
     tt_source_frame frames[TT_MAX_INLINED] = {0};
-    size_t count = r->lines ? tt_lines_at(r->lines, place->address, frames) : 1;
+    size_t count = r->lines ? tt_debug_info_at(r->lines, place->address, frames) : 1;
     r->frames.len = 0;
     for (size_t i = 0; i < count; i++) {
         bool has_line = frames[i].file && frames[i].line;
@@ -164,11 +160,11 @@ static bool resolve_module(resolver *r, tt_place *first, tt_place *end, bool can
     tt_binary_state state = can_read ? tt_binary_open(&binary, identity, r->path) : TT_BINARY_GONE;
     if (can_read && state != TT_BINARY_FOUND)
         note_unread(r, state);
-    r->lines = state == TT_BINARY_FOUND ? tt_lines_new(&binary) : NULL;
+    r->lines = state == TT_BINARY_FOUND ? tt_debug_info_new(&binary) : NULL;
     bool ok = r->lines || state != TT_BINARY_FOUND;
     for (tt_place *place = first; ok && place < end; place++)
         ok = resolve_place(r, place);
-    tt_lines_free(r->lines);
+    tt_debug_info_free(r->lines);
     if (can_read)
         tt_binary_close(&binary);
     return ok;
@@ -201,17 +197,14 @@ bool tt_places_resolve(tt_places *places, tt_trace *trace)
     if (r.unread > MAX_NOTES)
         tt_note(&trace->notes, "the same goes for %zu more file%s", r.unread - MAX_NOTES,
                 tt_plural(r.unread - MAX_NOTES));
-    const tt_buf *buffers[] = {&r.description, &r.function, &r.file, &r.text, &r.repaired, &r.json, &r.frames};
-    for (size_t i = 0; i < TT_COUNT(buffers); i++)
-        free(buffers[i]->at);
+    TT_FREE_EACH(r.description.at, r.function.at, r.file.at, r.text.at, r.repaired.at, r.json.at, r.frames.at);
     return ok;
 }
 
 bool tt_places_add(tt_places *places, uint64_t address, uint32_t module)
 {
-    return tt_map_get(&places->index, address, module) != TT_NONE ||
-           (tt_map_put(&places->index, address, module, (uint32_t)places->all.len) &&
-            TT_PUSH(places->all, (tt_place){.address = address, .module = module}));
+    return TT_FIND_OR_PUSH(places->index, address, module, places->all,
+                           (tt_place){.address = address, .module = module}) != TT_NONE;
 }
 
 void tt_places_free(tt_places *places)

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "core/attribute.h"
-#include "output/number.h"
+#include "output/words.h"
 
 /* What a tip needs of a trace. */
 enum { TORCH = 1, SHAPES = 2, DEVICE = 4, STEPS = 8, ALLOCATORS = 16, VERSIONS = 32, PINNING = 64 };
@@ -176,9 +176,7 @@ static bool is_repeated(const tt_watch *w, tt_tip tip, const tt_charges *charges
 
 static void add_amount(tt_buf *out, const char *before, double value, tt_hint hint)
 {
-    char text[TT_NUMBER_ROOM];
-    tt_buf_str(out, tt_cstr(before));
-    tt_buf_str(out, tt_str_between(text, tt_spell_amount(text, value, hint)));
+    tt_buf_printf(out, "%s%s", before, tt_amount_words(value, hint).text);
 }
 
 /* A kernel's name can run to thousands of bytes, mostly in its template's arguments. */
@@ -199,7 +197,7 @@ static void add_culprit(tt_buf *out, const tt_watch *w, const tt_culprit *culpri
     const tt_names *names = &w->query->trace->names;
     if (culprit->tip == TT_TIP_LAUNCH_BOUND) {
         tt_buf_str(out, TT_STR("before "));
-        add_kernel(out, tt_names_string(names, tt_names_site(names, culprit->site)->name));
+        add_kernel(out, tt_site_name(names, culprit->site));
     } else if (w->facts[culprit->site].role == TT_ROLE_HOST_MEMORY) {
         add_amount(out, "CPU tensors of ", culprit->bytes / (double)culprit->count, TT_HINT_BYTES);
     } else {
