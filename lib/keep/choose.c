@@ -12,7 +12,7 @@ enum { LATEST_SHARE = 15 };
 typedef struct {
     int64_t from, to;
     int64_t reach; /* The latest `to` of its list so far. */
-    tt_step_range steps;
+    tt_step_series steps;
     uint64_t bytes;
     size_t first, end; /* Blocks. */
     bool stays;
@@ -26,6 +26,7 @@ typedef struct {
     stretches (*lists)[LISTS]; /* By stream. */
     size_t streams;
     uint64_t room;
+    bool has_work_inline; /* Device work, which may come some blocks after its step. */
 } plan;
 
 static bool is_part_of(const tt_block_header *header, int list)
@@ -50,11 +51,11 @@ static bool find_stretches(const tt_kept_stream *s, int list, stretches *out)
             continue;
         if ((list == LATE || !out->len || tt_begins_checkpoint(header)) &&
             !TT_PUSH(*out,
-                     (stretch){.from = header->min_time, .to = header->max_time, .steps = TT_NO_STEPS, .first = i}))
+                     (stretch){.from = header->min_time, .to = header->max_time, .steps = TT_NO_SERIES, .first = i}))
             return false;
         stretch *last = TT_END(*out) - 1;
         last->to = TT_MAX(last->to, header->max_time);
-        last->steps = (tt_step_range){TT_MIN(last->steps.min, b->steps.min), TT_MAX(last->steps.max, b->steps.max)};
+        tt_series_add(&last->steps, b->steps);
         last->bytes += tt_bytes_of(b) + sizeof(tt_block_header) / 2; /* With its share of the index. */
         last->end = i + 1;
     }
@@ -123,10 +124,9 @@ static uint64_t walk_wish(plan *p, const tt_wish *wish, bool takes)
         }
         for (; low < list->len && list->at[low].from - LATE_SLACK_NS <= wish->to; low++) {
             stretch *s = &list->at[low];
-            bool has_steps = s->steps.min <= wish->steps.max && s->steps.max >= wish->steps.min;
-            if (has_steps || (s->from <= wish->to && s->to >= wish->from))
+            if (tt_series_overlap(&s->steps, &wish->steps) || (s->from <= wish->to && s->to >= wish->from))
                 cost += takes ? take(p, s) : cost_of(s);
-            else if (i % LISTS == ON_TIME)
+            else if (i % LISTS == ON_TIME && (!p->has_work_inline || s->from - TT_LATENESS_NS > wish->to))
                 break;
         }
     }
@@ -231,8 +231,26 @@ static bool join_gaps(tt_kept_stream *s, const stretches *own, tt_kept_blocks *g
             continue;
         }
         last->max_time = TT_MAX(last->max_time, gap->max_time);
-        last->min_step = TT_MIN(last->min_step, gap->min_step);
-        last->max_step = TT_MAX(last->max_step, gap->max_step);
+        tt_series_add(&TT_END(s->blocks)[-1].steps, gaps->at[i].steps);
+    }
+    return true;
+}
+
+/* A header has room for one range, so a gap with steps of both series is two blocks. */
+static bool number_gaps(tt_kept_stream *s)
+{
+    for (size_t i = 0, count = s->blocks.len; i < count; i++) {
+        tt_kept_block gap = s->blocks.at[i];
+        bool has_up = gap.steps.of[TT_UP].min <= gap.steps.of[TT_UP].max;
+        for (int way = 0; gap.stays && gap.block.header.kind == TT_BLOCK_GAP && way < TT_WAYS; way++) {
+            tt_step_range steps = tt_steps_of_series(&gap.steps, way);
+            gap.block.header.min_step = steps.min;
+            gap.block.header.max_step = steps.max;
+            if (way == TT_UP || !has_up)
+                s->blocks.at[i] = gap;
+            else if (steps.min <= steps.max && !TT_PUSH(s->blocks, gap))
+                return false;
+        }
     }
     return true;
 }
@@ -252,23 +270,22 @@ static bool mark_blocks(tt_kept_stream *s, uint32_t id, const stretches *lists)
                                    .codec = TT_CODEC_DEFLATE,
                                    .stream = id,
                                    .min_time = at->from,
-                                   .max_time = at->to,
-                                   .min_step = at->steps.min,
-                                   .max_step = at->steps.max};
-            ok = at->stays || TT_PUSH(gaps, (tt_kept_block){.block.header = gap, .stays = true});
+                                   .max_time = at->to};
+            ok = at->stays || TT_PUSH(gaps, (tt_kept_block){.block.header = gap, .steps = at->steps, .stays = true});
         }
-    ok = ok && join_gaps(s, &lists[ON_TIME], &gaps);
+    ok = ok && join_gaps(s, &lists[ON_TIME], &gaps) && number_gaps(s);
     free(gaps.at);
     return ok;
 }
 
 bool tt_choose_events(tt_keeper *k, uint64_t room)
 {
-    plan p = {calloc(k->streams.len + 1, sizeof *p.lists), k->streams.len, room};
+    plan p = {calloc(k->streams.len + 1, sizeof *p.lists), k->streams.len, room, false};
     bool ok = p.lists;
     for (size_t i = 0; ok && i < p.streams; i++) {
         ok = find_stretches(&k->streams.at[i], ON_TIME, &p.lists[i][ON_TIME]) &&
              find_stretches(&k->streams.at[i], LATE, &p.lists[i][LATE]);
+        p.has_work_inline |= tt_has_work_inline(&k->streams.at[i]);
         take_needed(&p, &k->streams.at[i], p.lists[i], k->opts.ring);
     }
     ok = ok && share_out(&p, k);

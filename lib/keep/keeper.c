@@ -93,25 +93,18 @@ static tt_status digest(tt_keeper *k, uint32_t stream, tt_urgency urgency, tt_er
     return write_waiting(k, &k->streams.at[stream], err);
 }
 
-/* A block's header also counts the step in which a long span began, though that has lost nothing that it shows. */
 static void see_events(tt_kept_stream *s, tt_kept_block *kept)
 {
     const tt_block_header *header = &kept->block.header;
-    kept->steps = (tt_step_range){header->min_step, header->max_step};
+    kept->steps = tt_follow_steps(s, header);
     s->kinds |= header->kinds;
     s->backlog += tt_backlog_of(header);
     if (tt_is_late(header)) {
         s->has_late_blocks = true;
         s->missed += header->min_time < s->digested ? header->count / 2 : 0;
-        return;
+    } else {
+        s->latest = TT_MAX(s->latest, header->max_time);
     }
-    s->latest = TT_MAX(s->latest, header->max_time);
-    if (header->min_step > header->max_step)
-        return;
-    bool has_device_work = header->kinds & (TT_KIND_BIT(TT_EV_KERNEL) | TT_KIND_BIT(TT_EV_PHASE));
-    if (s->latest_step <= header->max_step && !has_device_work)
-        kept->steps.min = TT_MAX(header->min_step, s->latest_step);
-    s->latest_step = header->max_step;
 }
 
 /* Only the first copy of names is listed, and written twice when the file is. */
@@ -134,12 +127,13 @@ tt_status tt_keeper_add(tt_keeper *k, const tt_block_header *header, const void 
         TT_NEED(TT_PUSH(k->streams, (tt_kept_stream){.digested = INT64_MIN,
                                                      .looked_at = INT64_MIN,
                                                      .latest = INT64_MIN,
-                                                     .latest_step = INT64_MIN}),
+                                                     .latest_steps = TT_NO_SERIES,
+                                                     .reached = {-1, -1}}),
                 err);
     tt_kept_stream *s = &k->streams.at[header->stream];
     if (header->kind == TT_BLOCK_CLOSE)
         TT_TRY(digest(k, header->stream, TT_TO_THE_END, err));
-    tt_kept_block kept = {.block.header = *header, .steps = TT_NO_STEPS};
+    tt_kept_block kept = {.block.header = *header, .steps = TT_NO_SERIES};
     if (k->size + tt_bytes_of(&kept) + reserve(k) > k->limit)
         TT_TRY(make_room(k, tt_bytes_of(&kept), err));
     s->is_closed |= header->kind == TT_BLOCK_CLOSE;

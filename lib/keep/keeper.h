@@ -9,11 +9,23 @@
 #include "format/writer.h"
 #include "totals/digest.h"
 
+/* Device work is reported some time after it has run. */
+#define TT_LATENESS_NS INT64_C(5000000000)
+
+/* The steps from 0 up, and those from -1 down. The second are complemented, so that both rise. */
+enum { TT_UP, TT_DOWN, TT_WAYS };
+
+typedef struct {
+    tt_step_range of[TT_WAYS];
+} tt_step_series;
+
+#define TT_NO_SERIES ((tt_step_series){{{INT64_MAX, INT64_MIN}, {INT64_MAX, INT64_MIN}}})
+
 typedef struct {
     tt_log_block block;
-    tt_step_range steps; /* Of events: those that would lose some with it. */
-    int64_t worth;       /* Of unusual steps' totals. */
-    char *payload;       /* Where it is not in the file yet. */
+    tt_step_series steps; /* Of events: those that would lose some with it. Of a gap: those that have. */
+    int64_t worth;        /* Of unusual steps' totals. */
+    char *payload;        /* Where it is not in the file yet. */
     bool stays, is_coarsest;
 } tt_kept_block;
 
@@ -27,7 +39,7 @@ typedef struct {
     tt_wish_kind kind;
     int64_t rank; /* The highest of a kind comes first. */
     int64_t from, to;
-    tt_step_range steps;
+    tt_step_series steps;
     bool is_granted;
 } tt_wish;
 
@@ -48,8 +60,9 @@ typedef struct {
     int64_t known_until;   /* The latest time then. */
     uint64_t backlog;      /* The weight of the events after that one. */
     uint64_t steps, windows, missed;
-    int64_t latest;      /* Time. */
-    int64_t latest_step; /* The greatest in its latest events. */
+    int64_t latest;              /* Time. */
+    tt_step_series latest_steps; /* Of its latest events that have any. */
+    int64_t reached[TT_WAYS];    /* The latest step of each series, or -1. */
     uint64_t kinds, records;
     bool has_late_blocks, is_closed;
     tt_steps_so_far so_far;
@@ -93,6 +106,11 @@ static inline bool tt_is_late(const tt_block_header *header)
     return header->kind == TT_BLOCK_EVENTS && header->flags & TT_EVENTS_LATE;
 }
 
+static inline bool tt_has_work_inline(const tt_kept_stream *stream)
+{
+    return !stream->has_late_blocks && stream->kinds & TT_KIND_BIT(TT_EV_KERNEL);
+}
+
 static inline bool tt_begins_checkpoint(const tt_block_header *header)
 {
     return header->kind == TT_BLOCK_CHECKPOINT && header->flags & TT_CHECKPOINT_FIRST;
@@ -109,6 +127,14 @@ tt_status tt_store_append(tt_keeper *keeper, tt_kept_block *kept, const void *pa
 tt_status tt_store_flush(tt_keeper *keeper, tt_error *err);
 /* Replaces the file by one with the blocks that stay, and forgets the others. */
 tt_status tt_store_rewrite(tt_keeper *keeper, tt_error *err);
+
+/* series.c: the steps of blocks. */
+tt_step_series tt_series_of(int64_t min, int64_t max);
+tt_step_range tt_steps_of_series(const tt_step_series *series, int way);
+void tt_series_add(tt_step_series *to, tt_step_series more);
+bool tt_series_overlap(const tt_step_series *a, const tt_step_series *b);
+/* For the stream's next block of events. */
+tt_step_series tt_follow_steps(tt_kept_stream *stream, const tt_block_header *header);
 
 /* windows.c: when totals are made. They wait in the stream's list, with their payloads. */
 typedef enum { TT_WHEN_DUE, TT_AT_ONCE, TT_TO_THE_END } tt_urgency;

@@ -10,8 +10,6 @@
 enum { MOST_WEIGHT = 2 << 20, WINDOWS_IN_BUDGET = 24, WAITING_PART = 8 };
 /* Blocks of single steps stay small, since most questions want few of them. */
 enum { MOST_CELLS = 1 << 14 };
-/* Device work is reported some time after it has run. */
-#define LATENESS_NS INT64_C(5000000000)
 
 /* Bytes, but no less than a usual log would take, for the work to be bounded too. */
 uint64_t tt_backlog_of(const tt_block_header *header)
@@ -136,7 +134,6 @@ static tt_status keep_digest(tt_keeper *k, uint32_t stream, tt_digest *d, tt_err
 /* A trace of the stream alone, with its events up to block `end`. Device work may come later than that. */
 static tt_status open_part(tt_keeper *k, const tt_kept_stream *s, size_t end, tt_trace **trace, tt_error *err)
 {
-    bool has_work_inline = !s->has_late_blocks && s->kinds & TT_KIND_BIT(TT_EV_KERNEL);
     TT_VEC(tt_log_block) blocks = {0};
     bool ok = true;
     int64_t last_step = INT64_MIN;
@@ -148,7 +145,7 @@ static tt_status open_part(tt_keeper *k, const tt_kept_stream *s, size_t end, tt
                                  last_step > INT64_MIN && header->min_step > last_step;
         if (header->kind == TT_BLOCK_NAMES ||
             (header->kind <= TT_BLOCK_CHECKPOINT &&
-             (i < end || ((has_work_inline || tt_is_late(header)) && !is_of_later_steps))))
+             (i < end || ((tt_has_work_inline(s) || tt_is_late(header)) && !is_of_later_steps))))
             ok = TT_PUSH(blocks, s->blocks.at[i].block);
     }
     tt_status status =
@@ -292,7 +289,7 @@ tt_status tt_digest_stream(tt_keeper *k, uint32_t stream, tt_urgency urgency, tt
     while (urgency != TT_WHEN_DUE || s->backlog >= enough) {
         bool can_wait = s->backlog * k->streams.len < k->opts.max_size / WAITING_PART ||
                         (urgency == TT_WHEN_DUE && s->backlog < k->opts.max_size / WAITING_PART);
-        stop at = find_stop(s, enough, can_wait && urgency != TT_TO_THE_END ? s->latest - LATENESS_NS : INT64_MAX);
+        stop at = find_stop(s, enough, can_wait && urgency != TT_TO_THE_END ? s->latest - TT_LATENESS_NS : INT64_MAX);
         if (!at.block || (urgency != TT_AT_ONCE && at.weight < enough))
             break;
         TT_TRY(digest_to(k, stream, at, err));

@@ -17,13 +17,14 @@ static tt_wish wish_around(tt_wish_kind kind, int64_t rank, const tt_range *r, s
     int64_t from = index ? r->steps.at[index - 1].step.start : step->start - TT_MIN(usual, TT_TIME_LIMIT / 2);
     int64_t to =
         index + 1 < r->steps.len ? r->steps.at[index + 1].step.end : step->end + TT_MIN(usual, TT_TIME_LIMIT / 2);
-    tt_step_range steps = {step->number - (step->number > INT64_MIN), step->number + (step->number < INT64_MAX)};
+    tt_step_series steps =
+        tt_series_of(step->number - (step->number > INT64_MIN), step->number + (step->number < INT64_MAX));
     return (tt_wish){kind, rank, TT_MIN(from, step->start), TT_MAX(to, step->end), steps, false};
 }
 
 static tt_wish wish_for(tt_wish_kind kind, int64_t rank, const tt_step *step)
 {
-    return (tt_wish){kind, rank, step->start, step->end, {step->number, step->number}, false};
+    return (tt_wish){kind, rank, step->start, step->end, tt_series_of(step->number, step->number), false};
 }
 
 static int by_likeness(const void *a, const void *b)
@@ -136,7 +137,7 @@ static bool wish_for_asked(tt_keeper *k, tt_kept_stream *s, const tt_digest *d)
         bool is_asked = row->step.started ? s->asked_steps > 0 : row->step.number == s->asked_step && s->asked_from;
         if (is_asked && goes_on) {
             TT_END(k->wishes)[-1].to = row->step.end;
-            TT_END(k->wishes)[-1].steps.max = row->step.number;
+            tt_series_add(&TT_END(k->wishes)[-1].steps, tt_series_of(row->step.number, row->step.number));
         } else if (is_asked &&
                    !TT_PUSH(k->wishes, wish_for(TT_WISH_ASKED, s->asked_from - (int64_t)s->windows, &row->step))) {
             return false;
@@ -158,7 +159,7 @@ static bool wish_for_first_and_sample(tt_keeper *k, const tt_kept_stream *s, con
     const tt_step *sample = NULL;
     if (!s->steps && (r->steps.len || !s->windows) && (!k->has_steps || r->steps.len) &&
         !TT_PUSH(k->wishes, (tt_wish){TT_WISH_FIRST, -FIRST_STEPS, INT64_MIN,
-                                      r->steps.len ? r->steps.at[0].step.start : r->from, TT_NO_STEPS, false}))
+                                      r->steps.len ? r->steps.at[0].step.start : r->from, TT_NO_SERIES, false}))
         return false;
     for (size_t i = 0; i < r->steps.len; i++) {
         const tt_step *step = &r->steps.at[i].step;
@@ -170,7 +171,7 @@ static bool wish_for_first_and_sample(tt_keeper *k, const tt_kept_stream *s, con
     if (sample)
         return TT_PUSH(k->wishes, wish_for(TT_WISH_SAMPLE, roundness((uint64_t)sample->number), sample));
     return k->has_steps || TT_PUSH(k->wishes, (tt_wish){TT_WISH_SAMPLE, roundness(s->windows), r->to - 1, r->to - 1,
-                                                        TT_NO_STEPS, false});
+                                                        TT_NO_SERIES, false});
 }
 
 /* A step that was cut is judged when it ends, by its whole length. */

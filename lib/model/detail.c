@@ -50,16 +50,19 @@ bool tt_steps_lack_detail(const tt_trace *trace, const tt_step_span *steps, size
     return false;
 }
 
-/* What lies before the source's gap `index`, which may be nothing. */
-static tt_step_span kept_before(const tt_source *source, size_t index)
+/* What lies before a gap of the source, which may be nothing. Each has two turns, so that the negative numbers, which
+ * are an evaluation's as a rule, come after all the others. */
+static tt_step_span kept_before(const tt_source *source, size_t turn)
 {
     const tt_spans_left_out *gaps = &source->steps_left_out;
+    size_t index = turn % (gaps->len + 1);
     tt_step_span kept = source->steps;
     if (index < gaps->len && gaps->at[index].first <= kept.last)
         kept.last = gaps->at[index].first - (gaps->at[index].first > INT64_MIN);
     if (index && gaps->at[index - 1].last >= kept.first)
         kept.first = gaps->at[index - 1].last + (gaps->at[index - 1].last < INT64_MAX);
-    return kept;
+    return turn == index ? (tt_step_span){TT_MAX(kept.first, 0), kept.last}
+                         : (tt_step_span){kept.first, TT_MIN(kept.last, -1)};
 }
 
 size_t tt_list_detail(const tt_trace *trace, size_t most, int64_t near, tt_buf *out)
@@ -67,14 +70,14 @@ size_t tt_list_detail(const tt_trace *trace, size_t most, int64_t near, tt_buf *
     const tt_source *source = NULL;
     for (size_t i = 0; i < trace->sources.len && !source; i++)
         source = trace->sources.at[i]->steps_left_out.len ? trace->sources.at[i] : NULL;
-    size_t count = 0, before = 0;
-    for (size_t i = 0; source && i <= source->steps_left_out.len; i++) {
+    size_t count = 0, before = 0, turns = source ? 2 * (source->steps_left_out.len + 1) : 0;
+    for (size_t i = 0; i < turns; i++) {
         tt_step_span kept = kept_before(source, i);
         count += kept.first <= kept.last;
-        before += kept.first <= kept.last && kept.last < near;
+        before += kept.first <= kept.last && (uint64_t)kept.last < (uint64_t)near;
     }
     size_t from = count > most ? TT_MIN(before - TT_MIN(before, most / 2), count - most) : 0;
-    for (size_t i = 0, seen = 0; source && i <= source->steps_left_out.len; i++) {
+    for (size_t i = 0, seen = 0; i < turns; i++) {
         tt_step_span kept = kept_before(source, i);
         if (kept.first > kept.last || seen++ < from || seen - from > most)
             continue;
@@ -106,7 +109,7 @@ tt_status tt_explain_detail(const tt_trace *trace, const tt_step_span *listed, s
     if (!tt_is_thinned(trace) || (count && !tt_steps_lack_detail(trace, listed, count)))
         return TT_OK;
     tt_buf list = {0};
-    size_t ranges = tt_list_detail(trace, MOST_RANGES, count ? listed->first : INT64_MIN, &list);
+    size_t ranges = tt_list_detail(trace, MOST_RANGES, count && listed->first > INT64_MIN ? listed->first : 0, &list);
     if (ranges > MOST_RANGES)
         tt_buf_printf(&list, " and %zu more ranges, which 'tracetool info' lists", ranges - MOST_RANGES);
     const char *steps = ranges && !list.failed ? list.at : "(none whole)";

@@ -1,6 +1,7 @@
 """Logs that keep to a size. The whole log of the same events says what every answer should be."""
 
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -37,8 +38,8 @@ def both(logs, *args):
 
 
 def detailed(log):
-    spans = [span.split("-") for span in info(log)["steps_with_events"].split(",")]
-    return {step for span in spans for step in range(int(span[0]), int(span[-1]) + 1)}
+    spans = re.findall(r"(-?\d+)(?:-(-?\d+))?", info(log)["steps_with_events"])
+    return {step for first, last in spans for step in range(int(first), int(last or first) + 1)}
 
 
 @pytest.mark.parametrize(
@@ -93,6 +94,18 @@ def test_every_step_that_is_shown_is_whole(logs, args):
     chosen = info(logs[1])["steps_with_events"]
     whole = run(*args.split(), logs[0], "--steps", chosen).stdout
     assert whole.count(b"\n") > 10 and run(*args.split(), logs[1], "--steps", "0-").stdout == whole
+
+
+@pytest.mark.parametrize("features", [[], ["device"]])
+def test_steps_that_count_down_among_the_others_cost_them_nothing(tmp_path, features):
+    logs = make(tmp_path, MIB, 14070, 30, "memory", "eval", "apart", *features)
+    kept, slow, peak = detailed(logs[1]), 4830, 8050
+    assert kept >= {0, 1, slow - 1, slow, slow + 1, peak - 1, peak, peak + 1, 11269, -2800} and len(kept) < 7000
+    whole = run("pivot", logs[0], "--steps=" + info(logs[1])["steps_with_events"]).stdout
+    assert run("pivot", logs[1], "--steps=-2800-").stdout == whole
+    for args in ["summary"], ["outliers"], ["memory", "--by-step"]:
+        whole, thinned = both(logs, *args)
+        assert thinned == whole
 
 
 def test_memory_is_right_after_a_gap(logs):

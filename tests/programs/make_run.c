@@ -1,7 +1,10 @@
 /* make_run FILE STEPS OPS [FEATURE...]: writes the log of a made-up training run, with times from a seeded generator.
  * The step at 3/7 of the run has an op that takes 100 steps' time, and the one at 5/7 takes 1 GiB for a moment.
- * Features: memory   weights from the start, tensors in each op, and a caching allocator with large blocks device each
- * outermost op launches a kernel, which is reported late eval     of each 100 steps, the last 20 run a third of the ops
+ * Its features:
+ *   memory   weights from the start, tensors in each op, and a caching allocator with large blocks
+ *   device   each outermost op launches a kernel, which is reported late
+ *   eval     of each 100 steps, the last 20 run a third of the ops
+ *   apart    those come after a rest and are numbered from -1 down, as where a trainer gives its own numbers
  *   workers  a process without steps, which another replaces every 100 steps
  *   keep     asks at 1/7 of the run for 50 steps in full
  *   crash    ends in the middle of a step */
@@ -145,7 +148,7 @@ static void launch(uint32_t call, uint32_t kernel, int64_t step)
         }
     }
     device_now = times[3];
-    late_steps = (tt_step_range){TT_MIN(late_steps.min, step), step};
+    late_steps = (tt_step_range){TT_MIN(late_steps.min, step), TT_MAX(late_steps.max, step)};
 }
 
 static uint64_t begin(process *p, uint32_t op)
@@ -185,22 +188,25 @@ static void run(int64_t steps, int64_t ops)
         memory(TT_EV_ALLOC, cpu, MIB, 3 * (int64_t)MIB);
         memory(TT_EV_WEIGHT, site(p, "Net.fc", "", "", ""), MIB, 3 * (int64_t)MIB);
     }
-    for (int64_t step = 0; step < steps; step++) {
-        tt_set_step(add(p, TT_EV_ITER_START, 0), step);
+    for (int64_t step = 0, apart = 0; step < steps; step++) {
+        bool evaluates = has_eval && step % 100 >= 80;
+        int64_t number = evaluates && has("apart") ? --apart : step + apart;
+        now += number < 0 && step % 100 == 80 ? 10 * INT64_C(1000000000) : 0;
+        tt_set_step(add(p, TT_EV_ITER_START, 0), number);
         if (has_workers && step % 100 == 0)
             replace_worker(step);
         if (has_workers)
             end(&worker, begin(&worker, site(&worker, "aten::stack", "", "", "")), 1000);
         if (step == steps / 7 && has("keep"))
             tt_set_value(add(p, TT_EV_COUNTER, site(p, "tracetool.keep", "", "", "")), TT_V_INTEGER, 50);
-        int64_t count = has_eval && step % 100 >= 80 ? ops / 3 : ops, slowness = step < 3 ? 4 : 1;
+        int64_t count = evaluates ? ops / 3 : ops, slowness = step < 3 ? 4 : 1;
         for (int64_t i = 0; i < count; i += 2) {
             uint64_t outer = begin(p, classes[i % CLASSES]), inner = begin(p, classes[(i + 1) % CLASSES]);
             int64_t size = step == steps * 5 / 7 && !i ? 1024 * MIB : 4096 * (1 + below(8));
             if (has_memory)
                 memory(TT_EV_ALLOC, cpu, 8 * (int64_t)MIB, size);
             if (has_device)
-                launch(call, kernel, step);
+                launch(call, kernel, number);
             end(p, inner, step == steps * 3 / 7 && !i ? ops * 300000 : 4000 * slowness);
             if (has_memory)
                 memory(TT_EV_FREE, cpu, 8 * (int64_t)MIB, size);
@@ -211,7 +217,7 @@ static void run(int64_t steps, int64_t ops)
         if (has_memory)
             use_cache(cache);
         now += 300;
-        tt_set_step(add(p, TT_EV_ITER_END, 0), step);
+        tt_set_step(add(p, TT_EV_ITER_END, 0), number);
     }
 }
 
