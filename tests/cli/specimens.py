@@ -194,5 +194,7 @@ def write_all(folder):
         paths["log"][f"{name}.bin"] = put(Path(folder, "log", f"{name}.bin"), log)
     thinned = run("thin", paths["log"]["recorded"], "--max-size", "1MiB", "-o", "-").stdout
     paths["log"]["totals"] = put(Path(folder, "log", "totals"), thinned)
+    gap = ref.Block(ref.GAP, a=10**18 + 20_000, b=10**18 + 40_000, least_step=1, greatest_step=2)
+    paths["log"]["gap"] = put(Path(folder, "log", "gap"), ref.write([*ref.blocks(thinned), gap]))
     paths["csv"]["events"] = put(Path(folder, "csv", "events"), run("events", paths["json"]["pytorch"]).stdout)
     return paths
