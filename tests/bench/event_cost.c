@@ -25,7 +25,7 @@ static int64_t took[MOST_THREADS][ROUNDS];
 #if defined(WITH_tracetool)
 #define EMIT(op, phase) tt_op_phase(ops[op], phases[phase])
 #elif defined(WITH_lttng)
-#define EMIT(op, phase) lttng_ust_tracepoint(bench, phase, op, phase)
+#define EMIT(op, which) lttng_ust_tracepoint(bench, phase, op, which)
 #elif defined(WITH_fprintf)
 #define EMIT(op, phase) fprintf(own, "%lld %d %d\n", (long long)tt_ticks(), op, phase)
 #elif defined(WITH_uftrace)
