@@ -92,7 +92,7 @@ tt_frame_walk tt_frames_begin(uintptr_t thread, bool foreign)
                            .next = at.cframe_frame < 0 ? frame : word_at(foreign, frame, at.cframe_frame)};
 }
 
-static bool step(tt_frame_walk *w)
+static inline __attribute__((always_inline)) bool step(tt_frame_walk *w, bool foreign)
 {
     enum { MOST_SHIMS = 16 };
     char frame_room[FRAME_BYTES], code_room[CODE_BYTES];
@@ -100,12 +100,12 @@ static bool step(tt_frame_walk *w)
     for (int shims = 0; !frame || (at.owner >= 0 && frame[at.owner] >= FIRST_SHIM_OWNER); shims++) {
         w->frame = w->next;
         size_t size = (size_t)TT_MAX(at.instruction + 8, at.owner + 1);
-        if (shims == MOST_SHIMS || !(frame = view(w->foreign, w->frame, frame_room, size)))
+        if (shims == MOST_SHIMS || !(frame = view(foreign, w->frame, frame_room, size)))
             return false;
         w->next = word_in(frame, at.previous);
     }
     w->code = word_in(frame, at.code) & ~(uintptr_t)REFERENCE_TAGS;
-    const char *code = view(w->foreign, w->code, code_room, (size_t)at.line_table + 8);
+    const char *code = view(foreign, w->code, code_room, (size_t)at.line_table + 8);
     if (!code)
         return false;
     w->file = word_in(code, at.file);
@@ -120,10 +120,15 @@ static bool step(tt_frame_walk *w)
     return true;
 }
 
+static __attribute__((noinline)) bool step_slowly(tt_frame_walk *w)
+{
+    return step(w, w->foreign);
+}
+
 /* From 3.13 on, a call of a class may leave a frame of the interpreter's own under __init__. Its code has no line. */
 bool tt_frames_step(tt_frame_walk *w)
 {
-    return step(w) && (w->first_line || step(w));
+    return (w->foreign ? step_slowly(w) : step(w, false)) && (w->first_line || step_slowly(w));
 }
 
 uintptr_t tt_frames_local(const tt_frame_walk *w, size_t index)

@@ -14,19 +14,16 @@ typedef struct {
     uint32_t value; /* 0 in an empty slot. */
 } tt_memo_slot;
 
-typedef struct tt_memo_table {
-    uint64_t mask;
-    struct tt_memo_table *earlier; /* Never freed, since a reader may still be in it. */
-} tt_memo_table;
-
 /* Zero-initialised means empty. */
 typedef struct {
-    tt_memo_table *table;
+    /* The slots, plus the logarithm of their number: a look-up usually finds the cache cold, and this spares it a line.
+     * The slot after the last leads to the earlier table, which is never freed, since a reader may still be in it. */
+    char *table;
     uint64_t count;
     bool busy;
 } tt_memo;
 
-enum { TT_MEMO_FIRST_SLOTS = 256, TT_MEMO_MOST = 1 << 20 };
+enum { TT_MEMO_ALIGNMENT = 64, TT_MEMO_FIRST_BITS = 8, TT_MEMO_SPARSE_BITS = 14, TT_MEMO_MOST = 1 << 20 };
 
 static inline uint64_t tt_mix(uint64_t hash, uint64_t word)
 {
@@ -51,17 +48,23 @@ static inline uint64_t tt_mix_text(uint64_t hash, const char *text, size_t len)
     return tt_mix(hash, word);
 }
 
-static inline tt_memo_slot *tt_memo_slots(tt_memo_table *table)
+static inline unsigned tt_memo_bits(const char *table)
 {
-    return (tt_memo_slot *)(table + 1);
+    return (uintptr_t)table % TT_MEMO_ALIGNMENT;
+}
+
+static inline tt_memo_slot *tt_memo_slot_at(char *table, uint64_t index)
+{
+    unsigned bits = tt_memo_bits(table);
+    return (tt_memo_slot *)(void *)(table - bits) + (index & ((UINT64_C(1) << bits) - 1));
 }
 
 /* 0 if absent. */
 static inline uint32_t tt_memo_get(const tt_memo *memo, uint64_t key)
 {
-    tt_memo_table *table = __atomic_load_n(&memo->table, __ATOMIC_ACQUIRE);
+    char *table = __atomic_load_n(&memo->table, __ATOMIC_ACQUIRE);
     for (uint64_t i = key; table; i++) {
-        const tt_memo_slot *slot = &tt_memo_slots(table)[i & table->mask];
+        const tt_memo_slot *slot = tt_memo_slot_at(table, i);
         uint32_t value = __atomic_load_n(&slot->value, __ATOMIC_ACQUIRE);
         if (!value || slot->key == key)
             return value;
@@ -69,30 +72,34 @@ static inline uint32_t tt_memo_get(const tt_memo *memo, uint64_t key)
     return 0;
 }
 
-static inline void tt_memo_insert(tt_memo_table *table, tt_memo_slot entry)
+static inline void tt_memo_insert(char *table, tt_memo_slot entry)
 {
     uint64_t i = entry.key;
-    while (tt_memo_slots(table)[i & table->mask].value)
+    while (tt_memo_slot_at(table, i)->value)
         i++;
-    tt_memo_slots(table)[i & table->mask].key = entry.key;
-    __atomic_store_n(&tt_memo_slots(table)[i & table->mask].value, entry.value, __ATOMIC_RELEASE);
+    tt_memo_slot_at(table, i)->key = entry.key;
+    __atomic_store_n(&tt_memo_slot_at(table, i)->value, entry.value, __ATOMIC_RELEASE);
 }
 
+/* Each collision is a branch that cannot be foreseen, so a small table stays sparse. */
 static inline bool tt_memo_make_room(tt_memo *memo)
 {
-    tt_memo_table *old = memo->table;
-    if (old && 2 * memo->count <= old->mask)
+    char *old = memo->table;
+    unsigned bits = tt_memo_bits(old);
+    if (old && !(memo->count * (bits < TT_MEMO_SPARSE_BITS ? 8 : 2) >> bits))
         return true;
-    uint64_t slots = old ? 2 * (old->mask + 1) : (uint64_t)TT_MEMO_FIRST_SLOTS;
-    tt_memo_table *table = (tt_memo_table *)calloc(1, sizeof *table + slots * sizeof(tt_memo_slot));
-    if (!table)
+    bits = old ? bits + 1 : (unsigned)TT_MEMO_FIRST_BITS;
+    size_t size = sizeof(tt_memo_slot) << bits;
+    char *slots = (char *)aligned_alloc(TT_MEMO_ALIGNMENT, size + TT_MEMO_ALIGNMENT);
+    if (!slots)
         return false;
-    table->mask = slots - 1;
-    table->earlier = old;
-    for (uint64_t i = 0; old && i <= old->mask; i++)
-        if (tt_memo_slots(old)[i].value)
-            tt_memo_insert(table, tt_memo_slots(old)[i]);
-    __atomic_store_n(&memo->table, table, __ATOMIC_RELEASE);
+    memset(slots, 0, size);
+    char *earlier = old ? old - (bits - 1) : NULL;
+    memcpy(slots + size, &earlier, sizeof earlier);
+    for (uint64_t i = 0; old && !(i >> (bits - 1)); i++)
+        if (tt_memo_slot_at(old, i)->value)
+            tt_memo_insert(slots + bits, *tt_memo_slot_at(old, i));
+    __atomic_store_n(&memo->table, slots + bits, __ATOMIC_RELEASE);
     return true;
 }
 

@@ -68,6 +68,13 @@ inline tt_tensor identify(const c10::TensorImpl &tensor, uint32_t name)
     return {storage ? uint64_t(storage->_mutable_data_ptr_no_checks().get()) : 0, uint64_t(&tensor), {name}};
 }
 
+// In place: push_back would copy it with wider loads than the stores that made it, which stalls.
+inline void add_tensor(Tensors &tensors, const c10::TensorImpl &tensor, uint32_t name)
+{
+    tensors.resize_for_overwrite(tensors.size() + 1);
+    tensors.back() = identify(tensor, name);
+}
+
 inline void add_numbers(std::string &json, const int64_t *numbers, size_t count)
 {
     json += '[';
@@ -155,7 +162,7 @@ inline void list_outputs(const std::vector<c10::IValue> &outputs, Tensors &tenso
     for (size_t i = 0; i < outputs.size(); i++)
         for (const c10::IValue &value : outputs[i].isList() ? outputs[i].toListRef() : c10::ArrayRef(outputs[i]))
             if (const c10::TensorImpl *tensor = tensor_in(value))
-                tensors.push_back(identify(*tensor, output_name(i, *tensor)));
+                add_tensor(tensors, *tensor, output_name(i, *tensor));
 }
 
 inline bool is_scalar(const c10::IValue &value)
@@ -171,7 +178,7 @@ inline uint64_t list_inputs(uint64_t hash, Values inputs, Tensors &tensors)
         const c10::IValue &input = inputs[i];
         if (const c10::TensorImpl *tensor = tensor_in(input)) {
             hash = mix_tensor(hash, *tensor);
-            tensors.push_back(identify(*tensor, place_name(i, *tensor)));
+            add_tensor(tensors, *tensor, place_name(i, *tensor));
         } else if (!input.isList()) {
             hash = tt_mix(hash, input.isBool() ? 2 + input.toBool() : 4 + is_scalar(input));
         } else {
@@ -184,7 +191,7 @@ inline uint64_t list_inputs(uint64_t hash, Values inputs, Tensors &tensors)
                                              : item.isBool() ? 2 + item.toBool()
                                                              : 4 + is_scalar(item));
                 if (member)
-                    tensors.push_back(identify(*member, place_name(i, *member)));
+                    add_tensor(tensors, *member, place_name(i, *member));
             }
         }
     }
