@@ -170,7 +170,7 @@ def test_steps_longer_than_a_window_add_up_from_their_parts(tmp_path):
 
 
 def test_steps_and_ended_workers_are_merged_when_they_must_be(tmp_path):
-    count = 30000 if SANITIZED else 120000
+    count = 60000 if SANITIZED else 120000
     logs = make(tmp_path, MIB, count, 2, "memory", "workers")
     whole, thinned = both(logs, "summary")
     assert thinned == whole
