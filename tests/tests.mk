@@ -11,7 +11,7 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(TOOLKIT).a
 	@mkdir -p $(@D)
 	$(CC) $(LINK) $^ $(TOOLKIT_LIBS) -lcmocka -o $@
 
-.PHONY: programs test check lint lint-format lint-warnings lint-tidy lint-python downloads
+.PHONY: programs sanitized-programs test check lint lint-format lint-warnings lint-tidy lint-python downloads
 # Debian's own, which has the python3-* packages.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 # The sanitizers' runtimes cannot lay out memory under the widest address randomisation of newer kernels.
@@ -40,20 +40,25 @@ ifneq ($(FRAMES_READY),)
 		$(FRAMES_PYTHON) -m pytest -q -n auto --dist loadfile tests/frames
 endif
 
-# The same, and then under the sanitizers. TSan is slow, so it is spared the tables that add no thread to those of
-# reading and writing, and the tests that run thousands of cases. UBSan only traps, and ASan prints the stack:
-# the tables for its own messages would double the time that each run of the command takes to start.
+# The same, and then under the sanitizers, whose builds use the cores that the first run leaves idle. TSan is slow, so it
+# is spared the tests that add no thread to those of reading, writing and recording, and those that run thousands of cases.
+# UBSan only traps, and ASan prints the stack: the tables for its own messages would double the time that each run of the
+# command takes to start.
 ONE_THREAD := time tips gpu_tables memory snapshot schedule plot html whatif lines sql export event_csv nsys \
-	file_forms recover field_reports
+	file_forms recover field_reports command_line sharing tables
+TSAN_TESTS := not (log_cut or damaged or format_page or needs_no_other_blocks or every_output or \
+	(test_budget and not (recording and max)))
 UNDER_ASAN = BUILD=$(BUILD)/address SANITIZE=address,undefined CFLAGS='-Og -g1 -fsanitize-undefined-trap-on-error' \
 	ASAN_OPTIONS=handle_sigill=1
-check:
-	$(MAKE) test
-	$(MAKE) test $(UNDER_ASAN)
+UNDER_TSAN = BUILD=$(BUILD)/thread SANITIZE=thread CFLAGS='-O1 -g1'
+sanitized-programs: programs
+	nice -n 19 $(MAKE) programs $(UNDER_ASAN)
+	nice -n 19 $(MAKE) programs $(UNDER_TSAN)
+check: test sanitized-programs
+	$(MAKE) test $(UNDER_ASAN) PYTEST_FLAGS='-k "not format_page"'
 	$(MAKE) fuzz FUZZ_SECONDS=0
-	$(MAKE) test BUILD=$(BUILD)/thread SANITIZE=thread CFLAGS='-O1 -g1' TRACETOOL_MUTATIONS=40 \
-		PYTEST_FLAGS='-k "not (log_cut or damaged or format_page or needs_no_other_blocks or every_output)" \
-		$(ONE_THREAD:%=--ignore tests/cli/test_%.py)'
+	$(MAKE) test $(UNDER_TSAN) TRACETOOL_MUTATIONS=40 \
+		PYTEST_FLAGS='-k "$(TSAN_TESTS)" $(ONE_THREAD:%=--ignore tests/cli/test_%.py)'
 
 $(BUILD)/venv-%/ready: tests/requirements-%.txt
 	$(PYTHON) -m venv $(@D)

@@ -15,6 +15,8 @@ TOOL = BUILD / "bin" / "tracetool"
 SANITIZED = bool(os.environ.get("TRACETOOL_SANITIZE"))
 # Set by `make faults`. Without it, the tests that go through thousands of faults take a sample.
 EXHAUSTIVE = bool(os.environ.get("TRACETOOL_EXHAUSTIVE"))
+# A sanitized command is slow to start, so a test that runs it once for each byte takes one case in this many.
+STRIDE = 5 if SANITIZED and not EXHAUSTIVE else 1
 
 csv.field_size_limit(1 << 30)
 

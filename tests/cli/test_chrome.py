@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from generators import kernel, kineto, launch, memory, put, span, step_mark, training_trace
 from kineto_oracle import Oracle, union_length
-from support import SHARED, info, rows, run
+from support import SANITIZED, SHARED, info, rows, run
 
 EXACT = ("--time", "ns", "--no-formula-guard")
 TIMES = "cpu_start,launch,cpu_end,gpu_start,gpu_end"
@@ -55,6 +55,13 @@ def counts(*keys):
     return [int(facts[key]) for key in keys]
 
 
+@pytest.mark.parametrize("name", CORPUS)
+def test_a_real_trace_and_its_log_agree(shared, name):
+    run("import", shared / "traces" / name, "-o", "log.bin")
+    assert run("pivot", "log.bin", "--durations").stdout == run("pivot", shared / "traces" / name, "--durations").stdout
+
+
+@pytest.mark.skipif(SANITIZED, reason="its time goes on the oracle; the test above takes the same paths")
 @pytest.mark.parametrize("name", CORPUS)
 def test_a_real_trace_and_its_log_give_the_oracles_pivot_and_the_known_counts(shared, name):
     path = shared / "traces" / name

@@ -27,7 +27,7 @@ from generators import (
     training_trace,
 )
 from log_reference import CHECKPOINT, EVENTS, NAMES, Block, Event, events_block, names_block
-from support import BUILD, info, parse, rows, run
+from support import BUILD, STRIDE, info, parse, rows, run
 
 EXACT = ("--time", "ns", "--no-formula-guard", "--keep-internal")
 COLUMNS = "timestamp,event,sess,thread,duration_ns,address,size,value,step,op,kernel,name,args"
@@ -225,7 +225,7 @@ def test_a_log_written_from_the_format_page_is_read():
 
 def test_a_tiny_log_cut_at_any_byte_reads_to_its_last_whole_block():
     data = crafted(2)
-    for cut in range(1, len(data)):
+    for cut in range(1, len(data), STRIDE):
         done = run("events", put("cut.bin", data[:cut]), *EXACT)
         assert times(done) == times_in(ref.blocks(data[:cut])), cut
         assert "cut" in done.stderr.replace("cut.bin", ""), cut
@@ -264,7 +264,7 @@ def test_any_damaged_byte_costs_at_most_its_blocks_events():
     data = crafted(2)
     blocks = ref.blocks(data)
     for block in blocks:
-        for offset in range(block.offset, block.end, 2):
+        for offset in range(block.offset, block.end, 2 * STRIDE):
             done = run("events", put("log.bin", flipped(data, offset)), *EXACT, status=(0, 1))
             intact = times_in(other for other in blocks if other is not block)
             # With a sound index, a damaged header need cost nothing; a copy that is never needed may go unnoticed.
