@@ -3,13 +3,13 @@
 PEERS := $(BUILD)/tests/bench
 EVENT_COSTS := $(patsubst %,$(PEERS)/event_cost_%,counter tracetool fprintf lttng uftrace)
 
-$(PEERS)/tracepoint.o: tests/bench/event_cost.tp
+$(PEERS)/provider.o: tests/bench/event_cost.tp
 	@mkdir -p $(@D)
-	cd $(@D) && $(PYTHON) "$$(command -v lttng-gen-tp)" $(abspath $<) -o tracepoint.h -o tracepoint.c
-	$(CC) -O2 -I$(@D) -c $(@D)/tracepoint.c -o $@
+	cd $(@D) && $(PYTHON) "$$(command -v lttng-gen-tp)" $(abspath $<) -o provider.h -o provider.c
+	$(CC) -O2 -I$(@D) -c $(@D)/provider.c -o $@
 
-$(PEERS)/event_cost_lttng: $(PEERS)/tracepoint.o
-$(PEERS)/event_cost_lttng: WAY = -I$(PEERS) -include tracepoint.h $(PEERS)/tracepoint.o -llttng-ust
+$(PEERS)/event_cost_lttng: $(PEERS)/provider.o
+$(PEERS)/event_cost_lttng: WAY = -I$(PEERS) -include provider.h $(PEERS)/provider.o -llttng-ust
 $(PEERS)/event_cost_uftrace: WAY = -pg
 $(EVENT_COSTS): $(PEERS)/event_cost_%: tests/bench/event_cost.c $(CAPTURE).a
 	@mkdir -p $(@D)

@@ -84,6 +84,7 @@ int main(int argc, char **argv)
         ops[i] = tt_define_op((const char[]){(char)('0' + i), 0}, "Bench");
     for (int i = 0; i < PHASES; i++)
         phases[i] = tt_define_phase((const char *[]){"queued", "running", "computed", "done"}[i]);
+    tt_ticks_choose();
 #ifdef WITH_tracetool
     if (tt_capture_start(&(tt_capture_opts){.size = sizeof(tt_capture_opts), .path = "event_cost.bin"}))
         errx(1, "cannot start the capture");
