@@ -150,7 +150,7 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         }
         tt_origin origin;
         TT_NEED(tt_origins_see(e->origins, event, context, &origin), err);
-        if (!tt_is_real(event, context))
+        if (!tt_is_real(event, context) || (event->kind == TT_EV_END && context->restated))
             continue;
         if (keeps(&e->query, event, context, &origin))
             put_row(e, table, event, context, &origin);

@@ -11,6 +11,7 @@ typedef struct {
         kind; /* The event's, but for an end its span's. 0 for one to pass over, such as an end with no beginning. */
     /* The rest is set for spans' edges only, but for `outer`, which a tensor has too. */
     bool in_op;     /* Device work: an op launched it. */
+    bool restated;  /* The span's beginning was not read, so `begin` is only that of a checkpoint. */
     uint32_t slot;  /* A small number that no other open span has, for arrays beside the model's. */
     uint32_t outer; /* The slot of the innermost op around it on its thread, or TT_NONE. */
     tt_identity identity;

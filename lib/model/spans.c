@@ -72,14 +72,18 @@ bool tt_spans_begin(tt_spans *s, const tt_event *event, tt_context *context)
     tt_open_span *span = &s->slots.at[slot = s->spare];
     s->spare = span->context.outer;
     uint32_t outer = s->innermost[event->track];
-    *span = (tt_open_span){
-        .context = {.step = context->step, .kind = event->kind, .slot = slot, .outer = outer, .begin = event->time},
-        .id = event->span,
-        .site = event->site,
-        .track = event->track,
-        .process = process,
-        .inner = TT_NONE,
-        .confirmed = restated};
+    *span = (tt_open_span){.context = {.step = context->step,
+                                       .kind = event->kind,
+                                       .restated = restated,
+                                       .slot = slot,
+                                       .outer = outer,
+                                       .begin = event->time},
+                           .id = event->span,
+                           .site = event->site,
+                           .track = event->track,
+                           .process = process,
+                           .inner = TT_NONE,
+                           .confirmed = restated};
     if (event->kind == TT_EV_OP) {
         if (outer != TT_NONE)
             s->slots.at[outer].inner = slot;

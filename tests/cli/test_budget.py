@@ -96,6 +96,13 @@ def test_every_step_that_is_shown_is_whole(logs, args):
     assert whole.count(b"\n") > 10 and run(*args.split(), logs[1], "--steps", "0-").stdout == whole
 
 
+def test_no_span_ends_that_began_in_a_gap(logs):
+    edges = Counter(run("events", logs[1], "--steps", "all", "--columns", "event").stdout.split())
+    assert edges[b"cpu_end"] == edges[b"cpu_start"] > 1000
+    run("import", logs[1], "-o", "copy.bin")
+    assert run("events", "copy.bin").stdout == run("events", logs[1]).stdout
+
+
 @pytest.mark.parametrize("features", [[], ["device"]])
 def test_steps_that_count_down_among_the_others_cost_them_nothing(tmp_path, features):
     logs = make(tmp_path, MIB, 14070, 30, "memory", "eval", "apart", *features)

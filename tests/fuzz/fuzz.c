@@ -69,11 +69,15 @@ static void check_conversion(const char *converter)
     expect(tt_utf8_valid(got.out), "the output is UTF-8", got);
     expect(!got.status || strstr(got.said.at, input.path), "an error names the file", got);
     size_t events = count_lines(got.out);
+    /* The copy of a thinned log also has the allocations of steps that are not whole, since they may stay live. */
+    bool may_grow = strstr(got.said.at, "kept only some events");
     if (got.status || (got = ask(converter, &input)).status)
         return;
     fill(&converted, got.out);
     got = ask(list, &converted);
-    expect(!got.status && count_lines(got.out) == events, "a converted log has the events of its source", got);
+    size_t copied = count_lines(got.out);
+    expect(!got.status && (may_grow ? copied >= events : copied == events),
+           "a converted log has the events of its source", got);
 }
 
 static bool is(const char *name)
