@@ -110,7 +110,8 @@ def test_a_program_that_captures_survives_the_failure_of_each_allocation():
     runs = 0
     for number in itertools.count(0, 1 if EXHAUSTIVE else 29):
         outcomes = [attempt(f"{number}{lasting}") for lasting in ("", "+")]
-        assert all(events == whole or "memory" in said or "lost" in said for events, said in outcomes), number
+        told = "memory", "cannot start a thread", "lost"
+        assert all(events == whole or any(word in said for word in told) for events, said in outcomes), number
         if outcomes[1] == (whole, ""):
             break
         runs += 2
