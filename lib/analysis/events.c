@@ -112,7 +112,7 @@ static void put_row(events *e, tt_table *table, const tt_event *event, const tt_
     tt_put_step(table, q, context->step);
     tt_put_string(table, q, track->thread);
     put_names(e, table, event, context, origin);
-    if (event->kind == TT_EV_END)
+    if (event->kind == TT_EV_END && !context->restated)
         tt_put_int(table, event->time - context->begin);
     else
         tt_put_int_if(table, event->kind == TT_EV_SAMPLE && tt_has_value(event, TT_V_INTERVAL),
@@ -150,7 +150,8 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         }
         tt_origin origin;
         TT_NEED(tt_origins_see(e->origins, event, context, &origin), err);
-        if (!tt_is_real(event, context) || (event->kind == TT_EV_END && context->restated))
+        /* In a thinned log, such an end belongs to a step that is not whole. */
+        if (!tt_is_real(event, context) || (event->kind == TT_EV_END && context->restated && e->query.steps.thinned))
             continue;
         if (keeps(&e->query, event, context, &origin))
             put_row(e, table, event, context, &origin);

@@ -397,7 +397,7 @@ def test_the_shared_library_exports_the_headers_and_nothing_else():
     declared = re.findall(r"^TT_API .*?(tt_\w+)[(;]", headers, re.M)
     listing = subprocess.check_output(["nm", "-D", "--defined-only", BUILD / "lib" / "libtracetool-capture.so"])
     exported = {line.split()[-1] for line in listing.decode().splitlines()}
-    assert {name for name in exported if not name.startswith("_")} == set(declared)
+    assert {name for name in exported if not name.startswith("_")} - {"mangle_path"} == set(declared)  # gcov's
 
 
 @pytest.mark.skipif(SANITIZED, reason="the example would have to be built with the sanitizer")

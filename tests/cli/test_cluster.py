@@ -140,6 +140,8 @@ def test_a_stalled_disk_holds_up_nothing_and_what_is_lost_is_counted():
     assert (
         kept + int(facts["lost"]) == 1_100_000 + len(commands) - 2 + 3 and f"{facts['lost']} events were lost" in said
     )
+    ends = rows("sql", "select op, duration_ns from events where event = 'cpu_end' and op like 'in-the-gap%'")
+    assert [row["duration_ns"] for row in ends] == [""]
     assert int(facts["lost"]) > 500_000 and (facts["complete"], facts["unmatched_ends"]) == ("1", "0")
     assert any(block.kind == ref.CHECKPOINT and block.flags & AFTER_GAP for block in ref.blocks(Path(LOG).read_bytes()))
     maps = rows("memmap", "--steps", "2-3")

@@ -1,6 +1,8 @@
 #include "allocator.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <pthread.h>
 #include <unwind.h>
 
 #include "format/vec.h"
@@ -17,6 +19,7 @@ void *REAL(realloc)(void *old, size_t size);
 void *REAL(memalign)(size_t alignment, size_t size);
 
 faults allocations = {.failing = -1};
+static _Thread_local bool spared;
 
 static _Unwind_Reason_Code note_frame(struct _Unwind_Context *frame, void *unused)
 {
@@ -28,7 +31,7 @@ static _Unwind_Reason_Code note_frame(struct _Unwind_Context *frame, void *unuse
 /* A sanitizer allocates before it can check anything. */
 __attribute__((no_sanitize_address)) static bool refuses(void)
 {
-    if (!allocations.armed)
+    if (!allocations.armed || spared)
         return false;
     long number = allocations.made++;
     if (allocations.failing < 0 || number < allocations.failing ||
@@ -64,6 +67,19 @@ EXPORTED void *aligned_alloc(size_t alignment, size_t size)
     return refuses() ? NULL : REAL(memalign)(alignment, size);
 }
 
+#ifdef __SANITIZE_ADDRESS__
+/* ASan calls it in each new thread, and aborts if it fails. */
+EXPORTED __attribute__((no_sanitize_address)) int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes)
+{
+    int (*real)(pthread_t, pthread_attr_t *);
+    spared = true;
+    *(void **)&real = dlsym(RTLD_NEXT, "pthread_getattr_np");
+    int status = real(thread, attributes);
+    spared = false;
+    return status;
+}
+#endif
+
 /* For a program that knows nothing of this: FAILING_ALLOCATION is a number, with "+" after it for a lasting fault. */
 __attribute__((constructor(101))) static void arm(void)
 {
@@ -73,4 +89,10 @@ __attribute__((constructor(101))) static void arm(void)
     allocations.failing = strtol(setting, &setting, 10);
     allocations.lasting = *setting == '+';
     allocations.armed = true;
+}
+
+/* gcov writes its counts after this, and crashes without memory. */
+__attribute__((destructor(101))) static void disarm(void)
+{
+    allocations.armed = false;
 }

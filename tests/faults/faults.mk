@@ -49,14 +49,14 @@ test-install: all
 	$(IN_FULL) tests/cli/test_install.py
 
 # The tests that need neither Python's package nor a corpus. Some limit the size of files, about which gcov would complain.
-# Atomic counters would make them many times slower.
+# Atomic counters would make them many times slower; without them some branches' counts come out negative.
 coverage:
 	-find $(BUILD)/coverage -name '*.gcda' -delete
 	GCOV_ERROR_FILE=/dev/null $(MAKE) test BUILD=$(BUILD)/coverage TRACETOOL_TORCH= TRACETOOL_SANITIZE=coverage \
 		CFLAGS='-Og --coverage -fprofile-update=single'
 	$(MAKE) count-lines
 count-lines:
-	for part in lib capture/core; do echo $$part; gcovr --filter $$part/ --print-summary --fail-under-line 90 \
+	for part in lib capture/core; do echo $$part; gcovr --gcov-ignore-parse-errors --filter $$part/ --print-summary --fail-under-line 90 \
 		-o $(BUILD)/coverage/$$(basename $$part).txt $(BUILD)/coverage/obj/$$part || exit; done
 
 # Debian's libraries for aarch64 go in a folder of the build, so that the system's packages stay as they are.
