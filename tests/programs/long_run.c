@@ -1,5 +1,6 @@
 /* long_run STEPS OPS: writes logs.bin, in which each op takes a block and gives it back. The step a third of the way
- * through sleeps for 30 ms, takes 64 MiB for an instant, and holds another 32 MiB until it has ended. */
+ * through sleeps for 30 ms, takes 64 MiB for an instant, and holds another 32 MiB until it has ended.
+ * Each size has 12 random bits, so that the log has a least size however evenly the machine runs. */
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -14,11 +15,13 @@ int main(int argc, char **argv)
     long steps = strtol(argv[1], NULL, 10), ops = strtol(argv[2], NULL, 10);
     tt_name pool = tt_define_allocator("pool", "cpu"), work = tt_define_name("work");
     tt_mem_alloc(pool, MIB, MIB);
+    uint64_t noise = 1;
     for (long step = 0; step < steps; step++) {
         tt_iter_start(step, NULL);
         for (long op = 0; op < ops; op++) {
             tt_span span = tt_op_begin(work);
-            tt_mem_alloc(pool, UINT64_C(2) * MIB, (uint64_t)(1 + (step + op) % 8) * MIB);
+            noise = noise * 6364136223846793005U + 1;
+            tt_mem_alloc(pool, UINT64_C(2) * MIB, (uint64_t)(1 + (step + op) % 8) * MIB - (noise >> 52));
             tt_mem_free(pool, UINT64_C(2) * MIB);
             tt_span_end(span);
         }
