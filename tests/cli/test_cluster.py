@@ -160,8 +160,10 @@ def test_a_stalled_disk_holds_up_no_signal():
         for _ in range(2):  # The first makes the recorder write.
             recorder.send_signal(signal.SIGTERM)
             assert int(read_line(recorder.stdout)) == signal.SIGTERM
-        threading.Thread(target=pipe.read).start()
+        reader = threading.Thread(target=pipe.read)
+        reader.start()
         finish(recorder)
+        reader.join()
 
 
 def control(*words):
