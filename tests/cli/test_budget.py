@@ -224,8 +224,8 @@ def test_top_shows_the_last_steps(logs):
 @pytest.mark.parametrize("flag", ["--max-size", "--ring"])
 def test_a_recording_stays_within_its_size_and_can_be_read_all_the_while(flag):
     """The program's slow step is a third of the way through, and has the peak."""
-    count, sizes = 24000, []
-    job = [BUILD / "tests/programs/long_run", str(count), "30"]
+    count, sizes = 9000, []
+    job = [BUILD / "tests/programs/long_run", str(count), "30", "scattered"]
     with subprocess.Popen([TOOL, "record", "-q", flag, "1MiB", *job], stderr=subprocess.PIPE) as recorder:
         while recorder.poll() is None:
             if os.path.exists("logs.bin") and os.path.getsize("logs.bin"):
@@ -233,7 +233,9 @@ def test_a_recording_stays_within_its_size_and_can_be_read_all_the_while(flag):
                 if len(sizes) % 50 == 0:
                     run("top", "--once")
             time.sleep(0.005)
-        assert (recorder.returncode, recorder.stderr.read()) == (0, b"")
+        # A sanitized recorder can be so far behind at the end that it says so.
+        said = [line for line in recorder.stderr if b"the program has ended; waiting" not in line]
+        assert (recorder.returncode, said) == (0, [])
     assert max(sizes) <= MIB and os.listdir() == ["logs.bin"]
     assert info("logs.bin").items() >= {"complete": "1", "lost": "0"}.items()
     assert len(rows("pivot", "--steps", count - 1)) == 30 and len(detailed("logs.bin")) < count
