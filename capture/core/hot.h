@@ -75,8 +75,13 @@ HOT void emit(uint64_t tag, unsigned count, uint64_t a, uint64_t b)
  * the meaning, and only once there is another thread. */
 HOT void order_after_other_threads(void)
 {
-    if (atomic_load_explicit(&tt_rings_several, memory_order_relaxed))
-        tt_ticks_fence();
+    if (!atomic_load_explicit(&tt_rings_several, memory_order_relaxed))
+        return;
+#if defined(__x86_64__)
+    tt_ticks_fence();
+#else
+    tt_ticks_boundary(); /* Arm's counter can stand still for as long as a block takes to change hands. */
+#endif
 }
 
 HOT uint64_t new_span_id(void)

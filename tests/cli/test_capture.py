@@ -21,8 +21,9 @@ from support import BUILD, ROOT, SANITIZED, info, rows, run
 
 INCLUDE = ROOT / "capture" / "include"
 SAMPLE = BUILD / "bin" / "train-mlp"
-# Its own thread outlives the program's, and it refuses new threads in a forked child.
-THREAD_SANITIZER = "thread" in os.environ.get("TRACETOOL_SANITIZE", "")
+EMULATED = os.environ.get("TRACETOOL_SANITIZE") == "emulator"
+# TSan and qemu each have a thread that outlives the program's, and cannot start new ones in a forked child.
+FOREIGN_THREAD = EMULATED or "thread" in os.environ.get("TRACETOOL_SANITIZE", "")
 clocks = pytest.mark.parametrize("clock", ["", "monotonic"])
 
 
@@ -262,7 +263,7 @@ def test_a_map_is_dropped_whole_or_not_at_all():
 
 
 def test_forked_children_get_logs_of_their_own_if_they_record(monkeypatch):
-    recording = 0 if THREAD_SANITIZER else 10
+    recording = 0 if FOREIGN_THREAD else 10
     # A child lacks its parent's other threads, so whatever they held at the fork would seem to have leaked.
     monkeypatch.setenv("ASAN_OPTIONS", os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0")
     *children, parent_count = capture(f"host forks 20 {recording}")
@@ -274,6 +275,7 @@ def test_forked_children_get_logs_of_their_own_if_they_record(monkeypatch):
         assert counters(log) == {"child": list(range(1000))} and is_whole(log)
 
 
+@pytest.mark.skipif(EMULATED, reason="the kernel cannot exec a program for another processor")
 def test_programs_that_inherit_the_variable_write_beside_the_log():
     during, after, _silent = capture("host execs")
     assert files() == {LOG, f"logs.{during}.bin", f"logs.{after}.bin"}
@@ -282,7 +284,7 @@ def test_programs_that_inherit_the_variable_write_beside_the_log():
     assert counters(f"logs.{after}.bin") == {"count": [0, 1, 2, 3]}
 
 
-@pytest.mark.skipif(THREAD_SANITIZER, reason="a forked child cannot start the writer")
+@pytest.mark.skipif(FOREIGN_THREAD, reason="a forked child cannot start the writer")
 def test_exec_does_not_overwrite_what_the_same_process_recorded():
     (pid,) = capture("host execs_twice_as_one_process")
     assert counters(f"logs.{pid}.bin") == {"count": [0]}
@@ -306,7 +308,7 @@ def test_exit_from_any_thread_completes_the_log():
     assert counters()["count"] == list(range(1000)) and "atexit" in story() and is_whole()
 
 
-@pytest.mark.skipif(THREAD_SANITIZER, reason="the sanitizer's thread keeps any such process alive")
+@pytest.mark.skipif(FOREIGN_THREAD, reason="that thread keeps any such process alive")
 def test_the_writer_does_not_keep_a_process_alive():
     capture("host main_thread_ends_first")
     assert counters() == {"count": list(range(1000))} and is_whole()
