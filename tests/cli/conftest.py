@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from support import SHARED
+from support import SANITIZE, SHARED
 
 # A shell starts a background job with these ignored, which the programs under test would inherit.
 for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
@@ -24,7 +24,7 @@ def shared():
     """The folder of real traces beside the checkout; tests that need it are skipped without it."""
     if not (SHARED / "traces").is_dir():
         pytest.skip("the corpus of real traces is not here")
-    if os.environ.get("TRACETOOL_SANITIZE") in ("thread", "coverage", "emulator"):
+    if SANITIZE in ("thread", "coverage", "emulator"):
         pytest.skip("too slow in this build; generated inputs take the same threaded paths")
     return SHARED
 

@@ -12,7 +12,9 @@ BUILD = ROOT / os.environ.get("TRACETOOL_BUILD", "build")
 SHARED = ROOT.parent / "shared"
 GPU_TRACE = SHARED / "traces/kineto-hta/ns_resolution_trace/rank-0.Apr_03_18_51_38.1102.pt.trace.json.gz"
 TOOL = BUILD / "bin" / "tracetool"
-SANITIZED = bool(os.environ.get("TRACETOOL_SANITIZE"))
+# What the build has in it: its sanitizers, "coverage" or "emulator".
+SANITIZE = os.environ.get("TRACETOOL_SANITIZE", "")
+SANITIZED = bool(SANITIZE)
 # Set by `make faults`. Without it, the tests that go through thousands of faults take a sample.
 EXHAUSTIVE = bool(os.environ.get("TRACETOOL_EXHAUSTIVE"))
 # A sanitized command is slow to start, so a test that runs it once for each byte takes one case in this many.

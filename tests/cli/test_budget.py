@@ -234,7 +234,7 @@ def test_a_recording_stays_within_its_size_and_can_be_read_all_the_while(flag):
                     run("top", "--once")
             time.sleep(0.005)
         # A sanitized recorder can be so far behind at the end that it says so.
-        said = [line for line in recorder.stderr if b"the program has ended; waiting" not in line]
+        said = [line for line in recorder.stderr if not (SANITIZED and b"the program has ended; waiting" in line)]
         assert (recorder.returncode, said) == (0, [])
     assert max(sizes) <= MIB and os.listdir() == ["logs.bin"]
     assert info("logs.bin").items() >= {"complete": "1", "lost": "0"}.items()

@@ -17,13 +17,13 @@ from pathlib import Path
 import jobs
 import pytest
 from jobs import LOG, cells, events, is_whole, story
-from support import BUILD, ROOT, SANITIZED, info, rows, run
+from support import BUILD, ROOT, SANITIZE, SANITIZED, info, rows, run
 
 INCLUDE = ROOT / "capture" / "include"
 SAMPLE = BUILD / "bin" / "train-mlp"
-EMULATED = os.environ.get("TRACETOOL_SANITIZE") == "emulator"
+EMULATED = SANITIZE == "emulator"
 # TSan and qemu each have a thread that outlives the program's, and cannot start new ones in a forked child.
-FOREIGN_THREAD = EMULATED or "thread" in os.environ.get("TRACETOOL_SANITIZE", "")
+FOREIGN_THREAD = EMULATED or "thread" in SANITIZE
 clocks = pytest.mark.parametrize("clock", ["", "monotonic"])
 
 
@@ -308,7 +308,7 @@ def test_exit_from_any_thread_completes_the_log():
     assert counters()["count"] == list(range(1000)) and "atexit" in story() and is_whole()
 
 
-@pytest.mark.skipif(FOREIGN_THREAD, reason="that thread keeps any such process alive")
+@pytest.mark.skipif(FOREIGN_THREAD, reason="TSan's or qemu's thread keeps any such process alive")
 def test_the_writer_does_not_keep_a_process_alive():
     capture("host main_thread_ends_first")
     assert counters() == {"count": list(range(1000))} and is_whole()

@@ -17,7 +17,7 @@ import specimens
 from generators import kineto, put, span
 from jobs import environment, finish, read_line, recording, script, tell, until
 from specimens import BLOCKS, DEVICE, EVENTS, GRAPH, MEMORY, TIME, questions
-from support import BUILD, EXHAUSTIVE, TOOL, info, rows, run, tried
+from support import BUILD, EXHAUSTIVE, SANITIZE, TOOL, info, rows, run, tried
 
 VICTIM = BUILD / "tests/programs/capture_victim"
 SEVERAL = "summary; ranks; comms; pivot; diff; diff --memory"
@@ -64,7 +64,7 @@ def fail_allocations(words, paths, stride, skip=0):
     return [int(number) for number in done.stdout.split()]
 
 
-no_allocator = pytest.mark.skipif(os.environ.get("TRACETOOL_SANITIZE") == "thread", reason="it has its own allocator")
+no_allocator = pytest.mark.skipif(SANITIZE == "thread", reason="it has its own allocator")
 
 
 @no_allocator

@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import BUILD, TOOL, info, rows
+from support import BUILD, SANITIZE, TOOL, info, rows
 
 ADAPTER = BUILD / "lib" / "tracetool" / "libtracetool-nvtx.so"
 PROGRAM = BUILD / "tests" / "cuda" / "nvtx_program"
@@ -85,7 +85,7 @@ def test_careless_use_is_survived_and_what_is_left_out_is_counted():
     assert info("logs.bin")["lost"] == str(2 * (1500 - 1024))
 
 
-@pytest.mark.skipif(os.environ.get("TRACETOOL_SANITIZE") == "thread", reason="a child cannot start a thread")
+@pytest.mark.skipif(SANITIZE == "thread", reason="a child cannot start a thread")
 def test_a_forked_child_does_not_end_its_parents_range(monkeypatch):
     monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # It misses the threads in a child.
     assert play("fork") == [0, 0]
