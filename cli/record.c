@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "adapters.h"
+#include "format/secrets.h"
 #include "format/step_list.h"
 #include "format/vec.h"
 #include "job.h"
@@ -104,32 +105,15 @@ static bool pass_options(const tt_record_opts *opts)
            set("TRACETOOL_CUDA_GRAPHS", opts->cuda_graphs ? "1" : NULL);
 }
 
-/* As a shell would take it again. */
-static void print_word(FILE *out, const char *word)
-{
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%";
-    if (*word && !word[strspn(word, plain)]) {
-        fputs(word, out);
-        return;
-    }
-    fputc('\'', out);
-    for (; *word; word++)
-        *word == '\'' ? fputs("'\\''", out) : fputc(*word, out);
-    fputc('\'', out);
-}
-
 static void note_job(tt_recorder *recorder, const tt_record_opts *opts, const plan *p, char *const *program)
 {
-    char *command = NULL, text[PATH_MAX] = "";
-    size_t len;
-    FILE *out = open_memstream(&command, &len);
-    for (char *const *word = program; out && *word; word++) {
-        fputs(word == program ? "" : " ", out);
-        print_word(out, *word);
-    }
-    if (out && fclose(out) == 0)
-        tt_recorder_note(recorder, "command", command);
-    free(command);
+    char text[PATH_MAX] = "";
+    tt_buf command = {0};
+    tt_mask_command(&command, program);
+    tt_buf_byte(&command, '\0');
+    if (!command.failed)
+        tt_recorder_note(recorder, "command", command.at);
+    free(command.at);
     if (getcwd(text, sizeof text))
         tt_recorder_note(recorder, "directory", text);
     if (gethostname(text, sizeof text - 1) == 0)

@@ -24,6 +24,8 @@ PyObject *tt_none_or_error(int error);
 extern PyMethodDef tt_mark_functions[], tt_sampling_functions[], tt_torch_functions[];
 /* The type behind `span`. NULL with an exception set. */
 PyObject *tt_span_type_new(void);
+/* The same for `Follower`. */
+PyObject *tt_follower_type_new(void);
 /* For tt_torch_host. */
 tt_name tt_bounded_name(const char *name);
 

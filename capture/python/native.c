@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include "format/secrets.h"
 #include "python/lines.h"
 #include "python/loop.h"
 #include "python/places.h"
@@ -76,6 +77,36 @@ static PyObject *notice(PyObject *Py_UNUSED(module), PyObject *args)
     return tt_none();
 }
 
+static PyObject *take_bytes(tt_buf *text)
+{
+    PyObject *bytes = text->failed ? PyErr_NoMemory() : PyBytes_FromStringAndSize(text->at, (Py_ssize_t)text->len);
+    free(text->at);
+    return bytes;
+}
+
+static PyObject *mask_command(PyObject *Py_UNUSED(module), PyObject *list)
+{
+    Py_ssize_t count = PyList_Size(list);
+    char **words = calloc((size_t)TT_MAX(count, 0) + 1, sizeof *words);
+    for (Py_ssize_t i = 0; words && i < count; i++)
+        words[i] = PyBytes_AsString(PyList_GetItem(list, i));
+    tt_buf masked = {.failed = !words};
+    if (words && !PyErr_Occurred())
+        tt_mask_command(&masked, words);
+    free((void *)words);
+    return PyErr_Occurred() ? NULL : take_bytes(&masked);
+}
+
+static PyObject *mask_source(PyObject *Py_UNUSED(module), PyObject *text)
+{
+    const char *source = PyBytes_AsString(text);
+    if (!source)
+        return NULL;
+    tt_buf masked = {0};
+    tt_mask_source(&masked, source);
+    return take_bytes(&masked);
+}
+
 static PyObject *name_process(PyObject *Py_UNUSED(module), PyObject *args)
 {
     const char *name;
@@ -143,6 +174,8 @@ static PyMethodDef functions[] = {
     {"resume", resume_capture, METH_NOARGS, NULL},
     {"note", note, METH_VARARGS, NULL},
     {"notice", notice, METH_VARARGS, NULL},
+    {"mask_command", mask_command, METH_O, NULL},
+    {"mask_source", mask_source, METH_O, NULL},
     {"name_process", name_process, METH_VARARGS, NULL},
     {"reset_steps", reset_steps, METH_O, NULL},
     {"finish_steps", finish_steps, METH_NOARGS, NULL},
@@ -158,16 +191,22 @@ PyMODINIT_FUNC PyInit__native(void)
 {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tracetool._native", .m_size = -1,
                                      .m_methods = functions};
-    PyObject *module = PyModule_Create(&definition), *span = tt_span_type_new();
+    /* Its objects have another layout, so creating the module would crash it. */
+    if (strstr(Py_GetVersion(), "free-threading")) {
+        PyErr_SetString(PyExc_ImportError, "a free-threaded Python cannot be recorded");
+        return NULL;
+    }
+    PyObject *module = PyModule_Create(&definition), *span = tt_span_type_new(), *follower = tt_follower_type_new();
     PyMethodDef *const more[] = {tt_mark_functions,    tt_torch_functions,  tt_code_functions,    tt_line_functions,
                                  tt_monitor_functions, tt_tracer_functions, tt_sampling_functions};
     for (size_t i = 0; module && i < TT_COUNT(more); i++)
         if (PyModule_AddFunctions(module, more[i]) != 0)
             Py_CLEAR(module);
-    if (!module || !span || PyModule_AddObjectRef(module, "Span", span) != 0 ||
-        PyModule_AddStringConstant(module, "version", TT_VERSION) != 0)
+    if (!module || !span || !follower || PyModule_AddObjectRef(module, "Span", span) != 0 ||
+        PyModule_AddObjectRef(module, "Follower", follower) != 0)
         Py_CLEAR(module);
     Py_XDECREF(span);
+    Py_XDECREF(follower);
     pthread_atfork(NULL, NULL, tt_loop_after_fork);
     return module;
 }

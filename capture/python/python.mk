@@ -20,12 +20,15 @@ endif
 # The same as the capture library's, for a few bytes more.
 $(BUILD)/obj/capture/python/%.o: COMPILE += -ftls-model=initial-exec -fno-plt
 
-$(PACKAGE)/_native.abi3.so: $(call objects,capture/python/*.c capture/format/vec.c capture/format/map.c) | $(CAPTURE).so
+$(PACKAGE)/_native.abi3.so: $(call objects,capture/python/*.c $(addprefix capture/format/,vec.c map.c secrets.c)) \
+		| $(CAPTURE).so
 	@mkdir -p $(@D)
 	$(CC) $(LINK_ADAPTER) -Wl,-rpath,'$$ORIGIN/../../..' $^ -ltracetool-capture -ldl -o $@
 
 $(ADAPTERS)/python/%: python/%
 	@mkdir -p $(@D) && cp $< $@
+$(PACKAGE)/__init__.py: python/tracetool/__init__.py Makefile
+	@mkdir -p $(@D) && sed 's/@VERSION@/$(VERSION)/' $< > $@
 $(PACKAGE)/adapter/%: capture/torch/%
 	@mkdir -p $(@D) && cp $< $@
 $(PACKAGE)/adapter/%: capture/include/%

@@ -8,14 +8,8 @@ with tracetool.record("logs.bin"):
 tracetool.load("logs.bin").summary(by="module").to_pandas()
 """
 
-import sys
-
-if sys.hexversion < 0x30A0000:
-    raise ImportError("tracetool takes Python 3.10 or later")
-
-from . import _native, _session
-from ._marks import begin, disable_recording, enable_recording, profile, reset, span, step
-from ._session import record
+# Pythons from 3.6 on must be able to read this file.
+from . import _unserved
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,9 +17,16 @@ if TYPE_CHECKING:
     from ._table import Table
     from ._trace import Picture, Trace, load
 
+if TYPE_CHECKING or not _unserved.cause:
+    from . import _session
+    from ._marks import begin, disable_recording, enable_recording, profile, reset, span, step
+    from ._session import record
+else:
+    from ._unserved import begin, disable_recording, enable_recording, profile, record, reset, span, step
+
 __all__ = ["begin", "disable_recording", "enable_recording", "profile", "record", "reset", "span", "step"]
 __all__ += ["Picture", "Table", "Trace", "TraceError", "TraceWarning", "load"]
-__version__ = _native.version
+__version__ = "@VERSION@"
 
 
 def __getattr__(name: str) -> object:
@@ -44,4 +45,7 @@ def load_ipython_extension(shell: object) -> None:
     _magic.register(shell)
 
 
-_session.join_running_capture()
+if _unserved.cause:
+    _unserved.tell_running_capture()
+else:
+    _session.join_running_capture()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import fcntl
 import hashlib
 import os
@@ -17,32 +16,17 @@ import time
 from pathlib import Path
 from types import ModuleType
 
-from . import _cuda
+from . import _cache, _cuda
 
 _SOURCES = Path(__file__).parent / "adapter"
 _OLDEST_TORCH = (2, 3)
+# A build takes about ten seconds. These bound the wait for a compiler, or for another rank, that is stuck.
+_BUILD_SECONDS, _LOCK_SECONDS = 600, 120
 _INSTALL_COMPILER = "install g++ ('apt-get install g++', or 'conda install cxx-compiler'), or name one in CXX"
 
 
 class BuildError(Exception):
     """Says why, and what to install."""
-
-
-def _cache() -> Path:
-    """Code is loaded from it, so a folder in a shared place has to be this user's alone."""
-    chosen = os.environ.get("TRACETOOL_CACHE")
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(chosen or os.path.join(home, "tracetool"))
-    with contextlib.suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    if chosen or os.access(folder, os.W_OK):
-        return folder
-    folder = Path(tempfile.gettempdir(), f"tracetool-{os.getuid()}")
-    with contextlib.suppress(FileExistsError):
-        folder.mkdir(mode=0o700)
-    if folder.lstat().st_uid != os.getuid() or folder.lstat().st_mode & 0o077:
-        raise BuildError(f"neither {home} nor {folder} is this user's to write; name a folder in TRACETOOL_CACHE")
-    return folder
 
 
 def _compiler() -> list[str]:
@@ -120,12 +104,19 @@ def _compile(words: list[str], target: Path, report: Path) -> None:
         built = Path(scratch, target.name)
         try:
             done = subprocess.run(
-                [*words, "-o", built], stdin=subprocess.DEVNULL, capture_output=True, env=environment, errors="replace"
+                [*words, "-o", built],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                env=environment,
+                errors="replace",
+                timeout=_BUILD_SECONDS,
             )
+        except subprocess.TimeoutExpired:
+            raise BuildError(f"the compiler {words[0]} did not end within {_BUILD_SECONDS} seconds") from None
         except OSError as error:
             raise BuildError(f"cannot run the compiler {words[0]}: {error.strerror}; {_INSTALL_COMPILER}") from None
         if done.returncode == 0 and built.exists():
-            built.replace(target)
+            _cache.store(built, target)
             report.unlink(missing_ok=True)
         else:
             report.write_text(
@@ -142,31 +133,42 @@ def _failure(report: Path) -> BuildError:
     )
 
 
+def _wait_for_turn(lock: int) -> None:
+    """Ranks that start together wait for one of them. Without the lock each builds, which renaming keeps safe."""
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.05)
+        except OSError:
+            return
+
+
 def _build(torch: ModuleType, part: str, libraries: list[str], with_cuda: bool) -> Path:
     if _version(torch) < _OLDEST_TORCH:
         raise BuildError(f"it is version {torch.__version__}, and recording takes 2.3 or later")
-    target = _cache() / _name(torch, part)
-    report, began = target.with_suffix(".log"), time.time()
-    if target.exists():
-        return target
+    name, began = _name(torch, part), time.time()
+    if (found := _cache.find(name)) is not None:
+        return found
     words = command(torch, _SOURCES / f"{part}.cpp", [*(cuda_flags(torch) if with_cuda else []), *libraries])
+    if (folder := _cache.writable_folder()) is None:
+        raise BuildError("its adapter needs a folder that only this user can write to; name one in TRACETOOL_CACHE")
+    target = folder / name
+    report = target.with_suffix(".log")
     try:
         with open(target.with_suffix(".lock"), "w") as lock:
-            # Ranks that start together wait for one of them. Without locks each builds, which renaming keeps safe.
-            with contextlib.suppress(OSError):
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            _wait_for_turn(lock.fileno())
             has_just_failed = report.exists() and report.stat().st_mtime > began
-            if not target.exists() and not has_just_failed:
+            if not _cache.is_sound(target) and not has_just_failed:
                 print(
                     f"tracetool: building an adapter for PyTorch {torch.__version__}, once", file=sys.stderr, flush=True
                 )
                 _compile(words, target, report)
     except OSError as error:
-        raise BuildError(
-            f"cannot write in {target.parent}: {error.strerror}; name a folder in TRACETOOL_CACHE"
-        ) from None
-    if not target.exists():
-        raise _failure(report)
+        raise BuildError(f"cannot write in {folder}: {error.strerror}; name a folder in TRACETOOL_CACHE") from None
+    if not _cache.is_sound(target):
+        raise _failure(report) if report.exists() else BuildError(f"other users can write to its adapter, {target}")
     return target
 
 

@@ -4,7 +4,13 @@ import importlib
 import sys
 from types import ModuleType
 
-from . import _build, _cuda, _native, _stacks, span, step
+from . import _unserved, span, step
+
+if _unserved.cause:
+    print(f"{'FAILED':7} {'python':9} {sys.version.split()[0]}, {sys.executable}: {_unserved.cause}", flush=True)
+    sys.exit(1)
+
+from . import _build, _cuda, _native, _stacks
 
 
 def _check_torch(torch: ModuleType) -> tuple[str, str]:

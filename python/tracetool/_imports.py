@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import sys
 
+from . import _native
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from importlib.machinery import ModuleSpec
     from types import ModuleType
+    from typing import Any
 
 _waiting: dict[str, Callable[[ModuleType], None]] = {}
 
@@ -26,6 +29,8 @@ class _Finder:
         try:
             specs = (finder.find_spec(name, path, target) for finder in sys.meta_path if hasattr(finder, "find_spec"))
             spec = next((spec for spec in specs if spec is not None), None)
+        except Exception:  # Python meets it again by itself, without this frame in the traceback.
+            return None
         finally:
             cls.searching.discard(name)
         if spec is not None and hasattr(spec.loader, "exec_module"):
@@ -38,25 +43,25 @@ class _Finder:
 class _StandIn:
     """For a loader that can take no attribute of ours."""
 
-    def __init__(self, loader: object) -> None:
+    def __init__(self, loader: Any) -> None:
         self._loader = loader
 
     def __getattr__(self, name: str) -> object:
         return getattr(object.__getattribute__(self, "_loader"), name)
 
 
-def _follow(loader: object) -> None:
-    run = loader.exec_module  # type: ignore[attr-defined]
-
-    def exec_module(module: ModuleType) -> None:
-        run(module)
+def _follow(loader: Any) -> None:
+    def after_running(module: ModuleType) -> None:
         action = _waiting.get(module.__name__)
-        if action is not None:
-            vars(loader).pop("exec_module", None)
-            forget(module.__name__)
-            action(module)
+        if action is None:
+            return
+        vars(loader).pop("exec_module", None)
+        if isinstance(loader, _StandIn) and module.__spec__ is not None:
+            module.__loader__ = module.__spec__.loader = loader._loader
+        forget(module.__name__)
+        action(module)
 
-    vars(loader)["exec_module"] = exec_module
+    vars(loader)["exec_module"] = _native.Follower(loader.exec_module, "", "exec_module", after_running, True)
 
 
 def after_import(name: str, action: Callable[[ModuleType], None]) -> None:

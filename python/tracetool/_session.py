@@ -170,12 +170,10 @@ class record:
         owns = not _native.capturing()
         self._is_written, self._trace = False, None
         if owns:
-            import shlex
-
             _at_exit()  # The hooks of a capture that failed.
             _native.start(self.path, self._warmup, self._steps)
-            _log.note("command", shlex.join(sys.orig_argv))
-            _log.note("tracetool", _native.version)
+            _native.note("command", _native.mask_command([os.fsencode(word) for word in sys.orig_argv]))
+            _log.note("tracetool", sys.modules[__package__].__version__)
             if self._session.cuda:
                 _cuda.attach(self._session.undo)
             self._session.start()

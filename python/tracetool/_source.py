@@ -106,4 +106,5 @@ def describe(code: CodeType, is_marked: bool) -> tuple[bytes, bytes, bytes, byte
     first = 1 if code.co_name == "<module>" else max(code.co_firstlineno, 1)
     last = max(first, *(line or 0 for nested in family(code, name) for *_, line in nested.co_lines()), 0)
     file = os.path.abspath(code.co_filename) if os.path.isfile(code.co_filename) else code.co_filename
-    return encode(name), encode(file), encode(code.co_name), encode(_text(code, first, last)), first, _start(code)
+    text = _native.mask_source(encode(_text(code, first, last)))
+    return encode(name), encode(file), encode(code.co_name), text, first, _start(code)

@@ -14,6 +14,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from . import _build, _cuda, _log, _native, _stacks
+from ._follow import follow
 
 Undo = list[Callable[[], object]]
 
@@ -42,14 +43,9 @@ def _leave_uncompiled(frames: Any, code: CodeType) -> None:
 
 def _follow(owner: object, name: str, action: Callable[..., object], undo: Undo, *, after: bool = False) -> None:
     """Have `action` see each call of a function that is called rarely. torch.compile does not see `action`."""
-    original = getattr(owner, name, None)
-    if original is None:
-        return
+    frames = sys.modules["torch"]._C._dynamo.eval_frame
 
-    torch = sys.modules["torch"]
-    frames, is_traced = torch._C._dynamo.eval_frame, torch.compiler.is_dynamo_compiling
-
-    def act(args: tuple[object, ...], kwargs: dict[str, object]) -> None:
+    def act(*args: object, **kwargs: object) -> None:
         compiler = frames.set_eval_frame(None)
         try:
             action(*args, **kwargs)
@@ -58,24 +54,8 @@ def _follow(owner: object, name: str, action: Callable[..., object], undo: Undo,
         finally:
             frames.set_eval_frame(compiler)
 
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if is_traced():
-            return original(*args, **kwargs)
-        if not after:
-            act(args, kwargs)
-        result = original(*args, **kwargs)
-        if after:
-            act(args, kwargs)
-        return result
-
-    def restore() -> None:
-        if getattr(owner, name) is wrapper:
-            setattr(owner, name, original)
-
-    _leave_uncompiled(frames, wrapper.__code__)
     _leave_uncompiled(frames, act.__code__)
-    setattr(owner, name, functools.wraps(original)(wrapper))
-    undo.append(restore)
+    follow(owner, name, act, undo, after=after)
 
 
 def _follow_optimizers(torch: ModuleType, undo: Undo, was_running: bool) -> None:

@@ -12,6 +12,8 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 # The package finds the libraries from its own place, so it stays beside them, and site-packages points there.
 PACKAGE_FROM_SITE = "../../../lib/tracetool/python"
+# Python runs this line at each start, so a job is recorded even if it sets PYTHONPATH anew or runs under -I or -E.
+START_UNDER_RECORD = 'import os; os.environ.get("TRACETOOL_RECORDER") and __import__("tracetool")'
 # The PyTorch adapter is linked with the one name, and loads the other. C programs need `make install`.
 SHIPPED = "lib/libtracetool-capture.so", "lib/libtracetool-capture.so.?", "lib/tracetool", "share"
 
@@ -29,7 +31,7 @@ class MakeHook(BuildHookInterface):  # type: ignore[misc]
         except (OSError, subprocess.CalledProcessError) as error:
             shutil.rmtree(stage)
             raise RuntimeError(f"{error}; '.ci/install build' installs what the build needs") from None
-        (stage / "tracetool.pth").write_text(PACKAGE_FROM_SITE + "\n")
+        (stage / "tracetool.pth").write_text(f"{PACKAGE_FROM_SITE}\n{START_UNDER_RECORD}\n")
         shipped = [path for pattern in SHIPPED for path in stage.glob(pattern)]
         for link in filter(Path.is_symlink, shipped):  # A wheel has none.
             target = link.resolve()

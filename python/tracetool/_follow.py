@@ -1,0 +1,28 @@
+"""Sees the calls of a function that is called rarely, and leaves nothing of ours in a pickle or a traceback."""
+
+from __future__ import annotations
+
+from . import _native
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    Undo = list[Callable[[], object]]
+
+
+def follow(owner: Any, name: str, action: Callable[..., object], undo: Undo, *, after: bool = False) -> None:
+    """`owner` is a module or a class. `action` gets each call's arguments, and its errors are dropped."""
+    original = getattr(owner, name, None)
+    if original is None:
+        return
+    place = (owner.__module__, f"{owner.__qualname__}.{name}") if isinstance(owner, type) else (owner.__name__, name)
+    follower = _native.Follower(original, *place, action, after)
+
+    def restore() -> None:
+        if getattr(owner, name) is follower:
+            setattr(owner, name, original)
+
+    setattr(owner, name, follower)
+    undo.append(restore)
