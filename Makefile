@@ -13,7 +13,7 @@ SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover
 DEFINES := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DTT_VERSION='"$(VERSION)"'
 INCLUDES_capture := -Icapture -Icapture/include
 INCLUDES_lib := -Ilib -Ilib/include -Icapture
-INCLUDES_cli := -Ilib/include -Icapture
+INCLUDES_cli := -Ilib/include -Icapture -Icapture/include
 INCLUDES_samples := -Icapture/include
 INCLUDES_tests := $(INCLUDES_lib) -Icapture/include
 includes = $(INCLUDES_$(firstword $(subst /, ,$(1))))
@@ -23,10 +23,10 @@ CAPTURE_LIBS := -lz
 TOOLKIT_LIBS := -lsqlite3 -lcsv -lisal -lzstd -lbz2 -ljansson -lz -lm -ldl
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
-FORMAT_OBJECTS := $(call objects,capture/format/*.c)
-CAPTURE_OBJECTS := $(call objects,capture/core/*.c) $(FORMAT_OBJECTS)
+SHARED_OBJECTS := $(call objects,capture/format/*.c capture/disk/*.c)
+CAPTURE_OBJECTS := $(call objects,capture/core/*.c) $(SHARED_OBJECTS)
 ASSET_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard lib/*/*.css lib/*/*.js))
-TOOLKIT_OBJECTS := $(call objects,lib/*/*.c) $(ASSET_OBJECTS) $(FORMAT_OBJECTS)
+TOOLKIT_OBJECTS := $(call objects,lib/*/*.c) $(ASSET_OBJECTS) $(SHARED_OBJECTS)
 TOOL_OBJECTS := $(call objects,cli/*.c capture/recorder/*.c)
 TOOLKIT := $(BUILD)/lib/libtracetool
 CAPTURE := $(BUILD)/lib/libtracetool-capture

@@ -47,19 +47,17 @@ static void inject(const char *variable, const char *name, const char *what)
         setenv(variable, path, 1);
 }
 
-bool tt_arrange_adapters(bool cuda, bool heap)
+void tt_arrange_adapters(bool cuda, bool heap)
 {
     char path[PATH_MAX];
     if (cuda)
         inject("CUDA_INJECTION64_PATH", TT_CUPTI_ADAPTER, "CUDA");
     inject("NVTX_INJECTION64_PATH", TT_NVTX_ADAPTER, "NVTX");
-    if (heap && !tt_find_adapter(TT_MALLOC_ADAPTER, path)) {
-        tt_sayf("--malloc needs %s, which is missing; build or install tracetool again", path);
-        return false;
-    }
     /* gcc's AddressSanitizer refuses to start after another library. The adapter hands every call on to it. */
-    if (heap && !(prepend("LD_PRELOAD", path, ": ") && prepend("ASAN_OPTIONS", "verify_asan_link_order=0", "")))
-        return false;
-    return !tt_find_adapter(TT_PYTHON_MODULE, path) ||
-           (tt_find_adapter(TT_PYTHON_FOLDER, path) && prepend("PYTHONPATH", path, ":"));
+    if (heap && !tt_find_adapter(TT_MALLOC_ADAPTER, path))
+        tt_sayf("--malloc needs %s, which is missing; build or install tracetool again", path);
+    else if (heap && prepend("LD_PRELOAD", path, ": "))
+        prepend("ASAN_OPTIONS", "verify_asan_link_order=0", "");
+    if (tt_find_adapter(TT_PYTHON_MODULE, path) && tt_find_adapter(TT_PYTHON_FOLDER, path))
+        prepend("PYTHONPATH", path, ":");
 }

@@ -14,7 +14,7 @@
 /* They lie in lib/tracetool, beside the command's own folder. False if this one does not; `path` says where it should.
  */
 bool tt_find_adapter(const char *name, char path[PATH_MAX]);
-/* False after saying why not. */
-bool tt_arrange_adapters(bool cuda, bool heap);
+/* Says which it cannot. */
+void tt_arrange_adapters(bool cuda, bool heap);
 
 #endif

@@ -8,7 +8,11 @@ static const tt_flag flags[] = {
          "the log, " TT_DEFAULT_INPUT " by default; an earlier one is set aside. On a cluster, %j is the job, %t the "
          "rank and %r the restart, and the default has all three",
          .argument = "FILE", .letter = 'o'),
-    TT_FLAGS_OF_SIZE(tt_record_opts),
+    FLAG("max-size", SIZE, limit.max_size,
+         "stay within this size, such as 2GiB: " TT_WHAT_A_SIZE_KEEPS
+         ". By default that begins before the log has a quarter of the free space; 'none' never thins",
+         .argument = "SIZE", .may_be_none = true),
+    TT_FLAG_OF_RING(tt_record_opts),
     FLAG("warmup", COUNT, warmup, "do not record the first N steps", .argument = "N"),
     FLAG("steps", TEXT, steps, "record only these steps, such as 100-200", .argument = "LIST"),
     FLAG("manual-steps", SWITCH, manual_steps, "take steps from tracetool.step() alone"),
@@ -19,8 +23,9 @@ static const tt_flag flags[] = {
     FLAG("sample-rate", TEXT, sample_rate,
          "samples of the Python stack a second, up to 1000; 100 by default, 0 for none", .argument = "HZ"),
     FLAG("when-full", CHOICE, when_full,
-         "if the recorder falls behind, wait for it (the default), or drop and count events", .value = TT_RECORD_WAIT,
-         TT_CHOICES("wait", "drop")),
+         "if the recorder falls behind, wait for it however long, or drop and count events at once; by default the "
+         "program waits unless the recorder has stalled for five seconds",
+         .value = TT_RECORD_WAIT, TT_CHOICES("wait", "drop")),
     FLAG("resolution", TEXT, resolution, "round times down to this, such as 100ns, for a smaller log",
          .argument = "TIME"),
     FLAG("write-every", TEXT, write_every, "how long events may wait to be written; 1s, or on a cluster 10s",
@@ -47,7 +52,7 @@ const tt_command tt_cmd_record = {
     .details = "The program needs no change. Its PyTorch ops and allocations, CUDA work, NVTX\n"
                "ranges and Python samples go into one log, with those of its child processes.\n"
                "The log can be read while it grows, and survives a crash. The exit status is\n"
-               "the program's, or 125 if the recorder itself fails.",
+               "the program's, whatever becomes of the log.",
     .examples = "tracetool record -- python train.py\n"
                 "tracetool record --steps 100-200 -- torchrun --nproc-per-node 8 train.py\n"
                 "tracetool record --max-size 2GiB -- python train.py\n"

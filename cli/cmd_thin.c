@@ -6,7 +6,12 @@ typedef struct {
     tt_size_flags limit;
 } thin_flags;
 
-static const tt_flag flags[] = {TT_FLAGS_OF_SIZE(thin_flags), {0}};
+static const tt_flag flags[] = {
+    TT_FLAG("max-size", SIZE, thin_flags, limit.max_size, "stay within this size, such as 2GiB: " TT_WHAT_A_SIZE_KEEPS,
+            .argument = "SIZE"),
+    TT_FLAG_OF_RING(thin_flags),
+    {0},
+};
 
 static tt_status adjust(tt_request *request, tt_error *err)
 {

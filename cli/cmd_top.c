@@ -75,7 +75,8 @@ static tt_status show(tt_globs inputs, uint64_t rows, bool is_first, bool *has_e
 {
     tt_trace *trace;
     tt_table *steps = NULL, *ops = NULL;
-    tt_status status = tt_trace_open(inputs.at, inputs.count, NULL, &trace, err);
+    tt_open_opts opts = {.size = sizeof opts, .without_shapes = true};
+    tt_status status = tt_trace_open(inputs.at, inputs.count, &opts, &trace, err);
     if (status == TT_OK && (status = tt_recent(trace, &steps, &ops, err)) == TT_OK) {
         tt_log_state state = tt_state_of_log(trace);
         *has_ended = state.has_ended;

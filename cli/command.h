@@ -27,6 +27,7 @@ typedef struct {
     int value;
     char letter;
     bool may_be_zero; /* A size. */
+    bool may_be_none; /* A size may be "none", which is UINT64_MAX. */
 } tt_flag;
 
 static inline bool tt_takes_value(const tt_flag *flag)

@@ -106,12 +106,12 @@ bool tt_job_prepare(tt_job *job)
     if ((job->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK)) >= 0)
         return true;
     tt_sayf("cannot wait for signals: %s", strerror(errno));
-    tt_job_release(job);
     return false;
 }
 
 void tt_job_release(tt_job *job)
 {
+    tt_strays_free(&job->strays);
     if (job->signals >= 0)
         close(job->signals);
     if (job->stops >= 0)
@@ -120,6 +120,24 @@ void tt_job_release(tt_job *job)
         close(job->to_witness);
     if (job->witness > 0 && kill(job->witness, SIGKILL) == 0)
         waitpid(job->witness, NULL, 0);
+}
+
+static int explain_failure(const char *program, int error)
+{
+    size_t len = strlen(program);
+    if (len > 3 && strcmp(program + len - 3, ".py") == 0)
+        tt_sayf("cannot run %s: %s; try 'tracetool record -- python %s'", program, strerror(error), program);
+    else
+        tt_sayf("cannot run %s: %s", program, strerror(error));
+    return error == ENOENT ? TT_EXIT_NOT_FOUND : TT_EXIT_CANNOT_RUN;
+}
+
+int tt_job_become(const tt_job *job, char *const *words)
+{
+    sigaction(SIGCHLD, &job->on_child, NULL);
+    sigprocmask(SIG_SETMASK, &job->mask, NULL);
+    execvp(words[0], words);
+    return explain_failure(words[0], errno);
 }
 
 int tt_job_start(tt_job *job, char *const *words)
@@ -146,12 +164,7 @@ int tt_job_start(tt_job *job, char *const *words)
     if (!failed)
         return 0;
     waitpid(job->program, NULL, 0);
-    size_t len = strlen(words[0]);
-    if (len > 3 && strcmp(words[0] + len - 3, ".py") == 0)
-        tt_sayf("cannot run %s: %s; try 'tracetool record -- python %s'", words[0], strerror(error), words[0]);
-    else
-        tt_sayf("cannot run %s: %s", words[0], strerror(error));
-    return error == ENOENT ? TT_EXIT_NOT_FOUND : TT_EXIT_CANNOT_RUN;
+    return explain_failure(words[0], error);
 }
 
 static bool is_stop(int number)
@@ -241,7 +254,8 @@ int tt_job_wait(tt_job *job, tt_recorder *recorder)
 {
     bool is_stopped = false;
     for (int wait_ms = 0, status;; wait_ms = tt_recorder_work(recorder)) {
-        if (!wait_for_work(job->signals, recorder, wait_ms))
+        int until_look = tt_strays_look(&job->strays, recorder);
+        if (!wait_for_work(job->signals, recorder, TT_MIN(wait_ms, until_look)))
             continue;
         pass_on_signals(job, recorder);
         if (waitpid(job->program, &status, WNOHANG | WUNTRACED | WCONTINUED) == job->program) {

@@ -10,14 +10,13 @@ typedef struct {
     uint64_t max_size, ring;
 } tt_size_flags;
 
-/* For options that have them as `limit`. */
-#define TT_FLAGS_OF_SIZE(type)                                                                                      \
-    TT_FLAG("max-size", SIZE, type, limit.max_size,                                                                 \
-            "stay within this size, such as 2GiB: keep the totals of every step, and the events of the first, the " \
-            "slow, those with a new memory peak, a sample and the last",                                            \
-            .argument = "SIZE"),                                                                                    \
-        TT_FLAG("ring", SIZE, type, limit.ring, "stay within this size: keep only the latest events",               \
-                .argument = "SIZE")
+#define TT_WHAT_A_SIZE_KEEPS                                                                                         \
+    "keep the totals of every step, and the events of the first, the slow, memory peaks, failed requests, a sample " \
+    "and the last"
+
+/* For options that have it as `limit`. */
+#define TT_FLAG_OF_RING(type) \
+    TT_FLAG("ring", SIZE, type, limit.ring, "stay within this size: keep only the latest events", .argument = "SIZE")
 
 static inline tt_status tt_check_size_flags(tt_size_flags given, tt_error *err)
 {
@@ -36,7 +35,10 @@ static inline void tt_say_for_keeper(void *context, const char *line)
 
 static inline tt_keep_opts tt_keep_opts_of(tt_size_flags given)
 {
-    return (tt_keep_opts){sizeof(tt_keep_opts), given.max_size | given.ring, tt_say_for_keeper, NULL, given.ring != 0};
+    return (tt_keep_opts){.size = sizeof(tt_keep_opts),
+                          .max_size = given.max_size | given.ring,
+                          .say = tt_say_for_keeper,
+                          .ring = given.ring != 0};
 }
 
 #endif

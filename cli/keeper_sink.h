@@ -5,6 +5,6 @@
 #include "recorder/sink.h"
 
 /* A recorder's `open_sink`. The context is a tt_keep_opts. */
-bool tt_open_keeper_sink(void *context, const char *path, tt_sink *sink, char reason[TT_SINK_REASON_SIZE]);
+bool tt_open_keeper_sink(void *context, tt_sink_file file, tt_sink *sink, char reason[TT_SINK_REASON_SIZE]);
 
 #endif

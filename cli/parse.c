@@ -111,6 +111,10 @@ static tt_status parse_count(const tt_flag *flag, const char *word, uint64_t *ou
 static tt_status parse_size(const tt_flag *flag, const char *word, uint64_t *out, tt_error *err)
 {
     static const char prefixes[] = "kmgt";
+    if (flag->may_be_none && strcmp(word, "none") == 0) {
+        *out = UINT64_MAX;
+        return TT_OK;
+    }
     char *unit;
     double bytes = strtod(word, &unit);
     bool plain = unit > word && unit == word + strspn(word, "0123456789.");
@@ -121,7 +125,8 @@ static tt_status parse_size(const tt_flag *flag, const char *word, uint64_t *out
     for (const char *at = prefixes; prefix && at <= prefix; at++)
         bytes *= decimal ? 1000 : 1024;
     if (!plain || !known || (bytes < 1 && !flag->may_be_zero) || bytes >= 0x1p63)
-        return tt_misuse(err, "--%s takes a size such as 512M or 2GiB, not '%s'", flag->name, word);
+        return tt_misuse(err, "--%s takes a size such as 512M or 2GiB%s, not '%s'", flag->name,
+                         flag->may_be_none ? ", or none" : "", word);
     *out = (uint64_t)bytes;
     return TT_OK;
 }

@@ -28,7 +28,9 @@ typedef struct {
     tt_task_id task;
     tt_log_name name;
     tt_keep_opts keep;
-    tt_recorder_opts recorder; /* Its path is the log's, once that is open. */
+    tt_recorder_opts recorder;
+    bool is_trial; /* The program is run only for the sake of the recording. */
+    const char *stray_cause;
 } plan;
 
 /* A whole number with a unit. Leaves `*ns` as it is for NULL. */
@@ -53,10 +55,12 @@ static tt_status make_plan(const tt_record_opts *opts, plan *p, tt_error *err)
                                      .spare_path = *p->name.spare ? p->name.spare : NULL,
                                      .say = tt_say,
                                      .write_every_ns = tt_is_on_cluster(&p->task) ? 10 * SECOND : 0,
-                                     .queue_size = opts->queue_size};
+                                     .queue_size = opts->queue_size,
+                                     .waits_for_ever = opts->when_full == TT_RECORD_WAIT,
+                                     .open_sink = tt_open_keeper_sink,
+                                     .sink_context = &p->keep};
     p->keep = tt_keep_opts_of(opts->limit);
-    p->recorder.open_sink = p->keep.max_size ? tt_open_keeper_sink : NULL;
-    p->recorder.sink_context = &p->keep;
+    p->keep.sharers = p->task.count;
     if (status == TT_OK)
         status = tt_check_size_flags(opts->limit, err);
     if (!read_time(opts->resolution, SECOND / 1000, &p->recorder.resolution_ns))
@@ -154,24 +158,23 @@ static void leave_streams_to_program(void)
     close(null);
 }
 
-static int run_job(tt_job *job, const tt_record_opts *opts, plan *p, char *const *program, int *status,
-                   tt_recorder_outcome *outcome)
+static int run_job(tt_job *job, tt_recorder *recorder, const tt_record_opts *opts, const plan *p, char *const *program,
+                   int *status, tt_recorder_outcome *outcome)
 {
-    tt_make_folders(&p->name);
-    tt_recorder *recorder = tt_recorder_open(&p->recorder);
-    if (!recorder)
-        return TT_EXIT_OWN_FAILURE;
-    const char *log = p->recorder.path = tt_recorder_log(recorder);
+    const char *log = tt_recorder_log(recorder);
     note_job(recorder, opts, p, program);
-    int failure = tt_recorder_announce(recorder) ? tt_job_start(job, program) : TT_EXIT_OWN_FAILURE;
+    int failure = tt_job_start(job, program);
     if (failure) {
         tt_recorder_abandon(recorder);
         return failure;
     }
-    if (log != p->name.path)
+    struct stat about;
+    if (log == p->name.spare)
         tt_sayf("%s may be another task's, so this one's log is %s", p->name.path, log);
     if (*tt_recorder_earlier_log(recorder) && !opts->quiet)
         tt_sayf("the earlier %s is now %s", log, strrchr(tt_recorder_earlier_log(recorder), '/') + 1);
+    if (p->keep.max_size && p->keep.max_size != TT_ANY_SIZE && stat(log, &about) == 0 && !S_ISREG(about.st_mode))
+        tt_sayf("%s is no ordinary file, so it gets the whole log, whatever its size", log);
     if (!opts->keep_streams)
         leave_streams_to_program();
     *status = tt_job_wait(job, recorder);
@@ -179,6 +182,23 @@ static int run_job(tt_job *job, const tt_record_opts *opts, plan *p, char *const
     bool was_cut = WIFSIGNALED(*status) && WTERMSIG(*status) != SIGTERM;
     *outcome = tt_recorder_close(recorder, was_cut ? job->program : 0, job->stops);
     return 0;
+}
+
+/* NULL after saying why not. An adapter that cannot be arranged costs only its own events. */
+static tt_recorder *prepare(tt_job *job, const tt_record_opts *opts, const plan *p)
+{
+    if (!tt_job_prepare(job))
+        return NULL;
+    tt_make_folders(&p->name);
+    tt_recorder *recorder = tt_recorder_open(&p->recorder);
+    if (recorder && !(pass_options(opts) && tt_recorder_announce(recorder))) {
+        tt_say("out of memory");
+        tt_recorder_abandon(recorder);
+        return NULL;
+    }
+    if (recorder)
+        tt_arrange_adapters(!opts->no_cuda, opts->heap);
+    return recorder;
 }
 
 static int run_plan(const tt_record_opts *opts, plan *p, char *const *program, int *status,
@@ -190,30 +210,37 @@ static int run_plan(const tt_record_opts *opts, plan *p, char *const *program, i
         tt_say(err.message);
         return TT_EXIT_OWN_FAILURE;
     }
-    if (!pass_options(opts) || !tt_arrange_adapters(!opts->no_cuda, opts->heap) || !tt_job_prepare(&job))
-        return TT_EXIT_OWN_FAILURE;
-    int failure = run_job(&job, opts, p, program, status, outcome);
+    tt_recorder *recorder = prepare(&job, opts, p);
+    int failure = recorder ? run_job(&job, recorder, opts, p, program, status, outcome) : TT_EXIT_OWN_FAILURE;
+    p->stray_cause = job.strays.cause;
     tt_job_release(&job);
-    return failure;
+    if (recorder || p->is_trial)
+        return failure;
+    tt_say("the program runs without capture");
+    return tt_job_become(&job, program);
 }
 
 int tt_record_quietly(const tt_record_opts *opts, char *const *program, int *status, tt_recorder_outcome *outcome)
 {
-    plan p;
+    plan p = {.is_trial = true};
     return run_plan(opts, &p, program, status, outcome);
 }
 
-static const char *why_empty(const tt_record_opts *opts, const tt_recorder_outcome *got)
+static const char *why_empty(const tt_record_opts *opts, const plan *p, const tt_recorder_outcome *got)
 {
     char path[PATH_MAX];
     if (got->was_paused)
         return "it was paused with 'tracetool control'";
+    if (got->lost)
+        return "its events were lost";
     if (got->processes && (opts->steps || opts->warmup))
         return got->passed_steps
                    ? "the program ended before the steps that were chosen"
                    : "--steps and --warmup choose among steps, and none was found; tracetool.step() marks them";
     if (got->gave_notice)
         return "see above; 'tracetool doctor' checks the set-up";
+    if (p->stray_cause && !got->saw_torch)
+        return p->stray_cause;
     if (got->saw_torch)
         return "the program imported torch, but ran no op";
     if (got->processes)
@@ -222,28 +249,38 @@ static const char *why_empty(const tt_record_opts *opts, const tt_recorder_outco
         return "the program took no memory, or is statically linked or set-user-id, which --malloc cannot reach";
     if (!tt_find_adapter(TT_PYTHON_MODULE, path))
         return "this tracetool was built without Python's headers; install python3-dev and build it again";
-    return "no process used Python, CUDA, NVTX or the capture library. Python is out of reach before 3.10 and under "
-           "-I, -E or -S, and so is anything in a container, on another host or with a cleared environment; "
+    return "no process used Python, CUDA, NVTX or the capture library. Python is out of reach if the job replaces "
+           "PYTHONPATH and under -I, -E or -S, and so is anything in a container, on another host or with a cleared "
+           "environment; "
            "--malloc records the heap of other programs";
 }
 
-static void describe(const tt_record_opts *opts, const char *log, const tt_recorder_outcome *got)
+static void describe_losses(char *out, size_t size, const tt_recorder_outcome *got)
 {
-    if (got->still_running)
-        tt_sayf("%" PRIu64 " of the program's processes outlived it in the middle of a step, and go on without capture",
-                got->still_running);
-    if (got->dropped)
-        tt_sayf("%" PRIu64 " events were lost while the disk did not keep up; --queue-size lets more wait for it",
-                got->dropped);
-    if (got->failed)
-        return;
-    if (!got->has_events) {
-        tt_sayf("%s has no ops, steps or memory: %s", log, why_empty(opts, got));
-    } else if (!opts->quiet) {
+    const char *cause = got->has_stalled   ? " while the recorder was stopped or stuck"
+                        : !got->dropped    ? ""
+                        : got->had_no_room ? " for want of room on the disk"
+                                           : " while the disk did not keep up (--queue-size lets more wait for it)";
+    *out = '\0';
+    if (got->lost)
+        snprintf(out, size, "; %" PRIu64 " event%s lost%s", got->lost, got->lost == 1 ? " was" : "s were", cause);
+}
+
+/* Even a quiet recording tells of a loss. */
+static void describe(const tt_record_opts *opts, const plan *p, const tt_recorder_outcome *got)
+{
+    char losses[160];
+    describe_losses(losses, sizeof losses, got);
+    if (got->failed) {
+        tt_sayf("%s lacks the end of the run%s", got->log, losses);
+    } else if (!got->has_events) {
+        tt_sayf("%s has no ops, steps or memory: %s%s", got->log, why_empty(opts, p, got), losses);
+    } else if (!opts->quiet || got->lost) {
         bool large = got->bytes >= 1000000;
-        tt_sayf("wrote %s (%.1f %s): %" PRIu64 " step%s, %" PRIu64 " op%s, %" PRIu64 " process%s", log,
-                (double)got->bytes / (large ? 1e6 : 1e3), large ? "MB" : "kB", got->steps, got->steps == 1 ? "" : "s",
-                got->ops, got->ops == 1 ? "" : "s", got->processes, got->processes == 1 ? "" : "es");
+        tt_sayf("wrote %s (%.1f %s%s): %" PRIu64 " step%s, %" PRIu64 " op%s, %" PRIu64 " process%s%s", got->log,
+                (double)got->bytes / (large ? 1e6 : 1e3), large ? "MB" : "kB", got->has_thinned ? ", thinned" : "",
+                got->steps, got->steps == 1 ? "" : "s", got->ops, got->ops == 1 ? "" : "s", got->processes,
+                got->processes == 1 ? "" : "es", losses);
     }
 }
 
@@ -270,14 +307,12 @@ int tt_record(const tt_record_opts *opts, char *const *program)
 {
     int status = 0;
     tt_recorder_outcome outcome = {0};
-    plan p;
+    plan p = {0};
     int failure = run_plan(opts, &p, program, &status, &outcome);
     if (failure)
         return failure;
-    describe(opts, p.recorder.path, &outcome);
+    describe(opts, &p, &outcome);
     if (opts->report && outcome.has_events && !outcome.failed)
-        report(p.recorder.path);
-    if (WIFSIGNALED(status))
-        return tt_die_by(WTERMSIG(status));
-    return WEXITSTATUS(status) || !outcome.failed ? WEXITSTATUS(status) : TT_EXIT_OWN_FAILURE;
+        report(outcome.log);
+    return WIFSIGNALED(status) ? tt_die_by(WTERMSIG(status)) : WEXITSTATUS(status);
 }

@@ -50,6 +50,7 @@ tt_task_id tt_this_task(void)
             continue;
         if (!*task.rank)
             copy_word(task.rank, rank);
+        task.count = TT_MAX(task.count, count ? strtoull(count, NULL, 10) : 0);
         task.has_peers |= count ? strcmp(count, "1") != 0 : !ranks[i][1] || strcmp(rank, "0") != 0;
     }
     char requeued[TT_TASK_WORD], relaunched[TT_TASK_WORD];

@@ -2,6 +2,7 @@
 #include <tracetool/adapter.h>
 
 #include "core/hot.h"
+#include "core/link.h"
 #include "core/whereabouts.h"
 
 enum { TENSOR_WORDS = 4, PAST_WORDS = 2 + TT_VALUES };
@@ -54,34 +55,90 @@ HOT void fetch_ahead(const draft *event)
     __builtin_prefetch(&event->ring->words[(event->head + 32) & event->mask], 1);
 }
 
-HOT void put_tensors(draft *event, unsigned kind, uint64_t tick, const tt_tensor *tensors, size_t count)
+HOT uint64_t words_of(tt_variant variant)
 {
-    for (size_t i = 0; i < count; i++) {
-        put(event, tt_ring_pack(kind, HAS(TT_V_ADDRESS) | HAS(TT_V_TENSOR), tensors[i].name.id, 0));
-        put(event, tick);
-        put(event, tensors[i].storage);
-        put(event, tensors[i].id);
+    return variant.len ? 1 + (TT_MIN(variant.len, TT_MOST_VARIANT) + sizeof(uint64_t) - 1) / sizeof(uint64_t) : 0;
+}
+
+HOT unsigned flag_of(tt_variant variant)
+{
+    return variant.len ? TT_RING_HAS_VARIANT : 0;
+}
+
+HOT void put_variant(draft *event, tt_variant variant)
+{
+    size_t len = TT_MIN(variant.len, TT_MOST_VARIANT), at = 0;
+    uint64_t word;
+    if (!len)
+        return;
+    put(event, len);
+    for (; at + sizeof word <= len; at += sizeof word) {
+        memcpy(&word, variant.text + at, sizeof word);
+        put(event, word);
+    }
+    if (at < len) {
+        word = 0;
+        memcpy(&word, variant.text + at, len - at);
+        put(event, word);
     }
 }
 
-tt_span tt_emit_op_call(tt_name op, tt_sequence sequence, const tt_tensor *inputs, size_t count)
+/* `variants` may be NULL. */
+HOT void put_tensors(draft *event, unsigned kind, uint64_t tick, const tt_tensor *tensors, const tt_variant *variants,
+                     size_t count)
 {
-    if (!reserve(5 + TENSOR_WORDS * TT_MIN(count, TT_MAX_RING_WORDS), 2 + count))
+    for (size_t i = 0; i < count; i++) {
+        tt_variant variant = variants ? variants[i] : (tt_variant){0};
+        put(event, tt_ring_pack(kind, HAS(TT_V_ADDRESS) | HAS(TT_V_TENSOR) | flag_of(variant), tensors[i].name.id, 0));
+        put(event, tick);
+        put(event, tensors[i].storage);
+        put(event, tensors[i].id);
+        put_variant(event, variant);
+    }
+}
+
+HOT tt_span call_op(tt_name op, tt_variant variant, tt_sequence sequence, const tt_tensor *inputs, size_t count)
+{
+    if (!reserve(5 + words_of(variant) + TENSOR_WORDS * TT_MIN(count, TT_MAX_RING_WORDS), 2 + count))
         return (tt_span){0};
     uint64_t id = new_span_id(), tick = (uint64_t)tt_ticks();
     unsigned has = sequence.number < 0 ? 0 : HAS(TT_V_SEQUENCE) | HAS(TT_V_SEQUENCE_THREAD);
     draft event = {tt_self.loan.ring, tt_self.head, tt_self.mask};
-    put(&event, tt_ring_pack(TT_EV_OP, has, op.id, 0));
+    put(&event, tt_ring_pack(TT_EV_OP, has | flag_of(variant), op.id, 0));
     put(&event, tick);
     put(&event, id);
     if (has) {
         put(&event, (uint64_t)sequence.number);
         put(&event, sequence.thread);
     }
-    put_tensors(&event, TT_EV_INPUT, tick, inputs, count);
+    put_variant(&event, variant);
+    put_tensors(&event, TT_EV_INPUT, tick, inputs, NULL, count);
     publish(&event);
     fetch_ahead(&event);
     return tt_whereabouts_enter(TT_EV_OP, op, (tt_span){id});
+}
+
+tt_span tt_emit_op_call(tt_name op, tt_sequence sequence, const tt_tensor *inputs, size_t count)
+{
+    return call_op(op, (tt_variant){0}, sequence, inputs, count);
+}
+
+tt_span tt_emit_varying_op_call(tt_name op, tt_variant variant, tt_sequence sequence, const tt_tensor *inputs,
+                                size_t count)
+{
+    return call_op(op, variant, sequence, inputs, count);
+}
+
+tt_span tt_emit_varying_scope_begin(tt_name name, tt_variant variant)
+{
+    if (!reserve(3 + words_of(variant), 2))
+        return (tt_span){0};
+    uint64_t id = new_span_id();
+    draft event = begin(tt_ring_pack(TT_EV_SCOPE, flag_of(variant), name.id, 0));
+    put(&event, id);
+    put_variant(&event, variant);
+    publish(&event);
+    return (tt_span){id};
 }
 
 tt_span tt_emit_task_scope_begin(tt_name name, uint64_t task)
@@ -93,24 +150,36 @@ tt_span tt_emit_task_scope_begin(tt_name name, uint64_t task)
     return (tt_span){id};
 }
 
-void tt_emit_op_return(tt_span span, const tt_tensor *outputs, size_t count)
+HOT void return_from_op(tt_span span, const tt_tensor *outputs, const tt_variant *variants, size_t count)
 {
-    uint64_t end = tt_ring_pack(TT_EV_END, 0, 0, 0);
+    uint64_t end = tt_ring_pack(TT_EV_END, 0, 0, 0), words = 3 + TENSOR_WORDS * TT_MIN(count, TT_MAX_RING_WORDS);
+    for (size_t i = 0; variants && i < count; i++)
+        words += words_of(variants[i]);
     tt_whereabouts_leave(span);
     if (!may_end(span))
         return;
-    if (!count || !reserve(3 + TENSOR_WORDS * TT_MIN(count, TT_MAX_RING_WORDS), count)) {
+    if (!count || !reserve(words, count)) {
         emit(end, 1, span.id, 0);
         return;
     }
     uint64_t tick = (uint64_t)tt_ticks();
     draft event = {tt_self.loan.ring, tt_self.head, tt_self.mask};
-    put_tensors(&event, TT_EV_OUTPUT, tick, outputs, count);
+    put_tensors(&event, TT_EV_OUTPUT, tick, outputs, variants, count);
     put(&event, end);
     put(&event, tick);
     put(&event, span.id);
     publish(&event);
     fetch_ahead(&event);
+}
+
+void tt_emit_op_return(tt_span span, const tt_tensor *outputs, size_t count)
+{
+    return_from_op(span, outputs, NULL, count);
+}
+
+void tt_emit_varying_op_return(tt_span span, const tt_tensor *outputs, const tt_variant *variants, size_t count)
+{
+    return_from_op(span, outputs, variants, count);
 }
 
 uint64_t tt_now(void)
@@ -163,4 +232,10 @@ void tt_iter_cancel(int64_t step)
 {
     if (tt_capturing())
         emit(tt_ring_pack(TT_RING_CANCEL, TT_HAS_STEP, 0, 0), 1, (uint64_t)step, 0);
+}
+
+void tt_iter_is_empty(bool is_empty)
+{
+    if (tt_rings_are_ours())
+        atomic_store_explicit(&tt_link_page()->step_is_empty, is_empty, memory_order_relaxed);
 }

@@ -59,17 +59,23 @@ static void set_wanted(bool wanted, bool even_if_unchanged)
         __atomic_fetch_and(&tt_capture_state, ~TT_STATE_UNWANTED, __ATOMIC_SEQ_CST);
 }
 
+/* The job's owner has paused it. */
+static bool may_rest(void)
+{
+    return atomic_load_explicit(&tt_link_page()->rests, memory_order_relaxed);
+}
+
 void tt_choice_begin_step(int64_t step)
 {
     if (!tt_choice_is_narrow()) {
-        set_wanted(!tt_link_may_rest(), false);
+        set_wanted(!may_rest(), false);
         return;
     }
     uint64_t earlier = choice.begun++;
     choice.current = step;
     if (earlier == 0 && tt_control_meet_recorder())
-        tt_link_claim_steps();
-    set_wanted(earlier >= choice.warmup && is_listed(step) && !tt_link_may_rest(), earlier == 0);
+        tt_link_page()->has_steps = true;
+    set_wanted(earlier >= choice.warmup && is_listed(step) && !may_rest(), earlier == 0);
 }
 
 void tt_choice_end_step(void)

@@ -2,8 +2,11 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
+
+#include <tracetool/adapter.h>
 
 #include "core/choice.h"
 #include "core/emit.h"
@@ -17,7 +20,7 @@
 #include "format/step_list.h"
 
 enum { RUNNING = 1, ONE_PAUSE = 2 };
-enum { DEFAULT_BUFFER_SIZE = 1 << 20 };
+enum { LEAST_BUFFER_SIZE = 4 << 10, DEFAULT_BUFFER_SIZE = 1 << 20 };
 /* A job has many threads that record little, and a recorder that serves them all may be a while in coming. */
 enum { QUIET_SHARED_SIZE = 256 << 10, BUSY_SHARED_SIZE = 4 << 20 };
 
@@ -33,8 +36,7 @@ static struct {
     tt_logfile file;
     atomic_bool has_recorder;
     tt_wire_address recorder;
-    uint64_t ring_words, busy_ring_words;
-    bool drop;
+    tt_ring_sizes ring_sizes;
     bool aloud;                /* No call started it, so none can be told of a failure. */
     char family_log[PATH_MAX]; /* Children write beside it. Empty if it is a pipe or a device: they stay off. */
     tt_host_state forking;
@@ -119,7 +121,7 @@ static void open_rings(void)
     tt_ticks_choose();
     tt_disown_open_spans();
     capture.pid = getpid();
-    tt_rings_open(capture.ring_words, capture.busy_ring_words, capture.drop);
+    tt_rings_open(capture.ring_sizes);
     set_running(true);
 }
 
@@ -135,31 +137,64 @@ static void launch(bool narrow)
     }
 }
 
-static void join_recorder(void)
+static int join_recorder(void)
 {
-    int error = tt_link_open(&capture.recorder, tt_choice_is_narrow());
-    if (error) {
-        tt_failure_reset(error != ECONNREFUSED); /* That says that the job is over. */
+    int error = tt_link_open(tt_choice_is_narrow());
+    if (error == ECONNREFUSED) { /* The job is over, or the recorder will say that it could not be reached. */
+        tt_failure_reset(false);
         tt_control_give_up(error, "cannot reach the recorder");
-        return;
+        return 0;
     }
-    open_rings();
-    tt_registry_share();
+    if (!error) {
+        open_rings();
+        tt_registry_share();
+    }
+    return error;
+}
+
+static int start_beside_family(void)
+{
+    int error = tt_logfile_open_beside(&capture.file, capture.family_log);
+    if (error == EMFILE || error == ENFILE || error == ENOMEM)
+        return error;
+    if (error && tt_logfile_open_spare(&capture.file, capture.family_log, 0) != 0) {
+        tt_failure_note(error, "cannot create a log beside %s", capture.family_log);
+        halt();
+        return 0;
+    }
+    if (error)
+        tt_failure_say("a child process has no place beside its parent's log, and writes ", capture.file.path);
+    launch(false); /* It cannot tell when its parent's steps are wanted. */
+    return 0;
+}
+
+static int wake(void)
+{
+    int error = !capture.dormant ? 0 : capture.has_recorder ? join_recorder() : start_beside_family();
+    capture.dormant = error != 0;
+    return error;
 }
 
 static void finish(void)
 {
+    if (tt_link_page()->lost) /* A process that never had a log may get one to count that. */
+        (void)wake();
+    if (tt_registry_is_behind())
+        tt_registry_catch_up(true);
     capture.dormant = false;
     halt();
     tt_choice_restart();
     capture.has_recorder = false;
-    if (tt_link_is_open()) {
-        tt_link_close();
+    bool was_linked = tt_link_is_open();
+    tt_link_close();
+    if (was_linked)
         tt_rings_discard();
-    }
     if (!capture.scribe)
         return;
-    tt_scribe_stop(capture.scribe);
+    if (!tt_scribe_stop(capture.scribe)) { /* It keeps the rings and the file, in case it comes back. */
+        tt_failure_note(ETIMEDOUT, "the rest of the log is waiting for a stalled disk");
+        return;
+    }
     capture.scribe = NULL;
     tt_rings_discard();
     int error = tt_logfile_close(&capture.file);
@@ -169,33 +204,47 @@ static void finish(void)
 
 static uint64_t words_in(size_t bytes)
 {
-    return TT_MIN((bytes - 1) / sizeof(uint64_t) + 1, TT_MAX_RING_WORDS);
+    return TT_MIN((TT_MAX(bytes, LEAST_BUFFER_SIZE) - 1) / sizeof(uint64_t) + 1, TT_MAX_RING_WORDS);
 }
 
 static int configure(const tt_capture_opts *opts)
 {
-    bool adapts = capture.has_recorder && !opts->buffer_size;
-    capture.ring_words = words_in(opts->buffer_size ? opts->buffer_size
-                                  : adapts          ? QUIET_SHARED_SIZE
-                                                    : DEFAULT_BUFFER_SIZE);
-    capture.busy_ring_words = adapts ? words_in(BUSY_SHARED_SIZE) : 0;
-    capture.drop = opts->when_full == TT_FULL_DROP;
+    if (opts->buffer_size)
+        capture.ring_sizes = (tt_ring_sizes){.first = words_in(opts->buffer_size)};
+    else if (capture.has_recorder)
+        capture.ring_sizes = (tt_ring_sizes){words_in(QUIET_SHARED_SIZE), words_in(BUSY_SHARED_SIZE)};
+    else
+        capture.ring_sizes = (tt_ring_sizes){words_in(DEFAULT_BUFFER_SIZE), words_in(DEFAULT_BUFFER_SIZE)};
+    tt_patience_set(opts->when_full);
     return tt_choice_set(opts->warmup, opts->steps)
                ? 0
                : tt_failure_note(EINVAL, "the steps '%s' are not a list like 3,7,100-200,900-, of at most %d ranges",
                                  opts->steps, TT_MOST_CHOSEN_RANGES);
 }
 
-/* Returns why the file could not be opened, if so. Later failures are noted. */
-static int start(const char *path, bool set_aside)
+/* Once capture.file is open. */
+static void start(void)
 {
-    int error = tt_logfile_open(&capture.file, path, set_aside);
-    if (error)
-        return error;
-    bool regular = S_ISREG(capture.file.identity.st_mode);
-    snprintf(capture.family_log, sizeof capture.family_log, "%s", regular ? capture.file.path : "");
+    bool is_ordinary = tt_logfile_is_ordinary(&capture.file);
+    snprintf(capture.family_log, sizeof capture.family_log, "%s", is_ordinary ? capture.file.path : "");
     launch(tt_choice_is_narrow());
-    return 0;
+}
+
+static bool open_spare(const char *path, int obstacle)
+{
+    char line[PATH_MAX + 256];
+    if (tt_logfile_open_spare(&capture.file, path, 0) != 0)
+        return false;
+    snprintf(line, sizeof line, "cannot create %s: %s; the log is ", path, tt_logfile_obstacle(obstacle));
+    tt_failure_say(line, capture.file.path);
+    return true;
+}
+
+static int note_obstacle(int error, const char *path)
+{
+    if (error == EEXIST)
+        return tt_failure_note(error, "%s is no log, so it is not replaced", path);
+    return tt_failure_note(error, error == EBUSY ? "another process is writing %s" : "cannot create %s", path);
 }
 
 /* In a child, or under a recorder: on, but with nothing made until it records something. */
@@ -205,24 +254,14 @@ static void lie_dormant(void)
     set_running(capture.dormant);
 }
 
-void tt_control_wake(void)
+int tt_control_wake(void)
 {
     if (!capture.dormant)
-        return;
+        return 0;
     pthread_mutex_lock(&capture.lock);
-    if (capture.dormant && capture.has_recorder) {
-        join_recorder();
-    } else if (capture.dormant) {
-        int error = tt_logfile_open_beside(&capture.file, capture.family_log);
-        if (error) {
-            tt_failure_note(error, "cannot create a log beside %s", capture.family_log);
-            halt();
-        } else {
-            launch(false); /* It cannot tell when its parent's steps are wanted. */
-        }
-    }
-    capture.dormant = false;
+    int error = wake();
     pthread_mutex_unlock(&capture.lock);
+    return error;
 }
 
 bool tt_control_meet_recorder(void)
@@ -230,7 +269,7 @@ bool tt_control_meet_recorder(void)
     if (!capture.has_recorder || tt_self.depth || !tt_rings_are_ours())
         return false;
     tt_host_state saved = tt_enter();
-    tt_control_wake();
+    (void)tt_control_wake();
     tt_leave(saved);
     return true;
 }
@@ -246,7 +285,7 @@ static bool read_opts(const tt_capture_opts *given, tt_capture_opts *opts)
     for (size_t i = sizeof *opts; i < given->size; i++)
         if (((const char *)given)[i])
             return false;
-    return given->size >= sizeof given->size && (unsigned)opts->when_full <= TT_FULL_DROP;
+    return given->size >= sizeof given->size && (unsigned)opts->when_full <= TT_FULL_WAIT;
 }
 
 static int start_by_call(const tt_capture_opts *given)
@@ -254,6 +293,8 @@ static int start_by_call(const tt_capture_opts *given)
     if (tt_capturing())
         return EALREADY;
     finish(); /* What is left of one that failed. */
+    if (capture.scribe)
+        return ETIMEDOUT;
     tt_failure_reset(capture.aloud = false);
     tt_capture_opts opts;
     if (!read_opts(given, &opts))
@@ -261,9 +302,12 @@ static int start_by_call(const tt_capture_opts *given)
     if (configure(&opts))
         return EINVAL;
     const char *path = opts.path ? opts.path : "logs.bin";
-    int error = start(path, opts.set_aside);
-    if (error)
-        return tt_failure_note(error, error == EBUSY ? "another process is writing %s" : "cannot create %s", path);
+    int error = tt_logfile_open(&capture.file, path);
+    if (error && !(opts.actual_path && open_spare(path, error)))
+        return note_obstacle(error, path);
+    if (opts.actual_path)
+        memcpy(opts.actual_path, capture.file.path, strlen(capture.file.path) + 1);
+    start();
     return tt_failure_code();
 }
 
@@ -285,12 +329,10 @@ int tt_capture_flush(void)
     if (tt_rings_are_a_copy())
         return 0;
     tt_host_state saved = lock();
-    if (capture.scribe)
-        tt_scribe_flush(capture.scribe);
-    int error = tt_link_is_open() && tt_capturing() ? tt_link_flush() : 0;
-    if (error)
+    int error = capture.scribe && !tt_scribe_flush(capture.scribe) ? ETIMEDOUT : 0;
+    if (tt_link_is_open() && tt_capturing() && (error = tt_link_flush()) == ECONNREFUSED)
         tt_control_give_up(error, "the recorder has gone");
-    error = tt_failure_code();
+    error = tt_failure_code() ? tt_failure_code() : error;
     unlock(saved);
     return error;
 }
@@ -306,6 +348,21 @@ int tt_capture_stop(void)
     return error;
 }
 
+static void complete_and_die(int number)
+{
+    if (capture.pid == getpid())
+        tt_scribe_hurry();
+    raise(number);
+}
+
+void tt_complete_on_sigterm(void)
+{
+    struct sigaction action;
+    if (tt_capturing() && !capture.has_recorder && sigaction(SIGTERM, NULL, &action) == 0 &&
+        action.sa_handler == SIG_DFL)
+        sigaction(SIGTERM, &(struct sigaction){.sa_handler = complete_and_die, .sa_flags = SA_RESETHAND}, NULL);
+}
+
 static void start_from_environment(void)
 {
     tt_failure_reset(capture.aloud = true);
@@ -317,19 +374,21 @@ static void start_from_environment(void)
         return;
     if (!opts.path) {
         tt_ticks_adopt(capture.recorder.cycles);
+        tt_link_prepare(&capture.recorder);
         lie_dormant();
         return;
     }
-    int error = tt_environment_is_claimed(opts.path) ? EBUSY : start(opts.path, false);
+    int error = tt_environment_is_claimed(opts.path) ? EBUSY : tt_logfile_open(&capture.file, opts.path);
     if (error == EBUSY) {
         struct stat log;
         if (stat(opts.path, &log) != 0 || !S_ISREG(log.st_mode) || !realpath(opts.path, capture.family_log))
             capture.family_log[0] = '\0';
         lie_dormant();
-    } else if (error) {
-        tt_failure_note(error, "cannot create %s", opts.path);
+    } else if (error && !open_spare(opts.path, error)) {
+        note_obstacle(error, opts.path);
     } else {
         tt_environment_claim(capture.file.path);
+        start();
     }
 }
 

@@ -1,5 +1,7 @@
 #include "core/drain.h"
 
+#include <tracetool/adapter.h>
+
 #include "core/ticks.h"
 
 struct tt_ring_cursor {
@@ -41,7 +43,7 @@ static inline bool find_event(tt_drain *drain, tt_ring_cursor *cursor)
             cursor->tick = (int64_t)second <= drain->horizon ? (int64_t)second : 0;
             return cursor->tick < drain->watermark;
         }
-        tt_ring_context context = {tag.site, (uint32_t)second, (uint32_t)(second >> 32)};
+        tt_ring_context context = {tag.site, (uint32_t)second, (uint32_t)(second >> 32), tag.phase};
         cursor->track = drain->track_of(drain->owner, context);
     }
     return false;
@@ -69,6 +71,14 @@ static void sift_down(tt_drain *drain, size_t parent)
     heap[parent] = moving;
 }
 
+static void make_room(const tt_ring_cursor *cursor)
+{
+    if (atomic_load_explicit(&cursor->ring->tail, memory_order_relaxed) != cursor->at) {
+        atomic_store_explicit(&cursor->ring->tail, cursor->at, memory_order_release);
+        tt_bell_ring(&cursor->ring->room);
+    }
+}
+
 void tt_drain_begin(tt_drain *drain, int64_t watermark)
 {
     for (size_t i = 0; i < drain->cursors.len; i++) {
@@ -83,6 +93,8 @@ void tt_drain_begin(tt_drain *drain, int64_t watermark)
     for (size_t i = 0; i < drain->cursors.len; i++)
         if (advance(drain, &drain->cursors.at[i]))
             drain->due.at[drain->due.len++] = &drain->cursors.at[i];
+        else
+            make_room(&drain->cursors.at[i]);
     for (size_t i = drain->due.len / 2; i-- > 0;)
         sift_down(drain, i);
 }
@@ -93,7 +105,27 @@ static bool has_map(const tt_event *event)
     return (TT_KIND_BIT(event->kind) & kinds) && tt_has_value(event, TT_V_CHUNKS);
 }
 
-static void read_event(tt_ring_cursor *cursor, tt_event *event)
+/* False if it makes no sense. One that cannot be kept counts as a lost event. */
+static bool read_variant(tt_drain *drain, tt_ring_cursor *cursor, tt_event *event)
+{
+    if (cursor->at >= cursor->end)
+        return false;
+    uint64_t len = take(cursor), words = (len + sizeof(uint64_t) - 1) / sizeof(uint64_t);
+    if (len > TT_MOST_VARIANT || words > cursor->end - cursor->at)
+        return false;
+    char *text = tt_buf_room(&drain->text, words * sizeof(uint64_t));
+    for (uint64_t i = 0; i < words; i++) {
+        uint64_t word = take(cursor);
+        if (text)
+            memcpy(text + i * sizeof word, &word, sizeof word);
+    }
+    event->has &= (uint8_t)~TT_RING_HAS_VARIANT;
+    event->variant = text ? drain->variant_of(drain->owner, (tt_str){text, len}) : 0;
+    cursor->told -= !event->variant;
+    return true;
+}
+
+static void read_event(tt_drain *drain, tt_ring_cursor *cursor, tt_event *event)
 {
     tt_ring_tag tag = tt_ring_unpack(word_at(cursor, cursor->at));
     uint64_t at = cursor->at + 2;
@@ -105,13 +137,15 @@ static void read_event(tt_ring_cursor *cursor, tt_event *event)
     for (unsigned slots = tag.has & TT_HAS_VALUES; slots; slots &= slots - 1)
         event->value[__builtin_ctz(slots)] = (int64_t)word_at(cursor, at++);
     cursor->at = at;
-    if (TT_UNLIKELY(tag.kind >= TT_EV_KINDS || tag.has >= 2 * TT_HAS_STEP || at > cursor->end || event->span >> 62)) {
+    if (TT_UNLIKELY(tag.kind >= TT_EV_KINDS || at > cursor->end || event->span >> 62 ||
+                    (tag.has >= TT_RING_HAS_VARIANT &&
+                     (tag.has >= 2 * TT_RING_HAS_VARIANT || !read_variant(drain, cursor, event))))) {
         cursor->at = cursor->end;
         *event = (tt_event){.kind = TT_EV_LOST};
         tt_set_value(event, TT_V_LOST, 1);
     } else if (TT_UNLIKELY(has_map(event))) {
         cursor->mark = *event;
-        cursor->chunks_left = TT_MIN((uint64_t)event->value[TT_V_CHUNKS], (cursor->end - at) / TT_CHUNK_WORDS);
+        cursor->chunks_left = TT_MIN((uint64_t)event->value[TT_V_CHUNKS], (cursor->end - cursor->at) / TT_CHUNK_WORDS);
     }
 }
 
@@ -137,17 +171,6 @@ static void report_drops(tt_ring_cursor *cursor, tt_event *event)
     cursor->told = cursor->lost;
 }
 
-static void make_room(tt_drain *drain)
-{
-    for (size_t i = 0; i < drain->cursors.len; i++) {
-        tt_ring_cursor *cursor = &drain->cursors.at[i];
-        if (atomic_load_explicit(&cursor->ring->tail, memory_order_relaxed) != cursor->at) {
-            atomic_store_explicit(&cursor->ring->tail, cursor->at, memory_order_release);
-            tt_bell_ring(&cursor->ring->room);
-        }
-    }
-}
-
 size_t tt_drain_read(tt_drain *drain, tt_event *events, size_t room)
 {
     size_t count = 0;
@@ -157,7 +180,7 @@ size_t tt_drain_read(tt_drain *drain, tt_event *events, size_t room)
         if (TT_UNLIKELY(cursor->chunks_left))
             read_chunk(cursor, event);
         else if (TT_LIKELY(cursor->at < cursor->end))
-            read_event(cursor, event);
+            read_event(drain, cursor, event);
         else
             report_drops(cursor, event);
         /* A thread that was descheduled between reading the clock and publishing arrives late. Its call was still in
@@ -166,12 +189,15 @@ size_t tt_drain_read(tt_drain *drain, tt_event *events, size_t room)
         event->track = cursor->track;
         if (cursor->chunks_left)
             continue;
-        if (!advance(drain, cursor))
+        if (!advance(drain, cursor)) {
+            make_room(cursor);
             drain->due.at[0] = drain->due.at[--drain->due.len];
+        }
         if (drain->due.len > 1)
             sift_down(drain, 0);
     }
-    make_room(drain);
+    for (size_t i = 0; i < drain->due.len; i++)
+        make_room(drain->due.at[i]);
     return count;
 }
 
@@ -179,4 +205,5 @@ void tt_drain_free(tt_drain *drain)
 {
     free(drain->cursors.at);
     free(drain->due.at);
+    free(drain->text.at);
 }

@@ -8,15 +8,17 @@
 
 typedef struct tt_ring_cursor tt_ring_cursor;
 
-/* Set the first three fields and zero the rest. */
+/* Set the first four fields and zero the rest. */
 typedef struct {
     uint32_t (*track_of)(void *owner, tt_ring_context context);
+    uint32_t (*variant_of)(void *owner, tt_str text); /* 0 if it cannot be kept. */
     void *owner;
     int64_t floor; /* No event is given an earlier tick. Rises to that of each event read. */
 
     int64_t watermark, horizon;
     TT_VEC(tt_ring_cursor) cursors;
     TT_VEC(tt_ring_cursor *) due; /* A heap, earliest first. */
+    tt_buf text;                  /* The variant in hand. */
 } tt_drain;
 
 /* Between passes. False when memory runs out. */

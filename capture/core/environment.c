@@ -27,7 +27,10 @@ static bool read_number(const char *name, const char *of_what, uint64_t *number)
 static bool read_recorder(tt_wire_address *recorder)
 {
     const char *text = setting(TT_WIRE_VARIABLE);
-    return text && sscanf(text, TT_WIRE_ADDRESS_FORMAT, &recorder->name, &recorder->secret, &recorder->cycles) == 3;
+    recorder->board = -1;
+    /* A recorder of another release is to hear of this process, so that it can say so. */
+    return text && sscanf(text, TT_WIRE_ADDRESS_FORMAT, &recorder->name, &recorder->secret, &recorder->cycles,
+                          &recorder->board) >= 3;
 }
 
 bool tt_environment_read(tt_capture_opts *opts, tt_wire_address *recorder)
@@ -38,7 +41,9 @@ bool tt_environment_read(tt_capture_opts *opts, tt_wire_address *recorder)
     const char *when_full = setting("TRACETOOL_WHEN_FULL");
     if (when_full && strcmp(when_full, "drop") == 0) {
         opts->when_full = TT_FULL_DROP;
-    } else if (when_full && strcmp(when_full, "wait") != 0) {
+    } else if (when_full && strcmp(when_full, "wait") == 0) {
+        opts->when_full = TT_FULL_WAIT;
+    } else if (when_full) {
         tt_failure_note(EINVAL, "TRACETOOL_WHEN_FULL is '%s', not 'wait' or 'drop'", when_full);
         return false;
     }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -31,9 +32,12 @@ void tt_failure_reset(bool aloud)
     pthread_mutex_unlock(&failure.lock);
 }
 
-/* Standard error may be a closed pipe or a file at its size limit: the signal from either is ours to swallow. */
+/* Standard error may be a closed pipe or a file at its size limit: the signal from either is ours to swallow. It may
+ * also be a full pipe, which the program is not to wait for on our account. */
 void tt_failure_say(const char *message, const char *ending)
 {
+    if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, 0) == 0)
+        return;
     sigset_t fatal, before;
     sigemptyset(&fatal);
     sigaddset(&fatal, SIGPIPE);

@@ -9,6 +9,8 @@
 #include "core/sieve.h"
 
 enum { BATCH = 512 };
+/* The bytes of variants at which the block is written and they are forgotten, and those that a block can hold. */
+enum { ENOUGH_VARIANTS = 2 << 20, MOST_VARIANTS = TT_MAX_BLOCK / 2 };
 
 /* Kinds that need more than copying into the block. */
 static const uint64_t special_kinds = TT_KIND_BIT(TT_EV_ITER_START) | TT_KIND_BIT(TT_EV_ITER_END) |
@@ -49,6 +51,12 @@ static uint32_t track_of(void *owner, tt_ring_context context)
     return track;
 }
 
+static uint32_t variant_of(void *owner, tt_str text)
+{
+    tt_interner *variants = &((tt_feed *)owner)->spool.variants;
+    return variants->bytes.len + text.len <= MOST_VARIANTS ? tt_intern(variants, text) + 1 : 0;
+}
+
 tt_feed *tt_feed_new(tt_feed_source source, tt_log_writer *writer, tt_timeline start, bool narrow)
 {
     tt_feed *f = calloc(1, sizeof *f);
@@ -56,7 +64,7 @@ tt_feed *tt_feed_new(tt_feed_source source, tt_log_writer *writer, tt_timeline s
         return NULL;
     f->spool.source = source;
     f->spool.timeline = start;
-    f->drain = (tt_drain){.track_of = track_of, .owner = f, .floor = start.last.tick};
+    f->drain = (tt_drain){.track_of = track_of, .variant_of = variant_of, .owner = f, .floor = start.last.tick};
     f->followed = start.last.tick;
     f->now = (tt_moment){.tick = INT64_MIN, .steps = TT_NO_STEPS, .unwanted = narrow};
     f->frames.hidden = f->is_gated = narrow;
@@ -333,6 +341,16 @@ static bool take_batch(tt_feed *f, size_t count)
     return !f->frames.failed && (f->spool.count < TT_MAX_BLOCK_EVENTS || write_block(f, f->drain.floor));
 }
 
+/* Between batches, when only the block has events that refer to them. */
+static bool forget_variants(tt_feed *f)
+{
+    if (f->spool.variants.bytes.len < ENOUGH_VARIANTS)
+        return true;
+    bool ok = write_block(f, f->drain.floor);
+    tt_interner_free(&f->spool.variants);
+    return ok;
+}
+
 bool tt_feed_run(tt_feed *f, int64_t watermark, bool all)
 {
     tt_drain *drain = &f->drain;
@@ -350,11 +368,23 @@ bool tt_feed_run(tt_feed *f, int64_t watermark, bool all)
     for (size_t room = 0, count = 0; count == room;) {
         room = TT_MIN(TT_MAX_BLOCK_EVENTS - f->spool.count, BATCH);
         count = tt_drain_read(drain, f->spool.block + f->spool.count, room);
-        if (!take_batch(f, count))
+        if (!take_batch(f, count) || !forget_variants(f))
             return false;
     }
     int64_t until = TT_MAX(watermark, drain->floor);
     return follow_leader(f, until) && (!all || (write_block(f, until) && (!f->spool.count || write_block(f, until))));
+}
+
+bool tt_feed_lose(tt_feed *f, uint64_t events)
+{
+    tt_event loss = {.time = f->drain.floor, .track = TT_NONE, .kind = TT_EV_LOST};
+    tt_set_value(&loss, TT_V_LOST, (int64_t)events);
+    return !events || keep(f, &loss);
+}
+
+bool tt_feed_cancel_open_step(tt_feed *f)
+{
+    return f->open.len != 1 || cancel_step(f, f->open.at[0].step);
 }
 
 bool tt_feed_finish(tt_feed *f)
@@ -402,6 +432,7 @@ void tt_feed_free(tt_feed *f)
     tt_sieve_free(&f->sieve);
     tt_open_frames_free(&f->frames);
     tt_late_free(&f->spool.late);
+    tt_interner_free(&f->spool.variants);
     tt_map_free(&f->allocators);
     free(f->allocator_of_site.at);
     free(f->session_of_track.at);

@@ -23,6 +23,10 @@ void tt_feed_follow(tt_feed *feed, const tt_feed *leader);
  * blocks that fill; with `all`, also the last one. False when memory runs out or the writer fails. */
 bool tt_feed_run(tt_feed *feed, int64_t watermark, bool all);
 
+/* Between runs, or after the last: counts events that never reached a ring. */
+bool tt_feed_lose(tt_feed *feed, uint64_t events);
+/* After the last run: takes back the open step, which had nothing when its process was terminated. */
+bool tt_feed_cancel_open_step(tt_feed *feed);
 /* After the last run: writes the count of what was dropped, room or not. */
 bool tt_feed_finish(tt_feed *feed);
 /* Between runs. It takes effect between steps, or at once where there have been none. */

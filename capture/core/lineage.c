@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 /* The line begins "PID (NAME) STATE PARENT", and the name may hold anything. */
-static int32_t parent_of(int32_t pid)
+int32_t tt_parent_of(int32_t pid)
 {
     char path[32], line[256] = "";
     snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
@@ -23,6 +23,6 @@ tt_lineage tt_lineage_read(void)
 {
     tt_lineage lineage = {{getppid()}};
     for (size_t i = 1; i < TT_MOST_ANCESTORS && lineage.at[i - 1] > 1; i++)
-        lineage.at[i] = parent_of(lineage.at[i - 1]);
+        lineage.at[i] = tt_parent_of(lineage.at[i - 1]);
     return lineage;
 }

@@ -12,5 +12,7 @@ typedef struct {
 } tt_lineage;
 
 tt_lineage tt_lineage_read(void);
+/* 0 if it cannot be told. */
+int32_t tt_parent_of(int32_t pid);
 
 #endif

@@ -2,21 +2,76 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/shm.h>
 #include <unistd.h>
 
-enum { JOURNAL_PART_SIZE = 256 << 10 };
+#include "format/intern.h"
+
+/* Most jobs need one part, so a later lack of descriptors costs them no name. Only what is used of it takes memory. */
+enum { JOURNAL_PART_SIZE = 2 << 20 };
 
 static struct {
     tt_wire_address address;
+    tt_wire_board *_Atomic board;
     uint64_t sender;
     bool narrow;
     atomic_bool open;
     tt_wire_page *page; /* Stays mapped after closing: another thread may be about to call. */
+    tt_wire_page private_page;
     tt_journal_part *part;
     size_t part_size;
+    bool flush_has_timed_out;
 } wire;
+
+void tt_link_prepare(const tt_wire_address *address)
+{
+    wire.address = *address;
+    struct shmid_ds about;
+    if (address->board < 0 || shmctl(address->board, IPC_STAT, &about) != 0 || about.shm_segsz != sizeof(tt_wire_board))
+        return;
+    tt_wire_board *board = shmat(address->board, NULL, 0);
+    if ((intptr_t)board == -1)
+        return;
+    if (board->secret == address->secret)
+        wire.board = board;
+    else
+        shmdt(board);
+}
+
+tt_wire_page *tt_link_page(void)
+{
+    return wire.open ? wire.page : &wire.private_page;
+}
+
+tt_pulse *tt_link_pulse(void)
+{
+    tt_wire_board *board = wire.board;
+    return board ? &board->pulse : &tt_link_page()->pulse;
+}
+
+void tt_link_lose(uint64_t events)
+{
+    tt_wire_board *board = wire.board;
+    atomic_fetch_add(board && !wire.open ? &board->lost : &tt_link_page()->lost, events);
+}
+
+/* The socket's queue is short. A call needs no place in a full one: the recorder has enough to wake it. */
+static int send_patiently(int sock, const struct msghdr *header, bool may_wait)
+{
+    const struct timeval slice = {.tv_usec = TT_WAIT_SLICE_NS / 1000};
+    if (may_wait && setsockopt(sock, SOL_SOCKET, SO_SNDTIMEO, &slice, sizeof slice) != 0)
+        return errno;
+    tt_wait wait = {0};
+    for (int flags = MSG_DONTWAIT; sendmsg(sock, header, MSG_NOSIGNAL | flags) < 0; flags = 0) {
+        int error = errno;
+        if ((error != EAGAIN && error != EINTR) || !may_wait || !tt_wait_goes_on(&wait, tt_link_pulse()))
+            return error;
+    }
+    return 0;
+}
 
 static int send_message(tt_wire_kind kind, int fd, size_t size)
 {
@@ -34,21 +89,24 @@ static int send_message(tt_wire_kind kind, int fd, size_t size)
         *rights = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
         memcpy(CMSG_DATA(rights), &fd, sizeof fd);
     }
-    int sock = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), error;
+    int sock = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (sock < 0)
         return errno;
-    /* A call needs no place in a full queue: the recorder has enough to wake it. */
-    do
-        error = sendmsg(sock, &header, MSG_NOSIGNAL | (fd < 0 ? MSG_DONTWAIT : 0)) < 0 ? errno : 0;
-    while (error == EINTR);
+    int error = send_patiently(sock, &header, fd >= 0);
     close(sock);
     return error;
 }
 
+/* Shared memory counts as a file, and passing the limit on those would raise a signal. */
+static size_t largest_size(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : SIZE_MAX;
+}
+
 int tt_link_share(tt_wire_kind kind, size_t size, void (*prepare)(void *memory, size_t size), void **out)
 {
-    struct rlimit limit; /* Passing it would raise a signal. */
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)
+    if (size > largest_size())
         return EFBIG;
     int fd = memfd_create("tracetool", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0)
@@ -76,17 +134,22 @@ static void prepare_page(void *memory, size_t size)
     tt_wire_page *page = memory;
     tt_timeline_start(&page->start);
     page->pid = getpid();
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives each new program 16 random bytes */
+    const char *random = (const char *)getauxval(AT_RANDOM);
+    page->image = random ? (uint32_t)tt_hash((tt_str){random, 16}) : 0;
     page->narrow = wire.narrow;
+    page->lost = wire.private_page.lost;
     page->lineage = tt_lineage_read();
 }
 
-int tt_link_open(const tt_wire_address *address, bool narrow)
+int tt_link_open(bool narrow)
 {
-    wire.address = *address;
     wire.sender = (uint64_t)tt_monotonic_ns();
     wire.narrow = narrow;
     void *page = NULL;
     int error = tt_link_share(TT_WIRE_PAGE, sizeof *wire.page, prepare_page, &page);
+    if (error == ECONNREFUSED && wire.board)
+        wire.board->unreached++;
     wire.page = page;
     wire.open = !error;
     return error;
@@ -96,17 +159,7 @@ void tt_link_close(void)
 {
     if (atomic_exchange(&wire.open, false))
         wire.page->ended = true;
-}
-
-void tt_link_claim_steps(void)
-{
-    if (wire.open)
-        wire.page->has_steps = true;
-}
-
-bool tt_link_may_rest(void)
-{
-    return wire.open && atomic_load_explicit(&wire.page->rests, memory_order_relaxed);
+    wire.board = NULL; /* A later capture has a writer of its own. */
 }
 
 void tt_link_abandon(void)
@@ -118,6 +171,7 @@ void tt_link_abandon(void)
     wire.open = false;
     wire.page = NULL;
     wire.part = NULL;
+    memset(&wire.private_page, 0, sizeof wire.private_page);
 }
 
 bool tt_link_is_open(void)
@@ -140,12 +194,22 @@ int tt_link_call(bool insist)
     return send_message(TT_WIRE_CALL, -1, 0) == ECONNREFUSED ? ECONNREFUSED : 0;
 }
 
+/* A recorder lives on while its disk is stalled, so its pulse says nothing here. */
 int tt_link_flush(void)
 {
-    int error = 0;
-    for (uint64_t asked = ++wire.page->flushes_asked; wire.page->flushes_done < asked && !(error = tt_link_call(true));)
-        tt_bell_wait(&wire.page->flushed, TT_LINK_PATIENCE_NS);
-    return error;
+    bool has_waited = wire.flush_has_timed_out || tt_link_pulse()->has_stalled;
+    int64_t deadline = tt_monotonic_ns() + (has_waited ? TT_LATER_WAIT_NS : TT_FIRST_WAIT_NS);
+    for (uint64_t asked = ++wire.page->flushes_asked; wire.page->flushes_done < asked;) {
+        int error = tt_link_call(true);
+        if (error)
+            return error;
+        if (tt_patience() != TT_FULL_WAIT && tt_monotonic_ns() + TT_WAIT_SLICE_NS > deadline) {
+            wire.flush_has_timed_out = true;
+            return ETIMEDOUT;
+        }
+        tt_bell_wait(&wire.page->flushed, TT_WAIT_SLICE_NS);
+    }
+    return 0;
 }
 
 int tt_link_journal(tt_entry_kind kind, tt_str first, tt_str second)
@@ -153,7 +217,7 @@ int tt_link_journal(tt_entry_kind kind, tt_str first, tt_str second)
     tt_entry entry = {kind, (uint32_t)(first.len + second.len)};
     uint64_t size = tt_entry_size(entry.len);
     if (!wire.part || sizeof *wire.part + wire.part->used + size > wire.part_size) {
-        size_t part_size = TT_MAX(sizeof *wire.part + size, JOURNAL_PART_SIZE);
+        size_t part_size = TT_MAX(sizeof *wire.part + size, TT_MIN(JOURNAL_PART_SIZE, largest_size()));
         void *part = NULL;
         int error = tt_link_share(TT_WIRE_JOURNAL, part_size, NULL, &part);
         if (!part)

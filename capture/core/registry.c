@@ -19,6 +19,7 @@ static struct {
     bool ready;
     tt_ledger ledger;
     bool shared;
+    _Atomic int64_t next_try; /* By the monotonic clock, if the journal is behind; else 0. */
     struct {
         uint32_t strings, sites, phases;
         uint64_t revision;
@@ -55,21 +56,21 @@ static int journal_news(void)
     const tt_names *names = &ledger->names;
     const tt_str none = TT_STR("");
     int error = 0;
-    while (!error && registry.journaled.strings < names->strings.items.len)
-        error = tt_link_journal(TT_ENTRY_STRING, tt_names_string(names, registry.journaled.strings++), none);
-    while (!error && registry.journaled.sites < names->sites.items.len)
-        error = tt_link_journal(TT_ENTRY_SITE, tt_intern_get(&names->sites, registry.journaled.sites++), none);
-    while (!error && registry.journaled.phases < names->phases.len) {
-        const tt_phase_def *phase = &names->phases.at[registry.journaled.phases++];
-        error = tt_link_journal(TT_ENTRY_PHASE, (tt_str){(const char *)phase, sizeof *phase}, none);
-    }
+    for (uint32_t *id = &registry.journaled.strings; !error && *id < names->strings.items.len; *id += !error)
+        error = tt_link_journal(TT_ENTRY_STRING, tt_names_string(names, *id), none);
+    for (uint32_t *id = &registry.journaled.sites; !error && *id < names->sites.items.len; *id += !error)
+        error = tt_link_journal(TT_ENTRY_SITE, tt_intern_get(&names->sites, *id), none);
+    for (uint32_t *id = &registry.journaled.phases; !error && *id < names->phases.len; *id += !error)
+        error =
+            tt_link_journal(TT_ENTRY_PHASE, (tt_str){(const char *)&names->phases.at[*id], sizeof(tt_phase_def)}, none);
     if (registry.journaled.revision == ledger->revision)
         return error;
     for (const tt_fact *fact = ledger->facts.at; !error && fact < TT_END(ledger->facts); fact++)
         if (fact->revision > registry.journaled.revision)
             error = tt_link_journal(TT_ENTRY_FACT, (tt_str){(const char *)&fact->key, sizeof fact->key},
                                     tt_cstr(fact->value));
-    registry.journaled.revision = ledger->revision;
+    if (!error)
+        registry.journaled.revision = ledger->revision;
     return error;
 }
 
@@ -80,15 +81,54 @@ static tt_host_state lock(void)
     return saved;
 }
 
-/* The recorder has a name before any thread has its id. */
+static bool is_shared(void)
+{
+    return registry.shared && tt_link_is_open() && tt_rings_are_ours();
+}
+
+/* The recorder has a name before any thread has its id, unless the page says otherwise. */
 static void unlock(tt_host_state saved)
 {
-    int error = registry.shared && tt_link_is_open() && tt_rings_are_ours() ? journal_news() : 0;
-    registry.shared &= !error;
+    enum { PAUSE_NS = 5000000 };
+    int error = 0;
+    if (!is_shared()) {
+        registry.next_try = 0;
+    } else if (!registry.next_try || tt_monotonic_ns() >= registry.next_try) {
+        error = journal_news();
+        registry.next_try = error ? tt_monotonic_ns() + PAUSE_NS : 0;
+        if (error)
+            tt_link_page()->lacks_names = true;
+    }
+    registry.shared &= error != ECONNREFUSED;
     tt_registry_unlock();
-    if (error)
-        tt_control_give_up(error, "cannot share names with the recorder");
+    if (error == ECONNREFUSED)
+        tt_control_give_up(error, "the recorder has gone");
     tt_leave(saved);
+}
+
+bool tt_registry_is_behind(void)
+{
+    return atomic_load_explicit(&registry.next_try, memory_order_relaxed) != 0;
+}
+
+void tt_registry_catch_up(bool insist)
+{
+    if (!insist && tt_monotonic_ns() < registry.next_try)
+        return;
+    tt_host_state saved = lock();
+    registry.next_try = 0;
+    unlock(saved);
+}
+
+void tt_expect_end(int pid)
+{
+    int32_t id = pid;
+    if (!tt_capturing() || !tt_control_meet_recorder())
+        return;
+    tt_host_state saved = lock();
+    if (is_shared())
+        tt_link_journal(TT_ENTRY_END, (tt_str){(const char *)&id, sizeof id}, TT_STR(""));
+    unlock(saved);
 }
 
 void tt_registry_share(void)
@@ -298,7 +338,7 @@ void tt_notice(const char *topic, const char *text)
     if (!text || !tt_capturing() || !tt_rings_are_ours() || set_fact(key, text))
         return;
     tt_host_state saved = tt_enter();
-    tt_control_wake();
+    (void)tt_control_wake();
     if (!tt_link_is_open()) /* A recorder says it once for the whole job. */
         tt_failure_say(text, "");
     tt_leave(saved);
@@ -314,6 +354,7 @@ void tt_registry_after_fork(bool in_child)
     if (in_child && registry.ready) {
         tt_ledger *ledger = &registry.ledger;
         registry.shared = false;
+        registry.next_try = 0;
         tt_ledger_adopt(ledger, (uint32_t)getpid());
         uint32_t key = tt_intern_find(&ledger->names.strings, tt_cstr(process_name_key));
         if (tt_ledger_fact(ledger, key))

@@ -13,6 +13,10 @@ void tt_registry_unlock(void);
 
 /* Copies everything into the link's journal, now and from now on. */
 void tt_registry_share(void);
+/* Whether some of it could not be shared yet, as for want of a descriptor. */
+bool tt_registry_is_behind(void);
+/* Tries again, unless it has just done so and need not `insist`. */
+void tt_registry_catch_up(bool insist);
 
 void tt_registry_before_fork(void);
 void tt_registry_after_fork(bool in_child);

@@ -3,8 +3,9 @@
  *
  * An event is its tag, its tick, its span id if it begins or ends a span, its step if it has one, and then the values
  * that it has. One with TT_V_CHUNKS is followed by that many chunks: address, size, and a tag that has the allocator as
- * its site and `in_use` as its phase. A context is a tag with the session as its site, then the thread's id and label;
- * it holds for the events after it. */
+ * its site and `in_use` as its phase. One with TT_RING_HAS_VARIANT is followed by a length in bytes, and that text. A
+ * context is a tag with the session as its site and the lane as its phase, then the thread's id and label; it holds for
+ * the events after it. */
 #ifndef TT_CORE_RING_H
 #define TT_CORE_RING_H
 
@@ -27,9 +28,11 @@ enum {
     TT_PAST_CORRELATION = 2,
     TT_RING_THREAD = 3, /* Also in a sample: the thread that it is about. */
 
+    TT_RING_HAS_VARIANT = 2 * TT_HAS_STEP, /* Among an event's `has`. */
+
     TT_CONTEXT_WORDS = 2,
     TT_CHUNK_WORDS = 3,
-    TT_MIN_RING_WORDS = (4 << 10) / 8,
+    TT_MIN_RING_WORDS = (2 << 10) / 8, /* With the header, one page. */
     TT_MAX_RING_WORDS = (1 << 30) / 8,
 };
 
@@ -47,6 +50,7 @@ typedef struct {
 /* Who is writing to a ring. The session and the label are string ids. */
 typedef struct {
     uint32_t session, tid, label;
+    uint16_t lane; /* Unless 0, the thread shares this row of the log with others, one after another. */
 } tt_ring_context;
 
 typedef struct {

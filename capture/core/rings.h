@@ -31,22 +31,31 @@ extern tt_bell tt_rings_bell;
 typedef struct {
     tt_ring *ring;
     uint64_t generation;
-    uint64_t busy_words; /* A thread that half fills a smaller ring trades it for one of this size. */
-    bool drop;           /* When it is full. */
+    bool may_grow; /* A thread that half fills it can ask for a larger one. */
 } tt_loan;
+
+/* In words. */
+typedef struct {
+    uint64_t first; /* For a thread's first event. */
+    uint64_t
+        busy; /* For a thread that half fills its ring. With 0, every thread gets `first`, however many there are. */
+} tt_ring_sizes;
 
 /* When the library is loaded. */
 void tt_rings_prepare(void);
-/* Starts lending rings of at least `words` words. If the link is open, they are shared through it. */
-void tt_rings_open(uint64_t words, uint64_t busy_words, bool drop);
+/* Starts lending rings. If the link is open, they are shared through it. */
+void tt_rings_open(tt_ring_sizes sizes);
 /* Stops lending, and releases the threads that wait for room. The rings can still be drained. */
 void tt_rings_close(void);
 /* Frees the rings, once closed and no longer drained. One that is still on loan is freed when it comes back. */
 void tt_rings_discard(void);
 
-/* Lends a ring of at least `words` words, which may still hold another thread's events. 0 or an errno value,
- * which is ESHUTDOWN if none are being lent. */
-int tt_rings_borrow(uint64_t words, tt_loan *loan);
+/* Each of these lends a ring, which may still hold another thread's events. They give 0 or an errno value: ESHUTDOWN if
+ * none are being lent, and ENOBUFS if the rings have taken all the memory that they may. */
+int tt_rings_borrow_first(tt_loan *loan);
+/* In place of one of `words` words. */
+int tt_rings_borrow_busy(uint64_t words, tt_loan *loan);
+int tt_rings_borrow_at_least(uint64_t words, tt_loan *loan);
 void tt_rings_give_back(tt_ring *ring);
 /* NULL past the last. Rings are only ever appended. */
 tt_ring *tt_rings_at(size_t index, uint64_t *capacity);

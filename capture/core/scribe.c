@@ -2,13 +2,20 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #include "core/failure.h"
 #include "core/feed.h"
+#include "core/link.h"
 #include "core/registry.h"
 #include "core/spawn.h"
 #include "core/thread.h"
+#include "disk/locate.h"
+#include "disk/room.h"
+
+/* Outside the scribe, which may be freed under a signal handler's feet. */
+static atomic_bool is_writing, is_dying;
 
 struct tt_scribe {
     pthread_t thread;
@@ -25,17 +32,55 @@ struct tt_scribe {
     tt_feed *feed;
     tt_timeline start;
     bool narrow;
+    tt_room room;
+    size_t largest_write;
+    bool is_overwritten; /* What is written is of no use until the log has been started again. */
+    bool has_lacked_room;
 };
+
+static void locate(tt_scribe *scribe, bool at_once)
+{
+    char line[TT_LOCATE_LINE_SIZE];
+    tt_log_place place = tt_logfile_locate(scribe->file, at_once, line);
+    scribe->is_overwritten |= place == TT_LOG_OVERWRITTEN;
+    if (place >= TT_LOG_COPIED)
+        scribe->room = tt_room_measure(scribe->file->fd, scribe->file->path, 1);
+    if (line[0])
+        tt_failure_say(line, "");
+}
 
 static bool write_bytes(void *context, const void *bytes, size_t len)
 {
     tt_scribe *scribe = context;
     pthread_mutex_unlock(&scribe->busy);
-    int error = tt_logfile_write(scribe->file, bytes, len);
+    if (tt_logfile_is_touched(scribe->file))
+        locate(scribe, true);
+    int error = scribe->is_overwritten ? 0 : tt_logfile_write(scribe->file, bytes, len);
     pthread_mutex_lock(&scribe->busy);
+    tt_pulse_beat(tt_link_pulse());
+    scribe->largest_write = TT_MAX(scribe->largest_write, len);
     if (error)
         tt_failure_note(error, "cannot write %s", scribe->file->path);
     return !error;
+}
+
+/* What is left over takes a block with its checkpoint, and then the log's end. */
+static bool has_room(void *context)
+{
+    enum { FOR_THE_END = 96 << 10 };
+    tt_scribe *scribe = context;
+    tt_pulse_beat(tt_link_pulse());
+    if (!tt_logfile_is_ordinary(scribe->file))
+        return true;
+    pthread_mutex_unlock(&scribe->busy);
+    uint64_t left = tt_room_left(&scribe->room, scribe->file->fd, scribe->file->size);
+    bool is_enough = left >= 2 * scribe->largest_write + FOR_THE_END;
+    if (!is_enough && !scribe->has_lacked_room)
+        tt_failure_say(scribe->file->path, " has all the room that it may take, so further events are dropped and "
+                                           "counted; under 'tracetool record' it would be thinned");
+    pthread_mutex_lock(&scribe->busy);
+    scribe->has_lacked_room |= !is_enough;
+    return is_enough;
 }
 
 static tt_ring *ring_at(void *unused, size_t index, uint64_t *capacity)
@@ -67,14 +112,30 @@ static bool is_last_thread(void)
            readlink("/proc/self/exe", &target, 1) < 0 && errno == ENOENT;
 }
 
+static bool keep_hold_of_log(tt_scribe *scribe, bool at_once)
+{
+    uint64_t gone;
+    pthread_mutex_unlock(&scribe->busy);
+    locate(scribe, at_once);
+    pthread_mutex_lock(&scribe->busy);
+    if (!scribe->is_overwritten)
+        return true;
+    scribe->is_overwritten = false;
+    return tt_log_writer_restart(scribe->writer, &gone) && tt_feed_lose(scribe->feed, gone);
+}
+
 static bool write_until_stopped(tt_scribe *scribe)
 {
     for (int64_t deadline = 0;;) {
-        bool overdue = tt_monotonic_ns() >= deadline, flush = scribe->flush_wanted;
-        bool failed = tt_failure_code() != 0, last = failed || scribe->stop_wanted || (overdue && is_last_thread());
+        bool overdue = tt_monotonic_ns() >= deadline, flush = scribe->flush_wanted, failed = tt_failure_code() != 0;
+        bool last = failed || scribe->stop_wanted || is_dying || (overdue && is_last_thread());
         if (overdue)
             deadline = tt_monotonic_ns() + TT_BLOCK_AGE_NS;
-        if (!tt_feed_run(scribe->feed, tt_ticks_boundary(), overdue || flush || last))
+        tt_pulse_beat(tt_link_pulse());
+        if ((overdue || last || scribe->is_overwritten) && !keep_hold_of_log(scribe, last))
+            return false;
+        if (!tt_feed_lose(scribe->feed, atomic_exchange(&tt_link_page()->lost, 0)) ||
+            !tt_feed_run(scribe->feed, tt_ticks_boundary(), overdue || flush || last))
             return false;
         if (last)
             return !failed;
@@ -88,13 +149,26 @@ static bool write_until_stopped(tt_scribe *scribe)
     }
 }
 
+/* By this a copy of the log is known for one. */
+static bool name_process(tt_log_stream *stream)
+{
+    uint64_t id;
+    char text[24];
+    if (getrandom(&id, sizeof id, GRND_NONBLOCK) != sizeof id)
+        return true;
+    snprintf(text, sizeof text, "%" PRIx64, id);
+    return tt_log_stream_meta(stream, TT_STR("tt.process"), tt_cstr(text));
+}
+
 static bool write_log(tt_scribe *scribe)
 {
     scribe->writer = tt_log_writer_new((tt_log_sink){.write = write_bytes, .context = scribe});
-    tt_feed_source source = {.ring_at = ring_at, .hold = hold_ledger, .release = release_ledger};
-    scribe->feed = scribe->writer ? tt_feed_new(source, scribe->writer, scribe->start, scribe->narrow) : NULL;
-    return scribe->feed && write_until_stopped(scribe) && tt_log_stream_close(tt_feed_stream(scribe->feed)) &&
-           tt_log_writer_finish(scribe->writer);
+    tt_feed_source source = {scribe, ring_at, hold_ledger, release_ledger, has_room, 0};
+    tt_feed *feed = scribe->writer ? tt_feed_new(source, scribe->writer, scribe->start, scribe->narrow) : NULL;
+    scribe->feed = feed;
+    return feed && name_process(tt_feed_stream(feed)) && write_until_stopped(scribe) &&
+           (!is_dying || !tt_link_page()->step_is_empty || tt_feed_cancel_open_step(feed)) && tt_feed_finish(feed) &&
+           tt_log_stream_close(tt_feed_stream(feed)) && tt_log_writer_finish(scribe->writer);
 }
 
 static void *run(void *context)
@@ -102,12 +176,14 @@ static void *run(void *context)
     tt_scribe *scribe = context;
     tt_enter(); /* For good: an event from this thread could wait for room that only it can make. */
     pthread_setname_np(pthread_self(), "tracetool");
+    scribe->room = tt_room_measure(scribe->file->fd, scribe->file->path, 1);
     pthread_mutex_lock(&scribe->busy);
     if (!write_log(scribe)) {
         tt_failure_note(ENOMEM, "cannot encode %s", scribe->file->path); /* Unless there is another reason. */
         scribe->on_failure();
     }
     pthread_mutex_unlock(&scribe->busy);
+    is_writing = false;
     scribe->gone = true;
     tt_bell_ring(&scribe->flushed);
     return NULL;
@@ -130,9 +206,11 @@ tt_scribe *tt_scribe_start(tt_logfile *file, bool narrow, void (*on_failure)(voi
         pthread_mutex_init(&scribe->busy, NULL);
         scribe->narrow = narrow;
         tt_timeline_start(&scribe->start);
+        is_writing = true;
         error = tt_spawn(&scribe->thread, run, scribe);
     }
     if (error) {
+        is_writing = false;
         free(scribe);
         tt_failure_note(error, "cannot start a thread to write %s", file->path);
         return NULL;
@@ -141,20 +219,40 @@ tt_scribe *tt_scribe_start(tt_logfile *file, bool narrow, void (*on_failure)(voi
     return scribe;
 }
 
-void tt_scribe_flush(tt_scribe *scribe)
+/* Until the scribe clears `wanted`, or is gone. */
+static bool ask(tt_scribe *scribe, atomic_bool *wanted)
 {
-    scribe->flush_wanted = true;
+    tt_wait wait = {.is_for_disk = true};
+    *wanted = true;
     tt_bell_ring(&tt_rings_bell);
-    while (scribe->flush_wanted && !scribe->gone)
-        tt_bell_wait(&scribe->flushed, TT_FOR_EVER);
+    while (*wanted && !scribe->gone) {
+        tt_bell_wait(&scribe->flushed, TT_WAIT_SLICE_NS);
+        if (*wanted && !scribe->gone && !tt_wait_goes_on(&wait, tt_link_pulse()))
+            return false;
+    }
+    return true;
 }
 
-void tt_scribe_stop(tt_scribe *scribe)
+bool tt_scribe_flush(tt_scribe *scribe)
 {
-    scribe->stop_wanted = true;
-    tt_bell_ring(&tt_rings_bell);
+    return ask(scribe, &scribe->flush_wanted);
+}
+
+bool tt_scribe_stop(tt_scribe *scribe)
+{
+    if (!ask(scribe, &scribe->stop_wanted))
+        return false;
     pthread_join(scribe->thread, NULL);
     destroy(scribe);
+    return true;
+}
+
+void tt_scribe_hurry(void)
+{
+    is_dying = true;
+    tt_bell_ring(&tt_rings_bell);
+    for (int ms = 0; is_writing && ms < 1000; ms++)
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
 }
 
 void tt_scribe_before_fork(tt_scribe *scribe)
@@ -165,6 +263,8 @@ void tt_scribe_before_fork(tt_scribe *scribe)
 void tt_scribe_after_fork(tt_scribe *scribe, bool in_child)
 {
     pthread_mutex_unlock(&scribe->busy);
-    if (in_child)
+    if (in_child) {
+        is_writing = false;
         destroy(scribe);
+    }
 }

@@ -2,17 +2,21 @@
 #ifndef TT_CORE_SCRIBE_H
 #define TT_CORE_SCRIBE_H
 
-#include "core/logfile.h"
+#include "disk/logfile.h"
 
 typedef struct tt_scribe tt_scribe;
 
 /* Returns after the first write, or NULL if it could not be started. `file` must stay open until it has stopped.
  * `on_failure` runs on its thread if it gives up. With `narrow`, only some steps are wanted. */
 tt_scribe *tt_scribe_start(tt_logfile *file, bool narrow, void (*on_failure)(void));
+/* These two are false if the disk has stalled, and the wait was given up. They can then be called again. */
+
 /* Returns once all earlier events are written, or cannot be. */
-void tt_scribe_flush(tt_scribe *scribe);
+bool tt_scribe_flush(tt_scribe *scribe);
 /* Writes what is left and the log's end, and frees the scribe. */
-void tt_scribe_stop(tt_scribe *scribe);
+bool tt_scribe_stop(tt_scribe *scribe);
+/* For a signal handler, before the process dies: gives the scribe, if there is one, a second to end the log. */
+void tt_scribe_hurry(void);
 
 /* Around a fork. The child does not have the thread, so there the scribe is freed. */
 void tt_scribe_before_fork(tt_scribe *scribe);

@@ -83,6 +83,6 @@ bool tt_spool_write(tt_spool *s, int64_t until, tt_history *history, const tt_hi
         return false;
     if (s->source.has_room && !s->source.has_room(s->source.owner))
         return drop_block(s, count, clock, until);
-    return tt_log_stream_write(s->stream, s->block, count, clock) &&
+    return tt_log_stream_write_varying(s->stream, s->block, count, clock, &s->variants) &&
            (!s->late.spans.len || write_late_spans(s, until, history, gate));
 }

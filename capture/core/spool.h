@@ -28,6 +28,7 @@ typedef struct {
     uint64_t metadata_revision;
     uint64_t kinds, ops, dropped; /* As in tt_feed_tally. */
     tt_late late;
+    tt_interner variants; /* The texts of the events in hand, and of earlier ones. */
     size_t count;
     tt_event block[TT_MAX_BLOCK_EVENTS]; /* Touched only as far as it is used. */
 } tt_spool;

@@ -9,7 +9,9 @@ typedef struct {
     uint64_t head, mask; /* Copies of the ring's. */
     uint64_t limit;      /* Events that end by this position need no further check. Zero forces the checks. */
     uint64_t next_span;
+    int64_t next_try; /* By the monotonic clock: when to ask again for a ring that was not to be had. */
     tt_ring_context context;
+    bool has_row;   /* It has its lane, or a row of its own. */
     bool announced; /* The ring has this context. */
     bool ending;    /* Its destructors have begun. */
     uint8_t depth;  /* Of calls into the library. */

@@ -2,7 +2,10 @@
  *
  * The recorder has a datagram socket, whose address is in TRACETOOL_RECORDER. A process sends it pieces of anonymous
  * shared memory: a page, then rings and parts of a journal of names, as it needs them. It keeps no descriptor open, and
- * nothing has a name in the file system, so there is nothing to close by mistake or to clean up after a kill. */
+ * nothing has a name in the file system, so there is nothing to close by mistake or to clean up after a kill.
+ *
+ * The whole job also shares a board. That is System V memory, which a process can attach with no descriptor to spare
+ * and while the recorder is stopped. */
 #ifndef TT_CORE_WIRE_H
 #define TT_CORE_WIRE_H
 
@@ -15,23 +18,32 @@
 
 #include "core/bell.h"
 #include "core/lineage.h"
+#include "core/patience.h"
 #include "core/ticks.h"
 
 /* Changes with any layout in this file or in ring.h. A program may have been linked with another release. */
-enum { TT_WIRE_VERSION = 1 };
+enum { TT_WIRE_VERSION = 2 };
 
 /* Anyone can list sockets, but only the job can read its own environment, so the secret proves that a sender belongs.
  */
 typedef struct {
     uint64_t name, secret;
     unsigned cycles; /* The clock that all must use. */
+    int board;       /* Negative if there is none. */
 } tt_wire_address;
+
+typedef struct {
+    uint64_t secret; /* Its id may have gone to other memory. */
+    tt_pulse pulse;
+    _Atomic uint64_t lost;      /* Events of processes that the recorder did not know yet. */
+    _Atomic uint64_t unreached; /* Processes that found no socket, as in another network namespace. */
+} tt_wire_board;
 
 /* Metadata whose key begins with this is also said aloud. */
 #define TT_NOTICE_PREFIX "notice."
 
 #define TT_WIRE_VARIABLE "TRACETOOL_RECORDER"
-#define TT_WIRE_ADDRESS_FORMAT "%" PRIx64 "-%" PRIx64 "-%u"
+#define TT_WIRE_ADDRESS_FORMAT "%" PRIx64 "-%" PRIx64 "-%u-%d"
 
 /* In the abstract name space. Returns the length. */
 static inline socklen_t tt_wire_socket(uint64_t name, struct sockaddr_un *out)
@@ -60,15 +72,20 @@ typedef struct {
 typedef struct {
     tt_timeline start; /* From before its first event. */
     int32_t pid;
+    uint32_t image; /* Changes with an exec, and is the same in two copies of the library. */
     tt_lineage lineage;
-    uint8_t narrow;            /* Only some steps are wanted. */
-    _Atomic uint8_t has_steps; /* Set before its first TT_RING_GATE. */
-    _Atomic uint8_t called;    /* A TT_WIRE_CALL is on its way. */
-    _Atomic uint8_t ended;     /* It has stopped, in good order. */
-    _Atomic uint8_t closed;    /* The recorder has. */
-    _Atomic uint8_t rests;     /* The recorder leaves out its next step, so it may spare itself the events. */
+    uint8_t narrow;                /* Only some steps are wanted. */
+    _Atomic uint8_t has_steps;     /* Set before its first TT_RING_GATE. */
+    _Atomic uint8_t called;        /* A TT_WIRE_CALL is on its way. */
+    _Atomic uint8_t ended;         /* It has stopped, in good order. */
+    _Atomic uint8_t closed;        /* The recorder has. */
+    _Atomic uint8_t rests;         /* The recorder leaves out its next step, so it may spare itself the events. */
+    _Atomic uint8_t lacks_names;   /* The journal has been behind, so events may have come before their names. */
+    _Atomic uint8_t step_is_empty; /* As tt_iter_is_empty has it. */
+    _Atomic uint64_t lost;         /* Events of threads that had no ring. */
     _Atomic uint64_t flushes_asked, flushes_done;
     tt_bell flushed;
+    tt_pulse pulse; /* For a process that has no board. */
 } tt_wire_page;
 
 /* A part of the journal is finished once the next has been sent. */
@@ -83,6 +100,7 @@ typedef enum {
     TT_ENTRY_SITE,  /* A tt_site and its attributes. */
     TT_ENTRY_PHASE, /* A tt_phase_def. */
     TT_ENTRY_FACT,  /* The key's id, then the value. */
+    TT_ENTRY_END,   /* The int32_t id of a process that this one is about to terminate. */
 } tt_entry_kind;
 
 /* Followed by `len` bytes, and padding to a multiple of its own size. */

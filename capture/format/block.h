@@ -9,7 +9,7 @@
 
 enum {
     TT_LOG_MAJOR = 1,
-    TT_LOG_MINOR = 2,
+    TT_LOG_MINOR = 3,
     TT_LOG_MAGIC_SIZE = 8,
     TT_LOG_HEADER_SIZE = 16,
     TT_BLOCK_SYNC_SIZE = 4,
@@ -37,6 +37,10 @@ enum { TT_CHECKPOINT_FIRST = 1, TT_CHECKPOINT_LAST = 2, TT_CHECKPOINT_AFTER_GAP 
 
 /* On an events block: it has only whole spans, which were reported after the events around them had been written. */
 enum { TT_EVENTS_LATE = 1 };
+/* On an events block: some events have attributes of their own, in sections after the columns. */
+enum { TT_EVENTS_VARY = 2 };
+/* On an events block, with TT_EVENTS_LATE: these are all that is left of some blocks. */
+enum { TT_EVENTS_EXCERPT = 4 };
 
 /* On the totals of single steps: these were unusual, and may outlast those of the steps around them. */
 enum { TT_STEP_TOTALS_UNUSUAL = 1 };

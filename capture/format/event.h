@@ -59,6 +59,8 @@ enum {
 #define TT_CAPTURED_PLACE "captured place"
 /* A counter that asks for so many of the steps that start next to be kept in full. */
 #define TT_KEEP_COUNTER "tracetool.keep"
+/* A counter in the op that asks for a collective: how many came before it in its group. */
+#define TT_COLLECTIVE_COUNTER "tracetool.collective"
 
 /* Indexes into tt_event.value. */
 enum {
@@ -100,10 +102,11 @@ typedef struct {
     int64_t time; /* Nanoseconds since the epoch; clock ticks on the way from capture into a block. */
     int64_t step;
     int64_t value[TT_VALUES];
-    uint64_t span;  /* Pairs a span's beginning with its end. Below 2^63, and unique in its process. */
-    uint32_t site;  /* What happened: an index into tt_names. An end needs none. */
-    uint32_t track; /* Where: the session and the thread. */
-    uint16_t phase; /* Which phase an op reached; 0 for other kinds. */
+    uint64_t span;    /* Pairs a span's beginning with its end. Below 2^63, and unique in its process. */
+    uint32_t site;    /* What happened: an index into tt_names. An end needs none. */
+    uint32_t track;   /* Where: the session and the thread. */
+    uint32_t variant; /* Only on the way from a ring into a block: the text of its own attributes, plus one; or 0. */
+    uint16_t phase;   /* Which phase an op reached; 0 for other kinds. */
     uint8_t kind;
     uint8_t has;
 } tt_event;

@@ -213,7 +213,8 @@ static void mask_by_names(tt_buf *out, const char *text, text_kind kind)
     }
 }
 
-/* A shell has put a variable's value where nothing else may show that it is a secret. Returns a copy to free, or NULL. */
+/* A shell has put a variable's value where nothing else may show that it is a secret. Returns a copy to free, or NULL.
+ */
 static char *mask_environment(const char *text)
 {
     char *copy = strdup(text);

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <zlib.h>
 
-#include "format/encode.h"
+#include "format/variants.h"
 
 enum {
     INDEX_ENTRIES = 1024, /* An index block is written this often, so the writer's memory stays bounded. */
@@ -22,13 +22,16 @@ struct tt_log_writer {
     tt_buf block; /* The one being built: room for its header, then its payload. */
     tt_buf index; /* Headers of the blocks since the last index block. */
     uint64_t offset, last_index;
-    uint32_t streams;
+    uint64_t events; /* Those in this log, other than counts of lost ones. */
+    uint64_t lost, lost_by_closed;
+    uint32_t streams, restarts;
     bool failed;
 };
 
 struct tt_log_stream {
     tt_log_writer *writer;
     uint32_t id;
+    uint32_t restarts; /* The writer's, when it last wrote. */
     tt_records records;
     tt_record_mark written;
     tt_buf second_copies; /* Whole names blocks, which go out again after the next events. */
@@ -117,6 +120,22 @@ bool tt_log_writer_add(tt_log_writer *w, const tt_block_header *header, const vo
     return emit_block(w, w->block.at, w->block.len);
 }
 
+bool tt_log_writer_restart(tt_log_writer *w, uint64_t *gone)
+{
+    *gone = w->events + w->lost_by_closed;
+    w->lost -= w->lost_by_closed;
+    w->events = w->lost_by_closed = w->offset = w->last_index = w->index.len = 0;
+    w->restarts++;
+    uint8_t header[TT_LOG_HEADER_SIZE];
+    tt_log_header_pack(header);
+    return emit(w, header, sizeof header);
+}
+
+uint64_t tt_log_writer_lost(const tt_log_writer *w)
+{
+    return w->lost;
+}
+
 bool tt_log_writer_finish(tt_log_writer *w)
 {
     return write_locator(w, TT_BLOCK_INDEX) && write_locator(w, TT_BLOCK_END);
@@ -138,7 +157,7 @@ tt_log_stream *tt_log_stream_new(tt_log_writer *w)
 {
     tt_log_stream *s = calloc(1, sizeof *s);
     if (s)
-        *s = (tt_log_stream){.writer = w, .id = w->streams++, .last_time = INT64_MIN};
+        *s = (tt_log_stream){.writer = w, .id = w->streams++, .restarts = w->restarts, .last_time = INT64_MIN};
     return s;
 }
 
@@ -179,6 +198,16 @@ static bool write_names(tt_log_stream *s, tt_record_mark from, bool are_new)
             return false;
     }
     return !w->failed;
+}
+
+static bool write_new_names(tt_log_stream *s)
+{
+    if (s->restarts != s->writer->restarts) {
+        s->restarts = s->writer->restarts;
+        s->written = (tt_record_mark){0};
+        s->has_gap = true;
+    }
+    return write_names(s, s->written, true);
 }
 
 static bool write_second_copies(tt_log_stream *s)
@@ -241,7 +270,15 @@ static bool restate_if_due(tt_log_stream *s)
     return (s->since_checkpoint < size * CHECKPOINT_SPACING && !s->has_gap) || write_checkpoint(s);
 }
 
-static bool write_events(tt_log_stream *s, const tt_event *events, size_t count, tt_clock clock)
+static void count_events(tt_log_writer *w, const tt_block_header *header, const tt_event *events)
+{
+    w->events += header->count;
+    for (size_t i = 0; header->kinds & TT_KIND_BIT(TT_EV_LOST) && i < header->count; i++)
+        w->events -= events[i].kind == TT_EV_LOST;
+}
+
+static bool write_events(tt_log_stream *s, const tt_event *events, size_t count, tt_clock clock,
+                         const tt_interner *variants)
 {
     tt_log_writer *w = s->writer;
     tt_block_header header = {.kind = TT_BLOCK_EVENTS,
@@ -251,6 +288,10 @@ static bool write_events(tt_log_stream *s, const tt_event *events, size_t count,
     if (!restate_if_due(s) || !encode(s, &header, events, count, clock) ||
         !check(w, tt_state_follow(&s->state, &s->records, events, w->encoder.far.at, count, clock, &steps)))
         return false;
+    if (variants && variants->items.len &&
+        !check(w, tt_encode_variants(&w->encoder, events, variants, &w->compressor, &w->block, &header)))
+        return false;
+    count_events(w, &header, events);
     header.min_step = steps.min;
     header.max_step = steps.max;
     s->last_time = TT_MAX(s->last_time, header.max_time);
@@ -265,14 +306,21 @@ static bool write_lost_total(tt_log_stream *s)
     if (s->lost_written == s->state.lost)
         return true;
     char total[24];
+    s->writer->lost += s->state.lost - s->lost_written;
     snprintf(total, sizeof total, "%" PRIu64, s->lost_written = s->state.lost);
-    return tt_log_stream_meta(s, TT_STR("tt.lost"), tt_cstr(total)) && write_names(s, s->written, true);
+    return tt_log_stream_meta(s, TT_STR("tt.lost"), tt_cstr(total)) && write_new_names(s);
 }
 
 bool tt_log_stream_write(tt_log_stream *s, const tt_event *events, size_t count, tt_clock clock)
 {
-    return write_names(s, s->written, true) && (!count || write_events(s, events, count, clock)) &&
-           write_lost_total(s) && write_second_copies(s);
+    return tt_log_stream_write_varying(s, events, count, clock, NULL);
+}
+
+bool tt_log_stream_write_varying(tt_log_stream *s, const tt_event *events, size_t count, tt_clock clock,
+                                 const tt_interner *variants)
+{
+    return write_new_names(s) && (!count || write_events(s, events, count, clock, variants)) && write_lost_total(s) &&
+           write_second_copies(s);
 }
 
 bool tt_log_stream_write_late(tt_log_stream *s, const tt_event *events, size_t count, tt_step_range steps)
@@ -284,8 +332,9 @@ bool tt_log_stream_write_late(tt_log_stream *s, const tt_event *events, size_t c
                               .max_time = events[count - 1].time,
                               .min_step = steps.min,
                               .max_step = steps.max};
-    return write_names(s, s->written, true) && encode(s, &header, events, count, TT_CLOCK_NS) &&
-           seal_block(w, &header) && emit_block(w, w->block.at, w->block.len) && write_second_copies(s);
+    w->events += count;
+    return write_new_names(s) && encode(s, &header, events, count, TT_CLOCK_NS) && seal_block(w, &header) &&
+           emit_block(w, w->block.at, w->block.len) && write_second_copies(s);
 }
 
 bool tt_log_stream_skip(tt_log_stream *s, const tt_event *events, size_t count, tt_clock clock)
@@ -317,6 +366,7 @@ bool tt_log_stream_close(tt_log_stream *s)
     tt_log_writer *w = s->writer;
     if (!tt_log_stream_write(s, NULL, 0, TT_CLOCK_NS))
         return false;
+    w->lost_by_closed += s->lost_written;
     tt_block_header header = {.kind = TT_BLOCK_CLOSE, .stream = s->id};
     begin_block(w);
     return seal_block(w, &header) && emit_block(w, w->block.at, w->block.len);

@@ -21,6 +21,11 @@ typedef struct {
 tt_log_writer *tt_log_writer_new(tt_log_sink sink);
 /* Writes a block that was made elsewhere, and says where. */
 bool tt_log_writer_add(tt_log_writer *writer, const tt_block_header *header, const void *payload, uint64_t *offset);
+/* For when all that was written is gone: begins another log, in which each stream restates its names and what is open.
+ * `*gone` gets the number of events that the first log had. */
+bool tt_log_writer_restart(tt_log_writer *writer, uint64_t *gone);
+/* The lost events that the log counts, in all its streams. */
+uint64_t tt_log_writer_lost(const tt_log_writer *writer);
 /* Writes the index and the end mark. Close the streams first. */
 bool tt_log_writer_finish(tt_log_writer *writer);
 /* Writes nothing. Accepts NULL. */
@@ -36,6 +41,9 @@ bool tt_log_stream_name(tt_log_stream *stream, const tt_names *names, tt_event *
 /* Writes pending names and metadata, then one block of at most TT_MAX_BLOCK_EVENTS named events (perhaps none), in
  * order of time; their order among equal times is kept. A block may overlap earlier ones in time. */
 bool tt_log_stream_write(tt_log_stream *stream, const tt_event *events, size_t count, tt_clock clock);
+/* The same where events may have a `variant`, which is among `variants`. */
+bool tt_log_stream_write_varying(tt_log_stream *stream, const tt_event *events, size_t count, tt_clock clock,
+                                 const tt_interner *variants);
 /* The same for one or more whole spans of the past, in nanoseconds, with the steps that they can belong to. */
 bool tt_log_stream_write_late(tt_log_stream *stream, const tt_event *events, size_t count, tt_step_range steps);
 /* In place of writing them: only follows what the events leave open. The next ones come after a checkpoint that says

@@ -1,5 +1,5 @@
-/* Stands in for a Python function, and lets the package see each call of it. Unlike a wrapper in Python it adds no frame
- * to a traceback, and it is pickled as the name of the function, so what holds it loads without tracetool. */
+/* Stands in for a Python function, and lets the package see each call of it. Unlike a wrapper in Python it adds no
+ * frame to a traceback, and it is pickled as the name of the function, so what holds it loads without tracetool. */
 #include "python/api.h"
 
 #include <structmember.h>
@@ -121,18 +121,11 @@ PyObject *tt_follower_type_new(void)
     static PyMethodDef methods[] = {{"__reduce__", follower_reduce, METH_NOARGS, NULL}, {0}};
     static PyMemberDef members[] = {
         {"__weaklistoffset__", T_PYSSIZET, offsetof(follower, weak_references), READONLY, NULL}, {0}};
-    static PyType_Slot slots[] = {{Py_tp_new, follower_new},
-                                  {Py_tp_dealloc, follower_free},
-                                  {Py_tp_call, follower_call},
-                                  {Py_tp_descr_get, follower_bind},
-                                  {Py_tp_getattro, follower_get},
-                                  {Py_tp_setattro, follower_set},
-                                  {Py_tp_repr, follower_repr},
-                                  {Py_tp_hash, follower_hash},
-                                  {Py_tp_richcompare, follower_compare},
-                                  {Py_tp_methods, methods},
-                                  {Py_tp_members, members},
-                                  {0}};
+    static PyType_Slot slots[] = {
+        {Py_tp_new, follower_new},        {Py_tp_dealloc, follower_free}, {Py_tp_call, follower_call},
+        {Py_tp_descr_get, follower_bind}, {Py_tp_getattro, follower_get}, {Py_tp_setattro, follower_set},
+        {Py_tp_repr, follower_repr},      {Py_tp_hash, follower_hash},    {Py_tp_richcompare, follower_compare},
+        {Py_tp_methods, methods},         {Py_tp_members, members},       {0}};
     static PyType_Spec spec = {"tracetool._native.Follower", sizeof(follower), 0, Py_TPFLAGS_DEFAULT, slots};
     /* By way of a bound method, since importing `types` would find a script of that name. */
     PyObject *names = PyDict_New();

@@ -62,8 +62,22 @@ static void set_stage(tt_stage stage)
     stage_between = loop.open ? stage | (unsure ? TT_STAGE_UNSURE : 0) : TT_STAGE_NONE;
 }
 
+static bool has_model(const content *step)
+{
+    return step->forward || step->backward || step->update;
+}
+
+static bool is_mere_tail(void)
+{
+    const content *now = &loop.now, *before = &loop.before;
+    if (!loop.manual)
+        return !now->backward && !now->update && !now->inference_only;
+    return !loop.changes_kind && (has_model(before) ? !has_model(now) : before->busy && !now->busy);
+}
+
 static void unlock(void)
 {
+    tt_iter_is_empty(loop.marked && is_mere_tail());
     curiosity = loop.curious && loop.automatic && optimizers.unread.len ? TT_STAGE_CURIOUS : 0;
     needs_look = loop.open && (!loop.marked || !loop.now.busy || loop.cut_is_due);
     pthread_mutex_unlock(&lock);
@@ -89,11 +103,6 @@ static void take_rank(void)
         return;
     snprintf(name, sizeof name, "rank%s", rank);
     tt_set_process_name(name);
-}
-
-static bool has_model(const content *step)
-{
-    return step->forward || step->backward || step->update;
 }
 
 static void mark_end(void)
@@ -346,14 +355,6 @@ void tt_loop_step(const tt_step_label *label)
     loop.manual = true;
     loop.automatic = loop.cut_is_due = false;
     unlock();
-}
-
-static bool is_mere_tail(void)
-{
-    const content *now = &loop.now, *before = &loop.before;
-    if (!loop.manual)
-        return !now->backward && !now->update && !now->inference_only;
-    return !loop.changes_kind && (has_model(before) ? !has_model(now) : before->busy && !now->busy);
 }
 
 void tt_loop_finish(void)

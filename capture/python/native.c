@@ -32,14 +32,30 @@ static PyObject *start(PyObject *Py_UNUSED(module), PyObject *args)
 {
     PyObject *path;
     unsigned long long warmup;
-    tt_capture_opts opts = {.size = sizeof opts, .set_aside = true};
+    char actual_path[PATH_MAX];
+    tt_capture_opts opts = {.size = sizeof opts, .actual_path = actual_path};
     if (!PyArg_ParseTuple(args, "O&Kz", PyUnicode_FSConverter, &path, &warmup, &opts.steps))
         return NULL;
     opts.path = PyBytes_AsString(path);
     opts.warmup = warmup;
     int error = tt_capture_start(&opts);
     Py_DECREF(path);
-    return tt_none_or_error(error);
+    return error ? tt_none_or_error(error) : PyUnicode_DecodeFSDefault(actual_path);
+}
+
+static PyObject *expect_end(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    int pid;
+    if (!PyArg_ParseTuple(args, "i", &pid))
+        return NULL;
+    tt_expect_end(pid);
+    return tt_none();
+}
+
+static PyObject *complete_on_sigterm(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
+{
+    tt_complete_on_sigterm();
+    return tt_none();
 }
 
 static PyObject *stop(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
@@ -170,6 +186,8 @@ static PyMethodDef functions[] = {
     {"capturing", capturing, METH_NOARGS, NULL},
     {"start", start, METH_VARARGS, NULL},
     {"stop", stop, METH_NOARGS, NULL},
+    {"expect_end", expect_end, METH_VARARGS, NULL},
+    {"complete_on_sigterm", complete_on_sigterm, METH_NOARGS, NULL},
     {"pause", pause_capture, METH_NOARGS, NULL},
     {"resume", resume_capture, METH_NOARGS, NULL},
     {"note", note, METH_VARARGS, NULL},

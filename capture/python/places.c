@@ -136,6 +136,9 @@ tt_name tt_places_allocator(int device, uint64_t stream, unsigned flags)
     uint64_t placed_key = placed ? tt_mix(key, key_of(&frame)) : key;
     uint32_t known = tt_memo_get(&allocators, placed_key);
     if (TT_UNLIKELY(!known) && placed && tt_memo_count(&allocators) >= MOST_PLACES) {
+        static atomic_flag has_told = ATOMIC_FLAG_INIT;
+        if (!atomic_flag_test_and_set(&has_told))
+            tt_notice("places", "memory has been taken at 100,000 places in the code; new ones get no line");
         placed = false;
         known = tt_memo_get(&allocators, placed_key = key);
     }

@@ -4,17 +4,34 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/shm.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* Linux lets others attach memory that is marked for removal, so nothing is left after a kill. */
+static void make_board(tt_inbox *inbox)
+{
+    int id = shmget(IPC_PRIVATE, sizeof *inbox->board, 0600);
+    if (id < 0)
+        return;
+    tt_wire_board *board = shmat(id, NULL, 0);
+    shmctl(id, IPC_RMID, NULL);
+    if ((intptr_t)board == -1)
+        return;
+    board->secret = inbox->address.secret;
+    inbox->board = board;
+    inbox->address.board = id;
+}
 
 int tt_inbox_open(tt_inbox *inbox)
 {
     uint64_t random[2];
-    *inbox = (tt_inbox){.fd = -1};
+    *inbox = (tt_inbox){.fd = -1, .board = &inbox->own_board};
     if (getrandom(random, sizeof random, 0) != sizeof random)
         return errno;
     tt_ticks_choose();
-    inbox->address = (tt_wire_address){random[0], random[1], tt_ticks_are_cycles};
+    inbox->address = (tt_wire_address){random[0], random[1], tt_ticks_are_cycles, -1};
+    make_board(inbox);
     struct sockaddr_un name;
     socklen_t len = tt_wire_socket(inbox->address.name, &name);
     inbox->fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);

@@ -7,6 +7,8 @@
 typedef struct {
     int fd; /* -1 once closed. */
     tt_wire_address address;
+    tt_wire_board *board; /* Never NULL: it is `own_board` where the system has no shared memory of that kind. */
+    tt_wire_board own_board;
     bool met_other_version;
 } tt_inbox;
 
@@ -22,6 +24,7 @@ typedef struct {
 int tt_inbox_open(tt_inbox *inbox);
 /* EAGAIN when there are no more. Passes over what is not from the job. */
 int tt_inbox_take(tt_inbox *inbox, tt_delivery *out);
+/* The board stays until the process ends. */
 void tt_inbox_close(tt_inbox *inbox);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "format/bytes.h"
+
 static uint32_t string_of(const tt_member *m, uint32_t id)
 {
     return id < m->strings.len ? m->strings.at[id] : 0;
@@ -52,6 +54,8 @@ static bool take_entry(tt_member *m, uint32_t kind, tt_str entry)
         uint32_t id = tt_names_add_string(&m->ledger.names, entry);
         return id != TT_NONE && TT_PUSH(m->strings, id);
     }
+    if (kind == TT_ENTRY_END && entry.len == sizeof(uint32_t))
+        m->host.hear_end(m->host.recorder, tt_load32(entry.at));
     return kind == TT_ENTRY_SITE    ? take_site(m, entry)
            : kind == TT_ENTRY_PHASE ? take_phase(m, entry)
                                     : kind != TT_ENTRY_FACT || take_fact(m, entry);
@@ -93,8 +97,11 @@ static tt_ledger *hold(void *owner, tt_ring_context *context)
         if (!tt_member_catch_up(m))
             return NULL;
     }
-    if (context)
-        *context = (tt_ring_context){string_of(m, context->session), context->tid, string_of(m, context->label)};
+    if (context) {
+        context->session = string_of(m, context->session);
+        context->label = string_of(m, context->label);
+    }
+    m->ledger.lacks_names |= m->page && m->page->lacks_names;
     return &m->ledger;
 }
 
@@ -106,6 +113,7 @@ static void release(void *owner)
 static bool has_room(void *owner)
 {
     const tt_member *m = owner;
+    tt_pulse_beat(&m->page->pulse);
     return m->host.has_room(m->host.recorder);
 }
 
@@ -148,6 +156,7 @@ tt_member *tt_member_new(tt_member_host host, const tt_delivery *page, tt_log_wr
     m->ledger.pid = (uint32_t)m->page->pid;
     m->lineage = m->page->lineage;
     m->narrow = m->page->narrow;
+    m->image = m->page->image;
     tt_timeline start = start_of(m->page, job);
     if (tt_names_init(&m->ledger.names) && TT_PUSH(m->strings, 0) &&
         (m->feed = tt_feed_new((tt_feed_source){m, ring_at, hold, release, has_room, host.resolution}, writer, start,

@@ -14,6 +14,7 @@ typedef struct {
     void *recorder;
     void (*take_deliveries)(void *recorder);
     void (*hear_fact)(void *recorder, tt_str key, tt_str value);
+    void (*hear_end)(void *recorder, uint32_t pid); /* As the process itself knows it. */
     bool (*has_room)(void *recorder);
     int64_t resolution;
 } tt_member_host;
@@ -26,6 +27,9 @@ typedef struct {
     tt_wire_page *page;
     tt_feed *feed;
     bool leaving;                     /* It wrote its last event before this round began. */
+    bool is_expected_to_end;          /* Its parent has terminated it, or another program has taken its place. */
+    bool is_replaced;                 /* The second of those. */
+    uint32_t image;                   /* As on its page. */
     int64_t left_at;                  /* By the monotonic clock, if it did so in the middle of a step. */
     uint64_t flushes_sent, flush_end; /* Those that wait for the disk, and how much of the log they need. */
     bool narrow, has_steps;           /* Like the next two, copied from its page. */

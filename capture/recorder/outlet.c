@@ -8,7 +8,7 @@
 
 #include "format/vec.h"
 
-enum { LARGE_WRITE = 4 << 20 };
+enum { LARGE_WRITE = 4 << 20, SECOND = 1000000000 };
 
 struct tt_outlet {
     tt_sink sink;
@@ -25,25 +25,30 @@ struct tt_outlet {
     tt_outlet_state state;
 };
 
-/* Trades an empty buffer for all that waits. False if that is the last. */
-static bool take(tt_outlet *o, tt_buf *buffer)
+/* Trades an empty buffer for all that waits, if that is due within `wait_ns`. False if that is the last. */
+static bool take(tt_outlet *o, tt_buf *buffer, long wait_ns)
 {
+    struct timespec end;
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    end = (struct timespec){end.tv_sec + (end.tv_nsec + wait_ns) / SECOND, (end.tv_nsec + wait_ns) % SECOND};
     pthread_mutex_lock(&o->lock);
-    while (!o->is_due)
-        pthread_cond_wait(&o->wanted, &o->lock);
-    tt_buf full = o->waiting;
-    o->waiting = *buffer;
-    *buffer = full;
+    while (!o->is_due && pthread_cond_timedwait(&o->wanted, &o->lock, &end) == 0)
+        continue;
+    if (o->is_due) {
+        tt_buf full = o->waiting;
+        o->waiting = *buffer;
+        *buffer = full;
+    }
     o->is_due = false;
     bool has_more = !o->is_finishing;
     pthread_mutex_unlock(&o->lock);
     return has_more;
 }
 
-static void publish(tt_outlet *o, tt_outlet_state state)
+static void publish(tt_outlet *o, const tt_outlet_state *state)
 {
     pthread_mutex_lock(&o->lock);
-    o->state = state;
+    o->state = *state;
     pthread_mutex_unlock(&o->lock);
     eventfd_write(o->changed, 1);
 }
@@ -51,13 +56,15 @@ static void publish(tt_outlet *o, tt_outlet_state state)
 static void *run(void *context)
 {
     tt_outlet *o = context;
-    tt_outlet_state state = {0};
+    tt_outlet_state state = {.sink.room = UINT64_MAX};
     tt_buf buffer = {0};
-    for (bool has_more = true; has_more; publish(o, state)) {
-        has_more = take(o, &buffer);
+    for (bool has_more = true; has_more; publish(o, &state)) {
+        has_more = take(o, &buffer, state.sink.has_work && !state.failure ? 0 : SECOND / 2);
         if (buffer.len && !state.failure && !o->sink.write(o->sink.context, buffer.at, buffer.len, o->reason))
             state.failure = o->reason;
         state.written += state.failure ? 0 : buffer.len;
+        if (o->sink.tend && !state.failure && !o->sink.tend(o->sink.context, &state.sink, o->reason))
+            state.failure = o->reason;
         buffer.len = 0;
         if (buffer.cap > 4 * (size_t)LARGE_WRITE || !has_more) { /* What a stall took is given back. */
             free(buffer.at);
@@ -69,7 +76,7 @@ static void *run(void *context)
     if (!o->sink.close(o->sink.context, &state.size, state.failure ? second_reason : o->reason))
         state.failure = o->reason;
     state.is_finished = true;
-    publish(o, state);
+    publish(o, &state);
     return NULL;
 }
 
@@ -81,8 +88,11 @@ int tt_outlet_open(tt_sink sink, size_t limit, tt_outlet **out)
     *o = (tt_outlet){.sink = sink,
                      .limit = limit,
                      .changed = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                     .lock = PTHREAD_MUTEX_INITIALIZER,
-                     .wanted = PTHREAD_COND_INITIALIZER};
+                     .lock = PTHREAD_MUTEX_INITIALIZER};
+    pthread_condattr_t steady;
+    pthread_condattr_init(&steady);
+    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
+    pthread_cond_init(&o->wanted, &steady);
     int error = o->changed < 0 ? errno : 0;
     sigset_t all, before;
     sigfillset(&all);
@@ -120,7 +130,8 @@ bool tt_outlet_put(tt_outlet *o, const void *bytes, size_t len)
 bool tt_outlet_has_room(tt_outlet *o)
 {
     pthread_mutex_lock(&o->lock);
-    o->is_full = o->put - o->state.written >= (o->is_full ? o->limit / 2 : o->limit);
+    uint64_t limit = TT_MIN(o->limit, o->state.sink.room);
+    o->is_full = o->put - o->state.written >= (o->is_full ? limit / 2 : limit);
     pthread_mutex_unlock(&o->lock);
     return !o->is_full;
 }

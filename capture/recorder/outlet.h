@@ -12,7 +12,7 @@ int tt_outlet_open(tt_sink sink, size_t limit, tt_outlet **out);
 /* Never waits, and takes blocks beyond the limit too: those that a log cannot do without. False when memory runs out.
  */
 bool tt_outlet_put(tt_outlet *outlet, const void *bytes, size_t len);
-/* Once false, it stays so until half the room is free, so that gaps are few. */
+/* In the queue, and in the sink. Once false, it stays so until half the room is free, so that gaps are few. */
 bool tt_outlet_has_room(tt_outlet *outlet);
 /* Blocks wait for this, or until they make a large write. Returns how many bytes have been put. */
 uint64_t tt_outlet_send(tt_outlet *outlet);
@@ -24,6 +24,7 @@ typedef struct {
     const char *failure; /* Or NULL. */
     bool is_finished;
     uint64_t size; /* Of the log, once it is. */
+    tt_sink_state sink;
 } tt_outlet_state;
 
 /* Readable when the state has changed since it was last asked for. */

@@ -5,20 +5,31 @@
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
-#include "core/logfile.h"
 #include "recorder/member.h"
 #include "recorder/outlet.h"
+#include "recorder/place.h"
 #include "recorder/remote.h"
 
-enum { ROUND_MS = 100, SECOND_MS = 1000, STALL_MS = 10000, LONG_STALL_MS = 30000, QUEUE_SIZE = 64 << 20 };
+enum {
+    ROUND_MS = 100,
+    SECOND_MS = 1000,
+    STALL_MS = 10000,
+    LONG_STALL_MS = 30000,
+    LAST_STALL_MS = 120000,
+    QUEUE_SIZE = 64 << 20
+};
 #define MS INT64_C(1000000)
 
 struct tt_recorder {
     tt_recorder_opts opts;
     tt_logfile file;
-    tt_sink sink;
+    bool owns_file;
+    atomic_bool is_ending;
+    uint32_t losses;   /* The sink's, as far as the log has been started again. */
+    uint64_t unplaced; /* Lost events that wait for a stream to count them. */
     tt_outlet *outlet;
     char reason[TT_SINK_REASON_SIZE];
     tt_inbox inbox;
@@ -62,24 +73,6 @@ static bool check(tt_recorder *r, bool ok)
     return ok ? !r->outcome.failed : fail(r, "encode", strerror(ENOMEM));
 }
 
-static bool write_file(void *file, const void *bytes, size_t len, char reason[TT_SINK_REASON_SIZE])
-{
-    int error = tt_logfile_write(file, bytes, len);
-    if (error)
-        snprintf(reason, TT_SINK_REASON_SIZE, "%s", strerror(error));
-    return !error;
-}
-
-/* NOLINTNEXTLINE(readability-non-const-parameter): other sinks change it */
-static bool close_file(void *file, uint64_t *size, char reason[TT_SINK_REASON_SIZE])
-{
-    (void)size;
-    int error = tt_logfile_close(file);
-    if (error)
-        snprintf(reason, TT_SINK_REASON_SIZE, "%s", strerror(error));
-    return !error;
-}
-
 static bool take_bytes(void *context, const void *bytes, size_t len)
 {
     const tt_recorder *r = context;
@@ -89,6 +82,7 @@ static bool take_bytes(void *context, const void *bytes, size_t len)
 static bool has_room(void *context)
 {
     const tt_recorder *r = context;
+    tt_pulse_beat(&r->inbox.board->pulse);
     return tt_outlet_has_room(r->outlet);
 }
 
@@ -101,6 +95,22 @@ static void hear_fact(void *context, tt_str key, tt_str value)
     tt_intern(&r->notices, value);
     r->outcome.gave_notice = true;
     say(r, "%.*s", (int)value.len, value.at);
+}
+
+void tt_recorder_notice(tt_recorder *r, const char *topic, const char *text)
+{
+    char key[64];
+    snprintf(key, sizeof key, TT_NOTICE_PREFIX "%s", topic);
+    if (tt_intern_find(&r->notices, tt_cstr(text)) == TT_NONE)
+        tt_recorder_note(r, key, text);
+    hear_fact(r, tt_cstr(key), tt_cstr(text));
+}
+
+static void hear_end(void *context, uint32_t pid)
+{
+    const tt_recorder *r = context;
+    for (size_t i = 0; i < r->members.len; i++)
+        r->members.at[i]->is_expected_to_end |= r->members.at[i]->ledger.pid == pid;
 }
 
 static bool write_facts(tt_recorder *r, tt_log_stream *stream)
@@ -123,16 +133,36 @@ static tt_member *find_process(const tt_recorder *r, pid_t pid)
     return NULL;
 }
 
+bool tt_recorder_knows(const tt_recorder *r, pid_t pid)
+{
+    return find_process(r, pid);
+}
+
+/* An exec ends the members that the process had. If those had steps, the new program's are another series. */
+static uint64_t number_process(tt_recorder *r, const tt_member *m)
+{
+    const tt_member *twin = find_process(r, m->pid);
+    bool is_same = twin;
+    for (size_t i = 0; i < r->members.len; i++) {
+        tt_member *old = r->members.at[i];
+        if (old->pid == m->pid && old->image != m->image) {
+            old->is_expected_to_end = old->is_replaced = true;
+            is_same &= old != twin || !(old->page->has_steps || tt_feed_count(old->feed).has_steps);
+        }
+    }
+    return is_same ? twin->process : r->inbox.address.name + r->outcome.processes++;
+}
+
 static void take_deliveries(void *context);
 
 static bool admit(tt_recorder *r, const tt_delivery *page)
 {
-    tt_member *m = tt_member_new((tt_member_host){r, take_deliveries, hear_fact, has_room, r->opts.resolution_ns}, page,
-                                 r->writer, r->start);
+    tt_member *m =
+        tt_member_new((tt_member_host){r, take_deliveries, hear_fact, hear_end, has_room, r->opts.resolution_ns}, page,
+                      r->writer, r->start);
     if (!m)
         return false;
-    const tt_member *twin = find_process(r, m->pid);
-    m->process = twin ? twin->process : r->inbox.address.name + r->outcome.processes++;
+    m->process = number_process(r, m);
     /* NOLINTNEXTLINE(bugprone-sizeof-expression): an array of pointers */
     if (!TT_PUSH(r->members, m)) {
         tt_member_free(m);
@@ -185,10 +215,14 @@ static void add_up(tt_recorder_outcome *outcome, tt_feed_tally tally)
 static void see_off(tt_recorder *r, size_t index, pid_t killed)
 {
     tt_member *m = r->members.at[index];
+    bool was_ended = m->leaving && !m->page->ended && (r->expects_end || m->is_expected_to_end);
     if (!r->outcome.failed)
-        check(r, tt_feed_finish(m->feed));
+        check(r, tt_feed_lose(m->feed, atomic_exchange(&m->page->lost, 0)) &&
+                     (!was_ended || !m->page->step_is_empty || tt_feed_cancel_open_step(m->feed)) &&
+                     tt_feed_finish(m->feed));
     tt_feed_tally tally = tt_feed_count(m->feed);
-    bool was_cut = !m->page->ended && ((tally.in_step && !(r->expects_end && m->leaving)) || m->pid == killed);
+    bool was_cut = !m->page->ended && ((tally.in_step && !was_ended) || (m->pid == killed && !m->is_replaced));
+    r->outcome.has_stalled |= m->page->pulse.has_stalled;
     add_up(&r->outcome, tally);
     memmove(r->members.at + index, r->members.at + index + 1, (--r->members.len - index) * sizeof(tt_member *));
     if (m == r->first) {
@@ -230,7 +264,11 @@ static void serve(tt_recorder *r, tt_member *m, int64_t watermark, bool all)
 {
     bool flush = m->flushes_asked != m->flushes_sent;
     tt_feed_follow(m->feed, m->narrow || r->has_had_orders ? leader_of(r, m) : NULL);
-    if (check(r, tt_member_catch_up(m) && tt_feed_run(m->feed, watermark, all || flush || m->leaving)) && flush) {
+    tt_pulse_beat(&r->inbox.board->pulse);
+    tt_pulse_beat(&m->page->pulse);
+    if (check(r, tt_member_catch_up(m) && tt_feed_lose(m->feed, atomic_exchange(&m->page->lost, 0)) &&
+                     tt_feed_run(m->feed, watermark, all || flush || m->leaving)) &&
+        flush) {
         m->flushes_sent = m->flushes_asked;
         m->flush_end = tt_outlet_send(r->outlet);
     }
@@ -254,17 +292,36 @@ static void serve_all(tt_recorder *r, int64_t watermark, bool all)
             serve(r, r->members.at[i], watermark, all);
 }
 
+/* The first member's stream also counts what belongs to no member. */
+static void hear_from_board(tt_recorder *r)
+{
+    tt_wire_board *board = r->inbox.board;
+    tt_pulse_beat(&board->pulse);
+    r->outcome.has_stalled |= board->pulse.has_stalled;
+    if (board->unreached && !r->outcome.failed)
+        tt_recorder_notice(r, "unreached",
+                           "a process of the job is in another network namespace, and is not recorded; put "
+                           "'tracetool record' inside the container or sandbox");
+    r->unplaced += atomic_exchange(&board->lost, 0);
+    if (!r->first || r->outcome.failed)
+        return;
+    check(r, tt_feed_lose(r->first->feed, r->unplaced) && write_facts(r, tt_feed_stream(r->first->feed)) &&
+                 (r->first->page || !r->unplaced || tt_feed_finish(r->first->feed)));
+    r->unplaced = 0;
+}
+
 /* Who has left or wants a flush is settled before the watermark, so that all they sent and wrote is there to be read.
  */
 static void run_round(tt_recorder *r, bool roll_call, bool all)
 {
     take_deliveries(r);
+    hear_from_board(r);
     r->has_news = false;
     for (size_t i = 0; i < r->members.len; i++) {
         tt_member *m = r->members.at[i];
         m->page->called = false;
         m->flushes_asked = m->page->flushes_asked;
-        m->leaving |= m->page->ended || (roll_call && has_gone(r, m));
+        m->leaving |= m->page->ended || m->is_replaced || (roll_call && has_gone(r, m));
     }
     int64_t watermark = tt_ticks_boundary();
     take_deliveries(r);
@@ -273,12 +330,36 @@ static void run_round(tt_recorder *r, bool roll_call, bool all)
         tt_inbox_close(&r->inbox);
 }
 
+static void listen_for_orders(tt_recorder *r)
+{
+    tt_remote_close(&r->remote);
+    int error = S_ISCHR(r->file.identity.st_mode) ? 0 : tt_remote_listen(&r->remote, r->file.path);
+    if (error)
+        say(r, "'tracetool control' cannot reach this recording: %s", strerror(error));
+}
+
+static void follow_sink(tt_recorder *r, const tt_sink_state *sink)
+{
+    r->outcome.had_no_room |= !sink->room;
+    r->outcome.has_thinned = sink->has_thinned;
+    if (sink->path[0] && strcmp(sink->path, r->file.path) != 0) {
+        memcpy(r->file.path, sink->path, sizeof r->file.path);
+        r->opts.path = r->file.path;
+        listen_for_orders(r);
+    }
+    uint64_t gone;
+    if (sink->losses != r->losses && !r->is_ending && check(r, tt_log_writer_restart(r->writer, &gone)))
+        r->unplaced += gone;
+    r->losses = sink->losses;
+}
+
 /* Returns how much of the log has been written. */
 static uint64_t hear_from_disk(tt_recorder *r)
 {
     tt_outlet_state state = tt_outlet_look(r->outlet);
     if (state.failure)
         fail(r, "write", state.failure);
+    follow_sink(r, &state.sink);
     for (size_t i = 0; i < r->members.len; i++) {
         tt_member *m = r->members.at[i];
         if (m->page->flushes_done != m->flushes_sent && state.written >= m->flush_end) {
@@ -314,7 +395,7 @@ static tt_remote_answer obey(tt_recorder *r, tt_order order)
  */
 static bool may_see_off(const tt_recorder *r, tt_member *m, int64_t now)
 {
-    if (!m->leaving || m->page->ended || r->expects_end || !tt_feed_count(m->feed).in_step)
+    if (!m->leaving || m->page->ended || r->expects_end || m->is_expected_to_end || !tt_feed_count(m->feed).in_step)
         return m->leaving;
     m->left_at = m->left_at ? m->left_at : now;
     return now - m->left_at >= SECOND_MS * MS;
@@ -388,7 +469,7 @@ bool tt_recorder_announce(const tt_recorder *r)
 {
     char address[64];
     const tt_wire_address *a = &r->inbox.address;
-    snprintf(address, sizeof address, TT_WIRE_ADDRESS_FORMAT, a->name, a->secret, a->cycles);
+    snprintf(address, sizeof address, TT_WIRE_ADDRESS_FORMAT, a->name, a->secret, a->cycles, a->board);
     return setenv(TT_WIRE_VARIABLE, address, 1) == 0;
 }
 
@@ -400,7 +481,7 @@ static void destroy(tt_recorder *r)
     tt_remote_close(&r->remote);
     if (r->outlet)
         tt_outlet_free(r->outlet);
-    if (r->file.fd >= 0 && r->sink.context != &r->file)
+    if (r->owns_file)
         tt_logfile_close(&r->file);
     tt_log_writer_free(r->writer);
     tt_interner_free(&r->notices);
@@ -410,42 +491,17 @@ static void destroy(tt_recorder *r)
     free(r);
 }
 
-/* A lock stays with the file, which a sink may have replaced. */
-static bool is_being_recorded(const char *path)
-{
-    tt_remote_answer answer;
-    struct stat there;
-    return stat(path, &there) == 0 && S_ISREG(there.st_mode) &&
-           tt_remote_ask(path, (tt_order){.verb = TT_ORDER_STATUS}, SECOND_MS, &answer) == 0;
-}
-
-static bool create_log(tt_recorder *r)
-{
-    tt_recorder_opts *opts = &r->opts;
-    int error = opts->spare_path ? tt_logfile_open_new(&r->file, opts->path) : EEXIST;
-    if (error == EEXIST) {
-        opts->path = opts->spare_path ? opts->spare_path : opts->path;
-        error = is_being_recorded(opts->path) ? EBUSY : tt_logfile_open(&r->file, opts->path, true);
-    }
-    if (error == EBUSY)
-        say(r, "another process is writing %s; name another log with -o", opts->path);
-    else if (error)
-        say(r, "cannot create %s: %s", opts->path, strerror(error));
-    r->file.fd = error ? -1 : r->file.fd;
-    if (error || S_ISCHR(r->file.identity.st_mode))
-        return !error;
-    if ((error = tt_remote_listen(&r->remote, r->file.path)))
-        say(r, "'tracetool control' cannot reach this recording: %s", strerror(error));
-    return true;
-}
-
 /* The file header shows that the log can be written, before the program starts. Returns why not, or NULL. */
 static const char *start_writing(tt_recorder *r)
 {
-    tt_sink sink = {write_file, close_file, &r->file};
-    if (r->opts.open_sink && !r->opts.open_sink(r->opts.sink_context, r->file.path, &sink, r->reason))
-        return r->reason;
-    r->sink = sink;
+    tt_sink sink = tt_plain_sink(&r->file);
+    if (tt_logfile_is_ordinary(&r->file)) {
+        tt_sink_file file = {r->file.fd, r->file.path, &r->is_ending};
+        if (!r->opts.open_sink(r->opts.sink_context, file, &sink, r->reason))
+            return r->reason;
+        tt_logfile_abandon(&r->file);
+    }
+    r->owns_file = false;
     int error = tt_outlet_open(sink, r->opts.queue_size ? r->opts.queue_size : QUEUE_SIZE, &r->outlet);
     if (error) {
         sink.close(sink.context, &r->outcome.bytes, r->reason);
@@ -470,14 +526,15 @@ tt_recorder *tt_recorder_open(const tt_recorder_opts *opts)
     }
     r->opts = *opts;
     r->remote = TT_NO_REMOTE;
-    r->file.fd = -1;
     int error = tt_inbox_open(&r->inbox);
     if (error)
         say(r, "cannot make a socket for the program to reach the recorder: %s", strerror(error));
-    if (error || !create_log(r)) {
+    if (error || !(r->opts.path = tt_place_log(opts, &r->file))) {
         destroy(r);
         return NULL;
     }
+    r->owns_file = true;
+    listen_for_orders(r);
     const char *failure = start_writing(r);
     if (!failure)
         return r;
@@ -498,6 +555,7 @@ const char *tt_recorder_earlier_log(const tt_recorder *r)
 
 void tt_recorder_abandon(tt_recorder *r)
 {
+    r->is_ending = true;
     if (r->outlet) {
         tt_outlet_finish(r->outlet);
         tt_outlet_free(r->outlet);
@@ -511,7 +569,10 @@ static bool finish_log(tt_recorder *r)
 {
     tt_log_stream *own = r->first ? NULL : tt_log_stream_new(r->writer);
     tt_log_stream *stream = r->first ? tt_feed_stream(r->first->feed) : own;
+    char lost[24];
+    snprintf(lost, sizeof lost, "%" PRIu64, r->unplaced);
     bool ok = stream && (!own || tt_log_stream_meta(own, TT_STR("tt.format"), TT_STR("capture"))) &&
+              (!r->unplaced || tt_log_stream_meta(stream, TT_STR("tt.lost"), tt_cstr(lost))) &&
               write_facts(r, stream) &&
               (r->first_was_cut ? tt_log_stream_write(stream, NULL, 0, TT_CLOCK_NS) : tt_log_stream_close(stream)) &&
               tt_log_writer_finish(r->writer);
@@ -519,29 +580,56 @@ static bool finish_log(tt_recorder *r)
     return ok;
 }
 
-/* False if the user would not wait. */
+/* Thinning a large log is slow, but no stall. */
+static bool is_at_work(int64_t *used)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+    int64_t before = *used;
+    *used = time.tv_sec * SECOND_MS + time.tv_nsec / MS;
+    return *used - before > ROUND_MS / 2;
+}
+
+/* False if it has not waited to the end. */
 static bool wait_for_disk(tt_recorder *r, int impatience)
 {
     struct pollfd ready[] = {{tt_outlet_fd(r->outlet), POLLIN, 0}, {impatience, POLLIN, 0}};
     tt_outlet_state state;
+    int64_t used = 0;
     for (bool has_said = false; !(state = tt_outlet_look(r->outlet)).is_finished;) {
+        is_at_work(&used);
         if (poll(ready, 1, STALL_MS) != 0)
             continue;
         if (poll(ready, 2, LONG_STALL_MS - STALL_MS) == 0) {
             if (!has_said)
                 say(r, "the program has ended; waiting for the disk to take the rest of %s", r->file.path);
             has_said = true;
-            poll(ready, 2, -1);
+            poll(ready, 2, r->opts.waits_for_ever ? -1 : LAST_STALL_MS - LONG_STALL_MS);
         }
-        if (ready[1].revents && !ready[0].revents) {
+        if (!ready[0].revents && (ready[1].revents || !is_at_work(&used))) {
             say(r, "%s is left incomplete", r->file.path);
             return false;
         }
     }
     r->outcome.bytes = state.size;
+    follow_sink(r, &state.sink);
     if (state.failure)
         fail(r, "write", state.failure);
     return true;
+}
+
+static void count_those_still_running(tt_recorder *r)
+{
+    char text[160];
+    for (size_t i = 0; i < r->members.len; i++) {
+        const tt_member *m = r->members.at[i];
+        tt_feed_tally tally = tt_feed_count(m->feed);
+        r->outcome.still_running += !m->leaving && (tally.in_step || tally.ops);
+    }
+    snprintf(text, sizeof text, "%" PRIu64 " of the program's processes outlived it, and went on without capture",
+             r->outcome.still_running);
+    if (r->outcome.still_running)
+        tt_recorder_notice(r, "outlived", text);
 }
 
 tt_recorder_outcome tt_recorder_close(tt_recorder *r, pid_t killed, int impatience)
@@ -549,21 +637,23 @@ tt_recorder_outcome tt_recorder_close(tt_recorder *r, pid_t killed, int impatien
     hear_from_disk(r);
     run_round(r, true, true);
     tt_inbox_close(&r->inbox);
-    for (size_t i = r->members.len; i--;) {
-        r->outcome.still_running += !r->members.at[i]->leaving && tt_feed_count(r->members.at[i]->feed).in_step;
+    count_those_still_running(r);
+    for (size_t i = r->members.len; i--;)
         see_off(r, i, killed);
-    }
     if (r->inbox.met_other_version)
-        say(r, "a program has the capture library of another release, and was not recorded; link it with this one's, "
-               "or run it with TRACETOOL_LOG in place of 'tracetool record'");
+        tt_recorder_notice(r, "release",
+                           "a program has the capture library of another release, and was not recorded; link it with "
+                           "this one's, or run it with TRACETOOL_LOG in place of 'tracetool record'");
     if (!r->outcome.failed)
         check(r, finish_log(r));
+    r->outcome.lost = tt_log_writer_lost(r->writer) + r->unplaced;
+    r->is_ending = true;
     tt_outlet_finish(r->outlet);
-    if (!wait_for_disk(r, impatience)) { /* The thread that is stuck still has the recorder's file. */
-        r->outcome.failed = true;
-        return r->outcome;
-    }
+    bool has_finished = wait_for_disk(r, impatience);
+    r->outcome.failed |= !has_finished;
+    snprintf(r->outcome.log, sizeof r->outcome.log, "%s", r->opts.path);
     tt_recorder_outcome outcome = r->outcome;
-    destroy(r);
+    if (has_finished) /* Otherwise the thread that is stuck still has the recorder's file. */
+        destroy(r);
     return outcome;
 }

@@ -12,13 +12,17 @@ typedef struct tt_recorder tt_recorder;
 
 typedef struct {
     uint64_t processes, steps, ops, bytes;
-    uint64_t still_running; /* Processes that were in a step when the job's first ended. */
-    uint64_t dropped;       /* Events, while the disk did not keep up. */
-    bool was_paused;        /* From outside. */
-    bool has_events;        /* More than any Python program gives: samples and garbage collections. */
-    bool passed_steps;      /* Some were left out on request. */
+    uint64_t still_running; /* Processes that were at work when the job's first ended. */
+    uint64_t lost;          /* Events, for any reason. */
+    uint64_t dropped;       /* Those of them that the disk had no time or no room for. */
+    bool had_no_room, has_thinned;
+    bool has_stalled;  /* The job gave up waiting for the recorder. */
+    bool was_paused;   /* From outside. */
+    bool has_events;   /* More than any Python program gives: samples and garbage collections. */
+    bool passed_steps; /* Some were left out on request. */
     bool saw_torch, gave_notice;
     bool failed;
+    char log[PATH_MAX]; /* Where it is in the end. */
 } tt_recorder_outcome;
 
 typedef struct {
@@ -28,15 +32,15 @@ typedef struct {
     int64_t resolution_ns;         /* 0 keeps the clock's own. */
     int64_t write_every_ns;        /* 0 is as often as blocks are made. */
     size_t queue_size;             /* Bytes that may wait for the disk. 0 is the default. */
-    /* Unless NULL, makes a sink in place of the plain file. `path` is absolute, and the empty file there is this
-     * recorder's own. False after writing the cause to `reason`. */
-    bool (*open_sink)(void *context, const char *path, tt_sink *sink, char reason[TT_SINK_REASON_SIZE]);
+    bool waits_for_ever;           /* For a stalled disk, at the end. */
+    /* Makes the sink of an ordinary file. False after writing the cause to `reason`. */
+    bool (*open_sink)(void *context, tt_sink_file file, tt_sink *sink, char reason[TT_SINK_REASON_SIZE]);
     void *sink_context;
 } tt_recorder_opts;
 
 /* Creates the log. NULL after saying why not. The caller must block SIGPIPE and SIGXFSZ. */
 tt_recorder *tt_recorder_open(const tt_recorder_opts *opts);
-/* One of the two paths that it was given. */
+/* One of the two paths that it was given, unless it has had to take another. */
 const char *tt_recorder_log(const tt_recorder *recorder);
 /* The absolute path of the log that was set aside, or an empty string. */
 const char *tt_recorder_earlier_log(const tt_recorder *recorder);
@@ -54,9 +58,13 @@ void tt_recorder_flush(tt_recorder *recorder);
 /* The job has been told to terminate. Processes that end from now on do so in good order, even within a step. */
 void tt_recorder_expect_end(tt_recorder *recorder);
 bool tt_recorder_has_processes(const tt_recorder *recorder);
+/* Whether that process is being recorded. */
+bool tt_recorder_knows(const tt_recorder *recorder, pid_t pid);
+/* Says it unless it has been said, and puts it into the log. */
+void tt_recorder_notice(tt_recorder *recorder, const char *topic, const char *text);
 
 /* Writes the rest, and frees the recorder. `killed` is a process that a signal cut short, or 0. It waits for a stalled
- * disk only until the descriptor `impatience` is readable. */
+ * disk for two minutes, or until the descriptor `impatience` is readable. */
 tt_recorder_outcome tt_recorder_close(tt_recorder *recorder, pid_t killed, int impatience);
 /* For a job that never started: removes the log, puts the earlier one back, and frees the recorder. */
 void tt_recorder_abandon(tt_recorder *recorder);

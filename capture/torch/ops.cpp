@@ -28,6 +28,7 @@ namespace
 {
 
 const tt_torch_host *host;
+constexpr uint64_t many_threads = 16;
 at::CallbackHandle full_callback, cue_callback;
 
 // An op may end on another thread than it began on, so what its end needs travels with it.
@@ -35,6 +36,7 @@ struct Call final : at::ObserverContext {
     tt_span span{};
     tt_cue cue = TT_CUE_NONE;
     unsigned entered = 0;
+    bool is_recorded = false;
 
     // Each thread keeps a few for reuse.
     struct Spare {
@@ -151,65 +153,127 @@ bool is_collective(std::string_view name)
     return name.size() > 6 && std::memcmp(name.data(), "c10d::", 6) == 0;
 }
 
-// With torch.profiler's keys, so that both kinds of trace read alike.
-[[gnu::cold, gnu::noinline]] tt_name define_op(const at::RecordFunction &fn, Values inputs, unsigned stage)
+// A name only has to say that its op is a backward one: the event has the thread. So a new thread for each forward pass
+// makes no new names.
+uint64_t forward_thread_of(const at::RecordFunction &fn)
+{
+    return std::min(fn.forwardThreadId(), many_threads);
+}
+
+// With torch.profiler's keys, so that both kinds of trace read alike. Without `arguments`, the events bring them.
+[[gnu::cold, gnu::noinline]] tt_name define_op(const at::RecordFunction &fn, const Arguments *arguments, unsigned stage)
 {
     static const char *const stages[] = {nullptr, "data", "forward", "backward", "optimizer"};
-    Arguments arguments(inputs);
-    std::string forward_thread = std::to_string(fn.forwardThreadId());
+    std::string forward_thread =
+        forward_thread_of(fn) < many_threads ? std::to_string(fn.forwardThreadId()) : "\"other\"";
     std::vector<tt_attribute> attributes;
     if (stage)
         attributes.push_back({"phase", stages[stage], nullptr});
     if (fn.forwardThreadId())
         attributes.push_back({"Fwd thread id", nullptr, forward_thread.c_str()});
-    std::string group = is_collective(fn.name()) ? group_of(inputs) : "";
+    std::string group = is_collective(fn.name()) ? group_of(fn.inputs()) : "";
     if (!group.empty())
         attributes.push_back({"Process Group Name", group.c_str(), nullptr});
-    if (!inputs.empty())
-        attributes.insert(attributes.end(), {{"Input type", nullptr, arguments.types.c_str()},
-                                             {"Input Dims", nullptr, arguments.dims.c_str()},
-                                             {"Input Strides", nullptr, arguments.strides.c_str()},
-                                             {"Concrete Inputs", nullptr, arguments.values.c_str()}});
+    if (!fn.inputs().empty())
+        attributes.insert(attributes.end(),
+                          {{"Input type", nullptr, arguments ? arguments->types.c_str() : varies},
+                           {"Input Dims", nullptr, arguments ? arguments->dims.c_str() : varies},
+                           {"Input Strides", nullptr, arguments ? arguments->strides.c_str() : varies},
+                           {"Concrete Inputs", nullptr, arguments ? arguments->values.c_str() : varies}});
     return define(fn.name(), fn.scope() == at::RecordScope::USER_SCOPE ? "user_annotation" : "cpu_op", "", attributes);
 }
 
-tt_memo with_shapes, without_shapes;
+tt_memo with_shapes, varying;
 
-[[gnu::cold, gnu::noinline]] tt_name learn_name(const at::RecordFunction &fn, unsigned stage, uint64_t key,
-                                                uint64_t plain_key)
+// Sets `text` if the event is to bring its own shapes.
+[[gnu::noinline]] tt_name learn_name(const at::RecordFunction &fn, unsigned stage, uint64_t key, uint64_t plain_key,
+                                     std::string &text)
 {
-    if (has_room(with_shapes))
-        return {tt_memo_put(&with_shapes, key, define_op(fn, fn.inputs(), stage).id)};
-    if (fn.scope() == at::RecordScope::USER_SCOPE)
+    Arguments arguments(fn.inputs());
+    if (has_room(with_shapes)) {
+        signature_bytes += arguments.size();
+        return {tt_memo_put(&with_shapes, key, define_op(fn, &arguments, stage).id)};
+    }
+    plain_key += fn.inputs().empty();
+    uint32_t known = tt_memo_get(&varying, plain_key);
+    if (!known && tt_memo_count(&varying) >= most_signatures)
         return host->bounded_name(fn.name());
-    uint32_t known = tt_memo_get(&without_shapes, plain_key);
-    return {known ? known : tt_memo_put(&without_shapes, plain_key, define_op(fn, {}, stage).id)};
+    if (!fn.inputs().empty())
+        text = arguments.joined();
+    return {known ? known : tt_memo_put(&varying, plain_key, define_op(fn, nullptr, stage).id)};
 }
 
-tt_name name_of(const at::RecordFunction &fn, std::string_view name, unsigned stage, Tensors &tensors)
+tt_name name_of(const at::RecordFunction &fn, std::string_view name, unsigned stage, Tensors &tensors,
+                std::string &text)
 {
-    uint64_t kind = fn.forwardThreadId() << 32 | uint64_t(fn.scope()) << 28 | stage << 24; // The length goes below.
+    uint64_t kind = forward_thread_of(fn) << 32 | uint64_t(fn.scope()) << 28 | stage << 24; // The length goes below.
     uint64_t plain_key = tt_mix_text(kind, name.data(), name.size());
-    uint64_t key = list_inputs(plain_key, fn.inputs(), tensors);
     if (C10_UNLIKELY(is_collective(name))) {
         std::string group = group_of(fn.inputs());
-        key = tt_mix_text(key, group.data(), group.size());
+        plain_key = tt_mix_text(plain_key, group.data(), group.size());
     }
+    uint64_t key = list_inputs(plain_key, fn.inputs(), tensors);
     uint32_t known = tt_memo_get(&with_shapes, key);
-    return C10_LIKELY(known) ? tt_name{known} : learn_name(fn, stage, key, plain_key);
+    return C10_LIKELY(known) ? tt_name{known} : learn_name(fn, stage, key, plain_key, text);
+}
+
+// So that a collective keeps its number whatever becomes of the events before it. Sends and receives are counted
+// apart, since the group's other ranks have no part in them.
+[[gnu::cold, gnu::noinline]] void number_collective(const at::RecordFunction &fn, std::string_view name)
+{
+    constexpr uint32_t most_series = 1 << 16;
+    static const tt_name counter = tt_define_name("tracetool.collective");
+    static std::atomic<uint32_t> counts[most_series], series;
+    static tt_memo places;
+    std::string group = group_of(fn.inputs());
+    uint64_t key = tt_mix_text(name.substr(6, 4) == "send" || name.substr(6, 4) == "recv", group.data(), group.size());
+    uint32_t place = tt_memo_get(&places, key);
+    if (!place && !group.empty() && series + 1 < most_series)
+        place = tt_memo_put(&places, key, ++series);
+    if (place)
+        tt_emit_counter(counter, counts[place]++);
 }
 
 tt_span record_call(const at::RecordFunction &fn, std::string_view name, unsigned stage)
 {
     Tensors tensors;
+    std::string text;
     if (fn.scope() == at::RecordScope::USER_SCOPE) {
         // Collectives are ranges with tensors. The others' names are the user's, and may hold a counter.
         bool has_tensors = !fn.inputs().empty() && !fn.inputs()[0].isString();
-        return tt_scope_begin(has_tensors ? name_of(fn, name, stage, tensors) : host->bounded_name(fn.name()));
+        tt_name range = has_tensors ? name_of(fn, name, stage, tensors, text) : host->bounded_name(fn.name());
+        return text.empty() ? tt_scope_begin(range) : tt_emit_varying_scope_begin(range, variant_of(text));
     }
-    tt_name op = name_of(fn, name, stage, tensors);
+    tt_name op = name_of(fn, name, stage, tensors, text);
     tt_sequence sequence = {fn.seqNr(), fn.forwardThreadId() ? fn.forwardThreadId() : fn.threadId()};
-    return tt_emit_op_call(op, sequence, tensors.data(), tensors.size());
+    tt_span span = C10_LIKELY(text.empty())
+                       ? tt_emit_op_call(op, sequence, tensors.data(), tensors.size())
+                       : tt_emit_varying_op_call(op, variant_of(text), sequence, tensors.data(), tensors.size());
+    if (C10_UNLIKELY(is_collective(name)))
+        number_collective(fn, name);
+    return span;
+}
+
+[[gnu::noinline]] void record_varying_return(tt_span span, const Tensors &tensors, const Texts &texts)
+{
+    c10::SmallVector<tt_variant, 16> variants(tensors.size());
+    for (size_t i = 0; i < texts.size(); i++)
+        variants[i] = variant_of(texts[i]);
+    tt_emit_varying_op_return(span, tensors.data(), variants.data(), tensors.size());
+}
+
+void record_return(const at::RecordFunction &fn, tt_span span)
+{
+    Tensors tensors;
+    Texts texts;
+    if (fn.scope() != at::RecordScope::USER_SCOPE)
+        list_outputs(fn.outputs(), tensors, texts);
+    if (C10_UNLIKELY(!span.id)) // Its beginning was dropped, and counted with its end.
+        tt_emit_lost(tensors.size());
+    else if (C10_LIKELY(texts.empty()))
+        tt_emit_op_return(span, tensors.data(), tensors.size());
+    else
+        record_varying_return(span, tensors, texts);
 }
 
 template <bool detail> std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction &fn)
@@ -226,7 +290,7 @@ template <bool detail> std::unique_ptr<at::ObserverContext> on_start(const at::R
     auto call = std::make_unique<Call>();
     call->cue = cue;
     call->entered = entered;
-    if (tt_recording()) // Without detail, that is only the cue that has begun such a step.
+    if ((call->is_recorded = tt_recording())) // Without detail, that is only the cue that has begun such a step.
         call->span = record_call(fn, name, stage);
     return call;
 }
@@ -234,12 +298,8 @@ template <bool detail> std::unique_ptr<at::ObserverContext> on_start(const at::R
 void on_end(const at::RecordFunction &fn, at::ObserverContext *context)
 {
     const Call *call = static_cast<const Call *>(context);
-    if (call && call->span.id) {
-        Tensors tensors;
-        if (fn.scope() != at::RecordScope::USER_SCOPE)
-            list_outputs(fn.outputs(), tensors);
-        tt_emit_op_return(call->span, tensors.data(), tensors.size());
-    }
+    if (call && call->is_recorded)
+        record_return(fn, call->span);
     if (call && call->cue)
         host->leave(call->cue, call->entered);
 }

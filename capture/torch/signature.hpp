@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <charconv>
 #include <string>
 
 #include <ATen/core/ivalue.h>
@@ -17,8 +18,11 @@ namespace tt
 using Values = c10::ArrayRef<const c10::IValue>;
 using Tensors = c10::SmallVector<tt_tensor, 16>;
 
-// Shapes that never stop changing would otherwise fill the memory.
-constexpr uint64_t most_signatures = 200000;
+// Shapes that never stop changing would fill the memory. Past these limits, each event brings its own.
+constexpr uint64_t most_signatures = 50000, most_signature_bytes = 16 << 20;
+inline std::atomic<uint64_t> signature_bytes;
+// In a name, for an attribute that the events bring.
+constexpr const char *varies = "null";
 
 // The accessors may throw, or call into Python, for a tensor subclass. The fields cannot.
 struct Fields : c10::TensorImpl {
@@ -78,8 +82,10 @@ inline void add_tensor(Tensors &tensors, const c10::TensorImpl &tensor, uint32_t
 inline void add_numbers(std::string &json, const int64_t *numbers, size_t count)
 {
     json += '[';
-    for (size_t i = 0; i < count; i++)
-        json += (i ? "," : "") + std::to_string(numbers[i]);
+    for (size_t i = 0; i < count; i++) {
+        char digits[24] = {','};
+        json.append(digits + !i, std::to_chars(digits + 1, std::end(digits), numbers[i]).ptr);
+    }
     json += ']';
 }
 
@@ -100,12 +106,12 @@ inline tt_name define(const char *name, const char *category, const char *device
 
 inline bool has_room(const tt_memo &memo)
 {
-    if (tt_memo_count(&memo) < most_signatures)
-        return true;
-    static bool told;
-    if (!__atomic_test_and_set(&told, __ATOMIC_RELAXED))
-        tt_notice("shapes", "the program has had 200,000 distinct shapes; ops with new ones are recorded without them");
-    return false;
+    return tt_memo_count(&memo) < most_signatures && signature_bytes < most_signature_bytes;
+}
+
+inline tt_variant variant_of(const std::string &text)
+{
+    return {text.data(), text.size() <= TT_MOST_VARIANT ? text.size() : 0};
 }
 
 [[gnu::cold, gnu::noinline]] inline uint32_t look_up_place(size_t index, const c10::TensorImpl &tensor)
@@ -134,35 +140,48 @@ inline uint32_t place_name(size_t index, const c10::TensorImpl &tensor)
     return name;
 }
 
-[[gnu::cold, gnu::noinline]] inline uint32_t define_output(tt_memo &memo, uint64_t key, size_t index,
-                                                           const c10::TensorImpl &tensor)
+inline tt_name define_output(size_t index, const c10::TensorImpl &tensor, const char *dims, const char *strides)
 {
-    if (!has_room(memo))
-        return place_name(index, tensor);
-    std::string type(tensor.dtype().name()), dims, strides;
-    add_shape(dims, strides, &tensor);
-    tt_name name = define("", "", Fields::device(tensor).str().c_str(),
-                          {{"index", nullptr, std::to_string(index).c_str()},
-                           {"type", type.c_str(), nullptr},
-                           {"dims", nullptr, dims.c_str()},
-                           {"strides", nullptr, strides.c_str()}});
-    return tt_memo_put(&memo, key, name.id);
+    return define("", "", Fields::device(tensor).str().c_str(),
+                  {{"index", nullptr, std::to_string(index).c_str()},
+                   {"type", std::string(tensor.dtype().name()).c_str(), nullptr},
+                   {"dims", nullptr, dims},
+                   {"strides", nullptr, strides}});
 }
 
-inline uint32_t output_name(size_t index, const c10::TensorImpl &tensor)
+// The texts of the outputs that bring their own shapes. It is empty if none does.
+using Texts = std::vector<std::string>;
+
+[[gnu::noinline]] inline uint32_t learn_output(tt_memo &memo, uint64_t key, size_t index, const c10::TensorImpl &tensor,
+                                               size_t place, Texts &texts)
+{
+    static tt_memo varying;
+    std::string dims, strides;
+    add_shape(dims, strides, &tensor);
+    if (has_room(memo))
+        return tt_memo_put(&memo, key, define_output(index, tensor, dims.c_str(), strides.c_str()).id);
+    texts.resize(place + 1);
+    texts.back() = std::move(dims += '\n') + strides;
+    key = tt_mix(index << 16 | device_key(tensor), uint64_t(caffe2::TypeMeta(tensor.dtype()).toScalarType()) << 56);
+    uint32_t known = tt_memo_get(&varying, key);
+    return known ? known : tt_memo_put(&varying, key, define_output(index, tensor, varies, varies).id);
+}
+
+inline void add_output(Tensors &tensors, Texts &texts, size_t index, const c10::TensorImpl &tensor)
 {
     static tt_memo memo;
     uint64_t key = mix_tensor(tt_mix(0, index << 16 | device_key(tensor)), tensor);
     uint32_t known = tt_memo_get(&memo, key);
-    return C10_LIKELY(known) ? known : define_output(memo, key, index, tensor);
+    add_tensor(tensors, tensor,
+               C10_LIKELY(known) ? known : learn_output(memo, key, index, tensor, tensors.size(), texts));
 }
 
-inline void list_outputs(const std::vector<c10::IValue> &outputs, Tensors &tensors)
+inline void list_outputs(const std::vector<c10::IValue> &outputs, Tensors &tensors, Texts &texts)
 {
     for (size_t i = 0; i < outputs.size(); i++)
         for (const c10::IValue &value : outputs[i].isList() ? outputs[i].toListRef() : c10::ArrayRef(outputs[i]))
             if (const c10::TensorImpl *tensor = tensor_in(value))
-                add_tensor(tensors, *tensor, output_name(i, *tensor));
+                add_output(tensors, texts, i, *tensor);
 }
 
 inline bool is_scalar(const c10::IValue &value)
@@ -209,6 +228,20 @@ struct Arguments {
             input.isList() ? add_list(input.toListRef()) : add_one(input);
         }
         add_to_all("]");
+    }
+
+    std::string joined() const
+    {
+        std::string all;
+        all.reserve(size() + 4);
+        for (const std::string *json : {&types, &dims, &strides, &values})
+            all.append(all.empty() ? "" : "\n").append(*json);
+        return all;
+    }
+
+    size_t size() const
+    {
+        return types.size() + dims.size() + strides.size() + values.size();
     }
 
   private:

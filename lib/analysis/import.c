@@ -9,6 +9,7 @@
 #include "core/large.h"
 #include "format/writer.h"
 #include "model/query.h"
+#include "read/listing.h"
 
 typedef struct {
     uint64_t id; /* 0 for a span that is left out. */
@@ -177,6 +178,8 @@ static bool describe(importer *im, const tt_source *source)
         ok = ok && tt_log_stream_meta(stream, tt_cstr(facts[i][0]), tt_cstr(facts[i][1]));
     if (source->process)
         ok = ok && tt_log_stream_meta(stream, TT_STR("tt.process"), tt_trace_string(source->trace, source->process));
+    if (!im->stripper && strcmp(source->format, "tracetool") != 0)
+        ok = ok && tt_log_stream_meta(stream, TT_STR("tt.source"), tt_cstr(tt_base_name(source->path)));
     for (size_t i = 0; i < source->meta.len; i++)
         ok = ok && add_fact(im, tt_trace_string(source->trace, source->meta.at[i].key),
                             tt_trace_string(source->trace, source->meta.at[i].json));
@@ -356,7 +359,7 @@ tt_status tt_import_with(tt_trace *trace, const tt_select *select, const tt_impo
     tt_status status = prepare(&im.query, trace, select, err);
     if (status == TT_OK && opts.strip && !tt_stripper_init(&stripper, trace))
         status = tt_no_memory(err);
-    if (status == TT_OK && (status = tt_outfile_open(&im.file, path, err)) == TT_OK) {
+    if (status == TT_OK && (status = tt_outfile_open_log(&im.file, path, &trace->notes, err)) == TT_OK) {
         status = write_log(&im);
         tt_pool_wait(trace->pool, &im.task);
         status = tt_outfile_close(&im.file, status, err);

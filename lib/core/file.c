@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "disk/names.h"
+
 enum { LINK_LIMIT = 40, FD_PATH_SIZE = 32 };
 
 static const char *advice(int cause)
@@ -151,7 +153,7 @@ static bool name_draft(tt_outfile *file)
             return false;
         bool unnamed = file->fd >= 0;
         if (!unnamed)
-            file->fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+            file->fd = open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         if (unnamed ? link_as(file, draft) : file->fd >= 0) {
             file->draft = draft;
             return true;
@@ -168,7 +170,7 @@ static bool open_draft(tt_outfile *file)
     char *folder = beside(file->target, "."), self[FD_PATH_SIZE];
     if (!folder)
         return false;
-    file->fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    file->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
     free(folder);
     if (file->fd >= 0 && access(fd_path(file->fd, self), F_OK) != 0) {
         close(file->fd);
@@ -195,13 +197,42 @@ static bool open_target(tt_outfile *file)
     return true;
 }
 
-tt_status tt_outfile_open(tt_outfile *file, const char *path, tt_error *err)
+static bool is_named_like_packed_log(const char *path)
+{
+    static const char *const endings[] = {".gz", ".zst", ".bz2", ".xz"};
+    const char *slash = strrchr(path, '/'), *rest = strstr(slash ? slash : path, ".bin.");
+    for (size_t i = 0; rest && i < TT_COUNT(endings); i++)
+        if (strcmp(strrchr(rest, '.'), endings[i]) == 0)
+            return true;
+    return false;
+}
+
+/* Also at the last moment, since a recording may have begun while the output was made. */
+static tt_status respect_log(const tt_outfile *file, bool is_final, tt_error *err)
+{
+    char earlier[PATH_MAX];
+    tt_occupant there = file->on_log == TT_REPLACE_LOG ? TT_NO_CONTENT : tt_occupant_of(file->target);
+    if (there == TT_LIVE_LOG)
+        return tt_fail(err, TT_SYSTEM, "%s is a log that is being recorded; name another output", file->name);
+    if (there != TT_ENDED_LOG && !(there == TT_OTHER_FILE && is_named_like_packed_log(file->target)))
+        return TT_OK;
+    if (file->on_log == TT_SPARE_LOG)
+        return tt_fail(err, TT_SYSTEM, "%s is a log, which no output replaces; name another output, or remove it first",
+                       file->name);
+    if (is_final && (errno = tt_set_aside(file->target, earlier)))
+        return cannot("rename", file->name, err);
+    if (is_final)
+        tt_note(file->notes, "the earlier %s is now %s", file->name, earlier);
+    return TT_OK;
+}
+
+static tt_status open_output(tt_outfile *file, const char *path, tt_on_log on_log, tt_notes *notes, tt_error *err)
 {
     if (strcmp(path, "-") == 0) {
         *file = (tt_outfile){.fd = STDOUT_FILENO, .name = "standard output", .shortages = tt_shortages()};
         return TT_OK;
     }
-    *file = (tt_outfile){.fd = -1, .name = path, .shortages = tt_shortages()};
+    *file = (tt_outfile){.fd = -1, .name = path, .on_log = on_log, .notes = notes, .shortages = tt_shortages()};
     char *target = follow_links(path);
     if (!target)
         return cannot("create", path, err);
@@ -212,13 +243,32 @@ tt_status tt_outfile_open(tt_outfile *file, const char *path, tt_error *err)
         return TT_OK;
     }
     file->target = target;
-    file->owned = open_target(file);
-    return file->owned ? TT_OK : tt_outfile_close(file, cannot("create", path, err), err);
+    tt_status status = respect_log(file, false, err);
+    if (status == TT_OK && !(file->owned = open_target(file)))
+        status = cannot("create", path, err);
+    return status == TT_OK ? TT_OK : tt_outfile_close(file, status, err);
+}
+
+tt_status tt_outfile_open(tt_outfile *file, const char *path, tt_error *err)
+{
+    return open_output(file, path, TT_SPARE_LOG, NULL, err);
+}
+
+tt_status tt_outfile_open_log(tt_outfile *file, const char *path, tt_notes *notes, tt_error *err)
+{
+    return open_output(file, path, TT_SET_LOG_ASIDE, notes, err);
+}
+
+tt_status tt_outfile_open_successor(tt_outfile *file, const char *path, tt_error *err)
+{
+    return open_output(file, path, TT_REPLACE_LOG, NULL, err);
 }
 
 tt_status tt_outfile_close(tt_outfile *file, tt_status so_far, tt_error *err)
 {
     tt_status status = so_far == TT_OK && file->shortages != tt_shortages() ? tt_no_memory(err) : so_far;
+    if (status == TT_OK && file->target)
+        status = respect_log(file, true, err);
     /* A link cannot replace a file; a rename can. */
     if (status == TT_OK && file->target && !file->draft && !link_as(file, file->target) &&
         !(errno == EEXIST && name_draft(file)))

@@ -10,7 +10,7 @@ enum { DEFAULT_MEMORY = 8 << 20 }; /* Spilling to the page cache measures no slo
 static const struct {
     const char *key, *before, *noun, *after, *where;
 } wording[TT_TALLIES] = {
-    [TT_TALLY_LOST] = {"lost", "the capture lost ", "event", " to full buffers", ", in"},
+    [TT_TALLY_LOST] = {"lost", "the capture lost ", "event", "", ", in"},
     [TT_TALLY_SKIPPED] = {"skipped", "skipped ", "line", " with no event", ", starting at"},
     [TT_TALLY_MALFORMED] = {"malformed", "skipped ", "malformed event", "", ", starting at"},
     [TT_TALLY_BAD_TIME] = {"bad_times", "set aside ", "event", " with an impossible timestamp", ", starting at"},

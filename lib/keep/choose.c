@@ -1,11 +1,12 @@
 /* Chooses the events that stay. They go by stretches from one checkpoint to the next, which can be read by themselves,
  * and by blocks of late spans. What is left out is recorded as gaps. */
-#include "keep/keeper.h"
+#include "core/arrays.h"
+#include "keep/thinner.h"
 
 /* In hundredths of the room: each kind of wish, and the latest events. What one leaves goes to the others. */
 static const unsigned shares[TT_WISH_KINDS] = {
     [TT_WISH_ASKED] = 75, [TT_WISH_SLOW] = 45, [TT_WISH_PEAK] = 15, [TT_WISH_FIRST] = 15, [TT_WISH_SAMPLE] = 20};
-enum { LATEST_SHARE = 15 };
+enum { LATEST_SHARE = 15, FAILURES_SHARE = 30, SUMMITS_SHARE = 50 };
 /* How long after a step its device work may begin. */
 #define LATE_SLACK_NS INT64_C(60000000000)
 
@@ -15,7 +16,7 @@ typedef struct {
     tt_step_series steps;
     uint64_t bytes;
     size_t first, end; /* Blocks. */
-    bool stays;
+    bool has_failure, stays;
 } stretch;
 
 typedef TT_VEC(stretch) stretches;
@@ -32,7 +33,7 @@ typedef struct {
 static bool is_part_of(const tt_block_header *header, int list)
 {
     return list == LATE
-               ? tt_is_late(header)
+               ? tt_is_late(header) && !tt_is_excerpt(header)
                : header->kind == TT_BLOCK_CHECKPOINT || (header->kind == TT_BLOCK_EVENTS && !tt_is_late(header));
 }
 
@@ -58,6 +59,7 @@ static bool find_stretches(const tt_kept_stream *s, int list, stretches *out)
         tt_series_add(&last->steps, b->steps);
         last->bytes += tt_bytes_of(b) + sizeof(tt_block_header) / 2; /* With its share of the index. */
         last->end = i + 1;
+        last->has_failure |= header->kind == TT_BLOCK_EVENTS && header->kinds & TT_KIND_BIT(TT_EV_REQUEST_FAILED);
     }
     if (list == LATE && out->len)
         qsort(out->at, out->len, sizeof *out->at, by_start);
@@ -96,8 +98,59 @@ static void take_needed(plan *p, const tt_kept_stream *s, stretches *lists, bool
             take(p, &lists[LATE].at[i]);
 }
 
+typedef struct {
+    int64_t bytes;
+    stretch *stretch;
+} summit;
+
+static int highest_first(const void *a, const void *b)
+{
+    return TT_ORDER(((const summit *)b)->bytes, ((const summit *)a)->bytes);
+}
+
+/* Each device's highest peak, in a step or not. The highest of all stays whatever it takes. */
+static bool take_summits(plan *p, const tt_thinner *k)
+{
+    TT_VEC(summit) all = {0};
+    bool ok = true;
+    for (size_t i = 0; i < p->streams; i++) {
+        const stretches *own = &p->lists[i][ON_TIME];
+        for (const tt_record_peak *peak = k->streams.at[i].summits.at; peak < TT_END(k->streams.at[i].summits); peak++)
+            for (stretch *s = own->at; ok && s < TT_END(*own); s++)
+                if (s->from <= peak->time && peak->time <= s->to)
+                    ok = TT_PUSH(all, (summit){peak->bytes, s});
+    }
+    TT_SORT(all, highest_first);
+    uint64_t quota = p->room / 100 * SUMMITS_SHARE;
+    for (const summit *at = all.at; at < TT_END(all); at++)
+        if (at == all.at || cost_of(at->stretch) <= quota)
+            quota = tt_less(quota, take(p, at->stretch));
+    free(all.at);
+    return ok;
+}
+
+/* What led to each process's first failed request, and to its latest ones. */
+static void take_failures(plan *p)
+{
+    uint64_t quota = p->room / 100 * FAILURES_SHARE;
+    for (size_t i = 0; i < p->streams; i++) {
+        stretches *own = &p->lists[i][ON_TIME];
+        size_t first = 0;
+        while (first < own->len && !own->at[first].has_failure)
+            first++;
+        if (first < own->len && cost_of(&own->at[first]) <= p->room)
+            quota = tt_less(quota, take(p, &own->at[first]));
+    }
+    for (size_t i = 0; i < p->streams; i++)
+        for (size_t n = p->lists[i][ON_TIME].len; n--;) {
+            stretch *s = &p->lists[i][ON_TIME].at[n];
+            if (s->has_failure && cost_of(s) <= quota)
+                quota -= take(p, s);
+        }
+}
+
 /* The last steps of a process that has ended, which may be why it did. */
-static void take_endings(plan *p, const tt_keeper *k)
+static void take_endings(plan *p, const tt_thinner *k)
 {
     uint64_t least = p->room / 2;
     for (size_t i = p->streams; i--;) {
@@ -133,7 +186,7 @@ static uint64_t walk_wish(plan *p, const tt_wish *wish, bool takes)
     return cost;
 }
 
-static void grant(plan *p, tt_keeper *k, tt_wish_kind kind, uint64_t quota)
+static void grant(plan *p, tt_thinner *k, tt_wish_kind kind, uint64_t quota)
 {
     for (tt_wish *wish = k->wishes.at; wish < TT_END(k->wishes); wish++) {
         if (wish->kind != kind || wish->is_granted || walk_wish(p, wish, false) > TT_MIN(quota, p->room))
@@ -172,8 +225,12 @@ static int by_claim(const void *a, const void *b)
 }
 
 /* The first wish of each kind comes before the second of any, so that a small budget has some of each. */
-static bool share_out(plan *p, tt_keeper *k)
+static bool share_out(plan *p, tt_thinner *k)
 {
+    if (!take_summits(p, k))
+        return false;
+    if (!k->opts.ring)
+        take_failures(p);
     take_endings(p, k);
     if (!take_latest(p, p->room / 100 * LATEST_SHARE))
         return false;
@@ -278,7 +335,7 @@ static bool mark_blocks(tt_kept_stream *s, uint32_t id, const stretches *lists)
     return ok;
 }
 
-bool tt_choose_events(tt_keeper *k, uint64_t room)
+bool tt_choose_events(tt_thinner *k, uint64_t room)
 {
     plan p = {calloc(k->streams.len + 1, sizeof *p.lists), k->streams.len, room, false};
     bool ok = p.lists;

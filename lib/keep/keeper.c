@@ -1,198 +1,331 @@
-#include "keep/keeper.h"
+/* Keeps a live log within its room. With a size, every block goes through a thinner. Without one, blocks are appended
+ * as they come; once the log has a third of its room, a thinner follows it in a file with no name, and takes its place
+ * when the room is used up. docs/long-runs.md has the rules. */
+#include <errno.h>
+#include <fcntl.h>
+#include <time.h>
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <unistd.h>
+#include "keep/thinner.h"
+#include "output/words.h"
 
-#include "output/number.h"
+/* A thinned log is rewritten now and then, while new events wait in memory, so its budget is bounded. */
+#define MOST_BUDGET (UINT64_C(2) << 30)
+#define LEAST_BUDGET (UINT64_C(256) << 10)
+#define SECOND INT64_C(1000000000)
+/* What is kept free for the end of the log, and for blocks that are on their way. */
+enum { MARGIN = 128 << 10 };
 
-/* In hundredths of the budget: what a rewritten file may take, and of that its totals. */
-enum { AFTER_REWRITING = 70, FOR_TOTALS = 45 };
-enum { MOST_STREAMS = 1 << 24 };
+struct tt_keeper {
+    tt_keep_opts opts;
+    tt_home home;
+    tt_thinner *thinner;
+    uint64_t followed; /* How much of the whole log the thinner has had. */
+    tt_buf block;
+    int64_t next_try, pause; /* After thinning has failed. */
+    uint32_t losses;
+    bool awaits_header, has_failed, has_lacked_room;
+};
 
-/* What the end of the log will take: the index of the latest blocks, and the last totals. */
-static uint64_t reserve(const tt_keeper *k)
+static int64_t now(void)
 {
-    return 2 * (uint64_t)TT_BLOCK_HEADER_SIZE + TT_MIN(k->blocks + 2, 1024) * sizeof(tt_block_header);
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-static bool has_only_names(const tt_kept_stream *s)
+static bool is_thinned(const tt_keeper *k)
 {
-    for (const tt_kept_block *b = s->blocks.at; b < TT_END(s->blocks); b++)
-        if (b->block.header.kind == TT_BLOCK_EVENTS || b->block.header.kind == TT_BLOCK_TOTALS)
-            return false;
-    return true;
+    return k->thinner && k->thinner->is_at_home;
 }
 
-/* Names are written twice. The first process has the facts about the job. */
-static uint64_t keep_names(tt_keeper *k)
+static bool has_size(const tt_keeper *k)
 {
-    uint64_t bytes = 0;
-    for (tt_kept_stream *s = k->streams.at; s < TT_END(k->streams); s++) {
-        bool is_gone = s->is_closed && s != k->streams.at && has_only_names(s);
-        s->blocks.len = is_gone ? 0 : s->blocks.len;
-        for (tt_kept_block *b = s->blocks.at; b < TT_END(s->blocks); b++) {
-            unsigned kind = b->block.header.kind;
-            b->stays = kind == TT_BLOCK_NAMES || kind == TT_BLOCK_CLOSE || kind == TT_BLOCK_GAP;
-            bytes += b->stays ? tt_bytes_of(b) * (tt_is_written_twice(kind) ? 2 : 1) : 0;
+    return k->opts.max_size && k->opts.max_size != TT_ANY_SIZE;
+}
+
+/* A thinned log and the one that replaces it, which has 70% of the budget, are on the disk together. */
+static uint64_t room_for(uint64_t budget)
+{
+    return budget > TT_NO_LIMIT / 2 ? TT_NO_LIMIT : budget + budget / 10 * 7;
+}
+
+typedef struct {
+    uint64_t allowed, taken; /* Of all its files together. */
+    uint64_t budget;         /* For the thinner. */
+    uint64_t whole;          /* The size up to which nothing is left out. */
+    bool can_rewrite, can_go_on;
+} limits;
+
+static limits find_limits(const tt_keeper *k)
+{
+    const tt_room *room = &k->home.room;
+    uint64_t free = TT_MIN(tt_free_bytes(k->home.log.fd), TT_NO_LIMIT / 2), most = MOST_BUDGET;
+    uint64_t following = k->thinner && !is_thinned(k) ? k->thinner->size : 0;
+    uint64_t least = TT_MAX(LEAST_BUDGET, k->thinner ? k->thinner->needed : 0);
+    /* Thinning gives room back, so for a moment it may borrow from the reserve. */
+    uint64_t to_borrow = TT_MAX(tt_less(free, room->reserve), free / 2) + following;
+    limits l = {.taken = k->home.log.size + following};
+    l.allowed = TT_MIN(tt_less(free + l.taken, room->reserve), k->opts.max_size ? TT_NO_LIMIT : room->share);
+    l.allowed = TT_MIN(l.allowed, room->largest_file);
+    if (has_size(k))
+        most = k->opts.max_size;
+    if (is_thinned(k) || has_size(k))
+        l.budget = TT_MIN(l.allowed / 17 * 10, to_borrow);
+    else
+        l.budget = TT_MIN(l.allowed / 4, to_borrow / 17 * 10);
+    l.budget = TT_MAX(TT_MIN(l.budget, most), LEAST_BUDGET);
+    l.whole = TT_MAX(tt_less(l.allowed, room_for(l.budget)), LEAST_BUDGET);
+    l.can_rewrite = k->opts.max_size != TT_ANY_SIZE && now() >= k->next_try &&
+                    to_borrow >= (is_thinned(k) ? least : room_for(least)) && room->largest_file >= room_for(least);
+    l.can_go_on = l.can_rewrite && l.allowed >= room_for(least);
+    return l;
+}
+
+static void drop_thinner(tt_keeper *k)
+{
+    tt_thinner_free(k->thinner);
+    k->thinner = NULL;
+}
+
+/* With the default size the user has asked for no budget, and need not hear that it is tight. */
+static tt_status start_thinner(tt_keeper *k, uint64_t budget, tt_error *err)
+{
+    tt_keep_opts opts = k->opts;
+    opts.max_size = budget;
+    opts.say = has_size(k) ? opts.say : NULL;
+    k->followed = TT_LOG_HEADER_SIZE;
+    return tt_thinner_new(&k->home, &opts, &k->thinner, err);
+}
+
+static tt_status read_whole(tt_keeper *k, uint64_t offset, size_t len, tt_error *err)
+{
+    size_t got;
+    TT_NEED(tt_buf_room(&k->block, len), err);
+    TT_TRY(tt_read_at(k->home.log.fd, k->home.log.path, offset, k->block.at, len, &got, err));
+    return got == len ? TT_OK : tt_fail(err, TT_SYSTEM, "something else has cut it short");
+}
+
+static tt_status follow_block(tt_keeper *k, tt_error *err)
+{
+    tt_block_header header;
+    TT_TRY(read_whole(k, k->followed, TT_BLOCK_HEADER_SIZE, err));
+    if (!tt_block_header_unpack((const uint8_t *)k->block.at, &header) || header.size > TT_MAX_BLOCK)
+        return tt_fail(err, TT_BAD_INPUT, "it is damaged at byte %" PRIu64, k->followed);
+    TT_TRY(read_whole(k, k->followed + TT_BLOCK_HEADER_SIZE, header.size, err));
+    k->followed += TT_BLOCK_HEADER_SIZE + header.size;
+    return tt_thinner_add(k->thinner, &header, k->block.at, err);
+}
+
+static bool is_behind(const tt_keeper *k)
+{
+    return k->thinner && !is_thinned(k) && k->followed < k->home.log.size;
+}
+
+/* For a fraction of a second. */
+static tt_status follow(tt_keeper *k, limits l, tt_error *err)
+{
+    TT_TRY(k->thinner ? tt_thinner_resize(k->thinner, l.budget, err) : start_thinner(k, l.budget, err));
+    for (int64_t end = now() + SECOND / 5; is_behind(k) && now() < end;)
+        TT_TRY(follow_block(k, err));
+    return TT_OK;
+}
+
+/* New events wait meanwhile. A job that has ended is not held up for long: its log then stays whole. */
+static tt_status begin_thinning(tt_keeper *k, tt_error *err)
+{
+    limits l = find_limits(k);
+    for (int64_t end = now() + 10 * SECOND; !k->thinner || is_behind(k); l = find_limits(k)) {
+        if (!l.can_rewrite || (now() > end && k->opts.is_ending && k->opts.is_ending(k->opts.say_context)))
+            return TT_OK;
+        TT_TRY(follow(k, l, err));
+    }
+    uint64_t size = k->home.log.size;
+    TT_TRY(tt_store_move_home(k->thinner, err));
+    tt_home_say(&k->home,
+                "%s has used up its room on the disk at %s, so it is thinned from here on: it keeps the totals of "
+                "every step, and the events of those that matter. --max-size sets a size, or none",
+                k->home.log.path, tt_size_words((int64_t)size).text);
+    return TT_OK;
+}
+
+/* Trouble with the thinner does the whole log no harm. */
+static tt_status forgive(tt_keeper *k, tt_status status, const tt_error *why)
+{
+    if (status == TT_OK || is_thinned(k) || k->home.is_overwritten || k->home.log.fd < 0)
+        return status;
+    drop_thinner(k);
+    if (!k->pause)
+        tt_home_say(&k->home, "cannot thin %s for now: %s", k->home.log.path, why->message);
+    k->pause = TT_MAX(2 * k->pause, 5 * SECOND);
+    k->next_try = now() + k->pause;
+    return TT_OK;
+}
+
+static tt_status make_room_in_whole_log(tt_keeper *k, uint64_t coming, tt_error *err)
+{
+    limits l = find_limits(k);
+    return l.can_rewrite && k->home.log.size + coming > l.whole ? forgive(k, begin_thinning(k, err), err) : TT_OK;
+}
+
+static tt_status start_log(tt_keeper *k, tt_error *err)
+{
+    uint8_t header[TT_LOG_HEADER_SIZE];
+    tt_log_header_pack(header);
+    k->awaits_header = false;
+    if (!has_size(k))
+        return tt_home_write(&k->home, header, sizeof header, err);
+    TT_TRY(start_thinner(k, find_limits(k).budget, err));
+    return tt_store_move_home(k->thinner, err);
+}
+
+static tt_status append(tt_keeper *k, tt_str *run, tt_error *err)
+{
+    tt_str bytes = *run;
+    *run = (tt_str){bytes.at + bytes.len, 0};
+    return tt_home_write(&k->home, bytes.at, bytes.len, err);
+}
+
+/* Blocks of a whole log are written in runs, as long as those are small beside its room. */
+static tt_status take_blocks(tt_keeper *k, tt_str bytes, tt_error *err)
+{
+    tt_str run = {bytes.at, 0};
+    uint64_t unchecked = 0;
+    for (const char *at = bytes.at, *end = at + bytes.len, *next; at < end; at = next) {
+        tt_block_header header;
+        bool is_header = end - at >= TT_LOG_HEADER_SIZE && !memcmp(at, TT_LOG_MAGIC, TT_LOG_MAGIC_SIZE);
+        if (!is_header && (end - at < TT_BLOCK_HEADER_SIZE || !tt_block_header_unpack((const uint8_t *)at, &header) ||
+                           header.size > (size_t)(end - at - TT_BLOCK_HEADER_SIZE)))
+            return tt_fail(err, TT_BAD_ARGUMENT, "%s: the bytes to be written are not whole blocks of a log",
+                           k->home.log.path);
+        size_t len = is_header ? TT_LOG_HEADER_SIZE : TT_BLOCK_HEADER_SIZE + header.size;
+        next = at + len;
+        if (is_header && k->awaits_header)
+            TT_TRY(start_log(k, err));
+        if (is_header || k->awaits_header) {
+            TT_TRY(append(k, &run, err));
+            run.at = next;
+            continue;
         }
+        if (!is_thinned(k) && run.len + len > unchecked) {
+            TT_TRY(append(k, &run, err));
+            TT_TRY(make_room_in_whole_log(k, len, err));
+            unchecked = TT_MAX(tt_less(find_limits(k).whole, k->home.log.size), len);
+        }
+        if (is_thinned(k))
+            TT_TRY(tt_thinner_add(k->thinner, &header, at + TT_BLOCK_HEADER_SIZE, err));
+        else
+            run.len += len;
     }
-    return bytes;
+    return is_thinned(k) ? tt_store_flush(k->thinner, err) : append(k, &run, err);
 }
 
-static void complain(tt_keeper *k, uint64_t needed)
+/* A log that was overwritten begins again, and any other failure is final. */
+static tt_status settle(tt_keeper *k, tt_status status)
 {
-    char line[512], size[TT_NUMBER_ROOM];
-    *tt_spell_amount(size, (double)needed, TT_HINT_BYTES) = '\0';
-    snprintf(line, sizeof line,
-             "the log will pass its size: the job's names, its live memory and its latest events alone take %s", size);
-    if (k->opts.say && !k->has_complained)
-        k->opts.say(k->opts.say_context, line);
-    k->has_complained = true;
-}
-
-static tt_status make_room(tt_keeper *k, uint64_t coming, tt_error *err)
-{
-    uint64_t budget = k->opts.max_size, totals = 0;
-    for (uint32_t i = 0; i < k->streams.len; i++)
-        TT_TRY(tt_digest_stream(k, i, TT_AT_ONCE, err));
-    TT_TRY(tt_store_flush(k, err));
-    uint64_t room = TT_MIN(budget / 100 * AFTER_REWRITING, budget - TT_MIN(coming + 2 * reserve(k), budget));
-    room -= TT_MIN(keep_names(k), room);
-    TT_TRY(tt_shrink_totals(k, room / AFTER_REWRITING * FOR_TOTALS, &totals, err));
-    TT_NEED(tt_choose_events(k, room - TT_MIN(totals, room)), err);
-    TT_TRY(tt_store_rewrite(k, err));
-    /* A budget that is nearly all taken would have the file rewritten for every block. */
-    uint64_t needed = k->size + coming + reserve(k);
-    k->limit = TT_MAX(budget, needed + needed / 16);
-    if (k->limit > budget)
-        complain(k, needed);
+    if (status != TT_OK && !k->home.is_overwritten && k->home.log.fd >= 0)
+        (void)tt_home_locate(&k->home, false, NULL);
+    if (!k->home.is_overwritten) {
+        k->has_failed = status != TT_OK;
+        return status;
+    }
+    drop_thinner(k);
+    k->home.is_overwritten = false;
+    k->awaits_header = true;
+    k->losses++;
     return TT_OK;
 }
 
-/* Writes the stream's blocks that wait, which are its last. */
-static tt_status write_waiting(tt_keeper *k, tt_kept_stream *s, tt_error *err)
+static tt_status refuse_after_failure(const tt_keeper *k, tt_error *err)
 {
-    size_t first = s->blocks.len;
-    uint64_t bytes = 0;
-    for (; first && s->blocks.at[first - 1].payload; first--)
-        bytes += tt_bytes_of(&s->blocks.at[first - 1]);
-    if (bytes && k->size + bytes + reserve(k) > k->limit)
-        return make_room(k, 0, err);
-    for (tt_kept_block *b = s->blocks.at + first; bytes && b < TT_END(s->blocks); b++) {
-        TT_TRY(tt_store_append(k, b, b->payload, err));
-        free(b->payload);
-        b->payload = NULL;
-    }
-    return TT_OK;
+    return k->has_failed ? tt_fail(err, TT_BAD_ARGUMENT, "%s: writing it has failed before", k->home.log.path) : TT_OK;
 }
 
-static tt_status digest(tt_keeper *k, uint32_t stream, tt_urgency urgency, tt_error *err)
+tt_status tt_keeper_write(tt_keeper *k, const void *bytes, size_t len, tt_error *err)
 {
-    TT_TRY(tt_digest_stream(k, stream, urgency, err));
-    return write_waiting(k, &k->streams.at[stream], err);
+    tt_error unheard;
+    TT_TRY(refuse_after_failure(k, err));
+    return settle(k, take_blocks(k, (tt_str){bytes, len}, err ? err : &unheard));
 }
 
-static void see_events(tt_kept_stream *s, tt_kept_block *kept)
+static tt_status tend(tt_keeper *k, tt_error *err)
 {
-    const tt_block_header *header = &kept->block.header;
-    kept->steps = tt_follow_steps(s, header);
-    s->kinds |= header->kinds;
-    s->backlog += tt_backlog_of(header);
-    if (tt_is_late(header)) {
-        s->has_late_blocks = true;
-        s->missed += header->min_time < s->digested ? header->count / 2 : 0;
-    } else {
-        s->latest = TT_MAX(s->latest, header->max_time);
-    }
-}
-
-/* Only the first copy of names is listed, and written twice when the file is. */
-static bool is_listed(tt_kept_stream *s, const tt_block_header *header)
-{
-    if (header->kind != TT_BLOCK_NAMES)
-        return true;
-    uint64_t known = s->records;
-    s->records = TT_MAX(known, (uint64_t)header->first_record + header->count);
-    return s->records > known;
-}
-
-tt_status tt_keeper_add(tt_keeper *k, const tt_block_header *header, const void *payload, tt_error *err)
-{
-    if (header->kind == TT_BLOCK_INDEX || header->kind == TT_BLOCK_END)
+    bool is_ending = k->opts.is_ending && k->opts.is_ending(k->opts.say_context);
+    TT_TRY(tt_home_locate(&k->home, is_ending, err));
+    if (is_ending || k->awaits_header)
         return TT_OK;
-    if (header->kind < TT_BLOCK_NAMES || header->kind > TT_BLOCK_CLOSE || header->stream >= MOST_STREAMS)
-        return tt_fail(err, TT_BAD_INPUT, "%s: a block of kind %u cannot be thinned", k->name, header->kind);
-    while (k->streams.len <= header->stream)
-        TT_NEED(TT_PUSH(k->streams, (tt_kept_stream){.digested = INT64_MIN,
-                                                     .looked_at = INT64_MIN,
-                                                     .latest = INT64_MIN,
-                                                     .latest_steps = TT_NO_SERIES,
-                                                     .reached = {-1, -1}}),
-                err);
-    tt_kept_stream *s = &k->streams.at[header->stream];
-    if (header->kind == TT_BLOCK_CLOSE)
-        TT_TRY(digest(k, header->stream, TT_TO_THE_END, err));
-    tt_kept_block kept = {.block.header = *header, .steps = TT_NO_SERIES};
-    if (k->size + tt_bytes_of(&kept) + reserve(k) > k->limit)
-        TT_TRY(make_room(k, tt_bytes_of(&kept), err));
-    s->is_closed |= header->kind == TT_BLOCK_CLOSE;
-    if (header->kind == TT_BLOCK_EVENTS)
-        see_events(s, &kept);
-    TT_TRY(tt_store_append(k, &kept, payload, err));
-    TT_NEED(!is_listed(s, header) || TT_PUSH(s->blocks, kept), err);
-    return header->kind == TT_BLOCK_EVENTS ? digest(k, header->stream, TT_WHEN_DUE, err) : TT_OK;
+    limits l = find_limits(k);
+    if (is_thinned(k)) /* A budget that it cannot be rewritten to is of no use. */
+        return tt_thinner_resize(k->thinner, l.can_rewrite ? l.budget : k->thinner->size + 4 * (uint64_t)MARGIN, err);
+    if (!l.can_rewrite || k->home.log.size < l.whole / 4)
+        drop_thinner(k);
+    else if (k->thinner || k->home.log.size > TT_MAX(l.whole / 3, LEAST_BUDGET))
+        TT_TRY(forgive(k, follow(k, l, err), err));
+    return make_room_in_whole_log(k, 0, err);
 }
 
-tt_status tt_keeper_finish(tt_keeper *k, tt_error *err)
+tt_status tt_keeper_tend(tt_keeper *k, tt_keeper_state *state, tt_error *err)
 {
-    for (uint32_t i = 0; i < k->streams.len; i++)
-        TT_TRY(digest(k, i, TT_TO_THE_END, err));
-    TT_NEED(tt_log_writer_finish(k->writer), err);
-    return tt_store_flush(k, err);
+    tt_error unheard;
+    TT_TRY(refuse_after_failure(k, err));
+    TT_TRY(settle(k, tend(k, err ? err : &unheard)));
+    limits l = find_limits(k);
+    *state = (tt_keeper_state){.room = l.can_go_on ? TT_NO_LIMIT : tt_less(l.allowed, l.taken + MARGIN),
+                               .losses = k->losses,
+                               .has_work = is_behind(k),
+                               .has_thinned = is_thinned(k) && k->thinner->has_dropped,
+                               .path = k->home.log.path};
+    if (!state->room && !k->has_lacked_room)
+        tt_home_say(&k->home, "there is no room for more of %s; until there is, events are dropped and counted",
+                    k->home.log.path);
+    k->has_lacked_room |= !state->room;
+    return TT_OK;
 }
 
-void tt_keeper_free(tt_keeper *k)
+tt_status tt_keeper_close(tt_keeper *k, uint64_t *size, tt_error *err)
 {
-    if (!k)
-        return;
-    for (tt_kept_stream *s = k->streams.at; s < TT_END(k->streams); s++) {
-        for (size_t i = 0; i < s->blocks.len; i++)
-            free(s->blocks.at[i].payload);
-        free(s->blocks.at);
-        free(s->recent.at);
-        free(s->peaks.at);
-    }
-    if (k->fd >= 0)
-        close(k->fd);
-    if (k->file.fd >= 0)
-        close(k->file.fd);
-    tt_log_writer_free(k->writer);
-    tt_deflate_close(&k->compressor);
-    tt_unpacker_free(&k->unpacker);
-    void *arrays[] = {k->streams.at, k->wishes.at, k->unwritten.at, k->path, k};
-    for (size_t i = 0; i < TT_COUNT(arrays); i++)
-        free(arrays[i]);
+    tt_status status = !k->has_failed && is_thinned(k) ? tt_thinner_finish(k->thinner, err) : TT_OK;
+    if (status == TT_OK && !k->has_failed && k->awaits_header)
+        status = tt_fail(err, TT_SYSTEM, "something else has overwritten it");
+    if (size)
+        *size = k->home.log.size;
+    drop_thinner(k);
+    int error = tt_logfile_close(&k->home.log);
+    if (error && status == TT_OK && !k->has_failed)
+        status = tt_fail(err, TT_SYSTEM, "%s", strerror(error));
+    free(k->block.at);
+    free(k);
+    return status;
 }
 
-static tt_status start(tt_keeper *k, const char *path, const tt_keep_opts *opts, tt_error *err)
+static tt_status open_keeper(int fd, const char *path, const tt_keep_opts *opts, tt_keeper *k, tt_error *err)
 {
+    if (!path)
+        return tt_fail(err, TT_BAD_ARGUMENT, "a keeper needs a path");
     TT_TRY(tt_take_options(&k->opts, sizeof k->opts, opts, err));
-    if ((k->limit = k->opts.max_size) < TT_LEAST_KEPT_SIZE)
-        return tt_fail(err, TT_BAD_ARGUMENT, "a log's size must be 1MiB or more, not %" PRIu64 " bytes", k->limit);
-    TT_NEED((!path || (k->path = strdup(path))) && tt_deflate_open(&k->compressor), err);
-    k->name = path ? k->path : TT_TEMP_NAME;
-    return tt_store_rewrite(k, err);
+    if (k->opts.max_size || k->opts.ring)
+        TT_TRY(tt_check_kept_size(k->opts.max_size, err));
+    tt_logfile *log = &k->home.log;
+    int error = fd < 0 ? tt_logfile_open(log, path) : tt_logfile_adopt(log, fcntl(fd, F_DUPFD_CLOEXEC, 0), path, 0);
+    if (error)
+        return tt_fail(err, TT_SYSTEM, "cannot create %s: %s", path, tt_logfile_obstacle(error));
+    k->home.opts = &k->opts;
+    tt_home_measure(&k->home);
+    tt_status status = tt_logfile_is_ordinary(log)
+                           ? start_log(k, err)
+                           : tt_fail(err, TT_BAD_ARGUMENT, "%s: a log of limited size must be an ordinary file", path);
+    if (status != TT_OK) {
+        drop_thinner(k);
+        tt_logfile_close(log);
+    }
+    return status;
 }
 
-tt_status tt_keeper_new(const char *path, const tt_keep_opts *opts, tt_keeper **out, tt_error *err)
+tt_status tt_keeper_adopt(int fd, const char *path, const tt_keep_opts *opts, tt_keeper **out, tt_error *err)
 {
-    tt_keeper *k = *out = malloc(sizeof *k);
-    TT_NEED(k, err);
-    *k = (tt_keeper){.fd = -1, .file = {.fd = -1, .users = 1}};
-    tt_status status = start(k, path, opts, err);
+    TT_NEED(*out = calloc(1, sizeof **out), err);
+    tt_status status = open_keeper(fd, path, opts, *out, err);
     if (status != TT_OK) {
-        tt_keeper_free(k);
+        free(*out);
         *out = NULL;
     }
     return status;
@@ -200,36 +333,5 @@ tt_status tt_keeper_new(const char *path, const tt_keep_opts *opts, tt_keeper **
 
 tt_status tt_keeper_open(const char *path, const tt_keep_opts *opts, tt_keeper **out, tt_error *err)
 {
-    *out = NULL;
-    return path ? tt_keeper_new(path, opts, out, err) : tt_fail(err, TT_BAD_ARGUMENT, "a keeper needs a path");
-}
-
-static tt_status take_blocks(tt_keeper *k, tt_str bytes, tt_error *err)
-{
-    size_t at =
-        bytes.len >= TT_LOG_HEADER_SIZE && !memcmp(bytes.at, TT_LOG_MAGIC, TT_LOG_MAGIC_SIZE) ? TT_LOG_HEADER_SIZE : 0;
-    for (tt_block_header header; at < bytes.len; at += header.size) {
-        if (bytes.len - at < TT_BLOCK_HEADER_SIZE || !tt_block_header_unpack((const uint8_t *)bytes.at + at, &header) ||
-            header.size > bytes.len - (at += TT_BLOCK_HEADER_SIZE))
-            return tt_fail(err, TT_BAD_ARGUMENT, "%s: the bytes to be written are not whole blocks of a log", k->name);
-        TT_TRY(tt_keeper_add(k, &header, bytes.at + at, err));
-    }
-    return tt_store_flush(k, err);
-}
-
-tt_status tt_keeper_write(tt_keeper *k, const void *bytes, size_t len, tt_error *err)
-{
-    tt_status status = k->has_failed ? tt_fail(err, TT_BAD_ARGUMENT, "%s: writing it has failed before", k->name)
-                                     : take_blocks(k, (tt_str){bytes, len}, err);
-    k->has_failed = status != TT_OK;
-    return status;
-}
-
-tt_status tt_keeper_close(tt_keeper *k, uint64_t *size, tt_error *err)
-{
-    tt_status status = k->has_failed ? TT_OK : tt_keeper_finish(k, err);
-    if (size)
-        *size = k->size;
-    tt_keeper_free(k);
-    return status;
+    return tt_keeper_adopt(-1, path, opts, out, err);
 }

@@ -1,6 +1,6 @@
 /* Which steps would lose events with a block. Its header has only the least and the greatest, and that is far too many
  * where a long span ends in it, or where an evaluation, whose numbers go down from -1, meets the training. */
-#include "keep/keeper.h"
+#include "keep/thinner.h"
 
 static bool is_empty(tt_step_range steps)
 {

@@ -1,6 +1,6 @@
 /* Fits the totals into their room. First to go are the oldest steps' own cells, then the edges between ranges, and last
  * the steps' own rows, the oldest first. */
-#include "keep/keeper.h"
+#include "keep/thinner.h"
 
 enum { MOST_RANGES = 64, FEW_RANGES = 16, FEW_STEPS = 128, COARSER = 4, STEP_BYTES = 8 };
 /* In hundredths of the room. */
@@ -11,7 +11,7 @@ static bool is_range(const tt_kept_block *b)
     return b->stays && b->block.header.kind == TT_BLOCK_TOTALS;
 }
 
-static tt_status read_range(tt_keeper *k, const tt_kept_block *b, tt_range *range, tt_error *err)
+static tt_status read_range(tt_thinner *k, const tt_kept_block *b, tt_range *range, tt_error *err)
 {
     tt_log_block block = b->block;
     block.in_memory = b->payload;
@@ -22,7 +22,7 @@ static tt_status read_range(tt_keeper *k, const tt_kept_block *b, tt_range *rang
 }
 
 /* Puts the range in the place of block `at`. */
-static tt_status replace_range(tt_keeper *k, uint32_t stream, size_t at, const tt_range *range, tt_error *err)
+static tt_status replace_range(tt_thinner *k, uint32_t stream, size_t at, const tt_range *range, tt_error *err)
 {
     tt_kept_blocks *blocks = &k->streams.at[stream].blocks;
     TT_TRY(tt_keep_range(k, stream, range, TT_BLOCK_TOTALS, err));
@@ -33,7 +33,7 @@ static tt_status replace_range(tt_keeper *k, uint32_t stream, size_t at, const t
 
 /* Joins the ranges among the blocks from `first` up to `end` to `all`, and drops them. With `is_pooled`, they are
  * another process's, and go to the first track. */
-static tt_status gather(tt_keeper *k, tt_kept_block *first, const tt_kept_block *end, bool loosely, bool is_pooled,
+static tt_status gather(tt_thinner *k, tt_kept_block *first, const tt_kept_block *end, bool loosely, bool is_pooled,
                         tt_range *all, tt_error *err)
 {
     tt_status status = TT_OK;
@@ -78,7 +78,7 @@ static size_t plan_runs(run *runs, size_t count, size_t most)
     return count;
 }
 
-static tt_status join_ranges(tt_keeper *k, uint32_t stream, size_t most, tt_error *err)
+static tt_status join_ranges(tt_thinner *k, uint32_t stream, size_t most, tt_error *err)
 {
     tt_kept_blocks *blocks = &k->streams.at[stream].blocks;
     TT_VEC(run) runs = {0};
@@ -110,7 +110,7 @@ typedef struct {
 } census;
 
 /* Such as a loader's worker of an earlier epoch. */
-static bool is_idle(const tt_keeper *k, const tt_kept_stream *s)
+static bool is_idle(const tt_thinner *k, const tt_kept_stream *s)
 {
     if (!s->is_closed || s->steps || !s->windows || s == k->streams.at || !s->blocks.len)
         return false;
@@ -120,7 +120,7 @@ static bool is_idle(const tt_keeper *k, const tt_kept_stream *s)
     return true;
 }
 
-static census take_census(const tt_keeper *k)
+static census take_census(const tt_thinner *k)
 {
     census c = {0};
     for (const tt_kept_stream *s = k->streams.at; s < TT_END(k->streams); s++) {
@@ -140,7 +140,7 @@ static census take_census(const tt_keeper *k)
 }
 
 /* The totals of all such processes go to the first of them, and the rest of the others goes altogether. */
-static tt_status pool_idle(tt_keeper *k, tt_error *err)
+static tt_status pool_idle(tt_thinner *k, tt_error *err)
 {
     tt_range all = {0};
     tt_status status = TT_OK;
@@ -160,7 +160,7 @@ static tt_status pool_idle(tt_keeper *k, tt_error *err)
     return status;
 }
 
-static tt_status coarsen(tt_keeper *k, tt_kept_block *b, tt_error *err)
+static tt_status coarsen(tt_thinner *k, tt_kept_block *b, tt_error *err)
 {
     uint32_t stream = b->block.header.stream, before = b->block.header.count;
     size_t at = (size_t)(b - k->streams.at[stream].blocks.at);
@@ -173,7 +173,7 @@ static tt_status coarsen(tt_keeper *k, tt_kept_block *b, tt_error *err)
     return status;
 }
 
-static tt_status fit_ranges(tt_keeper *k, uint64_t room, uint64_t *bytes, tt_error *err)
+static tt_status fit_ranges(tt_thinner *k, uint64_t room, uint64_t *bytes, tt_error *err)
 {
     if (take_census(k).idle_bytes > room / 4)
         TT_TRY(pool_idle(k, err));
@@ -223,7 +223,7 @@ static uint64_t keep_singles(tt_kept_block **all, size_t count, uint64_t room, u
     return bytes;
 }
 
-tt_status tt_shrink_totals(tt_keeper *k, uint64_t room, uint64_t *bytes, tt_error *err)
+tt_status tt_shrink_totals(tt_thinner *k, uint64_t room, uint64_t *bytes, tt_error *err)
 {
     for (tt_kept_stream *s = k->streams.at; s < TT_END(k->streams); s++)
         for (tt_kept_block *b = s->blocks.at; b < TT_END(s->blocks); b++)

@@ -1,36 +1,39 @@
-/* The keeper's file. */
+/* The thinner's file. */
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
-#include "keep/keeper.h"
+#include "keep/thinner.h"
 
 enum { WRITE_SIZE = 4 << 20 };
 
 static bool take_bytes(void *context, const void *bytes, size_t len)
 {
-    tt_keeper *k = context;
+    tt_thinner *k = context;
     tt_buf_add(&k->unwritten, bytes, len);
     k->size += len;
     return !k->unwritten.failed;
 }
 
-tt_status tt_store_flush(tt_keeper *k, tt_error *err)
+tt_status tt_store_flush(tt_thinner *k, tt_error *err)
 {
     size_t len = k->unwritten.len;
     k->unwritten.len = 0;
-    return tt_write_all(k->fd, k->name, k->unwritten.at, len, err);
+    if (k->fd >= 0)
+        return tt_write_all(k->fd, k->name, k->unwritten.at, len, err);
+    tt_status status = tt_home_write(k->home, k->unwritten.at, len, err);
+    k->file.fd = k->home->log.fd;
+    return status;
 }
 
-tt_status tt_store_append(tt_keeper *k, tt_kept_block *kept, const void *payload, tt_error *err)
+tt_status tt_store_append(tt_thinner *k, tt_kept_block *kept, const void *payload, tt_error *err)
 {
     k->blocks++;
     TT_NEED(tt_log_writer_add(k->writer, &kept->block.header, payload, &kept->block.offset), err);
     return k->unwritten.len < WRITE_SIZE ? TT_OK : tt_store_flush(k, err);
 }
 
-static tt_status copy_block(tt_keeper *k, tt_kept_block *kept, tt_buf *room, tt_error *err)
+static tt_status copy_block(tt_thinner *k, tt_kept_block *kept, tt_buf *room, tt_error *err)
 {
     size_t size = kept->block.header.size, got = size;
     TT_NEED(tt_buf_room(room, size), err);
@@ -43,7 +46,7 @@ static tt_status copy_block(tt_keeper *k, tt_kept_block *kept, tt_buf *room, tt_
 
 /* A stream's names and gaps go at both of its ends, so that one damaged stretch cannot take both copies. Its
  * totals come before its events, so that a copy that is cut short has the more valuable part. */
-static tt_status copy_stream(tt_keeper *k, tt_kept_stream *s, tt_buf *room, tt_error *err)
+static tt_status copy_stream(tt_thinner *k, tt_kept_stream *s, tt_buf *room, tt_error *err)
 {
     enum { FIRST_NAMES, TOTALS, EVENTS, SECOND_NAMES, CLOSE, PASSES };
     for (int pass = 0; pass < PASSES; pass++)
@@ -68,7 +71,7 @@ static tt_status copy_stream(tt_keeper *k, tt_kept_stream *s, tt_buf *room, tt_e
     return TT_OK;
 }
 
-static tt_status copy_all(tt_keeper *k, tt_error *err)
+static tt_status copy_all(tt_thinner *k, tt_error *err)
 {
     tt_log_writer_free(k->writer);
     k->size = k->blocks = 0;
@@ -81,48 +84,56 @@ static tt_status copy_all(tt_keeper *k, tt_error *err)
     return status == TT_OK ? tt_store_flush(k, err) : status;
 }
 
-static tt_status cannot(const tt_keeper *k, const char *doing, tt_error *err)
+static void discard(tt_outfile *draft)
 {
-    return tt_fail(err, TT_SYSTEM, "cannot %s %s: %s", doing, k->name, strerror(errno));
+    if (draft->owned)
+        (void)tt_outfile_close(draft, TT_SYSTEM, NULL);
 }
 
-/* The lock tells other writers that the log is in use. Without the sync, a power cut could take the whole run. */
-static tt_status fill_draft(tt_keeper *k, const tt_outfile *draft, tt_error *err)
+void tt_store_close(tt_thinner *k)
 {
-    if (!draft->target)
-        return tt_fail(err, TT_BAD_ARGUMENT, "%s: a log of limited size must be an ordinary file", k->name);
-    if ((k->fd = fcntl(draft->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) < 0)
-        return cannot(k, "write", err);
-    flock(k->fd, LOCK_EX | LOCK_NB);
-    TT_TRY(copy_all(k, err));
-    return !k->blocks || fdatasync(k->fd) == 0 || errno == EINVAL ? TT_OK : cannot(k, "write", err);
+    discard(&k->draft);
+    if (!k->home && k->fd >= 0)
+        close(k->fd);
 }
 
-static tt_status replace_file(tt_keeper *k, tt_error *err)
+tt_status tt_store_move_home(tt_thinner *k, tt_error *err)
 {
-    if (!k->path) {
-        TT_TRY(tt_temp_open(&k->fd, err));
-        return copy_all(k, err);
-    }
-    tt_outfile draft;
-    TT_TRY(tt_outfile_open(&draft, k->path, err));
-    return tt_outfile_close(&draft, fill_draft(k, &draft, err), err);
+    TT_TRY(tt_store_flush(k, err));
+    /* Without the sync, a power cut could take the whole run. */
+    if (k->blocks && fdatasync(k->fd) != 0 && errno != EINVAL)
+        return tt_fail(err, TT_SYSTEM, "cannot write %s: %s", k->name, strerror(errno));
+    TT_TRY(tt_home_replace(k->home, &k->draft, k->size, err));
+    k->is_at_home = true;
+    k->fd = -1;
+    k->file.fd = k->home->log.fd;
+    return TT_OK;
 }
 
-tt_status tt_store_rewrite(tt_keeper *k, tt_error *err)
+static tt_status rewrite_temporary(tt_thinner *k, tt_error *err)
 {
     int old = k->fd;
-    k->fd = -1;
-    tt_status status = replace_file(k, err);
+    tt_status status = tt_temp_open(&k->fd, err);
+    if (status == TT_OK)
+        status = copy_all(k, err);
     if (old >= 0)
         close(old);
-    TT_TRY(status);
-    if (k->file.fd >= 0)
-        close(k->file.fd);
-    /* Not in the place of a closed standard stream, which the caller may reopen. */
-    int fd = k->path ? open(k->path, O_RDONLY | O_CLOEXEC) : k->fd;
-    k->file.fd = fd < 0 ? fd : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    if (k->path && fd >= 0)
-        close(fd);
-    return k->file.fd >= 0 ? TT_OK : cannot(k, "read", err);
+    k->file.fd = k->fd;
+    return status;
+}
+
+tt_status tt_store_rewrite(tt_thinner *k, tt_error *err)
+{
+    if (!k->home)
+        return rewrite_temporary(k, err);
+    tt_outfile next;
+    TT_TRY(tt_home_draft(k->home, &next, err));
+    if (k->is_at_home)
+        k->file.fd = k->home->log.fd;
+    k->fd = next.fd;
+    tt_status status = copy_all(k, err);
+    discard(&k->draft);
+    k->draft = next;
+    k->file.fd = k->fd;
+    return status == TT_OK && k->is_at_home ? tt_store_move_home(k, err) : status;
 }

@@ -1,7 +1,7 @@
-/* A whole log through a keeper, block by block. */
+/* A whole log through a thinner, block by block. */
 #include <inttypes.h>
 
-#include "keep/keeper.h"
+#include "keep/thinner.h"
 #include "read/log_source.h"
 
 static tt_status find_log(const tt_trace *trace, const tt_log_source **out, tt_error *err)
@@ -21,7 +21,7 @@ static tt_status find_log(const tt_trace *trace, const tt_log_source **out, tt_e
     return tt_trace_intact(trace, err);
 }
 
-static tt_status feed(tt_keeper *k, const tt_log_source *log, tt_error *err)
+static tt_status feed(tt_thinner *k, const tt_log_source *log, tt_error *err)
 {
     tt_unpacker unpacker = {0};
     tt_status status = TT_OK;
@@ -34,13 +34,13 @@ static tt_status feed(tt_keeper *k, const tt_log_source *log, tt_error *err)
                              "%s: byte %" PRIu64 ": a block is damaged (%s); run 'tracetool recover' first",
                              log->base.path, block->offset, unpacker.fault);
         if (status == TT_OK)
-            status = tt_keeper_add(k, &block->header, unpacker.stored.at, err);
+            status = tt_thinner_add(k, &block->header, unpacker.stored.at, err);
     }
     tt_unpacker_free(&unpacker);
-    return status == TT_OK ? tt_keeper_finish(k, err) : status;
+    return status == TT_OK ? tt_thinner_finish(k, err) : status;
 }
 
-static tt_status copy_out(tt_keeper *k, const tt_outfile *out, tt_error *err)
+static tt_status copy_out(tt_thinner *k, const tt_outfile *out, tt_error *err)
 {
     enum { AT_ONCE = 1 << 20 };
     TT_NEED(tt_buf_room(&k->unwritten, AT_ONCE), err);
@@ -57,12 +57,15 @@ tt_status tt_thin(tt_trace *trace, const tt_keep_opts *opts, const char *path, t
     if (!trace->sources.len || trace->merged)
         return tt_fail(err, TT_BAD_ARGUMENT, "only a log can be thinned");
     TT_TRY(find_log(trace, &log, err));
+    tt_keep_opts taken;
+    TT_TRY(tt_take_options(&taken, sizeof taken, opts, err));
+    TT_TRY(tt_check_kept_size(taken.max_size, err));
     tt_outfile out;
-    TT_TRY(tt_outfile_open(&out, path, err));
-    tt_keeper *k;
-    tt_status status = tt_keeper_new(NULL, opts, &k, err);
+    TT_TRY(tt_outfile_open_log(&out, path, &trace->notes, err));
+    tt_thinner *k;
+    tt_status status = tt_thinner_new(NULL, &taken, &k, err);
     if (status == TT_OK && (status = feed(k, log, err)) == TT_OK)
         status = copy_out(k, &out, err);
-    tt_keeper_free(k);
+    tt_thinner_free(k);
     return tt_outfile_close(&out, status, err);
 }

@@ -2,7 +2,7 @@
  * which began before has ended: usually at the start of a step. */
 #include <inttypes.h>
 
-#include "keep/keeper.h"
+#include "keep/thinner.h"
 #include "read/log_decode.h"
 #include "read/open.h"
 
@@ -17,7 +17,7 @@ uint64_t tt_backlog_of(const tt_block_header *header)
     return TT_MAX(header->size, header->count);
 }
 
-tt_status tt_keep_range(tt_keeper *k, uint32_t stream, const tt_range *range, unsigned kind, tt_error *err)
+tt_status tt_keep_range(tt_thinner *k, uint32_t stream, const tt_range *range, unsigned kind, tt_error *err)
 {
     tt_kept_block kept = {.stays = true};
     tt_buf payload = {0};
@@ -33,7 +33,7 @@ tt_status tt_keep_range(tt_keeper *k, uint32_t stream, const tt_range *range, un
                 : tt_fail(err, TT_BAD_INPUT, "%s: the job has too many distinct names for totals; use a ring", k->name);
 }
 
-static tt_status flush_singles(tt_keeper *k, uint32_t stream, tt_range *part, int64_t worth, tt_error *err)
+static tt_status flush_singles(tt_thinner *k, uint32_t stream, tt_range *part, int64_t worth, tt_error *err)
 {
     tt_status status = part->steps.len ? tt_keep_range(k, stream, part, TT_BLOCK_STEP_TOTALS, err) : TT_OK;
     if (status == TT_OK && part->steps.len) {
@@ -87,7 +87,7 @@ static bool add_single(tt_range *part, const tt_digest *d, size_t index, cell_or
 }
 
 /* With a `worth`, those of the unusual steps; without, those of the others. */
-static tt_status keep_singles(tt_keeper *k, uint32_t stream, const tt_digest *d, cell_order order, int64_t worth,
+static tt_status keep_singles(tt_thinner *k, uint32_t stream, const tt_digest *d, cell_order order, int64_t worth,
                               tt_error *err)
 {
     tt_range part = {0};
@@ -110,7 +110,7 @@ static tt_status keep_singles(tt_keeper *k, uint32_t stream, const tt_digest *d,
     return status;
 }
 
-static tt_status keep_digest(tt_keeper *k, uint32_t stream, tt_digest *d, tt_error *err)
+static tt_status keep_digest(tt_thinner *k, uint32_t stream, tt_digest *d, tt_error *err)
 {
     tt_kept_stream *s = &k->streams.at[stream];
     if (!d->range.kinds)
@@ -131,8 +131,15 @@ static tt_status keep_digest(tt_keeper *k, uint32_t stream, tt_digest *d, tt_err
     return status == TT_OK ? tt_keep_range(k, stream, &d->range, TT_BLOCK_TOTALS, err) : status;
 }
 
+tt_status tt_open_blocks(tt_thinner *k, const tt_log_block *blocks, size_t count, int64_t since, tt_trace **trace,
+                         tt_error *err)
+{
+    TT_TRY(tt_trace_new(&(tt_open_opts){.size = sizeof(tt_open_opts), .threads = 1}, trace, err));
+    return tt_read_log_blocks(*trace, k->name, k->file.fd, blocks, count, since, err);
+}
+
 /* A trace of the stream alone, with its events up to block `end`. Device work may come later than that. */
-static tt_status open_part(tt_keeper *k, const tt_kept_stream *s, size_t end, tt_trace **trace, tt_error *err)
+static tt_status open_part(tt_thinner *k, const tt_kept_stream *s, size_t end, tt_trace **trace, tt_error *err)
 {
     TT_VEC(tt_log_block) blocks = {0};
     bool ok = true;
@@ -144,14 +151,11 @@ static tt_status open_part(tt_keeper *k, const tt_kept_stream *s, size_t end, tt
         bool is_of_later_steps = header->kind == TT_BLOCK_EVENTS && header->min_step <= header->max_step &&
                                  last_step > INT64_MIN && header->min_step > last_step;
         if (header->kind == TT_BLOCK_NAMES ||
-            (header->kind <= TT_BLOCK_CHECKPOINT &&
+            (header->kind <= TT_BLOCK_CHECKPOINT && !tt_is_excerpt(header) &&
              (i < end || ((tt_has_work_inline(s) || tt_is_late(header)) && !is_of_later_steps))))
             ok = TT_PUSH(blocks, s->blocks.at[i].block);
     }
-    tt_status status =
-        ok ? tt_trace_new(&(tt_open_opts){.size = sizeof(tt_open_opts), .threads = 1}, trace, err) : tt_no_memory(err);
-    if (status == TT_OK)
-        status = tt_read_log_blocks(*trace, k->name, k->file.fd, blocks.at, blocks.len, err);
+    tt_status status = ok ? tt_open_blocks(k, blocks.at, blocks.len, s->digested, trace, err) : tt_no_memory(err);
     free(blocks.at);
     TT_TRY(status);
     (*trace)->sources.at[0]->kinds |= s->kinds;
@@ -239,7 +243,7 @@ static uint64_t measure_waiting(const tt_kept_stream *s, stop *at)
 }
 
 /* A step that is too long to wait for is cut, and at last an op too, which then counts as a call with no time. */
-static tt_status find_cut(tt_keeper *k, tt_trace *trace, tt_kept_stream *s, stop at, int64_t *cut, tt_error *err)
+static tt_status find_cut(tt_thinner *k, tt_trace *trace, tt_kept_stream *s, stop at, int64_t *cut, tt_error *err)
 {
     at.middle = s->digested;
     uint64_t waiting = measure_waiting(s, &at);
@@ -255,7 +259,7 @@ static tt_status find_cut(tt_keeper *k, tt_trace *trace, tt_kept_stream *s, stop
     return TT_OK;
 }
 
-static tt_status digest_to(tt_keeper *k, uint32_t stream, stop at, tt_error *err)
+static tt_status digest_to(tt_thinner *k, uint32_t stream, stop at, tt_error *err)
 {
     tt_kept_stream *s = &k->streams.at[stream];
     tt_trace *trace = NULL;
@@ -280,7 +284,7 @@ static tt_status digest_to(tt_keeper *k, uint32_t stream, stop at, tt_error *err
     return status;
 }
 
-tt_status tt_digest_stream(tt_keeper *k, uint32_t stream, tt_urgency urgency, tt_error *err)
+tt_status tt_digest_stream(tt_thinner *k, uint32_t stream, tt_urgency urgency, tt_error *err)
 {
     tt_kept_stream *s = &k->streams.at[stream];
     uint64_t enough = TT_MIN(k->opts.max_size / WINDOWS_IN_BUDGET, MOST_WEIGHT);

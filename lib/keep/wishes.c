@@ -1,5 +1,5 @@
 /* Judges a window's steps as they come: the first, the slow, new peaks of memory, those asked for, and a sample. */
-#include "keep/keeper.h"
+#include "keep/thinner.h"
 
 enum { FIRST_STEPS = 10, REMEMBERED = 256, MOST_SLOW = 8 };
 /* `outliers` takes nothing below this ratio to the median. */
@@ -71,7 +71,7 @@ static int worst_first(const void *a, const void *b)
     return TT_ORDER(((const tt_wish *)b)->rank, ((const tt_wish *)a)->rank);
 }
 
-static bool wish_for_slow(tt_keeper *k, tt_range *r, const int64_t *usual, int64_t *worth)
+static bool wish_for_slow(tt_thinner *k, tt_range *r, const int64_t *usual, int64_t *worth)
 {
     size_t before = k->wishes.len;
     for (size_t i = 0; i < r->steps.len; i++) {
@@ -92,7 +92,7 @@ static bool wish_for_slow(tt_keeper *k, tt_range *r, const int64_t *usual, int64
 }
 
 /* Each device's highest, where that is higher than ever before. */
-static bool wish_for_peaks(tt_keeper *k, tt_kept_stream *s, tt_range *r, const int64_t *usual, int64_t *worth)
+static bool wish_for_peaks(tt_thinner *k, tt_kept_stream *s, tt_range *r, const int64_t *usual, int64_t *worth)
 {
     for (uint32_t device = 0; device < r->texts.items.len; device++) {
         const tt_step_figures *highest = NULL;
@@ -102,7 +102,7 @@ static bool wish_for_peaks(tt_keeper *k, tt_kept_stream *s, tt_range *r, const i
                 highest = m;
         if (!highest)
             continue;
-        tt_record_peak peak = {tt_hash(tt_intern_get(&r->texts, device)), 0};
+        tt_record_peak peak = {tt_hash(tt_intern_get(&r->texts, device)), 0, 0};
         size_t at = 0;
         while (at < s->peaks.len && s->peaks.at[at].device != peak.device)
             at++;
@@ -120,8 +120,23 @@ static bool wish_for_peaks(tt_keeper *k, tt_kept_stream *s, tt_range *r, const i
     return true;
 }
 
+static bool note_summits(tt_kept_stream *s, const tt_digest *d)
+{
+    for (const tt_summit *found = d->summits.at; found < TT_END(d->summits); found++) {
+        tt_record_peak peak = {found->account, found->bytes, found->time};
+        size_t at = 0;
+        while (at < s->summits.len && s->summits.at[at].device != peak.device)
+            at++;
+        if (at == s->summits.len && peak.bytes && !TT_PUSH(s->summits, peak))
+            return false;
+        if (at < s->summits.len && peak.bytes > s->summits.at[at].bytes)
+            s->summits.at[at] = peak;
+    }
+    return true;
+}
+
 /* A request for many steps is several wishes, so that its start is kept if not all of it can be. */
-static bool wish_for_asked(tt_keeper *k, tt_kept_stream *s, const tt_digest *d)
+static bool wish_for_asked(tt_thinner *k, tt_kept_stream *s, const tt_digest *d)
 {
     const tt_keep_request *request = d->requests.at;
     bool goes_on = false;
@@ -154,7 +169,7 @@ static int64_t roundness(uint64_t number)
 }
 
 /* The rounder a step's number, the longer it is kept: so what stays is one step in N, for a power of two N. */
-static bool wish_for_first_and_sample(tt_keeper *k, const tt_kept_stream *s, const tt_range *r)
+static bool wish_for_first_and_sample(tt_thinner *k, const tt_kept_stream *s, const tt_range *r)
 {
     const tt_step *sample = NULL;
     if (!s->steps && (r->steps.len || !s->windows) && (!k->has_steps || r->steps.len) &&
@@ -190,7 +205,7 @@ static void stretch_parts(tt_kept_stream *s, tt_range *r, bool is_undone)
     }
 }
 
-static bool judge(tt_keeper *k, tt_kept_stream *s, tt_digest *d, int64_t *usual, int64_t *worth)
+static bool judge(tt_thinner *k, tt_kept_stream *s, tt_digest *d, int64_t *usual, int64_t *worth)
 {
     tt_range *r = &d->range;
     for (const tt_range_step *row = r->steps.at; row < TT_END(r->steps); row++)
@@ -203,10 +218,11 @@ static bool judge(tt_keeper *k, tt_kept_stream *s, tt_digest *d, int64_t *usual,
         memmove(s->recent.at, TT_END(s->recent) - REMEMBERED, REMEMBERED * sizeof *s->recent.at);
         s->recent.len = REMEMBERED;
     }
-    return wish_for_peaks(k, s, r, usual, worth) && wish_for_asked(k, s, d) && wish_for_first_and_sample(k, s, r);
+    return note_summits(s, d) && wish_for_peaks(k, s, r, usual, worth) && wish_for_asked(k, s, d) &&
+           wish_for_first_and_sample(k, s, r);
 }
 
-bool tt_make_wishes(tt_keeper *k, tt_kept_stream *s, tt_digest *d, int64_t *worth)
+bool tt_make_wishes(tt_thinner *k, tt_kept_stream *s, tt_digest *d, int64_t *worth)
 {
     int64_t *usual = calloc(d->range.groups.len + 1, sizeof *usual);
     stretch_parts(s, &d->range, false);

@@ -5,6 +5,7 @@
 #include <tracetool/memory.h>
 
 #include "memory/owners.h"
+#include "memory/summits.h"
 
 typedef struct tt_memory_answer tt_memory_answer;
 
@@ -38,7 +39,8 @@ struct tt_memory_answer {
     void *state; /* The view's, zeroed. */
     tt_buf rows;
     size_t next;
-    int64_t now; /* The time of the latest event. */
+    tt_summits *summits; /* Unless NULL, by account. */
+    int64_t now;         /* The time of the latest event. */
     bool is_finished, failed;
 };
 
@@ -47,8 +49,8 @@ extern const tt_memory_view tt_timeline_view, tt_stats_view, tt_by_step_view, tt
 /* As tt_memory, but with the caller's view unless that is NULL. It sees nothing until the table is read. */
 tt_status tt_memory_watch(tt_trace *trace, const tt_select *select, const tt_memory_opts *opts,
                           const tt_memory_view *view, tt_table **out, tt_error *err);
-/* The table of `--by-step`. */
-tt_status tt_memory_in_window(tt_trace *trace, tt_window window, tt_table **out, tt_error *err);
+/* The table of `--by-step`. Reading it fills in `summits`. */
+tt_status tt_memory_in_window(tt_trace *trace, tt_window window, tt_summits *summits, tt_table **out, tt_error *err);
 /* Fails, and says what to do, if the trace has no allocations. */
 tt_status tt_need_allocations(const tt_trace *trace, tt_error *err);
 

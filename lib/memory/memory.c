@@ -32,6 +32,25 @@ static void died(void *context, uint32_t index)
         a->view->died(a, block);
 }
 
+static bool see_summit(tt_memory_answer *a, const tt_event *event)
+{
+    uint32_t index = a->replay.account;
+    if (index == TT_NONE || event->time < a->query.selection.from || event->time > a->query.selection.to ||
+        event->has & TT_IS_RESTATED)
+        return true;
+    if (!TT_EXTEND(*a->summits, (size_t)index + 1))
+        return false;
+    const tt_account *account = tt_memory_account(a, index);
+    tt_summit *summit = &a->summits->at[index];
+    int64_t level = tt_account_level(account, TT_Q_ALLOCATED_BYTES);
+    if (!summit->account)
+        summit->account = tt_hash(tt_account_device(&a->replay.accounts, account)) +
+                          3 * tt_hash(tt_account_sess(&a->replay.accounts, account));
+    if (level > summit->bytes)
+        *summit = (tt_summit){summit->account, level, event->time};
+    return true;
+}
+
 static bool see_batch(tt_memory_answer *a, tt_batch batch)
 {
     const tt_memory_view *view = a->view;
@@ -45,6 +64,8 @@ static bool see_batch(tt_memory_answer *a, tt_batch batch)
         if (!(replayed >> event->kind & 1))
             continue;
         if (!tt_replay_see(&a->replay, event, &batch.contexts[i]) || a->owners.failed)
+            return false;
+        if (TT_UNLIKELY(a->summits) && event->kind == TT_EV_ALLOC && !see_summit(a, event))
             return false;
         if (view->kinds >> event->kind & 1)
             view->see(a, event, &batch.contexts[i]);
@@ -107,6 +128,7 @@ static tt_status open_query(tt_memory_answer *a, tt_trace *trace, const tt_selec
         TT_TRY(tt_need_allocations(trace, err));
     unsigned flags =
         view == &tt_by_step_view && tt_trace_has(trace, TT_EV_ITER_START) ? TT_QUERY_TOTALS | TT_QUERY_EVERY_STEP : 0;
+    flags |= view == &tt_peak_view || view == &tt_oom_view ? TT_QUERY_ANY_EVENT : 0;
     TT_TRY(tt_query_open(&a->query, trace, select, flags | TT_QUERY_NO_OPS | TT_QUERY_ROUGH_SURVEY, err));
     return tt_query_choose_steps(&a->query, NULL, err);
 }
@@ -155,11 +177,12 @@ static tt_status make_table(tt_memory_answer *a, tt_status status, tt_table **ou
     return tt_query_table(&a->query, status, a->columns, a->width, (tt_row_source){fill, release, a}, out, err);
 }
 
-tt_status tt_memory_in_window(tt_trace *trace, tt_window window, tt_table **out, tt_error *err)
+tt_status tt_memory_in_window(tt_trace *trace, tt_window window, tt_summits *summits, tt_table **out, tt_error *err)
 {
     tt_memory_answer *a = calloc(1, sizeof *a);
     TT_NEED(a, err);
     a->view = &tt_by_step_view;
+    a->summits = summits;
     return make_table(a, tt_query_open_window(&a->query, trace, window, err), out, err);
 }
 

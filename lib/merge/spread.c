@@ -26,6 +26,8 @@ static tt_status take(tt_trace *merged, const job *j, tt_error *err)
 {
     if (j->status != TT_OK)
         return tt_fail(err, j->status, "%s", j->err.message);
+    if (j->entry->copy)
+        return TT_OK;
     return j->entry->is_passed
                ? tt_unread_add(merged, j->entry->path, true, true, &(tt_error){.status = TT_NOT_A_TRACE}, err)
                : tt_merged_add(merged, j->bytes, j->len, err);
@@ -42,6 +44,7 @@ static tt_status merge_all(tt_trace *merged, const tt_listing *listing, tt_parti
     opts.progress = NULL;
     job *jobs = calloc(window, sizeof *jobs);
     TT_NEED(jobs, err);
+    tt_note_copies(listing, &merged->notes);
     tt_status status = TT_OK;
     for (size_t done = 0; done < (status == TT_OK ? listing->len : started); done++) {
         for (; status == TT_OK && started < TT_MIN(listing->len, done + window); started++) {
@@ -64,7 +67,7 @@ static bool can_spread(const tt_listing *listing, size_t count)
     for (size_t i = 0; i < listing->len; i++)
         if (listing->at[i].is_stream || listing->at[i].given > (i ? listing->at[i - 1].given + 1 : 0))
             return false;
-    return listing->len > 1 && listing->at[listing->len - 1].given == count - 1;
+    return tt_count_originals(listing) > 1 && listing->at[listing->len - 1].given == count - 1;
 }
 
 tt_status tt_trace_spread(const char *const *paths, size_t count, const tt_open_opts *opts, tt_partial_maker *make,

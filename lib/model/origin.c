@@ -50,7 +50,7 @@ tt_origins *tt_origins_new(const tt_trace *trace)
 static uint64_t sequence_key(const tt_event *op)
 {
     uint64_t owner = tt_has_value(op, TT_V_SEQUENCE_THREAD) ? (uint64_t)op->value[TT_V_SEQUENCE_THREAD] : 0;
-    return (uint64_t)op->value[TT_V_SEQUENCE] ^ owner << 48;
+    return (uint64_t)op->value[TT_V_SEQUENCE] ^ owner << 36;
 }
 
 /* Several ops may show one number. The last is the one that made the autograd node. */

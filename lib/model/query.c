@@ -60,6 +60,10 @@ static tt_status choose_totals_or_events(tt_query *q, tt_error *err)
     q->from_totals = q->flags & TT_QUERY_TOTALS && goes_by_totals(q, is_thinned);
     if (q->from_totals || !is_thinned)
         return TT_OK;
+    if (q->flags & TT_QUERY_ANY_EVENT && !is_list) {
+        tt_note(&q->notes, "to stay within its size the log has kept only some events, and this is of those");
+        return TT_OK;
+    }
     q->flags |= q->flags & TT_QUERY_TOTALS && !(q->flags & TT_QUERY_EVERY_STEP) ? TT_QUERY_MAY_SKIP : 0;
     return tt_explain_detail(q->trace, q->selection.list.at,
                              is_list && !q->selection.given.step_marker ? q->selection.list.len : 0, &q->notes, err);
@@ -86,7 +90,10 @@ tt_status tt_query_open(tt_query *q, tt_trace *trace, const tt_select *select, u
     const tt_wanted_steps *listed = selection->rule == TT_STEPS_LIST ? &q->listed : NULL;
     TT_NEED(!listed || plan_reading(q), err);
     TT_NEED(tt_step_table_init(&q->steps, &trace->names, listed), err);
-    q->steps.thinned = !q->from_totals && !given->step_marker && tt_is_thinned(trace) ? trace : NULL;
+    q->steps.thinned =
+        !q->from_totals && !(flags & TT_QUERY_ANY_EVENT && !listed) && !given->step_marker && tt_is_thinned(trace)
+            ? trace
+            : NULL;
     q->sessions_kept = malloc(q->steps.sessions.len + 1);
     q->site_verdicts = calloc(trace->names.sites.items.len, 1);
     TT_NEED(q->sessions_kept && q->site_verdicts, err);

@@ -19,6 +19,7 @@ enum {
     TT_QUERY_TOTALS = 1 << 12,        /* A log's totals can answer it. */
     TT_QUERY_EVERY_STEP = 1 << 13,    /* They do so even if the listed steps have their events. */
     TT_QUERY_WHOLE_GROUPS = 1 << 14,  /* Those of single steps cannot. */
+    TT_QUERY_ANY_EVENT = 1 << 15,     /* It seeks single events, so steps that a log has kept in part count too. */
 };
 
 /* What began in one process from one time up to another. Windows that follow each other have everything once. */

@@ -149,6 +149,7 @@ static bool add_collective(gatherer *g, uint32_t session, const tt_seen_collecti
                          .exposed = length - TT_MIN(TT_MAX(hidden, 0), length),
                          .bytes = seen->about.kind == TT_COMM_BARRIER ? -1 : bytes,
                          .step = g->step_in[seen->step],
+                         .number = seen->about.number,
                          .group = tt_job_add_text(g->job, group),
                          .group_size = (uint32_t)size,
                          .kind = seen->about.kind,

@@ -23,6 +23,7 @@ typedef struct {
     int64_t wait;  /* Found, like `meeting`. */
     uint32_t meeting;
     uint32_t rank, step;
+    uint32_t number;            /* As in tt_comm_site. */
     uint32_t group, group_size; /* A text, and 0 if unknown. */
     uint8_t kind;
     uint8_t is_selected, is_unfinished;

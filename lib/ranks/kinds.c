@@ -122,6 +122,7 @@ tt_comm_site tt_comm_within(tt_comm_site own, tt_comm_site outer)
     /* NCCL makes an all-to-all of sends and receives, and PyTorch a barrier of an all-reduce. */
     if (outer.kind && (!own.kind || own.kind == TT_COMM_SEND_RECV || outer.kind == TT_COMM_BARRIER))
         own.kind = outer.kind;
+    own.number = own.number ? own.number : outer.number;
     own.group = own.group ? own.group : outer.group;
     own.group_size = own.group_size ? own.group_size : outer.group_size;
     if (outer.bytes >= 0 && (own.bytes < 0 || own.is_one_share)) {

@@ -35,6 +35,7 @@ typedef enum {
 typedef struct {
     int64_t bytes;       /* Negative if unknown. */
     int64_t elements;    /* Of the first tensor. */
+    uint32_t number;     /* Its place in its group plus one, where that was recorded; or 0. */
     uint32_t group;      /* Its name's JSON, as a string of the trace; or 0. */
     uint32_t group_size; /* Or 0. */
     uint8_t role, kind;

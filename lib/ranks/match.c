@@ -6,6 +6,7 @@ typedef struct {
     tt_job *job;
     tt_interner series;
     tt_map counts, meeting_at;
+    bool are_whole; /* Otherwise the numbers that were recorded say what counting cannot. */
 } matcher;
 
 static uint32_t new_meeting(tt_job *job)
@@ -17,13 +18,15 @@ static uint32_t new_meeting(tt_job *job)
 static uint32_t meeting_of(matcher *m, const tt_rank *rank, tt_collective *c)
 {
     /* A profiler's window opens at another moment on each rank, so there they are counted within a step. */
-    bool by_step = !rank->facts.is_whole && rank->steps.len > 1;
+    bool by_number = !m->are_whole && c->number, by_step = !by_number && !rank->facts.is_whole && rank->steps.len > 1;
     c->is_stray |= by_step && !c->step;
     if (rank->repeats || c->is_stray || tt_comm_is_pairwise(c->kind))
         return new_meeting(m->job);
     bool has_one_size = c->kind == TT_COMM_ALL_REDUCE || c->kind == TT_COMM_BROADCAST || c->kind == TT_COMM_REDUCE;
     const int64_t key[] = {c->group, c->kind, has_one_size ? c->bytes : 0, by_step,
-                           by_step ? rank->steps.at[c->step].number : 0};
+                           by_step     ? rank->steps.at[c->step].number
+                           : by_number ? c->number
+                                       : 0};
     uint32_t series = tt_intern(&m->series, (tt_str){(const char *)key, sizeof key});
     uint32_t nth = tt_map_get(&m->counts, series, 0) + 1, meeting = tt_map_get(&m->meeting_at, series, nth);
     if (series == TT_NONE || !tt_map_put(&m->counts, series, 0, nth))
@@ -62,7 +65,9 @@ static bool find_meetings(matcher *m)
 
 bool tt_match_collectives(tt_job *job)
 {
-    matcher m = {.job = job};
+    matcher m = {.job = job, .are_whole = true};
+    for (const tt_rank *rank = job->ranks.at; rank < TT_END(job->ranks); rank++)
+        m.are_whole &= rank->facts.is_whole || rank->repeats;
     agree_on_counting(job);
     bool ok = find_meetings(&m);
     tt_interner_free(&m.series);

@@ -65,6 +65,8 @@ static bool number_meetings(tt_job *job)
         tt_meeting *meeting = &job->meetings.at[order[i]];
         sequence = series_of(job, tt_members(job, meeting)[0]) == series ? sequence + 1 : 0;
         series = series_of(job, tt_members(job, meeting)[0]);
+        for (size_t n = 0; n < meeting->count; n++)
+            sequence = tt_members(job, meeting)[n]->number ? tt_members(job, meeting)[n]->number - 1 : sequence;
         meeting->sequence = sequence;
     }
     free(order);

@@ -1,5 +1,6 @@
 #include "ranks/watch.h"
 #include "core/arrays.h"
+#include "core/attribute.h"
 
 enum { MOST_REQUESTS = 1024 };
 
@@ -88,7 +89,21 @@ static bool begin_comm(tt_watch_comms *w, tt_watched_session *s, tt_watched_span
     track->has_launched &= !is_next && span->role != TT_COMM_ENQUEUE;
     if (span->role == TT_COMM_ENQUEUE && s->requests.len && track->comms)
         s->requests.len--;
-    return span->role != TT_COMM_REQUEST || add_request(s, (tt_comm_request){seen.about, seen.step});
+    return span->role != TT_COMM_REQUEST || add_request(s, (tt_comm_request){seen.about, seen.step, span->track});
+}
+
+static void see_number(tt_watch_comms *w, tt_watched_session *s, const tt_event *counter)
+{
+    tt_watched_track *track = &w->tracks[counter->track];
+    if (!track->comms ||
+        !tt_str_equal(tt_site_name(&w->query->trace->names, counter->site), TT_STR(TT_COLLECTIVE_COUNTER)))
+        return;
+    track->about.number = (uint32_t)counter->value[TT_V_INTEGER] + 1;
+    for (size_t i = s->requests.len; i--;)
+        if (s->requests.at[i].track == counter->track) {
+            s->requests.at[i].about.number = track->about.number;
+            break;
+        }
 }
 
 static bool see_call(tt_watch_comms *w, tt_watched_session *s, const tt_event *event, const tt_context *context)
@@ -180,6 +195,8 @@ static bool see_event(tt_watch_comms *w, const tt_event *event, const tt_context
         s->main_track = event->track + 1;
     if (kind == TT_EV_SAMPLE && (!s->main_track || s->main_track == event->track + 1))
         s->last_sample = event->site;
+    if (event->kind == TT_EV_COUNTER)
+        see_number(w, s, event);
     if (event->kind == TT_EV_CALL)
         return see_call(w, s, event, context);
     if (kind != TT_EV_OP && kind != TT_EV_SCOPE && kind != TT_EV_KERNEL)

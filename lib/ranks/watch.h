@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
     tt_comm_site about;
-    uint32_t step;
+    uint32_t step, track;
 } tt_comm_request;
 
 typedef struct {

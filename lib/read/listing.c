@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "format/map.h"
+#include "read/copies.h"
 
 enum { MAX_FOLDER_DEPTH = 8 };
 
@@ -114,10 +115,37 @@ tt_status tt_list(const char *const *paths, size_t count, tt_listing *out, tt_er
         return tt_fail(err, TT_BAD_ARGUMENT, "no input was named");
     lister l = {.out = out};
     tt_status status = TT_OK;
-    for (; l.given < count && status == TT_OK; l.given++)
-        status = list_path(&l, paths[l.given], 0, err);
+    for (; l.given < count && status == TT_OK; l.given++) {
+        size_t first = out->len;
+        if ((status = list_path(&l, paths[l.given], 0, err)) == TT_OK && out->len > first)
+            status = tt_pass_over_copies(out->at + first, out->len - first, err);
+    }
     tt_map_free(&l.seen);
     return status;
+}
+
+size_t tt_count_originals(const tt_listing *listing)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < listing->len; i++)
+        count += !listing->at[i].copy;
+    return count;
+}
+
+void tt_note_copies(const tt_listing *listing, tt_notes *notes)
+{
+    static const char *const words[] = {
+        [TT_EARLIER_RUN] = "of earlier runs", [TT_COPY_OF_RUN] = "copied or exported from a trace"};
+    for (tt_copy_kind kind = TT_EARLIER_RUN; kind <= TT_COPY_OF_RUN; kind++) {
+        const char *first = NULL;
+        size_t count = 0;
+        for (const tt_listed *entry = listing->at; entry < TT_END(*listing); entry++)
+            if (entry->copy == kind && !count++)
+                first = entry->path;
+        if (count)
+            tt_note(notes, "passed over %zu file%s %s, starting with %s; name one to read it", count, tt_plural(count),
+                    words[kind], first);
+    }
 }
 
 void tt_listing_free(tt_listing *listing)

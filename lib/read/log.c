@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "read/log_source.h"
+#include "read/log_variants.h"
 #include "read/readers.h"
 
 static void release(tt_source *base)
@@ -15,6 +15,7 @@ static void release(tt_source *base)
     free(source->sites.at);
     free(source->tracks.at);
     free(source->phases.at);
+    tt_map_free(&source->variant_sites);
 }
 
 static tt_log_source *add_source(tt_trace *trace, const char *path, tt_log_file *file)
@@ -115,7 +116,7 @@ static bool find_eldest(tt_source *source, tt_map *by_process)
     return !source->process || tt_map_put(by_process, source->process, 0, source->eldest);
 }
 
-static tt_status read_sources(tt_log_source *first, tt_error *err)
+static tt_status read_sources(tt_log_source *first, int64_t since, tt_error *err)
 {
     tt_trace *trace = first->base.trace;
     bool file_is_cut = first->base.tallies[TT_TALLY_CUT];
@@ -131,7 +132,8 @@ static tt_status read_sources(tt_log_source *first, tt_error *err)
         source->base.has_totals = first->base.has_totals;
         join_spans(&source->base.steps_left_out);
         join_spans(&source->base.times_left_out);
-        status = tt_log_read_names(source, err);
+        if ((status = tt_log_read_names(source, err)) == TT_OK)
+            status = tt_log_read_variants(source, since, err);
         if (status == TT_OK && !find_eldest(&source->base, &streams))
             status = tt_no_memory(err);
     }
@@ -144,11 +146,11 @@ tt_status tt_read_log(tt_trace *trace, tt_input *input, tt_error *err)
     tt_log_source *first = add_source(trace, input->file->name, NULL);
     TT_NEED(first, err);
     TT_TRY(tt_log_file_open(input, &first->base, &first->file, err));
-    return read_sources(first, err);
+    return read_sources(first, trace->opts.without_shapes ? INT64_MAX : INT64_MIN, err);
 }
 
 tt_status tt_read_log_blocks(tt_trace *trace, const char *path, int fd, const tt_log_block *blocks, size_t count,
-                             tt_error *err)
+                             int64_t since, tt_error *err)
 {
     tt_log_source *first = add_source(trace, path, NULL);
     TT_NEED(first && (first->file = malloc(sizeof *first->file)), err);
@@ -157,5 +159,5 @@ tt_status tt_read_log_blocks(tt_trace *trace, const char *path, int fd, const tt
         return tt_fail(err, TT_SYSTEM, "%s: cannot keep it open: %s", path, strerror(errno));
     for (size_t i = 0; i < count; i++)
         TT_NEED(TT_PUSH(first->file->blocks, blocks[i]), err);
-    return read_sources(first, err);
+    return read_sources(first, since, err);
 }

@@ -8,11 +8,11 @@
 typedef struct {
     tt_decoder *d;
     const tt_log_source *source;
-    tt_bytes in[TT_COLUMNS];
+    tt_bytes in[TT_VARYING_SECTIONS];
     size_t count;
     tt_clock clock;
     uint64_t first_tick, unit;
-    bool wants_values, has_steps;
+    bool wants_values, has_steps, varies;
     uint64_t near_ids; /* The ids of spans that lie within this block count from here. */
 } block_state;
 
@@ -237,6 +237,21 @@ static bool read_spans(block_state *b)
     return true;
 }
 
+static bool read_variants(block_state *b)
+{
+    const tt_block_variants *variants = &b->d->variants;
+    tt_bytes *uses = &b->in[TT_VARIANT_USES];
+    uint64_t number = 0;
+    for (size_t at = 0; at < b->count; at++) {
+        uint64_t code = tt_read_varint(uses);
+        if (code && (number += tt_unzigzag(code - 1)) >= variants->list.len)
+            return false;
+        if (code)
+            b->d->stored[at].form.site = variants->list.at[number].site;
+    }
+    return !uses->failed && !variants->is_malformed;
+}
+
 static bool read_columns(block_state *b)
 {
     if (!read_layout(b) || !read_forms(b) || !read_ticks(b) || !read_values(b) ||
@@ -246,7 +261,7 @@ static bool read_columns(block_state *b)
     for (size_t c = 0; c < TT_COLUMNS; c++)
         if (b->in[c].failed)
             return false;
-    return true;
+    return !b->varies || read_variants(b);
 }
 
 /* Later in a block's order is greater: the tick, the tie, and the place in `stored`. */
@@ -361,11 +376,13 @@ tt_status tt_decode_block(tt_decoder *d, const tt_log_source *source, const tt_l
                      .source = source,
                      .count = header->count,
                      .wants_values = !d->unwanted.values || header->kinds & ~TT_KNOWN_KINDS,
+                     .varies = tt_block_varies(header),
                      .near_ids = UINT64_C(1) << 63 | (uint64_t)(block - source->file->blocks.at) * TT_MAX_BLOCK_EVENTS};
-    TT_TRY(tt_unpack_block(&d->unpacker, source->file, source->base.path, block, b.in, TT_COLUMNS, err));
+    TT_TRY(tt_unpack_block(&d->unpacker, source->file, source->base.path, block, b.in,
+                           b.varies ? TT_VARYING_SECTIONS : TT_COLUMNS, err));
     if (d->unpacker.fault)
         return TT_OK;
-    TT_NEED(make_room(d, b.count), err);
+    TT_NEED(make_room(d, b.count) && (!b.varies || tt_variants_apply(&d->variants, source, b.in)), err);
     /* A checkpoint's events are as old as the things that they opened. */
     int64_t min_time = header->kind == TT_BLOCK_CHECKPOINT ? INT64_MIN : header->min_time;
     if (!read_columns(&b) || !merge_runs(&b, min_time, header->max_time))
@@ -377,5 +394,6 @@ void tt_decoder_free(tt_decoder *d)
 {
     free(d->stored);
     free(d->runs);
+    tt_variants_free(&d->variants);
     tt_unpacker_free(&d->unpacker);
 }

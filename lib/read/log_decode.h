@@ -3,7 +3,7 @@
 #define TT_READ_LOG_DECODE_H
 
 #include "format/columns.h"
-#include "read/log_source.h"
+#include "read/log_variants.h"
 
 /* With the trace's ids, not the log's. */
 typedef struct {
@@ -48,6 +48,7 @@ typedef struct {
     tt_lesson *lessons;
     tt_stored_run *runs;
     tt_run_head *tree; /* A tournament among the runs, from index 1. */
+    tt_block_variants variants;
     size_t run_count, capacity;
 } tt_decoder;
 

@@ -258,12 +258,16 @@ tt_status tt_combine_sources(tt_trace *trace, bool has_company, tt_error *err)
 static tt_status read_all(tt_trace *trace, const char *const *paths, size_t count, const tt_listing *listing,
                           tt_error *err)
 {
+    size_t files = tt_count_originals(listing);
+    tt_note_copies(listing, &trace->notes);
     const tt_listed *entry = listing->at;
     for (size_t given = 0; given < count; given++) {
         size_t tried = trace->sources.len + trace->unread.failures;
         for (; entry < TT_END(*listing) && entry->given == given; entry++) {
+            if (entry->copy)
+                continue;
             tt_error why;
-            tt_status status = tt_read_listed(trace, entry, listing->len > 1, &why);
+            tt_status status = tt_read_listed(trace, entry, files > 1, &why);
             TT_TRY(tt_unread_add(trace, entry->path, entry->in_folder, entry->is_passed, status == TT_OK ? NULL : &why,
                                  err));
         }

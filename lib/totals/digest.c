@@ -203,10 +203,10 @@ static bool take_levels(work *w, const tt_table *table, size_t row)
 static tt_status take_memory(work *w, tt_window window, tt_error *err)
 {
     tt_table *table = NULL;
-    tt_status status = tt_memory_in_window(w->query.trace, window, &table, err);
+    tt_status status = tt_memory_in_window(w->query.trace, window, &w->out->summits, &table, err);
     for (size_t rows = 1; status == TT_OK && rows;) {
         status = tt_table_next(table, &rows, err);
-        for (size_t row = 0; status == TT_OK && row < rows; row++)
+        for (size_t row = 0; status == TT_OK && row < rows && tt_trace_has(w->query.trace, TT_EV_ITER_START); row++)
             status = take_levels(w, table, row) ? TT_OK : tt_no_memory(err);
     }
     tt_table_close(table);
@@ -232,8 +232,9 @@ static tt_status run(work *w, tt_trace *trace, tt_window window, tt_error *err)
                                            .for_totals = i ? TT_TOTALS_OF_STEPS : TT_TOTALS_OF_GROUPS};
     TT_TRY(tt_profile_run_both(w->profiles, err));
     TT_NEED(take_cells(w, &w->profiles[0], r) && take_cells(w, &w->profiles[1], &w->out->singles), err);
-    bool has_memory = tt_trace_has(trace, TT_EV_ALLOC) && tt_trace_has(trace, TT_EV_ITER_START);
-    return has_memory && r->steps.len ? take_memory(w, window, err) : TT_OK;
+    return r->kinds & TT_KIND_BIT(TT_EV_ALLOC) || (tt_trace_has(trace, TT_EV_ALLOC) && r->steps.len)
+               ? take_memory(w, window, err)
+               : TT_OK;
 }
 
 tt_status tt_digest_window(tt_trace *trace, tt_window window, tt_steps_so_far *so_far, tt_digest *digest, tt_error *err)
@@ -254,4 +255,5 @@ void tt_digest_free(tt_digest *d)
     tt_range_free(&d->range);
     tt_range_free(&d->singles);
     free(d->requests.at);
+    free(d->summits.at);
 }

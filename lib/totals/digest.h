@@ -2,6 +2,7 @@
 #ifndef TT_TOTALS_DIGEST_H
 #define TT_TOTALS_DIGEST_H
 
+#include "memory/summits.h"
 #include "totals/range.h"
 
 /* From the counter TT_KEEP_COUNTER. */
@@ -15,6 +16,7 @@ typedef struct {
     tt_range range;
     tt_range singles; /* Only texts and cells, which belong to the steps of `range`. Parts of steps have none. */
     TT_VEC(tt_keep_request) requests;
+    tt_summits summits;
 } tt_digest;
 
 enum { TT_MOST_PURPOSES = 6 };

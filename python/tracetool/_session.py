@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import atexit
+import errno
 import gc
 import os
 import sys
 
-from . import _cuda, _imports, _lines, _log, _native, _stacks
+from . import _cuda, _endings, _imports, _lines, _log, _native, _stacks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class _Session:
         self.sample()
         was_running = "torch" in sys.modules
         _imports.after_import("torch", lambda torch: self._start_torch(torch, was_running))
-        _imports.after_import("multiprocessing.util", self._follow_children)
+        _endings.start(self, _end_child, self.undo)
         _lines.start(self.lines, self.undo_lines)
 
     def sample(self) -> None:
@@ -55,10 +56,6 @@ class _Session:
         except Exception as error:  # Whatever it is, the job must go on.
             _log.notice("torch", f"PyTorch is not recorded: {error}")
 
-    def _follow_children(self, util: ModuleType) -> None:
-        """A process that multiprocessing forks leaves by os._exit, and runs only that module's own handlers."""
-        util.register_after_fork(self, lambda _: util.Finalize(None, _end_child, exitpriority=-(1 << 30)))
-
     def stop(self, failed: bool) -> None:
         """After a failure, the step in which it happened stays unfinished."""
         global _current
@@ -69,7 +66,6 @@ class _Session:
         if not failed:
             _native.finish_steps()
         _imports.forget("torch")
-        _imports.forget("multiprocessing.util")
         if _native.on_collection in gc.callbacks:
             gc.callbacks.remove(_native.on_collection)
         while self.undo:
@@ -92,10 +88,7 @@ def _at_exit() -> None:
 def _end_child() -> None:
     if _current is not None:
         _at_exit()
-        try:  # noqa: SIM105
-            _native.stop()
-        except OSError:
-            pass
+        _endings.stop_quietly()
 
 
 def _begin_child() -> None:
@@ -140,6 +133,7 @@ def _list_steps(steps: str | Iterable[int] | None) -> str | None:
 class record:
     """Record what runs inside a `with` block into the log at `path`. An earlier log there is set aside.
 
+    If the log cannot be made there, it gets a spare name or place, which the attribute `path` then has.
     `warmup` leaves out the first steps, and `steps` all but those given, as "100-200" or `range(100, 201)`. The other
     arguments are those of `tracetool record`. Under that command the block is part of the command's log.
     """
@@ -159,7 +153,7 @@ class record:
             raise ValueError(f"warmup is a number of steps, 0 or more, not {warmup!r}")
         if not isinstance(sample_rate, int) or not 0 <= sample_rate <= _MOST_SAMPLES:
             raise ValueError(f"sample_rate is a whole number from 0 to {_MOST_SAMPLES}, not {sample_rate!r}")
-        self.path = os.path.abspath(path)
+        self.path = self._wanted_path = os.path.abspath(path)
         self._warmup, self._steps = warmup, _list_steps(steps)
         self._session = _Session(automatic_steps=not manual_steps, sample_rate=sample_rate, cuda=cuda, lines=lines)
         self._owns_capture: list[bool] = []
@@ -171,16 +165,29 @@ class record:
         self._is_written, self._trace = False, None
         if owns:
             _at_exit()  # The hooks of a capture that failed.
-            _native.start(self.path, self._warmup, self._steps)
+            owns = self._start()
+        else:
+            _log.notice("record", f"{self.path} is not written: a capture is running already, and has these events")
+        if owns:
             _native.note("command", _native.mask_command([os.fsencode(word) for word in sys.orig_argv]))
             _log.note("tracetool", sys.modules[__package__].__version__)
             if self._session.cuda:
                 _cuda.attach(self._session.undo)
             self._session.start()
-        else:
-            _log.notice("record", f"{self.path} is not written: a capture is running already, and has these events")
         self._owns_capture.append(owns)
         return self
+
+    def _start(self) -> bool:
+        """The block runs whatever becomes of its log. Only a wrong argument is the caller's to mend."""
+        try:
+            actual = _native.start(self._wanted_path, self._warmup, self._steps)
+        except OSError as failure:
+            if failure.errno == errno.EINVAL:
+                raise
+            print(f"tracetool: {failure.strerror}; the block runs without capture", file=sys.stderr)
+            return False
+        self.path = self._wanted_path if actual == os.path.realpath(self._wanted_path) else actual
+        return True
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if not self._owns_capture.pop():

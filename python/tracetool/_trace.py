@@ -44,6 +44,10 @@ class Picture:
         self.svg = svg
 
     def save(self, path: Path) -> None:
+        if os.path.isfile(path):
+            with open(path, "rb") as old:
+                if old.read(4) == b"\x89TTL":
+                    raise FileExistsError(f"{os.fspath(path)} is a log, which no output replaces")
         with open(path, "w", encoding="utf-8", newline="") as file:
             file.write(self.svg)
 

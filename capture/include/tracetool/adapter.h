@@ -83,6 +83,22 @@ TT_API tt_span tt_emit_op_call(tt_name op, tt_sequence sequence, const tt_tensor
 /* In place of tt_span_end. */
 TT_API void tt_emit_op_return(tt_span span, const tt_tensor *outputs, size_t count);
 
+/* Attributes that take too many values to have a name for each, such as the shapes of a model whose inputs differ in
+ * size. The name has them with the JSON value null. Each event then brings their values: JSON, in the order of the
+ * attributes, with a newline between two. Commands show the event as if its name had those. */
+typedef struct {
+    const char *text;
+    size_t len; /* 0 for none, and at most TT_MOST_VARIANT. */
+} tt_variant;
+
+enum { TT_MOST_VARIANT = 1 << 20 };
+
+TT_API tt_span tt_emit_varying_op_call(tt_name op, tt_variant variant, tt_sequence sequence, const tt_tensor *inputs,
+                                       size_t count);
+/* There is a variant for each output. */
+TT_API void tt_emit_varying_op_return(tt_span span, const tt_tensor *outputs, const tt_variant *variants, size_t count);
+TT_API tt_span tt_emit_varying_scope_begin(tt_name name, tt_variant variant);
+
 /* The storage at that address holds a parameter or a buffer. `owner` has the module's name and the storage's device. */
 TT_API void tt_emit_weight(tt_name owner, uint64_t storage, uint64_t size);
 
@@ -131,6 +147,15 @@ TT_API void tt_emit_mem_reusable(tt_name allocator, uint64_t address);
 /* Takes back the process's last iteration, which is open: it turned out to be only what follows the loop. Its events
  * then belong to no step. No other iteration may have had its number. */
 TT_API void tt_iter_cancel(int64_t step);
+
+/* Pools terminate their idle workers, whose logs are complete all the same. These three are for that. */
+
+/* Whether the open iteration has had nothing yet, so that it is to be taken back if the process is terminated now. */
+TT_API void tt_iter_is_empty(bool is_empty);
+/* Under a recorder: this process is about to terminate that one. */
+TT_API void tt_expect_end(int pid);
+/* Without a recorder: SIGTERM completes the log before it ends the process, unless the program has a handler. */
+TT_API void tt_complete_on_sigterm(void);
 
 #ifdef __cplusplus
 }

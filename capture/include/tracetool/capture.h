@@ -23,24 +23,30 @@ extern "C" {
 
 /* What a thread does when its buffer is full, because the writer has fallen behind. */
 typedef enum {
-    TT_FULL_WAIT = 0,
-    TT_FULL_DROP = 1, /* The log says how many events were dropped. */
+    TT_FULL_DEFAULT = 0, /* It waits, but drops once the writer has shown no sign of life for five seconds. */
+    TT_FULL_DROP = 1,    /* The log says how many events were dropped. */
+    TT_FULL_WAIT = 2,    /* However long it takes. */
 } tt_when_full;
 
 typedef struct {
     size_t size;
-    const char *path;   /* Replaced if it exists. Default: "logs.bin". */
+    const char *path;   /* A log that is there is renamed, as logs.bin.1. Default: "logs.bin". */
     size_t buffer_size; /* Bytes for each thread, rounded up to a power of two from 4 KiB to 1 GiB. Default: 1 MiB. */
     tt_when_full when_full;
     /* With either of these, only the chosen main iterations are recorded, and what is live in memory during them. */
     uint64_t warmup;   /* How many to leave out at first. */
     const char *steps; /* Their numbers, as in "3,7,100-200,900-". */
-    bool set_aside;    /* Rename a log that is there, as logs.bin.1, and do not replace it. */
+    bool set_aside;    /* Makes no difference: a log is never replaced. */
+    /* Unless NULL, a log that cannot be made at `path` gets another name or place. This has room for PATH_MAX bytes,
+     * and gets the log's absolute path. */
+    char *actual_path;
 } tt_capture_opts;
 
-/* EALREADY if a capture is running, which then goes on; EBUSY if another process is writing that log. */
+/* EALREADY if a capture is running, which then goes on; EBUSY if another process is writing that log; EEXIST if
+ * a file that is no log has its name. */
 TT_API int tt_capture_start(const tt_capture_opts *opts);
-/* Returns once the operating system has every event recorded before the call, or with the code of tt_capture_error. */
+/* Returns once the operating system has every event recorded before the call, or with the code of tt_capture_error.
+ * ETIMEDOUT if the disk or the recorder has stalled, unless the capture was started with TT_FULL_WAIT. */
 TT_API int tt_capture_flush(void);
 /* Flushes, and completes the log. Harmless when no capture is running. */
 TT_API int tt_capture_stop(void);

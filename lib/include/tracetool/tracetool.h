@@ -18,9 +18,10 @@ typedef struct {
     void (*progress)(void *context, const char *what, uint64_t done, uint64_t total);
     void *progress_context;
     bool call_sites; /* Looks up recorded stacks in their binaries, to give files and lines: see docs/malloc.md. */
-    bool graph_file __attribute__((aligned(8))); /* The input may be one, for tt_schedule. */
-    bool keep_going __attribute__((aligned(8))); /* An input that cannot be read is noted, unless none can be. */
-    bool salvage __attribute__((aligned(8)));    /* A log whose start is damaged is still taken for one. */
+    bool graph_file __attribute__((aligned(8)));     /* The input may be one, for tt_schedule. */
+    bool keep_going __attribute__((aligned(8)));     /* An input that cannot be read is noted, unless none can be. */
+    bool salvage __attribute__((aligned(8)));        /* A log whose start is damaged is still taken for one. */
+    bool without_shapes __attribute__((aligned(8))); /* A long log opens sooner, but its ops may lack their shapes. */
 } tt_open_opts;
 
 /* Reads files and folders as one trace; "-" is standard input. On failure `*out` is NULL. */

@@ -1,12 +1,14 @@
-/* A keeper appends blocks to its file, and now and then the totals of their events. When the file is full it writes
+/* A thinner appends blocks to its file, and now and then the totals of their events. When the file is full it writes
  * another with what is most worth keeping. It never changes a block of events, so all that it drops is whole blocks. */
-#ifndef TT_KEEP_KEEPER_H
-#define TT_KEEP_KEEPER_H
+#ifndef TT_KEEP_THINNER_H
+#define TT_KEEP_THINNER_H
 
+#include <inttypes.h>
 #include <tracetool/keep.h>
 
 #include "core/file.h"
 #include "format/writer.h"
+#include "keep/home.h"
 #include "totals/digest.h"
 
 /* Device work is reported some time after it has run. */
@@ -51,6 +53,7 @@ typedef struct {
 typedef struct {
     uint64_t device; /* A hash of its name. */
     int64_t bytes;
+    int64_t time;
 } tt_record_peak;
 
 typedef struct {
@@ -67,29 +70,33 @@ typedef struct {
     bool has_late_blocks, is_closed;
     tt_steps_so_far so_far;
     TT_VEC(tt_recent_step) recent;
-    TT_VEC(tt_record_peak) peaks;
+    TT_VEC(tt_record_peak) peaks, summits;       /* The highest in any step, and at any time. */
     int64_t asked_steps, asked_from, asked_step; /* How many more are to be kept, since when, and the latest. */
     bool has_open_step;                          /* The latest window has cut it. */
     int64_t open_step, open_start;
 } tt_kept_stream;
 
-struct tt_keeper {
+typedef struct {
     tt_keep_opts opts;
-    char *path; /* NULL for a temporary file. */
+    tt_home *home; /* NULL for a temporary file. */
+    /* Its file is the one at home. Until then it is `draft`, which is to take that one's place. */
+    bool is_at_home;
+    tt_outfile draft;
     const char *name;
-    int fd;
+    int fd;           /* Where it writes, unless that is at home; or else negative. */
     tt_log_file file; /* To read it. It has no list of blocks. */
     tt_log_writer *writer;
     tt_compressor compressor;
     tt_buf unwritten;
-    uint64_t size;  /* With the unwritten. */
-    uint64_t limit; /* The budget, unless that has proved too small. */
+    uint64_t size;   /* With the unwritten. */
+    uint64_t limit;  /* The budget, unless that has proved too small. */
+    uint64_t needed; /* If the budget has proved too small: what it took then. */
     uint64_t blocks;
     TT_VEC(tt_kept_stream) streams;
     TT_VEC(tt_wish) wishes;
     tt_unpacker unpacker;
-    bool has_steps, has_complained, has_failed;
-};
+    bool has_steps, has_complained, has_dropped;
+} tt_thinner;
 
 static inline uint64_t tt_bytes_of(const tt_kept_block *kept)
 {
@@ -116,17 +123,38 @@ static inline bool tt_begins_checkpoint(const tt_block_header *header)
     return header->kind == TT_BLOCK_CHECKPOINT && header->flags & TT_CHECKPOINT_FIRST;
 }
 
-/* keeper.c. `path` may be NULL. */
-tt_status tt_keeper_new(const char *path, const tt_keep_opts *opts, tt_keeper **out, tt_error *err);
-tt_status tt_keeper_add(tt_keeper *keeper, const tt_block_header *header, const void *payload, tt_error *err);
-tt_status tt_keeper_finish(tt_keeper *keeper, tt_error *err);
-void tt_keeper_free(tt_keeper *keeper);
+static inline bool tt_is_excerpt(const tt_block_header *header)
+{
+    return header->kind == TT_BLOCK_EVENTS && header->flags & TT_EVENTS_EXCERPT;
+}
+
+static inline tt_status tt_check_kept_size(uint64_t size, tt_error *err)
+{
+    if (size < TT_LEAST_KEPT_SIZE)
+        return tt_fail(err, TT_BAD_ARGUMENT, "a log's size must be 1MiB or more, not %" PRIu64 " bytes", size);
+    return TT_OK;
+}
+
+/* thinner.c. Its file is beside the log at `home`, or temporary if that is NULL. */
+tt_status tt_thinner_new(tt_home *home, const tt_keep_opts *opts, tt_thinner **out, tt_error *err);
+tt_status tt_thinner_add(tt_thinner *thinner, const tt_block_header *header, const void *payload, tt_error *err);
+/* It takes effect at once. */
+tt_status tt_thinner_resize(tt_thinner *thinner, uint64_t budget, tt_error *err);
+tt_status tt_thinner_finish(tt_thinner *thinner, tt_error *err);
+void tt_thinner_free(tt_thinner *thinner);
 
 /* store.c: the file. */
-tt_status tt_store_append(tt_keeper *keeper, tt_kept_block *kept, const void *payload, tt_error *err);
-tt_status tt_store_flush(tt_keeper *keeper, tt_error *err);
+tt_status tt_store_append(tt_thinner *thinner, tt_kept_block *kept, const void *payload, tt_error *err);
+/* After it, `file` has all that was appended. */
+tt_status tt_store_flush(tt_thinner *thinner, tt_error *err);
 /* Replaces the file by one with the blocks that stay, and forgets the others. */
-tt_status tt_store_rewrite(tt_keeper *keeper, tt_error *err);
+tt_status tt_store_rewrite(tt_thinner *thinner, tt_error *err);
+/* Puts the file in the place of the log at home. */
+tt_status tt_store_move_home(tt_thinner *thinner, tt_error *err);
+void tt_store_close(tt_thinner *thinner);
+
+/* excerpt.c: adds a block with the failed requests among the stream's events that do not stay. */
+tt_status tt_keep_failures(tt_thinner *thinner, uint32_t stream, tt_error *err);
 
 /* series.c: the steps of blocks. */
 tt_step_series tt_series_of(int64_t min, int64_t max);
@@ -138,16 +166,19 @@ tt_step_series tt_follow_steps(tt_kept_stream *stream, const tt_block_header *he
 
 /* windows.c: when totals are made. They wait in the stream's list, with their payloads. */
 typedef enum { TT_WHEN_DUE, TT_AT_ONCE, TT_TO_THE_END } tt_urgency;
-tt_status tt_digest_stream(tt_keeper *keeper, uint32_t stream, tt_urgency urgency, tt_error *err);
+tt_status tt_digest_stream(tt_thinner *thinner, uint32_t stream, tt_urgency urgency, tt_error *err);
 uint64_t tt_backlog_of(const tt_block_header *header);
+/* A trace of these blocks of one stream, with shapes from the time `since` on. Close it whatever the outcome. */
+tt_status tt_open_blocks(tt_thinner *thinner, const tt_log_block *blocks, size_t count, int64_t since, tt_trace **trace,
+                         tt_error *err);
 /* Adds the range to the stream's list. */
-tt_status tt_keep_range(tt_keeper *keeper, uint32_t stream, const tt_range *range, unsigned kind, tt_error *err);
+tt_status tt_keep_range(tt_thinner *thinner, uint32_t stream, const tt_range *range, unsigned kind, tt_error *err);
 
 /* wishes.c: which steps matter. Marks the unusual ones, and gives the greatest excess among them. */
-bool tt_make_wishes(tt_keeper *keeper, tt_kept_stream *stream, tt_digest *digest, int64_t *worth);
+bool tt_make_wishes(tt_thinner *thinner, tt_kept_stream *stream, tt_digest *digest, int64_t *worth);
 
 /* shrink.c and choose.c: what stays. Each marks its kinds of block, and says how many bytes they have. */
-tt_status tt_shrink_totals(tt_keeper *keeper, uint64_t room, uint64_t *bytes, tt_error *err);
-bool tt_choose_events(tt_keeper *keeper, uint64_t room);
+tt_status tt_shrink_totals(tt_thinner *thinner, uint64_t room, uint64_t *bytes, tt_error *err);
+bool tt_choose_events(tt_thinner *thinner, uint64_t room);
 
 #endif

@@ -1,0 +1,99 @@
+#include "keep/home.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "disk/locate.h"
+
+void tt_home_measure(tt_home *home)
+{
+    home->room = tt_room_measure(home->log.fd, home->log.path, home->opts->sharers);
+}
+
+void tt_home_say(const tt_home *home, const char *format, ...)
+{
+    char line[TT_LOCATE_LINE_SIZE];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line, sizeof line, format, args);
+    va_end(args);
+    if (home->opts->say)
+        home->opts->say(home->opts->say_context, line);
+}
+
+tt_status tt_home_locate(tt_home *home, bool at_once, tt_error *err)
+{
+    char line[TT_LOCATE_LINE_SIZE];
+    dev_t disk = home->log.identity.st_dev;
+    tt_log_place place = tt_logfile_locate(&home->log, at_once, line);
+    if (line[0])
+        tt_home_say(home, "%s", line);
+    if (home->log.fd >= 0 && home->log.identity.st_dev != disk)
+        tt_home_measure(home);
+    if (place != TT_LOG_OVERWRITTEN)
+        return TT_OK;
+    home->is_overwritten = home->log.fd >= 0;
+    return tt_fail(err, TT_SYSTEM, "something else has overwritten it");
+}
+
+static bool waits_for_room(tt_home *home, int error)
+{
+    const tt_keep_opts *opts = home->opts;
+    if ((error != ENOSPC && error != EDQUOT) || !opts->is_ending || opts->is_ending(opts->say_context))
+        return false;
+    if (!home->has_been_full)
+        tt_home_say(home, "cannot write %s: %s; the log goes on when there is room", home->log.path, strerror(error));
+    home->has_been_full = true;
+    nanosleep(&(struct timespec){.tv_nsec = 200000000}, NULL);
+    return true;
+}
+
+tt_status tt_home_write(tt_home *home, const void *bytes, size_t len, tt_error *err)
+{
+    for (size_t done = 0; done < len;) {
+        if (tt_logfile_is_touched(&home->log))
+            TT_TRY(tt_home_locate(home, true, err));
+        uint64_t before = home->log.size;
+        int error = tt_logfile_write(&home->log, (const char *)bytes + done, len - done);
+        done += home->log.size - before;
+        if (error && !waits_for_room(home, error))
+            return tt_fail(err, TT_SYSTEM, "%s", strerror(error));
+    }
+    return TT_OK;
+}
+
+tt_status tt_home_draft(tt_home *home, tt_outfile *draft, tt_error *err)
+{
+    TT_TRY(tt_home_locate(home, true, err));
+    return tt_outfile_open_successor(draft, home->log.path, err);
+}
+
+/* A log that has lost its name, and found no other, is not to take it back from a stranger. */
+static bool publish(tt_home *home, tt_outfile *draft, tt_error *err)
+{
+    char *target = home->log.was_missing ? NULL : strdup(home->log.path);
+    if (target) {
+        free(draft->target);
+        draft->target = target;
+    }
+    return tt_outfile_close(draft, target ? TT_OK : TT_SYSTEM, err) == TT_OK;
+}
+
+tt_status tt_home_replace(tt_home *home, tt_outfile *draft, uint64_t size, tt_error *err)
+{
+    TT_TRY(tt_home_locate(home, true, err));
+    tt_logfile next;
+    int error = tt_logfile_adopt(&next, fcntl(draft->fd, F_DUPFD_CLOEXEC, 0), home->log.path, size);
+    if (error)
+        return tt_fail(err, TT_SYSTEM, "%s", strerror(error));
+    memcpy(next.path, home->log.path, sizeof next.path);
+    /* If it cannot have the name, as on another disk, it is copied to a spare one like any log that has none. */
+    bool has_name = publish(home, draft, err);
+    tt_logfile_close(&home->log);
+    home->log = next;
+    return has_name ? TT_OK : tt_home_locate(home, true, err);
+}

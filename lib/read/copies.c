@@ -1,0 +1,205 @@
+#include "read/copies.h"
+
+#include <ctype.h>
+
+#include "core/file.h"
+#include "core/text.h"
+#include "read/log_source.h"
+#include "read/readers.h"
+
+/* How `export --as chrome` begins, and no profiler does. */
+#define OUR_CHROME "{\"schemaVersion\":1,\"displayTimeUnit\":\"ms\",\"baseTimeNanoseconds\":"
+
+typedef enum { UNKNOWN, LOG, OTHER_TRACE, OUTPUT } file_kind;
+
+typedef struct {
+    file_kind kind;
+    uint64_t size;
+    /* Of a plain log: */
+    uint64_t run;  /* Or 0. */
+    int64_t start; /* Or 0. */
+    bool has_earlier;
+} facts;
+
+typedef struct {
+    tt_listed *entries;
+    facts *facts;
+    tt_interner paths; /* Their ids are the entries' places. */
+    tt_map by_run;
+    tt_buf text;
+} sifter;
+
+static uint32_t find(const sifter *s, tt_str path)
+{
+    return tt_intern_find(&s->paths, path);
+}
+
+static void pass(tt_listed *entry, tt_copy_kind why)
+{
+    entry->copy = entry->is_passed ? entry->copy : why;
+    entry->is_passed = true;
+}
+
+/* One recorder numbers its processes upwards from a random number. */
+static void take_identity(sifter *s, size_t at, const tt_trace *trace)
+{
+    enum { PROCESS_BITS = 24 };
+    const tt_log_source *log = (const tt_log_source *)trace->sources.at[0];
+    const char *path = s->entries[at].path;
+    s->facts[at].run = strtoull(tt_trace_string(trace, log->base.process).at, NULL, 16) >> PROCESS_BITS;
+    s->text.len = 0;
+    tt_buf_str(&s->text, tt_str_between(path, tt_base_name(path)));
+    tt_buf_str(&s->text, tt_trace_string(trace, log->imported_from));
+    uint32_t original = log->imported_from ? find(s, tt_buf_view(&s->text)) : TT_NONE;
+    if (original != TT_NONE && original != at)
+        pass(&s->entries[at], TT_COPY_OF_RUN);
+}
+
+/* From its first few blocks. */
+static tt_status identify_log(sifter *s, size_t at, const tt_input_file *file, tt_error *err)
+{
+    enum { MOST_BLOCKS = 16 };
+    tt_log_block block = {.offset = TT_LOG_HEADER_SIZE}, names = {0};
+    for (int i = 0; i < MOST_BLOCKS && !s->facts[at].start; i++) {
+        uint8_t bytes[TT_BLOCK_HEADER_SIZE];
+        size_t got;
+        TT_TRY(tt_read_at(file->fd, file->name, block.offset, bytes, sizeof bytes, &got, err));
+        if (got < sizeof bytes || !tt_block_header_unpack(bytes, &block.header))
+            break;
+        names = i == 0 ? block : names;
+        s->facts[at].start = block.header.kind == TT_BLOCK_EVENTS ? block.header.min_time : 0;
+        block.offset += sizeof bytes + block.header.size;
+    }
+    if (names.header.kind != TT_BLOCK_NAMES)
+        return TT_OK;
+    tt_trace *trace;
+    TT_TRY(tt_trace_new(&(tt_open_opts){.size = sizeof(tt_open_opts), .threads = 1}, &trace, err));
+    tt_status status = tt_read_log_blocks(trace, file->name, file->fd, &names, 1, INT64_MAX, err);
+    if (status == TT_OK)
+        take_identity(s, at, trace);
+    tt_trace_close(trace);
+    return status;
+}
+
+static file_kind kind_of(tt_str head)
+{
+    if (head.len && tt_is_log(head))
+        return LOG;
+    if (tt_str_starts(head, TT_STR(OUR_CHROME)))
+        return OUTPUT;
+    if (tt_is_sqlite(head) || (tt_is_chrome(head) && tt_str_has(head, "\"traceEvents\"")))
+        return OTHER_TRACE;
+    return !memchr(head.at, 0, head.len) && tt_is_event_csv(head) ? OUTPUT : UNKNOWN;
+}
+
+/* A file that cannot be read is left for the reader to complain of. */
+static tt_status look_at(sifter *s, size_t at, tt_error *err)
+{
+    const tt_listed *entry = &s->entries[at];
+    s->facts[at].kind = entry->experiment[0] || entry->experiment[1] ? OTHER_TRACE : UNKNOWN;
+    if (entry->is_passed || s->facts[at].kind)
+        return TT_OK;
+    tt_input *input = NULL;
+    tt_str head;
+    tt_status status = tt_input_open(entry->path, &input, NULL);
+    if (status == TT_OK && (status = tt_input_peek(input, TT_PEEK_SIZE, &head, NULL)) == TT_OK) {
+        s->facts[at] = (facts){.kind = kind_of(head), .size = input->file->size};
+        if (s->facts[at].kind == LOG && !input->below)
+            status = identify_log(s, at, input->file, NULL);
+    }
+    tt_input_close(input);
+    TT_NEED(status != TT_NO_MEMORY && !s->text.failed, err);
+    return TT_OK;
+}
+
+static tt_str without_packing(tt_str path)
+{
+    static const char *const endings[] = {".gz", ".bz2", ".zst"};
+    const char *dot = strrchr(path.at, '.');
+    for (size_t i = 0; dot && i < TT_COUNT(endings); i++)
+        if (strcmp(dot, endings[i]) == 0)
+            return tt_str_between(path.at, dot);
+    return path;
+}
+
+/* "logs.bin" for "logs.bin.2"; or else empty. */
+static tt_str without_number(tt_str path)
+{
+    size_t len = path.len;
+    while (len && isdigit((unsigned char)path.at[len - 1]))
+        len--;
+    return (tt_str){path.at, len && len < path.len && path.at[len - 1] == '.' ? len - 1 : 0};
+}
+
+static void judge_name(sifter *s, size_t at)
+{
+    tt_str path = tt_cstr(s->entries[at].path), plain = without_packing(path);
+    uint32_t later = find(s, without_number(plain)), unpacked = find(s, plain);
+    if (s->facts[at].kind == LOG && later != TT_NONE && s->facts[later].kind == LOG) {
+        pass(&s->entries[at], TT_EARLIER_RUN);
+        s->facts[later].has_earlier = true;
+    } else if (plain.len < path.len && unpacked != TT_NONE && s->facts[at].kind &&
+               s->facts[unpacked].kind == s->facts[at].kind) {
+        pass(&s->entries[at], TT_COPY_OF_RUN);
+    }
+}
+
+/* logs.4711.bin keeps its name when logs.bin is set aside, but it began before the present one did. */
+static void judge_child(sifter *s, size_t at)
+{
+    const char *path = s->entries[at].path, *extension = strrchr(path, '.');
+    tt_str stem = extension && s->facts[at].start ? without_number(tt_str_between(path, extension)) : TT_STR("");
+    if (!stem.len)
+        return;
+    s->text.len = 0;
+    tt_buf_str(&s->text, stem);
+    tt_buf_str(&s->text, tt_cstr(extension));
+    uint32_t parent = find(s, tt_buf_view(&s->text));
+    if (parent != TT_NONE && s->facts[parent].has_earlier && s->facts[at].start < s->facts[parent].start)
+        pass(&s->entries[at], TT_EARLIER_RUN);
+}
+
+/* Of the logs of one run, the largest has the most of it. */
+static bool judge_run(sifter *s, uint32_t at)
+{
+    if (s->entries[at].is_passed || !s->facts[at].run)
+        return true;
+    uint32_t best = tt_map_get(&s->by_run, s->facts[at].run, 0);
+    bool is_better = best == TT_NONE || s->facts[at].size > s->facts[best].size;
+    if (best != TT_NONE)
+        pass(&s->entries[is_better ? best : at], TT_COPY_OF_RUN);
+    return !is_better || tt_map_put(&s->by_run, s->facts[at].run, 0, at);
+}
+
+static tt_status sift(sifter *s, size_t count, tt_error *err)
+{
+    bool has_original = false;
+    for (size_t i = 0; i < count; i++)
+        TT_NEED(tt_intern(&s->paths, tt_cstr(s->entries[i].path)) == i, err);
+    for (size_t i = 0; i < count; i++) {
+        TT_TRY(look_at(s, i, err));
+        has_original |= !s->entries[i].is_passed && (s->facts[i].kind == LOG || s->facts[i].kind == OTHER_TRACE);
+    }
+    for (size_t i = 0; i < count; i++)
+        judge_name(s, i);
+    for (uint32_t i = 0; i < count; i++) {
+        judge_child(s, i);
+        TT_NEED(judge_run(s, i) && !s->text.failed, err);
+        if (has_original && s->facts[i].kind == OUTPUT)
+            pass(&s->entries[i], TT_COPY_OF_RUN);
+    }
+    return TT_OK;
+}
+
+tt_status tt_pass_over_copies(tt_listed *entries, size_t count, tt_error *err)
+{
+    if (count < 2)
+        return TT_OK;
+    sifter s = {.entries = entries, .facts = calloc(count, sizeof *s.facts)};
+    tt_status status = s.facts ? sift(&s, count, err) : tt_no_memory(err);
+    tt_interner_free(&s.paths);
+    tt_map_free(&s.by_run);
+    free(s.facts);
+    free(s.text.at);
+    return status;
+}
