@@ -70,7 +70,10 @@ typedef struct {
         };
     };
     int64_t min_step, max_step; /* min above max: none. */
-    uint64_t kinds;             /* A bit for each kind of event inside. */
+    union {
+        uint64_t kinds;    /* A bit for each kind of event inside. */
+        uint64_t left_out; /* Gaps: the events that the whole stream lacks. */
+    };
 } tt_block_header;
 
 void tt_log_header_pack(uint8_t out[TT_LOG_HEADER_SIZE]);

@@ -77,7 +77,7 @@ static bool is_mere_tail(void)
 
 static void unlock(void)
 {
-    tt_iter_is_empty(loop.marked && is_mere_tail());
+    tt_iter_is_empty(loop.marked && !loop.now.fetch && !has_model(&loop.now) && is_mere_tail());
     curiosity = loop.curious && loop.automatic && optimizers.unread.len ? TT_STAGE_CURIOUS : 0;
     needs_look = loop.open && (!loop.marked || !loop.now.busy || loop.cut_is_due);
     pthread_mutex_unlock(&lock);

@@ -216,10 +216,10 @@ static void see_off(tt_recorder *r, size_t index, pid_t killed)
 {
     tt_member *m = r->members.at[index];
     bool was_ended = m->leaving && !m->page->ended && (r->expects_end || m->is_expected_to_end);
+    bool was_idle = was_ended && !r->expects_end && m->page->step_is_empty;
     if (!r->outcome.failed)
         check(r, tt_feed_lose(m->feed, atomic_exchange(&m->page->lost, 0)) &&
-                     (!was_ended || !m->page->step_is_empty || tt_feed_cancel_open_step(m->feed)) &&
-                     tt_feed_finish(m->feed));
+                     (!was_idle || tt_feed_cancel_open_step(m->feed)) && tt_feed_finish(m->feed));
     tt_feed_tally tally = tt_feed_count(m->feed);
     bool was_cut = !m->page->ended && ((tally.in_step && !was_ended) || (m->pid == killed && !m->is_replaced));
     r->outcome.has_stalled |= m->page->pulse.has_stalled;

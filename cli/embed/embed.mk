@@ -1,6 +1,6 @@
 # The commands that read traces, as a library inside the Python package. It has no part of the capture, which the
 # process may be running.
-READING_OBJECTS := $(call objects,$(filter-out $(addprefix cli/,main.c commands.c help.c adapters.c cluster.c job.c record.c \
+READING_OBJECTS := $(call objects,$(filter-out $(addprefix cli/,main.c commands.c help.c adapters.c cluster.c job.c strays.c record.c \
 	cmd_record.c cmd_doctor.c cmd_control.c cmd_top.c keeper_sink.c task.c cmd_generate.c manual.c completion.c),$(wildcard cli/*.c)) cli/embed/*.c)
 
 ifneq ($(PYTHON_INCLUDE),)

@@ -20,6 +20,15 @@ typedef struct {
     size_t next;
 } info;
 
+/* A thinned log has every failed request, also those of steps that it has kept too little of to be selected. */
+static bool is_spared_failure(const tt_query *q, const tt_event *event)
+{
+    const tt_selection *s = &q->selection;
+    return event->kind == TT_EV_REQUEST_FAILED && q->steps.thinned && s->rule == TT_STEPS_ALL && !s->given.warmup &&
+           !s->given.kind.count && event->time >= s->from && event->time <= s->to &&
+           q->sessions_kept[q->steps.session_of_track[event->track]];
+}
+
 static tt_status count(info *in, tt_error *err)
 {
     tt_query *q = &in->query;
@@ -30,8 +39,10 @@ static tt_status count(info *in, tt_error *err)
         if (!event)
             break;
         TT_NEED(tt_live_see(&in->live, event), err);
-        if (!tt_is_real(event, context) || !tt_keeps_event(q, event, context))
+        if (!tt_is_real(event, context) || !tt_keeps_event(q, event, context)) {
+            in->by_kind[TT_EV_REQUEST_FAILED] += is_spared_failure(q, event);
             continue;
+        }
         in->first = in->events ? TT_MIN(in->first, event->time) : event->time;
         in->last = in->events++ ? TT_MAX(in->last, event->time) : event->time;
         in->by_kind[event->kind]++;
@@ -167,6 +178,11 @@ static void describe(info *in)
     add_count(in, "unmatched_frees", in->live.unmatched_frees);
     add_count(in, "device_events_without_launch", in->unlinked);
     add_detail(in);
+    uint64_t left_out = 0;
+    for (size_t i = 0; i < trace->sources.len; i++)
+        left_out += trace->sources.at[i]->events_left_out;
+    if (left_out)
+        add_count(in, "events_left_out", left_out);
     add_metadata(in);
 }
 

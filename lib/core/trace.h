@@ -73,7 +73,7 @@ typedef struct tt_source {
     /* Of a log, which may have dropped events to stay within a size: */
     tt_spans_left_out steps_left_out, times_left_out;
     tt_step_span steps; /* The least and the greatest that it has events of. */
-    uint64_t events;
+    uint64_t events, events_left_out;
     bool has_totals; /* Its file has. */
 } tt_source;
 

@@ -1,4 +1,5 @@
-/* A failed request is never left out. Where the events around it are, it goes into a block of its own. */
+/* A failed request, or a count of lost events, is never left out. Where the events around it are, it goes into a block
+ * of its own. */
 #include <isa-l/crc.h>
 
 #include "core/attribute.h"
@@ -16,7 +17,8 @@ typedef struct {
 static bool loses_failures(const tt_kept_block *b)
 {
     const tt_block_header *header = &b->block.header;
-    return !b->stays && header->kind == TT_BLOCK_EVENTS && header->kinds & TT_KIND_BIT(TT_EV_REQUEST_FAILED);
+    return !b->stays && header->kind == TT_BLOCK_EVENTS &&
+           header->kinds & (TT_KIND_BIT(TT_EV_REQUEST_FAILED) | TT_KIND_BIT(TT_EV_LOST));
 }
 
 /* The names, and each stretch that is needed from its checkpoint on, so that the requests have their steps. */
@@ -50,7 +52,7 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
     search *s = state;
     for (size_t i = 0; i < batch.count; i++) {
         tt_event event = batch.events[i];
-        if (event.kind != TT_EV_COUNTER && event.kind != TT_EV_REQUEST_FAILED)
+        if (event.kind != TT_EV_COUNTER && event.kind != TT_EV_REQUEST_FAILED && event.kind != TT_EV_LOST)
             continue;
         const tt_step *step = tt_query_step(q, batch.contexts[i].step);
         event.has &= TT_HAS_VALUES;

@@ -50,6 +50,32 @@ static void complain(tt_thinner *k, uint64_t needed)
     k->has_complained = true;
 }
 
+/* The blocks from `first_new` on are excerpts of those that go. */
+static void count_left_out(tt_kept_stream *s, size_t first_new)
+{
+    for (size_t i = 0; i < s->blocks.len; i++) {
+        const tt_block_header *header = &s->blocks.at[i].block.header;
+        s->left_out += header->kind == TT_BLOCK_EVENTS && !s->blocks.at[i].stays ? header->count : 0;
+        s->left_out -= i >= first_new ? header->count : 0;
+    }
+}
+
+/* The count of a process that has left the log altogether goes to the next that has a gap. */
+static void label_gaps(tt_thinner *k)
+{
+    uint64_t unplaced = 0;
+    for (const tt_kept_stream *s = k->streams.at; s < TT_END(k->streams); s++)
+        unplaced += s->blocks.len ? 0 : s->left_out;
+    for (tt_kept_stream *s = k->streams.at; s < TT_END(k->streams); s++) {
+        uint64_t count = s->left_out + unplaced;
+        for (tt_kept_block *b = s->blocks.at; b < TT_END(s->blocks); b++)
+            if (b->block.header.kind == TT_BLOCK_GAP) {
+                b->block.header.left_out = count;
+                unplaced = 0;
+            }
+    }
+}
+
 static tt_status make_room(tt_thinner *k, uint64_t coming, tt_error *err)
 {
     uint64_t budget = k->opts.max_size, totals = 0;
@@ -60,8 +86,12 @@ static tt_status make_room(tt_thinner *k, uint64_t coming, tt_error *err)
     room -= TT_MIN(keep_names(k), room);
     TT_TRY(tt_shrink_totals(k, room / AFTER_REWRITING * FOR_TOTALS, &totals, err));
     TT_NEED(tt_choose_events(k, room - TT_MIN(totals, room)), err);
-    for (uint32_t i = 0; i < k->streams.len && !k->opts.ring; i++)
-        TT_TRY(tt_keep_failures(k, i, err));
+    for (uint32_t i = 0; i < k->streams.len; i++) {
+        size_t before = k->streams.at[i].blocks.len;
+        TT_TRY(k->opts.ring ? TT_OK : tt_keep_failures(k, i, err));
+        count_left_out(&k->streams.at[i], before);
+    }
+    label_gaps(k);
     TT_TRY(tt_store_rewrite(k, err));
     k->has_dropped = true;
     /* A budget that is nearly all taken would have the file rewritten for every block. */

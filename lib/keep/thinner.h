@@ -67,6 +67,7 @@ typedef struct {
     tt_step_series latest_steps; /* Of its latest events that have any. */
     int64_t reached[TT_WAYS];    /* The latest step of each series, or -1. */
     uint64_t kinds, records;
+    uint64_t left_out; /* Events. */
     bool has_late_blocks, is_closed;
     tt_steps_so_far so_far;
     TT_VEC(tt_recent_step) recent;
@@ -153,7 +154,7 @@ tt_status tt_store_rewrite(tt_thinner *thinner, tt_error *err);
 tt_status tt_store_move_home(tt_thinner *thinner, tt_error *err);
 void tt_store_close(tt_thinner *thinner);
 
-/* excerpt.c: adds a block with the failed requests among the stream's events that do not stay. */
+/* excerpt.c: adds a block with the failed requests and the losses among the stream's events that do not stay. */
 tt_status tt_keep_failures(tt_thinner *thinner, uint32_t stream, tt_error *err);
 
 /* series.c: the steps of blocks. */

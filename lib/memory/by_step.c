@@ -49,7 +49,7 @@ typedef struct {
 
 static tt_status begin(tt_memory_answer *a, tt_error *err)
 {
-    if (!(a->query.kinds & TT_KIND_BIT(TT_EV_ITER_START)))
+    if (!(a->query.kinds & TT_KIND_BIT(TT_EV_ITER_START)) && !a->summits)
         return tt_fail(err, TT_NOT_RECORDED,
                        "%s: the trace has allocations but no steps; --step-marker cuts them at a span or kernel that "
                        "repeats",

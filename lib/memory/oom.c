@@ -125,6 +125,16 @@ static void end_map(tt_memory_answer *a)
     o->awaited = o->maps.len = 0;
 }
 
+/* The log has left out the events around it, so only what it says itself is known. */
+static void add_lone_failure(tt_memory_answer *a, const tt_event *event, failure *f)
+{
+    bool has_totals = tt_has_value(event, TT_V_ALLOCATED) && tt_has_value(event, TT_V_RESERVED);
+    f->op = 0;
+    f->allocated = has_totals ? event->value[TT_V_ALLOCATED] : -1;
+    f->free = has_totals && event->value[TT_V_RESERVED] > 0 ? tt_minus(event->value[TT_V_RESERVED], f->allocated) : -1;
+    add_row(a, f);
+}
+
 static bool see_failure(tt_memory_answer *a, const tt_event *event, const tt_context *context)
 {
     oom *o = a->state;
@@ -145,6 +155,10 @@ static bool see_failure(tt_memory_answer *a, const tt_event *event, const tt_con
                    .device = a->replay.allocators.all.at[site->allocator].device,
                    .place = asker.place,
                    .op = asker.op};
+    if (tt_time_lacks_detail(a->query.trace->sources.at[process], event->time)) {
+        add_lone_failure(a, event, f);
+        return true;
+    }
     measure(&a->replay, site->allocator, event, f);
     bool is_named = tt_names_site(&a->query.trace->names, event->site)->name;
     o->track = event->track;

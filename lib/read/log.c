@@ -40,6 +40,7 @@ static bool take_block(tt_log_source *source, tt_log_block *block)
 {
     const tt_block_header *header = &block->header;
     tt_source *base = &source->base;
+    base->events_left_out = TT_MAX(base->events_left_out, header->kind == TT_BLOCK_GAP ? header->left_out : 0);
     if (header->kind == TT_BLOCK_GAP)
         return TT_PUSH(base->times_left_out, (tt_step_span){header->min_time, header->max_time}) &&
                (header->min_step > header->max_step ||

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import errno
 import gc
 import os
 import sys
@@ -182,7 +181,9 @@ class record:
         try:
             actual = _native.start(self._wanted_path, self._warmup, self._steps)
         except OSError as failure:
-            if failure.errno == errno.EINVAL:
+            from errno import EINVAL
+
+            if failure.errno == EINVAL:
                 raise
             print(f"tracetool: {failure.strerror}; the block runs without capture", file=sys.stderr)
             return False

@@ -54,9 +54,9 @@ def read_line(pipe):
 
 
 @contextmanager
-def recording(*program, flags=(), settings=None, **options):
+def recording(*program, flags=(), settings=None, prefix=(), **options):
     """The recorder, in a process group of its own, of which nothing is left afterwards."""
-    command = list(map(str, [TOOL, "record", *flags, "--", *program]))
+    command = list(map(str, [*prefix, TOOL, "record", *flags, "--", *program]))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "bufsize": 0}
     with subprocess.Popen(command, env=environment(**settings or {}), process_group=0, **pipes | options) as recorder:
         try:

@@ -18,7 +18,7 @@ PHASE, ITER_START, ITER_END, ALLOC, FREE, FAILED, ITER_CHUNK, FAILED_CHUNK, COUN
 INPUT, OUTPUT, SAMPLE, SEGMENT_ALLOC, SEGMENT_FREE, REUSABLE, LINE, WEIGHT = range(13, 21)
 SPAN_END, OP, SCOPE, FRAME, CALL, KERNEL, COPY, FILL = range(31, 39)
 MODULE, COLLECTION = 42, 43
-LATE = 1  # A flag of an events block.
+LATE, VARIES, EXCERPT = 1, 2, 4  # Flags of an events block.
 HAS_STEP, FAR = 16, 32
 MASK = 2**64 - 1
 
@@ -210,6 +210,7 @@ class Event:
     begin: "Event | None" = None  # Of a span's end.
     order: tuple = ()
     names: Names | None = None
+    variant: list | None = None  # The values of its site's attributes that are null.
 
 
 def read_forms(count, copies, distances, forms, sites):
@@ -280,6 +281,20 @@ def read_values(forms, modes, links, columns):
         yield tuple(values[i] if flags >> i & 1 else None for i in range(4))
 
 
+def read_variants(events, uses, variants, texts):
+    """`events` are in their stored order."""
+    known, listed, number = [], [], 0
+    while variants.more():
+        site, back = variants.varint(), variants.varint()
+        if not back:
+            known.append(texts.take(texts.varint()).decode().split("\n"))
+        listed.append((site, known[-max(back, 1)]))
+    for event in events:
+        if code := uses.varint():
+            number += unzigzag(code - 1)
+            event.site, event.variant = listed[number]
+
+
 def decode(block, names=None):
     """The events of an events or checkpoint block, in their order."""
     if not block.count:
@@ -316,6 +331,8 @@ def decode(block, names=None):
             events.append(event)
         assert not stack
     assert len(events) == block.count
+    if block.kind == EVENTS and block.flags & VARIES:
+        read_variants(events, *s[18:21])
     return sorted(events, key=lambda event: event.order)
 
 
@@ -431,3 +448,10 @@ def read_totals(block):
         at += row[1]
         peaks += [] if row[0] % 2 else [(steps[at][0], texts[row[0] // 2], row[2])]
     return steps, cells, peaks
+
+
+def count_events(data):
+    """All that a log holds, but for its counts of lost ones."""
+    held = [block for block in blocks(data) if block.kind == EVENTS]
+    losses = [event for block in held if block.kinds >> LOST & 1 for event in decode(block) if event.kind == LOST]
+    return sum(block.count for block in held) - len(losses)

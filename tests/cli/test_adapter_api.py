@@ -201,7 +201,7 @@ def test_the_reference_reader_agrees_on_a_recorded_log():
     commands += ["start - 2", *execute(1), "flush", report_call(1), report_kernel(1), "reusable gpu 4096"]
     play([*commands, "unmap gpu 4096 8192", "name rank1", "cancel - 2"])
     data = Path(LOG).read_bytes()
-    assert data.startswith(ref.file_header(1, 2)) and is_whole()
+    assert data.startswith(ref.file_header(1, 3)) and is_whole()
     decoded = ref.read(data)
     words = {ref.ITER_START: "start_iter", ref.ITER_END: "end_iter", ref.INPUT: "input", ref.OUTPUT: "output"}
     words |= {ref.SAMPLE: "sample", ref.SEGMENT_ALLOC: "segment_alloc", ref.SEGMENT_FREE: "segment_free"}

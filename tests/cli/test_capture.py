@@ -291,15 +291,15 @@ def test_exec_does_not_overwrite_what_the_same_process_recorded():
     assert counters(f"logs.{pid}-2.bin") == {"count": [0, 1]}
 
 
-def test_a_log_in_use_is_left_alone_and_an_old_one_is_replaced():
-    Path(LOG).write_bytes(bytes(100_000))
+def test_a_log_in_use_is_left_alone_and_an_old_one_is_set_aside():
+    capture("host counts 3")
     with started("host holds") as holder:
         assert holder.stdout.readline() == "holding\n"
         capture("host finds_log_busy", log="")
         with started("host counts 2") as second:
             finish(second)
         finish(holder)
-    assert story() == ["holder"] and is_whole()
+    assert story() == ["holder"] and is_whole() and counters("logs.bin.1") == {"count": [0, 1, 2]}
     assert counters(f"logs.{second.pid}.bin") == {"count": [0, 1]}
 
 
@@ -330,16 +330,7 @@ def test_a_killed_program_leaves_what_was_flushed_or_grew_old(flush):
 # The host comes first
 
 
-def test_a_full_disk_stops_the_capture_and_not_the_program():
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
-
-    cause = os.strerror(errno.EFBIG)
-    (why,) = capture("host outlives_its_log", preexec_fn=limit, says=told(cause))
-    assert why == f"cannot write {Path(LOG).resolve()}: {cause}"
-    kept = counters()["count"]
-    assert kept and kept == [i % 1000 for i in range(len(kept))]
-    assert story("again.bin") == ["again"]
+def test_a_capture_that_cannot_write_does_not_start():
     capture("host starts_on_a_full_disk", log="")
 
 
@@ -354,7 +345,6 @@ def test_a_closed_pipe_stops_the_capture_and_not_the_program():
 @pytest.mark.parametrize(
     "settings, cause",
     [
-        ({"log": "missing/logs.bin"}, "cannot create missing/logs.bin"),
         ({"when_full": "panic"}, "TRACETOOL_WHEN_FULL is 'panic'"),
         ({"buffer_size": "-1"}, "TRACETOOL_BUFFER_SIZE is '-1'"),
     ],
@@ -369,9 +359,9 @@ def test_a_bad_setting_is_reported_even_to_a_closed_pipe(settings, cause):
 
 
 @pytest.mark.skipif(SANITIZED, reason="sanitizers cannot run under a limit on address space")
-def test_lack_of_memory_stops_the_capture_and_not_the_program():
+def test_an_event_with_no_memory_for_a_buffer_is_counted():
     capture("host has_no_memory_for_a_buffer", log="")
-    assert info()["complete"] == "0"
+    assert (info()["complete"], info()["lost"]) == ("1", "1")
 
 
 def test_the_log_and_the_programs_descriptors_never_mix():

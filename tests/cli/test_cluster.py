@@ -192,10 +192,9 @@ def test_a_job_is_paused_between_steps_with_its_memory_and_its_helpers_followed(
             assert control("keep", 2).endswith("paused, 2 processes, 1 with steps; keeping the next 2 in full\n")
             run_steps(5, 6, 7, 8, recorded=(5, 6))
             os.rename(LOG, "moved.bin")
-            Path(LOG).touch()
-            assert "another process is writing" in record("true", status=125).stderr
-            control("resume", Path(LOG).absolute())
+            until(lambda: run("control", "resume", Path("moved.bin").absolute(), status=(0, 1)).returncode == 0)
             os.rename("moved.bin", LOG)
+            until(lambda: run("control", "status", status=(0, 1)).returncode == 0)
             run_steps(9, recorded=[9])
             control("keep", 30)
             run_steps(10, recorded=[10])

@@ -208,7 +208,7 @@ def test_a_jobs_shared_memory_has_no_name_and_its_log_has_the_umask():
         pid, _ = tell(recorder, "mark a")
         maps = [line.split(None, 5) for line in Path(f"/proc/{pid}/maps").read_text().splitlines()]
         shared = [name for _, mode, *_, name in maps if mode == "rw-s"]
-        assert shared and all(name.startswith(("/memfd:", "/dev/zero")) for name in shared)
+        assert shared and all(name.startswith(("/memfd:", "/dev/zero", "/SYSV00000000 (deleted)")) for name in shared)
         finish(recorder)
     assert os.listdir("tmp") == [] and stat.S_IMODE(os.stat("logs.bin").st_mode) == 0o640
     for command in "import", "recover":

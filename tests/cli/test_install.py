@@ -131,6 +131,9 @@ def assert_pip_installs(what):
     printed = sh("tracetool", "record", "python", "-c", job, PATH=path)
     assert printed.startswith(f"{Path.cwd()}/env/") and str(ROOT) not in printed
     assert len(parse(sh("tracetool", "steps", PATH=path).encode())) == 1
+    for launch in "PYTHONPATH=. python", "python -I":
+        sh("tracetool", "record", "sh", "-c", launch + " -c 'import tracetool; tracetool.step()'", PATH=path)
+        assert len(parse(sh("tracetool", "steps", PATH=path).encode())) == 1
     Path("own.csv").write_text("timestamp,event,step,op\n1,running,1,conv\n2,done,1,conv\n")
     assert parse(sh("tracetool", "pivot", "own.csv", PATH=path).encode())[0]["op"] == "conv"
     alone = "import importlib.metadata as m, tracetool as t; print(m.version('tracetool'), t.__version__)\n"

@@ -178,14 +178,13 @@ def test_a_block_under_the_command_is_part_of_its_log():
 @pytest.mark.parametrize(
     "arguments, error",
     [
-        ("'absent/logs.bin'", "FileNotFoundError"),
         ("warmup=-1", "ValueError"),
         ("steps=[]", "ValueError"),
         ("steps='5-3'", "not a list like"),
         ("sample_rate=1001", "ValueError"),
     ],
 )
-def test_a_block_that_cannot_be_recorded_does_not_run(arguments, error):
+def test_a_block_with_a_wrong_argument_does_not_run(arguments, error):
     done = unrecorded(f"import tracetool\nwith tracetool.record({arguments}): print('ran')", status=1)
     assert error in done.stderr.splitlines()[-1]
     assert (done.stdout, os.listdir()) == ("", ["main.py"])
@@ -421,9 +420,7 @@ def test_waiting_for_torch_never_breaks_its_import(loader):
     assert done.stdout == b"42\n" and "PyTorch is not recorded" in done.stderr
 
 
-@pytest.mark.parametrize(
-    "options, cause", [([], "never imported torch"), (["-I"], "-I, -E or -S"), (["-S"], "-I, -E or -S")]
-)
+@pytest.mark.parametrize("options, cause", [([], "never imported torch"), (["-I"], "-I"), (["-S"], "-S")])
 def test_a_python_that_records_nothing_is_told_why(options, cause):
     done = record(PYTHON, *options, "-c", "print(1)", flags=("--sample-rate", 0))
     assert done.stdout == b"1\n" and cause in done.stderr
@@ -432,7 +429,7 @@ def test_a_python_that_records_nothing_is_told_why(options, cause):
 @pytest.mark.parametrize("python", TOO_OLD)
 def test_an_old_python_is_told_so_and_runs_on(python):
     done = record(python, "-c", "print(1)")
-    assert done.stdout == b"1\n" and "is not recorded: it takes Python 3.10 or later" in done.stderr
+    assert done.stdout == b"1\n" and "recording takes Python 3.10 or later" in done.stderr
 
 
 def test_an_installed_copy_needs_nothing_from_the_build():

@@ -95,9 +95,9 @@ def test_a_stripped_recording_has_no_source_folder_command_host_or_user(monkeypa
         for name in os.getcwd(), f"sync with {socket.gethostname()} now", "zelda_model", "plain/name":
             tracetool.step()
             with tracetool.span(name):
-                password = "hunter2"
+                riddle = "hunter2"
     """
-    api.record(api.PYTHON, api.save(source), "--token=xyzzy", flags=("--lines", "--malloc", "--steps", "0-", "-o", LOG))
+    api.record(api.PYTHON, api.save(source), "--word=xyzzy", flags=("--lines", "--malloc", "--steps", "0-", "-o", LOG))
     secrets = ["zelda", "top secret", "hunter2", "xyzzy", "f00d", "/home/", "/usr/", f"with {socket.gethostname()} "]
     run("import", "-o", "whole.bin")
     assert leaks("whole.bin", secrets) == secrets

@@ -1,5 +1,5 @@
 # The campaigns of docs/promises.md. Included by tests.mk.
-.PHONY: fuzz run-fuzzer faults fail-allocations test-install coverage count-lines test-aarch64 emulate
+.PHONY: fuzz run-fuzzer faults soak fail-allocations test-install coverage count-lines test-aarch64 emulate
 
 # The command as a function, for programs that run it many thousands of times.
 IN_PROCESS := $(filter-out %/cli/main.o,$(TOOL_OBJECTS)) $(BUILD)/obj/tests/faults/main.o \
@@ -42,6 +42,9 @@ IN_FULL = TRACETOOL_EXHAUSTIVE=1 TRACETOOL_BUILD=$(BUILD) TRACETOOL_SANITIZE=$(S
 faults: programs
 	$(IN_FULL) $(patsubst %,tests/cli/test_%.py,faults recover limits field_reports) $(PYTEST_FLAGS)
 	$(MAKE) fail-allocations $(UNDER_ASAN)
+# Ten minutes. SOAK_SECONDS and SOAK_SEED change it.
+soak: programs $(TORCH_READY)
+	TRACETOOL_BUILD=$(BUILD) TRACETOOL_TORCH=$(TRACETOOL_TORCH) $(PYTHON) -m pytest -q -n 2 -rP tests/cli/soak.py
 fail-allocations: $(TOOL) $(SHORT_OF_MEMORY)
 	$(IN_FULL) tests/cli/test_faults.py -k each_allocation
 

@@ -66,6 +66,8 @@ static bool run_memory(const char *command, const char *word, const long *n)
         tt_emit_segment_free(allocator(word), (uint64_t)n[0], (uint64_t)n[1]);
     else if (is(command, "weight"))
         tt_emit_weight(allocator(word), (uint64_t)n[0], (uint64_t)n[1]);
+    else if (is(command, "fail"))
+        tt_mem_failed(allocator(word), (uint64_t)n[0], NULL, 0);
     else if (is(command, "reusable"))
         tt_emit_mem_reusable(allocator(word), (uint64_t)n[0]);
     else
@@ -83,6 +85,31 @@ static void call_with_tensors(const char *name, long inputs, long outputs)
     tt_emit_op_return(span, tensors + 100, (size_t)outputs);
 }
 
+/* A product of n x k and k x m matrices, which brings its own shapes. */
+static void multiply(long n, long k, long m)
+{
+    const tt_attribute of_op[] = {{"Input type", NULL, "[\"float\",\"float\"]"}, {"Input Dims", NULL, "null"}};
+    const tt_attribute of_output = {"dims", NULL, "null"};
+    tt_name op = tt_define(&(tt_name_opts){.name = "aten::mm", .attributes = of_op, .attribute_count = 2});
+    tt_tensor output = {4096, 1, tt_define(&(tt_name_opts){.attributes = &of_output, .attribute_count = 1})};
+    char text[128];
+    tt_variant variant = {text, (size_t)snprintf(text, sizeof text, "[[%ld,%ld],[%ld,%ld]]", n, k, k, m)};
+    tt_span span = tt_emit_varying_op_call(op, variant, (tt_sequence){-1, 0}, NULL, 0);
+    variant.len = (size_t)snprintf(text, sizeof text, "[%ld,%ld]", n, m);
+    tt_emit_varying_op_return(span, &output, &variant, 1);
+}
+
+/* Counters that do not compress, to fill a log quickly: eight bytes each. */
+static void make_noise(long count)
+{
+    static uint64_t state = 1;
+    tt_name name = tt_define_name("noise");
+    while (count--) {
+        state = state * 6364136223846793005u + 1442695040888963407u;
+        tt_counter(name, (int64_t)(state ^ state >> 29));
+    }
+}
+
 static bool run_adapter(const char *command, const char *word, const long *n)
 {
     tt_name_opts name = {.name = word, .device = n[0] == TT_SPAN_CALL ? NULL : "cuda:0"};
@@ -93,6 +120,10 @@ static bool run_adapter(const char *command, const char *word, const long *n)
                                           ticks[n[1]], ticks[n[2]], (uint64_t)n[3]});
     else if (is(command, "tensors"))
         call_with_tensors(word, n[0], n[1]);
+    else if (is(command, "multiply"))
+        multiply(n[0], n[1], n[2]);
+    else if (is(command, "noise"))
+        make_noise(n[0]);
     else if (is(command, "sample"))
         tt_emit_sample(tt_define_name(word), (uint32_t)n[0], (uint64_t)n[1]);
     else if (is(command, "lost"))

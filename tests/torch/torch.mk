@@ -6,7 +6,7 @@ TORCH_old := python=3.10 'pytorch=2.4.*=cpu_generic*'
 # Name your own in TRACETOOL_TORCH, with colons between them; none skips those tests.
 ifeq ($(origin TRACETOOL_TORCH),undefined)
 TORCH_FOLDERS := $(if $(SANITIZE),,$(abspath $(BUILD)/torch-new $(if $(MICROMAMBA),$(BUILD)/torch-old)))
-TORCH_READY := $(TORCH_FOLDERS:$(CURDIR)/%=%/ready)
+TORCH_READY := $(TORCH_FOLDERS:$(CURDIR)/%=%/ready) $(if $(SANITIZE),,$(if $(MICROMAMBA),$(BUILD)/python-free/ready))
 TRACETOOL_TORCH := $(subst $() ,:,$(TORCH_FOLDERS:%=%/bin/python))
 endif
 
@@ -44,3 +44,9 @@ $(ADAPTER_CXX:%=$(BUILD)/tidy/%.ok): $(BUILD)/tidy/%.ok: % $(wildcard capture/to
 	g++ -fsyntax-only $(CHECK) $<
 	clang-tidy --quiet --checks='clang-diagnostic-*' $< -- $(CHECK) 2>/dev/null
 	@mkdir -p $(@D) && touch $@
+
+# A Python that cannot be recorded.
+$(BUILD)/python-free/ready:
+	rm -rf $(@D)
+	micromamba create -q -y -p $(abspath $(@D)) --override-channels -c conda-forge python-freethreading
+	@touch $@
