@@ -31,8 +31,8 @@ static void close_inherited(void)
 }
 
 /* A signal does not say whether it was sent to one process or to many, as a terminal, `timeout` and schedulers do. The
- * program must get it once either way. So a second process waits beside the recorder: what that got too, the program
- * got by itself. */
+ * program must get it once either way. So idle processes wait, in the recorder's process group and outside it: what the
+ * one that is placed like the program got too, the program got by itself. */
 static _Noreturn void be_witness(int recorder)
 {
     static const struct timespec patience = {.tv_nsec = 20000000};
@@ -55,17 +55,42 @@ static _Noreturn void be_witness(int recorder)
     _exit(0);
 }
 
+static void start_witness(tt_job *job, size_t place)
+{
+    int pair[2];
+    tt_witness *witness = &job->witnesses[place];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
+        return;
+    if ((witness->pid = fork()) == 0) {
+        close(pair[0]);
+        for (size_t other = 0; other < place; other++)
+            close(job->witnesses[other].socket);
+        if (place == TT_OUTSIDE_GROUP)
+            setsid();
+        be_witness(pair[1]);
+    }
+    close(pair[1]);
+    witness->socket = pair[0];
+}
+
+/* Both are asked, so that neither keeps the signal for a later question. */
 static bool program_got_it(const tt_job *job, int number)
 {
     enum { PATIENCE_MS = 1000 };
-    bool seen = false;
-    while (recv(job->to_witness, &seen, sizeof seen, MSG_DONTWAIT) > 0) /* Answers that came too late. */
-        continue;
-    if (write(job->to_witness, &number, sizeof number) != sizeof number ||
-        poll(&(struct pollfd){job->to_witness, POLLIN, 0}, 1, PATIENCE_MS) != 1 ||
-        read(job->to_witness, &seen, sizeof seen) != sizeof seen)
-        return false;
-    return seen && getpgid(job->program) == getpgrp();
+    bool seen = false, is_asked[TT_WITNESSES];
+    for (size_t i = 0; i < TT_WITNESSES; i++) {
+        int socket = job->witnesses[i].socket;
+        while (recv(socket, &seen, sizeof seen, MSG_DONTWAIT) > 0) /* Answers that came too late. */
+            continue;
+        is_asked[i] = write(socket, &number, sizeof number) == sizeof number;
+    }
+    bool answers[TT_WITNESSES];
+    for (size_t i = 0; i < TT_WITNESSES; i++) {
+        int socket = job->witnesses[i].socket;
+        answers[i] = is_asked[i] && poll(&(struct pollfd){socket, POLLIN, 0}, 1, PATIENCE_MS) == 1 &&
+                     read(socket, &seen, sizeof seen) == sizeof seen && seen;
+    }
+    return answers[getpgid(job->program) == getpgrp() ? TT_IN_GROUP : TT_OUTSIDE_GROUP];
 }
 
 /* Nothing of ours may take the place of a standard stream that is closed. The program finds it closed still. */
@@ -78,21 +103,14 @@ static void fill_standard_streams(void)
 
 bool tt_job_prepare(tt_job *job)
 {
-    *job = (tt_job){.to_witness = -1, .stops = -1};
+    *job = (tt_job){.witnesses = {{.socket = -1}, {.socket = -1}}, .stops = -1};
     fill_standard_streams();
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &job->mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &job->on_child);
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) == 0) {
-        if ((job->witness = fork()) == 0) {
-            close(pair[0]);
-            be_witness(pair[1]);
-        }
-        close(pair[1]);
-        job->to_witness = pair[0];
-    }
+    for (size_t place = 0; place < TT_WITNESSES; place++)
+        start_witness(job, place);
     /* Opening the log may wait for a pipe's reader, and Ctrl-C must work meanwhile. */
     sigset_t meanwhile = job->mask;
     sigaddset(&meanwhile, SIGPIPE);
@@ -116,10 +134,12 @@ void tt_job_release(tt_job *job)
         close(job->signals);
     if (job->stops >= 0)
         close(job->stops);
-    if (job->to_witness >= 0)
-        close(job->to_witness);
-    if (job->witness > 0 && kill(job->witness, SIGKILL) == 0)
-        waitpid(job->witness, NULL, 0);
+    for (const tt_witness *witness = job->witnesses; witness < job->witnesses + TT_WITNESSES; witness++) {
+        if (witness->socket >= 0)
+            close(witness->socket);
+        if (witness->pid > 0 && kill(witness->pid, SIGKILL) == 0)
+            waitpid(witness->pid, NULL, 0);
+    }
 }
 
 static int explain_failure(const char *program, int error)

@@ -9,11 +9,18 @@
 
 enum { TT_EXIT_OWN_FAILURE = 125, TT_EXIT_CANNOT_RUN = 126, TT_EXIT_NOT_FOUND = 127 };
 
+enum { TT_IN_GROUP, TT_OUTSIDE_GROUP, TT_WITNESSES };
+
 typedef struct {
-    pid_t program, witness;
-    int signals;    /* A descriptor that delivers them all. */
-    int to_witness; /* A socket. */
-    sigset_t mask;  /* These two are as this process was given them, and as the program gets them. */
+    pid_t pid;
+    int socket;
+} tt_witness;
+
+typedef struct {
+    pid_t program;
+    tt_witness witnesses[TT_WITNESSES];
+    int signals;   /* A descriptor that delivers them all. */
+    sigset_t mask; /* These two are as this process was given them, and as the program gets them. */
     struct sigaction on_child;
     int asked_to_stop;  /* The last of the terminal's stop signals that this process got, until SIGCONT. */
     int stops;          /* A descriptor that is readable while a signal asks this process to end. */

@@ -13,6 +13,7 @@ enum { LARGE_WRITE = 4 << 20, SECOND = 1000000000 };
 struct tt_outlet {
     tt_sink sink;
     size_t limit;
+    long pause_ns;
     pthread_t thread;
     int changed;
     bool is_full;
@@ -59,7 +60,7 @@ static void *run(void *context)
     tt_outlet_state state = {.sink.room = UINT64_MAX};
     tt_buf buffer = {0};
     for (bool has_more = true; has_more; publish(o, &state)) {
-        has_more = take(o, &buffer, state.sink.has_work && !state.failure ? 0 : SECOND / 2);
+        has_more = take(o, &buffer, state.sink.has_work && !state.failure ? 0 : o->pause_ns);
         if (buffer.len && !state.failure && !o->sink.write(o->sink.context, buffer.at, buffer.len, o->reason))
             state.failure = o->reason;
         state.written += state.failure ? 0 : buffer.len;
@@ -80,13 +81,14 @@ static void *run(void *context)
     return NULL;
 }
 
-int tt_outlet_open(tt_sink sink, size_t limit, tt_outlet **out)
+int tt_outlet_open(tt_sink sink, size_t limit, long pause_ns, tt_outlet **out)
 {
     tt_outlet *o = malloc(sizeof *o);
     if (!o)
         return ENOMEM;
     *o = (tt_outlet){.sink = sink,
                      .limit = limit,
+                     .pause_ns = pause_ns,
                      .changed = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                      .lock = PTHREAD_MUTEX_INITIALIZER};
     pthread_condattr_t steady;

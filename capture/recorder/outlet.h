@@ -7,8 +7,8 @@
 
 typedef struct tt_outlet tt_outlet;
 
-/* 0, and then it has the sink to close; or an errno value. */
-int tt_outlet_open(tt_sink sink, size_t limit, tt_outlet **out);
+/* 0, and then it has the sink to close; or an errno value. The sink is tended at least every `pause_ns`. */
+int tt_outlet_open(tt_sink sink, size_t limit, long pause_ns, tt_outlet **out);
 /* Never waits, and takes blocks beyond the limit too: those that a log cannot do without. False when memory runs out.
  */
 bool tt_outlet_put(tt_outlet *outlet, const void *bytes, size_t len);

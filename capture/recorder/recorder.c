@@ -502,7 +502,9 @@ static const char *start_writing(tt_recorder *r)
         tt_logfile_abandon(&r->file);
     }
     r->owns_file = false;
-    int error = tt_outlet_open(sink, r->opts.queue_size ? r->opts.queue_size : QUEUE_SIZE, &r->outlet);
+    /* Thousands of recorders may share one file server. */
+    long pause_ns = TT_MIN(TT_MAX(r->opts.write_every_ns, SECOND_MS * MS), STALL_MS * MS) / 2;
+    int error = tt_outlet_open(sink, r->opts.queue_size ? r->opts.queue_size : QUEUE_SIZE, pause_ns, &r->outlet);
     if (error) {
         sink.close(sink.context, &r->outcome.bytes, r->reason);
         return strerror(error);

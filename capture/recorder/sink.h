@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     /* First the file header, and then any number of whole blocks each time. Not called again after a failure. */
     bool (*write)(void *context, const void *bytes, size_t len, char reason[TT_SINK_REASON_SIZE]);
-    /* Unless NULL, called after each write, twice a second, and at once while it has work. */
+    /* Unless NULL, called after each write, now and then between them, and at once while it has work. */
     bool (*tend)(void *context, tt_sink_state *state, char reason[TT_SINK_REASON_SIZE]);
     /* Called once, whatever came before. `*size` is the bytes that were written, for it to correct. */
     bool (*close)(void *context, uint64_t *size, char reason[TT_SINK_REASON_SIZE]);

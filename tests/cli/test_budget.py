@@ -211,7 +211,7 @@ def test_mistakes_are_named(logs):
     assert "1MiB or more" in run("thin", logs[0], "--ring", "5k", "-o", "x.bin", status=2).stderr
     assert "thinned already" in run("thin", logs[1], "--ring", "1MiB", "-o", "x.bin", status=2).stderr
     assert "exclude each other" in run("record", "--ring", "1MiB", "--max-size", "1MiB", "true", status=2).stderr
-    assert "ordinary file" in run("record", "--ring", "1MiB", "-o", "/dev/null", "true", status=125).stderr
+    assert "ordinary file" in run("record", "--ring", "1MiB", "-o", "/dev/null", "true").stderr
     assert not os.listdir()
 
 

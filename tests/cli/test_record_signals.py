@@ -118,7 +118,7 @@ def test_a_program_that_is_stopped_alone_can_be_continued_alone(number):
 def test_a_stop_that_is_taken_back_at_once_leaves_the_job_running(sign):
     with recording(JOB, "signals") as recorder:
         program = int(read_line(recorder.stdout))
-        (witness,) = set(children(recorder.pid)) - {program}
+        (witness,) = [pid for pid in children(recorder.pid) if pid != program and os.getpgid(pid) == recorder.pid]
         stop(witness)  # So the recorder is still wondering about the first signal when the second comes.
         os.kill(sign * recorder.pid, signal.SIGTSTP)
         until(lambda: not is_pending(signal.SIGTSTP, recorder.pid))
