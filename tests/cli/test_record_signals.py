@@ -64,8 +64,9 @@ def test_pipes_close_when_the_program_closes_them():
 
 
 @pytest.mark.parametrize("to", ["recorder", "group", "each"])
-def test_a_signal_arrives_once(to):
-    with recording(JOB, "signals") as recorder:
+@pytest.mark.parametrize("launcher", ["env", "setsid"])
+def test_a_signal_arrives_once(to, launcher):
+    with recording(launcher, JOB, "signals") as recorder:
         read_line(recorder.stdout)
         for number in SIGNALS:
             targets = {"recorder": [recorder.pid], "group": [-recorder.pid]}
