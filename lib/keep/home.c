@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -40,16 +41,18 @@ tt_status tt_home_locate(tt_home *home, bool at_once, tt_error *err)
     return tt_fail(err, TT_SYSTEM, "something else has overwritten it");
 }
 
-static bool waits_for_room(tt_home *home, int error)
+bool tt_home_wait(tt_home *home, const char *why, unsigned fifths)
 {
     const tt_keep_opts *opts = home->opts;
-    if ((error != ENOSPC && error != EDQUOT) || !opts->is_ending || opts->is_ending(opts->say_context))
-        return false;
-    if (!home->has_been_full)
-        tt_home_say(home, "cannot write %s: %s; the log goes on when there is room", home->log.path, strerror(error));
-    home->has_been_full = true;
-    nanosleep(&(struct timespec){.tv_nsec = 200000000}, NULL);
-    return true;
+    for (; opts->is_ending && !opts->is_ending(opts->say_context); fifths--) {
+        if (!fifths)
+            return true;
+        if (!home->has_waited)
+            tt_home_say(home, "%s has to wait, and goes on when it can: %s", home->log.path, why);
+        home->has_waited = true;
+        nanosleep(&(struct timespec){.tv_nsec = 200000000}, NULL);
+    }
+    return false;
 }
 
 tt_status tt_home_write(tt_home *home, const void *bytes, size_t len, tt_error *err)
@@ -60,7 +63,7 @@ tt_status tt_home_write(tt_home *home, const void *bytes, size_t len, tt_error *
         uint64_t before = home->log.size;
         int error = tt_logfile_write(&home->log, (const char *)bytes + done, len - done);
         done += home->log.size - before;
-        if (error && !waits_for_room(home, error))
+        if (error && !((error == ENOSPC || error == EDQUOT) && tt_home_wait(home, strerror(error), 1)))
             return tt_fail(err, TT_SYSTEM, "%s", strerror(error));
     }
     return TT_OK;
@@ -83,6 +86,19 @@ static bool publish(tt_home *home, tt_outfile *draft, tt_error *err)
     return tt_outfile_close(draft, target ? TT_OK : TT_SYSTEM, err) == TT_OK;
 }
 
+/* The kernel tells where an open file has been moved to only if it was opened by a name. */
+static void reopen_by_name(tt_logfile *log)
+{
+    struct stat about;
+    int fd = open(log->path, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    if (fstat(fd, &about) == 0 && about.st_dev == log->identity.st_dev && about.st_ino == log->identity.st_ino &&
+        dup3(fd, log->fd, O_CLOEXEC) >= 0)
+        flock(log->fd, LOCK_EX | LOCK_NB);
+    close(fd);
+}
+
 tt_status tt_home_replace(tt_home *home, tt_outfile *draft, uint64_t size, tt_error *err)
 {
     TT_TRY(tt_home_locate(home, true, err));
@@ -95,5 +111,8 @@ tt_status tt_home_replace(tt_home *home, tt_outfile *draft, uint64_t size, tt_er
     bool has_name = publish(home, draft, err);
     tt_logfile_close(&home->log);
     home->log = next;
-    return has_name ? TT_OK : tt_home_locate(home, true, err);
+    if (!has_name)
+        return tt_home_locate(home, true, err);
+    reopen_by_name(&home->log);
+    return TT_OK;
 }

@@ -13,12 +13,14 @@ typedef struct {
     tt_room room;
     const tt_keep_opts *opts;
     bool is_overwritten; /* What it held is gone, and `log` is a new, empty file. */
-    bool has_been_full;
+    bool has_waited;
 } tt_home;
 
 /* Once `log` and `opts` are set. */
 void tt_home_measure(tt_home *home);
 void tt_home_say(const tt_home *home, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Sleeps for so many fifths of a second, to try something again. False if the options do not allow it any longer. */
+bool tt_home_wait(tt_home *home, const char *why, unsigned fifths);
 
 /* The next four fail if the log turns out to be overwritten. They may change its path and its descriptor. */
 

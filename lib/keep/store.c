@@ -33,6 +33,7 @@ tt_status tt_store_append(tt_thinner *k, tt_kept_block *kept, const void *payloa
     return k->unwritten.len < WRITE_SIZE ? TT_OK : tt_store_flush(k, err);
 }
 
+/* It leaves the block where it is, in case the new file comes to nothing. */
 static tt_status copy_block(tt_thinner *k, tt_kept_block *kept, tt_buf *room, tt_error *err)
 {
     size_t size = kept->block.header.size, got = size;
@@ -41,7 +42,10 @@ static tt_status copy_block(tt_thinner *k, tt_kept_block *kept, tt_buf *room, tt
         TT_TRY(tt_read_at(k->file.fd, k->name, kept->block.offset + TT_BLOCK_HEADER_SIZE, room->at, size, &got, err));
     if (got < size)
         return tt_fail(err, TT_SYSTEM, "%s: something else has cut the file short", k->name);
-    return tt_store_append(k, kept, kept->payload ? kept->payload : room->at, err);
+    tt_kept_block copy = *kept;
+    TT_TRY(tt_store_append(k, &copy, kept->payload ? kept->payload : room->at, err));
+    kept->next_offset = copy.block.offset;
+    return TT_OK;
 }
 
 /* A stream's names and gaps go at both of its ends, so that one damaged stretch cannot take both copies. Its
@@ -52,29 +56,36 @@ static tt_status copy_stream(tt_thinner *k, tt_kept_stream *s, tt_buf *room, tt_
     for (int pass = 0; pass < PASSES; pass++)
         for (tt_kept_block *b = s->blocks.at; b < TT_END(s->blocks); b++) {
             unsigned kind = b->block.header.kind;
-            tt_kept_block twin = *b;
             int own = tt_is_written_twice(kind) ? (pass ? SECOND_NAMES : FIRST_NAMES)
                       : kind == TT_BLOCK_CLOSE  ? CLOSE
                       : kind >= TT_BLOCK_TOTALS ? TOTALS
                                                 : EVENTS;
             if (b->stays && pass == own)
-                TT_TRY(copy_block(k, pass == FIRST_NAMES ? &twin : b, room, err));
+                TT_TRY(copy_block(k, b, room, err));
         }
-    size_t kept = 0;
-    for (tt_kept_block *b = s->blocks.at; b < TT_END(s->blocks); b++) {
-        free(b->payload);
-        b->payload = NULL;
-        if (b->stays)
-            s->blocks.at[kept++] = *b;
-    }
-    s->blocks.len = kept;
     return TT_OK;
+}
+
+/* Once the new file is whole. */
+static void forget_old_file(tt_thinner *k)
+{
+    for (tt_kept_stream *s = k->streams.at; s < TT_END(k->streams); s++) {
+        size_t kept = 0;
+        for (tt_kept_block *b = s->blocks.at; b < TT_END(s->blocks); b++) {
+            free(b->payload);
+            b->payload = NULL;
+            b->block.offset = b->next_offset;
+            if (b->stays)
+                s->blocks.at[kept++] = *b;
+        }
+        s->blocks.len = kept;
+    }
 }
 
 static tt_status copy_all(tt_thinner *k, tt_error *err)
 {
     tt_log_writer_free(k->writer);
-    k->size = k->blocks = 0;
+    k->size = k->blocks = k->unwritten.len = 0;
     TT_NEED(k->writer = tt_log_writer_new((tt_log_sink){take_bytes, k, &k->compressor}), err);
     tt_buf room = {0};
     tt_status status = TT_OK;
@@ -122,10 +133,8 @@ static tt_status rewrite_temporary(tt_thinner *k, tt_error *err)
     return status;
 }
 
-tt_status tt_store_rewrite(tt_thinner *k, tt_error *err)
+static tt_status rewrite_beside_log(tt_thinner *k, tt_error *err)
 {
-    if (!k->home)
-        return rewrite_temporary(k, err);
     tt_outfile next;
     TT_TRY(tt_home_draft(k->home, &next, err));
     if (k->is_at_home)
@@ -136,4 +145,31 @@ tt_status tt_store_rewrite(tt_thinner *k, tt_error *err)
     k->draft = next;
     k->file.fd = k->fd;
     return status == TT_OK && k->is_at_home ? tt_store_move_home(k, err) : status;
+}
+
+/* Others may fill the disk meanwhile. The old file is still the log then, and the draft gives its room back. */
+static tt_status rewrite_patiently(tt_thinner *k, tt_error *err)
+{
+    enum { LONGEST_PAUSE = 150 };
+    tt_error why;
+    tt_status status = rewrite_beside_log(k, &why);
+    for (unsigned pause = 1; status == TT_SYSTEM && k->is_at_home && !k->home->is_overwritten && k->home->log.fd >= 0;
+         pause = TT_MIN(2 * pause, LONGEST_PAUSE)) {
+        uint64_t needed = 2 * k->size;
+        discard(&k->draft);
+        bool goes_on = tt_home_wait(k->home, why.message, pause);
+        while (goes_on && tt_free_bytes(k->home->log.fd) < needed)
+            goes_on = tt_home_wait(k->home, why.message, 1);
+        status = rewrite_beside_log(k, &why);
+        if (!goes_on)
+            break;
+    }
+    return status == TT_OK ? TT_OK : tt_fail(err, status, "%s", why.message);
+}
+
+tt_status tt_store_rewrite(tt_thinner *k, tt_error *err)
+{
+    TT_TRY(k->home ? rewrite_patiently(k, err) : rewrite_temporary(k, err));
+    forget_old_file(k);
+    return TT_OK;
 }

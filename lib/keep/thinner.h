@@ -28,6 +28,7 @@ typedef struct {
     tt_step_series steps; /* Of events: those that would lose some with it. Of a gap: those that have. */
     int64_t worth;        /* Of unusual steps' totals. */
     char *payload;        /* Where it is not in the file yet. */
+    uint64_t next_offset; /* In the file that is being written. */
     bool stays, is_coarsest;
 } tt_kept_block;
 
@@ -138,24 +139,24 @@ static inline tt_status tt_check_kept_size(uint64_t size, tt_error *err)
 
 /* thinner.c. Its file is beside the log at `home`, or temporary if that is NULL. */
 tt_status tt_thinner_new(tt_home *home, const tt_keep_opts *opts, tt_thinner **out, tt_error *err);
-tt_status tt_thinner_add(tt_thinner *thinner, const tt_block_header *header, const void *payload, tt_error *err);
+tt_status tt_thinner_add(tt_thinner *k, const tt_block_header *header, const void *payload, tt_error *err);
 /* It takes effect at once. */
-tt_status tt_thinner_resize(tt_thinner *thinner, uint64_t budget, tt_error *err);
-tt_status tt_thinner_finish(tt_thinner *thinner, tt_error *err);
-void tt_thinner_free(tt_thinner *thinner);
+tt_status tt_thinner_resize(tt_thinner *k, uint64_t budget, tt_error *err);
+tt_status tt_thinner_finish(tt_thinner *k, tt_error *err);
+void tt_thinner_free(tt_thinner *k);
 
 /* store.c: the file. */
-tt_status tt_store_append(tt_thinner *thinner, tt_kept_block *kept, const void *payload, tt_error *err);
+tt_status tt_store_append(tt_thinner *k, tt_kept_block *kept, const void *payload, tt_error *err);
 /* After it, `file` has all that was appended. */
-tt_status tt_store_flush(tt_thinner *thinner, tt_error *err);
+tt_status tt_store_flush(tt_thinner *k, tt_error *err);
 /* Replaces the file by one with the blocks that stay, and forgets the others. */
-tt_status tt_store_rewrite(tt_thinner *thinner, tt_error *err);
+tt_status tt_store_rewrite(tt_thinner *k, tt_error *err);
 /* Puts the file in the place of the log at home. */
-tt_status tt_store_move_home(tt_thinner *thinner, tt_error *err);
-void tt_store_close(tt_thinner *thinner);
+tt_status tt_store_move_home(tt_thinner *k, tt_error *err);
+void tt_store_close(tt_thinner *k);
 
 /* excerpt.c: adds a block with the failed requests and the losses among the stream's events that do not stay. */
-tt_status tt_keep_failures(tt_thinner *thinner, uint32_t stream, tt_error *err);
+tt_status tt_keep_failures(tt_thinner *k, uint32_t stream, tt_error *err);
 
 /* series.c: the steps of blocks. */
 tt_step_series tt_series_of(int64_t min, int64_t max);
@@ -167,19 +168,19 @@ tt_step_series tt_follow_steps(tt_kept_stream *stream, const tt_block_header *he
 
 /* windows.c: when totals are made. They wait in the stream's list, with their payloads. */
 typedef enum { TT_WHEN_DUE, TT_AT_ONCE, TT_TO_THE_END } tt_urgency;
-tt_status tt_digest_stream(tt_thinner *thinner, uint32_t stream, tt_urgency urgency, tt_error *err);
+tt_status tt_digest_stream(tt_thinner *k, uint32_t stream, tt_urgency urgency, tt_error *err);
 uint64_t tt_backlog_of(const tt_block_header *header);
 /* A trace of these blocks of one stream, with shapes from the time `since` on. Close it whatever the outcome. */
-tt_status tt_open_blocks(tt_thinner *thinner, const tt_log_block *blocks, size_t count, int64_t since, tt_trace **trace,
+tt_status tt_open_blocks(tt_thinner *k, const tt_log_block *blocks, size_t count, int64_t since, tt_trace **trace,
                          tt_error *err);
 /* Adds the range to the stream's list. */
-tt_status tt_keep_range(tt_thinner *thinner, uint32_t stream, const tt_range *range, unsigned kind, tt_error *err);
+tt_status tt_keep_range(tt_thinner *k, uint32_t stream, const tt_range *range, unsigned kind, tt_error *err);
 
 /* wishes.c: which steps matter. Marks the unusual ones, and gives the greatest excess among them. */
-bool tt_make_wishes(tt_thinner *thinner, tt_kept_stream *stream, tt_digest *digest, int64_t *worth);
+bool tt_make_wishes(tt_thinner *k, tt_kept_stream *stream, tt_digest *digest, int64_t *worth);
 
 /* shrink.c and choose.c: what stays. Each marks its kinds of block, and says how many bytes they have. */
-tt_status tt_shrink_totals(tt_thinner *thinner, uint64_t room, uint64_t *bytes, tt_error *err);
-bool tt_choose_events(tt_thinner *thinner, uint64_t room);
+tt_status tt_shrink_totals(tt_thinner *k, uint64_t room, uint64_t *bytes, tt_error *err);
+bool tt_choose_events(tt_thinner *k, uint64_t room);
 
 #endif

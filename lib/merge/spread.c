@@ -44,7 +44,6 @@ static tt_status merge_all(tt_trace *merged, const tt_listing *listing, tt_parti
     opts.progress = NULL;
     job *jobs = calloc(window, sizeof *jobs);
     TT_NEED(jobs, err);
-    tt_note_copies(listing, &merged->notes);
     tt_status status = TT_OK;
     for (size_t done = 0; done < (status == TT_OK ? listing->len : started); done++) {
         for (; status == TT_OK && started < TT_MIN(listing->len, done + window); started++) {
@@ -58,6 +57,7 @@ static tt_status merge_all(tt_trace *merged, const tt_listing *listing, tt_parti
         free(j->bytes);
     }
     free(jobs);
+    tt_note_copies(listing, &merged->notes);
     return status == TT_OK ? tt_merged_finish(merged, err) : status;
 }
 

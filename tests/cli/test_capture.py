@@ -1,10 +1,8 @@
 """The capture library, through programs that use it and the tables that their logs give."""
 
-import errno
 import json
 import os
 import re
-import resource
 import shutil
 import signal
 import subprocess

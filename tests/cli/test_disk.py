@@ -102,6 +102,17 @@ def test_a_full_disk_costs_events_that_are_counted_and_the_log_goes_on(flags, le
         assert re.search("wrote .*; 300000 events were lost for want of room on the disk", said)
 
 
+def test_a_disk_that_fills_while_the_log_is_rewritten_does_not_end_it():
+    with small_disk(64 * MB) as disk, on_disk(disk, "--max-size", "1MiB", "--write-every", "20s") as recorder:
+        run_steps(recorder, disk, 40)
+        disk.fill()  # The recorder does not look at the disk again before it has more to write.
+        tell(recorder, [*steps(40, 60), "flush in-vain"])
+        disk.clear()
+        tell(recorder, "flush")
+        assert "goes on when it can" in finish(recorder)
+        assert len(column("step", "steps", disk.path / LOG)) == 100 and is_whole(disk.path / LOG)
+
+
 def test_a_disk_that_is_full_at_the_start_gets_no_log():
     with small_disk(8 * MB) as disk:
         disk.fill(leaving=MB // 8)

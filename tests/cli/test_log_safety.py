@@ -131,7 +131,9 @@ every_way = pytest.mark.parametrize("way", [(), ("--max-size", "1MiB"), "alone"]
 
 
 @every_way
-@pytest.mark.parametrize("accident", [move, lambda: os.unlink(LOG), replace, append], ids="move rm replace add".split())
+@pytest.mark.parametrize(
+    "accident", [move, lambda: os.unlink(LOG), replace, append], ids=["move", "rm", "replace", "add"]
+)
 def test_a_run_outlasts_what_happens_to_its_file(way, accident):
     def steps(first):
         return [line for n in range(first, first + 100) for line in (f"start - {n}", "noise - 1500", f"end - {n}")]
@@ -144,6 +146,7 @@ def test_a_run_outlasts_what_happens_to_its_file(way, accident):
         said = finish(job)
     log = re.findall("log is now (.*)", said)[-1]
     assert column("step", "steps", log) == list(map(str, range(200))) and is_whole(log)
+    assert accident is not move or (os.listdir() == ["elsewhere"] and log.endswith("elsewhere/moved.bin"))
     assert stranger is None or Path(LOG).read_bytes() == stranger
 
 
