@@ -1,7 +1,7 @@
 /* The events of adapter.h. */
 #include <tracetool/adapter.h>
 
-#include "core/hot.h"
+#include "core/deferred.h"
 #include "core/link.h"
 #include "core/whereabouts.h"
 
@@ -212,20 +212,19 @@ void tt_emit_sample(tt_name place, uint32_t thread, uint64_t interval_ns)
 
 void tt_emit_segment_alloc(tt_name allocator, uint64_t address, uint64_t size)
 {
-    order_after_other_threads();
-    emit(tt_ring_pack(TT_EV_SEGMENT_ALLOC, HAS(TT_V_ADDRESS) | HAS(TT_V_SIZE), allocator.id, 0), 2, address, size);
+    emit_memory(tt_ring_pack(TT_EV_SEGMENT_ALLOC, HAS(TT_V_ADDRESS) | HAS(TT_V_SIZE), allocator.id, 0), 2, address,
+                size);
 }
 
 void tt_emit_segment_free(tt_name allocator, uint64_t address, uint64_t size)
 {
-    order_after_other_threads();
-    emit(tt_ring_pack(TT_EV_SEGMENT_FREE, HAS(TT_V_ADDRESS) | HAS(TT_V_SIZE), allocator.id, 0), 2, address, size);
+    emit_memory(tt_ring_pack(TT_EV_SEGMENT_FREE, HAS(TT_V_ADDRESS) | HAS(TT_V_SIZE), allocator.id, 0), 2, address,
+                size);
 }
 
 void tt_emit_mem_reusable(tt_name allocator, uint64_t address)
 {
-    order_after_other_threads();
-    emit(tt_ring_pack(TT_EV_REUSABLE, HAS(TT_V_ADDRESS), allocator.id, 0), 1, address, 0);
+    emit_memory(tt_ring_pack(TT_EV_REUSABLE, HAS(TT_V_ADDRESS), allocator.id, 0), 1, address, 0);
 }
 
 void tt_iter_cancel(int64_t step)

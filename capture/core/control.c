@@ -9,6 +9,7 @@
 #include <tracetool/adapter.h>
 
 #include "core/choice.h"
+#include "core/deferred.h"
 #include "core/emit.h"
 #include "core/environment.h"
 #include "core/failure.h"
@@ -177,7 +178,8 @@ static int wake(void)
 
 static void finish(void)
 {
-    if (tt_link_page()->lost) /* A process that never had a log may get one to count that. */
+    if (tt_link_page()->lost ||
+        tt_link_page()->deferred) /* A process that never had a log may get one to count that. */
         (void)wake();
     if (tt_registry_is_behind())
         tt_registry_catch_up(true);
@@ -295,6 +297,8 @@ static int start_by_call(const tt_capture_opts *given)
     finish(); /* What is left of one that failed. */
     if (capture.scribe)
         return ETIMEDOUT;
+    tt_deferred_forget(false);
+    tt_link_page()->deferred = 0;
     tt_failure_reset(capture.aloud = false);
     tt_capture_opts opts;
     if (!read_opts(given, &opts))
@@ -422,6 +426,7 @@ static void after_fork_in_child(void)
 {
     after_fork(true);
     tt_thread_after_fork();
+    tt_deferred_forget(true);
     tt_disown_open_spans();
     tt_choice_restart();
     tt_link_abandon();

@@ -1,7 +1,7 @@
 #include "core/emit.h"
 
 #include "core/choice.h"
-#include "core/hot.h"
+#include "core/deferred.h"
 #include "core/whereabouts.h"
 
 _Atomic uint64_t tt_next_span_batch = TT_SPAN_BATCH, tt_first_span = TT_SPAN_BATCH;
@@ -70,14 +70,12 @@ void tt_emit_span_end(tt_span span)
 
 void tt_emit_mem_alloc(tt_name allocator, uint64_t address, uint64_t size)
 {
-    order_after_other_threads();
-    emit(tt_ring_pack(TT_EV_ALLOC, HAS(TT_V_ADDRESS) | HAS(TT_V_SIZE), allocator.id, 0), 2, address, size);
+    emit_memory(tt_ring_pack(TT_EV_ALLOC, HAS(TT_V_ADDRESS) | HAS(TT_V_SIZE), allocator.id, 0), 2, address, size);
 }
 
 void tt_emit_mem_free(tt_name allocator, uint64_t address)
 {
-    order_after_other_threads();
-    emit(tt_ring_pack(TT_EV_FREE, HAS(TT_V_ADDRESS), allocator.id, 0), 1, address, 0);
+    emit_memory(tt_ring_pack(TT_EV_FREE, HAS(TT_V_ADDRESS), allocator.id, 0), 1, address, 0);
 }
 
 void tt_emit_counter(tt_name name, int64_t value)

@@ -139,6 +139,7 @@ static void prepare_page(void *memory, size_t size)
     page->image = random ? (uint32_t)tt_hash((tt_str){random, 16}) : 0;
     page->narrow = wire.narrow;
     page->lost = wire.private_page.lost;
+    page->deferred = wire.private_page.deferred;
     page->lineage = tt_lineage_read();
 }
 

@@ -167,6 +167,7 @@ static bool write_log(tt_scribe *scribe)
     tt_feed *feed = scribe->writer ? tt_feed_new(source, scribe->writer, scribe->start, scribe->narrow) : NULL;
     scribe->feed = feed;
     return feed && name_process(tt_feed_stream(feed)) && write_until_stopped(scribe) &&
+           tt_feed_lose(feed, tt_link_page()->deferred) &&
            (!is_dying || !tt_link_page()->step_is_empty || tt_feed_cancel_open_step(feed)) && tt_feed_finish(feed) &&
            tt_log_stream_close(tt_feed_stream(feed)) && tt_log_writer_finish(scribe->writer);
 }

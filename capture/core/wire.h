@@ -83,6 +83,7 @@ typedef struct {
     _Atomic uint8_t lacks_names;   /* The journal has been behind, so events may have come before their names. */
     _Atomic uint8_t step_is_empty; /* As tt_iter_is_empty has it. */
     _Atomic uint64_t lost;         /* Events of threads that had no ring. */
+    _Atomic uint64_t deferred;     /* Memory events that wait for room. */
     _Atomic uint64_t flushes_asked, flushes_done;
     tt_bell flushed;
     tt_pulse pulse; /* For a process that has no board. */

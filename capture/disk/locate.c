@@ -125,3 +125,16 @@ tt_log_place tt_logfile_locate(tt_logfile *file, bool at_once, char line[TT_LOCA
     file->was_missing = true;
     return TT_LOG_MISSING;
 }
+
+bool tt_logfile_evacuate(tt_logfile *file, char line[TT_LOCATE_LINE_SIZE])
+{
+    tt_logfile old = *file;
+    bool had_name = is_at(file, file->path);
+    if (!move_to_new_file(file, file->size))
+        return false;
+    if (had_name && is_at(&old, old.path))
+        unlink(old.path);
+    snprintf(line, TT_LOCATE_LINE_SIZE, "there is no room for the end of %s, so the log is now %s", old.path,
+             file->path);
+    return true;
+}

@@ -19,5 +19,7 @@ bool tt_logfile_is_touched(const tt_logfile *file);
 /* Call it about once a second. A log gets a new name only when it has been missing twice, or `at_once`, so that a job
  * can clear its folder in peace. `line` gets what the user should hear, or is empty. */
 tt_log_place tt_logfile_locate(tt_logfile *file, bool at_once, char line[TT_LOCATE_LINE_SIZE]);
+/* Moves the log to a spare place that has room, if there is one. */
+bool tt_logfile_evacuate(tt_logfile *file, char line[TT_LOCATE_LINE_SIZE]);
 
 #endif

@@ -285,6 +285,8 @@ static bool write_events(tt_log_stream *s, const tt_event *events, size_t count,
                               .min_time = tt_clock_ns(&clock, events[0].time),
                               .max_time = tt_clock_ns(&clock, events[count - 1].time)};
     tt_step_range steps;
+    if (s->last_time == INT64_MIN) /* A checkpoint may come first, as in a cut of another log. */
+        s->last_time = header.min_time;
     if (!restate_if_due(s) || !encode(s, &header, events, count, clock) ||
         !check(w, tt_state_follow(&s->state, &s->records, events, w->encoder.far.at, count, clock, &steps)))
         return false;

@@ -27,7 +27,7 @@ struct tt_recorder {
     tt_recorder_opts opts;
     tt_logfile file;
     bool owns_file;
-    atomic_bool is_ending;
+    tt_sink_signals signals;
     uint32_t losses;   /* The sink's, as far as the log has been started again. */
     uint64_t unplaced; /* Lost events that wait for a stream to count them. */
     tt_outlet *outlet;
@@ -81,9 +81,11 @@ static bool take_bytes(void *context, const void *bytes, size_t len)
 
 static bool has_room(void *context)
 {
-    const tt_recorder *r = context;
+    tt_recorder *r = context;
     tt_pulse_beat(&r->inbox.board->pulse);
-    return tt_outlet_has_room(r->outlet);
+    bool sink_waits = r->signals.lacks_room;
+    r->outcome.had_no_room |= sink_waits;
+    return !sink_waits && tt_outlet_has_room(r->outlet);
 }
 
 static void hear_fact(void *context, tt_str key, tt_str value)
@@ -218,7 +220,7 @@ static void see_off(tt_recorder *r, size_t index, pid_t killed)
     bool was_ended = m->leaving && !m->page->ended && (r->expects_end || m->is_expected_to_end);
     bool was_idle = was_ended && !r->expects_end && m->page->step_is_empty;
     if (!r->outcome.failed)
-        check(r, tt_feed_lose(m->feed, atomic_exchange(&m->page->lost, 0)) &&
+        check(r, tt_feed_lose(m->feed, atomic_exchange(&m->page->lost, 0) + m->page->deferred) &&
                      (!was_idle || tt_feed_cancel_open_step(m->feed)) && tt_feed_finish(m->feed));
     tt_feed_tally tally = tt_feed_count(m->feed);
     bool was_cut = !m->page->ended && ((tally.in_step && !was_ended) || (m->pid == killed && !m->is_replaced));
@@ -348,7 +350,7 @@ static void follow_sink(tt_recorder *r, const tt_sink_state *sink)
         listen_for_orders(r);
     }
     uint64_t gone;
-    if (sink->losses != r->losses && !r->is_ending && check(r, tt_log_writer_restart(r->writer, &gone)))
+    if (sink->losses != r->losses && !r->signals.is_ending && check(r, tt_log_writer_restart(r->writer, &gone)))
         r->unplaced += gone;
     r->losses = sink->losses;
 }
@@ -496,7 +498,7 @@ static const char *start_writing(tt_recorder *r)
 {
     tt_sink sink = tt_plain_sink(&r->file);
     if (tt_logfile_is_ordinary(&r->file)) {
-        tt_sink_file file = {r->file.fd, r->file.path, &r->is_ending};
+        tt_sink_file file = {r->file.fd, r->file.path, &r->signals};
         if (!r->opts.open_sink(r->opts.sink_context, file, &sink, r->reason))
             return r->reason;
         tt_logfile_abandon(&r->file);
@@ -557,7 +559,7 @@ const char *tt_recorder_earlier_log(const tt_recorder *r)
 
 void tt_recorder_abandon(tt_recorder *r)
 {
-    r->is_ending = true;
+    r->signals.is_ending = true;
     if (r->outlet) {
         tt_outlet_finish(r->outlet);
         tt_outlet_free(r->outlet);
@@ -649,7 +651,7 @@ tt_recorder_outcome tt_recorder_close(tt_recorder *r, pid_t killed, int impatien
     if (!r->outcome.failed)
         check(r, finish_log(r));
     r->outcome.lost = tt_log_writer_lost(r->writer) + r->unplaced;
-    r->is_ending = true;
+    r->signals.is_ending = true;
     tt_outlet_finish(r->outlet);
     bool has_finished = wait_for_disk(r, impatience);
     r->outcome.failed |= !has_finished;

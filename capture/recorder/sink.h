@@ -28,11 +28,17 @@ typedef struct {
     void *context;
 } tt_sink;
 
+/* What a recorder and its sink tell each other in the middle of a call. */
+typedef struct {
+    atomic_bool is_ending;  /* The job is over, so the sink should wait for nothing. */
+    atomic_bool lacks_room; /* The sink waits for some, until it is next tended. */
+} tt_sink_signals;
+
 /* What a sink is made for: an empty, ordinary file. */
 typedef struct {
     int fd; /* It stays the caller's. */
     const char *path;
-    const atomic_bool *is_ending; /* The job is over, so the sink should wait for nothing. */
+    tt_sink_signals *signals;
 } tt_sink_file;
 
 #endif

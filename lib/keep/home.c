@@ -41,29 +41,61 @@ tt_status tt_home_locate(tt_home *home, bool at_once, tt_error *err)
     return tt_fail(err, TT_SYSTEM, "something else has overwritten it");
 }
 
+void tt_home_say_once_full(tt_home *home, const char *why)
+{
+    if (!home->has_been_full)
+        tt_home_say(home, "cannot add to %s: %s; until it can be done, events are dropped and counted", home->log.path,
+                    why);
+    home->has_been_full = true;
+}
+
 bool tt_home_wait(tt_home *home, const char *why, unsigned fifths)
 {
     const tt_keep_opts *opts = home->opts;
     for (; opts->is_ending && !opts->is_ending(opts->say_context); fifths--) {
         if (!fifths)
             return true;
-        if (!home->has_waited)
-            tt_home_say(home, "%s has to wait, and goes on when it can: %s", home->log.path, why);
-        home->has_waited = true;
+        tt_home_say_once_full(home, why);
+        if (opts->on_wait)
+            opts->on_wait(opts->say_context);
         nanosleep(&(struct timespec){.tv_nsec = 200000000}, NULL);
     }
     return false;
 }
 
+/* A larger log would hold up the end of the job for long. */
+static bool evacuate(tt_home *home)
+{
+    char line[TT_LOCATE_LINE_SIZE];
+    if (!home->opts->is_ending || home->log.size > UINT64_C(2) << 30 || !tt_logfile_evacuate(&home->log, line))
+        return false;
+    tt_home_say(home, "%s", line);
+    tt_home_measure(home);
+    return true;
+}
+
+void tt_home_await_room(tt_home *home, uint64_t bytes, uint64_t spared)
+{
+    while (tt_free_bytes(home->log.fd) < bytes + spared && tt_home_wait(home, TT_NO_ROOM, 1))
+        continue;
+    if (tt_free_bytes(home->log.fd) < bytes)
+        evacuate(home);
+}
+
 tt_status tt_home_write(tt_home *home, const void *bytes, size_t len, tt_error *err)
 {
+    if (len)
+        tt_home_await_room(home, len, home->room.reserve / 2);
+    bool has_moved = false;
     for (size_t done = 0; done < len;) {
         if (tt_logfile_is_touched(&home->log))
             TT_TRY(tt_home_locate(home, true, err));
         uint64_t before = home->log.size;
         int error = tt_logfile_write(&home->log, (const char *)bytes + done, len - done);
         done += home->log.size - before;
-        if (error && !((error == ENOSPC || error == EDQUOT) && tt_home_wait(home, strerror(error), 1)))
+        bool is_full = error == ENOSPC || error == EDQUOT;
+        if (error &&
+            !(is_full && (tt_home_wait(home, strerror(error), 1) || (!has_moved && (has_moved = evacuate(home))))))
             return tt_fail(err, TT_SYSTEM, "%s", strerror(error));
     }
     return TT_OK;

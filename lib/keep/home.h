@@ -13,14 +13,19 @@ typedef struct {
     tt_room room;
     const tt_keep_opts *opts;
     bool is_overwritten; /* What it held is gone, and `log` is a new, empty file. */
-    bool has_waited;
+    bool has_been_full;
 } tt_home;
 
 /* Once `log` and `opts` are set. */
 void tt_home_measure(tt_home *home);
 void tt_home_say(const tt_home *home, const char *format, ...) __attribute__((format(printf, 2, 3)));
+#define TT_NO_ROOM "the rest of the disk is left to the job"
+void tt_home_say_once_full(tt_home *home, const char *why);
 /* Sleeps for so many fifths of a second, to try something again. False if the options do not allow it any longer. */
 bool tt_home_wait(tt_home *home, const char *why, unsigned fifths);
+/* Returns once `bytes` can be written and `spared` stay free. When it may wait no longer, it spares nothing, and moves
+ * the log to another disk if even that is too little. */
+void tt_home_await_room(tt_home *home, uint64_t bytes, uint64_t spared);
 
 /* The next four fail if the log turns out to be overwritten. They may change its path and its descriptor. */
 

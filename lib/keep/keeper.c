@@ -23,7 +23,7 @@ struct tt_keeper {
     tt_buf block;
     int64_t next_try, pause; /* After thinning has failed. */
     uint32_t losses;
-    bool awaits_header, has_failed, has_lacked_room;
+    bool awaits_header, has_failed;
 };
 
 static int64_t now(void)
@@ -156,7 +156,7 @@ static tt_status forgive(tt_keeper *k, tt_status status, const tt_error *why)
     drop_thinner(k);
     if (!k->pause)
         tt_home_say(&k->home, "cannot thin %s for now: %s", k->home.log.path, why->message);
-    k->pause = TT_MAX(2 * k->pause, 5 * SECOND);
+    k->pause = TT_MIN(TT_MAX(2 * k->pause, 2 * SECOND), 600 * SECOND);
     k->next_try = now() + k->pause;
     return TT_OK;
 }
@@ -251,6 +251,8 @@ static tt_status tend(tt_keeper *k, tt_error *err)
 {
     bool is_ending = k->opts.is_ending && k->opts.is_ending(k->opts.say_context);
     TT_TRY(tt_home_locate(&k->home, is_ending, err));
+    if (is_ending && is_thinned(k)) /* So that its last place is known before it is closed. */
+        tt_home_await_room(&k->home, k->thinner->size + MARGIN, 0);
     if (is_ending || k->awaits_header)
         return TT_OK;
     limits l = find_limits(k);
@@ -274,10 +276,8 @@ tt_status tt_keeper_tend(tt_keeper *k, tt_keeper_state *state, tt_error *err)
                                .has_work = is_behind(k),
                                .has_thinned = is_thinned(k) && k->thinner->has_dropped,
                                .path = k->home.log.path};
-    if (!state->room && !k->has_lacked_room)
-        tt_home_say(&k->home, "there is no room for more of %s; until there is, events are dropped and counted",
-                    k->home.log.path);
-    k->has_lacked_room |= !state->room;
+    if (!state->room)
+        tt_home_say_once_full(&k->home, TT_NO_ROOM);
     return TT_OK;
 }
 

@@ -133,9 +133,24 @@ static tt_status rewrite_temporary(tt_thinner *k, tt_error *err)
     return status;
 }
 
+static uint64_t measure_what_stays(const tt_thinner *k)
+{
+    uint64_t bytes = 0;
+    for (const tt_kept_stream *s = k->streams.at; s < TT_END(k->streams); s++)
+        for (const tt_kept_block *b = s->blocks.at; b < TT_END(s->blocks); b++)
+            bytes += b->stays ? tt_bytes_of(b) * (tt_is_written_twice(b->block.header.kind) ? 2 : 1) : 0;
+    return bytes;
+}
+
+/* The new file takes no more than half of what is free, or else what is beyond the reserve. */
 static tt_status rewrite_beside_log(tt_thinner *k, tt_error *err)
 {
     tt_outfile next;
+    uint64_t bytes = measure_what_stays(k), spared = TT_MIN(bytes, k->home->room.reserve);
+    if (k->is_at_home)
+        tt_home_await_room(k->home, bytes, spared);
+    else if (tt_free_bytes(k->home->log.fd) < bytes + spared)
+        return tt_fail(err, TT_SYSTEM, TT_NO_ROOM);
     TT_TRY(tt_home_draft(k->home, &next, err));
     if (k->is_at_home)
         k->file.fd = k->home->log.fd;
@@ -155,11 +170,8 @@ static tt_status rewrite_patiently(tt_thinner *k, tt_error *err)
     tt_status status = rewrite_beside_log(k, &why);
     for (unsigned pause = 1; status == TT_SYSTEM && k->is_at_home && !k->home->is_overwritten && k->home->log.fd >= 0;
          pause = TT_MIN(2 * pause, LONGEST_PAUSE)) {
-        uint64_t needed = 2 * k->size;
         discard(&k->draft);
         bool goes_on = tt_home_wait(k->home, why.message, pause);
-        while (goes_on && tt_free_bytes(k->home->log.fd) < needed)
-            goes_on = tt_home_wait(k->home, why.message, 1);
         status = rewrite_beside_log(k, &why);
         if (!goes_on)
             break;

@@ -170,6 +170,19 @@ static int by_session(const void *a, const void *b)
     return x->session != y->session ? TT_ORDER(x->session, y->session) : TT_ORDER(x, y);
 }
 
+/* Where events were lost, a step that lacks an edge has the length of the gap. Returns how many others there are. */
+static size_t drop_broken(tt_step **steps, size_t count, numbers *dropped)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (steps[i]->started == steps[i]->ended)
+            steps[kept++] = steps[i];
+        else
+            steps[i]->selected = tt_shortage_if(!TT_PUSH(*dropped, steps[i]->number));
+    }
+    return kept;
+}
+
 static bool choose_by_session(tt_query *q, tt_step **steps, double *scratch, numbers dropped[2])
 {
     size_t count = 0;
@@ -178,6 +191,11 @@ static bool choose_by_session(tt_query *q, tt_step **steps, double *scratch, num
     for (tt_step *step = q->steps.steps.at; step < TT_END(q->steps.steps); step++)
         if (step->numbered && step->start <= step->end)
             steps[count++] = step;
+    size_t whole = 0;
+    for (size_t i = 0; i < count; i++)
+        whole += steps[i]->started && steps[i]->ended;
+    if (steady && whole && q->trace->tallies[TT_TALLY_LOST].count)
+        count = drop_broken(steps, count, &dropped[1]);
     bool is_sorted = true;
     for (size_t i = 1; i < count; i++)
         is_sorted &= steps[i - 1]->session <= steps[i]->session;

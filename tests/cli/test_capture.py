@@ -357,9 +357,9 @@ def test_a_bad_setting_is_reported_even_to_a_closed_pipe(settings, cause):
 
 
 @pytest.mark.skipif(SANITIZED, reason="sanitizers cannot run under a limit on address space")
-def test_an_event_with_no_memory_for_a_buffer_is_counted():
+def test_a_thread_with_no_memory_for_its_buffer_takes_a_small_one():
     capture("host has_no_memory_for_a_buffer", log="")
-    assert (info()["complete"], info()["lost"]) == ("1", "1")
+    assert is_whole() and story() == ["no room"]
 
 
 def test_the_log_and_the_programs_descriptors_never_mix():

@@ -106,7 +106,7 @@ def test_a_schedulers_signal_gives_a_complete_log_with_the_last_words_of_those_t
         tell(recorder, [*steps(1), "start - 2", "open op 1"])
         tell(recorder, "mark before", lasting)
         os.killpg(recorder.pid, signal.SIGTERM)
-        until(lambda: len(Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()) == 1)
+        until(lambda: len(Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()) == 2)
         tell(recorder, "mark saved", lasting)
         lasting.close()
         finish(recorder, -signal.SIGTERM)

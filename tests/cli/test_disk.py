@@ -102,15 +102,27 @@ def test_a_full_disk_costs_events_that_are_counted_and_the_log_goes_on(flags, le
         assert re.search("wrote .*; 300000 events were lost for want of room on the disk", said)
 
 
-def test_a_disk_that_fills_while_the_log_is_rewritten_does_not_end_it():
+def test_a_disk_that_fills_unnoticed_does_not_end_the_log():
     with small_disk(64 * MB) as disk, on_disk(disk, "--max-size", "1MiB", "--write-every", "20s") as recorder:
         run_steps(recorder, disk, 40)
-        disk.fill()  # The recorder does not look at the disk again before it has more to write.
+        disk.fill(leaving=MB // 4)  # The recorder does not look at the disk again before it has more to write.
         tell(recorder, [*steps(40, 60), "flush in-vain"])
+        assert disk.free() >= MB // 4
         disk.clear()
-        tell(recorder, "flush")
-        assert "goes on when it can" in finish(recorder)
+        time.sleep(1)
+        assert "left to the job" in finish(recorder)
         assert len(column("step", "steps", disk.path / LOG)) == 100 and is_whole(disk.path / LOG)
+
+
+@pytest.mark.parametrize("flags", [(), ("--max-size", "1MiB")])
+def test_a_log_whose_disk_is_still_full_at_the_end_is_finished_elsewhere(flags):
+    with small_disk(64 * MB) as disk, on_disk(disk, *flags) as recorder:
+        tell(recorder, "mark before; flush")
+        disk.fill()
+        time.sleep(1.2)
+        tell(recorder, ["noise - 300000", *(f"note key{n}{'x' * n}" for n in range(2000))])
+        log = re.search("wrote (.*) [(].* 300000 events were lost", finish(recorder))[1]
+        assert (info(log)["complete"], info(log)["lost"], os.listdir(disk.path)) == ("1", "300000", ["filler"])
 
 
 def test_a_disk_that_is_full_at_the_start_gets_no_log():

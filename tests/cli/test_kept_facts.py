@@ -55,6 +55,12 @@ def test_every_failed_request_is_kept(mode, way):
     assert any(inside[0].kind == ref.FAILED for block, inside in blocks if block.kind == ref.EVENTS)
 
 
+def test_steps_cut_out_after_an_empty_checkpoint_are_sound():
+    play([line for n in range(9) for line in (f"start - {n}", "noise - 500", f"end - {n}", "flush")])
+    run("import", "--steps", "7", "-o", "cut.bin")
+    assert not rows("check", "cut.bin") and info("cut.bin")["events"] == "502"
+
+
 def test_a_request_that_has_lost_its_surroundings_is_not_explained_by_others():
     extra = {n: ["alloc cpu 8192 1000", "fail cpu 5000", "free cpu 8192"] for n in range(3, COUNT, 7)}
     thinned(long_run("steps", extra), "record")

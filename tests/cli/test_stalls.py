@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 import pytest
-from jobs import SCRIPT, counters, environment, finish, read_line, recording, script, stop, tell
-from support import SANITIZE, info
+from jobs import SCRIPT, counters, environment, finish, read_line, recording, script, stop, story, tell
+from support import SANITIZE, info, rows, run
 
 EVENTS = 400_000  # More than a thread's largest buffer holds.
 
@@ -77,3 +77,21 @@ def test_a_program_with_no_recorder_goes_on_and_ends_past_a_stalled_disk():
     )
     os.close(reader)
     assert done.stdout and b"dropped and counted" in done.stderr and b"stalled disk" in done.stderr
+
+
+@pytest.mark.parametrize("flags", [(), ("--when-full", "drop")])
+def test_memory_is_right_again_after_events_were_dropped(flags):
+    churn = [line for _ in range(3000) for line in ("alloc cpu 65536 7", "free cpu 65536")]
+    changes = ["free cpu 4096", "alloc cpu 12288 30", "alloc other 12288 5", "free other 12288", "alloc cpu 4096 400"]
+    with recording(SCRIPT, flags=flags) as recorder:
+        tell(recorder, "alloc cpu 4096 1000; alloc cpu 8192 2; start - 0; end - 0; start - 1; flush")
+        stop(recorder.pid)
+        tell(recorder, [f"count filler {EVENTS}", "end - 1", "start - 2", *churn, *changes, *churn])
+        os.kill(recorder.pid, signal.SIGCONT)
+        tell(recorder, "flush; end - 2; alloc cpu 65536 7; free cpu 65536")
+        tell(recorder, [line for n in (3, 4, 5) for line in (f"start - {n}", f"end - {n}")])
+        finish(recorder)
+    assert [row["peak"] for row in rows("memory", "--by-step", "--steps", "5")] == ["432"]
+    kept = len(counters()["filler"]) + int(info()["memory_events"]) + sum("_iter" in event for event in story())
+    assert kept + int(info()["lost"]) == EVENTS + 2 + 2 * len(churn) + len(changes) + 2 + 12
+    assert "dropped unfinished" in run("outliers").stderr

@@ -23,6 +23,7 @@ typedef struct {
     uint64_t sharers; /* How many logs are being started on the same disk. */
     /* Unless NULL, a keeper waits for room on a full disk for as long as this is false. It gets `say_context`. */
     bool (*is_ending)(void *context);
+    void (*on_wait)(void *context); /* Unless NULL, told while it waits: the next tt_keeper_tend ends that. */
 } tt_keep_opts;
 
 /* Writes the part of one whole log that recording it with these options would have kept. The file appears only once it
