@@ -22,6 +22,10 @@ struct tt_keeper {
     uint64_t followed; /* How much of the whole log the thinner has had. */
     tt_buf block;
     int64_t next_try, pause; /* After thinning has failed. */
+    /* The room that others leave: its highest of late, when that was, and the most that it has fallen in a short time.
+     */
+    uint64_t high, largest_fall;
+    int64_t high_at;
     uint32_t losses;
     bool awaits_header, has_failed;
 };
@@ -51,8 +55,9 @@ static uint64_t room_for(uint64_t budget)
 
 typedef struct {
     uint64_t allowed, taken; /* Of all its files together. */
-    uint64_t budget;         /* For the thinner. */
-    uint64_t whole;          /* The size up to which nothing is left out. */
+    uint64_t left_by_others;
+    uint64_t budget; /* For the thinner. */
+    uint64_t whole;  /* The size up to which nothing is left out. */
     bool can_rewrite, can_go_on;
 } limits;
 
@@ -65,20 +70,33 @@ static limits find_limits(const tt_keeper *k)
     /* Thinning gives room back, so for a moment it may borrow from the reserve. */
     uint64_t to_borrow = TT_MAX(tt_less(free, room->reserve), free / 2) + following;
     limits l = {.taken = k->home.log.size + following};
-    l.allowed = TT_MIN(tt_less(free + l.taken, room->reserve), k->opts.max_size ? TT_NO_LIMIT : room->share);
-    l.allowed = TT_MIN(l.allowed, room->largest_file);
+    l.left_by_others = free + l.taken;
+    uint64_t usable = tt_less(l.left_by_others, room->reserve);
+    l.allowed = TT_MIN(TT_MIN(usable, room->largest_file), k->opts.max_size ? TT_NO_LIMIT : room->share);
+    /* What others have written at one go, such as a checkpoint, they may well write again. */
+    uint64_t prudent = TT_MIN(l.allowed, TT_MAX(tt_less(usable, k->largest_fall), usable / 8));
     if (has_size(k))
         most = k->opts.max_size;
     if (is_thinned(k) || has_size(k))
-        l.budget = TT_MIN(l.allowed / 17 * 10, to_borrow);
+        l.budget = TT_MIN(prudent / 17 * 10, to_borrow);
     else
-        l.budget = TT_MIN(l.allowed / 4, to_borrow / 17 * 10);
+        l.budget = TT_MIN(prudent / 4, to_borrow / 17 * 10);
     l.budget = TT_MAX(TT_MIN(l.budget, most), LEAST_BUDGET);
-    l.whole = TT_MAX(tt_less(l.allowed, room_for(l.budget)), LEAST_BUDGET);
+    l.whole = TT_MAX(tt_less(prudent, room_for(l.budget)), LEAST_BUDGET);
     l.can_rewrite = k->opts.max_size != TT_ANY_SIZE && now() >= k->next_try &&
                     to_borrow >= (is_thinned(k) ? least : room_for(least)) && room->largest_file >= room_for(least);
     l.can_go_on = l.can_rewrite && l.allowed >= room_for(least);
     return l;
+}
+
+static void watch_others(tt_keeper *k)
+{
+    uint64_t left = find_limits(k).left_by_others;
+    k->largest_fall = TT_MAX(k->largest_fall, tt_less(k->high, left));
+    if (left >= k->high || now() - k->high_at > 30 * SECOND) {
+        k->high = left;
+        k->high_at = now();
+    }
 }
 
 static void drop_thinner(tt_keeper *k)
@@ -255,6 +273,7 @@ static tt_status tend(tt_keeper *k, tt_error *err)
         tt_home_await_room(&k->home, k->thinner->size + MARGIN, 0);
     if (is_ending || k->awaits_header)
         return TT_OK;
+    watch_others(k);
     limits l = find_limits(k);
     if (is_thinned(k)) /* A budget that it cannot be rewritten to is of no use. */
         return tt_thinner_resize(k->thinner, l.can_rewrite ? l.budget : k->thinner->size + 4 * (uint64_t)MARGIN, err);

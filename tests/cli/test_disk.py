@@ -83,6 +83,15 @@ def test_a_log_gives_room_back_when_others_fill_the_disk():
         assert len(column("step", "steps", disk.path / LOG)) == 600 and is_whole(disk.path / LOG)
 
 
+def test_a_log_makes_way_for_the_next_checkpoint():
+    with small_disk(64 * MB) as disk, on_disk(disk) as recorder:
+        for number in range(6):
+            run_steps(recorder, disk, 70, first=70 * number)
+            (disk.path / f"checkpoint{number}").write_bytes(bytes(10 * MB))
+        finish(recorder)
+        assert info(disk.path / LOG)["complete"] == "1"
+
+
 @pytest.mark.parametrize("leaving", [0, MB // 4])
 @pytest.mark.parametrize("flags", [(), ("--max-size", "none"), ("--max-size", "8MiB")])
 def test_a_full_disk_costs_events_that_are_counted_and_the_log_goes_on(flags, leaving):
