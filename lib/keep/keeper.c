@@ -58,6 +58,7 @@ typedef struct {
     uint64_t left_by_others;
     uint64_t budget; /* For the thinner. */
     uint64_t whole;  /* The size up to which nothing is left out. */
+    uint64_t room;   /* For more blocks. */
     bool can_rewrite, can_go_on;
 } limits;
 
@@ -80,12 +81,15 @@ static limits find_limits(const tt_keeper *k)
     if (is_thinned(k) || has_size(k))
         l.budget = TT_MIN(prudent / 17 * 10, to_borrow);
     else
-        l.budget = TT_MIN(prudent / 4, to_borrow / 17 * 10);
+        l.budget = TT_MIN(prudent / 4, TT_MIN(to_borrow, tt_less(room->share, k->home.log.size)) / 17 * 10);
     l.budget = TT_MAX(TT_MIN(l.budget, most), LEAST_BUDGET);
     l.whole = TT_MAX(tt_less(prudent, room_for(l.budget)), LEAST_BUDGET);
     l.can_rewrite = k->opts.max_size != TT_ANY_SIZE && now() >= k->next_try &&
                     to_borrow >= (is_thinned(k) ? least : room_for(least)) && room->largest_file >= room_for(least);
     l.can_go_on = l.can_rewrite && l.allowed >= room_for(least);
+    l.room = l.can_go_on ? TT_NO_LIMIT : tt_less(l.allowed, l.taken + MARGIN);
+    if (!l.can_go_on && !k->opts.max_size && !is_thinned(k)) /* Thinning will need some of the share later. */
+        l.room = TT_MIN(l.room, tt_less(room->share / 4 * 3, l.taken));
     return l;
 }
 
@@ -171,7 +175,12 @@ static tt_status forgive(tt_keeper *k, tt_status status, const tt_error *why)
 {
     if (status == TT_OK || is_thinned(k) || k->home.is_overwritten || k->home.log.fd < 0)
         return status;
+    bool lacked_room = tt_free_bytes(k->home.log.fd) < 2 * k->home.room.reserve;
     drop_thinner(k);
+    if (lacked_room) {
+        k->next_try = now() + 2 * SECOND;
+        return TT_OK;
+    }
     if (!k->pause)
         tt_home_say(&k->home, "cannot thin %s for now: %s", k->home.log.path, why->message);
     k->pause = TT_MIN(TT_MAX(2 * k->pause, 2 * SECOND), 600 * SECOND);
@@ -290,7 +299,7 @@ tt_status tt_keeper_tend(tt_keeper *k, tt_keeper_state *state, tt_error *err)
     TT_TRY(refuse_after_failure(k, err));
     TT_TRY(settle(k, tend(k, err ? err : &unheard)));
     limits l = find_limits(k);
-    *state = (tt_keeper_state){.room = l.can_go_on ? TT_NO_LIMIT : tt_less(l.allowed, l.taken + MARGIN),
+    *state = (tt_keeper_state){.room = l.room,
                                .losses = k->losses,
                                .has_work = is_behind(k),
                                .has_thinned = is_thinned(k) && k->thinner->has_dropped,
