@@ -17,8 +17,10 @@ def follow(owner: Any, name: str, action: Callable[..., object], undo: Undo, *, 
     original = getattr(owner, name, None)
     if original is None:
         return
-    place = (owner.__module__, f"{owner.__qualname__}.{name}") if isinstance(owner, type) else (owner.__name__, name)
-    follower = _native.Follower(original, *place, action, after)
+    module, path = (
+        (owner.__module__, f"{owner.__qualname__}.{name}") if isinstance(owner, type) else (owner.__name__, name)
+    )
+    follower = _native.Follower(original, module, path, action, after)
 
     def restore() -> None:
         if getattr(owner, name) is follower:
