@@ -36,7 +36,7 @@ static tt_status take(tt_trace *merged, const job *j, tt_error *err)
 static tt_status merge_all(tt_trace *merged, const tt_listing *listing, tt_partial_maker *make, void *context,
                            tt_error *err)
 {
-    size_t threads = tt_pool_threads(merged->pool), window = 4 * threads, started = 0;
+    size_t threads = tt_pool_threads(merged->pool), window = TT_MAX(4 * threads, 1), started = 0;
     tt_open_opts opts = merged->opts;
     opts.size = sizeof opts;
     opts.threads = TT_MAX(threads / listing->len, 1);
