@@ -66,20 +66,28 @@ def is_sound(adapter: Path) -> bool:
     return whole[-_DIGEST_SIZE:] == _digest(adapter.name, whole[:-_DIGEST_SIZE])
 
 
+def _is_writable(folder: Path) -> bool:
+    """It is made if need be."""
+    for missing in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
+        missing.mkdir(mode=0o755, exist_ok=True)
+    return _is_safe(folder) and os.access(folder, os.W_OK, effective_ids=True)
+
+
 def find(name: str) -> Path | None:
+    """A later place is for when an earlier one cannot be written, so that it is built where it was asked for."""
     for folder in _folders():
         with contextlib.suppress(OSError):
-            if _is_safe(folder) and is_sound(folder / name):
+            if folder.exists() and _is_safe(folder) and is_sound(folder / name):
                 return folder / name
+            if _is_writable(folder):
+                break
     return None
 
 
 def writable_folder() -> Path | None:
     for folder in _folders():
         with contextlib.suppress(OSError):
-            for missing in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
-                missing.mkdir(mode=0o755, exist_ok=True)
-            if _is_safe(folder) and os.access(folder, os.W_OK, effective_ids=True):
+            if _is_writable(folder):
                 return folder
     return None
 
