@@ -195,21 +195,23 @@ int tt_link_call(bool insist)
     return send_message(TT_WIRE_CALL, -1, 0) == ECONNREFUSED ? ECONNREFUSED : 0;
 }
 
-/* A recorder lives on while its disk is stalled, so its pulse says nothing here. */
+/* A recorder lives on while its disk is stalled, so its pulse is not enough to go by. */
 int tt_link_flush(void)
 {
-    bool has_waited = wire.flush_has_timed_out || tt_link_pulse()->has_stalled;
-    int64_t deadline = tt_monotonic_ns() + (has_waited ? TT_LATER_WAIT_NS : TT_FIRST_WAIT_NS);
+    int64_t deadline = tt_monotonic_ns() + (wire.flush_has_timed_out ? TT_LATER_WAIT_NS : TT_FIRST_WAIT_NS);
+    tt_wait wait = {.is_for_disk = tt_patience() == TT_FULL_DROP};
     for (uint64_t asked = ++wire.page->flushes_asked; wire.page->flushes_done < asked;) {
         int error = tt_link_call(true);
         if (error)
             return error;
-        if (tt_patience() != TT_FULL_WAIT && tt_monotonic_ns() + TT_WAIT_SLICE_NS > deadline) {
+        tt_bell_wait(&wire.page->flushed, TT_WAIT_SLICE_NS);
+        if (wire.page->flushes_done < asked && tt_patience() != TT_FULL_WAIT &&
+            (!tt_wait_goes_on(&wait, tt_link_pulse()) || tt_monotonic_ns() > deadline)) {
             wire.flush_has_timed_out = true;
             return ETIMEDOUT;
         }
-        tt_bell_wait(&wire.page->flushed, TT_WAIT_SLICE_NS);
     }
+    wire.flush_has_timed_out = false;
     return 0;
 }
 

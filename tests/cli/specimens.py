@@ -178,6 +178,16 @@ def recorded():
     return ref.write([names, ref.events_block(events[:40]), names, ref.events_block(events[40:])])
 
 
+def with_variants(log):
+    """Some events of its last block get one of the first two sites, with a value of their own."""
+    body = ref.blocks(log)
+    last = [block for block in body if block.kind == ref.EVENTS][-1]
+    uses = b"\x01" + b"\x00\x03\x02" * ((last.count - 1) // 3) + bytes((last.count - 1) % 3)
+    varying = last.holding([*last.sections(), uses, b"\x00\x00\x01\x01", b"\x05[2,3]"])
+    varying.flags = ref.VARIES
+    return ref.write([varying if block is last else block for block in body])
+
+
 def write_all(folder):
     """Returns the paths by parser, and then by name."""
     made = {

@@ -122,7 +122,7 @@ def append():
 
 def start_job(way):
     if way != "alone":
-        return recording(SCRIPT, flags=way)
+        return recording(SCRIPT, flags=(*way, "--when-full", "wait"))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "bufsize": 0}
     return subprocess.Popen([SCRIPT], env=environment(TRACETOOL_LOG=LOG), **pipes)
 

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from jobs import SCRIPT, counters, environment, finish, read_line, recording, script, stop, story, tell
+from jobs import SCRIPT, counters, environment, finish, read_line, recording, script, stop, story, tell, until
 from support import SANITIZE, info, rows, run
 
 EVENTS = 400_000  # More than a thread's largest buffer holds.
@@ -23,7 +23,8 @@ def test_a_stopped_recorder_is_waited_for_once_and_what_it_missed_is_counted():
     with recording(SCRIPT, flags=["--quiet"]) as recorder:
         waits = []
         for name in "ab":
-            tell(recorder, "mark running; flush")
+            tell(recorder, f"mark before_{name}")
+            until(lambda name=name: f"before_{name}" in story())
             stop(recorder.pid)
             waits.append(seconds_for(recorder, f"count {name} {EVENTS}"))
             os.kill(recorder.pid, signal.SIGCONT)
@@ -88,7 +89,8 @@ def test_memory_is_right_again_after_events_were_dropped(flags):
         stop(recorder.pid)
         tell(recorder, [f"count filler {EVENTS}", "end - 1", "start - 2", *churn, *changes, *churn])
         os.kill(recorder.pid, signal.SIGCONT)
-        tell(recorder, "flush; end - 2; alloc cpu 65536 7; free cpu 65536")
+        until(lambda: info()["lost"] != "0")
+        tell(recorder, "end - 2; alloc cpu 65536 7; free cpu 65536")
         tell(recorder, [line for n in (3, 4, 5) for line in (f"start - {n}", f"end - {n}")])
         finish(recorder)
     assert [row["peak"] for row in rows("memory", "--by-step", "--steps", "5")] == ["432"]

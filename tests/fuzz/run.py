@@ -33,6 +33,7 @@ def write_seeds(folder):
     for path in specimens.write_all(folder)["log"].values():
         blocks = [block.holding(block.sections()) for block in ref.blocks(path.read_bytes())]
         path.with_suffix(".unpacked").write_bytes(ref.write(blocks))
+    Path(folder, "log", "variants").write_bytes(specimens.with_variants(specimens.recorded()))
 
 
 def fuzz_once(fuzzer, parser, corpus, flags):
