@@ -257,19 +257,24 @@ static const char *why_empty(const tt_record_opts *opts, const plan *p, const tt
 
 static void describe_losses(char *out, size_t size, const tt_recorder_outcome *got)
 {
-    const char *cause = got->has_stalled   ? " while the recorder was stopped or stuck"
-                        : !got->dropped    ? ""
-                        : got->had_no_room ? " for want of room on the disk"
-                                           : " while the disk did not keep up (--queue-size lets more wait for it)";
+    const char *stall = " while the recorder was stopped or stuck", *verb = got->lost == 1 ? " was" : "s were";
+    const char *disk = got->had_no_room ? " for want of room on the disk"
+                                        : " while the disk did not keep up (--queue-size lets more wait for it)";
     *out = '\0';
-    if (got->lost)
-        snprintf(out, size, "; %" PRIu64 " event%s lost%s", got->lost, got->lost == 1 ? " was" : "s were", cause);
+    if (got->dropped && got->dropped < got->lost)
+        snprintf(out, size, "; %" PRIu64 " events were lost, %" PRIu64 " of them%s%s%s", got->lost, got->dropped, disk,
+                 got->has_stalled ? " and others" : "", got->has_stalled ? stall : "");
+    else if (got->lost)
+        snprintf(out, size, "; %" PRIu64 " event%s lost%s", got->lost, verb,
+                 got->dropped       ? disk
+                 : got->has_stalled ? stall
+                                    : "");
 }
 
 /* Even a quiet recording tells of a loss. */
 static void describe(const tt_record_opts *opts, const plan *p, const tt_recorder_outcome *got)
 {
-    char losses[160];
+    char losses[256];
     describe_losses(losses, sizeof losses, got);
     if (got->failed) {
         tt_sayf("%s lacks the end of the run%s", got->log, losses);

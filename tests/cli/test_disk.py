@@ -3,12 +3,13 @@
 import os
 import re
 import resource
+import signal
 import subprocess
 import time
 
 import pytest
 from disks import MB, small_disk
-from jobs import LOG, SCRIPT, counters, environment, finish, is_whole, recording, script, story, tell, until
+from jobs import LOG, SCRIPT, counters, environment, finish, is_whole, recording, script, stop, story, tell, until
 from support import column, info
 
 ON_DISK = "disk/logs.bin"
@@ -165,3 +166,24 @@ def test_a_program_with_no_recorder_stops_at_a_quarter_and_counts_the_rest():
         os.symlink(disk.path / LOG, LOG)
         assert os.path.getsize(LOG) <= 4 * MB and done.stderr.count(b"dropped and counted") == 1
         assert 0 < int(info()["lost"]) == 1_000_000 - len(counters()["noise"]) and info()["complete"] == "1"
+
+
+def test_the_closing_line_blames_the_disk_for_its_own_share_of_the_losses():
+    with small_disk(64 * MB) as disk, on_disk(disk) as recorder:
+        tell(recorder, "mark before; flush")
+        disk.fill(leaving=0)
+        time.sleep(1.2)
+        tell(recorder, "noise - 300000")
+        time.sleep(1.2)
+        disk.clear()
+        time.sleep(1.2)
+        stop(recorder.pid)
+        tell(recorder, "count stalled 400000")
+        os.kill(recorder.pid, signal.SIGCONT)
+        said, lost = finish(recorder), int(info(disk.path / LOG)["lost"])
+        os.symlink(disk.path / LOG, LOG)
+        assert lost == 300_000 + 400_000 - len(counters()["stalled"]) > 300_000
+        assert said.splitlines()[-1].endswith(
+            f"; {lost} events were lost, 300000 of them for want of room on the disk"
+            " and others while the recorder was stopped or stuck"
+        )
