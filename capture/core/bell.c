@@ -23,6 +23,6 @@ void tt_bell_wait(tt_bell *bell, int64_t timeout_ns)
 {
     struct timespec timeout = {timeout_ns / 1000000000, timeout_ns % 1000000000};
     if (timeout_ns > 0 && !atomic_load(&bell->rung))
-        futex(bell, FUTEX_WAIT, 0, timeout_ns == TT_FOR_EVER ? NULL : &timeout);
+        futex(bell, FUTEX_WAIT, 0, &timeout);
     atomic_exchange(&bell->rung, 0);
 }

@@ -14,6 +14,4 @@ void tt_bell_ring(tt_bell *bell);
 /* Returns once the bell has rung since the last wait, after `timeout_ns`, or for no reason. */
 void tt_bell_wait(tt_bell *bell, int64_t timeout_ns);
 
-#define TT_FOR_EVER INT64_MAX
-
 #endif

@@ -67,9 +67,9 @@ tt_room tt_room_measure(int fd, const char *path, uint64_t sharers)
     uint64_t available = tt_free_bytes(fd);
     if (available == TT_NO_LIMIT)
         return room;
-    room.earlier_logs = measure_other_logs(fd, path);
+    uint64_t earlier_logs = measure_other_logs(fd, path);
     room.reserve = TT_MIN(available / RESERVE_PART, MOST_RESERVE);
-    room.share = TT_MAX(tt_less(available / LOGS_PART, room.earlier_logs), available / LEAST_PART) / TT_MAX(sharers, 1);
+    room.share = TT_MAX(tt_less(available / LOGS_PART, earlier_logs), available / LEAST_PART) / TT_MAX(sharers, 1);
     room.share = TT_MAX(room.share, TT_LEAST_ROOM);
     return room;
 }

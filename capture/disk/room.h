@@ -12,7 +12,6 @@
 typedef struct {
     uint64_t share;        /* The most that the log may ever take. */
     uint64_t reserve;      /* What it leaves free when others fill the disk. */
-    uint64_t earlier_logs; /* The bytes of other logs in its folder, which its share is less by. */
     uint64_t largest_file; /* This process's limit on a file's size. */
 } tt_room;
 

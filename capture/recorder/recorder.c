@@ -624,15 +624,16 @@ static bool wait_for_disk(tt_recorder *r, int impatience)
 
 static void count_those_still_running(tt_recorder *r)
 {
+    uint64_t still_running = 0;
     char text[160];
     for (size_t i = 0; i < r->members.len; i++) {
         const tt_member *m = r->members.at[i];
         tt_feed_tally tally = tt_feed_count(m->feed);
-        r->outcome.still_running += !m->leaving && (tally.in_step || tally.ops);
+        still_running += !m->leaving && (tally.in_step || tally.ops);
     }
     snprintf(text, sizeof text, "%" PRIu64 " of the program's processes outlived it, and went on without capture",
-             r->outcome.still_running);
-    if (r->outcome.still_running)
+             still_running);
+    if (still_running)
         tt_recorder_notice(r, "outlived", text);
 }
 

@@ -12,9 +12,8 @@ typedef struct tt_recorder tt_recorder;
 
 typedef struct {
     uint64_t processes, steps, ops, bytes;
-    uint64_t still_running; /* Processes that were at work when the job's first ended. */
-    uint64_t lost;          /* Events, for any reason. */
-    uint64_t dropped;       /* Those of them that the disk had no time or no room for. */
+    uint64_t lost;    /* Events, for any reason. */
+    uint64_t dropped; /* Those of them that the disk had no time or no room for. */
     bool had_no_room, has_thinned;
     bool has_stalled;  /* The job gave up waiting for the recorder. */
     bool was_paused;   /* From outside. */
