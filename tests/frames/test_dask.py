@@ -57,9 +57,11 @@ def test_tables_equal_those_of_one_process(client, job, method, options):
 
 
 def test_recorded_logs_give_the_same_trees_and_memory(client, recorded):
-    for rank in range(3):
-        put(f"logs/rank{rank}.bin", recorded.read_bytes())
-    here, there = tracetool.load("logs"), tracetool.load("logs", client=client)
+    logs = [f"logs/rank{rank}.bin" for rank in range(3)]  # Named, since a folder's copies are read once.
+    for log in logs:
+        put(log, recorded.read_bytes())
+    here, there = tracetool.load(*logs), tracetool.load(*logs, client=client)
+    assert len({row["sess"] for row in there.memory(by_step=True).records()}) == 3
     assert there.summary(by="module").records() == here.summary(by="module").records()
     assert there.memory(by_step=True).records() == here.memory(by_step=True, sort="sess").records()
 
