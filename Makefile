@@ -100,5 +100,5 @@ install: all
 clean:
 	rm -rf $(BUILD)
 
-include tests/tests.mk $(wildcard capture/*/*.mk) cli/embed/embed.mk
+include tests/tests.mk tests/lint/lint.mk $(wildcard capture/*/*.mk) cli/embed/embed.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

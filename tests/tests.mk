@@ -1,4 +1,4 @@
-# Tests, linters and benchmarks. Included by the Makefile.
+# Tests and benchmarks. Included by the Makefile.
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 # Programs that the command-line tests and the benchmarks run.
 TEST_PROGRAMS := $(patsubst tests/programs/%.c,$(BUILD)/tests/programs/%,$(wildcard tests/programs/*.c))
@@ -11,7 +11,7 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(TOOLKIT).a
 	@mkdir -p $(@D)
 	$(CC) $(LINK) $^ $(TOOLKIT_LIBS) -lcmocka -o $@
 
-.PHONY: programs sanitized-programs test check lint lint-format lint-warnings lint-tidy lint-python downloads
+.PHONY: programs sanitized-programs test check downloads
 # Debian's own, which has the python3-* packages.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 # The sanitizers' runtimes cannot lay out memory under the widest address randomisation of newer kernels.
@@ -64,30 +64,3 @@ $(BUILD)/venv-%/ready: tests/requirements-%.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install -q -r $<
 	@touch $@
-
-C_SOURCES := $(wildcard $(addsuffix /*.c,capture/* lib/* cli cli/* samples/* tests/*))
-C_HEADERS := $(wildcard $(addsuffix /*.h,capture/* lib/* cli cli/* samples/* tests/* capture/include/* lib/include/*))
-
-lint: lint-format lint-python lint-adapter lint-warnings lint-tidy
-
-lint-format:
-	clang-format --dry-run -Werror $(C_SOURCES) $(C_HEADERS) $(CXX_SOURCES)
-
-# CI gives the ordinary build these settings, which spares it one.
-lint-warnings: all
-	$(if $(and $(filter gcc,$(CC)),$(filter -Werror,$(CFLAGS))),,$(MAKE) all BUILD=$(BUILD)/gcc CC=gcc CFLAGS='-O2 -Werror')
-	$(MAKE) all BUILD=$(BUILD)/clang CC=clang CFLAGS='-O0 -Werror'
-
-# One file at a time: given several, clang-tidy 14 reports va_lists as uninitialised.
-# ANALYZER_NODES is how far the analyzer explores each function; this is its own default.
-ANALYZER_NODES ?= 225000
-lint-tidy: $(C_SOURCES:%=$(BUILD)/tidy/%.ok)
-$(BUILD)/tidy/%.ok: % $(C_HEADERS) .clang-tidy
-	@clang-tidy --quiet $< -- $(call includes,$<) -std=c11 $(DEFINES) \
-		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES) 2>/dev/null
-	@mkdir -p $(@D) && touch $@
-
-lint-python: $(BUILD)/venv-lint/ready
-	$(<D)/bin/ruff check .
-	$(<D)/bin/ruff format --check .
-	$(<D)/bin/mypy --strict samples python
