@@ -13,7 +13,7 @@ SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover
 DEFINES := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DTT_VERSION='"$(VERSION)"'
 INCLUDES_capture := -Icapture -Icapture/include
 INCLUDES_lib := -Ilib -Ilib/include -Icapture
-INCLUDES_cli := -Ilib/include -Icapture -Icapture/include
+INCLUDES_cli := -Icli -Ilib/include -Icapture -Icapture/include
 INCLUDES_samples := -Icapture/include
 INCLUDES_tests := $(INCLUDES_lib) -Icapture/include
 includes = $(INCLUDES_$(firstword $(subst /, ,$(1))))
@@ -23,11 +23,11 @@ CAPTURE_LIBS := -lz
 TOOLKIT_LIBS := -lsqlite3 -lcsv -lisal -lzstd -lbz2 -ljansson -lz -lm -ldl
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
-SHARED_OBJECTS := $(call objects,capture/format/*.c capture/disk/*.c)
-CAPTURE_OBJECTS := $(call objects,capture/core/*.c) $(SHARED_OBJECTS)
-ASSET_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard lib/*/*.css lib/*/*.js))
-TOOLKIT_OBJECTS := $(call objects,lib/*/*.c) $(ASSET_OBJECTS) $(SHARED_OBJECTS)
-TOOL_OBJECTS := $(call objects,cli/*.c capture/recorder/*.c)
+SHARED_OBJECTS := $(call objects,capture/base/*.c capture/format/*.c capture/disk/*.c)
+CAPTURE_OBJECTS := $(call objects,capture/ring/*.c capture/writer/*.c capture/thread/*.c) $(SHARED_OBJECTS)
+ASSET_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard lib/*/*.css lib/*/*.js lib/*/*/*.css lib/*/*/*.js))
+TOOLKIT_OBJECTS := $(call objects,lib/*/*.c lib/*/*/*.c) $(ASSET_OBJECTS) $(SHARED_OBJECTS)
+TOOL_OBJECTS := $(call objects,cli/*.c cli/commands/*.c cli/record/*.c capture/recorder/*.c)
 TOOLKIT := $(BUILD)/lib/libtracetool
 CAPTURE := $(BUILD)/lib/libtracetool-capture
 TOOL := $(BUILD)/bin/tracetool
@@ -100,5 +100,5 @@ install: all
 clean:
 	rm -rf $(BUILD)
 
-include tests/tests.mk tests/lint/lint.mk $(wildcard capture/*/*.mk) cli/embed/embed.mk
+include tests/tests.mk tests/lint/lint.mk $(wildcard capture/adapters/*/*.mk) cli/embed/embed.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "adapters.h"
-#include "format/vec.h"
+#include "base/vec.h"
+#include "record/adapters.h"
 
 char **tt_copy_words(char *const *words)
 {

@@ -6,7 +6,7 @@
 
 #include <tracetool/suggest.h>
 
-#include "format/vec.h"
+#include "base/vec.h"
 #include "message.h"
 #include "request.h"
 

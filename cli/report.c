@@ -6,7 +6,7 @@
 
 #include <tracetool/tips.h>
 
-#include "format/vec.h"
+#include "base/vec.h"
 #include "message.h"
 
 static bool has_column(const tt_table *table, const char *name)

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "format/vec.h"
+#include "base/vec.h"
 #include "message.h"
 #include "request.h"
 

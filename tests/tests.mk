@@ -23,7 +23,7 @@ TRACETOOL_SANITIZE = $(SANITIZE)
 # Some tests mostly wait.
 TEST_JOBS ?= $(shell expr $$(nproc) + 1)
 
-include capture/cuda.mk tests/torch/torch.mk tests/faults/faults.mk tests/bench/bench.mk
+include capture/adapters/cuda.mk tests/torch/torch.mk tests/faults/faults.mk tests/bench/bench.mk
 
 programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
 

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/vec.h"
 #include "disk/room.h"
-#include "format/vec.h"
 
 static bool is_same(const struct stat *a, const struct stat *b)
 {

@@ -7,8 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/vec.h"
 #include "disk/room.h"
-#include "format/vec.h"
 
 /* A program that was started without standard output must not print into its log. */
 static int above_standard_streams(int fd)

@@ -8,8 +8,8 @@
 #include <sys/statvfs.h>
 #include <time.h>
 
+#include "base/vec.h"
 #include "disk/names.h"
-#include "format/vec.h"
 
 /* Parts of the space that is free at the start: for all logs, for the reserve, and for a log when earlier ones have
  * taken the first. */

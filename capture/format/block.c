@@ -1,6 +1,6 @@
 #include "format/block.h"
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 
 #define ZLIB_CONST
 #include <zlib.h>

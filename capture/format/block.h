@@ -2,7 +2,7 @@
 #ifndef TT_FORMAT_BLOCK_H
 #define TT_FORMAT_BLOCK_H
 
-#include "format/vec.h"
+#include "base/vec.h"
 
 #define TT_LOG_MAGIC "\x89TTL\r\n\x1a\n"
 #define TT_BLOCK_SYNC "\xb7ttB"

@@ -5,7 +5,7 @@
 #ifndef TT_FORMAT_COLUMNS_H
 #define TT_FORMAT_COLUMNS_H
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 #include "format/event.h"
 
 enum {

@@ -2,10 +2,10 @@
 #ifndef TT_FORMAT_ENCODE_H
 #define TT_FORMAT_ENCODE_H
 
+#include "base/map.h"
 #include "format/block.h"
 #include "format/clock.h"
 #include "format/columns.h"
-#include "format/map.h"
 
 /* An event at its stored place: the block holds one track's events after another's. */
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef TT_FORMAT_NAMES_H
 #define TT_FORMAT_NAMES_H
 
-#include "format/intern.h"
+#include "base/intern.h"
 
 enum {
     TT_MAX_STRING = 8 << 20, /* Bytes in one name or attribute value, and in all of a site's together. */

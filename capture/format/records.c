@@ -1,6 +1,6 @@
 #include "format/records.h"
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 
 enum { BLOCK_BYTES = 4 << 20 };
 

@@ -2,8 +2,8 @@
 #ifndef TT_FORMAT_SEGMENTS_H
 #define TT_FORMAT_SEGMENTS_H
 
+#include "base/vec.h"
 #include "format/event.h"
-#include "format/vec.h"
 
 typedef struct {
     uint32_t allocator;

@@ -1,6 +1,6 @@
 #include "format/variants.h"
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 
 typedef struct {
     tt_buf uses, list, texts;

@@ -2,8 +2,8 @@
 #ifndef TT_FORMAT_VARIANTS_H
 #define TT_FORMAT_VARIANTS_H
 
+#include "base/intern.h"
 #include "format/encode.h"
-#include "format/intern.h"
 
 enum { TT_VARIANT_USES = TT_COLUMNS, TT_VARIANT_LIST, TT_VARIANT_TEXTS, TT_VARYING_SECTIONS };
 

@@ -2,7 +2,7 @@
 #ifndef TT_RECORDER_INBOX_H
 #define TT_RECORDER_INBOX_H
 
-#include "core/wire.h"
+#include "ring/wire.h"
 
 typedef struct {
     int fd; /* -1 once closed. */

@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 
 static uint32_t string_of(const tt_member *m, uint32_t id)
 {

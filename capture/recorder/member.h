@@ -2,8 +2,8 @@
 #ifndef TT_RECORDER_MEMBER_H
 #define TT_RECORDER_MEMBER_H
 
-#include "core/feed.h"
 #include "recorder/inbox.h"
+#include "writer/collector.h"
 
 typedef struct {
     void *memory;

@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "recorder/member.h"
-#include "recorder/outlet.h"
 #include "recorder/place.h"
 #include "recorder/remote.h"
+#include "recorder/write_queue.h"
 
 enum {
     ROUND_MS = 100,

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "format/intern.h"
+#include "base/intern.h"
 
 /* The folder goes by its identity, which is the same through any mount or link, and differs between containers. */
 static int find_address(const char *log, int *folder, struct sockaddr_un *to, socklen_t *len)

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "core/orders.h"
+#include "writer/orders.h"
 
 typedef struct {
     uint32_t is_refused, is_paused;

@@ -1,4 +1,4 @@
-#include "embed.h"
+#include "embed/embed.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -7,8 +7,8 @@
 
 #include <tracetool/arrow.h>
 
-#include "../message.h"
-#include "../request.h"
+#include "message.h"
+#include "request.h"
 
 /* A trace is for one thread at a time, and a database may read two of its tables at once. */
 struct tt_shared_trace {

@@ -1,7 +1,8 @@
 # The commands that read traces, as a library inside the Python package. It has no part of the capture, which the
 # process may be running.
-READING_OBJECTS := $(call objects,$(filter-out $(addprefix cli/,main.c commands.c help.c adapters.c cluster.c job.c strays.c record.c \
-	cmd_record.c cmd_doctor.c cmd_control.c cmd_top.c keeper_sink.c task.c cmd_generate.c manual.c completion.c),$(wildcard cli/*.c)) cli/embed/*.c)
+NOT_READING := $(addprefix cli/,main.c commands.c help.c cluster.c manual.c completion.c \
+	$(addprefix commands/,record.c doctor.c control.c top.c generate.c))
+READING_OBJECTS := $(call objects,$(filter-out $(NOT_READING),$(wildcard cli/*.c cli/commands/*.c)) cli/embed/*.c)
 
 ifneq ($(PYTHON_INCLUDE),)
 all: $(PACKAGE)/_commands.so

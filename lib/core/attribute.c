@@ -1,6 +1,6 @@
 #include "core/attribute.h"
 
-#include "core/json_value.h"
+#include "util/json_value.h"
 
 tt_str tt_attribute_json(const tt_names *names, uint32_t id, tt_str key)
 {

@@ -1,6 +1,6 @@
 #include "core/stream.h"
 
-#include "core/heap.h"
+#include "util/heap.h"
 
 typedef struct {
     tt_stream *stream;

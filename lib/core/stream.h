@@ -2,9 +2,9 @@
 #ifndef TT_CORE_STREAM_H
 #define TT_CORE_STREAM_H
 
-#include "core/error.h"
-#include "core/pool.h"
 #include "format/event.h"
+#include "util/error.h"
+#include "util/pool.h"
 
 /* About how many events make a batch: few enough to stay in the cache from one stage to the next. */
 enum { TT_BATCH_EVENTS = 1024 };

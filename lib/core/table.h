@@ -4,9 +4,9 @@
 
 #include <tracetool/table.h>
 
-#include "core/error.h"
-#include "core/pool.h"
-#include "core/sorter.h"
+#include "util/error.h"
+#include "util/pool.h"
+#include "util/sorter.h"
 
 enum { TT_BATCH_ROWS = 1024, TT_BATCH_TEXT = 1 << 20 };
 

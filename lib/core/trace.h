@@ -5,12 +5,12 @@
 #include <pthread.h>
 #include <tracetool/tracetool.h>
 
-#include "core/pool.h"
-#include "core/sorter.h"
+#include "base/step_list.h"
 #include "core/stream.h"
 #include "core/unread.h"
 #include "format/names.h"
-#include "format/step_list.h"
+#include "util/pool.h"
+#include "util/sorter.h"
 
 /* All the ways in which an input can be less than its events. `import` keeps the counts. */
 typedef enum {
@@ -94,7 +94,8 @@ struct tt_trace {
     char damage[400]; /* The first place found damaged by this reading, as against before an import; or empty. */
     tt_unread unread;
     tt_notes notes;
-    struct tt_merged *merged; /* Unless NULL, it has partial results in place of sources. */
+    const struct tt_totals_reader *totals; /* NULL if every answer is to come from events. */
+    struct tt_merged *merged;              /* Unless NULL, it has partial results in place of sources. */
     void (*release_merged)(struct tt_merged *merged);
     const tt_source *graph_source; /* The input that is a graph file, or NULL; */
     tt_buf graph;                  /* and its text. */

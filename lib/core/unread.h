@@ -5,8 +5,8 @@
 
 #include <tracetool/tracetool.h>
 
-#include "core/error.h"
-#include "format/intern.h"
+#include "base/intern.h"
+#include "util/error.h"
 
 typedef struct {
     char *path, *message;

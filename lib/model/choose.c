@@ -2,10 +2,9 @@
 #include <inttypes.h>
 
 #include "model/kinds.h"
-#include "model/serving.h"
 #include "model/survey.h"
-#include "profile/median.h"
-#include "totals/totals.h"
+#include "torch/serving.h"
+#include "util/median.h"
 
 typedef TT_VEC(int64_t) numbers;
 
@@ -275,10 +274,10 @@ tt_status tt_query_choose_steps(tt_query *q, const tt_observer *observer, tt_err
         !q->selection.given.warmup && !q->selection.given.kind.count)
         return TT_OK;
     tt_survey survey = {.also = observer ? *observer : (tt_observer){0}};
-    tt_status status = q->from_totals ? tt_totals_survey(q, err) : tt_survey_run(&survey, q, err);
+    tt_status status = q->from_totals ? q->trace->totals->survey(q, err) : tt_survey_run(&survey, q, err);
     if (status == TT_OK && !apply_rules(q, &survey))
         status = tt_no_memory(err);
-    if (status == TT_OK && q->totals && !(q->flags & TT_QUERY_NO_OPS) && !tt_totals_settle(q))
+    if (status == TT_OK && q->totals && !(q->flags & TT_QUERY_NO_OPS) && !q->trace->totals->settle(q))
         status = tt_no_memory(err);
     tt_survey_free(&survey);
     return status;

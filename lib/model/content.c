@@ -1,8 +1,8 @@
 #include "model/content.h"
 
-#include "model/serving.h"
-#include "profile/arguments.h"
-#include "profile/traits.h"
+#include "torch/arguments.h"
+#include "torch/serving.h"
+#include "torch/traits.h"
 
 enum { ONE_QUERY = 1, MANY_QUERIES };
 

@@ -1,7 +1,7 @@
 /* The filters that go by names. Patterns are matched once a site, not once an event. */
 #include "core/attribute.h"
-#include "core/text.h"
 #include "model/query.h"
+#include "util/text.h"
 
 enum {
     JUDGED = 1,

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "model/serving.h"
+#include "torch/serving.h"
 
 enum { MOST_GIVEN = 64, MOST_CLUSTERS = 48, MOST_VARIANTS = 8, LEAST_DETACHES = 3, LEAST_CHECKPOINTS = 3 };
 enum { NOTHING = UINT8_MAX, GIVEN = NOTHING - 1 };

@@ -1,6 +1,6 @@
 #include "model/launches.h"
 #include "core/attribute.h"
-#include "core/text.h"
+#include "util/text.h"
 
 bool tt_launches_add(tt_launches *l, const tt_event *call, tt_context *context)
 {

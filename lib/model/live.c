@@ -1,7 +1,7 @@
 #include "model/live.h"
 
-#include "core/arrays.h"
 #include "core/attribute.h"
+#include "util/arrays.h"
 
 /* A gap under this between two free ranges is padding for alignment, and does not split them. */
 enum { PADDING = 512, LEAST_PENDING = 4096 };

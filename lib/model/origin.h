@@ -5,8 +5,8 @@
 
 #include "core/attribute.h"
 #include "core/table.h"
-#include "core/torch.h"
 #include "model/context.h"
+#include "torch/names.h"
 
 /* Sites, or 0 for none. */
 typedef struct {

@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "totals/totals.h"
-
 /* A whole log with fewer is read in a fraction of a second, and its events give every figure. */
 enum { EVENTS_FOR_TOTALS = 5000000 };
 
@@ -57,7 +55,7 @@ static bool goes_by_totals(const tt_query *q, bool is_thinned)
 static tt_status choose_totals_or_events(tt_query *q, tt_error *err)
 {
     bool is_thinned = tt_is_thinned(q->trace), is_list = q->selection.rule == TT_STEPS_LIST;
-    q->from_totals = q->flags & TT_QUERY_TOTALS && goes_by_totals(q, is_thinned);
+    q->from_totals = q->flags & TT_QUERY_TOTALS && q->trace->totals && goes_by_totals(q, is_thinned);
     if (q->from_totals || !is_thinned)
         return TT_OK;
     if (q->flags & TT_QUERY_ANY_EVENT && !is_list) {
@@ -71,7 +69,8 @@ static tt_status choose_totals_or_events(tt_query *q, tt_error *err)
 
 tt_status tt_query_open(tt_query *q, tt_trace *trace, const tt_select *select, unsigned flags, tt_error *err)
 {
-    *q = (tt_query){.trace = trace, .flags = flags, .kinds = trace->kinds, .outside_from = INT64_MIN};
+    *q = (tt_query){
+        .trace = trace, .flags = flags, .kinds = trace->kinds, .outside_from = INT64_MIN, .last_time = INT64_MIN};
     if (trace->merged && !(flags & TT_QUERY_MERGED))
         return tt_fail(err, TT_BAD_ARGUMENT, "the trace was merged from the partial results of another question");
     tt_selection *selection = &q->selection;
@@ -124,7 +123,8 @@ tt_status tt_query_open_window(tt_query *q, tt_trace *trace, tt_window window, t
 
 void tt_query_close(tt_query *q)
 {
-    tt_totals_free(q->totals);
+    if (q->totals)
+        q->trace->totals->release(q->totals);
     tt_model_close(q->model);
     tt_step_table_free(&q->steps);
     tt_notes_free(&q->notes);

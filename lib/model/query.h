@@ -53,12 +53,27 @@ typedef struct {
     tt_notes notes;
     bool from_totals;
     tt_totals *totals; /* Then, once the steps are chosen. */
+    int64_t last_time; /* Of the trace. Known after a survey. */
     bool is_window;
     uint32_t window_source;
     tt_model *model; /* The pass in progress, */
     tt_batch batch;  /* its batch, */
     size_t next;     /* and the place in it. */
 } tt_query;
+
+/* Answers from a log's totals, in place of passes. Totals are made by the analyses, so their code is in a later layer.
+ */
+struct tt_time_profile;
+typedef struct tt_totals_reader {
+    /* Fills in the query's steps, as a survey would. */
+    tt_status (*survey)(tt_query *query, tt_error *err);
+    /* Makes the selection one that the totals can answer, and says how that has changed it. */
+    bool (*settle)(tt_query *query);
+    tt_status (*profile)(struct tt_time_profile *profile, tt_error *err);
+    /* The table of `memory --by-step`. Takes the query, which has chosen its steps. */
+    tt_status (*memory)(tt_query *query, const tt_column *columns, size_t width, tt_table **out, tt_error *err);
+    void (*release)(tt_totals *totals);
+} tt_totals_reader;
 
 /* Initialises a zeroed query in place. Call tt_query_close whatever the outcome. */
 tt_status tt_query_open(tt_query *query, tt_trace *trace, const tt_select *select, unsigned flags, tt_error *err);

@@ -1,11 +1,11 @@
 /* --step-marker: finds where the steps are to be cut, and puts those cuts in place of the source's own. */
 #include <stdio.h>
 
-#include "core/arrays.h"
-#include "core/torch.h"
 #include "model/query.h"
 #include "model/replays.h"
-#include "model/serving.h"
+#include "torch/names.h"
+#include "torch/serving.h"
+#include "util/arrays.h"
 
 typedef struct {
     int64_t last_time, last_cut, cuts;

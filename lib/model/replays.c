@@ -1,8 +1,8 @@
 #include "model/replays.h"
 
-#include "core/arrays.h"
 #include "core/attribute.h"
-#include "model/serving.h"
+#include "torch/serving.h"
+#include "util/arrays.h"
 
 static uint64_t hash_of(const tt_names *names, const tt_event *work)
 {

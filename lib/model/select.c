@@ -2,8 +2,8 @@
 
 #include <fnmatch.h>
 
-#include "core/calendar.h"
-#include "core/utf8.h"
+#include "util/calendar.h"
+#include "util/utf8.h"
 
 static tt_status parse_list(tt_selection *s, const char *text, tt_error *err)
 {

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "model/serving.h"
+#include "torch/serving.h"
 
 typedef enum { OPS_OF_STEP, KERNELS_OF_STEP, OPS_OF_GROUP, KERNELS_OF_GROUP } name_set;
 

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <tracetool/arrow.h>
 
-#include "core/large.h"
 #include "output/chunk.h"
+#include "util/large.h"
 
 enum { ARRAY_ROWS = 240 << 10 }; /* A column of numbers nearly fills a huge page. */
 

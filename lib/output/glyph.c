@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <wchar.h>
 
-#include "core/utf8.h"
+#include "util/utf8.h"
 
 /* Negative for a character that must be escaped. */
 static int width_of(uint32_t code)

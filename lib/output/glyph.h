@@ -2,7 +2,7 @@
 #ifndef TT_OUTPUT_GLYPH_H
 #define TT_OUTPUT_GLYPH_H
 
-#include "format/vec.h"
+#include "base/vec.h"
 
 size_t tt_shown_width(tt_str text);
 /* Appends text that is `width` wide. If that is more than `limit`, its middle gives way and it is exactly `limit` wide.

@@ -1,7 +1,7 @@
 /* An array of objects, one a line; JSON Lines is the same objects without the array. */
 #include <math.h>
 
-#include "format/json_text.h"
+#include "base/json_text.h"
 #include "output/output.h"
 
 static char *spell_cell(char *to, tt_output *out, size_t column, size_t row)

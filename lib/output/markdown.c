@@ -1,6 +1,6 @@
 /* A GitHub-flavoured table, in which no name can turn into markup. */
-#include "core/text.h"
 #include "output/output.h"
+#include "util/text.h"
 
 static bool is_alphanumeric(char c)
 {

@@ -1,6 +1,6 @@
 #include "output/markup.h"
 
-#include "core/utf8.h"
+#include "util/utf8.h"
 
 static bool continues(char byte)
 {

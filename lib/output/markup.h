@@ -2,7 +2,7 @@
 #ifndef TT_OUTPUT_MARKUP_H
 #define TT_OUTPUT_MARKUP_H
 
-#include "format/vec.h"
+#include "base/vec.h"
 
 /* Appends text that stays text, in an element or in a quoted attribute. A control character becomes its picture, and
  * what XML forbids or what would reorder the text around it becomes U+FFFD. */

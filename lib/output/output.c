@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "core/file.h"
+#include "util/file.h"
 
 enum { WORTH_A_WRITE = 128 << 10 };
 

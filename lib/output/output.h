@@ -3,7 +3,7 @@
 #define TT_OUTPUT_OUTPUT_H
 
 #include "core/table.h"
-#include "output/number.h"
+#include "util/number.h"
 
 typedef struct {
     tt_table *table;

@@ -2,7 +2,7 @@
  * fields and enums are those of parquet.thrift. */
 #include <zstd.h>
 
-#include "format/intern.h"
+#include "base/intern.h"
 #include "output/chunk.h"
 #include "output/output.h"
 #include "output/thrift.h"

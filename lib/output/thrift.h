@@ -2,7 +2,7 @@
 #ifndef TT_OUTPUT_THRIFT_H
 #define TT_OUTPUT_THRIFT_H
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 
 enum {
     TT_THRIFT_TRUE = 1,

@@ -1,19 +1,10 @@
 #include "read/console.h"
 
-#include "read/readers.h"
-#include "read/text_entry.h"
+#include "read/common/readers.h"
+#include "read/executor/entry.h"
+#include "util/text.h"
 
-enum { LONGEST_PREFIX = 200, LONGEST_COLOUR = 64 };
-
-size_t tt_colour_length(tt_str bytes)
-{
-    if (!tt_str_starts(bytes, TT_STR("\x1b[")))
-        return 0;
-    size_t len = 2, limit = TT_MIN(bytes.len, LONGEST_COLOUR);
-    while (len < limit && bytes.at[len] && strchr("0123456789;:?", bytes.at[len]))
-        len++;
-    return len < limit && bytes.at[len] >= '@' && bytes.at[len] <= '~' ? len + 1 : 0;
-}
+enum { LONGEST_PREFIX = 200 };
 
 /* Takes the colours off the start of `*text`, and gives what comes before the next. */
 static tt_str take_plain(tt_str *text, size_t most)
@@ -29,7 +20,7 @@ static tt_status drop_colours(tt_input *input, char *to, size_t room, size_t *go
 {
     for (*got = 0; *got < room;) {
         tt_str bytes;
-        TT_TRY(tt_input_peek(input->below, LONGEST_COLOUR, &bytes, err));
+        TT_TRY(tt_input_peek(input->below, TT_LONGEST_COLOUR, &bytes, err));
         if (!bytes.len)
             break;
         tt_str rest = bytes, plain = take_plain(&rest, room - *got);

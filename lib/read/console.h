@@ -2,10 +2,7 @@
 #ifndef TT_READ_CONSOLE_H
 #define TT_READ_CONSOLE_H
 
-#include "read/input.h"
-
-/* The length of the terminal's control sequence, such as a colour, that starts these bytes; or 0. */
-size_t tt_colour_length(tt_str bytes);
+#include "input/input.h"
 
 /* Whether the text starts with a whole JSON value that is no trace, as a job's output may with its settings. */
 bool tt_starts_with_other_json(tt_str head);

@@ -2,10 +2,10 @@
 
 #include <ctype.h>
 
-#include "core/file.h"
-#include "core/text.h"
-#include "read/log_source.h"
-#include "read/readers.h"
+#include "log/source.h"
+#include "read/common/readers.h"
+#include "util/file.h"
+#include "util/text.h"
 
 /* How `export --as chrome` begins, and no profiler does. */
 #define OUR_CHROME "{\"schemaVersion\":1,\"displayTimeUnit\":\"ms\",\"baseTimeNanoseconds\":"

@@ -1,7 +1,7 @@
 /* A graph file has no events. It is recognised here, and its text is kept for `schedule`. */
-#include "core/text.h"
-#include "core/utf8.h"
-#include "read/readers.h"
+#include "read/common/readers.h"
+#include "util/text.h"
+#include "util/utf8.h"
 
 enum { MOST_BYTES = 256 << 20 };
 enum { TENSORS = 1, OTHER_LISTS = 2, EVENTS = 4, STRANGE = 8 };

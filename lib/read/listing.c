@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "format/map.h"
+#include "base/map.h"
 #include "read/copies.h"
 
 enum { MAX_FOLDER_DEPTH = 8 };

@@ -2,7 +2,7 @@
 #ifndef TT_READ_LISTING_H
 #define TT_READ_LISTING_H
 
-#include "core/error.h"
+#include "util/error.h"
 
 typedef enum { TT_NO_COPY, TT_EARLIER_RUN, TT_COPY_OF_RUN } tt_copy_kind;
 

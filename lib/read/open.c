@@ -5,12 +5,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "core/utf8.h"
 #include "format/block.h"
+#include "read/common/readers.h"
 #include "read/console.h"
-#include "read/pickle.h"
-#include "read/readers.h"
+#include "read/snapshot/pickle.h"
 #include "symbols/call_sites.h"
+#include "util/utf8.h"
 
 static tt_status refuse_binary(const char *name, tt_str head, tt_error *err)
 {
@@ -255,8 +255,7 @@ tt_status tt_combine_sources(tt_trace *trace, bool has_company, tt_error *err)
     return trace->opts.call_sites ? tt_resolve_call_sites(trace, err) : TT_OK;
 }
 
-static tt_status read_all(tt_trace *trace, const char *const *paths, size_t count, const tt_listing *listing,
-                          tt_error *err)
+tt_status tt_read_all(tt_trace *trace, const char *const *paths, size_t count, const tt_listing *listing, tt_error *err)
 {
     size_t files = tt_count_originals(listing);
     tt_note_copies(listing, &trace->notes);
@@ -278,24 +277,4 @@ static tt_status read_all(tt_trace *trace, const char *const *paths, size_t coun
         }
     }
     return tt_unread_settle(trace, err);
-}
-
-tt_status tt_trace_open(const char *const *paths, size_t count, const tt_open_opts *opts, tt_trace **out, tt_error *err)
-{
-    *out = NULL;
-    tt_trace *trace = NULL;
-    tt_listing listing = {0};
-    tt_status status = tt_list(paths, count, &listing, err);
-    if (status == TT_OK)
-        status = tt_trace_new(opts, &trace, err);
-    if (status == TT_OK)
-        status = read_all(trace, paths, count, &listing, err);
-    if (status == TT_OK)
-        status = tt_combine_sources(trace, false, err);
-    tt_listing_free(&listing);
-    if (status == TT_OK)
-        *out = trace;
-    else
-        tt_trace_close(trace);
-    return status;
 }

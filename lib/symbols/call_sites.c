@@ -1,8 +1,8 @@
 #include "symbols/call_sites.h"
 
-#include "core/text.h"
-#include "read/log_source.h"
+#include "log/source.h"
 #include "symbols/places.h"
+#include "util/text.h"
 
 enum { MAX_CALLS = 128, MAX_STACK_TEXT = 64 << 10 };
 

@@ -2,7 +2,7 @@
 #ifndef TT_SYMBOLS_DEMANGLE_H
 #define TT_SYMBOLS_DEMANGLE_H
 
-#include "format/vec.h"
+#include "base/vec.h"
 
 /* Appends a symbol's name. That of C++ comes without its result, parameters and template arguments, which can run to
  * thousands of characters: "std::vector<>::push_back". It stays mangled on a machine with no C++ runtime. */

@@ -1,5 +1,5 @@
 #include "symbols/lines.h"
-#include "core/arrays.h"
+#include "util/arrays.h"
 
 #include <dwarf.h>
 

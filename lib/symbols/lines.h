@@ -2,7 +2,7 @@
 #ifndef TT_SYMBOLS_LINES_H
 #define TT_SYMBOLS_LINES_H
 
-#include "format/vec.h"
+#include "base/vec.h"
 #include "symbols/binary.h"
 
 enum { TT_MAX_INLINED = 32 };

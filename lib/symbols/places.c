@@ -2,13 +2,13 @@
 
 #include <inttypes.h>
 
-#include "core/arrays.h"
-#include "core/json_value.h"
-#include "core/text.h"
-#include "core/utf8.h"
-#include "format/json_text.h"
+#include "base/json_text.h"
 #include "symbols/demangle.h"
 #include "symbols/lines.h"
+#include "util/arrays.h"
+#include "util/json_value.h"
+#include "util/text.h"
+#include "util/utf8.h"
 
 enum { MAX_NAME = 400, MAX_PATH = 4096, MAX_NOTES = 5 };
 

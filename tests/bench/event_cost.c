@@ -10,7 +10,7 @@
 
 #include <tracetool/capture.h>
 
-#include "core/ticks.h"
+#include "ring/ticks.h"
 
 /* A burst fits in half of our default buffer. The rest lets any tracer's writer catch up. */
 enum { BURST = 10000, ROUNDS = 100, REST_US = 3000, OPS = 64, PHASES = 4, MOST_THREADS = 256 };

@@ -10,7 +10,7 @@
 #include <tracetool/adapter.h>
 #include <unistd.h>
 
-#include "cupti/exports.h"
+#include "adapters/cupti/exports.h"
 
 #define FROM(variable, function) ((__typeof__(function) *)dlsym(dlopen(getenv(variable), RTLD_LAZY), #function))
 #define ADAPTER(function) FROM("MOCK_ADAPTER_PATH", function)

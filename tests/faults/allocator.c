@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <unwind.h>
 
-#include "format/vec.h"
+#include "base/vec.h"
 
 /* Defining them here replaces them in every library too. */
 #ifdef __SANITIZE_ADDRESS__

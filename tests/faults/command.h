@@ -2,7 +2,7 @@
 #ifndef TESTS_COMMAND_H
 #define TESTS_COMMAND_H
 
-#include "format/vec.h"
+#include "base/vec.h"
 
 /* cli/main.c, under another name. */
 int command_main(int argc, char **argv);

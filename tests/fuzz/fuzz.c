@@ -6,10 +6,10 @@
 #include <zlib.h>
 
 #include "../faults/command.h"
-#include "core/utf8.h"
 #include "format/block.h"
-#include "read/pickle.h"
-#include "read/readers.h"
+#include "read/common/readers.h"
+#include "read/snapshot/pickle.h"
+#include "util/utf8.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -1,10 +1,13 @@
 # The linters. Included by the Makefile.
-.PHONY: lint lint-format lint-warnings lint-tidy lint-python
+.PHONY: lint lint-layers lint-format lint-warnings lint-tidy lint-python
 
-C_SOURCES := $(wildcard $(addsuffix /*.c,capture/* lib/* cli cli/* samples/* tests/*))
-C_HEADERS := $(wildcard $(addsuffix /*.h,capture/* lib/* cli cli/* samples/* tests/* capture/include/* lib/include/*))
+C_SOURCES := $(shell find capture lib cli samples tests -name '*.c')
+C_HEADERS := $(shell find capture lib cli samples tests -name '*.h')
 
-lint: lint-format lint-python lint-adapter lint-warnings lint-tidy
+lint: lint-layers lint-format lint-python lint-adapter lint-warnings lint-tidy
+
+lint-layers: all
+	$(PYTHON) tests/lint/layers.py $(BUILD)/obj
 
 lint-format:
 	clang-format --dry-run -Werror $(C_SOURCES) $(C_HEADERS) $(CXX_SOURCES)

@@ -8,8 +8,8 @@
 
 #include <tracetool/capture.h>
 
-#include "core/ticks.h"
-#include "format/vec.h"
+#include "base/vec.h"
+#include "ring/ticks.h"
 
 /* A burst fits in half of a default buffer, so the writer sleeps through it. */
 enum { BURST = 10000, ROUNDS = 200, OPS = 64, SUSTAINED_ROUNDS = 3, SUSTAINED_STEPS = 10000 };

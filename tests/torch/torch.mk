@@ -29,8 +29,8 @@ $(BUILD)/frames/ready: tests/requirements-frames.txt $(firstword $(TORCH_READY))
 	@touch $@
 
 # The C++ is checked against the oldest release's headers, which are the quickest to read.
-CXX_SOURCES := $(wildcard capture/torch/*.[ch]pp tests/*/*.cpp)
-ADAPTER_CXX := capture/torch/ops.cpp $(if $(call cuda_header,cuda_runtime_api.h),capture/torch/cuda_memory.cpp)
+CXX_SOURCES := $(wildcard capture/adapters/torch/*.[ch]pp tests/*/*.cpp)
+ADAPTER_CXX := capture/adapters/torch/ops.cpp $(if $(call cuda_header,cuda_runtime_api.h),capture/adapters/torch/cuda_memory.cpp)
 .PHONY: lint-adapter
 lint-adapter: $(if $(TRACETOOL_TORCH),$(ADAPTER_CXX:%=$(BUILD)/tidy/%.ok))
 
@@ -40,7 +40,7 @@ $(BUILD)/torch-flags: $(TORCH_READY) | all
 
 $(ADAPTER_CXX:%=$(BUILD)/tidy/%.ok): CHECK = $$(cat $(BUILD)/torch-flags) $(CUDA_FLAGS) -Icapture/include -DNDEBUG \
 	-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE -Wall -Wextra -Werror
-$(ADAPTER_CXX:%=$(BUILD)/tidy/%.ok): $(BUILD)/tidy/%.ok: % $(wildcard capture/torch/*) $(BUILD)/torch-flags
+$(ADAPTER_CXX:%=$(BUILD)/tidy/%.ok): $(BUILD)/tidy/%.ok: % $(wildcard capture/adapters/torch/*) $(BUILD)/torch-flags
 	g++ -fsyntax-only $(CHECK) $<
 	clang-tidy --quiet --checks='clang-diagnostic-*' $< -- $(CHECK) 2>/dev/null
 	@mkdir -p $(@D) && touch $@

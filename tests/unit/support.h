@@ -12,7 +12,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "core/error.h"
+#include "util/error.h"
 
 static tt_error err __attribute__((unused));
 static uint64_t seed;

@@ -1,7 +1,7 @@
 #include "support.h"
 
-#include "core/sorter.h"
-#include "format/intern.h"
+#include "base/intern.h"
+#include "util/sorter.h"
 
 static void a_map_agrees_with_an_array_under_churn(void **state)
 {

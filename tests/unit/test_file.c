@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/file.h"
+#include "util/file.h"
 
 static tt_error err;
 static bool no_unnamed_files;

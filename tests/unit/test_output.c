@@ -10,9 +10,9 @@
 
 #include <tracetool/suggest.h>
 
-#include "core/file.h"
 #include "core/table.h"
-#include "output/number.h"
+#include "util/file.h"
+#include "util/number.h"
 
 #define MARCH_29 INT64_C(1522366433088091000) /* 2018-03-29 23:33:53.088091 */
 #define DAY_NS (86400 * TT_NS_PER_SECOND)

@@ -5,9 +5,9 @@
 #include <jansson.h>
 #include <time.h>
 
-#include "core/calendar.h"
-#include "core/utf8.h"
-#include "read/json.h"
+#include "util/calendar.h"
+#include "util/json.h"
+#include "util/utf8.h"
 
 static json_t *random_string(void)
 {

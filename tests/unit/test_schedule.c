@@ -4,8 +4,8 @@
 
 #include <tracetool/schedule.h>
 
-#include "schedule/dataflow.h"
-#include "schedule/stages.h"
+#include "analysis/schedule/dataflow.h"
+#include "analysis/schedule/stages.h"
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 enum { CASES = 300 };

@@ -1,0 +1,194 @@
+#include "adapters/cupti/session.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "adapters/cupti/buffers.h"
+#include "adapters/cupti/calls.h"
+#include "adapters/cupti/decode.h"
+#include "adapters/cupti/graphs.h"
+#include "base/spawn.h"
+#include "base/vec.h"
+
+enum { PERIOD_MS = 200, GRACE_MS = 80, GRACE_STEP_MS = 5, EXIT_PATIENCE_S = 3 };
+
+static const struct {
+    CUpti_ActivityKind kind;
+    bool is_required;
+} kinds[] = {
+    {CUPTI_ACTIVITY_KIND_RUNTIME, true},
+    {CUPTI_ACTIVITY_KIND_DRIVER, true},
+    {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, true}, /* KIND_KERNEL would run them one at a time. */
+    {CUPTI_ACTIVITY_KIND_MEMCPY, true},
+    {CUPTI_ACTIVITY_KIND_MEMSET, true},
+    {CUPTI_ACTIVITY_KIND_MEMCPY2, false},
+    {CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, false},
+    {CUPTI_ACTIVITY_KIND_CONTEXT, false},
+};
+
+static struct {
+    const tt_driver *driver;
+    const tt_cupti *cupti;
+    pthread_t collector;
+    pthread_mutex_t lock;
+    pthread_cond_t wake;
+    bool is_ending;
+    bool was_ours; /* The collector's result. */
+} session = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static struct timespec from_now(clockid_t clock, long ms)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    long ns = time.tv_nsec + ms % 1000 * 1000000;
+    return (struct timespec){time.tv_sec + ms / 1000 + ns / 1000000000, ns % 1000000000};
+}
+
+static bool has_passed(struct timespec time)
+{
+    struct timespec now = from_now(CLOCK_MONOTONIC, 0);
+    return now.tv_sec != time.tv_sec ? now.tv_sec > time.tv_sec : now.tv_nsec >= time.tv_nsec;
+}
+
+/* False once the session is ending. */
+static bool await_period(void)
+{
+    struct timespec until = from_now(CLOCK_MONOTONIC, PERIOD_MS);
+    pthread_mutex_lock(&session.lock);
+    while (!session.is_ending && pthread_cond_timedwait(&session.wake, &session.lock, &until) == 0)
+        continue;
+    bool goes_on = !session.is_ending;
+    pthread_mutex_unlock(&session.lock);
+    return goes_on;
+}
+
+/* A flush that is not forced returns only buffers whose work has finished. A profiler that has taken over would get
+ * them instead, nearly empty, and may keep them all. So while CUPTI is silent, flushes become ever rarer. */
+static void flush_periodically(void)
+{
+    uint64_t traffic = 0, silent_periods = 0, next_try = 0;
+    bool knows_devices = false;
+    while (await_period()) {
+        tt_decode_keep_time();
+        uint64_t latest = tt_buffers_traffic();
+        if (latest != traffic) {
+            silent_periods = next_try = 0;
+            knows_devices = knows_devices || tt_driver_note_devices(session.driver);
+            tt_buffers_count_dropped();
+        }
+        traffic = latest;
+        if (silent_periods++ >= next_try && tt_buffers_are_lent()) {
+            session.cupti->flush(0);
+            next_try = silent_periods + silent_periods / 2;
+        }
+    }
+}
+
+/* Running work gets a moment to finish, but no synchronisation, which could take for ever. Returns whether records
+ * still come to us: asking for the devices makes one. */
+static bool flush_finally(void)
+{
+    uint64_t traffic = tt_buffers_traffic();
+    bool made_a_record = tt_driver_note_devices(session.driver);
+    struct timespec until = from_now(CLOCK_MONOTONIC, GRACE_MS);
+    session.cupti->flush(0);
+    while (tt_buffers_are_lent() && !has_passed(until)) {
+        nanosleep(&(struct timespec){.tv_nsec = GRACE_STEP_MS * 1000000}, NULL);
+        session.cupti->flush(0);
+    }
+    if (tt_buffers_are_lent())
+        session.cupti->flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    if (made_a_record && tt_buffers_traffic() == traffic)
+        return false;
+    tt_buffers_count_dropped();
+    return true;
+}
+
+static void *collect(void *unused)
+{
+    pthread_setname_np(pthread_self(), "tracetool-cuda");
+    flush_periodically();
+    session.was_ours = flush_finally();
+    return unused;
+}
+
+static bool start_collector(tt_why *why)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&session.wake, &attributes);
+    pthread_condattr_destroy(&attributes);
+    session.is_ending = false;
+
+    int error = tt_spawn(&session.collector, collect, NULL);
+    if (error)
+        snprintf(why->text, sizeof why->text, "a thread could not be started: %s", strerror(error));
+    return !error;
+}
+
+static void ask_collector_to_end(void)
+{
+    pthread_mutex_lock(&session.lock);
+    session.is_ending = true;
+    pthread_cond_signal(&session.wake);
+    pthread_mutex_unlock(&session.lock);
+}
+
+static bool switch_on(const tt_cupti *c, tt_why *why)
+{
+    if (!tt_cupti_did(c, c->set_thread_ids(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "use the system's thread ids", why) ||
+        !tt_cupti_did(c, tt_buffers_offer(c), "take buffers", why))
+        return false;
+    for (size_t i = 0; i < TT_COUNT(kinds); i++) {
+        CUptiResult result = c->enable(kinds[i].kind);
+        if (kinds[i].is_required && !tt_cupti_did(c, result, "enable tracing", why))
+            return false;
+    }
+    tt_calls_mute(c);
+    return true;
+}
+
+/* Not cuptiFinalize, which is unsafe while other threads use CUDA, and with graphs. */
+static void switch_off(const tt_cupti *c)
+{
+    for (size_t i = 0; i < TT_COUNT(kinds); i++)
+        c->disable(kinds[i].kind);
+    if (tt_buffers_are_lent())
+        c->flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    c->set_thread_ids(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
+}
+
+bool tt_session_begin(const tt_driver *driver, const tt_cupti *cupti, tt_why *why)
+{
+    if (!tt_cupti_is_free(cupti, why))
+        return false;
+    session.driver = driver;
+    session.cupti = cupti;
+    tt_decode_begin(cupti);
+    if (switch_on(cupti, why) && start_collector(why)) {
+        tt_graphs_watch(cupti);
+        return true;
+    }
+    switch_off(cupti);
+    return false;
+}
+
+bool tt_session_end(void)
+{
+    ask_collector_to_end();
+    pthread_join(session.collector, NULL);
+    pthread_cond_destroy(&session.wake);
+    if (session.was_ours)
+        switch_off(session.cupti);
+    tt_graphs_unwatch();
+    return session.was_ours;
+}
+
+bool tt_session_end_at_exit(void)
+{
+    struct timespec until = from_now(CLOCK_REALTIME, EXIT_PATIENCE_S * 1000L);
+    ask_collector_to_end();
+    return pthread_timedjoin_np(session.collector, NULL, &until) != 0 || session.was_ours;
+}

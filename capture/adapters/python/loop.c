@@ -1,0 +1,447 @@
+#include "adapters/python/loop.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+#include "adapters/python/optimizers.h"
+#include "adapters/python/rss.h"
+
+enum { MOST_ROOTS = 64 };
+
+/* What a step has had so far. */
+typedef struct {
+    bool fetch, forward, backward, update;
+    bool with_grad;
+    bool inference_only; /* Every forward pass was one of inference. */
+    bool compiled_after_backward;
+    bool busy; /* Any op or span. */
+    unsigned unscales;
+    size_t root_count;
+    uint64_t roots[MOST_ROOTS], last_root;
+} content;
+
+typedef struct {
+    bool automatic, manual;
+    bool open, marked; /* A step that begins in a pause is marked when something is next recorded. */
+    bool cut_is_due;   /* As soon as the backward pass is over. */
+    int64_t number;
+    tt_numbering numbering;
+    tt_step_label label; /* Its amounts are those that wait for the step's mark. */
+    bool changes_kind;
+    pthread_t thread; /* Of the latest forward pass. */
+    content now, before;
+    uint64_t last_root_of_steps; /* Inference steps end with this one. */
+    bool curious;                /* About parameters, until the next step ends. */
+    bool trains, has_weights, has_update;
+} loop_state;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static loop_state loop;
+static tt_optimizers optimizers;
+static void (*observer)(bool needs_ops);
+
+/* For the hot path, which takes no lock unless `needs_look`. */
+static _Atomic unsigned stage_between; /* Of an op that is inside no cue. */
+static _Atomic unsigned curiosity, resets;
+static atomic_bool needs_look, has_begun, is_worker, is_loading;
+
+typedef struct {
+    unsigned char stage; /* Of the innermost cue, or TT_STAGE_NONE. */
+    unsigned char optimizer_depth;
+    bool in_backward;
+    uint64_t region; /* The outermost compiled one, if that is a forward pass. */
+} thread_state;
+
+static _Thread_local thread_state self;
+
+static void set_stage(tt_stage stage)
+{
+    /* A model that is made of no modules shows its forward pass only by its ops. */
+    bool unsure = loop.trains && !loop.has_weights && stage != TT_STAGE_FORWARD;
+    stage_between = loop.open ? stage | (unsure ? TT_STAGE_UNSURE : 0) : TT_STAGE_NONE;
+}
+
+static bool has_model(const content *step)
+{
+    return step->forward || step->backward || step->update;
+}
+
+static bool is_mere_tail(void)
+{
+    const content *now = &loop.now, *before = &loop.before;
+    if (!loop.manual)
+        return !now->backward && !now->update && !now->inference_only;
+    return !loop.changes_kind && (has_model(before) ? !has_model(now) : before->busy && !now->busy);
+}
+
+static void unlock(void)
+{
+    tt_iter_is_empty(loop.marked && !loop.now.fetch && !has_model(&loop.now) && is_mere_tail());
+    curiosity = loop.curious && loop.automatic && optimizers.unread.len ? TT_STAGE_CURIOUS : 0;
+    needs_look = loop.open && (!loop.marked || !loop.now.busy || loop.cut_is_due);
+    pthread_mutex_unlock(&lock);
+}
+
+static void mark_start(void)
+{
+    if (!loop.open || loop.marked || !tt_counting_steps())
+        return;
+    loop.marked = true;
+    tt_emit_iter_start(loop.number, NULL);
+    tt_label_emit(&loop.label, loop.number);
+    if (observer)
+        observer(loop.automatic && (!loop.has_weights || loop.curious));
+}
+
+/* A launcher and a rank's helpers have its variables too, but no steps. */
+static void take_rank(void)
+{
+    const char *rank = getenv("RANK");
+    char name[32];
+    if (!rank || !*rank || rank[strspn(rank, "0123456789")] || !getenv("WORLD_SIZE"))
+        return;
+    snprintf(name, sizeof name, "rank%s", rank);
+    tt_set_process_name(name);
+}
+
+static void mark_end(void)
+{
+    tt_rss_emit();
+    tt_emit_iter_end(loop.number, NULL);
+}
+
+/* `label` is NULL for a step that comes by itself. */
+static void cut_as(const tt_step_label *label)
+{
+    if (!atomic_exchange(&has_begun, true))
+        take_rank();
+    if (loop.marked)
+        mark_end();
+    if (loop.now.update)
+        tt_optimizers_end_step(&optimizers, loop.now.unscales > 0);
+    loop.curious &= !has_model(&loop.now);
+    loop.number = tt_numbering_next(&loop.numbering, label);
+    loop.changes_kind = label && label->kind.id != loop.label.kind.id;
+    loop.label = label ? *label : (tt_step_label){0};
+    loop.before = loop.now;
+    loop.now = (content){0};
+    loop.open = true;
+    loop.marked = loop.cut_is_due = false;
+    set_stage(TT_STAGE_DATA);
+    mark_start();
+}
+
+static void cut(void)
+{
+    cut_as(NULL);
+}
+
+static void cut_if(bool due)
+{
+    if (loop.automatic && !is_worker && (due || !loop.open))
+        cut();
+}
+
+/* Without an optimizer, or with one that a compiler hides, the backward pass is the last that is seen of a step. */
+static bool backward_ended_step(void)
+{
+    bool is_hidden = !loop.has_update && loop.now.compiled_after_backward;
+    return loop.cut_is_due || (loop.now.backward && (!tt_optimizers_in_use(&optimizers) || is_hidden));
+}
+
+static bool has_run(uint64_t root)
+{
+    for (size_t i = 0; i < loop.now.root_count; i++)
+        if (loop.now.roots[i] == root)
+            return true;
+    return false;
+}
+
+static void begin_forward(tt_forward forward, bool may_end_training_step)
+{
+    content *now = &loop.now;
+    /* Only the ops of the pass before may have shown that it was one of training. */
+    if (forward.with_grad && tt_optimizers_in_use(&optimizers)) {
+        now->inference_only &= !now->with_grad;
+        loop.trains = true;
+    }
+    /* A batch may go through a model many times. */
+    bool has_batch = now->fetch && is_loading;
+    bool repeats = now->inference_only && !has_batch && has_run(forward.id);
+    if (repeats)
+        loop.last_root_of_steps = now->last_root;
+    cut_if(repeats || (may_end_training_step && backward_ended_step()));
+    now->with_grad |= forward.with_grad;
+    bool is_inference = !loop.trains || (!forward.with_grad && (forward.evaluates || (now->fetch && is_loading)));
+    now->inference_only = is_inference && (now->inference_only || !has_model(now));
+    now->forward = true;
+    now->last_root = forward.id;
+    if (now->root_count < MOST_ROOTS && !has_run(forward.id))
+        now->roots[now->root_count++] = forward.id;
+    loop.thread = pthread_self();
+    set_stage(TT_STAGE_FORWARD);
+}
+
+/* What `enter` returns: the thread's stage before, and whether its `leave` has work to do. */
+enum { ENTERED_STAGE = 7, ENTERED_COUNTS = 8, ENTERED_IN_BACKWARD = 16 };
+
+static unsigned push(tt_stage stage, bool counts)
+{
+    unsigned entered = self.stage | (counts ? ENTERED_COUNTS : 0) | (self.in_backward ? ENTERED_IN_BACKWARD : 0);
+    self.stage = (unsigned char)stage;
+    self.in_backward |= stage == TT_STAGE_BACKWARD;
+    return entered;
+}
+
+static bool pop(unsigned entered)
+{
+    self.stage = entered & ENTERED_STAGE;
+    self.in_backward = entered & ENTERED_IN_BACKWARD;
+    return entered & ENTERED_COUNTS;
+}
+
+unsigned tt_loop_enter_forward(tt_forward forward)
+{
+    /* A transform in a loader, or a checkpoint's second run, is no forward pass. An optimizer's closure is. */
+    if (is_worker || self.region || (self.stage && self.stage != TT_STAGE_OPTIMIZER))
+        return push(self.stage, false);
+    pthread_mutex_lock(&lock);
+    loop.has_weights |= forward.has_weights;
+    /* Losses and transforms are modules too. */
+    bool counts = forward.has_weights || (!loop.has_weights && !loop.trains && !tt_optimizers_in_use(&optimizers));
+    if (counts)
+        begin_forward(forward, true);
+    unlock();
+    return push(counts ? TT_STAGE_FORWARD : self.stage, counts);
+}
+
+void tt_loop_leave_forward(uint64_t id, unsigned entered)
+{
+    if (!pop(entered))
+        return;
+    pthread_mutex_lock(&lock);
+    /* With a loader, the next fetch is the better place. */
+    cut_if(loop.now.inference_only && !loop.now.fetch && id == loop.last_root_of_steps);
+    unlock();
+}
+
+/* Compiled code hides its modules, and may be a forward pass, a loss, an optimizer or all of them. What follows a break
+ * in its graph is a region inside it. */
+static unsigned enter_region(uint64_t id, bool with_grad)
+{
+    content *now = &loop.now;
+    bool is_first = now->root_count && now->roots[0] == id;
+    if (self.stage || is_worker)
+        return push(self.stage, false);
+    now->compiled_after_backward |= now->backward && (self.region || !is_first);
+    if (self.region || (now->backward && !is_first))
+        return push(TT_STAGE_NONE, false);
+    self.region = id;
+    loop.has_weights = true;
+    begin_forward((tt_forward){id, true, with_grad, false}, is_first);
+    return push(TT_STAGE_NONE, true);
+}
+
+static unsigned enter(tt_cue cue, uint64_t subject, bool with_grad)
+{
+    content *now = &loop.now;
+    switch (cue) {
+    case TT_CUE_FETCH:
+        /* One in another thread, or in the middle of a pass, is no sign of anything. */
+        if (!self.stage && !self.region && (!loop.open || pthread_equal(loop.thread, pthread_self()))) {
+            cut_if(now->inference_only || (now->update && !now->unscales) || backward_ended_step());
+            now->fetch = true;
+            set_stage(TT_STAGE_DATA);
+        }
+        return push(TT_STAGE_DATA, false);
+    case TT_CUE_BACKWARD:
+        cut_if(false);
+        loop.trains = now->backward = true;
+        now->inference_only = false;
+        set_stage(TT_STAGE_OPTIMIZER);
+        return push(TT_STAGE_BACKWARD, false);
+    case TT_CUE_OPTIMIZER:
+        cut_if(false);
+        loop.trains = loop.has_update = now->update = true;
+        now->inference_only = false;
+        tt_optimizers_stepped(&optimizers, subject, self.optimizer_depth++ == 0);
+        return push(TT_STAGE_OPTIMIZER, true);
+    case TT_CUE_UNSCALE:
+        now->unscales++;
+        return push(TT_STAGE_OPTIMIZER, false);
+    case TT_CUE_COMPILED:
+        return enter_region(subject, with_grad);
+    case TT_CUE_DIFFERENTIABLE:
+        begin_forward((tt_forward){0, false, true, false}, true);
+        return push(self.stage, false);
+    default:
+        return push(TT_STAGE_OPTIMIZER, cue == TT_CUE_SCALER_UPDATE);
+    }
+}
+
+unsigned tt_loop_enter(tt_cue cue, uint64_t subject, bool with_grad)
+{
+    pthread_mutex_lock(&lock);
+    if (!loop.open && cue == TT_CUE_FETCH)
+        loop.thread = pthread_self();
+    unsigned entered = enter(cue, subject, with_grad);
+    unlock();
+    return entered;
+}
+
+void tt_loop_leave(tt_cue cue, unsigned entered)
+{
+    if (cue == TT_CUE_COMPILED) {
+        uint64_t region = self.region;
+        self.region = entered & ENTERED_COUNTS ? 0 : region;
+        tt_loop_leave_forward(region, entered);
+        return;
+    }
+    if (!pop(entered) || (cue == TT_CUE_OPTIMIZER && self.optimizer_depth && --self.optimizer_depth))
+        return;
+    pthread_mutex_lock(&lock);
+    bool all_stepped = tt_optimizers_are_done(&optimizers);
+    if (cue == TT_CUE_SCALER_UPDATE) /* The scaler may have skipped some, but it has unscaled for each. */
+        cut_if(has_model(&loop.now) && (all_stepped || loop.now.unscales >= tt_optimizers_expected(&optimizers)));
+    else if (self.in_backward)
+        loop.cut_is_due |= all_stepped && loop.automatic;
+    else
+        cut_if(all_stepped && (!loop.now.unscales || optimizers.repeated));
+    unlock();
+}
+
+unsigned tt_loop_stage(void)
+{
+    if (TT_UNLIKELY(atomic_load_explicit(&needs_look, memory_order_relaxed))) {
+        pthread_mutex_lock(&lock);
+        if (loop.cut_is_due && !self.stage && pthread_equal(loop.thread, pthread_self()))
+            cut();
+        mark_start();
+        loop.now.busy = true;
+        unlock();
+    }
+    unsigned stage = self.stage;
+    return (stage ? stage : atomic_load_explicit(&stage_between, memory_order_relaxed)) |
+           atomic_load_explicit(&curiosity, memory_order_relaxed);
+}
+
+static bool names_open_step(const tt_step_label *label)
+{
+    const tt_step_label *open = &loop.label;
+    if (loop.manual)
+        return label->has_number && open->has_number && label->number == open->number &&
+               (!label->kind.id || label->kind.id == open->kind.id);
+    /* At the foot of a loop, the first call may find that the optimizer has made its cut already. */
+    return label->has_number ? label->number == loop.number : !has_model(&loop.now);
+}
+
+static void add_to_open_step(const tt_step_label *label)
+{
+    if (!loop.manual)
+        tt_numbering_adopt(&loop.numbering, label);
+    tt_label_add(&loop.label, label);
+    if (loop.marked && tt_recording())
+        tt_label_emit(label, label->number);
+}
+
+void tt_loop_step(const tt_step_label *label)
+{
+    pthread_mutex_lock(&lock);
+    if (loop.open && names_open_step(label))
+        add_to_open_step(label);
+    else
+        cut_as(label);
+    loop.manual = true;
+    loop.automatic = loop.cut_is_due = false;
+    unlock();
+}
+
+void tt_loop_finish(void)
+{
+    pthread_mutex_lock(&lock);
+    if (loop.marked && is_mere_tail())
+        tt_iter_cancel(loop.number);
+    else if (loop.marked)
+        mark_end();
+    loop.open = loop.marked = loop.automatic = false;
+    set_stage(TT_STAGE_NONE);
+    unlock();
+}
+
+void tt_loop_reset(bool automatic)
+{
+    pthread_mutex_lock(&lock);
+    loop = (loop_state){.automatic = automatic, .curious = true};
+    stage_between = is_worker ? TT_STAGE_DATA : TT_STAGE_NONE;
+    has_begun = false;
+    resets++;
+    tt_rss_reset();
+    if (observer)
+        observer(true);
+    unlock();
+}
+
+void tt_loop_after_fork(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    self = (thread_state){0};
+}
+
+void tt_loop_become_worker(void)
+{
+    is_worker = true;
+    self.stage = TT_STAGE_DATA;
+    tt_loop_reset(false);
+}
+
+void tt_loop_set_loading(bool on)
+{
+    is_loading = on;
+}
+
+void tt_loop_observe(void (*on_step)(bool needs_ops))
+{
+    pthread_mutex_lock(&lock);
+    observer = on_step;
+    unlock();
+}
+
+bool tt_loop_has_begun(void)
+{
+    return has_begun;
+}
+
+unsigned tt_loop_epoch(void)
+{
+    return 2 * resets + has_begun;
+}
+
+void tt_loop_add_optimizer(uintptr_t optimizer, bool is_new, const uint64_t *parameters, size_t count)
+{
+    pthread_mutex_lock(&lock);
+    tt_optimizers_add(&optimizers, optimizer, is_new, parameters, count);
+    loop.curious = true;
+    unlock();
+}
+
+void tt_loop_read(uint64_t tensor)
+{
+    pthread_mutex_lock(&lock);
+    tt_optimizers_read(&optimizers, tensor);
+    unlock();
+}
+
+void tt_loop_forget_optimizers(void)
+{
+    pthread_mutex_lock(&lock);
+    tt_optimizers_clear(&optimizers);
+    unlock();
+}
+
+void tt_loop_remove_optimizer(uintptr_t optimizer)
+{
+    pthread_mutex_lock(&lock);
+    tt_optimizers_remove(&optimizers, optimizer);
+    unlock();
+}

@@ -1,0 +1,50 @@
+/* Follows a training or inference loop by its cues, marks its steps, and knows each op's stage. docs/record.md has the
+ * rules. Any thread may call it, with or without Python's lock. */
+#ifndef TT_PYTHON_LOOP_H
+#define TT_PYTHON_LOOP_H
+
+#include "adapters/python/labels.h"
+#include "adapters/torch/host.h"
+
+/* For a new capture, or in a forked child. */
+void tt_loop_reset(bool automatic);
+void tt_loop_after_fork(void);
+/* This process only loads data for another. */
+void tt_loop_become_worker(void);
+/* Whether an iterator of a DataLoader is alive, so that another fetch may come. */
+void tt_loop_set_loading(bool on);
+/* `on_step` is called, under the loop's lock, whenever a step has begun, and is told whether finding the next takes
+ * tt_loop_stage for every op. */
+void tt_loop_observe(void (*on_step)(bool needs_ops));
+bool tt_loop_has_begun(void);
+/* Changes with a new capture or process, and with its first step, before which nothing may have been kept. */
+unsigned tt_loop_epoch(void);
+
+/* Ends the open step and begins the next, unless the label repeats its number. From now on only this does. */
+void tt_loop_step(const tt_step_label *label);
+/* Ends the last step, or takes it back if it is only what follows the loop. */
+void tt_loop_finish(void);
+
+/* `is_new`: it was made under capture. Parameters are known by the ids of tt_tensor. */
+void tt_loop_add_optimizer(uintptr_t optimizer, bool is_new, const uint64_t *parameters, size_t count);
+void tt_loop_remove_optimizer(uintptr_t optimizer);
+void tt_loop_forget_optimizers(void);
+void tt_loop_read(uint64_t tensor);
+
+/* A call of a module that is inside no other. */
+typedef struct {
+    uint64_t id;
+    bool has_weights;
+    bool with_grad;
+    bool evaluates; /* It has been trained, and is in evaluation mode. */
+} tt_forward;
+
+/* Each gives what its `leave` needs. `subject` is the optimizer, or tells compiled regions apart. */
+unsigned tt_loop_enter_forward(tt_forward forward);
+void tt_loop_leave_forward(uint64_t id, unsigned entered);
+unsigned tt_loop_enter(tt_cue cue, uint64_t subject, bool with_grad);
+void tt_loop_leave(tt_cue cue, unsigned entered);
+/* Before an op or a span is recorded. */
+unsigned tt_loop_stage(void);
+
+#endif

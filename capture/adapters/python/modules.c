@@ -1,0 +1,390 @@
+/* Records each call of an nn.Module, under its path in the model.
+ *
+ * It replaces the C entry point of the function Module.__call__, and nothing that Python code can see. So there is no
+ * frame more in a traceback, and nothing for torch.compile to trace or guard. For the same reason it runs no Python. */
+#include "adapters/python/api.h"
+
+#include <dlfcn.h>
+
+#include "adapters/python/loop.h"
+#include "adapters/python/places.h"
+#include "adapters/python/weights.h"
+#include "adapters/torch/memo.h"
+#include "base/map.h"
+
+enum { MOST_DEPTH = 128, MOST_VISITS = 1 << 16 };
+
+typedef PyObject *(*entry_point)(PyObject *function, PyObject *const *args, size_t count, PyObject *names);
+
+typedef struct {
+    uintptr_t address;
+    PyObject *watcher;
+    char *path;
+    tt_name name;      /* Defined at its first call. */
+    uint64_t root_key; /* If it is known as part of no other: its place in `root_names`. */
+    uintptr_t model;   /* The outermost module that holds it, or itself. */
+    uint64_t calls;    /* Of a model or, from outside, of its parts: those that were recorded in `epoch`. */
+    uint32_t walk, epoch;
+    bool has_weights, was_trained;
+} module;
+
+/* Guarded by Python's lock. */
+static struct {
+    PyObject *base, *function;
+    const PyTypeObject *cell_type;
+    entry_point original;
+    const tt_torch_adapter *adapter;
+    TT_VEC(module) all;
+    tt_map by_address, root_names;
+    uint32_t walks;
+    uintptr_t model; /* Of the modules that are being named. */
+} hook;
+
+static _Thread_local uintptr_t innermost;
+
+/* Good until anything allocates a Python object, which may collect a module. */
+static module *find(uintptr_t address)
+{
+    uint32_t at = tt_map_get(&hook.by_address, address, 0);
+    return at == TT_NONE ? NULL : &hook.all.at[at];
+}
+
+static PyObject *forget(PyObject *address, PyObject *Py_UNUSED(watcher))
+{
+    uint32_t at = tt_map_take(&hook.by_address, (uintptr_t)PyLong_AsVoidPtr(address), 0);
+    if (at != TT_NONE) {
+        module gone = hook.all.at[at];
+        hook.all.at[at] = hook.all.at[--hook.all.len];
+        if (at < hook.all.len)
+            tt_map_probe(&hook.by_address, hook.all.at[at].address, 0)->value = at;
+        tt_map_take(&hook.root_names, gone.root_key, 0);
+        free(gone.path);
+        Py_DECREF(gone.watcher);
+    }
+    return tt_none();
+}
+
+static module *add(PyObject *object)
+{
+    static PyMethodDef on_death = {"forget", forget, METH_O, NULL};
+    PyObject *watcher = tt_watch(object, &on_death);
+    if (!watcher || find((uintptr_t)object) || !TT_RESERVE(hook.all, hook.all.len + 1) ||
+        !tt_map_put(&hook.by_address, (uintptr_t)object, 0, (uint32_t)hook.all.len)) {
+        Py_XDECREF(watcher);
+        return find((uintptr_t)object);
+    }
+    hook.all.at[hook.all.len] = (module){.address = (uintptr_t)object, .watcher = watcher};
+    return &hook.all.at[hook.all.len++];
+}
+
+/* Borrowed, from the instance's own dictionary: a module's __getattr__ is Python. */
+static PyObject *field(PyObject *object, const char *name)
+{
+    PyObject *fields = PyObject_GenericGetDict(object, NULL),
+             *value = fields ? PyDict_GetItemString(fields, name) : NULL;
+    Py_XDECREF(fields);
+    PyErr_Clear();
+    return value;
+}
+
+static void add_text(tt_buf *out, PyObject *string)
+{
+    const char *text = string && PyUnicode_Check(string) ? PyUnicode_AsUTF8AndSize(string, NULL) : NULL;
+    tt_buf_printf(out, "%s", text ? text : "?");
+    PyErr_Clear();
+}
+
+static void add_class(tt_buf *out, PyObject *object)
+{
+    PyObject *name = PyObject_GetAttrString((PyObject *)Py_TYPE(object), "__name__");
+    add_text(out, name);
+    Py_XDECREF(name);
+}
+
+/* A scripted module keeps them elsewhere. */
+static bool has_own_weights(PyObject *object)
+{
+    PyObject *parameters = field(object, "_parameters");
+    return !parameters || !PyDict_Check(parameters) || PyDict_Size(parameters) > 0;
+}
+
+/* Names a module and those in it, and says whether any has weights. One that has a place in another model keeps it,
+ * unless `moves`; one that was called by itself moves into this. */
+static bool name_tree(PyObject *object, tt_buf *path, bool moves, unsigned depth)
+{
+    module *m = find((uintptr_t)object);
+    if (m && (m->walk == hook.walks || !(moves || m->root_key)))
+        return m->has_weights;
+    moves = m != NULL;
+    if (path->failed || depth == MOST_DEPTH || !(m || (m = add(object))))
+        return false;
+    tt_map_take(&hook.root_names, m->root_key, 0);
+    free(m->path);
+    *m = (module){.address = m->address,
+                  .watcher = m->watcher,
+                  .path = strdup(path->at),
+                  .model = hook.model,
+                  .walk = hook.walks,
+                  .was_trained = m->was_trained};
+    bool has_weights = has_own_weights(object);
+    PyObject *children = field(object, "_modules");
+    PyObject *items = children && PyDict_Check(children) ? PyDict_Items(children) : NULL;
+    size_t len = path->len;
+    for (Py_ssize_t i = 0; items && i < PyList_Size(items); i++) {
+        PyObject *item = PyList_GetItem(items, i);
+        path->len = len;
+        tt_buf_byte(path, '.');
+        add_text(path, PyTuple_GetItem(item, 0));
+        has_weights |= name_tree(PyTuple_GetItem(item, 1), path, moves, depth + 1);
+    }
+    Py_XDECREF(items);
+    if ((m = find((uintptr_t)object)))
+        m->has_weights = has_weights;
+    return has_weights;
+}
+
+/* By its class; a second living model of one class is "Sequential#2". */
+static void name_root(PyObject *object, tt_buf *path)
+{
+    uint64_t key;
+    add_class(path, object);
+    size_t len = path->len;
+    for (unsigned copy = 2; key = tt_mix_text(0, tt_buf_view(path).at, path->len),
+                  tt_map_get(&hook.root_names, key, 0) != TT_NONE && !path->failed;
+         copy++) {
+        path->len = len;
+        tt_buf_printf(path, "#%u", copy);
+    }
+    hook.model = (uintptr_t)object;
+    name_tree(object, path, false, 0);
+    module *m = find((uintptr_t)object);
+    if (m && tt_map_put(&hook.root_names, key, 0, 0))
+        m->root_key = key;
+}
+
+/* Adds the path from `parent` down to `object`, if there is one. `visits` bounds the search where modules form a ring.
+ */
+static bool add_path(tt_buf *path, PyObject *parent, const PyObject *object, unsigned depth, unsigned *visits)
+{
+    if (depth == MOST_DEPTH || ++*visits > MOST_VISITS)
+        return false;
+    PyObject *children = field(parent, "_modules");
+    PyObject *items = children && PyDict_Check(children) && PyDict_Size(children) ? PyDict_Items(children) : NULL;
+    size_t len = path->len;
+    bool found = false;
+    for (Py_ssize_t i = 0; items && !found && i < PyList_Size(items); i++) {
+        PyObject *item = PyList_GetItem(items, i), *child = PyTuple_GetItem(item, 1);
+        tt_buf_byte(path, '.');
+        add_text(path, PyTuple_GetItem(item, 0));
+        found = child == object || add_path(path, child, object, depth + 1, visits);
+        path->len = found ? path->len : len;
+    }
+    Py_XDECREF(items);
+    return found;
+}
+
+/* NOLINTBEGIN(performance-no-int-to-ptr): these are the addresses of objects that running frames hold */
+
+/* One that was added since its caller was named, or is made for each call. */
+static void name_stranger(PyObject *object, const module *caller, tt_buf *path)
+{
+    unsigned visits = 0;
+    tt_buf_printf(path, "%s", caller->path ? caller->path : "");
+    hook.model = caller->model;
+    if (!add_path(path, (PyObject *)caller->address, object, 0, &visits)) {
+        hook.model = (uintptr_t)object;
+        tt_buf_byte(path, '.');
+        add_class(path, object);
+    }
+    name_tree(object, path, false, 0);
+}
+
+/* Borrowed; NULL unless it is a module. Asking Python for the frame's variables would keep all of them alive. */
+static PyObject *first_argument(const tt_frame_walk *walk)
+{
+    PyObject *count = PyObject_GetAttrString((PyObject *)walk->code, "co_argcount");
+    PyObject *first = count && PyLong_AsLong(count) > 0 ? (PyObject *)tt_frames_local(walk, 0) : NULL;
+    Py_XDECREF(count);
+    if (first && Py_TYPE(first) == hook.cell_type) {
+        first = PyObject_GetAttrString(first, "cell_contents");
+        Py_XDECREF(first);
+    }
+    PyErr_Clear();
+    return first && PyType_IsSubtype(Py_TYPE(first), (PyTypeObject *)hook.base) ? first : NULL;
+}
+
+/* NOLINTEND(performance-no-int-to-ptr) */
+
+/* A model may never be called itself, but only methods such as training_step or generate. Gives a new reference to the
+ * outermost one that has a method running and holds `object`, or NULL. */
+static PyObject *find_owner(const PyObject *object, tt_buf *scratch)
+{
+    PyObject *owner = NULL;
+    const PyObject *tried = NULL;
+    for (tt_frame_walk walk = tt_places_own_stack(); tt_frames_step(&walk);) {
+        PyObject *first = first_argument(&walk);
+        unsigned visits = 0;
+        if (first && first != tried && first != object && add_path(scratch, first, object, 0, &visits))
+            owner = first;
+        tried = first ? first : tried;
+        scratch->len = 0;
+    }
+    Py_XINCREF(owner);
+    return owner;
+}
+
+static void name_newcomer(PyObject *object, tt_buf *path)
+{
+    PyObject *owner = find(innermost) ? NULL : find_owner(object, path);
+    const module *caller = find(owner ? (uintptr_t)owner : innermost);
+    hook.walks++;
+    if (caller)
+        name_stranger(object, caller, path);
+    else
+        name_root(owner ? owner : object, path);
+    Py_XDECREF(owner);
+}
+
+static __attribute__((noinline)) module *get_to_know(PyObject *object)
+{
+    tt_buf text = {0};
+    /* Naming an owner does not reach what was added to a part of it that has its names already. */
+    for (int tries = 0; tries < 2 && !find((uintptr_t)object); tries++) {
+        text.len = 0;
+        name_newcomer(object, &text);
+    }
+    text.len = 0;
+    add_class(&text, object);
+    module *m = find((uintptr_t)object);
+    if (m && !text.failed)
+        m->name = tt_define(&(tt_name_opts){.name = m->path, .type = text.at});
+    free(text.at);
+    PyErr_Clear();
+    return m;
+}
+
+static void emit_weights(const tt_weights *weights, PyObject *object, uint32_t walk, unsigned depth)
+{
+    module *m = find((uintptr_t)object);
+    if (!m || !m->path || m->walk == walk || depth == MOST_DEPTH)
+        return;
+    m->walk = walk;
+    tt_buf own = {0};
+    tt_buf_printf(&own, "%s", m->path);
+    size_t len = own.len;
+    tt_weights_emit(weights, own.at, field(object, "_parameters"));
+    tt_weights_emit(weights, own.at, field(object, "_buffers"));
+    PyObject *children = field(object, "_modules");
+    PyObject *items = children && PyDict_Check(children) ? PyDict_Items(children) : NULL;
+    for (Py_ssize_t i = 0; items && i < PyList_Size(items); i++) {
+        PyObject *item = PyList_GetItem(items, i), *child = PyTuple_GetItem(item, 1);
+        if (!find((uintptr_t)child)) { /* It has been added since its model was named. */
+            own.len = len;
+            tt_buf_byte(&own, '.');
+            add_text(&own, PyTuple_GetItem(item, 0));
+            hook.walks++;
+            name_tree(child, &own, false, depth + 1);
+        }
+        emit_weights(weights, child, walk, depth + 1);
+    }
+    Py_XDECREF(items);
+    free(own.at);
+}
+
+/* At a model's calls number 1, 2, 4, 8 and so on, since it may be moved or grow. */
+static void count_call(uintptr_t address)
+{
+    const module *called = find(address);
+    module *m = called ? find(called->model) : NULL;
+    if (!m && !(m = find(address)))
+        return;
+    m->calls = m->epoch == tt_loop_epoch() ? m->calls + 1 : 1;
+    m->epoch = tt_loop_epoch();
+    if (m->calls & (m->calls - 1))
+        return;
+    PyObject *model = Py_NewRef((PyObject *)m->address); /* NOLINT(performance-no-int-to-ptr): it is alive */
+    tt_weights weights;
+    if (tt_weights_begin(&weights, hook.adapter)) {
+        hook.model = (uintptr_t)model;
+        emit_weights(&weights, model, ++hook.walks, 0);
+        tt_weights_end(&weights);
+    }
+    Py_DECREF(model);
+}
+
+static unsigned enter_root(PyObject *object, module *m)
+{
+    tt_forward forward = {(uintptr_t)object, m->has_weights, hook.adapter->grad_is_enabled(), false};
+    m->was_trained |= forward.with_grad;
+    forward.evaluates = !forward.with_grad && m->was_trained && field(object, "training") == Py_False;
+    return tt_loop_enter_forward(forward);
+}
+
+static PyObject *call_module(PyObject *function, PyObject *const *args, size_t count, PyObject *names)
+{
+    bool has_self = count << 1 != 0; /* The top bit is a flag. */
+    uintptr_t outer = innermost;
+    if (!has_self || !tt_capturing() || (!outer && hook.adapter->is_tracing()))
+        return hook.original(function, args, count, names);
+    PyObject *object = args[0];
+    module *m = find((uintptr_t)object);
+    if (TT_UNLIKELY(!m || !m->name.id) && !(m = get_to_know(object)))
+        return hook.original(function, args, count, names);
+    tt_name name = m->name;
+    bool is_model = !outer || m->model == m->address;
+    unsigned entered = outer ? 0 : enter_root(object, m);
+    if (!outer && tt_counting_steps())
+        tt_loop_stage();
+    if (is_model && tt_recording())
+        count_call((uintptr_t)object);
+    tt_span span = tt_recording() ? tt_emit_span_begin(TT_SPAN_MODULE, name) : (tt_span){0};
+    innermost = (uintptr_t)object;
+    PyObject *result = hook.original(function, args, count, names);
+    innermost = outer;
+    tt_span_end(span);
+    if (!outer)
+        tt_loop_leave_forward((uintptr_t)object, entered);
+    return result;
+}
+
+/* Where a type's instances keep it is the type's eighth word, tp_vectorcall_offset. */
+static entry_point *entry_point_of(PyObject *function)
+{
+    Py_ssize_t offset;
+    memcpy(&offset, (char *)Py_TYPE(function) + 7 * sizeof offset, sizeof offset);
+    return offset > 0 ? (entry_point *)(void *)((char *)function + offset) : NULL;
+}
+
+/* From 3.12 the interpreter has to be told, and there is a call for it. */
+static void set_entry_point(PyObject *function, entry_point entry)
+{
+    void (*set)(PyObject *, entry_point) =
+        (void (*)(PyObject *, entry_point))dlsym(RTLD_DEFAULT, "PyFunction_SetVectorcall");
+    if (set)
+        set(function, entry);
+    else
+        *entry_point_of(function) = entry;
+}
+
+bool tt_modules_hook(PyObject *base, const tt_torch_adapter *adapter)
+{
+    if (hook.function)
+        set_entry_point(hook.function, hook.original);
+    Py_CLEAR(hook.function);
+    PyObject *function = base ? PyObject_GetAttrString(base, "__call__") : NULL;
+    if (!function || (PyObject *)Py_TYPE(function) != dlsym(RTLD_DEFAULT, "PyFunction_Type") ||
+        !entry_point_of(function)) {
+        Py_XDECREF(function);
+        PyErr_Clear();
+        return !base;
+    }
+    Py_INCREF(base);
+    Py_XDECREF(hook.base);
+    hook.base = base;
+    hook.function = function;
+    hook.cell_type = dlsym(RTLD_DEFAULT, "PyCell_Type");
+    hook.adapter = adapter;
+    hook.original = *entry_point_of(function);
+    set_entry_point(function, call_module);
+    return true;
+}

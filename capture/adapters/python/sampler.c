@@ -1,0 +1,84 @@
+#include "adapters/python/sampler.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "adapters/python/loop.h"
+#include "adapters/python/places.h"
+#include "adapters/torch/memo.h"
+#include "base/spawn.h"
+
+enum { MOST_THREADS = 1024 };
+#define SECOND INT64_C(1000000000)
+
+static struct {
+    tt_sampler_setup setup;
+    pthread_t thread;
+    pid_t process, thread_id; /* The process is 0 if there is no thread. */
+    sem_t stop;
+} sampler;
+
+static int64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+/* Helper threads and helper processes, which wait in some library all their lives, are left out. */
+static void sample_threads(int64_t interval)
+{
+    const tt_sampler_setup *setup = &sampler.setup;
+    uintptr_t thread = (uintptr_t)setup->first_thread(setup->interpreter);
+    for (int i = 0; thread && i < MOST_THREADS; i++, thread = tt_frames_next_thread(thread)) {
+        bool is_main = thread == (uintptr_t)setup->main_thread;
+        uint32_t id = is_main ? setup->main_thread_id : tt_frames_thread_id(thread);
+        tt_code_rank least = is_main && tt_loop_has_begun() ? TT_CODE_LIBRARY : TT_CODE_USER;
+        tt_name place = id ? tt_places_sample(thread, least) : (tt_name){0};
+        if (place.id && tt_recording())
+            tt_emit_sample(place, id, (uint64_t)interval);
+    }
+}
+
+static void *run(void *unused)
+{
+    sampler.thread_id = (pid_t)syscall(SYS_gettid);
+    pthread_setname_np(pthread_self(), "tracetool-py");
+    int64_t period = SECOND / sampler.setup.rate;
+    for (int64_t last = now_ns();;) {
+        /* At uneven times, so as not to fall into step with a loop. */
+        int64_t due = last + period / 2 + (int64_t)(tt_mix(0, (uint64_t)last) % (uint64_t)period);
+        if (sem_clockwait(&sampler.stop, CLOCK_MONOTONIC, &(struct timespec){due / SECOND, due % SECOND}) == 0)
+            return unused;
+        int64_t now = now_ns();
+        if (tt_recording())
+            sample_threads(now - last);
+        last = now;
+    }
+}
+
+int tt_sampler_start(tt_sampler_setup setup)
+{
+    tt_sampler_stop();
+    sampler.setup = setup;
+    sem_init(&sampler.stop, 0, 0);
+    int error = tt_spawn(&sampler.thread, run, NULL);
+    sampler.process = error ? 0 : getpid();
+    return error;
+}
+
+void tt_sampler_stop(void)
+{
+    if (sampler.process == getpid()) {
+        sem_post(&sampler.stop);
+        pthread_join(sampler.thread, NULL);
+        for (int64_t until = now_ns() + SECOND / 100;
+             syscall(SYS_tgkill, sampler.process, sampler.thread_id, 0) == 0 && now_ns() < until;)
+            sched_yield();
+    }
+    sampler.process = 0;
+}

@@ -1,0 +1,23 @@
+/* Which steps are recorded. Outside them the capture state has TT_STATE_UNWANTED, so that events cost nothing. */
+#ifndef TT_THREAD_CHOSEN_STEPS_H
+#define TT_THREAD_CHOSEN_STEPS_H
+
+#include <tracetool/capture.h>
+
+/* Before a capture. `steps` may be NULL; false if it is no list. */
+bool tt_choice_set(uint64_t warmup, const char *steps);
+/* Whether any step is left out. */
+bool tt_choice_is_narrow(void);
+/* For a forked child, and after a capture: the process has had no step. */
+void tt_choice_restart(void);
+
+/* Before a main iteration's start is recorded, and after its end. */
+void tt_choice_begin_step(int64_t step);
+void tt_choice_end_step(void);
+
+static inline bool tt_choice_is_wanted(void)
+{
+    return !(__atomic_load_n(&tt_capture_state, __ATOMIC_RELAXED) & TT_STATE_UNWANTED);
+}
+
+#endif

@@ -1,0 +1,25 @@
+/* Drops the events of unwanted steps. It keeps back the memory that they take, for the next wanted step to begin with:
+ * what is taken and given back in between never reaches the log. */
+#ifndef TT_WRITER_STEP_FILTER_H
+#define TT_WRITER_STEP_FILTER_H
+
+#include "base/map.h"
+#include "format/event.h"
+
+/* Zero-initialised means empty. */
+typedef struct {
+    TT_VEC(tt_event) segments, blocks; /* Kept back. */
+    tt_map block_at;
+    tt_map dropped_spans; /* Those that are still open. */
+    bool failed;          /* Memory ran out. */
+} tt_sieve;
+
+/* Whether an event outside the wanted steps goes into the log. `allocator` is that of a memory event. */
+bool tt_sieve_passes(tt_sieve *sieve, const tt_event *event, uint32_t allocator);
+/* For an end, inside them too: whether its beginning was dropped. */
+bool tt_sieve_drops_end(tt_sieve *sieve, const tt_event *end);
+/* Once the caller has written what was kept back. */
+void tt_sieve_clear(tt_sieve *sieve);
+void tt_sieve_free(tt_sieve *sieve);
+
+#endif

@@ -1,0 +1,81 @@
+#include <stdlib.h>
+#include <string.h>
+#include <tracetool/schedule.h>
+
+#include "base/vec.h"
+#include "message.h"
+#include "request.h"
+
+typedef struct {
+    tt_schedule_opts opts;
+    const char *time_limit;
+} schedule_flags;
+
+#define TABLE(flag, which, help) TT_FLAG(flag, CONSTANT, schedule_flags, opts.table, help, .value = (which))
+
+static const tt_flag flags[] = {
+    TABLE("order", TT_SCHEDULE_ORDER, "the best order found, with the bytes live at each node"),
+    TABLE("tensors", TT_SCHEDULE_TENSORS, "the largest outputs: created, in-place or view"),
+    TT_FLAG("min-size", SIZE, schedule_flags, opts.min_size, "with --tensors, leave out smaller ones",
+            .argument = "SIZE", .may_be_zero = true),
+    TABLE("held", TT_SCHEDULE_HELD, "the bytes held past their last use, which a del would free"),
+    TT_FLAG("by", CHOICE, schedule_flags, opts.by, "add up the held bytes by the line or the module that made them",
+            TT_CHOICES("line", "module"), .value = TT_HELD_BY_LINE),
+    TT_FLAG("time-limit", TEXT, schedule_flags, time_limit,
+            "search for at most this long, such as 30 or 500ms; 10 s by default", .argument = "SECONDS"),
+    {0},
+};
+
+static tt_status parse_limit(const char *word, int64_t *out, tt_error *err)
+{
+    static const struct {
+        const char *name;
+        double ns;
+    } units[] = {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}};
+    char *unit;
+    double number = strtod(word, &unit);
+    bool is_number = unit > word && number >= 0;
+    for (size_t i = 0; is_number && i < TT_COUNT(units); i++)
+        if (strcmp(unit + (*unit == ' '), units[i].name) == 0) {
+            double ns = number * units[i].ns;
+            *out = ns < 1 ? -1 : ns < 0x1p62 ? (int64_t)ns : INT64_MAX;
+            return TT_OK;
+        }
+    return tt_misuse(err, "--time-limit takes seconds, 0 or more, or a time such as 500ms or 2min, not '%s'", word);
+}
+
+static tt_status adjust(tt_request *request, tt_error *err)
+{
+    schedule_flags *given = request->opts;
+    tt_schedule_opts *opts = &given->opts;
+    opts->size = sizeof *opts;
+    opts->for_people = request->write.format == TT_FORMAT_TABLE;
+    if (opts->by && opts->table != TT_SCHEDULE_HELD)
+        return tt_misuse(err, "--by goes with --held");
+    if (opts->min_size && opts->table != TT_SCHEDULE_TENSORS)
+        return tt_misuse(err, "--min-size goes with --tensors");
+    return given->time_limit ? parse_limit(given->time_limit, &opts->time_limit_ns, err) : TT_OK;
+}
+
+static tt_status run(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err)
+{
+    return tt_schedule(trace, &request->select, request->opts, out, err);
+}
+
+const tt_command tt_cmd_schedule = {
+    .name = "schedule",
+    .about = "how much memory another order of the ops would save",
+    .details = "Takes the graph of one recorded step, by default the first steady one, or a\n"
+               "graph file. Gives its peak, what views and in-place ops save, the least peak\n"
+               "found among all valid orders, and a bound that no order is below. The search\n"
+               "stops early once the two meet. Memory that predates the step is not counted.",
+    .examples = "tracetool schedule\n"
+                "tracetool schedule --held --by module\n"
+                "tracetool schedule --tensors --min-size 1MiB\n"
+                "tracetool schedule graph.json --order --time-limit 60",
+    .flags = flags,
+    .opts_size = sizeof(schedule_flags),
+    .graph_file = true,
+    .adjust = adjust,
+    .table_with = run,
+};

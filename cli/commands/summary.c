@@ -1,0 +1,50 @@
+#include "commands/time_flags.h"
+#include "report.h"
+
+static const tt_flag flags[] = {
+    TT_FLAG("by", CHOICE, tt_summary_opts, by,
+            "class (an op's type; the default), signature, node, scope, module, phase or gap", .argument = "WHAT",
+            TT_CHOICES("class", "signature", "node", "scope", "module", "phase", "gap")),
+    TT_FLAG_CLOCK(tt_summary_opts, clock),
+    TT_FLAG("inside", TEXT, tt_summary_opts, inside, "only ops inside this scope, compiled region or module",
+            .argument = "GLOB"),
+    TT_FLAG("graph", SWITCH, tt_summary_opts, graph, "with --by node: one step's dataflow graph"),
+    {0},
+};
+
+static tt_status run(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err)
+{
+    tt_summary_opts opts = *(const tt_summary_opts *)request->opts;
+    opts.per_sess = request->per_sess;
+    opts.as_tree = request->write.format == TT_FORMAT_TABLE && !request->shape.sort;
+    opts.brief = request->write.format == TT_FORMAT_TABLE && !request->shape.columns;
+    opts.top = request->shape.limit && !request->shape.sort ? request->shape.top : 0;
+    tt_status status = tt_summary(trace, &request->select, &opts, out, err);
+    bool is_for_people = request->write.format == TT_FORMAT_TABLE && !request->shape.columns && !request->shape.sort;
+    return status == TT_OK && is_for_people && !opts.graph ? tt_narrow_summary(out, &opts, err) : status;
+}
+
+static tt_status share(void *context, tt_trace *file, tt_partial *partial, tt_error *err)
+{
+    const tt_request *request = context;
+    tt_summary_opts opts = *(const tt_summary_opts *)request->opts;
+    opts.per_sess = request->per_sess;
+    return tt_partial_summary(file, &request->select, &opts, partial, err);
+}
+
+const tt_command tt_cmd_summary = {
+    .name = "summary",
+    .about = "where the time goes, by op, module, scope, phase or gap",
+    .details = "Self times add up, once, to the time in ops; the row (outside ops) has the rest\n"
+               "of the steps, and --by gap says what that was. Device time is charged to the op\n"
+               "that launched it. For a recorded log the default is --steps steady. A terminal\n"
+               "gets the main columns, and --columns picks from all.",
+    .examples = "tracetool summary --top 15\n"
+                "tracetool summary trace.json.gz --by signature --clock host\n"
+                "tracetool summary --by module\n"
+                "tracetool summary --inside 'Torch-Compiled Region: 0/0'",
+    .flags = flags,
+    .opts_size = sizeof(tt_summary_opts),
+    .table_with = run,
+    .share = share,
+};

@@ -1,0 +1,99 @@
+/* Makes a table of any view. */
+#include <tracetool/gpu.h>
+
+#include "analysis/gpu/answer.h"
+
+static const tt_gpu_view *const views[] = {
+    [TT_GPU_TIME] = &tt_gpu_time_view,   [TT_GPU_KERNELS] = &tt_gpu_kernels_view,
+    [TT_GPU_IDLE] = &tt_gpu_idle_view,   [TT_GPU_LAUNCHES] = &tt_gpu_launches_view,
+    [TT_GPU_QUEUE] = &tt_gpu_queue_view, [TT_GPU_COPIES] = &tt_gpu_copies_view,
+    [TT_GPU_PATH] = &tt_gpu_path_view,   [TT_GPU_PATH_SUMMARY] = &tt_gpu_path_summary_view,
+};
+
+static const tt_gpu_row *row_at(const tt_gpu_answer *a, size_t index)
+{
+    return tt_gpu_row_at(&a->rows, index);
+}
+
+static const tt_gpu_row *next_row(tt_gpu_answer *a)
+{
+    if (a->next == a->rows.count)
+        return NULL;
+    const tt_gpu_row *row = row_at(a, a->next);
+    if (!a->next || row_at(a, a->next - 1)->session != row->session) {
+        a->whole = a->so_far = 0;
+        for (size_t i = a->next; i < a->rows.count && row_at(a, i)->session == row->session; i++)
+            tt_gpu_add(&a->whole, row_at(a, i)->total);
+    }
+    tt_gpu_add(&a->so_far, row->total);
+    a->next++;
+    return row;
+}
+
+static tt_status fill(void *state, tt_table *table, tt_error *err)
+{
+    tt_gpu_answer *a = state;
+    tt_query *q = &a->query;
+    while (!tt_table_full(table)) {
+        const tt_record *record = NULL;
+        if (a->cursor)
+            TT_TRY(tt_cursor_next(a->cursor, &record, err));
+        const void *row = record ? tt_record_payload(record) : next_row(a);
+        if (!row)
+            break;
+        if (a->has_sess)
+            tt_put_string(table, q, q->steps.sessions.at[*(const uint32_t *)row].name);
+        a->view->put(a, table, row);
+        tt_row_end(table);
+    }
+    tt_query_explain_empty(q, table,
+                           tt_has_device_work(q->trace)
+                               ? a->view->things
+                               : "device work; either no GPU was used, or its activity was not recorded");
+    return TT_OK;
+}
+
+static tt_status prepare(tt_gpu_answer *a, tt_trace *trace, const tt_select *select, tt_error *err)
+{
+    tt_query *q = &a->query;
+    TT_TRY(tt_query_open(q, trace, select, TT_QUERY_STEADY_IF_RECORDED, err));
+    if (!tt_has_device_work(trace))
+        return TT_OK;
+    TT_TRY(tt_query_choose_steps(q, NULL, err));
+    a->sites = calloc(trace->names.sites.items.len, sizeof *a->sites);
+    a->stretches = calloc(q->steps.sessions.len, sizeof *a->stretches);
+    TT_NEED(a->sites && a->stretches, err);
+    TT_TRY(a->view->compute(a, err));
+    tt_gpu_sort_rows(&a->rows, trace, a->view->part_is_text);
+    return a->records ? tt_sorter_read(a->records, &a->cursor, err) : TT_OK;
+}
+
+static void release(void *state)
+{
+    tt_gpu_answer *a = state;
+    tt_cursor_close(a->cursor);
+    tt_sorter_free(a->records);
+    tt_gpu_rows_free(&a->rows);
+    tt_query_close(&a->query);
+    free(a->sites);
+    free(a->stretch_of_step.at);
+    free(a->stretches);
+    free(a);
+}
+
+tt_status tt_gpu(tt_trace *trace, const tt_select *select, const tt_gpu_opts *opts, tt_table **out, tt_error *err)
+{
+    *out = NULL;
+    tt_gpu_opts given = {0};
+    TT_TRY(tt_take_options(&given, sizeof given, opts, err));
+    if ((unsigned)given.table >= TT_COUNT(views))
+        return tt_fail(err, TT_BAD_ARGUMENT, "`table` is not a tt_gpu_table");
+    const tt_gpu_view *view = views[given.table];
+    size_t hidden = view->adds_sessions && !given.per_sess;
+    tt_gpu_answer *a = malloc(sizeof *a);
+    TT_NEED(a, err);
+    *a = (tt_gpu_answer){.view = view, .has_sess = !hidden, .rows.size = view->row_size};
+    tt_status status = prepare(a, trace, select, err);
+    return tt_query_table(&a->query, status, view->columns + hidden, view->width - hidden,
+                          (tt_row_source){fill, release, a}, out, err);
+}

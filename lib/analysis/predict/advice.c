@@ -1,0 +1,114 @@
+#include "analysis/predict/advice.h"
+#include "util/words.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* A smaller saving is within what the order of the starting blocks can change. */
+static const double least_saving = 0.02;
+
+typedef struct {
+    uint64_t devices, failures, retries;
+    int64_t reserved;
+} score;
+
+/* Where a history starts late, settings are compared on the same footing: afresh. */
+static score score_of(const tt_trials *all, size_t setting)
+{
+    score sum = {0};
+    for (size_t i = 0; i < all->devices.len; i++) {
+        const tt_device_trials *d = all->devices.at[i];
+        if (setting + d->starts_late >= d->trials.len)
+            continue;
+        const tt_trial *t = &d->trials.at[setting + d->starts_late];
+        sum = (score){sum.devices + 1, sum.failures + t->has_failed, sum.retries + t->cache.retries,
+                      TT_MAX(sum.reserved, t->peak_reserved)};
+    }
+    return sum;
+}
+
+static bool is_better(score a, score b, const tt_conf *conf, double margin)
+{
+    if (a.devices != b.devices || a.failures || b.failures)
+        return a.devices == b.devices && a.failures < b.failures;
+    if (a.retries != b.retries)
+        return a.retries < b.retries;
+    /* Collecting garbage buys a lower peak with calls to the device, so the peak alone is no reason for it. */
+    return conf->gc_threshold <= 0 && (double)a.reserved < (double)b.reserved * (1 - margin);
+}
+
+size_t tt_best_setting(const tt_trials *all)
+{
+    size_t best = 0;
+    for (size_t i = 1; i < all->settings.len; i++)
+        if (is_better(score_of(all, i), score_of(all, best), &all->settings.at[i], best ? 0 : least_saving))
+            best = i;
+    return best;
+}
+
+static void describe_device(const tt_trials *all, size_t index, tt_notes *notes)
+{
+    const tt_device_trials *d = all->devices.at[index];
+    const tt_allocator *a = &all->replay.allocators.all.at[index];
+    const char *device = tt_intern_get(&all->replay.accounts.devices, a->device).at;
+    if (!a->is_cached)
+        tt_note(notes, "an estimate: %s",
+                a->is_profiled && a->has_pools
+                    ? "torch.profiler's trace has no streams or segments, and what it began with is one block here"
+                    : "these requests were not made on a GPU, whose kernels have other workspaces");
+    if (d->starts_late)
+        tt_note(notes, "the history starts in mid-run: the first row goes on from its segments, and the others are "
+                       "afresh, from its live blocks alone");
+    if (d->capacity && !all->capacity)
+        tt_note(notes, "%s has %s, by the trace; --capacity tries another size", device,
+                tt_size_words(d->capacity).text);
+    const tt_trial *own = d->trials.at;
+    char error[64] = "the same", places[96] = "";
+    if (own->peak_reserved != d->peak_reserved && d->peak_reserved > 0)
+        snprintf(error, sizeof error, "%s %s", tt_size_words(llabs(own->peak_reserved - d->peak_reserved)).text,
+                 own->peak_reserved > d->peak_reserved ? "more" : "less");
+    if (a->is_cached && own->requests && !own->cache.conf.is_expandable)
+        snprintf(places, sizeof places, ", with %" PRIu64 " of %" PRIu64 " blocks at the run's own addresses",
+                 own->placed_alike, own->requests);
+    if (a->has_reserve && !all->capacity && d->peak_reserved > 0)
+        tt_note(notes, "the run reserved %s on %s; with its settings the model reserves %s%s",
+                tt_size_words(d->peak_reserved).text, device, error, places);
+    for (size_t i = 0; !d->capacity && i < all->always; i++)
+        if (all->settings.at[i].gc_threshold > 0)
+            tt_note(notes, "garbage_collection_threshold does nothing without --capacity");
+}
+
+void tt_advise(const tt_trials *all, size_t best, tt_notes *notes)
+{
+    enum { MOST_DESCRIBED = 4 };
+    for (size_t i = 0, described = 0; i < all->devices.len && described < MOST_DESCRIBED; i++)
+        if (all->devices.at[i]->trials.len) {
+            describe_device(all, i, notes);
+            described++;
+        }
+    score own = score_of(all, 0), other = score_of(all, best);
+    if (!own.devices)
+        return;
+    if (all->capacity)
+        tt_note(notes, "%s in %s, of which CUDA's context and libraries will want some",
+                other.failures ? "it does not fit"
+                : own.failures ? "it fits only with other settings"
+                               : "it fits",
+                tt_size_words(all->capacity).text);
+    if (all->settings.at[best].gc_threshold > 0)
+        tt_note(notes,
+                "garbage_collection_threshold takes effect only after torch.cuda.set_per_process_memory_fraction");
+    tt_conf_text words = tt_conf_words(&all->settings.at[best]);
+    const char *line = strcmp(words.text, "default") == 0 ? "" : words.text;
+    if (!best)
+        tt_note(notes, "%s; %s%s", own.failures ? "no setting avoids running out of memory" : "no setting saves 2%",
+                *line ? "keep PYTORCH_CUDA_ALLOC_CONF=" : "leave PYTORCH_CUDA_ALLOC_CONF unset", line);
+    else if (own.failures)
+        tt_note(notes, "to avoid running out of memory, try PYTORCH_CUDA_ALLOC_CONF=%s", line);
+    else if (other.retries < own.retries)
+        tt_note(notes, "to empty the cache %" PRIu64 " times in place of %" PRIu64 ", try PYTORCH_CUDA_ALLOC_CONF=%s",
+                other.retries, own.retries, line);
+    else
+        tt_note(notes, "to reserve %s less, try PYTORCH_CUDA_ALLOC_CONF=%s",
+                tt_size_words(own.reserved - other.reserved).text, line);
+}

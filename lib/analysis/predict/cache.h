@@ -1,0 +1,73 @@
+/* A model of PyTorch's CUDA caching allocator on one device. docs/whatif.md lists its rules. */
+#ifndef TT_PREDICT_CACHE_H
+#define TT_PREDICT_CACHE_H
+
+#include "analysis/predict/conf.h"
+#include "analysis/predict/fit.h"
+
+typedef enum { TT_CELL_SPARE, TT_CELL_FREE, TT_CELL_LIVE, TT_CELL_PENDING, TT_CELL_UNMAPPED } tt_cell_state;
+
+/* A part of a segment, chained to its neighbours. */
+typedef struct {
+    uint64_t address;
+    int64_t size;
+    uint64_t cached_at; /* The count of large requests when it was last made free. */
+    uint32_t before, after;
+    uint32_t pool;
+    uint32_t request; /* Whose it is, while live or pending. */
+    uint8_t state;
+    bool is_expandable;
+} tt_cell;
+
+/* Pools are numbered twice their stream's number, plus one for the large. */
+typedef struct {
+    tt_fit *free;
+    TT_VEC(uint32_t) unmapped; /* Of its expandable segment, by address. The last goes on for ever. */
+} tt_cache_pool;
+
+typedef struct {
+    int64_t bytes; /* Negative when given back. */
+    int64_t reserved;
+    int64_t time; /* The caller's `now`. */
+    bool is_expandable;
+} tt_device_call;
+
+/* Set the first three, and zero the rest. */
+typedef struct {
+    tt_conf conf;
+    int64_t capacity; /* 0 for no limit. */
+    bool lists_calls;
+    TT_VEC(tt_cell) cells;
+    uint32_t spare;              /* Plus one. */
+    TT_VEC(uint32_t) of_request; /* Plus one. */
+    TT_VEC(tt_cache_pool) pools;
+    uint64_t large_requests, pending;
+    uint64_t next_address;
+    int64_t now;
+    int64_t allocated, reserved, segments;
+    uint64_t device_allocs, retries;
+    TT_VEC(tt_device_call) calls;
+    bool failed; /* Our own memory ran out. */
+} tt_cache;
+
+/* `request` is a small number that no other live or pending block has. The device chooses where a segment lies, which
+ * breaks ties between equal blocks: a new one of `offer_size` lies at `offer`. False if the device is out of memory. */
+bool tt_cache_allocate(tt_cache *cache, uint32_t request, int64_t size, uint32_t stream, uint64_t offer,
+                       int64_t offer_size);
+/* The program frees it, but a stream may still use it. These two pass over a request that has no block. */
+void tt_cache_free(tt_cache *cache, uint32_t request);
+void tt_cache_reuse(tt_cache *cache, uint32_t request);
+/* torch.cuda.empty_cache(). */
+void tt_cache_empty(tt_cache *cache);
+/* Builds a starting state from each segment's cells in turn, in order of address. `before` is what the last call gave,
+ * or TT_NONE for a segment's first. */
+uint32_t tt_cache_restore(tt_cache *cache, tt_cell cell, uint32_t before);
+void tt_cache_close(tt_cache *cache);
+
+/* Of a request that has a block. */
+static inline uint64_t tt_cache_address(const tt_cache *cache, uint32_t request)
+{
+    return cache->cells.at[cache->of_request.at[request] - 1].address;
+}
+
+#endif

@@ -1,0 +1,226 @@
+/* From a trace's sessions to ranks. */
+
+#include "analysis/ranks/job.h"
+#include "analysis/ranks/watch.h"
+#include "analysis/time/profile.h"
+#include "core/attribute.h"
+#include "util/json_value.h"
+
+typedef struct {
+    tt_job *job;
+    tt_query *q;
+    tt_watch_comms watch;
+    uint32_t *rank_of;    /* By session, plus one. */
+    uint32_t *step_in;    /* By step: its place among its rank's. */
+    uint8_t *credentials; /* By session. */
+    tt_buf text;
+} gatherer;
+
+enum { HAS_EVENTS = 1, HAS_KERNELS, HAS_COLLECTIVES, HAS_STEPS, KNOWS_ITS_RANK };
+
+static const tt_source *source_of(const gatherer *g, uint32_t session)
+{
+    return g->q->trace->sources.at[g->q->steps.sessions.at[session].process];
+}
+
+static int64_t number_of(const gatherer *g, uint32_t session)
+{
+    tt_str name = tt_trace_string(g->q->trace, g->q->steps.sessions.at[session].name);
+    size_t digits = tt_str_starts(name, TT_STR("rank")) ? strspn(name.at + 4, "0123456789") : 0;
+    return digits && digits < 16 && strchr("#", name.at[4 + digits]) ? strtoll(name.at + 4, NULL, 10) : -1;
+}
+
+static int64_t world_size_of(const tt_source *source)
+{
+    tt_str own = tt_source_meta(source, TT_STR("world_size")), text = tt_source_meta(source, TT_STR("distributedInfo"));
+    json_t *info = tt_json_load(text, 0, NULL);
+    int64_t size = own.len ? strtoll(own.at, NULL, 10) : json_integer_value(json_object_get(info, "world_size"));
+    json_decref(info);
+    return size > 0 && size < INT32_MAX ? size : 0;
+}
+
+/* One recorder times all its processes alike. It names its host in the first of them. */
+static uint32_t clock_of(gatherer *g, const tt_source *source)
+{
+    tt_source *const *sources = g->q->trace->sources.at;
+    g->text.len = 0;
+    for (size_t i = source->index + 1; !g->text.len && i-- && !strcmp(sources[i]->path, source->path);)
+        if (tt_source_meta(sources[i], TT_STR("host")).len)
+            tt_buf_printf(&g->text, "%zu %s", i, source->path);
+    return tt_job_add_text(g->job, tt_buf_view(&g->text));
+}
+
+static bool add_rank(gatherer *g, uint32_t session)
+{
+    const tt_trace *trace = g->q->trace;
+    const tt_source *source = source_of(g, session);
+    const tt_watched_session *seen = &g->watch.sessions[session];
+    uint32_t site = seen->last_sample ? seen->last_sample : seen->last_op;
+    bool is_recorded = tt_source_is(source, "capture");
+    uint32_t clock = is_recorded && !seen->has_device ? clock_of(g, source) : 0; /* Each GPU has its own. */
+    g->text.len = 0;
+    tt_buf_str(&g->text, tt_site_name(&trace->names, site));
+    if (tt_attribute_json(&trace->names, seen->last_sample, TT_STR("function")).len) {
+        tt_buf_str(&g->text, TT_STR(" in "));
+        tt_attribute_text(&g->text, &trace->names, site, TT_STR("function"));
+    }
+    tt_rank_facts facts = {number_of(g, session),
+                           world_size_of(source),
+                           tt_job_add_text(g->job, tt_trace_string(trace, g->q->steps.sessions.at[session].name)),
+                           tt_job_add_text(g->job, tt_cstr(source->path)),
+                           tt_job_add_text(g->job, tt_buf_view(&g->text)),
+                           is_recorded && !source->times_left_out.len && !source->tallies[TT_TALLY_LOST] &&
+                               !source->tallies[TT_TALLY_DAMAGED],
+                           clock};
+    g->rank_of[session] = (uint32_t)g->job->ranks.len + 1;
+    return facts.sess != TT_NONE && facts.path != TT_NONE && facts.last_seen != TT_NONE && clock != TT_NONE &&
+           TT_PUSH(g->job->ranks, (tt_rank){.facts = facts});
+}
+
+/* A file's ranks are those of its sessions with the best claim, which launchers and loader workers never have. */
+static bool choose_ranks(gatherer *g)
+{
+    const tt_step_table *steps = &g->q->steps;
+    for (uint32_t i = 0; i < steps->sessions.len; i++)
+        g->credentials[i] = number_of(g, i) >= 0              ? KNOWS_ITS_RANK
+                            : g->watch.sessions[i].seen.len   ? HAS_COLLECTIVES
+                            : g->watch.sessions[i].has_device ? HAS_KERNELS
+                                                              : g->watch.sessions[i].has_events;
+    for (const tt_step *step = steps->steps.at; step < TT_END(steps->steps); step++)
+        if (step->numbered)
+            g->credentials[step->session] = TT_MAX(g->credentials[step->session], HAS_STEPS);
+    for (uint32_t first = 0, end = 0; first < steps->sessions.len; first = end) {
+        unsigned best = HAS_EVENTS;
+        for (; end < steps->sessions.len && !strcmp(source_of(g, end)->path, source_of(g, first)->path); end++)
+            best = TT_MAX(best, g->credentials[end]);
+        for (uint32_t i = first; i < end; i++) {
+            if (g->credentials[i] == best && !add_rank(g, i))
+                return false;
+            best += g->credentials[i] == HAS_EVENTS && best == HAS_EVENTS ? KNOWS_ITS_RANK : 0; /* Only the first. */
+        }
+    }
+    return true;
+}
+
+/* A list of steps is the same on every rank, so the others can be forgotten. That bounds what a long job needs. */
+static bool is_left_out(const gatherer *g, uint32_t step)
+{
+    return g->q->selection.rule == TT_STEPS_LIST && !tt_query_step(g->q, step)->selected;
+}
+
+static bool add_steps(gatherer *g)
+{
+    for (uint32_t i = 0; i < g->q->steps.steps.len; i++) {
+        const tt_step *step = tt_query_step(g->q, i);
+        if (!g->rank_of[step->session] || (step->numbered && (step->start > step->end || is_left_out(g, i))))
+            continue;
+        const tt_watched_session *session = &g->watch.sessions[step->session];
+        const tt_watched_step *seen = &g->watch.steps.at[i];
+        tt_rank *rank = &g->job->ranks.at[g->rank_of[step->session] - 1];
+        unsigned side = session->has_memory[TT_DEVICE];
+        g->step_in[i] = (uint32_t)rank->steps.len;
+        if (!TT_PUSH(rank->steps,
+                     (tt_rank_step){step->number, step->start, step->end, seen->compute[session->has_device],
+                                    seen->data, session->has_memory[side] ? seen->peak[side] : -1,
+                                    .is_selected = tt_keeps_moment(g->q, i, step->start)}))
+            return false;
+    }
+    return true;
+}
+
+static bool add_collective(gatherer *g, uint32_t session, const tt_seen_collective *seen)
+{
+    if (is_left_out(g, seen->step))
+        return true;
+    tt_rank *rank = &g->job->ranks.at[g->rank_of[session] - 1];
+    const tt_watched_session *s = &g->watch.sessions[session];
+    tt_str group = tt_trace_string(g->q->trace, seen->about.group);
+    group = group.len >= 2 && group.at[0] == '"' ? (tt_str){group.at + 1, group.len - 2} : group;
+    g->text.len = 0;
+    tt_buf_printf(&g->text, "group_size.%.*s", (int)group.len, group.at);
+    int64_t size = seen->about.group_size;
+    size = size ? size : strtoll(tt_source_meta(source_of(g, session), tt_buf_view(&g->text)).at, NULL, 10);
+    size = size > 0 && size < INT32_MAX ? size : group.len ? 0 : rank->facts.world_size;
+    int64_t bytes = seen->about.bytes, length = seen->end - seen->start, hidden = seen->hidden[s->has_device];
+    if (seen->about.is_one_share && (!size || __builtin_mul_overflow(bytes, size, &bytes)))
+        bytes = -1;
+    tt_collective own = {.start = seen->start,
+                         .end = seen->end,
+                         .exposed = length - TT_MIN(TT_MAX(hidden, 0), length),
+                         .bytes = seen->about.kind == TT_COMM_BARRIER ? -1 : bytes,
+                         .step = g->step_in[seen->step],
+                         .number = seen->about.number,
+                         .group = tt_job_add_text(g->job, group),
+                         .group_size = (uint32_t)size,
+                         .kind = seen->about.kind,
+                         .is_selected = tt_keeps_moment(g->q, seen->step, seen->start),
+                         .is_unfinished = !seen->has_ended,
+                         .is_stray = seen->about.role == TT_COMM_KERNEL && !seen->launch && s->has_calls};
+    return own.group != TT_NONE && TT_PUSH(rank->collectives, own);
+}
+
+static bool add_collectives(gatherer *g)
+{
+    for (uint32_t i = 0; i < g->q->steps.sessions.len; i++) {
+        const tt_watched_session *s = &g->watch.sessions[i];
+        for (size_t n = 0; g->rank_of[i] && n < s->seen.len; n++)
+            if (!add_collective(g, i, &s->seen.at[n]))
+                return false;
+        /* A kernel that hangs is never reported. A profiler's window, though, just ends with some in flight. */
+        for (size_t n = 0; g->rank_of[i] && g->job->ranks.at[g->rank_of[i] - 1].facts.is_whole && n < s->launched.len;
+             n++)
+            if (!add_collective(g, i, &s->launched.at[n]))
+                return false;
+    }
+    return true;
+}
+
+static tt_status add_costs(gatherer *g, tt_error *err)
+{
+    tt_time_profile p = {.query = g->q, .names_gaps = true, .per_sess = true};
+    tt_status status = tt_profile_run(&p, err);
+    for (const tt_profile_row *row = p.rows.at; status == TT_OK && row < TT_END(p.rows); row++) {
+        if (!g->rank_of[row->bucket] || (!row->self && !row->gpu))
+            continue;
+        tt_rank *rank = &g->job->ranks.at[g->rank_of[row->bucket] - 1];
+        uint32_t text = tt_job_add_text(g->job, tt_profile_name(&p, row->key));
+        if (text == TT_NONE || !TT_PUSH(rank->costs, (tt_rank_cost){row->self, row->gpu, text}))
+            status = tt_no_memory(err);
+    }
+    tt_profile_free(&p);
+    return status;
+}
+
+static tt_status gather(gatherer *g, tt_part_kind kind, tt_error *err)
+{
+    const tt_step_table *steps = &g->q->steps;
+    for (size_t i = 0; i < steps->sessions.len; i++) /* --sess chooses only among the rows. */
+        g->q->sessions_kept[i] = true;
+    TT_TRY(tt_watch_comms_run(&g->watch, g->q, err));
+    g->rank_of = calloc(steps->sessions.len + 1, sizeof *g->rank_of);
+    g->credentials = calloc(steps->sessions.len + 1, sizeof *g->credentials);
+    g->step_in = calloc(steps->steps.len + 1, sizeof *g->step_in);
+    TT_NEED(g->rank_of && g->credentials && g->step_in && choose_ranks(g) && add_steps(g) && add_collectives(g) &&
+                !g->text.failed,
+            err);
+    bool has_collectives = false;
+    for (size_t i = 0; i < steps->sessions.len; i++)
+        has_collectives |= g->watch.sessions[i].seen.len > 0;
+    return kind == TT_PART_RANKS && has_collectives ? add_costs(g, err) : TT_OK;
+}
+
+tt_status tt_job_gather(tt_job *job, tt_query *query, tt_trace *trace, const tt_select *select, tt_part_kind kind,
+                        tt_error *err)
+{
+    TT_TRY(tt_query_open(query, trace, select,
+                         TT_QUERY_MAY_SKIP | (kind == TT_PART_RANKS ? TT_QUERY_STEADY_IF_RECORDED : TT_QUERY_NO_OPS),
+                         err));
+    gatherer g = {.job = job, .q = query};
+    tt_status status = gather(&g, kind, err);
+    tt_watch_comms_free(&g.watch);
+    free(g.rank_of);
+    free(g.step_in);
+    free(g.credentials);
+    free(g.text.at);
+    return status;
+}

@@ -1,0 +1,146 @@
+/* What is kept of each rank of a job. gather.c fills it from a trace, and part.c from partial results; the other files
+ * of this folder then work out the fields that are marked as found. */
+#ifndef TT_RANKS_JOB_H
+#define TT_RANKS_JOB_H
+
+#include "model/partial.h"
+#include "model/query.h"
+#include "torch/collectives.h"
+
+/* The first is for what is outside any step. */
+typedef struct {
+    int64_t number, start, end;
+    int64_t compute, data, peak;
+    int64_t late; /* Found. */
+    uint32_t is_selected, is_latest /* found */;
+} tt_rank_step;
+
+/* One rank's part in a collective. */
+typedef struct {
+    int64_t start, end; /* On the common clock, once that is found. */
+    int64_t exposed;
+    int64_t bytes; /* Negative if unknown. */
+    int64_t wait;  /* Found, like `meeting`. */
+    uint32_t meeting;
+    uint32_t rank, step;
+    uint32_t number;            /* As in tt_comm_site. */
+    uint32_t group, group_size; /* A text, and 0 if unknown. */
+    uint8_t kind;
+    uint8_t is_selected, is_unfinished;
+    uint8_t is_stray; /* Nothing tells its place among the rank's others. */
+} tt_collective;
+
+/* The time that a rank spent under one name, in its selected steps. */
+typedef struct {
+    int64_t host, device;
+    uint64_t text;
+} tt_rank_cost;
+
+typedef struct {
+    int64_t number; /* Negative if the trace does not say. */
+    int64_t world_size;
+    uint32_t sess, path, last_seen; /* Texts. */
+    uint32_t is_whole;              /* It was recorded with no event lost, so its collectives count from the first. */
+    uint64_t clock;                 /* A text that ranks timed by one clock have in common; or 0. */
+} tt_rank_facts;
+
+enum { TT_CAUSES = 3 };
+
+typedef struct {
+    tt_rank_facts facts;
+    TT_VEC(tt_rank_step) steps;
+    TT_VEC(tt_collective) collectives; /* In order of their starts. */
+    TT_VEC(tt_rank_cost) costs;
+    /* Found: */
+    int64_t number;
+    bool repeats; /* Another rank before it has its number. */
+    bool is_matched, is_aligned, is_straggler;
+    bool is_compared; /* It has a matched collective that all its ranks have selected. */
+    int64_t clock_offset;
+    int64_t counted; /* Its selected steps. The totals are of those, or of everything if it has no steps. */
+    int64_t length, compute, data, comm, wait, late, peak;
+    struct {
+        uint32_t text;
+        int64_t excess;
+    } causes[TT_CAUSES];
+    uint32_t stopped_in, never_entered; /* Meetings, plus one. */
+} tt_rank;
+
+/* The ranks' parts in one collective. */
+typedef struct {
+    size_t first; /* Its members in the job's list, in order of arrival. */
+    uint32_t count;
+    uint32_t sequence;
+    int64_t end; /* The first aligned member's. */
+    bool has_end, is_matched;
+} tt_meeting;
+
+typedef struct {
+    tt_interner texts; /* Text 0 is empty. */
+    TT_VEC(tt_rank) ranks;
+    bool is_analysed;
+    TT_VEC(uint32_t) order; /* By number. */
+    TT_VEC(tt_meeting) meetings;
+    TT_VEC(tt_collective *) members;
+    tt_notes notes, verdicts; /* On the matching, and on the ranks. */
+} tt_job;
+
+static inline tt_str tt_job_text(const tt_job *job, uint64_t id)
+{
+    return tt_intern_get(&job->texts, (uint32_t)id);
+}
+
+static inline tt_collective *const *tt_members(const tt_job *job, const tt_meeting *meeting)
+{
+    return job->members.at + meeting->first;
+}
+
+/* The mean over its selected steps. */
+static inline int64_t tt_per_step(const tt_rank *rank, int64_t total)
+{
+    return total / TT_MAX(rank->counted, 1);
+}
+
+/* TT_NONE when memory runs out. */
+uint32_t tt_job_add_text(tt_job *job, tt_str text);
+/* `kind` is TT_PART_RANKS or TT_PART_COMMS. Leaves `query` open, whatever the outcome. */
+tt_status tt_job_gather(tt_job *job, tt_query *query, tt_trace *trace, const tt_select *select, tt_part_kind kind,
+                        tt_error *err);
+void tt_job_free(tt_job *job);
+
+/* The stages of the analysis, in order. Each is false when memory runs out. */
+bool tt_number_ranks(tt_job *job);
+bool tt_match_collectives(tt_job *job);
+bool tt_align_clocks(tt_job *job);
+bool tt_find_waits(tt_job *job);
+bool tt_find_stops(tt_job *job);
+bool tt_find_stragglers(tt_job *job);
+
+/* A table's state. */
+typedef struct {
+    tt_query query;
+    tt_job own, *job; /* That one, or a merged trace's. */
+    size_t next_rank, next;
+    tt_buf text;
+} tt_job_answer;
+
+/* Gathers or takes the job, analyses it, and makes the table. */
+tt_status tt_job_table(tt_trace *trace, const tt_select *select, tt_part_kind kind, const tt_column *columns,
+                       size_t width, tt_status (*fill)(void *answer, tt_table *table, tt_error *err), tt_table **out,
+                       tt_error *err);
+/* The rank in hand, after passing over those that --sess leaves out. NULL at the end. */
+const tt_rank *tt_answer_rank(tt_job_answer *answer);
+
+/* As in "all_reduce 37 of group 0". */
+void tt_describe_meeting(tt_buf *out, const tt_job *job, uint32_t meeting);
+
+/* Writes rising numbers as in "0-2, 5", and ends a long list with "...". Zero-initialised means empty. */
+typedef struct {
+    int64_t first, last;
+    size_t count, runs;
+} tt_number_list;
+
+void tt_list_number(tt_buf *out, tt_number_list *list, int64_t number);
+void tt_end_list(tt_buf *out, tt_number_list *list);
+
+#endif

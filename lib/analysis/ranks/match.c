@@ -1,0 +1,90 @@
+/* Which parts are one collective. A group's ranks call theirs in one order, but gloo's threads may begin them in
+ * another, so each kind and size is counted by itself. */
+#include "analysis/ranks/job.h"
+
+typedef struct {
+    tt_job *job;
+    tt_interner series;
+    tt_map counts, meeting_at;
+    bool are_whole; /* Otherwise the numbers that were recorded say what counting cannot. */
+} matcher;
+
+static uint32_t new_meeting(tt_job *job)
+{
+    return job->meetings.len < TT_NONE - 1 && TT_PUSH(job->meetings, (tt_meeting){0}) ? (uint32_t)job->meetings.len - 1
+                                                                                      : TT_NONE;
+}
+
+static uint32_t meeting_of(matcher *m, const tt_rank *rank, tt_collective *c)
+{
+    /* A profiler's window opens at another moment on each rank, so there they are counted within a step. */
+    bool by_number = !m->are_whole && c->number, by_step = !by_number && !rank->facts.is_whole && rank->steps.len > 1;
+    c->is_stray |= by_step && !c->step;
+    if (rank->repeats || c->is_stray || tt_comm_is_pairwise(c->kind))
+        return new_meeting(m->job);
+    bool has_one_size = c->kind == TT_COMM_ALL_REDUCE || c->kind == TT_COMM_BROADCAST || c->kind == TT_COMM_REDUCE;
+    const int64_t key[] = {c->group, c->kind, has_one_size ? c->bytes : 0, by_step,
+                           by_step     ? rank->steps.at[c->step].number
+                           : by_number ? c->number
+                                       : 0};
+    uint32_t series = tt_intern(&m->series, (tt_str){(const char *)key, sizeof key});
+    uint32_t nth = tt_map_get(&m->counts, series, 0) + 1, meeting = tt_map_get(&m->meeting_at, series, nth);
+    if (series == TT_NONE || !tt_map_put(&m->counts, series, 0, nth))
+        return TT_NONE;
+    if (meeting == TT_NONE && (meeting = new_meeting(m->job)) != TT_NONE &&
+        !tt_map_put(&m->meeting_at, series, nth, meeting))
+        return TT_NONE;
+    return meeting;
+}
+
+/* All must count in one way, so a rank that lost events has the others count within steps too. */
+static void agree_on_counting(tt_job *job)
+{
+    bool by_step = false;
+    for (const tt_rank *rank = job->ranks.at; rank < TT_END(job->ranks); rank++)
+        by_step |= !rank->facts.is_whole && !rank->repeats && rank->steps.len > 1 && rank->collectives.len;
+    for (tt_rank *rank = job->ranks.at; by_step && rank < TT_END(job->ranks); rank++)
+        rank->facts.is_whole = false;
+}
+
+static bool find_meetings(matcher *m)
+{
+    tt_job *job = m->job;
+    for (const uint32_t *index = job->order.at; index < TT_END(job->order); index++) {
+        tt_rank *rank = &job->ranks.at[*index];
+        tt_map_clear(&m->counts);
+        for (tt_collective *c = rank->collectives.at; c < TT_END(rank->collectives); c++) {
+            c->rank = *index;
+            if ((c->meeting = meeting_of(m, rank, c)) == TT_NONE)
+                return false;
+            job->meetings.at[c->meeting].count++;
+        }
+    }
+    return true;
+}
+
+bool tt_match_collectives(tt_job *job)
+{
+    matcher m = {.job = job, .are_whole = true};
+    for (const tt_rank *rank = job->ranks.at; rank < TT_END(job->ranks); rank++)
+        m.are_whole &= rank->facts.is_whole || rank->repeats;
+    agree_on_counting(job);
+    bool ok = find_meetings(&m);
+    tt_interner_free(&m.series);
+    tt_map_free(&m.counts);
+    tt_map_free(&m.meeting_at);
+    size_t total = 0;
+    for (tt_meeting *meeting = job->meetings.at; meeting < TT_END(job->meetings); meeting++) {
+        uint32_t count = meeting->count;
+        *meeting = (tt_meeting){.first = total, .is_matched = count > 1};
+        total += count;
+    }
+    if (!ok || !TT_EXTEND(job->members, total))
+        return false;
+    for (tt_rank *rank = job->ranks.at; rank < TT_END(job->ranks); rank++)
+        for (tt_collective *c = rank->collectives.at; c < TT_END(rank->collectives); c++) {
+            tt_meeting *meeting = &job->meetings.at[c->meeting];
+            job->members.at[meeting->first + meeting->count++] = c;
+        }
+    return true;
+}

@@ -1,0 +1,199 @@
+/* Some rank is last in every step. A straggler is last far more than chance allows, by enough to matter. */
+#include <inttypes.h>
+
+#include "analysis/ranks/job.h"
+#include "util/arrays.h"
+#include "util/median.h"
+#include "util/number.h"
+
+enum { MOST_TOLD = 8, ENOUGH_CHANCES = 16 };
+static const double least_loss = 0.05, least_excess_share = 1.6, least_deviations = 3.5;
+/* For a trace too short to rule out chance. */
+static const double short_loss = 0.1, short_share = 0.6;
+
+typedef struct {
+    tt_job *job;
+    tt_map latest; /* By the step's number: a place in `best`. */
+    TT_VEC(tt_rank_step *) best;
+    double weight, squares, ranks;
+    double *values; /* By rank. */
+    tt_buf text;
+} judge;
+
+static bool find_latest(judge *j)
+{
+    for (tt_rank *rank = j->job->ranks.at; rank < TT_END(j->job->ranks); rank++) {
+        j->ranks += rank->is_compared;
+        for (tt_rank_step *step = rank->steps.at; step < TT_END(rank->steps); step++) {
+            if (!step->late)
+                continue;
+            uint32_t at = TT_FIND_OR_PUSH(j->latest, (uint64_t)step->number, 0, j->best, step);
+            if (at == TT_NONE)
+                return false;
+            if (step->late > j->best.at[at]->late)
+                j->best.at[at] = step;
+        }
+    }
+    for (size_t i = 0; i < j->best.len; i++) {
+        j->best.at[i]->is_latest = true;
+        j->weight += (double)j->best.at[i]->late;
+        j->squares += pow((double)j->best.at[i]->late, 2);
+    }
+    return true;
+}
+
+static bool is_short(const judge *j, const tt_rank *rank)
+{
+    return rank->counted < 3 || (double)rank->counted * (j->ranks - 1) < ENOUGH_CHANCES;
+}
+
+/* How much more than the other ranks' median a rank has of what `j->values` holds for each. It overwrites them. */
+static int64_t excess_of(judge *j, const tt_rank *rank)
+{
+    size_t count = 0;
+    double own = j->values[rank - j->job->ranks.at];
+    for (size_t i = 0; i < j->job->ranks.len; i++)
+        if (j->job->ranks.at[i].is_compared && &j->job->ranks.at[i] != rank)
+            j->values[count++] = j->values[i];
+    return count ? (int64_t)fmax(fmin(own - tt_median(j->values, count), 0x1p62), 0) : 0;
+}
+
+static bool is_straggler(judge *j, const tt_rank *rank)
+{
+    double share = 0, chance = 1 / j->ranks, loss = (double)rank->late / (double)TT_MAX(rank->length, 1);
+    for (const tt_rank_step *step = rank->steps.at; step < TT_END(rank->steps); step++)
+        share += step->is_latest ? (double)step->late : 0;
+    if (!share || share < least_excess_share * chance * j->weight)
+        return false;
+    if (is_short(j, rank) ? loss < short_loss || share < short_share * j->weight
+                          : loss < least_loss || share - chance * j->weight <
+                                                     least_deviations * sqrt(j->squares * chance * (1 - chance)))
+        return false;
+    /* Steps are not independent: where ranks share cores, one is a little later than the rest for long stretches. */
+    for (size_t i = 0; i < j->job->ranks.len; i++)
+        j->values[i] = (double)tt_per_step(&j->job->ranks.at[i], j->job->ranks.at[i].late);
+    return excess_of(j, rank) >= tt_per_step(rank, rank->late) / 2;
+}
+
+static void add_cause(tt_rank *rank, uint32_t text, int64_t excess)
+{
+    for (size_t i = 0; i < TT_CAUSES && excess >= tt_per_step(rank, rank->late) / 10; i++)
+        if (excess > rank->causes[i].excess) {
+            memmove(rank->causes + i + 1, rank->causes + i, (TT_CAUSES - 1 - i) * sizeof *rank->causes);
+            rank->causes[i].text = text;
+            rank->causes[i].excess = excess;
+            return;
+        }
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return TT_ORDER(((const tt_rank_cost *)a)->text, ((const tt_rank_cost *)b)->text);
+}
+
+static int64_t excess_in(judge *j, const tt_rank *rank, const tt_rank_cost *cost, bool on_device)
+{
+    for (size_t i = 0; i < j->job->ranks.len; i++) {
+        const tt_rank *other = &j->job->ranks.at[i];
+        const tt_rank_cost *same =
+            other->costs.len ? bsearch(cost, other->costs.at, other->costs.len, sizeof *cost, by_text) : NULL;
+        j->values[i] = same ? (double)tt_per_step(other, on_device ? same->device : same->host) : 0;
+    }
+    return excess_of(j, rank);
+}
+
+/* A rank may begin its first late step behind the others, having lost the time before the trace or the selection. */
+static int64_t head_start(judge *j, const tt_rank *rank)
+{
+    const tt_rank_step *first = rank->steps.at + 1;
+    while (first < TT_END(rank->steps) && !first->is_latest)
+        first++;
+    if (first >= TT_END(rank->steps))
+        return 0;
+    for (size_t i = 0; i < j->job->ranks.len; i++) {
+        const tt_rank *other = &j->job->ranks.at[i];
+        j->values[i] = 0;
+        for (const tt_rank_step *step = other->steps.at + 1; step < TT_END(other->steps); step++)
+            j->values[i] = step->number == first->number ? (double)(step->start - first->start) : j->values[i];
+    }
+    return tt_per_step(rank, excess_of(j, rank));
+}
+
+static bool find_causes(judge *j, tt_rank *rank)
+{
+    tt_job *job = j->job;
+    int64_t least = tt_per_step(rank, rank->late) / 10;
+    for (const tt_rank_cost *cost = rank->costs.at; cost < TT_END(rank->costs); cost++) {
+        if (tt_per_step(rank, TT_MAX(cost->host, cost->device)) < least)
+            continue;
+        int64_t host = excess_in(j, rank, cost, false), device = excess_in(j, rank, cost, true);
+        add_cause(rank, (uint32_t)cost->text, TT_MAX(host, device));
+    }
+    uint32_t earlier = tt_job_add_text(job, TT_STR("(before the step)"));
+    add_cause(rank, earlier, head_start(j, rank));
+    for (size_t i = 0; i < job->ranks.len; i++)
+        j->values[i] = (double)tt_per_step(&job->ranks.at[i], job->ranks.at[i].data);
+    int64_t loading = excess_of(j, rank);
+    if (earlier == TT_NONE || !loading || loading < rank->causes[0].excess / 2 || loading < least)
+        return earlier != TT_NONE;
+    j->text.len = 0;
+    tt_buf_printf(&j->text, "data loading%s%s", rank->causes[0].text ? ": " : "",
+                  tt_job_text(job, rank->causes[0].text).at);
+    rank->causes[0].excess = loading;
+    return (rank->causes[0].text = tt_job_add_text(job, tt_buf_view(&j->text))) != TT_NONE;
+}
+
+static void tell(judge *j, const tt_rank *rank)
+{
+    tt_buf *text = &j->text;
+    text->len = 0;
+    tt_buf_printf(text, "rank %" PRId64 " holds the others back: it arrives %s late%s (%.0f%% of its time)",
+                  rank->number, tt_time_words(tt_per_step(rank, rank->late)).text, rank->counted ? " a step" : "",
+                  100 * (double)rank->late / (double)TT_MAX(rank->length, 1));
+    for (size_t i = 0; i < TT_CAUSES && rank->causes[i].text; i++)
+        tt_buf_printf(text, "%s %s in %s", i ? "," : "; it loses", tt_time_words(rank->causes[i].excess).text,
+                      tt_job_text(j->job, rank->causes[i].text).at);
+    tt_note(&j->job->verdicts, "%s%s", tt_buf_view(text).at,
+            is_short(j, rank) ? "; so few steps cannot rule out chance" : "");
+}
+
+static bool judge_all(judge *j)
+{
+    tt_job *job = j->job;
+    if (!find_latest(j) || !(j->values = calloc(job->ranks.len + 1, sizeof *j->values)))
+        return false;
+    for (tt_rank *rank = job->ranks.at; rank < TT_END(job->ranks); rank++)
+        TT_SORT(rank->costs, by_text);
+    size_t found = 0;
+    for (const uint32_t *index = job->order.at; index < TT_END(job->order); index++) {
+        tt_rank *rank = &job->ranks.at[*index];
+        if (!(rank->is_straggler = rank->is_compared && is_straggler(j, rank)))
+            continue;
+        if (!find_causes(j, rank))
+            return false;
+        if (found++ < MOST_TOLD)
+            tell(j, rank);
+    }
+    if (!found && j->ranks > 0)
+        tt_note(&job->verdicts, "no straggler: no rank is last more than chance allows, and by enough to matter");
+    bool is_matched = false;
+    for (const tt_rank *rank = job->ranks.at; rank < TT_END(job->ranks); rank++)
+        is_matched |= rank->is_matched;
+    if (is_matched && !j->ranks)
+        tt_note(&job->verdicts, "no collective lies in steps that all its ranks have selected, so no straggler can be "
+                                "told; 'tracetool steps' lists the steps");
+    if (!job->meetings.len && job->ranks.len)
+        tt_note(&job->verdicts, "the inputs, or the listed steps, have no collectives, so no straggler can be told");
+    return !j->text.failed;
+}
+
+bool tt_find_stragglers(tt_job *job)
+{
+    judge j = {.job = job};
+    bool ok = judge_all(&j);
+    tt_map_free(&j.latest);
+    free((void *)j.best.at);
+    free(j.values);
+    free(j.text.at);
+    return ok;
+}

@@ -1,0 +1,153 @@
+/* Who waited for whom, on the common clock, and each rank's totals. */
+#include <inttypes.h>
+
+#include "analysis/gpu/work.h"
+#include "analysis/ranks/job.h"
+#include "util/sums.h"
+
+/* More than this is no error of the aligned clocks. */
+enum { TOLERANCE = 10000000 };
+
+static int by_arrival(const void *a, const void *b)
+{
+    const tt_collective *x = *(tt_collective *const *)a, *y = *(tt_collective *const *)b;
+    return x->start != y->start ? TT_ORDER(x->start, y->start) : TT_ORDER(x->rank, y->rank);
+}
+
+/* Parts of which one ended long before another began are not one collective, whatever their count says. */
+static bool is_possible(const tt_job *job, const tt_meeting *meeting)
+{
+    tt_collective *const *members = tt_members(job, meeting), *last = members[meeting->count - 1];
+    for (size_t i = 0; tt_comm_synchronizes(last->kind) && i < meeting->count; i++)
+        if (!members[i]->is_unfinished && members[i]->bytes && last->start - members[i]->end > TOLERANCE)
+            return false;
+    return true;
+}
+
+/* The last arrival that it can have waited for. One that ends a long wait may, by the clocks, come just after it. */
+static int64_t awaited(tt_collective *const *members, size_t count, const tt_collective *c)
+{
+    int64_t latest = c->end + TT_MIN((c->end - c->start) / 8, TOLERANCE);
+    size_t low = 0;
+    for (size_t high = count; !tt_comm_synchronizes(c->kind) && low + 1 < high;) {
+        size_t middle = low + (high - low) / 2;
+        *(members[middle]->start <= latest ? &low : &high) = middle;
+    }
+    return TT_MIN(members[tt_comm_synchronizes(c->kind) ? count - 1 : low]->start, c->end);
+}
+
+/* A repeated rank is of another run, and counts by itself. */
+static uint64_t series_of(const tt_job *job, const tt_collective *c)
+{
+    return (uint64_t)(job->ranks.at[c->rank].repeats ? c->rank + 1 : 0) << 32 | c->group;
+}
+
+static int by_series(const void *a, const void *b, void *state)
+{
+    const tt_job *job = state;
+    const tt_collective *x = tt_members(job, &job->meetings.at[*(const uint32_t *)a])[0],
+                        *y = tt_members(job, &job->meetings.at[*(const uint32_t *)b])[0];
+    int order = TT_ORDER(series_of(job, x), series_of(job, y));
+    order = order ? order : TT_ORDER(x->start, y->start);
+    return order ? order : TT_ORDER(x->meeting, y->meeting);
+}
+
+static bool number_meetings(tt_job *job)
+{
+    uint32_t *order = calloc(job->meetings.len + 1, sizeof *order);
+    if (!order)
+        return false;
+    for (uint32_t i = 0; i < job->meetings.len; i++)
+        order[i] = i;
+    qsort_r(order, job->meetings.len, sizeof *order, by_series, job);
+    uint64_t series = UINT64_MAX;
+    for (uint32_t i = 0, sequence = 0; i < job->meetings.len; i++) {
+        tt_meeting *meeting = &job->meetings.at[order[i]];
+        sequence = series_of(job, tt_members(job, meeting)[0]) == series ? sequence + 1 : 0;
+        series = series_of(job, tt_members(job, meeting)[0]);
+        for (size_t n = 0; n < meeting->count; n++)
+            sequence = tt_members(job, meeting)[n]->number ? tt_members(job, meeting)[n]->number - 1 : sequence;
+        meeting->sequence = sequence;
+    }
+    free(order);
+    return true;
+}
+
+/* Gives the time by which it grew. */
+static int64_t cover(tt_gpu_union *covered, int64_t start, int64_t end)
+{
+    int64_t before = covered->length;
+    tt_gpu_cover(covered, start, end);
+    return covered->length - before;
+}
+
+/* Totals are of whole steps, even where --from or --to falls within one. */
+static bool is_counted(const tt_rank *rank, const tt_collective *c)
+{
+    return c->step ? rank->steps.at[c->step].is_selected : c->is_selected;
+}
+
+/* A rank is late by the time since half of the ranks arrived, but not for as long as it was itself waiting. */
+static void add_up(const tt_job *job, tt_rank *rank, const bool *is_selected)
+{
+    bool has_steps = rank->steps.len > 1;
+    rank->peak = -1;
+    for (const tt_rank_step *step = rank->steps.at; step < TT_END(rank->steps); step++) {
+        rank->peak = step->is_selected ? TT_MAX(rank->peak, step->peak) : rank->peak;
+        if (!step->is_selected || (step == rank->steps.at && has_steps) || step->start > step->end)
+            continue;
+        rank->counted += has_steps;
+        rank->length = tt_plus(rank->length, step->end - step->start);
+        rank->compute = tt_plus(rank->compute, step->compute);
+        rank->data = tt_plus(rank->data, step->data);
+    }
+    tt_gpu_union comm = {0}, wait = {0}, late = {0};
+    for (const tt_collective *c = rank->collectives.at; c < TT_END(rank->collectives); c++) {
+        const tt_meeting *meeting = &job->meetings.at[c->meeting];
+        tt_rank_step *step = &rank->steps.at[c->step];
+        rank->is_matched |= meeting->is_matched;
+        if (!is_counted(rank, c) || c->is_unfinished || (has_steps && !c->step))
+            continue;
+        tt_gpu_cover(&comm, c->start, c->end);
+        int64_t usual = tt_members(job, meeting)[(meeting->count - 1) / 2]->start;
+        rank->is_compared |= is_selected[c->meeting];
+        if (is_selected[c->meeting])
+            step->late += cover(&late, wait.begun ? TT_MAX(usual, wait.end) : usual, c->start);
+        if (c->wait)
+            tt_gpu_cover(&wait, c->start, c->start + c->wait);
+    }
+    rank->comm = comm.length;
+    rank->wait = wait.length;
+    rank->late = late.length;
+}
+
+bool tt_find_waits(tt_job *job)
+{
+    bool *is_selected = calloc(job->meetings.len + 1, sizeof *is_selected);
+    if (!is_selected)
+        return false;
+    uint64_t impossible = 0, matched = 0;
+    for (size_t i = 0; i < job->meetings.len; i++) {
+        tt_meeting *meeting = &job->meetings.at[i];
+        tt_collective **members = job->members.at + meeting->first;
+        qsort((void *)members, meeting->count, sizeof(tt_collective *), by_arrival);
+        impossible += !is_possible(job, meeting);
+        meeting->is_matched &= is_possible(job, meeting);
+        matched += is_selected[i] = meeting->is_matched;
+        for (size_t n = 0; meeting->is_matched && n < meeting->count; n++) {
+            members[n]->wait = TT_MAX(awaited(members, meeting->count, members[n]) - members[n]->start, 0);
+            is_selected[i] &= is_counted(&job->ranks.at[members[n]->rank], members[n]);
+        }
+    }
+    for (tt_rank *rank = job->ranks.at; rank < TT_END(job->ranks); rank++)
+        add_up(job, rank, is_selected);
+    free(is_selected);
+    if (impossible)
+        tt_note(&job->notes,
+                "%" PRIu64 " collective%s ended on one rank long before beginning on another, and so count%s as "
+                "unmatched; are the inputs of one run, and do they name their groups?",
+                impossible, tt_plural(impossible), impossible == 1 ? "s" : "");
+    if (job->meetings.len && !matched)
+        tt_note(&job->notes, "no waiting is known: it takes two ranks' traces of the same collectives");
+    return number_meetings(job);
+}

@@ -1,0 +1,268 @@
+#include "analysis/ranks/watch.h"
+#include "core/attribute.h"
+#include "util/arrays.h"
+
+enum { MOST_REQUESTS = 1024 };
+
+static int64_t busy_at(const tt_busy *busy, int64_t time)
+{
+    return tt_plus(busy->total, busy->running ? time - busy->since : 0);
+}
+
+static void change_busy(tt_watch_comms *w, tt_watched_session *s, unsigned side, int change, int64_t time,
+                        uint32_t step)
+{
+    tt_busy *busy = &s->busy[side];
+    int64_t total = busy_at(busy, time), *compute = &w->steps.at[busy->step].compute[side];
+    *compute = tt_plus(*compute, tt_minus(total, busy->total));
+    *busy = (tt_busy){total, time, busy->running + (uint32_t)change, change > 0 ? step : busy->step};
+}
+
+/* A thread computes while it is in an op and in nothing of a collective. */
+static void change_track(tt_watch_comms *w, tt_watched_session *s, const tt_watched_span *span, int change,
+                         int64_t time, uint32_t step)
+{
+    tt_watched_track *track = &w->tracks[span->track];
+    int before = track->ops && !track->comms;
+    track->ops += (uint32_t)(change * span->is_op);
+    track->comms += (uint32_t)(change * span->holds_track);
+    int after = track->ops && !track->comms;
+    if (after != before)
+        change_busy(w, s, TT_HOST, after - before, time, step);
+}
+
+static bool begin_collective(tt_watched_session *s, tt_watched_span *span, tt_seen_collective seen)
+{
+    for (unsigned side = 0; side < TT_SIDES; side++)
+        seen.hidden[side] = busy_at(&s->busy[side], seen.start);
+    span->seen = (uint32_t)s->seen.len;
+    return TT_PUSH(s->seen, seen);
+}
+
+static void end_collective(const tt_watched_session *s, tt_seen_collective *seen, int64_t time)
+{
+    seen->end = TT_MAX(time, seen->start);
+    for (unsigned side = 0; side < TT_SIDES; side++)
+        seen->hidden[side] = tt_minus(busy_at(&s->busy[side], time), seen->hidden[side]);
+}
+
+/* gloo runs a collective on a thread of its group, with nothing to link it to the op that asked for it. */
+static void take_request(tt_watched_session *s, tt_watched_track *track, tt_seen_collective *seen)
+{
+    size_t best = s->requests.len;
+    for (size_t i = 0, best_fit = 0; i < s->requests.len; i++) {
+        const tt_comm_site *asked = &s->requests.at[i].about;
+        bool is_same = asked->kind == seen->about.kind;
+        size_t fit =
+            1u + 2 * (asked->group == track->last_group) + 4 * (asked->elements == seen->about.elements) + 8 * is_same;
+        /* gloo makes a reduce-scatter of an all-reduce. */
+        if ((is_same || (asked->kind == TT_COMM_REDUCE_SCATTER && seen->about.kind == TT_COMM_ALL_REDUCE)) &&
+            fit > best_fit)
+            best = i, best_fit = fit;
+    }
+    if (best == s->requests.len)
+        return;
+    seen->about = tt_comm_within(seen->about, s->requests.at[best].about);
+    seen->step = s->requests.at[best].step;
+    track->last_group = seen->about.group;
+    memmove(s->requests.at + best, s->requests.at + best + 1, (--s->requests.len - best) * sizeof *s->requests.at);
+}
+
+static bool add_request(tt_watched_session *s, tt_comm_request request)
+{
+    if (s->requests.len == MOST_REQUESTS)
+        memmove(s->requests.at, s->requests.at + 1, --s->requests.len * sizeof request);
+    return TT_PUSH(s->requests, request);
+}
+
+static bool begin_comm(tt_watch_comms *w, tt_watched_session *s, tt_watched_span *span, tt_seen_collective seen)
+{
+    tt_watched_track *track = &w->tracks[span->track];
+    /* An older PyTorch begins gloo's range on the thread that asks, which then goes on computing. */
+    span->holds_track = span->role != TT_COMM_ON_HOST || !track->comms;
+    if (span->role == TT_COMM_ON_HOST) {
+        take_request(s, track, &seen);
+        return begin_collective(s, span, seen);
+    }
+    bool is_next = span->role == TT_COMM_REQUEST || !track->comms;
+    track->about = is_next ? seen.about : tt_comm_within(seen.about, track->about);
+    track->has_launched &= !is_next && span->role != TT_COMM_ENQUEUE;
+    if (span->role == TT_COMM_ENQUEUE && s->requests.len && track->comms)
+        s->requests.len--;
+    return span->role != TT_COMM_REQUEST || add_request(s, (tt_comm_request){seen.about, seen.step, span->track});
+}
+
+static void see_number(tt_watch_comms *w, tt_watched_session *s, const tt_event *counter)
+{
+    tt_watched_track *track = &w->tracks[counter->track];
+    if (!track->comms ||
+        !tt_str_equal(tt_site_name(&w->query->trace->names, counter->site), TT_STR(TT_COLLECTIVE_COUNTER)))
+        return;
+    track->about.number = (uint32_t)counter->value[TT_V_INTEGER] + 1;
+    for (size_t i = s->requests.len; i--;)
+        if (s->requests.at[i].track == counter->track) {
+            s->requests.at[i].about.number = track->about.number;
+            break;
+        }
+}
+
+static bool see_call(tt_watch_comms *w, tt_watched_session *s, const tt_event *event, const tt_context *context)
+{
+    tt_watched_track *track = &w->tracks[event->track];
+    s->has_calls = true;
+    if (!track->comms || !context->launch ||
+        !tt_gpu_site_of(w->gpu_sites, &w->query->trace->names, event->site)->launches)
+        return true;
+    tt_seen_collective seen = {track->about, event->time, .launch = context->launch, .step = context->step};
+    bool is_first = track->about.role == TT_COMM_ENQUEUE && !track->has_launched;
+    track->has_launched |= is_first;
+    return tt_map_put(&w->launch_at, context->launch, 0, (uint32_t)w->launches.len) &&
+           TT_PUSH(w->launches, track->about) && (!is_first || TT_PUSH(s->launched, seen));
+}
+
+static bool begin_span(tt_watch_comms *w, tt_watched_session *s, const tt_event *event, const tt_context *context)
+{
+    const tt_names *names = &w->query->trace->names;
+    tt_watched_span *span = &w->spans.at[context->slot];
+    tt_comm_site *site = &w->sites[event->site];
+    bool is_kernel = event->kind == TT_EV_KERNEL;
+    if (TT_UNLIKELY(!site->role))
+        *site = tt_comm_site_of(names, event->site, event->kind,
+                                is_kernel && tt_gpu_site_of(w->gpu_sites, names, event->site)->communicates);
+    *span = (tt_watched_span){event->track, TT_NONE, site->role, event->kind == TT_EV_OP, false};
+    tt_seen_collective seen = {*site, event->time, .launch = is_kernel ? context->launch : 0, .step = context->step};
+    if (is_kernel) {
+        s->has_device = true;
+        if (site->role == TT_COMM_KERNEL)
+            return begin_collective(s, span, seen);
+        span->role = TT_COMM_KERNEL;
+        change_busy(w, s, TT_DEVICE, 1, event->time, context->step);
+        return true;
+    }
+    span->role = span->role == TT_COMM_KERNEL ? TT_COMM_NO_ROLE : span->role;
+    if (span->is_op && (!s->main_track || s->main_track == event->track + 1))
+        s->last_op = event->site, s->last_sample = 0;
+    if (span->role != TT_COMM_NO_ROLE && span->role != TT_COMM_FETCH && !begin_comm(w, s, span, seen))
+        return false;
+    change_track(w, s, span, 1, event->time, context->step);
+    return true;
+}
+
+static void end_span(tt_watch_comms *w, tt_watched_span *span, int64_t time, const tt_context *context)
+{
+    tt_watched_session *s = &w->sessions[w->query->steps.session_of_track[span->track]];
+    if (span->seen != TT_NONE) {
+        end_collective(s, &s->seen.at[span->seen], time);
+        s->seen.at[span->seen].has_ended = true;
+    }
+    if (span->role == TT_COMM_FETCH)
+        w->steps.at[context->step].data = tt_plus(w->steps.at[context->step].data, time - context->begin);
+    if (span->role != TT_COMM_KERNEL)
+        change_track(w, s, span, -1, time, context->step);
+    else if (span->seen == TT_NONE)
+        change_busy(w, s, TT_DEVICE, -1, time, 0);
+    span->role = TT_COMM_UNKNOWN_ROLE;
+}
+
+static bool see_memory(tt_watch_comms *w, tt_watched_session *s, const tt_event *event, const tt_context *context)
+{
+    if (!tt_replay_see(&w->replay, event, context))
+        return false;
+    if (w->replay.account != TT_NONE) {
+        const tt_account *account = &w->replay.accounts.all.at[w->replay.account];
+        unsigned side = !tt_str_equal(tt_account_device(&w->replay.accounts, account), TT_STR("cpu"));
+        s->levels[side] = tt_account_level(account, TT_Q_ALLOCATED_BYTES);
+        s->has_memory[side] = true;
+    }
+    for (unsigned side = 0; side < TT_SIDES; side++)
+        w->steps.at[context->step].peak[side] = TT_MAX(w->steps.at[context->step].peak[side], s->levels[side]);
+    return true;
+}
+
+static bool see_event(tt_watch_comms *w, const tt_event *event, const tt_context *context)
+{
+    tt_watched_session *s = &w->sessions[w->query->steps.session_of_track[event->track]];
+    unsigned kind = context->kind;
+    if (TT_REPLAY_KINDS >> event->kind & 1 && !see_memory(w, s, event, context))
+        return false;
+    if (event->kind == TT_EV_RESTATE) /* What they asked for began in the events that were passed over. */
+        s->requests.len = 0;
+    if (!tt_is_real(event, context) && !(event->kind == TT_EV_END && kind))
+        return true;
+    s->last_time = event->time;
+    s->has_events |= kind == TT_EV_OP || kind == TT_EV_PHASE || kind == TT_EV_ALLOC || tt_is_device_work(kind);
+    if (kind == TT_EV_ITER_START)
+        s->main_track = event->track + 1;
+    if (kind == TT_EV_SAMPLE && (!s->main_track || s->main_track == event->track + 1))
+        s->last_sample = event->site;
+    if (event->kind == TT_EV_COUNTER)
+        see_number(w, s, event);
+    if (event->kind == TT_EV_CALL)
+        return see_call(w, s, event, context);
+    if (kind != TT_EV_OP && kind != TT_EV_SCOPE && kind != TT_EV_KERNEL)
+        return true;
+    if (!TT_EXTEND(w->spans, (size_t)context->slot + 1))
+        return false;
+    if (w->spans.at[context->slot].role) /* If this is a beginning, the slot's last span has lost its end. */
+        end_span(w, &w->spans.at[context->slot], event->time, context);
+    return event->kind == TT_EV_END || begin_span(w, s, event, context);
+}
+
+static tt_status see(void *state, tt_query *query, tt_batch batch, tt_error *err)
+{
+    tt_watch_comms *w = state;
+    TT_NEED(TT_EXTEND(w->steps, query->steps.steps.len), err);
+    for (size_t i = 0; i < batch.count; i++)
+        TT_NEED(see_event(w, &batch.events[i], &batch.contexts[i]), err);
+    return TT_OK;
+}
+
+/* A device's clock may put a kernel before its launch, so the two are joined only now. */
+static void finish_session(const tt_watch_comms *w, tt_watched_session *s)
+{
+    uint64_t latest = 0;
+    for (tt_seen_collective *seen = s->seen.at; seen < TT_END(s->seen); seen++) {
+        uint32_t at = tt_map_get(&w->launch_at, seen->launch, 0);
+        seen->about = at == TT_NONE ? seen->about : tt_comm_within(seen->about, w->launches.at[at]);
+        latest = TT_MAX(latest, seen->launch);
+        if (!seen->has_ended)
+            end_collective(s, seen, s->last_time);
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < s->launched.len; i++)
+        if (s->launched.at[i].launch > latest) {
+            s->launched.at[kept] = s->launched.at[i];
+            s->launched.at[kept++].end = s->last_time;
+        }
+    s->launched.len = kept;
+}
+
+tt_status tt_watch_comms_run(tt_watch_comms *w, tt_query *q, tt_error *err)
+{
+    const tt_names *names = &q->trace->names;
+    *w = (tt_watch_comms){.query = q,
+                          .gpu_sites = calloc(names->sites.items.len, sizeof *w->gpu_sites),
+                          .sites = calloc(names->sites.items.len, sizeof *w->sites),
+                          .sessions = calloc(q->steps.sessions.len + 1, sizeof *w->sessions),
+                          .tracks = calloc(names->tracks.len + 1, sizeof *w->tracks)};
+    TT_NEED(tt_replay_init(&w->replay, q, true) && w->gpu_sites && w->sites && w->sessions && w->tracks, err);
+    w->replay.accounts.are_plain = true; /* Only one level is of use here. */
+    q->to_read.unwanted.kinds = TT_KIND_BIT(TT_EV_INPUT) | TT_KIND_BIT(TT_EV_OUTPUT) | TT_KIND_BIT(TT_EV_LINE);
+    TT_TRY(tt_query_choose_steps(q, &(tt_observer){see, w}, err));
+    TT_NEED(TT_EXTEND(w->steps, q->steps.steps.len), err);
+    for (size_t i = 0; i < q->steps.sessions.len; i++)
+        finish_session(w, &w->sessions[i]);
+    return TT_OK;
+}
+
+void tt_watch_comms_free(tt_watch_comms *w)
+{
+    for (size_t i = 0; w->sessions && i < w->query->steps.sessions.len; i++) {
+        free(w->sessions[i].seen.at);
+        free(w->sessions[i].launched.at);
+        free(w->sessions[i].requests.at);
+    }
+    TT_FREE_EACH(w->gpu_sites, w->sites, w->sessions, w->tracks, w->steps.at, w->spans.at, w->launches.at);
+    tt_map_free(&w->launch_at);
+    tt_replay_free(&w->replay);
+}

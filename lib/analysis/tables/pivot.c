@@ -1,0 +1,314 @@
+/* One row per op per step: the columns, the order of the rows, and the passes that gather them. */
+#include "analysis/tables/pivot.h"
+
+#include "analysis/tables/brief.h"
+#include "core/attribute.h"
+
+static const char *const span_times[TT_SPAN_COLUMNS] = {"cpu_start", "launch", "cpu_end", "gpu_start", "gpu_end"};
+
+typedef struct {
+    const char *name;
+    size_t from, to;
+} interval;
+
+static const interval span_intervals[] = {
+    {"cpu", TT_CPU_START, TT_CPU_END},
+    {"to_launch", TT_CPU_START, TT_LAUNCH},
+    {"launch_to_gpu", TT_LAUNCH, TT_GPU_START},
+    {"gpu", TT_GPU_START, TT_GPU_END},
+};
+
+typedef struct {
+    tt_pivot_state shared;
+    tt_phase_rows *from_phases;
+    tt_span_rows *from_spans;
+    TT_VEC(interval) intervals;
+    TT_VEC(tt_column) columns;
+    tt_buf ops[2]; /* For comparing two rows. */
+    tt_cursor *cursor;
+} pivot;
+
+/* Asked twice: rows that are gathered during the survey come before the steps are chosen. */
+static bool is_selected(tt_pivot_state *p, const tt_pivot_row *row)
+{
+    int64_t first = TT_NO_TIME;
+    for (size_t i = 0; i < p->width; i++)
+        first = TT_MIN(first, row->times[i]);
+    bool selected = tt_keeps_moment(&p->query, row->step, first);
+    p->query.passed_over += !selected;
+    return selected;
+}
+
+static bool has_origin(const tt_pivot_state *p, const tt_pivot_row *row)
+{
+    return p->opts.context && row->kind != TT_EV_PHASE;
+}
+
+tt_status tt_pivot_keep(tt_pivot_state *p, const tt_pivot_row *row, tt_error *err)
+{
+    size_t size = tt_pivot_row_size(p) + (has_origin(p, row) ? sizeof(tt_origin) : 0);
+    return is_selected(p, row) ? tt_sorter_add(p->rows, row->times[0], row, size, err) : TT_OK;
+}
+
+static int compare_rows(const void *context, const void *a, const void *b)
+{
+    pivot *p = (pivot *)context;
+    const tt_query *q = &p->shared.query;
+    const tt_pivot_row *rows[2] = {a, b};
+    for (size_t i = 1; i < p->shared.width; i++)
+        if (rows[0]->times[i] != rows[1]->times[i])
+            return TT_ORDER(rows[0]->times[i], rows[1]->times[i]);
+    const tt_step *x = tt_query_step(q, rows[0]->step), *y = tt_query_step(q, rows[1]->step);
+    if (x->numbered != y->numbered || x->number != y->number)
+        return x->numbered != y->numbered ? y->numbered - x->numbered : TT_ORDER(x->number, y->number);
+    tt_str kernels[2];
+    for (size_t i = 0; i < 2; i++) {
+        const tt_site *site = tt_names_site(&q->trace->names, rows[i]->site);
+        p->ops[i].len = 0;
+        tt_identity_text(&p->ops[i], q->trace, site->name, rows[i]->identity);
+        kernels[i] = tt_trace_string(q->trace, tt_kernel_of(site, rows[i]->kind));
+    }
+    int order = tt_str_compare(tt_buf_view(&p->ops[0]), tt_buf_view(&p->ops[1]));
+    order = order ? order : tt_str_compare(kernels[0], kernels[1]);
+    return order ? order : tt_str_compare(tt_query_sess(q, rows[0]->step), tt_query_sess(q, rows[1]->step));
+}
+
+static void put_attribute(tt_table *table, const tt_trace *trace, uint32_t site, const char *key)
+{
+    tt_buf text = {0};
+    tt_attribute_text(&text, &trace->names, site, tt_cstr(key));
+    table->next->text.failed |= text.failed;
+    tt_put_text(table, tt_buf_view(&text));
+    free(text.at);
+}
+
+/* The three cells of tt_put_op. */
+static void put_brief_work(tt_table *table, tt_query *q, const tt_pivot_row *row)
+{
+    q->op.len = 0;
+    tt_add_brief_name(&q->op, tt_trace_string(q->trace, tt_names_site(&q->trace->names, row->site)->name));
+    size_t kernel_len = q->op.len;
+    tt_identity_text(&q->op, q->trace, 0, row->identity);
+    table->next->text.failed |= q->op.failed;
+    tt_put_text(table, tt_buf_view(&q->op));
+    tt_put_text(table, tt_buf_view(&q->op));
+    tt_put_text(table, (tt_str){tt_buf_view(&q->op).at, kernel_len});
+}
+
+static void put_context(const tt_pivot_state *p, tt_table *table, const tt_pivot_row *row)
+{
+    const tt_trace *trace = p->query.trace;
+    tt_origin origin = {0};
+    if (has_origin(p, row))
+        memcpy(&origin, row->times + p->width, sizeof origin);
+    if (tt_is_device_work(row->kind)) {
+        put_attribute(table, trace, row->site, TT_CAPTURED_MODULE);
+        put_attribute(table, trace, row->site, "phase");
+        tt_put_text(table, TT_STR(""));
+    } else {
+        tt_put_origin(table, trace, &origin);
+    }
+    tt_put_text(table, tt_attribute_json(&trace->names, row->site, TT_STR("Input type")));
+    tt_put_text(table, tt_attribute_json(&trace->names, row->site, TT_STR("Input Dims")));
+    /* What follows the last backward pass is the whole step's. */
+    tt_put_int_if(table, origin.micro && origin.micro <= p->contents.at[row->step].backward_passes,
+                  (int64_t)origin.micro - 1);
+    put_attribute(table, trace, row->site, TT_CAPTURED_OP);
+}
+
+static tt_status fill(void *state, tt_table *table, tt_error *err)
+{
+    pivot *p = state;
+    tt_query *q = &p->shared.query;
+    while (!tt_table_full(table)) {
+        const tt_record *record;
+        TT_TRY(tt_cursor_next(p->cursor, &record, err));
+        if (!record) {
+            tt_query_explain_empty(q, table, "ops");
+            break;
+        }
+        const tt_pivot_row *row = tt_record_payload(record);
+        if (!is_selected(&p->shared, row))
+            continue;
+        if (!q->trace->profile.without_sess)
+            tt_put_text(table, tt_query_sess(q, row->step));
+        tt_put_step(table, q, row->step);
+        if (p->shared.opts.brief && tt_is_device_work(row->kind))
+            put_brief_work(table, q, row);
+        else
+            tt_put_op(table, q, row->site, row->kind, row->identity);
+        for (size_t i = 0; i < p->shared.width && !p->shared.opts.durations; i++)
+            tt_put_int_if(table, row->times[i] != TT_NO_TIME, row->times[i]);
+        for (const interval *in = p->intervals.at; in < TT_END(p->intervals); in++) {
+            bool known = row->times[in->from] != TT_NO_TIME && row->times[in->to] != TT_NO_TIME;
+            tt_put_int_if(table, known, known ? row->times[in->to] - row->times[in->from] : 0);
+        }
+        if (p->shared.opts.context)
+            put_context(&p->shared, table, row);
+        tt_row_end(table);
+    }
+    TT_NEED(!p->ops[0].failed && !p->ops[1].failed, err);
+    return TT_OK;
+}
+
+/* A program may call a phase "step", so a name that is taken gets underscores after it. */
+static bool add_column(pivot *p, const char *name, const char *suffix, tt_type type, tt_hint hint)
+{
+    tt_buf whole = {0};
+    tt_buf_printf(&whole, "%s%s", name, suffix);
+    for (size_t i = 0; i < p->columns.len && !whole.failed;) {
+        if (strcmp(p->columns.at[i++].name, whole.at) == 0) {
+            tt_buf_printf(&whole, "_");
+            i = 0;
+        }
+    }
+    if (!whole.failed && TT_PUSH(p->columns, (tt_column){whole.at, type, hint}))
+        return true;
+    free(whole.at);
+    return false;
+}
+
+static bool add_intervals(pivot *p, bool with_spans)
+{
+    const tt_trace *trace = p->shared.query.trace;
+    size_t phases = p->shared.phases.len;
+    bool ok = true;
+    for (size_t i = 0; i + 1 < phases; i++) {
+        uint32_t name = trace->names.phases.at[p->shared.phases.at[i]].interval;
+        ok = ok && (!name || TT_PUSH(p->intervals, (interval){tt_trace_string(trace, name).at, i, i + 1}));
+    }
+    for (const interval *in = span_intervals; with_spans && in < span_intervals + TT_COUNT(span_intervals); in++)
+        ok = ok && TT_PUSH(p->intervals, (interval){in->name, phases + in->from, phases + in->to});
+    for (size_t i = 0; i < p->intervals.len; i++)
+        ok = ok && add_column(p, p->intervals.at[i].name, "_ns", TT_TYPE_INT, TT_HINT_DURATION);
+    return ok;
+}
+
+static bool add_context_columns(pivot *p)
+{
+    static const char *const names[] = {"module", "phase", "forward", "input_types", "input_dims"};
+    bool ok = true;
+    for (size_t i = 0; p->shared.opts.context && i < TT_COUNT(names); i++)
+        ok = ok && add_column(p, names[i], "", TT_TYPE_TEXT, TT_HINT_NONE);
+    return ok && (!p->shared.opts.context ||
+                  (add_column(p, "micro", "", TT_TYPE_INT, TT_HINT_NONE) &&
+                   add_column(p, "captured_op", "", TT_TYPE_TEXT,
+                              tt_has_device_work(p->shared.query.trace) ? TT_HINT_NONE : TT_HINT_REDUNDANT)));
+}
+
+static bool lay_out(pivot *p, bool has_spans)
+{
+    const tt_trace *trace = p->shared.query.trace;
+    for (uint32_t i = 0; i < trace->names.phases.len; i++)
+        if (trace->names.phases.at[i].flags & TT_PHASE_COLUMN && !TT_PUSH(p->shared.phases, i))
+            return false;
+    size_t phases = p->shared.phases.len;
+    p->shared.width = phases + (has_spans || !phases ? TT_SPAN_COLUMNS : 0);
+    bool ok = (trace->profile.without_sess || add_column(p, "sess", "", TT_TYPE_TEXT, TT_HINT_NONE)) &&
+              add_column(p, "step", "", TT_TYPE_INT, TT_HINT_NONE) &&
+              add_column(p, "name", "", TT_TYPE_TEXT, TT_HINT_REDUNDANT) &&
+              add_column(p, "op", "", TT_TYPE_TEXT, TT_HINT_NONE) &&
+              add_column(p, "kernel", "", TT_TYPE_TEXT, TT_HINT_NONE);
+    if (p->shared.opts.durations)
+        return ok && add_intervals(p, p->shared.width > phases);
+    for (size_t i = 0; i < p->shared.width; i++) {
+        const char *name = i < phases ? tt_trace_string(trace, trace->names.phases.at[p->shared.phases.at[i]].name).at
+                                      : span_times[i - phases];
+        ok = ok && add_column(p, name, "", TT_TYPE_TIME, TT_HINT_MILESTONE);
+    }
+    return ok;
+}
+
+static tt_status see_in_survey(void *state, tt_query *query, tt_batch batch, tt_error *err)
+{
+    (void)query;
+    pivot *p = state;
+    if (p->from_phases)
+        TT_TRY(tt_phase_rows_see(p->from_phases, batch, err));
+    return p->from_spans ? tt_span_rows_survey(p->from_spans, batch, err) : TT_OK;
+}
+
+static tt_status see(void *state, tt_query *query, tt_batch batch, tt_error *err)
+{
+    (void)query;
+    pivot *p = state;
+    if (p->from_phases)
+        TT_TRY(tt_phase_rows_see(p->from_phases, batch, err));
+    return p->from_spans ? tt_span_rows_see(p->from_spans, batch, err) : TT_OK;
+}
+
+/* After the survey, the phases' rows are either complete or have to be gathered again. */
+static tt_status settle_phases(pivot *p, tt_error *err)
+{
+    bool again = tt_phase_rows_misjudged(p->from_phases);
+    if (!again)
+        TT_TRY(tt_phase_rows_finish(p->from_phases, err));
+    tt_phase_rows_free(p->from_phases);
+    p->from_phases = NULL;
+    if (!again)
+        return TT_OK;
+    tt_sorter_free(p->shared.rows);
+    TT_NEED((p->shared.rows = tt_sorter_new(&p->shared.query.trace->budget, compare_rows, p)) &&
+                (p->from_phases = tt_phase_rows_new(&p->shared, true)),
+            err);
+    return TT_OK;
+}
+
+static tt_status gather(pivot *p, tt_trace *trace, const tt_select *select, const tt_pivot_opts *opts, tt_error *err)
+{
+    tt_query *q = &p->shared.query;
+    TT_TRY(tt_take_options(&p->shared.opts, sizeof p->shared.opts, opts, err));
+    if ((unsigned)p->shared.opts.repeat > TT_REPEAT_LAST)
+        return tt_fail(err, TT_BAD_ARGUMENT, "`repeat` is not a tt_repeat");
+    TT_TRY(tt_query_open(q, trace, select, TT_QUERY_SOURCE_STEPS | TT_QUERY_MAY_SKIP, err));
+    bool has_phases = tt_trace_has(trace, TT_EV_PHASE);
+    bool has_work = tt_has_device_work(trace), has_spans = tt_has_op_spans(trace);
+    TT_NEED(lay_out(p, has_spans) && add_context_columns(p) &&
+                (p->shared.rows = tt_sorter_new(&trace->budget, compare_rows, p)),
+            err);
+    TT_NEED(!has_spans || (p->from_spans = tt_span_rows_new(&p->shared)), err);
+    TT_NEED(!has_phases || (p->from_phases = tt_phase_rows_new(&p->shared, false)), err);
+    TT_TRY(tt_query_choose_steps(q, has_phases || has_work ? &(tt_observer){see_in_survey, p} : NULL, err));
+    if (has_phases)
+        TT_TRY(settle_phases(p, err));
+    const uint64_t unused =
+        TT_KIND_BIT(TT_EV_INPUT) | TT_KIND_BIT(TT_EV_OUTPUT) | TT_KIND_BIT(TT_EV_ALLOC) | TT_KIND_BIT(TT_EV_FREE);
+    const uint64_t marks = TT_KIND_BIT(TT_EV_ITER_START) | TT_KIND_BIT(TT_EV_ITER_END);
+    if (!has_phases && !p->shared.opts.context) /* They are half of a recorded log's events. */
+        q->to_read.unwanted =
+            (tt_unwanted){unused, has_work || tt_trace_has(trace, TT_EV_CALL) ? 0 : TT_KNOWN_KINDS & ~marks};
+    if (has_spans || p->from_phases)
+        TT_TRY(tt_query_run(q, (tt_observer){see, p}, err));
+    if (has_spans)
+        TT_TRY(tt_span_rows_finish(p->from_spans, err));
+    return tt_sorter_read(p->shared.rows, &p->cursor, err);
+}
+
+static void release(void *state)
+{
+    pivot *p = state;
+    tt_cursor_close(p->cursor);
+    tt_sorter_free(p->shared.rows);
+    tt_phase_rows_free(p->from_phases);
+    tt_span_rows_free(p->from_spans);
+    tt_query_close(&p->shared.query);
+    for (size_t i = 0; i < p->columns.len; i++)
+        free((char *)p->columns.at[i].name);
+    free(p->columns.at);
+    free(p->intervals.at);
+    free(p->shared.phases.at);
+    free(p->shared.contents.at);
+    free(p->ops[0].at);
+    free(p->ops[1].at);
+    free(p);
+}
+
+tt_status tt_pivot(tt_trace *trace, const tt_select *select, const tt_pivot_opts *opts, tt_table **out, tt_error *err)
+{
+    *out = NULL;
+    pivot *p = calloc(1, sizeof *p);
+    TT_NEED(p, err);
+    tt_status status = gather(p, trace, select, opts, err);
+    return tt_query_table(&p->shared.query, status, p->columns.at, p->columns.len, (tt_row_source){fill, release, p},
+                          out, err);
+}

@@ -1,0 +1,62 @@
+/* The time within steps that no op covers, and what it was: a garbage collection, a sampled line, or else the way from
+ * one op to the next. */
+#ifndef TT_TIME_GAPS_H
+#define TT_TIME_GAPS_H
+
+#include "analysis/time/profile.h"
+
+typedef struct {
+    uint32_t open_ops;
+    uint32_t step;             /* The open one, plus one. */
+    uint32_t track, op_before; /* The last to run an op; that op's site, or 0 at a step's start. */
+    int64_t since, collecting_since;
+    int64_t collected;
+    bool collecting;
+    TT_VEC(uint32_t) samples; /* Their keys. */
+} tt_session_gap;
+
+typedef struct {
+    uint32_t key;           /* Holds its unsampled time until the end. */
+    uint32_t line, sampled; /* The key of the line that is most often sampled in it, by a majority vote. */
+} tt_op_pair;
+
+typedef struct {
+    tt_time_profile *profile;
+    bool is_wanted, without_steps;
+    tt_session_gap *sessions;
+    uint32_t outside_key;
+    TT_VEC(tt_op_pair) pairs;
+    tt_map pair_at, line_keys;
+    tt_buf text;
+} tt_gaps;
+
+/* Each is false when memory runs out. Call tt_gaps_free whatever tt_gaps_init gave. */
+bool tt_gaps_init(tt_gaps *gaps, tt_time_profile *profile);
+bool tt_gaps_close(tt_gaps *gaps, tt_session_gap *gap, int64_t time, uint32_t op_after, uint32_t step);
+/* For iteration marks, samples and collections. */
+bool tt_gaps_see(tt_gaps *gaps, const tt_event *event, const tt_context *context);
+bool tt_gaps_finish(tt_gaps *gaps);
+void tt_gaps_free(tt_gaps *gaps);
+
+static inline tt_session_gap *tt_gap_of(const tt_gaps *gaps, uint32_t track)
+{
+    return &gaps->sessions[gaps->profile->query->steps.session_of_track[track]];
+}
+
+/* These two are for a thread's outermost ops. */
+static inline bool tt_gaps_begin_op(tt_gaps *gaps, const tt_event *event, uint32_t step)
+{
+    tt_session_gap *gap = tt_gap_of(gaps, event->track);
+    return gap->open_ops++ || tt_gaps_close(gaps, gap, event->time, event->site, step);
+}
+
+static inline void tt_gaps_end_op(tt_gaps *gaps, uint32_t track, uint32_t site, int64_t time)
+{
+    tt_session_gap *gap = tt_gap_of(gaps, track);
+    gap->open_ops -= gap->open_ops > 0;
+    gap->since = time;
+    gap->track = track;
+    gap->op_before = site;
+}
+
+#endif

@@ -1,0 +1,375 @@
+#include "analysis/time/grouping.h"
+
+#include "core/attribute.h"
+#include "torch/arguments.h"
+#include "torch/serving.h"
+#include "util/text.h"
+
+enum { MOST_DEPTH = 64 };
+
+bool tt_grouper_init(tt_grouper *g, tt_time_profile *p)
+{
+    const tt_trace *trace = p->query->trace;
+    size_t sites = trace->names.sites.items.len;
+    bool has_modules = p->by == TT_BY_MODULE || p->inside;
+    *g = (tt_grouper){.profile = p,
+                      .has_context = has_modules || p->by == TT_BY_SCOPE || p->by == TT_BY_PHASE,
+                      .traits = calloc(sites, sizeof *g->traits),
+                      .key_of_site = calloc(sites, sizeof *g->key_of_site),
+                      .origins = has_modules ? tt_origins_new(trace) : NULL,
+                      .scopes = calloc(trace->names.tracks.len + 1, sizeof *g->scopes),
+                      .running = calloc(trace->names.tracks.len + 1, sizeof *g->running),
+                      .sessions = calloc(p->query->steps.sessions.len + 1, sizeof *g->sessions)};
+    return g->traits && g->key_of_site && (g->origins || !has_modules) && g->scopes && g->running && g->sessions;
+}
+
+static uint32_t key_of_text(tt_grouper *g)
+{
+    return g->text.failed ? TT_NONE : tt_profile_key_of(g->profile, tt_buf_view(&g->text));
+}
+
+/* A compiled graph is named by a hash of its code and its machine, and so is numbered instead. A server's step has its
+ * sizes in its name. */
+static void add_stable_name(tt_grouper *g, uint32_t name)
+{
+    tt_str text = tt_trace_string(g->profile->query->trace, name);
+    if (tt_add_served_name(&g->text, text))
+        return;
+    if (!tt_str_starts(text, TT_STR("## Call CompiledFxGraph"))) {
+        tt_buf_str(&g->text, text);
+        return;
+    }
+    uint32_t number = tt_map_get(&g->graphs, name, 0);
+    if (number == TT_NONE)
+        g->text.failed |= !tt_map_put(&g->graphs, name, 0, number = (uint32_t)g->graphs.len);
+    tt_buf_printf(&g->text, "CompiledFxGraph %u", number);
+}
+
+static uint32_t name_of(const tt_grouper *g, uint32_t site)
+{
+    return tt_names_site(&g->profile->query->trace->names, site)->name;
+}
+
+static uint32_t scope_key(tt_grouper *g, uint32_t parent, uint32_t name)
+{
+    uint32_t key = tt_map_get(&g->children, name, parent);
+    if (key != TT_NONE)
+        return key;
+    g->text.len = 0;
+    if (parent != TT_NONE)
+        tt_buf_printf(&g->text, "%s > ", tt_profile_name(g->profile, parent).at);
+    size_t own_at = g->text.len;
+    add_stable_name(g, name);
+    if ((key = key_of_text(g)) == TT_NONE || !tt_map_put(&g->children, name, parent, key))
+        return TT_NONE;
+    if (key > parent || parent == TT_NONE) {
+        g->profile->keys.at[key].parent = parent;
+        g->profile->keys.at[key].own_at = (uint32_t)own_at;
+    }
+    return key;
+}
+
+/* Also makes those of the containers on its path, which are never called. */
+static uint32_t path_key(tt_grouper *g, uint32_t site, tt_str path)
+{
+    uint32_t key = TT_NONE;
+    for (size_t end = 1, own_at = 0, depth = 0; end <= path.len; end++) {
+        if (end < path.len &&
+            (path.at[end] != '.' || depth == MOST_DEPTH || tt_str_starts(path, TT_STR(TT_MODULE_FRAME))))
+            continue;
+        uint32_t parent = key;
+        if ((key = tt_profile_key_of(g->profile, (tt_str){path.at, end})) == TT_NONE)
+            return TT_NONE;
+        g->profile->keys.at[key].parent = parent;
+        g->profile->keys.at[key].own_at = (uint32_t)own_at;
+        own_at = end + 1;
+        depth++;
+    }
+    key = path.len ? key : tt_profile_key_of(g->profile, path);
+    g->key_of_site[site] = key + 1;
+    return key;
+}
+
+static uint32_t module_key(tt_grouper *g, uint32_t site)
+{
+    if (g->key_of_site[site])
+        return g->key_of_site[site] - 1;
+    return path_key(g, site, site ? tt_site_name(&g->profile->query->trace->names, site) : TT_STR("(no module)"));
+}
+
+static tt_progress_in_step *session_of(const tt_grouper *g, uint32_t track)
+{
+    return &g->sessions[g->profile->query->steps.session_of_track[track]];
+}
+
+static tt_open_scope innermost_of_thread(const tt_grouper *g, uint32_t track)
+{
+    return g->scopes[track].len ? g->scopes[track].at[g->scopes[track].len - 1] : (tt_open_scope){.key = TT_NONE};
+}
+
+static tt_open_scope innermost(const tt_grouper *g, uint32_t track)
+{
+    tt_open_scope own = innermost_of_thread(g, track);
+    const tt_open_scope *of_task = g->running[track] ? &g->task_scopes.at[g->running[track] - 1].scope : &own;
+    return of_task->serial > own.serial ? *of_task : own;
+}
+
+static bool matches_inside(tt_grouper *g, uint32_t site)
+{
+    g->text.len = 0;
+    add_stable_name(g, name_of(g, site));
+    return tt_glob_matches(g->profile->inside, tt_buf_string(&g->text));
+}
+
+/* Only these two ask for scopes' values, and nothing else goes by such a scope. */
+static bool open_task_scope(tt_grouper *g, const tt_event *event, const tt_context *context)
+{
+    bool by_scope = g->profile->by == TT_BY_SCOPE;
+    uint64_t task = by_scope || g->profile->inside ? (uint64_t)event->value[TT_V_TASK] : 0;
+    if (!TT_EXTEND(g->task_scopes, (size_t)context->slot + 1))
+        return false;
+    uint32_t outer = task ? tt_map_get(&g->innermost_of_task, task, event->track) + 1 : 0;
+    tt_task_scope it = {.scope = outer  ? g->task_scopes.at[outer - 1].scope
+                                 : task ? innermost_of_thread(g, event->track)
+                                        : (tt_open_scope){.key = TT_NONE},
+                        .task = task,
+                        .track = event->track,
+                        .depth = outer ? g->task_scopes.at[outer - 1].depth + 1 : 0,
+                        .outer = outer,
+                        .is_open = true};
+    it.scope.serial = ++g->opened;
+    it.scope.is_inside |= g->profile->inside && matches_inside(g, event->site);
+    if (by_scope && it.depth < MOST_DEPTH &&
+        (it.scope.key = scope_key(g, it.scope.key, name_of(g, event->site))) == TT_NONE)
+        return false;
+    g->task_scopes.at[context->slot] = it;
+    if (task)
+        g->running[event->track] = context->slot + 1;
+    return !task || tt_map_put(&g->innermost_of_task, task, event->track, context->slot);
+}
+
+static bool open_scope(tt_grouper *g, const tt_event *event, const tt_context *context)
+{
+    if (event->kind == TT_EV_SCOPE && tt_has_value(event, TT_V_TASK))
+        return open_task_scope(g, event, context);
+    if (context->slot < g->task_scopes.len) /* Its end was lost. */
+        g->task_scopes.at[context->slot].is_open = false;
+    const tt_traits *traits = tt_grouper_traits(g, event->site, event->kind);
+    bool is_named = event->kind == TT_EV_SCOPE || traits->is_region;
+    if (!is_named && !traits->begins)
+        return true;
+    tt_progress_in_step *session = session_of(g, event->track);
+    /* The backward pass may have a thread of its own, while the scope's thread waits for it. */
+    bool is_lent = !g->scopes[event->track].len && traits->begins == TT_IN_BACKWARD && session->scope_track;
+    tt_open_scope scope = innermost(g, is_lent ? session->scope_track - 1 : event->track);
+    scope.slot = context->slot;
+    scope.serial = ++g->opened;
+    scope.phase = traits->begins && scope.phase != TT_IN_BACKWARD ? traits->begins : scope.phase;
+    if (traits->begins == TT_IN_BACKWARD) {
+        session->phase = TT_IN_OPTIMIZER;
+        session->sequence = 0;
+        session->backward_track = event->track + 1;
+    } else if (traits->begins == TT_IN_DATA) {
+        session->phase = TT_IN_FORWARD;
+    }
+    if (is_named && scope.phase != TT_IN_BACKWARD)
+        session->scope_track = event->track + 1;
+    if (is_named && g->profile->by == TT_BY_SCOPE && g->scopes[event->track].len < MOST_DEPTH &&
+        (scope.key = scope_key(g, scope.key, name_of(g, event->site))) == TT_NONE)
+        return false;
+    if (is_named && g->profile->inside && !scope.is_inside)
+        scope.is_inside = matches_inside(g, event->site);
+    return TT_PUSH(g->scopes[event->track], scope);
+}
+
+/* A scope's or a module's own calls. */
+static bool count_call(tt_grouper *g, uint32_t key, const tt_event *end, const tt_context *context)
+{
+    tt_time_profile *p = g->profile;
+    if (!tt_keeps_moment(p->query, context->step, context->begin) || end->has & TT_IS_RESTATED)
+        return true;
+    uint32_t at = tt_profile_row_in(p, key, context->step);
+    if (at == TT_NONE)
+        return false;
+    p->rows.at[at].calls++;
+    p->rows.at[at].total += end->time - context->begin;
+    return tt_histogram_add(&p->rows.at[at].lengths, end->time - context->begin);
+}
+
+static bool close_on(tt_grouper *g, uint32_t track, const tt_event *event, const tt_context *context, bool *found)
+{
+    for (size_t i = g->scopes[track].len, least = i - TT_MIN(i, 4 * MOST_DEPTH); i-- > least;) {
+        tt_open_scope *scope = &g->scopes[track].at[i];
+        if (scope->slot != context->slot)
+            continue;
+        uint32_t key = scope->key;
+        memmove(scope, scope + 1, (--g->scopes[track].len - i) * sizeof *scope);
+        *found = true;
+        bool is_named = context->kind == TT_EV_SCOPE || g->traits[event->site].is_region;
+        return !is_named || g->profile->by != TT_BY_SCOPE || i >= MOST_DEPTH || count_call(g, key, event, context);
+    }
+    return true;
+}
+
+static bool close_task_scope(tt_grouper *g, const tt_event *event, const tt_context *context)
+{
+    tt_task_scope *it = &g->task_scopes.at[context->slot];
+    const tt_task_scope *outer = it->outer ? &g->task_scopes.at[it->outer - 1] : NULL;
+    it->is_open = false;
+    if (it->task && tt_map_get(&g->innermost_of_task, it->task, it->track) == context->slot) {
+        if (outer && outer->is_open && outer->scope.serial < it->scope.serial)
+            tt_map_probe(&g->innermost_of_task, it->task, it->track)->value = it->outer - 1;
+        else
+            tt_map_take(&g->innermost_of_task, it->task, it->track);
+    }
+    if (it->task)
+        g->running[it->track] = tt_map_get(&g->innermost_of_task, it->task, it->track) + 1;
+    return g->profile->by != TT_BY_SCOPE || it->depth >= MOST_DEPTH || count_call(g, it->scope.key, event, context);
+}
+
+static bool close_scope(tt_grouper *g, const tt_event *event, const tt_context *context)
+{
+    if (context->slot < g->task_scopes.len && g->task_scopes.at[context->slot].is_open)
+        return close_task_scope(g, event, context);
+    const tt_traits *traits = tt_grouper_traits(g, event->site, context->kind);
+    bool found = context->kind != TT_EV_SCOPE && !traits->is_region && !traits->begins;
+    bool ok = found || close_on(g, event->track, event, context, &found);
+    for (uint32_t track = 0; ok && !found && track < g->profile->query->trace->names.tracks.len; track++)
+        ok = close_on(g, track, event, context, &found);
+    return ok;
+}
+
+/* Sequence numbers move on when an autograd graph grows, which shows the next forward pass where no step or loader
+ * does. */
+static void see_sequence(tt_grouper *g, const tt_event *op)
+{
+    tt_progress_in_step *session = session_of(g, op->track);
+    uint64_t sequence = (uint64_t)op->value[TT_V_SEQUENCE] + 1;
+    if (session->sequence && sequence != session->sequence) {
+        session->phase = TT_IN_FORWARD;
+        session->forward_track = op->track + 1;
+    }
+    session->sequence = sequence;
+}
+
+bool tt_grouper_see(tt_grouper *g, const tt_event *event, const tt_context *context)
+{
+    if (g->origins && !tt_origins_see(g->origins, event, context, &g->origin))
+        return false;
+    if (event->kind == TT_EV_ITER_START)
+        session_of(g, event->track)->phase = TT_IN_FORWARD;
+    if (event->kind == TT_EV_OP && g->profile->by == TT_BY_PHASE && tt_has_value(event, TT_V_SEQUENCE) &&
+        !innermost(g, event->track).phase && !tt_grouper_traits(g, event->site, event->kind)->begins)
+        see_sequence(g, event);
+    if (context->kind == TT_EV_OP || context->kind == TT_EV_SCOPE)
+        return event->kind == TT_EV_END ? close_scope(g, event, context) : open_scope(g, event, context);
+    bool ends_module = event->kind == TT_EV_END && context->kind && g->profile->by == TT_BY_MODULE &&
+                       tt_is_module(g->profile->query->trace, context->kind, event->site);
+    return !ends_module || count_call(g, module_key(g, event->site), event, context);
+}
+
+bool tt_grouper_is_inside(tt_grouper *g, const tt_event *event)
+{
+    if (innermost(g, event->track).is_inside)
+        return true;
+    /* The module itself, or one that its path leads through. */
+    g->text.len = 0;
+    tt_buf_printf(&g->text, "%s", tt_trace_string(g->profile->query->trace, name_of(g, g->origin.module)).at);
+    for (char *end = g->text.failed || !g->origin.module ? NULL : TT_END(g->text); end;
+         end = strrchr(g->text.at, '.')) {
+        *end = '\0';
+        if (tt_glob_matches(g->profile->inside, tt_str_between(g->text.at, end)))
+            return true;
+    }
+    return false;
+}
+
+static uint32_t phase_key(tt_grouper *g, const tt_event *event)
+{
+    unsigned phase = tt_grouper_traits(g, event->site, event->kind)->phase;
+    const tt_trace *trace = g->profile->query->trace;
+    const tt_source *source = trace->sources.at[trace->names.tracks.at[event->track].process];
+    bool has_nvtx_ops = tt_source_is(source, "nsys") && source->kinds & TT_KIND_BIT(TT_EV_OP);
+    if (!phase && (has_nvtx_ops || tt_source_is(source, "kineto"))) {
+        phase = innermost(g, event->track).phase;
+        const tt_progress_in_step *session = session_of(g, event->track);
+        /* An old engine adds up gradients between its nodes, on its own thread. */
+        bool is_engines = session->backward_track == event->track + 1 && session->forward_track &&
+                          session->forward_track != event->track + 1;
+        phase = phase ? phase : is_engines ? TT_IN_BACKWARD : TT_MAX(session->phase, TT_IN_FORWARD);
+    }
+    return tt_profile_key_of(g->profile, tt_cstr(tt_phase_names[phase]));
+}
+
+static uint32_t op_key(tt_grouper *g, const tt_event *event, const tt_context *context)
+{
+    const tt_trace *trace = g->profile->query->trace;
+    const tt_site *site = tt_names_site(&trace->names, event->site);
+    g->text.len = 0;
+    if (g->profile->by == TT_BY_NODE) {
+        tt_identity_text(&g->text, trace, site->name,
+                         event->kind == TT_EV_PHASE ? (tt_identity){0} : context->identity);
+        return key_of_text(g);
+    }
+    if (tt_is_device_work(event->kind))
+        tt_attribute_text(&g->text, &trace->names, event->site, TT_STR(TT_CAPTURED_OP));
+    if (!g->text.len)
+        add_stable_name(g, site->type ? site->type : site->name);
+    if (g->profile->by == TT_BY_SIGNATURE) {
+        tt_arguments arguments = tt_arguments_of(&trace->names, event->site);
+        tt_buf_byte(&g->text, '(');
+        tt_arguments_text(&g->text, &arguments, false);
+        tt_buf_byte(&g->text, ')');
+        tt_arguments_free(&arguments);
+    }
+    uint32_t key = key_of_text(g);
+    g->key_of_site[event->site] = key + 1;
+    return key;
+}
+
+uint32_t tt_grouper_find_key(tt_grouper *g, const tt_event *event, const tt_context *context)
+{
+    uint32_t scope = innermost(g, event->track).key;
+    switch (g->profile->by) {
+    case TT_BY_SCOPE:
+        return scope != TT_NONE ? scope : tt_profile_key_of(g->profile, TT_STR("(no scope)"));
+    case TT_BY_MODULE:
+        if (event->kind == TT_EV_CALL && !g->origin.module &&
+            tt_is_graph_launch(tt_trace_string(g->profile->query->trace, name_of(g, event->site))))
+            return tt_profile_key_of(g->profile, TT_STR("(graph replay)"));
+        return module_key(g, g->origin.module);
+    case TT_BY_PHASE:
+        return phase_key(g, event);
+    default:
+        return op_key(g, event, context);
+    }
+}
+
+uint32_t tt_grouper_captured_key(tt_grouper *g, const tt_event *work, const tt_context *context)
+{
+    if (g->profile->by != TT_BY_MODULE)
+        return tt_grouper_key(g, work, context);
+    if (g->key_of_site[work->site])
+        return g->key_of_site[work->site] - 1;
+    g->text.len = 0;
+    tt_attribute_text(&g->text, &g->profile->query->trace->names, work->site, TT_STR(TT_CAPTURED_MODULE));
+    return g->text.failed ? TT_NONE
+                          : path_key(g, work->site, g->text.len ? tt_buf_view(&g->text) : TT_STR("(graph replay)"));
+}
+
+void tt_grouper_free(tt_grouper *g)
+{
+    free(g->task_scopes.at);
+    free(g->running);
+    tt_map_free(&g->innermost_of_task);
+    for (size_t i = 0; g->scopes && i < g->profile->query->trace->names.tracks.len; i++)
+        free(g->scopes[i].at);
+    free(g->scopes);
+    free(g->traits);
+    free(g->key_of_site);
+    free(g->sessions);
+    free(g->text.at);
+    tt_origins_free(g->origins);
+    tt_map_free(&g->children);
+    tt_map_free(&g->graphs);
+}

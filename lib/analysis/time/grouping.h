@@ -1,0 +1,73 @@
+/* Which name an op's time goes under. It follows scopes, modules and phases only where they are asked for. */
+#ifndef TT_TIME_GROUPING_H
+#define TT_TIME_GROUPING_H
+
+#include "analysis/time/profile.h"
+#include "model/origin.h"
+
+typedef struct {
+    uint32_t slot, key;
+    uint8_t phase;
+    bool is_inside; /* Of what --inside names. */
+    uint64_t serial;
+} tt_open_scope;
+
+/* One that is not on its thread's stack, since others take turns with it there. */
+typedef struct {
+    tt_open_scope scope;
+    uint64_t task;
+    uint32_t track, depth;
+    uint32_t outer; /* A slot, plus one. */
+    bool is_open;
+} tt_task_scope;
+
+typedef struct {
+    uint32_t scope_track;                   /* The last to open a scope outside the backward pass, plus one. */
+    uint32_t forward_track, backward_track; /* The last of each, plus one. */
+    uint64_t sequence;                      /* The latest that an op has shown since the backward pass, plus one. */
+    uint8_t phase;                          /* How far its step has come. */
+} tt_progress_in_step;
+
+typedef struct {
+    tt_time_profile *profile;
+    bool has_context;
+    tt_traits *traits;     /* By site. */
+    uint32_t *key_of_site; /* Plus one. */
+    tt_origins *origins;
+    tt_origin origin;                  /* Of the event in hand. */
+    TT_VEC(tt_open_scope) *scopes;     /* By track. Regions and the engine's ops are among them. */
+    TT_VEC(tt_task_scope) task_scopes; /* By slot. */
+    tt_map innermost_of_task;          /* Slots, by task and track. */
+    uint32_t *running;                 /* By track: that of the task that last began or ended a scope, plus one. */
+    uint64_t opened;
+    tt_progress_in_step *sessions;
+    tt_map children, graphs;
+    tt_buf text;
+} tt_grouper;
+
+/* Each bool is false, and each key TT_NONE, when memory runs out. Call tt_grouper_free whatever tt_grouper_init gave.
+ */
+bool tt_grouper_init(tt_grouper *grouper, tt_time_profile *profile);
+/* With `has_context`, it takes every event, before any question about that. */
+bool tt_grouper_see(tt_grouper *grouper, const tt_event *event, const tt_context *context);
+bool tt_grouper_is_inside(tt_grouper *grouper, const tt_event *event);
+/* For an op, or for device work that no op launched. */
+uint32_t tt_grouper_find_key(tt_grouper *grouper, const tt_event *event, const tt_context *context);
+/* For a graph's work that knows where it was captured, by class, signature, module or phase. */
+uint32_t tt_grouper_captured_key(tt_grouper *grouper, const tt_event *work, const tt_context *context);
+void tt_grouper_free(tt_grouper *grouper);
+
+static inline const tt_traits *tt_grouper_traits(tt_grouper *g, uint32_t site, unsigned kind)
+{
+    if (TT_UNLIKELY(!g->traits[site].is_known))
+        g->traits[site] = tt_traits_of(&g->profile->query->trace->names, site, kind);
+    return &g->traits[site];
+}
+
+static inline uint32_t tt_grouper_key(tt_grouper *g, const tt_event *event, const tt_context *context)
+{
+    uint32_t known = g->profile->by <= TT_BY_SIGNATURE ? g->key_of_site[event->site] : 0;
+    return TT_LIKELY(known) ? known - 1 : tt_grouper_find_key(g, event, context);
+}
+
+#endif

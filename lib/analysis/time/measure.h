@@ -1,0 +1,36 @@
+/* One run, reduced to each name's figures for a step, with how much they vary. For `diff`. */
+#ifndef TT_TIME_MEASURE_H
+#define TT_TIME_MEASURE_H
+
+#include "analysis/time/profile.h"
+
+typedef struct {
+    double mean;          /* Of its time. */
+    double median, noise; /* Over stretches of steps: the usual time, and that figure's standard error. */
+    double calls, bytes;  /* The usual. */
+    uint64_t shapes;
+} tt_measure;
+
+/* By name. The first is the whole step. */
+typedef TT_VEC(tt_measure) tt_measures;
+
+typedef struct {
+    uint32_t name, family; /* Among the names of kinds. */
+    double steps, ops;     /* The second is a step's mean. */
+    tt_measures measures;
+    uint32_t group; /* These two are for mix.h. */
+    double weight;
+} tt_measured_kind;
+
+typedef struct {
+    const char *path;
+    TT_VEC(tt_measured_kind) kinds;
+} tt_measured_run;
+
+/* Adds the run's names to `names`, which must begin with the step's, those of its kinds to `kinds`, and its notes to
+ * `notes`. Call tt_measured_run_free whatever the outcome. */
+tt_status tt_measure_run(tt_trace *trace, const tt_select *select, const tt_diff_opts *opts, bool by_device,
+                         tt_interner *names, tt_interner *kinds, tt_measured_run *out, tt_notes *notes, tt_error *err);
+void tt_measured_run_free(tt_measured_run *measured);
+
+#endif

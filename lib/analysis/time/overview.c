@@ -1,0 +1,296 @@
+/* The run in a few rows, from the first session that has steps. */
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "analysis/tables/amounts.h"
+#include "analysis/time/profile.h"
+#include "util/arrays.h"
+#include "util/median.h"
+
+static const tt_column columns[] = {
+    TT_TEXT_COLUMN("item"),
+    TT_NS_COLUMN("time_ns"),
+    {"percent", TT_TYPE_REAL, TT_HINT_PERCENT},
+    TT_TEXT_COLUMN("detail"),
+    {"per_s", TT_TYPE_REAL, TT_HINT_REDUNDANT},
+};
+
+typedef struct {
+    char name[96];
+    int64_t time, whole; /* No percentage without a whole. */
+    int64_t part;        /* Of the whole. */
+    double rate;         /* Unless 0. */
+    bool is_rate;        /* It has no time. */
+    char detail[96];
+} item;
+
+typedef struct {
+    tt_query query;
+    tt_time_profile profile;
+    TT_VEC(uint32_t) buckets;
+    TT_VEC(double) lengths;
+    int64_t last_time, selected;
+    TT_VEC(item) items;
+    bool failed;
+    size_t next;
+} overview;
+
+static void add(overview *o, const char *name, item it)
+{
+    snprintf(it.name, sizeof it.name, "%s", name);
+    o->failed |= !TT_PUSH(o->items, it);
+}
+
+static __attribute__((format(printf, 4, 5))) void add_with(overview *o, const char *name, item it, const char *detail,
+                                                           ...)
+{
+    va_list args;
+    va_start(args, detail);
+    vsnprintf(it.detail, sizeof it.detail, detail, args);
+    va_end(args);
+    add(o, name, it);
+}
+
+static item share(int64_t time, int64_t whole)
+{
+    return (item){.time = time, .whole = whole, .part = time};
+}
+
+static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
+{
+    (void)err;
+    overview *o = state;
+    for (size_t i = 0; i < batch.count; i++) {
+        o->last_time = TT_MAX(o->last_time, batch.events[i].time);
+        tt_see_fetch(q, &batch.events[i], &batch.contexts[i]);
+    }
+    return TT_OK;
+}
+
+/* 0 if the source has none. */
+static int64_t noted(const tt_trace *trace, size_t source, const char *key)
+{
+    int64_t value = strtoll(tt_source_meta(trace->sources.at[source], tt_cstr(key)).at, NULL, 10);
+    return TT_MAX(value, 0);
+}
+
+static void add_compilation(overview *o, size_t source, int64_t run)
+{
+    static const char *const parts[][2] = {{"compile.tracing_ns", "compiling: tracing"},
+                                           {"compile.optimisation_ns", "compiling: optimisation"},
+                                           {"compile.codegen_ns", "compiling: code generation"},
+                                           {"compile.loading_ns", "compiling: loading"}};
+    int64_t times[TT_COUNT(parts)], total = 0;
+    for (size_t i = 0; i < TT_COUNT(parts); i++)
+        total += times[i] = TT_MIN(noted(o->query.trace, source, parts[i][0]), TT_TIME_LIMIT / 4);
+    if (total)
+        add(o, "compiling", share(total, run));
+    for (size_t i = 0; i < TT_COUNT(parts); i++)
+        if (times[i])
+            add(o, parts[i][1], share(times[i], total));
+}
+
+/* Returns the first step, or NULL. */
+static const tt_step *choose_steps(overview *o, uint64_t *all)
+{
+    const tt_query *q = &o->query;
+    const tt_step *first = NULL;
+    o->failed |= !TT_EXTEND(o->buckets, q->steps.steps.len);
+    for (uint32_t i = 0; !o->failed && i < q->steps.steps.len; i++) {
+        const tt_step *step = tt_query_step(q, i);
+        if (!step->numbered || step->start > step->end || !q->sessions_kept[step->session] ||
+            (first && step->session != first->session))
+            continue;
+        first = first ? first : step;
+        *all += (uint64_t)tt_steps_in(step);
+        o->buckets.at[i] = tt_keeps_moment(q, i, step->start);
+        o->selected += o->buckets.at[i] ? tt_steps_in(step) : 0;
+        o->failed |= o->buckets.at[i] && !TT_PUSH(o->lengths, (double)(step->end - step->start));
+    }
+    return first;
+}
+
+static void add_step_parts(overview *o)
+{
+    int64_t steps = TT_MAX(o->selected, 1), whole = 0, fetching = 0, outside = 0, device = 0;
+    bool has_marks = false;
+    for (size_t i = 0; i < o->buckets.len; i++) {
+        const tt_step *step = tt_query_step(&o->query, (uint32_t)i);
+        whole += o->buckets.at[i] ? tt_time_in(step) : 0;
+        fetching += o->buckets.at[i] ? step->fetching * tt_steps_in(step) : 0;
+        has_marks |= o->buckets.at[i] && step->started;
+    }
+    for (const tt_profile_row *row = o->profile.rows.at; row < TT_END(o->profile.rows); row++) {
+        device += row->bucket ? row->gpu : 0;
+        outside += row->bucket && !row->is_op ? row->self : 0;
+    }
+    add(o, "mean step", share(whole / steps, whole / steps));
+    if (has_marks) {
+        add_with(o, "mean step: in ops", share((whole - outside) / steps, whole / steps), "on any thread");
+        add_with(o, "mean step: between ops", share(outside / steps, whole / steps), "see 'summary --by gap'");
+    }
+    if (fetching)
+        add_with(o, "mean step: data loading", share(fetching / steps, whole / steps), "in a DataLoader, ops included");
+    if (device)
+        add_with(o, "mean step: device work", share(device / steps, whole / steps), "added up over streams");
+}
+
+/* Over the chosen steps that have the amount, of one kind or with TT_NO_KIND of all. 0 if there are none. */
+static double rate_of(const overview *o, const tt_step_amounts *amount, unsigned kind, uint64_t *steps)
+{
+    double sum = 0, time = 0;
+    *steps = 0;
+    for (uint32_t i = 0; i < amount->given.len; i++) {
+        const tt_step *step = tt_query_step(&o->query, i);
+        if (!o->buckets.at[i] || !amount->given.at[i] || (kind != TT_NO_KIND && step->kind != kind) ||
+            step->started != step->ended)
+            continue;
+        *steps += (uint64_t)tt_steps_in(step);
+        sum += amount->sums.at[i] * (double)tt_steps_in(step);
+        time += (double)tt_time_in(step);
+    }
+    return time > 0 ? 1e9 * sum / time : 0;
+}
+
+/* Leaves the lengths of the kind's chosen steps in `lengths`, and returns their sum. */
+static int64_t measure_kind(overview *o, unsigned kind, uint64_t *steps)
+{
+    int64_t sum = 0;
+    *steps = 0;
+    o->lengths.len = 0;
+    for (uint32_t i = 0; i < o->buckets.len; i++) {
+        const tt_step *step = tt_query_step(&o->query, i);
+        if (o->buckets.at[i] && step->kind == kind) {
+            o->lengths.at[o->lengths.len++] = (double)(step->end - step->start);
+            sum += tt_time_in(step);
+            *steps += (uint64_t)tt_steps_in(step);
+        }
+    }
+    return sum;
+}
+
+/* To three digits, and in full from there on. */
+static int decimals_of(double rate)
+{
+    return fabs(rate) >= 100 ? 0 : fabs(rate) >= 10 ? 1 : fabs(rate) >= 1 ? 2 : 4;
+}
+
+static void add_kinds(overview *o, const tt_step_amounts *tokens)
+{
+    bool is_there[TT_NO_KIND + 1] = {0}, any_given = false;
+    size_t kinds = 0;
+    int64_t whole = 0;
+    for (uint32_t i = 0; i < o->buckets.len; i++) {
+        const tt_step *step = tt_query_step(&o->query, i);
+        if (!o->buckets.at[i])
+            continue;
+        kinds += !is_there[step->kind];
+        is_there[step->kind] = true;
+        any_given |= step->content.given_kind != 0;
+        whole += tt_time_in(step);
+    }
+    for (unsigned kind = 0; (kinds > 1 || any_given) && kind < TT_MOST_KINDS && !o->failed; kind++) {
+        if (!is_there[kind])
+            continue;
+        char name[sizeof o->items.at->name], speed[48] = "";
+        uint64_t counted, steps;
+        int64_t sum = measure_kind(o, kind, &steps);
+        double rate = rate_of(o, tokens, kind, &counted);
+        if (rate)
+            snprintf(speed, sizeof speed, "; %.*f tokens a second", decimals_of(rate), rate);
+        snprintf(name, sizeof name, "kind: %s", tt_kind_name(&o->query.steps, kind).at);
+        item it = {
+            .time = (int64_t)tt_median(o->lengths.at, o->lengths.len), .whole = whole, .part = sum, .rate = rate};
+        add_with(o, name, it, "median of %" PRIu64 " step%s%s", steps, tt_plural(steps), speed);
+    }
+}
+
+static void add_kinds_and_rates(overview *o)
+{
+    tt_amount_list amounts;
+    tt_list_amounts(&o->query, &amounts);
+    add_kinds(o, amounts.at[0].amount);
+    for (const tt_listed_amount *it = amounts.at; it < amounts.at + amounts.len; it++) {
+        char name[sizeof o->items.at->name];
+        uint64_t steps;
+        double rate = rate_of(o, it->amount, TT_NO_KIND, &steps);
+        if (!steps || !it->has_rate)
+            continue;
+        snprintf(name, sizeof name, "%.80s a second", it->name);
+        add_with(o, name, (item){.rate = rate, .is_rate = true}, "%.*f, over %" PRIu64 " step%s", decimals_of(rate),
+                 rate, steps, tt_plural(steps));
+    }
+}
+
+static tt_status gather(overview *o, tt_trace *trace, const tt_select *select, tt_error *err)
+{
+    tt_query *q = &o->query;
+    o->last_time = INT64_MIN;
+    TT_TRY(tt_profile_query(q, trace, select, &(tt_observer){see, o}, TT_QUERY_TOTALS | TT_QUERY_EVERY_STEP, err));
+    o->last_time = TT_MAX(o->last_time, q->last_time);
+    if (o->last_time == INT64_MIN) {
+        tt_note(&q->notes, "no rows: the trace has no events");
+        return TT_OK;
+    }
+    uint64_t all = 0;
+    const tt_step *first = choose_steps(o, &all);
+    int64_t started = noted(trace, 0, "started_ns");
+    bool knows_start = started && started <= trace->first_time;
+    started = knows_start ? started : trace->first_time;
+    int64_t run = o->last_time - started;
+    add_with(o, "run", share(run, run), "%" PRIu64 " step%s%s%.40s", all, tt_plural(all),
+             first && q->steps.sessions.len > 1 ? " of " : "",
+             first && q->steps.sessions.len > 1 ? tt_trace_string(trace, q->steps.sessions.at[first->session].name).at
+                                                : "");
+    if (first)
+        add_with(o, "before the first step", share(first->start - started, run), "from the %s",
+                 knows_start ? "program's start" : "first event");
+    add_compilation(o, first ? q->steps.sessions.at[first->session].process : 0, run);
+    if (first && o->lengths.len) {
+        double usual = tt_median(o->lengths.at, o->lengths.len);
+        add_with(o, "first step", share(first->end - first->start, run), "step %" PRId64 ", %.1f times the median",
+                 first->number, (double)(first->end - first->start) / TT_MAX(usual, 1));
+        add_with(o, "median step", share((int64_t)usual, 0), "of %" PRId64 " selected", o->selected);
+        o->profile =
+            (tt_time_profile){.query = q, .keeps_gaps = true, .buckets = o->buckets.at, .bucket_steps = o->buckets.len};
+        TT_TRY(tt_profile_run(&o->profile, err));
+        add_step_parts(o);
+        add_kinds_and_rates(o);
+    }
+    TT_NEED(!o->failed, err);
+    return TT_OK;
+}
+
+static tt_status fill(void *state, tt_table *table, tt_error *err)
+{
+    (void)err;
+    for (overview *o = state; o->next < o->items.len && !tt_table_full(table); o->next++) {
+        const item *it = &o->items.at[o->next];
+        tt_put_text(table, tt_cstr(it->name));
+        tt_put_int_if(table, !it->is_rate, it->time);
+        tt_put_real_if(table, it->whole > 0, 100 * (double)it->part / (double)it->whole);
+        tt_put_text(table, tt_cstr(it->detail));
+        tt_put_real_if(table, it->rate || it->is_rate, it->rate);
+        tt_row_end(table);
+    }
+    return TT_OK;
+}
+
+static void release(void *state)
+{
+    overview *o = state;
+    tt_profile_free(&o->profile);
+    tt_query_close(&o->query);
+    TT_FREE_EACH(o->buckets.at, o->lengths.at, o->items.at);
+    free(o);
+}
+
+tt_status tt_overview(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err)
+{
+    *out = NULL;
+    overview *o = calloc(1, sizeof *o);
+    TT_NEED(o, err);
+    tt_status status = gather(o, trace, select, err);
+    return tt_query_table(&o->query, status, columns, TT_COUNT(columns), (tt_row_source){fill, release, o}, out, err);
+}

@@ -1,0 +1,443 @@
+/* The pass itself: ops' self and total time, their costs, and the device work that they launch. */
+#include "analysis/time/gaps.h"
+#include "analysis/time/grouping.h"
+#include "model/launches.h"
+#include "torch/arguments.h"
+
+enum { MOST_ROWS = 4 << 20, MOST_NODES = 1 << 20 };
+
+/* Where device time goes. */
+typedef struct {
+    uint32_t row;      /* TT_NONE if the selection leaves it out. */
+    uint32_t flop_row; /* Of the op with flops that it is, or is inside; or TT_NONE. */
+} account;
+
+typedef struct {
+    account account;
+    uint32_t key, outer; /* The slot around it when it began. */
+    uint32_t track, site;
+    int64_t inner;
+    bool on_host;   /* Its own time counts. */
+    bool is_repeat; /* It is inside another of its key. */
+    bool has_flops; /* They are its own. */
+    bool has_bytes, in_mover, names_outputs;
+    bool is_open;
+} open_op;
+
+typedef struct {
+    account account;
+    uint64_t number;
+    int64_t early; /* Time of work that seems to end before its launch. */
+    bool is_seen;
+} launch;
+
+typedef struct pass {
+    struct pass *next; /* Another that sees the same events. */
+    tt_time_profile *p;
+    tt_query *q;
+    tt_grouper grouper;
+    tt_gaps gaps;
+    bool has_filters, is_tree;
+    TT_VEC(open_op) ops; /* By slot. */
+    TT_VEC(launch) launches;
+    uint64_t window;
+    tt_map nodes, shapes;
+    uint32_t first_phase, last_phase;
+    tt_map running; /* Ops of phases, by step and site: places in `starts`. */
+    TT_VEC(int64_t) starts;
+    tt_buf outputs;
+} pass;
+
+static bool passes_filters(pass *s, const tt_event *event, const tt_context *context)
+{
+    return tt_keeps_kernel(s->q, event->site) && tt_keeps_op(s->q, event->site, event->kind, &context->identity) &&
+           (!s->p->inside || tt_grouper_is_inside(&s->grouper, event));
+}
+
+static bool add_if_new(tt_map *set, uint64_t key, uint32_t space, bool *is_new)
+{
+    *is_new = tt_map_get(set, key, space) == TT_NONE;
+    return !*is_new || set->len >= MOST_NODES || tt_map_put(set, key, space, 0);
+}
+
+static bool list_node(pass *s, uint32_t row, const tt_event *event, const tt_identity *id)
+{
+    const tt_trace *trace = s->q->trace;
+    const tt_site *site = tt_names_site(&trace->names, event->site);
+    bool is_span = event->kind != TT_EV_PHASE;
+    const uint64_t parts[] = {tt_hash(tt_trace_string(trace, site->name)),
+                              tt_hash(tt_trace_string(trace, is_span ? id->root_name : site->type)),
+                              is_span ? (uint64_t)id->nth << 32 | id->root_nth : 0};
+    return TT_PUSH(s->p->node_list, (tt_profile_node){tt_hash((tt_str){(const char *)parts, sizeof parts}), row});
+}
+
+/* Outside steps no op ever has another's name, so those need no remembering. */
+static bool count_node(pass *s, uint32_t at, const tt_event *event, const tt_context *context, const tt_traits *traits)
+{
+    tt_profile_row *row = &s->p->rows.at[at];
+    const tt_identity *id = &context->identity;
+    uint64_t node = event->site;
+    if (event->kind != TT_EV_PHASE)
+        node = ((uint64_t)tt_names_site(&s->q->trace->names, event->site)->name << 32 | id->nth) +
+               ((uint64_t)id->root_name << 32 | id->root_nth) * 0x9e3779b97f4a7c15u;
+    bool is_new = true, is_new_shape = false;
+    if (s->p->for_totals == TT_TOTALS_OF_STEPS)
+        return true;
+    if (s->p->bucket_steps && !add_if_new(&s->shapes, traits->shapes, at, &is_new_shape))
+        return false;
+    if ((!s->p->bucket_steps || s->p->for_totals) && (event->has & TT_HAS_STEP || event->kind == TT_EV_PHASE)) {
+        if (!add_if_new(&s->nodes, node, at, &is_new) ||
+            (is_new && s->p->lists_nodes && s->nodes.len < MOST_NODES && !list_node(s, at, event, id)))
+            return false;
+    }
+    row->nodes += is_new;
+    row->shapes += is_new_shape ? traits->shapes : 0;
+    return true;
+}
+
+static bool has_ancestor_of_key(const pass *s, const open_op *op)
+{
+    enum { MOST_STEPS = 1024 };
+    uint32_t slot = op->outer;
+    for (int i = 0; i < MOST_STEPS && slot != TT_NONE && s->ops.at[slot].is_open; i++, slot = s->ops.at[slot].outer)
+        if (s->ops.at[slot].key == op->key)
+            return true;
+    return false;
+}
+
+static void close_op(pass *s, open_op *op, int64_t time)
+{
+    if (op->key != TT_NONE)
+        s->p->keys.at[op->key].open--;
+    if (op->outer == TT_NONE)
+        tt_gaps_end_op(&s->gaps, op->track, op->site, time);
+    op->is_open = false;
+}
+
+static bool open_account(pass *s, open_op *op, const tt_event *event, const tt_context *context)
+{
+    tt_time_profile *p = s->p;
+    uint32_t at = tt_profile_row_in(p, op->key = tt_grouper_key(&s->grouper, event, context), context->step);
+    if ((op->account.row = at) == TT_NONE)
+        return false;
+    const tt_traits *traits = tt_grouper_traits(&s->grouper, event->site, event->kind);
+    tt_profile_row *row = &p->rows.at[at];
+    op->is_repeat = p->keys.at[op->key].open++ && has_ancestor_of_key(s, op);
+    op->on_host = !s->has_filters || tt_keeps_device(s->q, event->site, true);
+    op->has_flops = traits->flops && op->account.flop_row == TT_NONE;
+    op->account.flop_row = op->has_flops ? at : op->account.flop_row;
+    /* Where a row is of many kinds of op, those inside one that moves data would count its bytes again. */
+    op->has_bytes = traits->moves_data && !(p->by <= TT_BY_NODE ? op->is_repeat : op->in_mover);
+    op->in_mover |= traits->moves_data;
+    op->names_outputs = p->by == TT_BY_NODE && !row->is_op;
+    if (TT_UNLIKELY(!row->is_op)) {
+        row->is_op = true;
+        row->site = event->site;
+    }
+    row->impl |= traits->impl;
+    row->flops += op->has_flops ? traits->flops : 0;
+    row->bytes += op->has_bytes ? traits->bytes : 0;
+    row->calls += !s->is_tree;
+    return count_node(s, at, event, context, traits);
+}
+
+static bool begin_op(pass *s, const tt_event *event, const tt_context *context)
+{
+    if (!TT_EXTEND(s->ops, (size_t)context->slot + 1))
+        return false;
+    open_op *op = &s->ops.at[context->slot];
+    if (TT_UNLIKELY(op->is_open)) /* Its end was lost. */
+        close_op(s, op, event->time);
+    const open_op *outer = context->outer == TT_NONE ? NULL : &s->ops.at[context->outer];
+    *op = (open_op){.account = {TT_NONE, outer ? outer->account.flop_row : TT_NONE},
+                    .key = TT_NONE,
+                    .outer = context->outer,
+                    .track = event->track,
+                    .site = event->site,
+                    .in_mover = outer && outer->in_mover,
+                    .is_open = true};
+    if (!outer && !tt_gaps_begin_op(&s->gaps, event, context->step))
+        return false;
+    if (event->has & TT_IS_RESTATED || s->p->by == TT_BY_GAP)
+        return true;
+    if (tt_keeps_moment(s->q, context->step, event->time) && (!s->has_filters || passes_filters(s, event, context)))
+        return open_account(s, op, event, context);
+    s->p->passed_over++;
+    return true;
+}
+
+static bool end_op(pass *s, const tt_event *event, const tt_context *context)
+{
+    open_op *op = &s->ops.at[context->slot];
+    int64_t length = event->time - context->begin;
+    if (context->outer != TT_NONE)
+        s->ops.at[context->outer].inner += length;
+    close_op(s, op, event->time);
+    if (op->account.row == TT_NONE || !op->on_host || event->has & TT_IS_RESTATED)
+        return true;
+    /* The engine's op has learnt its module from the one inside it. */
+    if (s->p->by == TT_BY_MODULE &&
+        (op->account.row = tt_profile_row_in(s->p, tt_grouper_find_key(&s->grouper, event, context), context->step)) ==
+            TT_NONE)
+        return false;
+    tt_profile_row *row = &s->p->rows.at[op->account.row];
+    row->self += TT_MAX(length - op->inner, 0);
+    row->flop_host += op->has_flops ? length : 0;
+    if (TT_UNLIKELY(op->names_outputs) && s->outputs.len) {
+        row->outputs = tt_intern(&s->p->texts, tt_buf_view(&s->outputs));
+        s->outputs.len = 0;
+    }
+    if (s->is_tree)
+        return true;
+    row->total += op->is_repeat ? 0 : length;
+    return tt_profile_add_length(s->p, row, length);
+}
+
+static void see_output(pass *s, const tt_event *event, const tt_context *context)
+{
+    const open_op *op = context->outer == TT_NONE ? NULL : &s->ops.at[context->outer];
+    if (op && op->has_bytes)
+        s->p->rows.at[op->account.row].bytes += tt_grouper_traits(&s->grouper, event->site, TT_EV_OUTPUT)->bytes;
+    if (op && TT_UNLIKELY(op->names_outputs)) {
+        tt_arguments result = tt_arguments_of_result(&s->q->trace->names, event->site);
+        tt_buf_str(&s->outputs, s->outputs.len ? TT_STR(", ") : TT_STR(""));
+        tt_arguments_text(&s->outputs, &result, true);
+        tt_arguments_free(&result);
+    }
+}
+
+static void charge_device(pass *s, account to, int64_t length)
+{
+    if (to.row != TT_NONE) {
+        s->p->rows.at[to.row].gpu += length;
+        s->p->rows.at[to.row].impl |= TT_IMPL_GPU;
+    }
+    if (to.flop_row != TT_NONE)
+        s->p->rows.at[to.flop_row].flop_gpu += length;
+}
+
+static launch *find_launch(pass *s, uint64_t number)
+{
+    size_t at = number % s->window;
+    if (!TT_EXTEND(s->launches, at + 1))
+        return NULL;
+    if (s->launches.at[at].number != number)
+        s->launches.at[at] = (launch){.number = number};
+    return &s->launches.at[at];
+}
+
+static bool see_call(pass *s, const tt_event *event, const tt_context *context)
+{
+    launch *call = find_launch(s, context->launch);
+    if (!call)
+        return false;
+    call->is_seen = true;
+    call->account = context->outer != TT_NONE ? s->ops.at[context->outer].account : (account){TT_NONE, TT_NONE};
+    /* Work outside any op is still in the scope and the module of its launch. */
+    if (context->outer == TT_NONE && s->p->by > TT_BY_NODE && s->p->by != TT_BY_GAP && !s->has_filters &&
+        tt_keeps_moment(s->q, context->step, event->time) &&
+        (call->account.row =
+             tt_profile_row_in(s->p, tt_grouper_find_key(&s->grouper, event, context), context->step)) == TT_NONE)
+        return false;
+    if (call->early)
+        charge_device(s, call->account, call->early);
+    return true;
+}
+
+/* An op of phases, or device work that no op launched. */
+static bool add_whole(pass *s, const tt_event *event, const tt_context *context, int64_t length)
+{
+    if (!tt_keeps_event(s->q, event, context) || s->p->inside || s->p->by == TT_BY_GAP) {
+        s->p->passed_over++;
+        return true;
+    }
+    uint32_t at = tt_profile_row_in(s->p, tt_grouper_key(&s->grouper, event, context), context->step);
+    if (at == TT_NONE)
+        return false;
+    tt_profile_row *row = &s->p->rows.at[at];
+    bool on_device = event->kind != TT_EV_PHASE;
+    *(on_device ? &row->gpu : &row->self) += length;
+    row->impl |= on_device ? TT_IMPL_GPU : TT_IMPL_C;
+    row->is_op |= !on_device;
+    if (on_device && s->p->by > TT_BY_NODE)
+        return true;
+    row->calls++;
+    row->total += length;
+    return count_node(s, at, event, context, tt_grouper_traits(&s->grouper, event->site, event->kind)) &&
+           tt_profile_add_length(s->p, row, length);
+}
+
+static int64_t time_of_work(const pass *s, const tt_event *end, const tt_context *context)
+{
+    return s->q->is_window ? tt_moment_of(end, context) : context->begin;
+}
+
+/* A replay counts as a call of each op that was captured, with no time on the host. */
+static bool add_captured(pass *s, const tt_event *end, const tt_context *context, const tt_traits *op)
+{
+    tt_event work = {
+        .time = time_of_work(s, end, context), .site = end->site, .track = end->track, .kind = context->kind};
+    if (!tt_keeps_event(s->q, &work, context)) {
+        s->p->passed_over++;
+        return true;
+    }
+    uint32_t at = tt_profile_row_in(s->p, tt_grouper_captured_key(&s->grouper, &work, context), context->step);
+    if (at == TT_NONE)
+        return false;
+    charge_device(s, (account){at, op->flops ? at : TT_NONE}, end->time - context->begin);
+    s->p->rows.at[at].calls += op->begins_op && !s->is_tree;
+    s->p->rows.at[at].flops += op->begins_op ? op->flops : 0;
+    return true;
+}
+
+static bool end_work(pass *s, const tt_event *end, const tt_context *context)
+{
+    int64_t length = end->time - context->begin;
+    const tt_traits *traits = tt_grouper_traits(&s->grouper, end->site, context->kind);
+    if (traits->is_captured && !s->p->inside && s->p->by != TT_BY_NODE && s->p->by != TT_BY_SCOPE &&
+        s->p->by != TT_BY_GAP)
+        return add_captured(s, end, context, traits);
+    if (!context->launch || (!context->in_op && s->p->by <= TT_BY_NODE)) {
+        tt_event work = *end;
+        work.kind = context->kind;
+        work.time = time_of_work(s, end, context);
+        return add_whole(s, &work, context, length);
+    }
+    launch *call = find_launch(s, context->launch);
+    if (call && tt_keeps_device(s->q, end->site, false)) {
+        if (call->is_seen)
+            charge_device(s, call->account, length);
+        else
+            call->early += length;
+    }
+    return call;
+}
+
+static bool see_phase(pass *s, const tt_event *event, const tt_context *context)
+{
+    uint32_t at = tt_map_get(&s->running, event->site, context->step);
+    if (event->phase == s->first_phase && at != TT_NONE) { /* It is tried again. */
+        s->starts.at[at] = event->time;
+    } else if (event->phase == s->first_phase) {
+        s->starts.len = s->running.len ? s->starts.len : 0;
+        return tt_map_put(&s->running, event->site, context->step, (uint32_t)s->starts.len) &&
+               TT_PUSH(s->starts, event->time) && tt_gaps_begin_op(&s->gaps, event, context->step);
+    } else if (event->phase == s->last_phase && at != TT_NONE) {
+        tt_map_take(&s->running, event->site, context->step);
+        tt_gaps_end_op(&s->gaps, event->track, event->site, event->time);
+        return add_whole(s, event, context, event->time - s->starts.at[at]);
+    }
+    return true;
+}
+
+static inline bool see_event(pass *s, const tt_event *event, const tt_context *context)
+{
+    switch (context->kind) {
+    case TT_EV_OP:
+        return event->kind == TT_EV_END ? end_op(s, event, context) : begin_op(s, event, context);
+    case TT_EV_OUTPUT:
+        see_output(s, event, context);
+        return true;
+    case TT_EV_CALL:
+        return event->kind == TT_EV_END || !context->launch || see_call(s, event, context);
+    case TT_EV_KERNEL:
+    case TT_EV_COPY:
+    case TT_EV_FILL:
+        return event->kind != TT_EV_END || end_work(s, event, context);
+    case TT_EV_PHASE:
+        return see_phase(s, event, context);
+    case TT_EV_ITER_START:
+    case TT_EV_ITER_END:
+    case TT_EV_SAMPLE:
+    case TT_EV_COLLECTION:
+        return tt_gaps_see(&s->gaps, event, context);
+    default:
+        return true;
+    }
+}
+
+static tt_status see_batch(pass *s, tt_query *query, tt_batch batch, tt_error *err)
+{
+    for (size_t i = 0; i < batch.count; i++) {
+        TT_NEED(!s->grouper.has_context || tt_grouper_see(&s->grouper, &batch.events[i], &batch.contexts[i]), err);
+        TT_NEED(see_event(s, &batch.events[i], &batch.contexts[i]), err);
+    }
+    if (s->p->rows.len > MOST_ROWS)
+        return tt_fail(err, TT_BAD_INPUT,
+                       "%s: the answer has over %d rows; ops outside steps are each a node, so choose "
+                       "steps with --steps or --step-marker, or use --by class",
+                       query->trace->sources.at[0]->path, MOST_ROWS);
+    return TT_OK;
+}
+
+static tt_status see(void *state, tt_query *query, tt_batch batch, tt_error *err)
+{
+    for (pass *s = state; s; s = s->next)
+        TT_TRY(see_batch(s, query, batch, err));
+    return TT_OK;
+}
+
+/* Half of a recorded log's events, and most of its values. */
+static tt_unwanted unwanted_by(const pass *s)
+{
+    uint64_t kinds = TT_KIND_BIT(TT_EV_INPUT) | TT_KIND_BIT(TT_EV_ALLOC) | TT_KIND_BIT(TT_EV_FREE) |
+                     TT_KIND_BIT(TT_EV_REUSABLE) | TT_KIND_BIT(TT_EV_LINE) | TT_KIND_BIT(TT_EV_WEIGHT) |
+                     (s->p->by == TT_BY_GAP ? TT_KIND_BIT(TT_EV_OUTPUT) : 0);
+    uint64_t with_values = TT_KIND_BIT(TT_EV_ITER_START) | TT_KIND_BIT(TT_EV_ITER_END) | TT_KIND_BIT(TT_EV_CALL) |
+                           TT_KIND_BIT(TT_EV_KERNEL) | TT_KIND_BIT(TT_EV_COPY) | TT_KIND_BIT(TT_EV_FILL) |
+                           (s->grouper.origins || s->p->by == TT_BY_PHASE ? TT_KIND_BIT(TT_EV_OP) : 0) |
+                           (s->p->by == TT_BY_SCOPE || s->p->inside ? TT_KIND_BIT(TT_EV_SCOPE) : 0);
+    return (tt_unwanted){kinds, TT_KNOWN_KINDS & ~with_values};
+}
+
+static bool begin(pass *s)
+{
+    s->p->names_gaps |= s->p->by == TT_BY_GAP;
+    const tt_select *given = &s->q->selection.given;
+    s->has_filters = given->op.count || given->kernel.count || given->drop.count || given->device.count || s->p->inside;
+    s->is_tree = s->p->by == TT_BY_SCOPE || s->p->by == TT_BY_MODULE;
+    s->window =
+        2 * TT_LAUNCH_WINDOW * (s->q->steps.sessions_span_sources || s->q->cuts.len ? s->q->trace->sources.len : 1);
+    tt_running_phases(&s->q->trace->names, &s->first_phase, &s->last_phase);
+    return tt_grouper_init(&s->grouper, s->p) && tt_gaps_init(&s->gaps, s->p);
+}
+
+static tt_status run(pass *first, tt_error *err)
+{
+    for (pass *s = first; s; s = s->next)
+        TT_NEED(begin(s), err);
+    first->q->to_read.unwanted = unwanted_by(first);
+    TT_TRY(tt_query_run(first->q, (tt_observer){see, first}, err));
+    for (pass *s = first; s; s = s->next)
+        TT_NEED(tt_gaps_finish(&s->gaps) && !s->outputs.failed, err);
+    return TT_OK;
+}
+
+static tt_status run_and_free(pass *first, tt_error *err)
+{
+    tt_status status = run(first, err);
+    for (pass *s = first; s; s = s->next) {
+        tt_grouper_free(&s->grouper);
+        tt_gaps_free(&s->gaps);
+        free(s->ops.at);
+        free(s->launches.at);
+        free(s->starts.at);
+        free(s->outputs.at);
+        tt_map_free(&s->nodes);
+        tt_map_free(&s->shapes);
+        tt_map_free(&s->running);
+    }
+    return status;
+}
+
+tt_status tt_profile_run(tt_time_profile *p, tt_error *err)
+{
+    return p->query->totals ? p->query->trace->totals->profile(p, err)
+                            : run_and_free(&(pass){.p = p, .q = p->query}, err);
+}
+
+tt_status tt_profile_run_both(tt_time_profile profiles[2], tt_error *err)
+{
+    pass second = {.p = &profiles[1], .q = profiles->query};
+    return run_and_free(&(pass){.next = &second, .p = profiles, .q = profiles->query}, err);
+}

@@ -1,0 +1,118 @@
+/* Adds up ops' time under names, in one pass. `summary`, `outliers`, `diff` and `report` are views of it. */
+#ifndef TT_TIME_PROFILE_H
+#define TT_TIME_PROFILE_H
+
+#include <tracetool/timing.h>
+
+#include "model/query.h"
+#include "torch/traits.h"
+#include "util/histogram.h"
+
+/* What one name has in one bucket of steps. */
+typedef struct {
+    uint32_t key, bucket;
+    uint64_t calls, nodes;
+    int64_t self, total, gpu;
+    double flops, bytes;
+    int64_t flop_host, flop_gpu; /* The time of the ops that have the flops, with all inside them. */
+    uint64_t shapes;             /* The same for the same set of input shapes. */
+    uint32_t site;               /* Of its first op. */
+    uint32_t inputs;             /* In a merged profile, in place of the site: as the next. */
+    uint32_t outputs;            /* Those of a node's first call, among the profile's `texts`. */
+    uint8_t impl;
+    bool is_op; /* As against a gap, or device work that no op launched. */
+    tt_histogram lengths;
+} tt_profile_row;
+
+typedef struct {
+    uint32_t text;
+    uint32_t parent;       /* A scope's or a module's; otherwise TT_NONE. */
+    uint32_t own_at;       /* Where in the text its own name begins, after its parent's. */
+    uint32_t open;         /* Its ops that have not ended. */
+    uint32_t recent;       /* The row last looked up, plus one. */
+    TT_VEC(uint32_t) rows; /* By bucket, plus one, where nearly each has one and the map would be slow. */
+} tt_profile_key;
+
+/* A node, known by what is the same in any trace. */
+typedef struct {
+    uint64_t hash;
+    uint32_t row;
+} tt_profile_node;
+
+#define TT_OUTSIDE_OPS "(outside ops)"
+
+/* Totals have the gaps both by name and as one row. Those of groups have every figure, and those of steps only sums. */
+typedef enum { TT_NOT_FOR_TOTALS, TT_TOTALS_OF_GROUPS, TT_TOTALS_OF_STEPS } tt_totals_use;
+
+/* Set the first part, and zero the rest. */
+typedef struct tt_time_profile {
+    tt_query *query; /* With its steps chosen. */
+    tt_grouping by;
+    const char *inside;
+    bool names_gaps; /* In place of the one row "(outside ops)". */
+    bool keeps_gaps; /* Also where a filter chooses among ops. */
+    const uint32_t
+        *buckets; /* By step, for the steps of a survey. NULL: one bucket, or with `per_sess` one a session. */
+    size_t bucket_steps;
+    bool per_sess;
+    bool lists_nodes;
+    uint32_t first_lone_bucket; /* Unless 0, each from here on is of one step. */
+    tt_totals_use for_totals;
+
+    TT_VEC(tt_profile_node) node_list;
+    TT_VEC(tt_profile_row) rows;
+    TT_VEC(tt_profile_key) keys;
+    tt_interner texts;
+    tt_map key_by_text, row_by_key;
+    uint64_t passed_over;
+} tt_time_profile;
+
+/* Opens a query for a time analysis, which by default takes the steady steps of a recorded log. */
+tt_status tt_profile_query(tt_query *query, tt_trace *trace, const tt_select *select, const tt_observer *survey,
+                           unsigned flags, tt_error *err);
+/* The flags by which a query for such a profile can go by a log's totals. */
+unsigned tt_totals_flags(tt_grouping by, const char *inside);
+/* Fails, and says why, if the trace lacks what these go by. */
+tt_status tt_profile_check(const tt_trace *trace, tt_grouping by, tt_ranking clock, tt_error *err);
+tt_status tt_profile_run(tt_time_profile *profile, tt_error *err);
+/* Two of one query, in one pass. */
+tt_status tt_profile_run_both(tt_time_profile profiles[2], tt_error *err);
+/* Appends the input tensors of a node's row. */
+void tt_profile_inputs(const tt_time_profile *profile, const tt_profile_row *row, tt_buf *out);
+void tt_profile_free(tt_time_profile *profile);
+
+static inline tt_str tt_profile_name(const tt_time_profile *profile, uint32_t key)
+{
+    return tt_intern_get(&profile->texts, profile->keys.at[key].text);
+}
+
+/* Whether rows rank by device time. */
+static inline bool tt_goes_by_device(const tt_trace *trace, tt_ranking clock)
+{
+    return clock == TT_CLOCK_DEVICE || (clock == TT_CLOCK_AUTOMATIC && tt_has_device_work(trace));
+}
+
+/* Between the files of this folder. Each gives TT_NONE when memory runs out. */
+uint32_t tt_profile_key_of(tt_time_profile *profile, tt_str text);
+/* A key that no text finds. */
+uint32_t tt_profile_new_key(tt_time_profile *profile, tt_str text);
+uint32_t tt_profile_find_row(tt_time_profile *profile, uint32_t key, uint32_t bucket);
+
+static inline bool tt_profile_add_length(const tt_time_profile *p, tt_profile_row *row, int64_t length)
+{
+    return p->for_totals == TT_TOTALS_OF_STEPS || tt_histogram_add(&row->lengths, length);
+}
+
+static inline uint32_t tt_profile_row_in(tt_time_profile *p, uint32_t key, uint32_t step)
+{
+    if (TT_UNLIKELY(key == TT_NONE))
+        return TT_NONE;
+    uint32_t bucket = step < p->bucket_steps ? p->buckets[step]
+                      : p->per_sess          ? tt_query_step(p->query, step)->session
+                                             : 0;
+    uint32_t recent = p->keys.at[key].recent;
+    return TT_LIKELY(recent && p->rows.at[recent - 1].bucket == bucket) ? recent - 1
+                                                                        : tt_profile_find_row(p, key, bucket);
+}
+
+#endif

@@ -1,0 +1,340 @@
+/* A profile as a table: ranked, or as a tree. */
+#include "analysis/tables/brief.h"
+#include "analysis/time/graph.h"
+#include "analysis/time/merge.h"
+#include "torch/serving.h"
+#include "util/arrays.h"
+#include "util/number.h"
+
+static const tt_column columns[] = {
+    TT_TEXT_COLUMN("name"),
+    {"percent", TT_TYPE_REAL, TT_HINT_PERCENT},
+    {"cum_percent", TT_TYPE_REAL, TT_HINT_PERCENT},
+    TT_NS_COLUMN("self_ns"),
+    TT_NS_COLUMN("total_ns"),
+    TT_NS_COLUMN("per_call_ns"),
+    TT_INT_COLUMN("calls"),
+    TT_INT_COLUMN("nodes"),
+    TT_TEXT_COLUMN("impl"),
+    TT_NS_COLUMN("gpu_ns"),
+    TT_INT_COLUMN("flops"),
+    {"gflops_per_s", TT_TYPE_REAL, TT_HINT_ROUGH},
+    TT_NS_COLUMN("p50_ns"),
+    TT_NS_COLUMN("p95_ns"),
+    TT_NS_COLUMN("max_ns"),
+    TT_BYTES_COLUMN("bytes"),
+    {"gb_per_s", TT_TYPE_REAL, TT_HINT_ROUGH},
+    TT_TEXT_COLUMN("inputs"),
+    TT_TEXT_COLUMN("outputs"),
+    TT_NS_COLUMN("total_gpu_ns"),
+    TT_NS_COLUMN("overhead_ns"),
+    TT_TEXT_COLUMN("sess"),
+    TT_NS_COLUMN("p99_ns"),
+};
+
+typedef struct {
+    const tt_profile_row *row;
+    tt_str name;
+    int64_t weight;
+    int64_t self_below, gpu_below; /* With all the rows under it. */
+    uint32_t parent;               /* A row, or TT_NONE. */
+    uint32_t depth;
+} line;
+
+typedef struct {
+    tt_query query;
+    tt_summary_opts opts;
+    tt_time_profile own, *profile; /* That one, or a merged trace's. */
+    bool by_device, is_tree;
+    TT_VEC(line) lines; /* By row. */
+    TT_VEC(uint32_t) order;
+    TT_VEC(int64_t) wholes; /* By bucket. */
+    size_t next;
+    int64_t so_far;
+    tt_buf text;
+} summary;
+
+static bool link_parents(summary *s)
+{
+    tt_time_profile *p = s->profile;
+    for (size_t i = 0; i < p->rows.len; i++) { /* It may add rows, for containers. */
+        uint32_t key = p->keys.at[p->rows.at[i].key].parent;
+        uint32_t parent = key == TT_NONE ? TT_NONE : tt_profile_find_row(p, key, p->rows.at[i].bucket);
+        if ((key != TT_NONE && parent == TT_NONE) || !TT_PUSH(s->lines, (line){.parent = parent}))
+            return false;
+    }
+    for (size_t i = 0; i < p->rows.len; i++) {
+        const tt_profile_row *row = s->lines.at[i].row = &p->rows.at[i];
+        s->lines.at[i].name = tt_profile_name(p, row->key);
+        s->lines.at[i].weight = s->by_device ? row->gpu : row->self;
+        for (uint32_t at = (uint32_t)i; at != TT_NONE; at = s->lines.at[at].parent) {
+            s->lines.at[at].self_below += row->self;
+            s->lines.at[at].gpu_below += row->gpu;
+            s->lines.at[i].depth += at != i;
+        }
+    }
+    return true;
+}
+
+static const char *sess_of(const summary *s, const line *l)
+{
+    return tt_trace_string(s->query.trace, s->query.steps.sessions.at[l->row->bucket].name).at;
+}
+
+static int by_rank(const summary *s, const line *x, const line *y)
+{
+    bool below = s->opts.as_tree;
+    /* Sessions are numbered as the input has them, which importing may change. */
+    int by_session = x->row->bucket == y->row->bucket ? 0 : strverscmp(sess_of(s, x), sess_of(s, y));
+    if (by_session)
+        return by_session;
+    const int64_t keys[][2] = {
+        {y->row->bucket, x->row->bucket},
+        {!below         ? x->weight
+         : s->by_device ? x->gpu_below
+                        : x->self_below,
+         !below         ? y->weight
+         : s->by_device ? y->gpu_below
+                        : y->self_below},
+        {x->row->self, y->row->self},
+    };
+    for (size_t i = 0; i < TT_COUNT(keys); i++)
+        if (keys[i][0] != keys[i][1])
+            return TT_ORDER(keys[i][1], keys[i][0]);
+    return tt_str_compare(x->name, y->name);
+}
+
+/* In a tree, two rows go by those of their ancestors that are siblings. */
+static int in_order(const void *a, const void *b, void *state)
+{
+    const summary *s = state;
+    const line *x = &s->lines.at[*(const uint32_t *)a], *y = &s->lines.at[*(const uint32_t *)b];
+    int deeper = TT_ORDER(x->depth, y->depth);
+    while (s->opts.as_tree && (x->depth != y->depth || x->parent != y->parent))
+        if (x->depth >= y->depth)
+            x = &s->lines.at[x->parent];
+        else
+            y = &s->lines.at[y->parent];
+    return x == y ? deeper : by_rank(s, x, y);
+}
+
+static bool arrange(summary *s)
+{
+    if (!link_parents(s))
+        return false;
+    for (uint32_t i = 0; i < s->lines.len; i++) {
+        const line *l = &s->lines.at[i];
+        if (!TT_EXTEND(s->wholes, (size_t)l->row->bucket + 1))
+            return false;
+        s->wholes.at[l->row->bucket] += l->weight;
+        bool is_empty = !l->self_below && !l->gpu_below && (!l->row->calls || s->query.selection.given.device.count);
+        if (!is_empty && !TT_PUSH(s->order, i))
+            return false;
+    }
+    TT_SORT_WITH(s->order, in_order, s);
+    return true;
+}
+
+static void put_ratio(tt_table *table, double amount, int64_t over)
+{
+    tt_put_real_if(table, amount && over, amount / (double)over);
+}
+
+static void put_count(tt_table *table, double count)
+{
+    tt_put_int_if(table, count > 0 && count < 0x1p63, count < 0x1p63 ? (int64_t)count : 0);
+}
+
+static void put_impl(summary *s, tt_table *table, unsigned impl)
+{
+    static const char *const names[] = {"C", "Python", "compiled", "GPU"};
+    s->text.len = 0;
+    impl &= impl & TT_IMPL_GPU && s->opts.by <= TT_BY_NODE ? ~(unsigned)TT_IMPL_C : impl;
+    for (size_t i = 0; i < TT_COUNT(names); i++)
+        if (impl >> i & 1)
+            tt_buf_printf(&s->text, "%s%s", s->text.len ? "+" : "", names[i]);
+    tt_put_text(table, tt_buf_view(&s->text));
+}
+
+static void put_name(summary *s, tt_table *table, const line *l)
+{
+    uint32_t own_at = s->opts.as_tree ? s->profile->keys.at[l->row->key].own_at : 0;
+    s->text.len = 0;
+    if (s->opts.brief && s->opts.by == TT_BY_CLASS && !l->row->is_op)
+        tt_add_brief_name(&s->text, l->name);
+    else
+        tt_buf_printf(&s->text, "%*s%s", s->opts.as_tree ? 2 * (int)l->depth : 0, "", l->name.at + own_at);
+    tt_put_text(table, tt_buf_view(&s->text));
+}
+
+static void put_tensors(summary *s, tt_table *table, const tt_profile_row *row)
+{
+    s->text.len = 0;
+    tt_profile_inputs(s->profile, row, &s->text);
+    tt_put_text(table, tt_buf_view(&s->text));
+    tt_put_text(table, row->outputs == TT_NONE ? TT_STR("") : tt_intern_get(&s->profile->texts, row->outputs));
+}
+
+static void put_row(summary *s, tt_table *table, const line *l)
+{
+    const tt_profile_row *row = l->row;
+    double whole = (double)TT_MAX(s->wholes.at[row->bucket], 1);
+    bool has_device = tt_has_device_work(s->query.trace), is_timed = row->lengths.count > 0;
+    /* A module's time is that of its ops, in the backward pass too. */
+    int64_t total = s->opts.by == TT_BY_MODULE || (s->is_tree && !row->calls) ? l->self_below : row->total;
+    put_name(s, table, l);
+    tt_put_real(table, 100 * (double)l->weight / whole);
+    tt_put_real(table, 100 * (double)(s->so_far += l->weight) / whole);
+    tt_put_int(table, row->self);
+    tt_put_int(table, total);
+    int64_t per_call = s->is_tree ? total : s->by_device ? row->gpu : row->self;
+    tt_put_int_if(table, row->calls, row->calls ? per_call / (int64_t)row->calls : 0);
+    tt_put_int_if(table, row->calls, (int64_t)row->calls);
+    tt_put_int_if(table, row->nodes, (int64_t)row->nodes);
+    put_impl(s, table, row->impl);
+    tt_put_int_if(table, has_device, row->gpu);
+    put_count(table, row->flops);
+    put_ratio(table, row->flops, row->flop_gpu ? row->flop_gpu : row->flop_host);
+    tt_put_int_if(table, is_timed, is_timed ? tt_histogram_percentile(&row->lengths, 50) : 0);
+    tt_put_int_if(table, is_timed, is_timed ? tt_histogram_percentile(&row->lengths, 95) : 0);
+    tt_put_int_if(table, is_timed, row->lengths.max);
+    put_count(table, row->bytes);
+    put_ratio(table, row->bytes, has_device ? row->gpu : s->opts.by <= TT_BY_NODE ? row->total : row->self);
+    put_tensors(s, table, row);
+    tt_put_int_if(table, s->is_tree && has_device, l->gpu_below);
+    tt_put_int_if(table, s->opts.by == TT_BY_SCOPE && row->calls && row->is_op, TT_MAX(total - l->self_below, 0));
+    if (s->opts.per_sess)
+        tt_put_string(table, &s->query, s->query.steps.sessions.at[row->bucket].name);
+    tt_put_int_if(table, is_timed, is_timed ? tt_histogram_percentile(&row->lengths, 99) : 0);
+    tt_row_end(table);
+}
+
+static tt_status fill(void *state, tt_table *table, tt_error *err)
+{
+    summary *s = state;
+    for (; s->next < s->order.len && !tt_table_full(table); s->next++) {
+        const line *l = &s->lines.at[s->order.at[s->next]];
+        if (s->next && l->row->bucket != s->lines.at[s->order.at[s->next - 1]].row->bucket)
+            s->so_far = 0;
+        put_row(s, table, l);
+    }
+    TT_NEED(!s->text.failed, err);
+    tt_query_explain_empty(&s->query, table, s->opts.by == TT_BY_GAP ? "time between ops" : "ops");
+    return TT_OK;
+}
+
+static void note_the_rest(summary *s)
+{
+    int64_t rest = 0, whole = 0;
+    for (size_t i = 0; i < s->order.len; i++) {
+        whole += s->lines.at[s->order.at[i]].weight;
+        rest += i >= s->opts.top ? s->lines.at[s->order.at[i]].weight : 0;
+    }
+    tt_note(&s->query.notes, "the remaining %zu row%s account%s for %.2f%% of the time (%s)",
+            s->order.len - s->opts.top, tt_plural(s->order.len - s->opts.top),
+            s->order.len - s->opts.top == 1 ? "s" : "", 100 * (double)rest / (double)TT_MAX(whole, 1),
+            tt_time_words(rest).text);
+}
+
+static tt_status measure(summary *s, tt_trace *trace, const tt_select *select, bool is_partial, tt_error *err)
+{
+    s->profile = &s->own;
+    s->own = (tt_time_profile){.query = &s->query,
+                               .by = s->opts.by,
+                               .inside = s->opts.inside,
+                               .per_sess = s->opts.per_sess,
+                               .lists_nodes = is_partial};
+    TT_TRY(tt_profile_query(&s->query, trace, select, NULL, tt_totals_flags(s->opts.by, s->opts.inside), err));
+    TT_TRY(tt_profile_check(trace, s->opts.by, s->opts.clock, err));
+    return tt_profile_run(s->profile, err);
+}
+
+static tt_status take_merged(summary *s, tt_trace *trace, const tt_select *select, tt_error *err)
+{
+    void *state;
+    TT_TRY(tt_merged_state(trace, TT_PART_SUMMARY, &state, err));
+    s->profile = &((tt_merged_profile *)state)->profile;
+    return tt_query_open(&s->query, trace, select, TT_QUERY_MERGED, err);
+}
+
+static tt_status gather(summary *s, tt_trace *trace, const tt_select *select, tt_error *err)
+{
+    s->is_tree = s->opts.by == TT_BY_SCOPE || s->opts.by == TT_BY_MODULE;
+    s->opts.as_tree &= s->is_tree;
+    s->by_device = s->opts.by != TT_BY_GAP && tt_goes_by_device(trace, s->opts.clock);
+    TT_TRY(trace->merged ? take_merged(s, trace, select, err) : measure(s, trace, select, false, err));
+    s->query.passed_over += s->profile->passed_over;
+    TT_NEED(arrange(s), err);
+    if (s->by_device && s->order.len && s->opts.clock == TT_CLOCK_AUTOMATIC)
+        tt_note(&s->query.notes, "percentages are of device time; --clock host goes by the host's");
+    if (s->opts.by != TT_BY_SCOPE && s->by_device && tt_has_graph_launches(&trace->names) &&
+        tt_intern_find(&trace->names.strings, TT_STR(TT_CAPTURED_OP)) == TT_NONE)
+        tt_note(&s->query.notes,
+                "a graph's replay runs no ops; 'record --cuda-graphs' charges its kernels to those of its capture");
+    if (s->opts.top && s->opts.top < s->order.len)
+        note_the_rest(s);
+    return TT_OK;
+}
+
+static void release(void *state)
+{
+    summary *s = state;
+    tt_profile_free(&s->own);
+    tt_query_close(&s->query);
+    free(s->lines.at);
+    free(s->order.at);
+    free(s->wholes.at);
+    free(s->text.at);
+    free(s);
+}
+
+static tt_status take_options(tt_summary_opts *opts, const tt_summary_opts *given, tt_error *err)
+{
+    TT_TRY(tt_take_options(opts, sizeof *opts, given, err));
+    if ((unsigned)opts->by > TT_BY_GAP || (unsigned)opts->clock > TT_CLOCK_DEVICE)
+        return tt_fail(err, TT_BAD_ARGUMENT, "`by` is not a tt_grouping, or `clock` not a tt_ranking");
+    if (opts->graph && opts->by != TT_BY_NODE)
+        return tt_fail(err, TT_BAD_ARGUMENT, "--graph is a graph of nodes; add --by node");
+    return TT_OK;
+}
+
+tt_status tt_partial_summary(tt_trace *file, const tt_select *select, const tt_summary_opts *opts, tt_partial *partial,
+                             tt_error *err)
+{
+    summary s = {0};
+    TT_TRY(take_options(&s.opts, opts, err));
+    if (s.opts.graph)
+        return tt_fail(err, TT_BAD_ARGUMENT, "--graph is of one step, so read its file in one place");
+    TT_TRY(tt_partial_begin(partial, TT_PART_SUMMARY, select, err));
+    tt_status status = measure(&s, file, select, true, err);
+    if (status == TT_OK)
+        tt_profile_write(s.profile, &partial->body);
+    tt_partial_note(partial, &s.query.notes);
+    tt_profile_free(&s.own);
+    tt_query_close(&s.query);
+    return status;
+}
+
+tt_status tt_summary(tt_trace *trace, const tt_select *select, const tt_summary_opts *given, tt_table **out,
+                     tt_error *err)
+{
+    *out = NULL;
+    tt_summary_opts opts;
+    TT_TRY(take_options(&opts, given, err));
+    if (opts.graph)
+        return tt_graph_table(trace, select, opts.clock, out, err);
+    summary *s = calloc(1, sizeof *s);
+    TT_NEED(s, err);
+    s->opts = opts;
+    tt_status status = gather(s, trace, select, err);
+    tt_column shown[TT_COUNT(columns)];
+    for (size_t i = 0; i < TT_COUNT(columns); i++) {
+        shown[i] = columns[i];
+        if (strstr(shown[i].name, "gpu_ns") && !tt_has_device_work(trace))
+            shown[i].hint = TT_HINT_REDUNDANT;
+    }
+    if (!opts.per_sess)
+        shown[TT_COUNT(columns) - 2] = shown[TT_COUNT(columns) - 1];
+    return tt_query_table(&s->query, status, shown, TT_COUNT(columns) - !opts.per_sess,
+                          (tt_row_source){fill, release, s}, out, err);
+}

@@ -1,0 +1,83 @@
+/* A decoded block of events. */
+#ifndef TT_LOG_DECODE_H
+#define TT_LOG_DECODE_H
+
+#include "format/columns.h"
+#include "log/variants.h"
+
+/* With the trace's ids, not the log's. */
+typedef struct {
+    uint32_t site;
+    uint16_t phase;
+    uint8_t kind, flags;
+} tt_form;
+
+typedef struct {
+    int64_t time, step;
+    uint64_t span;
+    tt_form form;
+    uint32_t track, tie;
+    uint32_t values; /* An index; 0 for none. */
+} tt_stored_event;
+
+typedef struct {
+    uint64_t value[TT_VALUES], stride[TT_VALUES];
+    uint64_t link;
+} tt_stored_values;
+
+typedef struct {
+    uint64_t grain;
+    uint32_t first, end;
+} tt_stored_run;
+
+typedef struct {
+    int64_t tick;
+    uint64_t rest;
+} tt_run_head;
+
+/* One thread's space for decoding, and the block that it decoded. Zero-initialised means empty. */
+typedef struct {
+    tt_unwanted unwanted; /* Set it to have those left out. */
+    size_t count;         /* 0 for a damaged block, */
+    tt_unpacker unpacker; /* whose `fault` is here. */
+    size_t unknown;       /* Events of kinds that this release does not know. */
+    tt_stored_event *stored;
+    tt_stored_values *values;
+    uint32_t *order; /* Indexes into `stored`, in order of time. */
+    uint32_t *models;
+    tt_lesson *lessons;
+    tt_stored_run *runs;
+    tt_run_head *tree; /* A tournament among the runs, from index 1. */
+    tt_block_variants variants;
+    size_t run_count, capacity;
+} tt_decoder;
+
+/* Safe on any thread. */
+tt_status tt_decode_block(tt_decoder *decoder, const tt_log_source *source, const tt_log_block *block, tt_error *err);
+void tt_decoder_free(tt_decoder *decoder);
+
+/* These count in order of time. */
+static inline int64_t tt_decoded_time(const tt_decoder *decoder, size_t index)
+{
+    return decoder->stored[decoder->order[index]].time;
+}
+
+static inline void tt_decoded_event(const tt_decoder *decoder, size_t index, tt_event *event)
+{
+    const tt_stored_event *from = &decoder->stored[decoder->order[index]];
+    /* Another core has written them. NOLINTBEGIN(performance-no-int-to-ptr): they may be past the end */
+    __builtin_prefetch((const void *)((uintptr_t)from + 1024));
+    __builtin_prefetch((const void *)((uintptr_t)&decoder->values[from->values] + 1536));
+    /* NOLINTEND(performance-no-int-to-ptr) */
+    event->time = from->time;
+    event->step = from->step;
+    memcpy(event->value, decoder->values[from->values].value, sizeof event->value);
+    event->span = from->span;
+    event->site = from->form.site;
+    event->track = from->track;
+    event->phase = from->form.phase;
+    event->kind = from->form.kind;
+    event->has = from->form.flags & (TT_FORM_FAR - 1);
+}
+
+#endif

@@ -1,0 +1,28 @@
+/* One process of a log, as a source. */
+#ifndef TT_LOG_SOURCE_H
+#define TT_LOG_SOURCE_H
+
+#include "log/file.h"
+
+typedef struct {
+    tt_source base;
+    tt_log_file *file;
+    TT_VEC(tt_log_block *) blocks; /* Its own, in the file's order. */
+    TT_VEC(tt_log_block *) totals; /* The same, of both kinds. */
+    int64_t last_time;
+    TT_VEC(uint32_t) sites, tracks, phases; /* From the log's ids to the trace's. */
+    tt_map variant_sites;                   /* The trace's, by the hash of the values and the log's site. */
+    uint32_t imported_from;                 /* A string: the name of that file. */
+    bool has_cancelled;                     /* An iteration that began, and was taken back. */
+    int64_t cancelled;
+} tt_log_source;
+
+/* Adds the sources that these blocks of an open file make up. It keeps a descriptor of its own. `since` is as for
+ * tt_log_read_variants. */
+tt_status tt_read_log_blocks(tt_trace *trace, const char *path, int fd, const tt_log_block *blocks, size_t count,
+                             int64_t since, tt_error *err);
+/* Enters the stream's names in the trace's dictionary, and takes its metadata. */
+tt_status tt_log_read_names(tt_log_source *source, tt_error *err);
+tt_status tt_log_open_stream(tt_source *source, const tt_wanted_steps *wanted, tt_stream **out, tt_error *err);
+
+#endif

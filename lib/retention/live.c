@@ -1,0 +1,365 @@
+/* Keeps a live log within its room. With a size, every block goes through a thinner. Without one, blocks are appended
+ * as they come; once the log has a third of its room, a thinner follows it in a file with no name, and takes its place
+ * when the room is used up. docs/long-runs.md has the rules. */
+#include <errno.h>
+#include <fcntl.h>
+#include <time.h>
+
+#include "retention/thinner.h"
+#include "util/words.h"
+
+/* A thinned log is rewritten now and then, while new events wait in memory, so its budget is bounded. */
+#define MOST_BUDGET (UINT64_C(2) << 30)
+#define LEAST_BUDGET (UINT64_C(256) << 10)
+#define SECOND INT64_C(1000000000)
+/* What is kept free for the end of the log, and for blocks that are on their way. */
+enum { MARGIN = 128 << 10 };
+
+struct tt_keeper {
+    tt_keep_opts opts;
+    tt_home home;
+    tt_thinner *thinner;
+    uint64_t followed; /* How much of the whole log the thinner has had. */
+    tt_buf block;
+    int64_t next_try, pause; /* After thinning has failed. */
+    /* The room that others leave: its highest of late, when that was, and the most that it has fallen in a short time.
+     */
+    uint64_t high, largest_fall;
+    int64_t high_at;
+    uint32_t losses;
+    bool awaits_header, has_failed;
+};
+
+static int64_t now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+static bool is_thinned(const tt_keeper *k)
+{
+    return k->thinner && k->thinner->is_at_home;
+}
+
+static bool has_size(const tt_keeper *k)
+{
+    return k->opts.max_size && k->opts.max_size != TT_ANY_SIZE;
+}
+
+/* A thinned log and the one that replaces it, which has 70% of the budget, are on the disk together. */
+static uint64_t room_for(uint64_t budget)
+{
+    return budget > TT_NO_LIMIT / 2 ? TT_NO_LIMIT : budget + budget / 10 * 7;
+}
+
+typedef struct {
+    uint64_t allowed, taken; /* Of all its files together. */
+    uint64_t left_by_others;
+    uint64_t budget; /* For the thinner. */
+    uint64_t whole;  /* The size up to which nothing is left out. */
+    uint64_t room;   /* For more blocks. */
+    bool can_rewrite, can_go_on;
+} limits;
+
+static limits find_limits(const tt_keeper *k)
+{
+    const tt_room *room = &k->home.room;
+    uint64_t free = TT_MIN(tt_free_bytes(k->home.log.fd), TT_NO_LIMIT / 2), most = MOST_BUDGET;
+    uint64_t following = k->thinner && !is_thinned(k) ? k->thinner->size : 0;
+    uint64_t least = TT_MAX(LEAST_BUDGET, k->thinner ? k->thinner->needed : 0);
+    /* Thinning gives room back, so for a moment it may borrow from the reserve. */
+    uint64_t to_borrow = TT_MAX(tt_less(free, room->reserve), free / 2) + following;
+    limits l = {.taken = k->home.log.size + following};
+    l.left_by_others = free + l.taken;
+    uint64_t usable = tt_less(l.left_by_others, room->reserve);
+    l.allowed = TT_MIN(TT_MIN(usable, room->largest_file), k->opts.max_size ? TT_NO_LIMIT : room->share);
+    /* What others have written at one go, such as a checkpoint, they may well write again. */
+    uint64_t prudent = TT_MIN(l.allowed, TT_MAX(tt_less(usable, k->largest_fall), usable / 8));
+    if (has_size(k))
+        most = k->opts.max_size;
+    if (is_thinned(k) || has_size(k))
+        l.budget = TT_MIN(prudent / 17 * 10, to_borrow);
+    else
+        l.budget = TT_MIN(prudent / 4, TT_MIN(to_borrow, tt_less(room->share, k->home.log.size)) / 17 * 10);
+    l.budget = TT_MAX(TT_MIN(l.budget, most), LEAST_BUDGET);
+    l.whole = TT_MAX(tt_less(prudent, room_for(l.budget)), LEAST_BUDGET);
+    l.can_rewrite = k->opts.max_size != TT_ANY_SIZE && now() >= k->next_try &&
+                    to_borrow >= (is_thinned(k) ? least : room_for(least)) && room->largest_file >= room_for(least);
+    l.can_go_on = l.can_rewrite && l.allowed >= room_for(least);
+    l.room = l.can_go_on ? TT_NO_LIMIT : tt_less(l.allowed, l.taken + MARGIN);
+    if (!l.can_go_on && !k->opts.max_size && !is_thinned(k)) /* Thinning will need some of the share later. */
+        l.room = TT_MIN(l.room, tt_less(room->share / 4 * 3, l.taken));
+    return l;
+}
+
+static void watch_others(tt_keeper *k)
+{
+    uint64_t left = find_limits(k).left_by_others;
+    k->largest_fall = TT_MAX(k->largest_fall, tt_less(k->high, left));
+    if (left >= k->high || now() - k->high_at > 30 * SECOND) {
+        k->high = left;
+        k->high_at = now();
+    }
+}
+
+static void drop_thinner(tt_keeper *k)
+{
+    tt_thinner_free(k->thinner);
+    k->thinner = NULL;
+}
+
+/* With the default size the user has asked for no budget, and need not hear that it is tight. */
+static tt_status start_thinner(tt_keeper *k, uint64_t budget, tt_error *err)
+{
+    tt_keep_opts opts = k->opts;
+    opts.max_size = budget;
+    opts.say = has_size(k) ? opts.say : NULL;
+    k->followed = TT_LOG_HEADER_SIZE;
+    return tt_thinner_new(&k->home, &opts, &k->thinner, err);
+}
+
+static tt_status read_whole(tt_keeper *k, uint64_t offset, size_t len, tt_error *err)
+{
+    size_t got;
+    TT_NEED(tt_buf_room(&k->block, len), err);
+    TT_TRY(tt_read_at(k->home.log.fd, k->home.log.path, offset, k->block.at, len, &got, err));
+    return got == len ? TT_OK : tt_fail(err, TT_SYSTEM, "something else has cut it short");
+}
+
+static tt_status follow_block(tt_keeper *k, tt_error *err)
+{
+    tt_block_header header;
+    TT_TRY(read_whole(k, k->followed, TT_BLOCK_HEADER_SIZE, err));
+    if (!tt_block_header_unpack((const uint8_t *)k->block.at, &header) || header.size > TT_MAX_BLOCK)
+        return tt_fail(err, TT_BAD_INPUT, "it is damaged at byte %" PRIu64, k->followed);
+    TT_TRY(read_whole(k, k->followed + TT_BLOCK_HEADER_SIZE, header.size, err));
+    k->followed += TT_BLOCK_HEADER_SIZE + header.size;
+    return tt_thinner_add(k->thinner, &header, k->block.at, err);
+}
+
+static bool is_behind(const tt_keeper *k)
+{
+    return k->thinner && !is_thinned(k) && k->followed < k->home.log.size;
+}
+
+/* For a fraction of a second. */
+static tt_status follow(tt_keeper *k, limits l, tt_error *err)
+{
+    TT_TRY(k->thinner ? tt_thinner_resize(k->thinner, l.budget, err) : start_thinner(k, l.budget, err));
+    for (int64_t end = now() + SECOND / 5; is_behind(k) && now() < end;)
+        TT_TRY(follow_block(k, err));
+    return TT_OK;
+}
+
+/* New events wait meanwhile. A job that has ended is not held up for long: its log then stays whole. */
+static tt_status begin_thinning(tt_keeper *k, tt_error *err)
+{
+    limits l = find_limits(k);
+    for (int64_t end = now() + 10 * SECOND; !k->thinner || is_behind(k); l = find_limits(k)) {
+        if (!l.can_rewrite || (now() > end && k->opts.is_ending && k->opts.is_ending(k->opts.say_context)))
+            return TT_OK;
+        TT_TRY(follow(k, l, err));
+    }
+    uint64_t size = k->home.log.size;
+    TT_TRY(tt_store_move_home(k->thinner, err));
+    tt_home_say(&k->home,
+                "%s has used up its room on the disk at %s, so it is thinned from here on: it keeps the totals of "
+                "every step, and the events of those that matter. --max-size sets a size, or none",
+                k->home.log.path, tt_size_words((int64_t)size).text);
+    return TT_OK;
+}
+
+/* Trouble with the thinner does the whole log no harm. */
+static tt_status forgive(tt_keeper *k, tt_status status, const tt_error *why)
+{
+    if (status == TT_OK || is_thinned(k) || k->home.is_overwritten || k->home.log.fd < 0)
+        return status;
+    bool lacked_room = tt_free_bytes(k->home.log.fd) < 2 * k->home.room.reserve;
+    drop_thinner(k);
+    if (lacked_room) {
+        k->next_try = now() + 2 * SECOND;
+        return TT_OK;
+    }
+    if (!k->pause)
+        tt_home_say(&k->home, "cannot thin %s for now: %s", k->home.log.path, why->message);
+    k->pause = TT_MIN(TT_MAX(2 * k->pause, 2 * SECOND), 600 * SECOND);
+    k->next_try = now() + k->pause;
+    return TT_OK;
+}
+
+static tt_status make_room_in_whole_log(tt_keeper *k, uint64_t coming, tt_error *err)
+{
+    limits l = find_limits(k);
+    return l.can_rewrite && k->home.log.size + coming > l.whole ? forgive(k, begin_thinning(k, err), err) : TT_OK;
+}
+
+static tt_status start_log(tt_keeper *k, tt_error *err)
+{
+    uint8_t header[TT_LOG_HEADER_SIZE];
+    tt_log_header_pack(header);
+    k->awaits_header = false;
+    if (!has_size(k))
+        return tt_home_write(&k->home, header, sizeof header, err);
+    TT_TRY(start_thinner(k, find_limits(k).budget, err));
+    return tt_store_move_home(k->thinner, err);
+}
+
+static tt_status append(tt_keeper *k, tt_str *run, tt_error *err)
+{
+    tt_str bytes = *run;
+    *run = (tt_str){bytes.at + bytes.len, 0};
+    return tt_home_write(&k->home, bytes.at, bytes.len, err);
+}
+
+/* Blocks of a whole log are written in runs, as long as those are small beside its room. */
+static tt_status take_blocks(tt_keeper *k, tt_str bytes, tt_error *err)
+{
+    tt_str run = {bytes.at, 0};
+    uint64_t unchecked = 0;
+    for (const char *at = bytes.at, *end = at + bytes.len, *next; at < end; at = next) {
+        tt_block_header header;
+        bool is_header = end - at >= TT_LOG_HEADER_SIZE && !memcmp(at, TT_LOG_MAGIC, TT_LOG_MAGIC_SIZE);
+        if (!is_header && (end - at < TT_BLOCK_HEADER_SIZE || !tt_block_header_unpack((const uint8_t *)at, &header) ||
+                           header.size > (size_t)(end - at - TT_BLOCK_HEADER_SIZE)))
+            return tt_fail(err, TT_BAD_ARGUMENT, "%s: the bytes to be written are not whole blocks of a log",
+                           k->home.log.path);
+        size_t len = is_header ? TT_LOG_HEADER_SIZE : TT_BLOCK_HEADER_SIZE + header.size;
+        next = at + len;
+        if (is_header && k->awaits_header)
+            TT_TRY(start_log(k, err));
+        if (is_header || k->awaits_header) {
+            TT_TRY(append(k, &run, err));
+            run.at = next;
+            continue;
+        }
+        if (!is_thinned(k) && run.len + len > unchecked) {
+            TT_TRY(append(k, &run, err));
+            TT_TRY(make_room_in_whole_log(k, len, err));
+            unchecked = TT_MAX(tt_less(find_limits(k).whole, k->home.log.size), len);
+        }
+        if (is_thinned(k))
+            TT_TRY(tt_thinner_add(k->thinner, &header, at + TT_BLOCK_HEADER_SIZE, err));
+        else
+            run.len += len;
+    }
+    return is_thinned(k) ? tt_store_flush(k->thinner, err) : append(k, &run, err);
+}
+
+/* A log that was overwritten begins again, and any other failure is final. */
+static tt_status settle(tt_keeper *k, tt_status status)
+{
+    if (status != TT_OK && !k->home.is_overwritten && k->home.log.fd >= 0)
+        (void)tt_home_locate(&k->home, false, NULL);
+    if (!k->home.is_overwritten) {
+        k->has_failed = status != TT_OK;
+        return status;
+    }
+    drop_thinner(k);
+    k->home.is_overwritten = false;
+    k->awaits_header = true;
+    k->losses++;
+    return TT_OK;
+}
+
+static tt_status refuse_after_failure(const tt_keeper *k, tt_error *err)
+{
+    return k->has_failed ? tt_fail(err, TT_BAD_ARGUMENT, "%s: writing it has failed before", k->home.log.path) : TT_OK;
+}
+
+tt_status tt_keeper_write(tt_keeper *k, const void *bytes, size_t len, tt_error *err)
+{
+    tt_error unheard;
+    TT_TRY(refuse_after_failure(k, err));
+    return settle(k, take_blocks(k, (tt_str){bytes, len}, err ? err : &unheard));
+}
+
+static tt_status tend(tt_keeper *k, tt_error *err)
+{
+    bool is_ending = k->opts.is_ending && k->opts.is_ending(k->opts.say_context);
+    TT_TRY(tt_home_locate(&k->home, is_ending, err));
+    if (is_ending && is_thinned(k)) /* So that its last place is known before it is closed. */
+        tt_home_await_room(&k->home, k->thinner->size + MARGIN, 0);
+    if (is_ending || k->awaits_header)
+        return TT_OK;
+    watch_others(k);
+    limits l = find_limits(k);
+    if (is_thinned(k)) /* A budget that it cannot be rewritten to is of no use. */
+        return tt_thinner_resize(k->thinner, l.can_rewrite ? l.budget : k->thinner->size + 4 * (uint64_t)MARGIN, err);
+    if (!l.can_rewrite || k->home.log.size < l.whole / 4)
+        drop_thinner(k);
+    else if (k->thinner || k->home.log.size > TT_MAX(l.whole / 3, LEAST_BUDGET))
+        TT_TRY(forgive(k, follow(k, l, err), err));
+    return make_room_in_whole_log(k, 0, err);
+}
+
+tt_status tt_keeper_tend(tt_keeper *k, tt_keeper_state *state, tt_error *err)
+{
+    tt_error unheard;
+    TT_TRY(refuse_after_failure(k, err));
+    TT_TRY(settle(k, tend(k, err ? err : &unheard)));
+    limits l = find_limits(k);
+    *state = (tt_keeper_state){.room = l.room,
+                               .losses = k->losses,
+                               .has_work = is_behind(k),
+                               .has_thinned = is_thinned(k) && k->thinner->has_dropped,
+                               .path = k->home.log.path};
+    if (!state->room)
+        tt_home_say_once_full(&k->home, TT_NO_ROOM);
+    return TT_OK;
+}
+
+tt_status tt_keeper_close(tt_keeper *k, uint64_t *size, tt_error *err)
+{
+    tt_status status = !k->has_failed && is_thinned(k) ? tt_thinner_finish(k->thinner, err) : TT_OK;
+    if (status == TT_OK && !k->has_failed && k->awaits_header)
+        status = tt_fail(err, TT_SYSTEM, "something else has overwritten it");
+    if (size)
+        *size = k->home.log.size;
+    drop_thinner(k);
+    int error = tt_logfile_close(&k->home.log);
+    if (error && status == TT_OK && !k->has_failed)
+        status = tt_fail(err, TT_SYSTEM, "%s", strerror(error));
+    free(k->block.at);
+    free(k);
+    return status;
+}
+
+static tt_status open_keeper(int fd, const char *path, const tt_keep_opts *opts, tt_keeper *k, tt_error *err)
+{
+    if (!path)
+        return tt_fail(err, TT_BAD_ARGUMENT, "a keeper needs a path");
+    TT_TRY(tt_take_options(&k->opts, sizeof k->opts, opts, err));
+    if (k->opts.max_size || k->opts.ring)
+        TT_TRY(tt_check_kept_size(k->opts.max_size, err));
+    tt_logfile *log = &k->home.log;
+    int error = fd < 0 ? tt_logfile_open(log, path) : tt_logfile_adopt(log, fcntl(fd, F_DUPFD_CLOEXEC, 0), path, 0);
+    if (error)
+        return tt_fail(err, TT_SYSTEM, "cannot create %s: %s", path, tt_logfile_obstacle(error));
+    k->home.opts = &k->opts;
+    tt_home_measure(&k->home);
+    tt_status status = tt_logfile_is_ordinary(log)
+                           ? start_log(k, err)
+                           : tt_fail(err, TT_BAD_ARGUMENT, "%s: a log of limited size must be an ordinary file", path);
+    if (status != TT_OK) {
+        drop_thinner(k);
+        tt_logfile_close(log);
+    }
+    return status;
+}
+
+tt_status tt_keeper_adopt(int fd, const char *path, const tt_keep_opts *opts, tt_keeper **out, tt_error *err)
+{
+    TT_NEED(*out = calloc(1, sizeof **out), err);
+    tt_status status = open_keeper(fd, path, opts, *out, err);
+    if (status != TT_OK) {
+        free(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+tt_status tt_keeper_open(const char *path, const tt_keep_opts *opts, tt_keeper **out, tt_error *err)
+{
+    return tt_keeper_adopt(-1, path, opts, out, err);
+}

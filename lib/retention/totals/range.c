@@ -1,0 +1,102 @@
+#include "retention/totals/range.h"
+
+uint32_t tt_range_group(tt_range *r, tt_group group)
+{
+    for (size_t i = r->groups.len; i--;) {
+        const tt_group *known = &r->groups.at[i];
+        if (known->track == group.track && known->role == group.role && known->mark == group.mark &&
+            (known->likeness == group.likeness || group.role == TT_GROUP_PART))
+            return (uint32_t)i;
+    }
+    return TT_PUSH(r->groups, group) ? (uint32_t)r->groups.len - 1 : TT_NONE;
+}
+
+bool tt_is_named_gap(tt_str name, const tt_profile_row *cell)
+{
+    return !cell->is_op && !cell->impl && !tt_str_equal(name, TT_STR(TT_OUTSIDE_OPS));
+}
+
+static int64_t add_signed(int64_t to, int64_t from, int sign)
+{
+    return (int64_t)(sign > 0 ? (uint64_t)to + (uint64_t)from : (uint64_t)to - (uint64_t)from);
+}
+
+void tt_add_sums(tt_profile_row *to, const tt_profile_row *from, int sign)
+{
+    to->calls = (uint64_t)add_signed((int64_t)to->calls, (int64_t)from->calls, sign);
+    to->self = add_signed(to->self, from->self, sign);
+    to->total = add_signed(to->total, from->total, sign);
+    to->gpu = add_signed(to->gpu, from->gpu, sign);
+    to->flop_host = add_signed(to->flop_host, from->flop_host, sign);
+    to->flop_gpu = add_signed(to->flop_gpu, from->flop_gpu, sign);
+    to->flops += sign * from->flops;
+    to->bytes += sign * from->bytes;
+    to->impl |= from->impl;
+    to->is_op |= from->is_op;
+}
+
+bool tt_add_cell(tt_profile_row *to, const tt_profile_row *from, bool is_outside)
+{
+    to->shapes = !to->calls || to->shapes == from->shapes ? from->shapes : 0;
+    to->nodes = is_outside ? to->nodes + from->nodes : TT_MAX(to->nodes, from->nodes);
+    tt_add_sums(to, from, 1);
+    return tt_histogram_merge(&to->lengths, &from->lengths);
+}
+
+void tt_add_part(tt_step *to, const tt_step *part)
+{
+    to->start = part->started && !to->started ? part->start : to->start;
+    to->end = part->ended || !to->ended ? TT_MAX(part->end, to->start) : to->end;
+    to->started |= part->started;
+    to->ended |= part->ended;
+    to->phase_events += part->phase_events;
+    to->ops += part->ops;
+    to->kernels = TT_MAX(to->kernels, part->kernels);
+    to->device_events += part->device_events;
+    to->fetching = add_signed(to->fetching, part->fetching, 1);
+    tt_step_content_add(&to->content, &part->content);
+}
+
+const int64_t tt_unused_levels[TT_LEVELS] = {[TT_LEVEL_RESERVED] = -1, [TT_LEVEL_RSS] = -1};
+
+void tt_add_levels(int64_t to[TT_LEVELS], const int64_t from[TT_LEVELS], double so_far, double weight)
+{
+    double share = so_far + weight > 0 ? weight / (so_far + weight) : 1;
+    double mean = (double)to[TT_LEVEL_MEAN] * (1 - share) + (double)from[TT_LEVEL_MEAN] * share;
+    to[TT_LEVEL_PEAK] = TT_MAX(to[TT_LEVEL_PEAK], from[TT_LEVEL_PEAK]);
+    to[TT_LEVEL_PERSISTENT] = TT_MIN(to[TT_LEVEL_PERSISTENT], from[TT_LEVEL_PERSISTENT]);
+    to[TT_LEVEL_MEAN] = mean >= 0 && mean < 0x1p62 ? (int64_t)(mean + 0.5) : 0;
+    to[TT_LEVEL_RESERVED] = TT_MAX(to[TT_LEVEL_RESERVED], from[TT_LEVEL_RESERVED]);
+    to[TT_LEVEL_RSS] = from[TT_LEVEL_RSS] < 0 ? to[TT_LEVEL_RSS] : from[TT_LEVEL_RSS];
+}
+
+bool tt_range_sort_figures(tt_range *r)
+{
+    size_t *starts = calloc(r->steps.len + 1, sizeof *starts);
+    tt_step_figures *sorted = starts ? malloc((r->figures.len + 1) * sizeof *sorted) : NULL;
+    if (sorted) {
+        for (size_t i = 0; i < r->figures.len; i++)
+            starts[r->figures.at[i].step + 1]++;
+        for (size_t i = 1; i < r->steps.len; i++)
+            starts[i] += starts[i - 1];
+        for (size_t i = 0; i < r->figures.len; i++)
+            sorted[starts[r->figures.at[i].step]++] = r->figures.at[i];
+        free(r->figures.at);
+        r->figures.at = sorted;
+        r->figures.cap = r->figures.len;
+    }
+    free(starts);
+    return sorted;
+}
+
+void tt_range_free(tt_range *r)
+{
+    for (size_t i = 0; i < r->cells.len; i++)
+        free(r->cells.at[i].lengths.bins);
+    tt_interner_free(&r->texts);
+    free(r->groups.at);
+    free(r->steps.at);
+    free(r->cells.at);
+    free(r->figures.at);
+    *r = (tt_range){0};
+}

@@ -1,0 +1,141 @@
+#include "torch/arguments.h"
+
+#include "core/attribute.h"
+#include "util/json_value.h"
+
+static const struct {
+    const char *recorded, *shown;
+    unsigned bytes;
+} types[] = {
+    {"float", "float32", 4},
+    {"double", "float64", 8},
+    {"c10::Half", "float16", 2},
+    {"c10::BFloat16", "bfloat16", 2},
+    {"long int", "int64", 8},
+    {"long", "int64", 8},
+    {"int", "int32", 4},
+    {"short int", "int16", 2},
+    {"short", "int16", 2},
+    {"signed char", "int8", 1},
+    {"unsigned char", "uint8", 1},
+    {"bool", "bool", 1},
+    {"c10::complex<float>", "complex64", 8},
+    {"c10::complex<double>", "complex128", 16},
+    {"c10::Float8_e4m3fn", "float8_e4m3fn", 1},
+    {"c10::Float8_e4m3fnuz", "float8_e4m3fnuz", 1},
+    {"c10::Float8_e5m2", "float8_e5m2", 1},
+};
+
+static json_t *parse(const tt_names *names, uint32_t site, const char *key)
+{
+    tt_str json = tt_attribute_json(names, site, tt_cstr(key));
+    return json.len ? tt_json_load(json, JSON_DECODE_ANY, NULL) : NULL;
+}
+
+tt_arguments tt_arguments_of(const tt_names *names, uint32_t site)
+{
+    json_t *dims = parse(names, site, "Input Dims");
+    return (tt_arguments){parse(names, site, "Input type"), dims ? dims : parse(names, site, "Input dims"),
+                          parse(names, site, "Input Strides"), parse(names, site, "Concrete Inputs")};
+}
+
+static json_t *list_of(json_t *item)
+{
+    json_t *list = item ? json_pack("[o]", item) : NULL;
+    tt_shortage_if(item && !list);
+    return list;
+}
+
+tt_arguments tt_arguments_of_result(const tt_names *names, uint32_t site)
+{
+    return (tt_arguments){list_of(parse(names, site, "type")), list_of(parse(names, site, "dims")),
+                          list_of(parse(names, site, "strides")), NULL};
+}
+
+void tt_arguments_free(tt_arguments *a)
+{
+    json_decref(a->types);
+    json_decref(a->dims);
+    json_decref(a->strides);
+    json_decref(a->values);
+}
+
+size_t tt_argument_rank(const tt_arguments *a, size_t index)
+{
+    return json_array_size(json_array_get(a->dims, index));
+}
+
+double tt_argument_size(const tt_arguments *a, size_t index, int axis)
+{
+    size_t at = (size_t)axis + (axis < 0 ? tt_argument_rank(a, index) : 0);
+    return json_number_value(json_array_get(json_array_get(a->dims, index), at));
+}
+
+double tt_argument_elements(const tt_arguments *a, size_t index)
+{
+    double count = 1;
+    for (size_t axis = 0; axis < tt_argument_rank(a, index); axis++)
+        count *= tt_argument_size(a, index, (int)axis);
+    return count;
+}
+
+double tt_argument_value(const tt_arguments *a, size_t index, size_t item)
+{
+    const char *text = json_string_value(json_array_get(a->values, index));
+    if (!text)
+        return -1;
+    for (const char *comma; item && (comma = strchr(text, ',')); item--)
+        text = comma + 1;
+    text += strspn(text, "[ ");
+    return *text == 'T' ? 1 : *text == 'F' ? 0 : *text >= '0' && *text <= '9' ? (double)strtoull(text, NULL, 10) : -1;
+}
+
+static size_t type_index(const char *type)
+{
+    size_t i = 0;
+    while (i < TT_COUNT(types) && (!type || strcmp(type, types[i].recorded) != 0))
+        i++;
+    return i;
+}
+
+double tt_arguments_bytes(const tt_arguments *a)
+{
+    double total = 0;
+    for (size_t i = 0; i < json_array_size(a->dims); i++) {
+        size_t type = type_index(json_string_value(json_array_get(a->types, i)));
+        double bytes = type < TT_COUNT(types) ? types[type].bytes : 0;
+        for (size_t axis = 0; axis < tt_argument_rank(a, i); axis++) {
+            json_t *stride = json_array_get(json_array_get(a->strides, i), axis);
+            bytes *= stride && !json_number_value(stride) ? 1 : tt_argument_size(a, i, (int)axis);
+        }
+        total += bytes;
+    }
+    return total;
+}
+
+static void add_list(tt_buf *out, const json_t *list)
+{
+    char *text = json_dumps(list, 0);
+    tt_shortage_if(!text && (json_is_array(list) || json_is_object(list)));
+    tt_buf_printf(out, "%s", text ? text : "[]");
+    free(text);
+}
+
+void tt_arguments_text(tt_buf *out, const tt_arguments *a, bool strides)
+{
+    const char *separator = "";
+    for (size_t i = 0; i < json_array_size(a->dims); i++) {
+        const char *type = json_string_value(json_array_get(a->types, i));
+        size_t known = type_index(type);
+        if (known == TT_COUNT(types) && !tt_argument_rank(a, i))
+            continue;
+        tt_buf_printf(out, "%s%s", separator, known < TT_COUNT(types) ? types[known].shown : type ? type : "");
+        add_list(out, json_array_get(a->dims, i));
+        if (strides && json_array_size(json_array_get(a->strides, i))) {
+            tt_buf_byte(out, ':');
+            add_list(out, json_array_get(a->strides, i));
+        }
+        separator = ", ";
+    }
+    tt_shortage_if(out->failed);
+}

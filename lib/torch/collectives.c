@@ -1,0 +1,133 @@
+#include "torch/collectives.h"
+
+#include <ctype.h>
+
+#include "core/attribute.h"
+#include "format/event.h"
+#include "torch/arguments.h"
+#include "torch/names.h"
+
+/* The first whose letters a name contains is its kind. */
+static const struct {
+    const char *name, *letters;
+} kinds[TT_COMM_KINDS] = {
+    {"other", "crossdevicereduce"}, /* vLLM's all-reduce. */
+    {"reduce_scatter", "reducescatter"},
+    {"all_reduce", "allreduce"},
+    {"all_gather", "allgather"},
+    {"all_to_all", "alltoall"},
+    {"barrier", "barrier"},
+    {"broadcast", "broadcast"},
+    {"reduce", "reduce"},
+    {"gather", "gather"},
+    {"scatter", "scatter"},
+    {"send_recv", "sendrecv"},
+    {"send", "send"},
+    {"recv", "recv"},
+};
+
+const char *tt_comm_name(unsigned kind)
+{
+    return kinds[kind].name;
+}
+
+static uint8_t kind_in(tt_str name)
+{
+    char letters[96];
+    size_t len = 0;
+    for (size_t i = 0; i < name.len && len + 1 < sizeof letters; i++)
+        if (isalpha((unsigned char)name.at[i]))
+            letters[len++] = (char)tolower((unsigned char)name.at[i]);
+    letters[len] = '\0';
+    for (unsigned kind = 0; kind < TT_COMM_KINDS; kind++)
+        if (strstr(letters, kinds[kind].letters))
+            return (uint8_t)(kind ? kind : TT_COMM_ALL_REDUCE);
+    return TT_COMM_OTHER;
+}
+
+static uint8_t role_of(tt_str name, unsigned kind)
+{
+    if (kind != TT_EV_OP && kind != TT_EV_SCOPE)
+        return TT_COMM_NO_ROLE;
+    if (tt_str_starts(name, TT_STR("gloo:")) || tt_str_starts(name, TT_STR("mpi:")))
+        return TT_COMM_ON_HOST;
+    return tt_str_starts(name, TT_STR("nccl:"))           ? TT_COMM_ENQUEUE
+           : tt_str_starts(name, TT_STR("c10d::"))        ? TT_COMM_REQUEST
+           : tt_str_starts(name, TT_STR(TT_LOADER_FETCH)) ? TT_COMM_FETCH
+           : tt_str_equal(name, TT_STR("record_param_comms")) || tt_str_starts(name, TT_STR("symm_mem::")) ||
+                   tt_str_starts(name, TT_STR("_c10d_functional::"))
+               ? TT_COMM_DETAIL
+               : TT_COMM_NO_ROLE;
+}
+
+/* Negative if there is none, or it is beyond belief. */
+static int64_t count_in(const tt_names *names, uint32_t site, const char *key)
+{
+    tt_str json = tt_attribute_json(names, site, tt_cstr(key));
+    return json.len && json.len < 16 && isdigit((unsigned char)json.at[0]) ? strtoll(json.at, NULL, 10) : -1;
+}
+
+/* By c10::ScalarType's names. 0 if it is unknown. */
+static int64_t element_size(tt_str json)
+{
+    static const struct {
+        const char *start;
+        int64_t bytes;
+    } types[] = {{"\"Float8", 1}, {"\"Float\"", 4}, {"\"Half", 2},         {"\"BFloat16", 2},      {"\"Double", 8},
+                 {"\"Long", 8},   {"\"Int\"", 4},   {"\"Short", 2},        {"\"Byte", 1},          {"\"Char", 1},
+                 {"\"Bool", 1},   {"\"UInt16", 2},  {"\"ComplexFloat", 8}, {"\"ComplexDouble", 16}};
+    for (size_t i = 0; i < TT_COUNT(types); i++)
+        if (tt_str_starts(json, tt_cstr(types[i].start)))
+            return types[i].bytes;
+    return 0;
+}
+
+static void take_tensors(tt_comm_site *site, const tt_names *names, uint32_t id)
+{
+    tt_arguments arguments = tt_arguments_of(names, id);
+    json_t *dims = json_array_get(arguments.dims, 0);
+    dims = json_is_array(json_array_get(dims, 0)) ? json_array_get(dims, 0) : dims; /* A list of tensors. */
+    double elements = 1, bytes = tt_arguments_bytes(&arguments);
+    for (size_t axis = 0; axis < json_array_size(dims); axis++)
+        elements *= json_number_value(json_array_get(dims, axis));
+    site->elements = elements >= 0 && elements < 0x1p50 ? (int64_t)elements : 0;
+    if (site->bytes < 0 && site->role != TT_COMM_REQUEST && bytes > 0 && bytes < 0x1p50) {
+        site->bytes = (int64_t)bytes;
+        site->is_one_share = site->kind == TT_COMM_ALL_GATHER || site->kind == TT_COMM_GATHER;
+    }
+    tt_arguments_free(&arguments);
+}
+
+tt_comm_site tt_comm_site_of(const tt_names *names, uint32_t id, unsigned kind, bool is_comm_kernel)
+{
+    tt_str name = tt_site_name(names, id);
+    tt_comm_site site = {.bytes = -1, .role = is_comm_kernel ? TT_COMM_KERNEL : role_of(name, kind)};
+    if (site.role == TT_COMM_NO_ROLE || site.role == TT_COMM_FETCH)
+        return site;
+    site.kind = kind_in(tt_attribute_json(names, id, TT_STR("Collective name")));
+    site.kind = site.kind ? site.kind : kind_in(name);
+    tt_str group = tt_attribute_json(names, id, TT_STR("Process Group Name"));
+    site.group = group.len ? tt_intern_find(&names->strings, group) : 0;
+    int64_t size = count_in(names, id, "Group size");
+    site.group_size = size > 0 && size < INT32_MAX ? (uint32_t)size : 0;
+    int64_t in = count_in(names, id, "In msg nelems"), out = count_in(names, id, "Out msg nelems");
+    int64_t each = element_size(tt_attribute_json(names, id, TT_STR("dtype")));
+    site.bytes = each && TT_MAX(in, out) >= 0 ? each * TT_MAX(in, out) : -1;
+    take_tensors(&site, names, id);
+    return site;
+}
+
+tt_comm_site tt_comm_within(tt_comm_site own, tt_comm_site outer)
+{
+    /* NCCL makes an all-to-all of sends and receives, and PyTorch a barrier of an all-reduce. */
+    if (outer.kind && (!own.kind || own.kind == TT_COMM_SEND_RECV || outer.kind == TT_COMM_BARRIER))
+        own.kind = outer.kind;
+    own.number = own.number ? own.number : outer.number;
+    own.group = own.group ? own.group : outer.group;
+    own.group_size = own.group_size ? own.group_size : outer.group_size;
+    if (outer.bytes >= 0 && (own.bytes < 0 || own.is_one_share)) {
+        own.bytes = outer.bytes;
+        own.is_one_share = outer.is_one_share;
+    }
+    return own;
+}

@@ -1,0 +1,61 @@
+/* What the names and arguments of PyTorch's and NCCL's spans say about a collective. */
+#ifndef TT_TORCH_COLLECTIVES_H
+#define TT_TORCH_COLLECTIVES_H
+
+#include "format/names.h"
+
+typedef enum {
+    TT_COMM_OTHER,
+    TT_COMM_REDUCE_SCATTER,
+    TT_COMM_ALL_REDUCE,
+    TT_COMM_ALL_GATHER,
+    TT_COMM_ALL_TO_ALL,
+    TT_COMM_BARRIER,
+    TT_COMM_BROADCAST,
+    TT_COMM_REDUCE,
+    TT_COMM_GATHER,
+    TT_COMM_SCATTER,
+    TT_COMM_SEND_RECV,
+    TT_COMM_SEND,
+    TT_COMM_RECV,
+    TT_COMM_KINDS,
+} tt_comm_kind;
+
+typedef enum {
+    TT_COMM_UNKNOWN_ROLE,
+    TT_COMM_NO_ROLE,
+    TT_COMM_REQUEST, /* An op that asks a process group for one. */
+    TT_COMM_DETAIL,  /* Another op of the library: it describes one, or waits for one. */
+    TT_COMM_ENQUEUE, /* A range that launches one on a device. */
+    TT_COMM_ON_HOST, /* A range that is one. */
+    TT_COMM_KERNEL,
+    TT_COMM_FETCH, /* No part of one: a data loader's range. */
+} tt_comm_role;
+
+typedef struct {
+    int64_t bytes;       /* Negative if unknown. */
+    int64_t elements;    /* Of the first tensor. */
+    uint32_t number;     /* Its place in its group plus one, where that was recorded; or 0. */
+    uint32_t group;      /* Its name's JSON, as a string of the trace; or 0. */
+    uint32_t group_size; /* Or 0. */
+    uint8_t role, kind;
+    bool is_one_share; /* The bytes are only this rank's part of what is gathered. */
+} tt_comm_site;
+
+tt_comm_site tt_comm_site_of(const tt_names *names, uint32_t id, unsigned kind, bool is_comm_kernel);
+/* Takes what `own` lacks from a span around it. */
+tt_comm_site tt_comm_within(tt_comm_site own, tt_comm_site outer);
+const char *tt_comm_name(unsigned kind);
+
+/* No rank can finish before all have begun. */
+static inline bool tt_comm_synchronizes(unsigned kind)
+{
+    return kind >= TT_COMM_REDUCE_SCATTER && kind <= TT_COMM_BARRIER;
+}
+
+static inline bool tt_comm_is_pairwise(unsigned kind)
+{
+    return kind >= TT_COMM_SEND_RECV;
+}
+
+#endif

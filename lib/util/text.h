@@ -1,0 +1,70 @@
+/* Looking into text. Letters are ASCII's, whatever the locale. */
+#ifndef TT_UTIL_TEXT_H
+#define TT_UTIL_TEXT_H
+
+#include "base/vec.h"
+
+static inline bool tt_is_letter(char c)
+{
+    return (unsigned char)((c | 0x20) - 'a') < 26;
+}
+
+static inline bool tt_str_has(tt_str text, const char *part)
+{
+    return text.len && memmem(text.at, text.len, part, strlen(part));
+}
+
+static inline bool tt_str_ends(tt_str text, tt_str suffix)
+{
+    return text.len >= suffix.len && memcmp(text.at + text.len - suffix.len, suffix.at, suffix.len) == 0;
+}
+
+/* The list ends with NULL. */
+static inline bool tt_str_starts_any(tt_str text, const char *const *prefixes)
+{
+    while (*prefixes && !tt_str_starts(text, tt_cstr(*prefixes)))
+        prefixes++;
+    return *prefixes;
+}
+
+/* These two shorten the text only if it starts, or ends, so. */
+static inline bool tt_cut_prefix(tt_str *text, const char *prefix)
+{
+    size_t len = strlen(prefix);
+    if (!tt_str_starts(*text, (tt_str){prefix, len}))
+        return false;
+    *text = (tt_str){text->at + len, text->len - len};
+    return true;
+}
+
+static inline bool tt_cut_suffix(tt_str *text, const char *suffix)
+{
+    bool has_it = tt_str_ends(*text, tt_cstr(suffix));
+    text->len -= has_it ? strlen(suffix) : 0;
+    return has_it;
+}
+
+/* As tt_buf_view, with a NUL after it. Empty if memory has run out. */
+static inline tt_str tt_buf_string(tt_buf *buf)
+{
+    char *end = tt_buf_room(buf, 0);
+    if (!end || buf->failed)
+        return TT_STR("");
+    *end = '\0';
+    return tt_buf_view(buf);
+}
+
+enum { TT_LONGEST_COLOUR = 64 };
+
+/* The length of the terminal's control sequence, such as a colour, that starts these bytes; or 0. */
+static inline size_t tt_colour_length(tt_str bytes)
+{
+    if (!tt_str_starts(bytes, TT_STR("\x1b[")))
+        return 0;
+    size_t len = 2, limit = TT_MIN(bytes.len, TT_LONGEST_COLOUR);
+    while (len < limit && bytes.at[len] && strchr("0123456789;:?", bytes.at[len]))
+        len++;
+    return len < limit && bytes.at[len] >= '@' && bytes.at[len] <= '~' ? len + 1 : 0;
+}
+
+#endif

@@ -1,0 +1,72 @@
+/* What the kinds of plot share. One figure can draw several in turn, which then survey the steps only once. */
+#ifndef TT_PLOT_FIGURE_H
+#define TT_PLOT_FIGURE_H
+
+#include <tracetool/plot.h>
+
+#include "core/rows.h"
+#include "core/trace.h"
+#include "views/plot/canvas.h"
+
+typedef struct {
+    int64_t number, start, length;
+    uint64_t work; /* Its ops and device events. */
+    uint32_t sess; /* Among the figure's `sessions`. */
+    bool is_chosen, is_complete, has_events;
+} tt_plotted_step;
+
+typedef struct {
+    int64_t number, length, median, excess;
+    uint32_t sess, cause; /* The second is among the figure's `causes`. */
+} tt_slow_step;
+
+/* Set `trace`, `select` and `opts`, and zero the rest. */
+typedef struct {
+    tt_trace *trace;
+    tt_select select;
+    tt_plot_opts opts;
+    tt_canvas canvas;
+    tt_notes notes;
+    tt_buf *controls; /* Unless NULL, gets what a page's script needs to make the plot interactive. */
+
+    bool has_steps, has_slow_steps;
+    TT_VEC(tt_plotted_step) steps;
+    TT_VEC(tt_slow_step) slow_steps;
+    tt_interner sessions, causes;
+    tt_notes step_notes; /* On how they were chosen. */
+} tt_figure;
+
+/* Replaces the canvas and the notes. */
+tt_status tt_figure_draw(tt_figure *figure, tt_error *err);
+void tt_figure_free(tt_figure *figure);
+
+/* Reads a table that has just been made, keeps its notes but the reason for having no rows, and closes it. */
+tt_status tt_figure_read(tt_table *table, tt_row_watcher watcher, tt_notes *notes, tt_error *err);
+/* Fails because the trace, or else the selection, has no `things`. */
+tt_status tt_figure_lacks(const tt_figure *figure, const char *things, tt_error *err);
+/* The selection, with the default of the time analyses. */
+tt_select tt_figure_timed(const tt_figure *figure);
+
+/* Fills `steps`, unless it is filled. With no rule given, the steady ones are chosen, or those by Salus's rule. */
+tt_status tt_figure_survey(tt_figure *figure, tt_error *err);
+/* The chosen step with work whose length is the median; NULL in `*out` if there is none. */
+tt_status tt_figure_typical_step(tt_figure *figure, const tt_plotted_step **out, tt_error *err);
+/* A watcher of the table `outliers` that fills `slow_steps`. */
+bool tt_figure_see_outlier(void *figure, const tt_table *table, size_t row);
+
+/* Where `pivot` has its times: first those of phases, and then perhaps those of spans. */
+typedef struct {
+    size_t op, first_time, phases;
+    bool has_spans;
+} tt_pivot_layout;
+
+tt_pivot_layout tt_pivot_layout_of(const tt_trace *trace, const tt_table *table);
+
+tt_status tt_draw_ops(tt_figure *figure, tt_error *err);
+tt_status tt_draw_cdf(tt_figure *figure, tt_error *err);
+tt_status tt_draw_steps(tt_figure *figure, tt_error *err);
+tt_status tt_draw_memory(tt_figure *figure, tt_error *err);
+tt_status tt_draw_memmap(tt_figure *figure, tt_error *err);
+tt_status tt_draw_flame(tt_figure *figure, tt_error *err);
+
+#endif

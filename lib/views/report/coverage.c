@@ -1,0 +1,67 @@
+#include "views/report/coverage.h"
+
+#include <inttypes.h>
+
+#include "model/query.h"
+
+enum { MOST_OPS = 100000, LONGEST_LIST = 256 };
+
+static bool is_usable(const tt_plotted_step *step)
+{
+    return step->is_chosen && step->has_events;
+}
+
+/* Of the chosen steps of `first`'s session from it on, up to `most`. False if --steps would not take them. */
+static bool list_steps(const tt_figure *f, const tt_plotted_step *first, uint64_t most, tt_buf *list)
+{
+    int64_t from = first->number, to = from;
+    for (const tt_plotted_step *step = first + 1; step < TT_END(f->steps) && most > 1; step++) {
+        if (!is_usable(step) || step->sess != first->sess)
+            continue;
+        if (step->number <= to || list->len > LONGEST_LIST)
+            return false;
+        if (step->number - 1 != to) {
+            tt_buf_printf(list, "%" PRId64 "-%" PRId64 ",", from, to);
+            from = step->number;
+        }
+        to = step->number;
+        most--;
+    }
+    tt_buf_printf(list, "%" PRId64 "-%" PRId64, from, to);
+    return first->number >= 0 && !list->failed;
+}
+
+tt_status tt_cover(tt_figure *f, tt_coverage coverage, tt_select *select, tt_buf *list, tt_notes *notes, tt_error *err)
+{
+    *select = f->select;
+    if (coverage == TT_OWN_STEPS)
+        return TT_OK;
+    const tt_plotted_step *typical, *first = NULL;
+    TT_TRY(tt_figure_typical_step(f, &typical, err));
+    if (!typical)
+        return TT_OK;
+    uint64_t work = 0, steps = 0;
+    for (const tt_plotted_step *step = f->steps.at; step < TT_END(f->steps); step++) {
+        bool is_own = is_usable(step) && step->sess == typical->sess;
+        work += is_usable(step) ? step->work : 0;
+        steps += is_own;
+        first = is_own && !first ? step : first;
+    }
+    bool is_sample = coverage == TT_SOME_STEPS && work > MOST_OPS;
+    bool is_steady = !select->steps && f->sessions.items.len == 1 && tt_has_recorded_steps(f->trace);
+    if (!first || (!is_sample && !is_steady))
+        return TT_OK;
+    uint64_t most = is_sample ? TT_MAX(steps * MOST_OPS / work, 1) : steps;
+    for (uint64_t skipped = 0; skipped < (steps - most) / 2;
+         skipped += is_usable(first) && first->sess == typical->sess)
+        first++;
+    if (!list_steps(f, first, most, list))
+        return TT_OK;
+    select->steps = list->at;
+    select->warmup = 0;
+    if (is_sample)
+        tt_note(notes, "drawn from steps %s, in the middle of the run", list->at);
+    if (!is_sample)
+        tt_notes_copy(notes, &f->step_notes);
+    return TT_OK;
+}

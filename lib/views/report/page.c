@@ -1,0 +1,286 @@
+/* The report as one HTML file. Each table and plot has a bound on its size, so the page has one however long the run.
+ */
+#include <inttypes.h>
+
+#include "output/html.h"
+#include "util/file.h"
+#include "util/text.h"
+#include "views/report/coverage.h"
+
+extern const char tt_plot_css[], tt_page_css[], tt_page_js[];
+
+enum { TABLE_BYTES = 80 << 10, LISTING_BYTES = 600 << 10, MOST_NOTED = 2, LONGEST_FINDING = 400 };
+
+typedef struct {
+    tt_figure figure;
+    const tt_page_part *part, *section;
+    const tt_page_part *opened; /* The last section that has anything. */
+    uint64_t rows;              /* Of the part in hand, */
+    tt_buf content;             /* what it shows, */
+    tt_notes notes;             /* and what it says. */
+    tt_notes said;
+    tt_buf links, findings, first_section, sections, absent;
+} page;
+
+static int id_of(const tt_page_part *part)
+{
+    return (int)(part - tt_page_parts);
+}
+
+static void end_finding(page *p, const char *rest)
+{
+    tt_buf_printf(&p->findings, "%s <a href=\"#part%d\">%s</a></li>\n", rest, id_of(p->part), p->part->title);
+}
+
+static void add_finding(page *p, const tt_table *table, size_t row)
+{
+    tt_buf *out = &p->findings;
+    size_t start = out->len;
+    tt_markup(out, "<li>");
+    const char *at = p->part->finding;
+    for (const char *open; (open = strchr(at, '{'));) {
+        tt_buf_str(out, tt_str_between(at, open));
+        at = open + strcspn(open, "}") + 1;
+        size_t index = tt_column_named(table, tt_str_between(open + 1, at - 1));
+        if (index == table->width || !tt_cell_has(table, index, row)) {
+            out->len = start;
+            return;
+        }
+        const tt_column *column = &table->columns[index];
+        tt_markup(out, "<b>");
+        if (column->type == TT_TYPE_TEXT)
+            tt_markup_short(out, tt_cell_text(table, index, row), TT_LONGEST_NAME);
+        else if (column->type == TT_TYPE_REAL)
+            tt_markup(out, tt_amount_words(((const double *)table->arrays[index].values)[row], column->hint).text);
+        else if (column->hint)
+            tt_markup(out, tt_amount_words((double)tt_cell_int(table, index, row), column->hint).text);
+        else
+            tt_buf_printf(out, "%" PRId64, tt_cell_int(table, index, row));
+        tt_markup(out, column->hint == TT_HINT_PERCENT ? "%</b>" : "</b>");
+    }
+    end_finding(p, at);
+}
+
+static bool see_row(void *context, const tt_table *table, size_t row)
+{
+    page *p = context;
+    if (!p->rows++ && p->part->finding)
+        add_finding(p, table, row);
+    return p->part->make != tt_make_outliers || tt_figure_see_outlier(&p->figure, table, row);
+}
+
+static tt_status make_table(page *p, const tt_select *select, tt_error *err)
+{
+    const tt_page_part *part = p->part;
+    tt_table *table;
+    TT_TRY(part->make(p->figure.trace, select, part->variant, &table, err));
+    bool is_cut = false;
+    tt_status status = tt_table_shape(&table, &(tt_shape_opts){sizeof(tt_shape_opts), .columns = part->columns}, err);
+    if (status == TT_OK)
+        status = tt_html_table(&p->content, table, part->is_listing ? LISTING_BYTES : TABLE_BYTES,
+                               (tt_row_watcher){see_row, p}, &is_cut, err);
+    if (is_cut)
+        tt_note(&p->notes, "these are the first of %" PRIu64 " rows; 'tracetool %s' gives them all", p->rows,
+                part->command);
+    const char *note;
+    for (size_t i = 0, found = 0; status == TT_OK && (note = tt_table_note(table, i)); i++) {
+        tt_note(&p->notes, "%s", note);
+        if (part->findings_in_notes && strstr(note, part->findings_in_notes) && found++ < MOST_NOTED) {
+            tt_markup(&p->findings, "<li>");
+            tt_markup_short(&p->findings, tt_cstr(note), LONGEST_FINDING);
+            end_finding(p, ".");
+        }
+    }
+    tt_table_close(table);
+    p->figure.has_slow_steps |= part->make == tt_make_outliers;
+    p->content.len = p->rows ? p->content.len : 0;
+    return status;
+}
+
+/* An executor's sessions share a device, and its blocks have no kinds. */
+static tt_stacking stacking_for(const page *p)
+{
+    bool has_kinds =
+        !p->part->make && p->part->variant == TT_PLOT_MEMORY && !tt_trace_has(p->figure.trace, TT_EV_PHASE);
+    return has_kinds ? TT_STACK_BY_KIND : TT_STACK_BY_SESS;
+}
+
+static tt_status make_plot(page *p, const tt_select *select, tt_error *err)
+{
+    tt_figure *f = &p->figure;
+    tt_select given = f->select;
+    tt_buf controls = {0};
+    f->select = *select;
+    f->controls = &controls;
+    f->opts = (tt_plot_opts){sizeof f->opts, (tt_plot_kind)p->part->variant, .by = stacking_for(p)};
+    tt_status status = tt_figure_draw(f, err);
+    f->select = given;
+    f->controls = NULL;
+    if (status == TT_OK) {
+        tt_canvas_finish(&f->canvas, false, &p->content);
+        tt_buf_str(&p->content, tt_buf_view(&controls));
+        p->content.failed |= controls.failed;
+    }
+    free(controls.at);
+    if (status == TT_OK)
+        tt_notes_copy(&p->notes, &f->notes);
+    return status;
+}
+
+static void add_absence(page *p, const char *note)
+{
+    const char *const prefixes[] = {p->figure.trace->sources.at[0]->path, ": ", "nothing to draw: ", "no rows: "};
+    tt_str reason = tt_cstr(note);
+    for (size_t i = 0; i < TT_COUNT(prefixes); i++)
+        tt_cut_prefix(&reason, prefixes[i]);
+    tt_buf_printf(&p->absent, "<li><b>%s</b>: ", p->part->title);
+    tt_markup_text(&p->absent, reason);
+    tt_markup(&p->absent, "</li>\n");
+}
+
+static void add_content(page *p)
+{
+    tt_buf *out = p->section == tt_page_parts ? &p->first_section : &p->sections;
+    if (p->opened != p->section && p->section != tt_page_parts) {
+        tt_buf_printf(&p->links, "<a href=\"#section%d\">%s</a>\n", id_of(p->section), p->section->section);
+        tt_buf_printf(out, "<h2 id=\"section%d\">%s</h2>\n", id_of(p->section), p->section->section);
+    }
+    p->opened = p->section;
+    tt_buf_printf(out, "<section id=\"part%d\" class=\"%s\" aria-label=\"%s\">\n<code>tracetool %s%s</code>\n",
+                  id_of(p->part), p->part->make ? "table" : "plot", p->part->title, p->part->command,
+                  stacking_for(p) == TT_STACK_BY_KIND ? " --by kind" : "");
+    if (p->part->make)
+        tt_buf_printf(out, "<h3>%s</h3>\n", p->part->title);
+    tt_buf_str(out, tt_buf_view(&p->content));
+    for (size_t i = 0; i < p->notes.len; i++) {
+        size_t said = p->said.len;
+        tt_note(&p->said, "%s", p->notes.at[i]);
+        /* Those on the choice of steps would be under every part. */
+        if (p->said.len > said || p->part->coverage == TT_SOME_STEPS || strstr(p->notes.at[i], "rows"))
+            tt_html_note(out, p->notes.at[i]);
+    }
+    tt_markup(out, "</section>\n");
+}
+
+static tt_status add_part(page *p, tt_error *err)
+{
+    tt_notes_free(&p->notes);
+    p->rows = p->content.len = 0;
+    tt_select select;
+    tt_buf list = {0};
+    tt_status status = tt_cover(&p->figure, p->part->coverage, &select, &list, &p->notes, err);
+    if (status == TT_OK)
+        status = p->part->make ? make_table(p, &select, err) : make_plot(p, &select, err);
+    free(list.at);
+    if (status == TT_NOT_RECORDED && !p->part->is_rare)
+        add_absence(p, err->message);
+    if (status != TT_OK)
+        return status == TT_NOT_RECORDED ? TT_OK : status;
+    if (p->content.len || p->section == tt_page_parts) /* That there are no tips is a finding. */
+        add_content(p);
+    else if (!p->part->is_rare)
+        add_absence(p, p->notes.len ? p->notes.at[p->notes.len - 1] : "no rows");
+    return TT_OK;
+}
+
+/* Without its folder, since the page gets passed around. */
+static void name_inputs(tt_buf *name, const tt_trace *trace)
+{
+    const char *path = trace->sources.at[0]->path, *slash = strrchr(path, '/');
+    size_t others = 0;
+    for (size_t i = 1; i < trace->sources.len; i++)
+        others += strcmp(trace->sources.at[i]->path, trace->sources.at[i - 1]->path) != 0;
+    tt_buf_printf(name, "%s", slash ? slash + 1 : path);
+    if (others)
+        tt_buf_printf(name, " and %zu more", others);
+}
+
+static void add_selection(tt_buf *out, const tt_select *s)
+{
+    const struct {
+        const char *flag;
+        tt_globs words;
+    } given[] = {{"steps", {&s->steps, !!s->steps}},
+                 {"step-marker", {&s->step_marker, !!s->step_marker}},
+                 {"from", {&s->from, !!s->from}},
+                 {"to", {&s->to, !!s->to}},
+                 {"kind", s->kind},
+                 {"sess", s->sess},
+                 {"op", s->op},
+                 {"kernel", s->kernel},
+                 {"device", s->device},
+                 {"drop", s->drop}};
+    for (size_t i = 0; i < TT_COUNT(given); i++)
+        for (size_t n = 0; n < given[i].words.count; n++) {
+            tt_buf_printf(out, " --%s ", given[i].flag);
+            tt_markup_text(out, tt_cstr(given[i].words.at[n]));
+        }
+    if (s->warmup)
+        tt_buf_printf(out, " --warmup %" PRIu64, s->warmup);
+    tt_markup(out, s->keep_internal ? " --keep-internal" : "");
+}
+
+static void assemble(const page *p, tt_buf *out)
+{
+    const tt_trace *trace = p->figure.trace;
+    tt_buf name = {0};
+    name_inputs(&name, trace);
+    tt_html_begin(out, tt_buf_view(&name), (const char *const[]){tt_plot_css, tt_page_css, NULL});
+    tt_markup(out, "<nav>\n<a href=\"#section0\">Findings</a>\n");
+    tt_buf_str(out, tt_buf_view(&p->links));
+    tt_markup(out, "</nav>\n<main>\n<h1>");
+    tt_markup_text(out, tt_buf_view(&name));
+    tt_buf_printf(out, "</h1>\n<p class=\"note\">tracetool %s report", tt_version());
+    add_selection(out, &p->figure.select);
+    tt_markup(out, "</p>\n<h2 id=\"section0\">Findings</h2>\n<ul class=\"findings\">\n");
+    const char *note;
+    for (size_t i = 0; (note = tt_trace_note(trace, i)); i++) {
+        tt_markup(out, tt_str_starts(tt_cstr(note), TT_STR("warning")) ? "<li class=\"warning\">" : "<li>");
+        tt_markup_text(out, tt_cstr(note));
+        tt_markup(out, "</li>\n");
+    }
+    tt_buf_str(out, tt_buf_view(&p->findings));
+    tt_markup(out, "</ul>\n");
+    tt_buf_str(out, tt_buf_view(&p->first_section));
+    tt_buf_str(out, tt_buf_view(&p->sections));
+    tt_markup(out, p->absent.len ? "<h2>Not shown</h2>\n<ul class=\"absent\">\n" : "");
+    tt_buf_str(out, tt_buf_view(&p->absent));
+    tt_markup(out, p->absent.len ? "</ul>\n</main>\n" : "</main>\n");
+    tt_html_end(out, tt_page_js);
+    out->failed |= name.failed;
+    free(name.at);
+}
+
+static tt_status write_page(page *p, const tt_outfile *file, tt_error *err)
+{
+    tt_status status = TT_OK;
+    for (p->part = tt_page_parts; p->part->title && status == TT_OK; p->part++) {
+        p->section = p->part->section ? p->part : p->section;
+        status = add_part(p, err);
+    }
+    tt_buf whole = {0};
+    assemble(p, &whole);
+    const tt_buf *parts[] = {&p->content, &p->links, &p->findings, &p->first_section, &p->sections, &p->absent};
+    for (size_t i = 0; i < TT_COUNT(parts); i++) {
+        whole.failed |= parts[i]->failed;
+        free(parts[i]->at);
+    }
+    if (status == TT_OK)
+        status = whole.failed ? tt_no_memory(err) : tt_write_all(file->fd, file->name, whole.at, whole.len, err);
+    free(whole.at);
+    return status;
+}
+
+tt_status tt_report_page(tt_trace *trace, const tt_select *select, const char *path, tt_error *err)
+{
+    page p = {.figure.trace = trace, .section = tt_page_parts};
+    TT_TRY(tt_take_options(&p.figure.select, sizeof p.figure.select, select, err));
+    p.figure.select.size = sizeof p.figure.select;
+    tt_outfile file;
+    TT_TRY(tt_outfile_open(&file, path, err));
+    tt_status status = tt_outfile_close(&file, write_page(&p, &file, err), err);
+    tt_figure_free(&p.figure);
+    tt_notes_free(&p.notes);
+    tt_notes_free(&p.said);
+    return status;
+}
