@@ -1,6 +1,7 @@
 # `make` builds build/bin/tracetool, the libraries in build/lib and the sample. docs/development.md lists the rest.
 VERSION := 0.1.0
-ABI := 0
+TOOLKIT_ABI := 1
+CAPTURE_ABI := 0
 PREFIX ?= /usr/local
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -57,6 +58,9 @@ $(TOOLKIT).so.$(VERSION): LIBS := $(TOOLKIT_LIBS)
 $(CAPTURE).a $(CAPTURE).so.$(VERSION): $(CAPTURE_OBJECTS)
 # Never unloaded: its thread and its exit hooks outlive a dlclose.
 $(CAPTURE).so.$(VERSION): LIBS := $(CAPTURE_LIBS) -Wl,-z,nodelete
+
+$(TOOLKIT).so $(TOOLKIT).so.$(VERSION): ABI := $(TOOLKIT_ABI)
+$(CAPTURE).so $(CAPTURE).so.$(VERSION): ABI := $(CAPTURE_ABI)
 
 $(BUILD)/lib/%.a:
 	@mkdir -p $(@D) && rm -f $@

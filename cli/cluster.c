@@ -17,12 +17,11 @@ char **tt_copy_words(char *const *words)
     return copy ? memcpy((void *)copy, words, count * sizeof *copy) : NULL;
 }
 
-/* These tables are as large as the traces, so they stay on the workers if the format allows. */
 static bool is_partitioned(const tt_request *request)
 {
-    return (request->command == &tt_cmd_pivot || request->command == &tt_cmd_events) &&
-           request->write.format == TT_FORMAT_PARQUET && strcmp(request->output, "-") != 0 && !request->shape.sort &&
-           !request->shape.limit && request->write.time != TT_TIME_REL;
+    return request->command->is_partitioned && request->write.format == TT_FORMAT_PARQUET &&
+           strcmp(request->output, "-") != 0 && !request->shape.sort && !request->shape.limit &&
+           request->write.time != TT_TIME_REL;
 }
 
 tt_status tt_run_on_cluster(const tt_request *request, char *const *words, tt_error *err)

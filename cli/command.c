@@ -72,9 +72,9 @@ tt_flag_group tt_flags_of(const tt_command *command, size_t group)
         [TT_OWN_FLAGS] = {"Flags", command->flags ? command->flags : none},
         {"Choosing events (the flags from --kind to --drop can be repeated)",
          command->run || command->takes_all ? none : selection_flags},
-        {"Output", command->run              ? none
-                   : tt_writes_file(command) ? file_flags
-                                             : table_flags},
+        {"Output", command->run    ? none
+                   : command->save ? file_flags
+                                   : table_flags},
         {"Resources", command->run ? none : reading_flags},
         {"General", general_flags},
     };

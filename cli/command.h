@@ -3,6 +3,7 @@
 #define TT_CLI_COMMAND_H
 
 #include <tracetool/partial.h>
+#include <uninstalled/command.h>
 
 typedef enum {
     TT_FLAG_SWITCH,   /* bool */
@@ -49,9 +50,10 @@ typedef struct {
 
 typedef struct tt_request tt_request;
 
-/* It has one of `table`, `table_with`, `compare`, `save`, `save_with` and `run`. */
+/* With none of `table`, `compare`, `save` and `run`, it gives the catalogue's table of its name. */
 typedef struct {
     const char *name;
+    unsigned order;       /* In the help. No two commands have the same. */
     const char *about;    /* One line. */
     const char *operands; /* For the usage line, if they are not inputs. */
     const char *details;  /* Lines of up to 80 columns. */
@@ -60,42 +62,37 @@ typedef struct {
     const char *const *kinds;
     const tt_flag *flags; /* Its own, which set a size-tagged struct of `opts_size` bytes. */
     size_t opts_size;
-    bool call_sites;   /* It shows or keeps them, so they are worth resolving. */
-    bool graph_file;   /* Its input may be one. */
-    bool takes_all;    /* It has no flags that choose events. */
-    bool salvage;      /* It works on a log's blocks, however damaged. */
-    bool has_own_rows; /* A row with a `sess` depends on no other session, so files can give theirs apart. */
+    bool call_sites;     /* It shows or keeps them, so they are worth resolving. */
+    bool graph_file;     /* Its input may be one. */
+    bool takes_all;      /* It has no flags that choose events. */
+    bool salvage;        /* It works on a log's blocks, however damaged. */
+    bool has_own_rows;   /* A row with a `sess` depends on no other session, so files can give theirs apart. */
+    bool is_partitioned; /* Its table is as large as the traces, so on a cluster it stays on the workers. */
+    bool writes_log;     /* By `save`, and so needs a file to write. */
     /* Unless NULL, called once the format is settled, before any input is read. */
     tt_status (*adjust)(tt_request *request, tt_error *err);
-    tt_status (*table)(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err);
-    tt_status (*table_with)(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err);
+    tt_status (*table)(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err);
     tt_partial_maker *share; /* Unless NULL, its files are read in parallel. The context is the request. */
     /* Each input is a trace of its own. */
     tt_status (*compare)(tt_trace *const *traces, const tt_request *request, tt_table **out, int *exit_status,
                          tt_error *err);
     /* In place of `table`, unless the flags ask for a table. */
     tt_status (*print)(tt_trace *trace, const tt_request *request, tt_error *err);
-    tt_status (*save)(tt_trace *trace, const tt_select *select, const char *path, tt_error *err);
-    /* For another kind of file, which may go to standard output; or beside `save`, for a log with flags. */
-    tt_status (*save_with)(tt_trace *trace, const tt_request *request, tt_error *err);
+    /* For a file that is no table. */
+    tt_status (*save)(tt_trace *trace, const tt_request *request, tt_error *err);
     /* For one that reads no trace. It finds this process's signals and limits as they were given. */
     tt_status (*run)(const tt_request *request, int *exit_status, tt_error *err);
     bool takes_program; /* From its first operand on, the words are another program's. */
 } tt_command;
 
-static inline bool tt_writes_file(const tt_command *command)
-{
-    return command->save || command->save_with;
-}
+/* Defines a file's command, as in `TT_COMMAND = {...};`. The linker gathers them, so there is no list to add to. */
+#define TT_COMMAND                                                                                              \
+    static const tt_command this_command;                                                                       \
+    static const tt_command *const command_entry __attribute__((used, section("tt_commands"))) = &this_command; \
+    static const tt_command this_command
 
-extern const tt_command tt_cmd_check, tt_cmd_comms, tt_cmd_control, tt_cmd_diff, tt_cmd_doctor, tt_cmd_events,
-    tt_cmd_export, tt_cmd_failures, tt_cmd_generate, tt_cmd_gpu, tt_cmd_import, tt_cmd_info, tt_cmd_iters, tt_cmd_lines,
-    tt_cmd_memmap, tt_cmd_memory, tt_cmd_outliers, tt_cmd_pivot, tt_cmd_plot, tt_cmd_ranks, tt_cmd_record,
-    tt_cmd_recover, tt_cmd_report, tt_cmd_schedule, tt_cmd_sql, tt_cmd_steps, tt_cmd_summary, tt_cmd_thin, tt_cmd_tips,
-    tt_cmd_top, tt_cmd_whatif;
-
-/* In the order of the help. Ends with NULL. */
-extern const tt_command *const tt_commands[];
+/* In the order of the help. NULL past the last. */
+const tt_command *tt_command_at(size_t index);
 
 enum { TT_FLAG_GROUPS = 5, TT_OWN_FLAGS = 0 };
 

@@ -50,14 +50,14 @@ void tt_print_bash_completion(void)
          "    [[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD-2]}\n"
          "    COMPREPLY=()\n"
          "    case ${COMP_WORDS[1]} in");
-    for (size_t i = 0; tt_commands[i]; i++)
-        print_bash_case(tt_commands[i]);
+    for (size_t i = 0; tt_command_at(i); i++)
+        print_bash_case(tt_command_at(i));
     fputs("    esac\n"
           "    if ((COMP_CWORD == 1)) || [[ $previous == help ]]; then\n"
           "        values='help --help --version",
           stdout);
-    for (size_t i = 0; tt_commands[i]; i++)
-        printf(" %s", tt_commands[i]->name);
+    for (size_t i = 0; tt_command_at(i); i++)
+        printf(" %s", tt_command_at(i)->name);
     puts("'\n"
          "    fi\n"
          "    for ((i = 2; i < COMP_CWORD; i++)); do\n"
@@ -124,9 +124,9 @@ void tt_print_zsh_completion(void)
     puts("#compdef tracetool\n"
          "_tracetool() {\n"
          "    local -a known=(");
-    for (size_t i = 0; tt_commands[i]; i++) {
-        printf("        '%s:", tt_commands[i]->name);
-        print_zsh_text(tt_commands[i]->about, "\\");
+    for (size_t i = 0; tt_command_at(i); i++) {
+        printf("        '%s:", tt_command_at(i)->name);
+        print_zsh_text(tt_command_at(i)->about, "\\");
         puts("'");
     }
     puts("    )\n"
@@ -137,8 +137,8 @@ void tt_print_zsh_completion(void)
          "    shift words\n"
          "    ((CURRENT--))\n"
          "    case $words[1] in");
-    for (size_t i = 0; tt_commands[i]; i++)
-        print_zsh_case(tt_commands[i]);
+    for (size_t i = 0; tt_command_at(i); i++)
+        print_zsh_case(tt_command_at(i));
     puts("    esac\n"
          "}\n"
          "if [[ $funcstack[1] == _tracetool ]]; then _tracetool \"$@\"; else compdef _tracetool tracetool; fi");

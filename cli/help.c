@@ -56,7 +56,9 @@ bool tt_next_flag(const tt_command *command, tt_flag_walk *walk)
 
 const char *tt_operands_of(const tt_command *command)
 {
-    return command->operands ? command->operands : command->save ? "[INPUT...] -o FILE [FLAGS]" : "[INPUT...] [FLAGS]";
+    return command->operands     ? command->operands
+           : command->writes_log ? "[INPUT...] -o FILE [FLAGS]"
+                                 : "[INPUT...] [FLAGS]";
 }
 
 const char tt_first_examples[] = "tracetool record -- python train.py          run a program, and write logs.bin\n"
@@ -77,8 +79,8 @@ static void print_overview(void)
     puts("tracetool " TT_PURPOSE ".\n\nUsage: tracetool COMMAND [INPUT...] [FLAGS]\n");
     print_indented(tt_first_examples);
     puts("\nCommands:");
-    for (size_t i = 0; tt_commands[i]; i++)
-        printf("  %-10s%s\n", tt_commands[i]->name, tt_commands[i]->about);
+    for (size_t i = 0; tt_command_at(i); i++)
+        printf("  %-10s%s\n", tt_command_at(i)->name, tt_command_at(i)->about);
     printf("\n%s\n\n"
            "'tracetool COMMAND --help' gives a command's flags and examples, and\n"
            "'tracetool --version' the release.\n",

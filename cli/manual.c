@@ -54,8 +54,8 @@ static void print_flag(const tt_flag *flag)
 static size_t users_of(const tt_flag *flags, size_t group, const tt_command *end)
 {
     size_t users = 0;
-    for (size_t i = 0; tt_commands[i] != end; i++)
-        users += tt_flags_of(tt_commands[i], group).flags == flags;
+    for (size_t i = 0; tt_command_at(i) != end; i++)
+        users += tt_flags_of(tt_command_at(i), group).flags == flags;
     return users;
 }
 
@@ -75,9 +75,9 @@ static void print_shared_flags(size_t group, const tt_command *first_user)
 {
     tt_flag_group shared = tt_flags_of(first_user, group);
     print_line(".SS \"", shared.title, "\"");
-    for (size_t i = 0, named = 0; tt_commands[i]; i++)
-        if (tt_flags_of(tt_commands[i], group).flags == shared.flags)
-            printf("%s\\fB%s\\fR", named++ ? ",\n" : "For ", tt_commands[i]->name);
+    for (size_t i = 0, named = 0; tt_command_at(i); i++)
+        if (tt_flags_of(tt_command_at(i), group).flags == shared.flags)
+            printf("%s\\fB%s\\fR", named++ ? ",\n" : "For ", tt_command_at(i)->name);
     puts(".");
     for (const tt_flag *flag = shared.flags; flag->name; flag++)
         print_flag(flag);
@@ -91,13 +91,13 @@ void tt_print_manual(void)
     print_line(".SH DESCRIPTION\n", tt_general_rules, "");
     print_example(tt_first_examples);
     puts(".SH COMMANDS");
-    for (size_t i = 0; tt_commands[i]; i++)
-        print_command(tt_commands[i]);
+    for (size_t i = 0; tt_command_at(i); i++)
+        print_command(tt_command_at(i));
     puts(".SH OPTIONS");
     for (size_t group = TT_OWN_FLAGS + 1; group < TT_FLAG_GROUPS; group++)
-        for (size_t i = 0; tt_commands[i]; i++) {
-            const tt_flag *flags = tt_flags_of(tt_commands[i], group).flags;
-            if (flags->name && !users_of(flags, group, tt_commands[i]))
-                print_shared_flags(group, tt_commands[i]);
+        for (size_t i = 0; tt_command_at(i); i++) {
+            const tt_flag *flags = tt_flags_of(tt_command_at(i), group).flags;
+            if (flags->name && !users_of(flags, group, tt_command_at(i)))
+                print_shared_flags(group, tt_command_at(i));
         }
 }

@@ -8,15 +8,15 @@
 #include <tracetool/status.h>
 
 /* Words an error, as the library does, and gives its status. */
-#define tt_refuse(err, why, ...) (snprintf((err)->message, sizeof(err)->message, __VA_ARGS__), (err)->status = (why))
+#define tt_refuse(err, why, ...)                                                                                \
+    (snprintf((err)->message, sizeof(err)->message, __VA_ARGS__), (err)->file_length = (err)->cause_offset = 0, \
+     (err)->status = (why))
 #define tt_misuse(err, ...) tt_refuse(err, TT_BAD_ARGUMENT, __VA_ARGS__)
 #define tt_refuse_for_memory(err) tt_refuse(err, TT_NO_MEMORY, "out of memory")
 
 /* Prints one line. Control characters, which can come from a trace, are escaped. */
 void tt_say(const char *message);
 void tt_sayf(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* The same within a report. Negative if it cannot be written. */
-int tt_print_note(int fd, const char *note);
 
 /* 0 unless `fd` is a terminal that knows its size. */
 size_t tt_terminal_width(int fd);

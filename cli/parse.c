@@ -59,8 +59,8 @@ static const tt_flag *find_flag(const tt_command *command, const char *name, siz
 static const tt_flag *find_flag_anywhere(const char *name)
 {
     const tt_flag *flag = NULL;
-    for (size_t i = 0, group; tt_commands[i] && !flag; i++)
-        flag = find_flag(tt_commands[i], name, &group);
+    for (size_t i = 0, group; tt_command_at(i) && !flag; i++)
+        flag = find_flag(tt_command_at(i), name, &group);
     return flag;
 }
 
@@ -237,12 +237,12 @@ static const char *take_operand(char **words)
 static tt_status find_command(const char *name, const tt_command **out, tt_error *err)
 {
     const char *nearest = tt_suggest(name, "help", NULL);
-    for (size_t i = 0; tt_commands[i]; i++) {
-        if (strcmp(name, tt_commands[i]->name) == 0) {
-            *out = tt_commands[i];
+    for (size_t i = 0; tt_command_at(i); i++) {
+        if (strcmp(name, tt_command_at(i)->name) == 0) {
+            *out = tt_command_at(i);
             return TT_OK;
         }
-        nearest = tt_suggest(name, tt_commands[i]->name, nearest);
+        nearest = tt_suggest(name, tt_command_at(i)->name, nearest);
     }
     if (strpbrk(name, "./"))
         return tt_misuse(err, "a command must come before the input, as in 'tracetool info %s'", name);

@@ -19,6 +19,7 @@ struct tt_request {
     const char *scheduler;
     int format; /* A place in tt_format_names. */
     tt_select select;
+    tt_display display;
     tt_shape_opts shape;
     tt_write_opts write;
     uint64_t threads, memory;

@@ -17,15 +17,17 @@ static bool wants_table(const tt_request *request)
 static tt_status whole_table(const tt_request *request, tt_trace *trace, tt_table **table, tt_error *err)
 {
     const tt_command *command = request->command;
-    return command->table ? command->table(trace, &request->select, table, err)
-                          : command->table_with(trace, request, table, err);
+    if (command->table)
+        return command->table(trace, request, table, err);
+    const void *opts = command->opts_size ? request->opts : NULL;
+    return tt_named_table(trace, command->name, &request->select, opts, request->display, table, err);
 }
 
 tt_status tt_make_table(const tt_request *request, tt_trace *const *traces, tt_table **table, int *exit_status,
                         tt_error *err)
 {
     const tt_command *command = request->command;
-    if (tt_writes_file(command))
+    if (command->save)
         return tt_misuse(err, "%s writes a file, and has no table", command->name);
     tt_status status = tt_merged_has_rows(traces[0]) ? tt_merged_rows(traces[0], table, err)
                        : command->compare            ? command->compare(traces, request, table, exit_status, err)
@@ -70,15 +72,15 @@ tt_status tt_respond(const tt_request *request, tt_trace *const *traces, tt_mete
 {
     const tt_command *command = request->command;
     bool prints = command->print && !wants_table(request) && !tt_merged_has_rows(traces[0]);
-    tt_status status =
-        prints || tt_writes_file(command) ? TT_OK : tt_make_table(request, traces, table, exit_status, err);
+    tt_status status = prints || command->save ? TT_OK : tt_make_table(request, traces, table, exit_status, err);
     bool is_text = prints && request->write.format != TT_FORMAT_HTML;
     /* The answer must not run into the progress line. */
-    if (meter && !command->save && (is_text || tt_may_reach_terminal(request->output)))
+    if (meter && !command->writes_log && (is_text || tt_may_reach_terminal(request->output)))
         tt_meter_stop(meter);
-    return status != TT_OK      ? status
-           : command->save_with ? command->save_with(traces[0], request, err)
-           : command->save      ? command->save(traces[0], &request->select, request->output, err)
-           : prints             ? command->print(traces[0], request, err)
-                                : tt_table_save(*table, request->output, &request->write, err);
+    if (status != TT_OK)
+        return status;
+    if (command->save)
+        return command->save(traces[0], request, err);
+    return prints ? command->print(traces[0], request, err)
+                  : tt_table_save(*table, request->output, &request->write, err);
 }

@@ -73,8 +73,7 @@ static tt_status settle_table(tt_request *request, tt_error *err)
     int format = request->format == TT_FORMAT_UNSET ? format_for(request->output) : request->format;
     request->write.format = (tt_format)format;
     request->write.terminal_width = is_dash(request->output) ? tt_terminal_width(STDOUT_FILENO) : 0;
-    return format == TT_FORMAT_PARQUET && !request->command->save_with ? tt_refuse_terminal(request, "Parquet", err)
-                                                                       : TT_OK;
+    return format == TT_FORMAT_PARQUET && !request->command->save ? tt_refuse_terminal(request, "Parquet", err) : TT_OK;
 }
 
 static tt_status settle_log(const tt_request *request, tt_error *err)
@@ -130,7 +129,7 @@ static tt_status use_default_input(tt_request *request, tt_error *err)
 
 tt_status tt_settle(tt_request *request, tt_error *err)
 {
-    tt_status status = request->command->save ? settle_log(request, err) : settle_table(request, err);
+    tt_status status = request->command->writes_log ? settle_log(request, err) : settle_table(request, err);
     if (status == TT_OK && request->command->adjust)
         status = request->command->adjust(request, err);
     if (status == TT_OK)

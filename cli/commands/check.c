@@ -8,8 +8,9 @@ static tt_status run(tt_trace *trace, const tt_request *request, tt_table **out,
     return tt_check(trace, out, err);
 }
 
-const tt_command tt_cmd_check = {
+TT_COMMAND = {
     .name = "check",
+    .order = 300,
     .about = "verify every block of a log",
     .details = "One row for each damaged part, with its place and the events that it costs. The\n"
                "exit status is 1 if there is any. A log that is only cut off is not damaged.",
@@ -17,5 +18,5 @@ const tt_command tt_cmd_check = {
                 "tracetool check ranks/",
     .takes_all = true,
     .salvage = true,
-    .table_with = run,
+    .table = run,
 };

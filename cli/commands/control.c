@@ -58,8 +58,9 @@ static tt_status run(const tt_request *request, int *exit_status, tt_error *err)
     return TT_OK;
 }
 
-const tt_command tt_cmd_control = {
+TT_COMMAND = {
     .name = "control",
+    .order = 20,
     .about = "pause or resume a running recording, or keep its next steps",
     .operands = "pause|resume|keep N|status [LOG...]",
     .details = "For the job's owner, on its host. Pausing and resuming take effect between\n"

@@ -86,8 +86,9 @@ static tt_status run(const tt_request *request, int *exit_status, tt_error *err)
     return TT_OK;
 }
 
-const tt_command tt_cmd_doctor = {
+TT_COMMAND = {
     .name = "doctor",
+    .order = 40,
     .about = "check that recording works, and build the PyTorch adapter",
     .operands = "[FLAGS]",
     .details = "Run it in the job's environment. It records a small trial, and says what is\n"

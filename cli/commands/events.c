@@ -1,12 +1,13 @@
 #include "command.h"
 
-const tt_command tt_cmd_events = {
+TT_COMMAND = {
     .name = "events",
+    .order = 200,
     .about = "every event, one a row",
     .details = "The long form of a trace, in order of time. The other tables are made from it.",
     .examples = "tracetool events --steps 12 --kernel 'Conv*'\n"
                 "tracetool events trace.json.gz --from 1.5s --to 2s -o events.jsonl",
     .call_sites = true,
     .has_own_rows = true,
-    .table = tt_events,
+    .is_partitioned = true,
 };

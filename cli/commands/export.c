@@ -39,8 +39,9 @@ static tt_status save(tt_trace *trace, const tt_request *request, tt_error *err)
     return tt_export(trace, &request->select, &opts, request->output, err);
 }
 
-const tt_command tt_cmd_export = {
+TT_COMMAND = {
     .name = "export",
+    .order = 290,
     .about = "write steps for Perfetto, chrome://tracing or a flame graph",
     .details = "Open a Perfetto or Chrome file at ui.perfetto.dev. With --steps, only those\n"
                "steps of a log are read, however long it is. Folded stacks are in nanoseconds.",
@@ -49,5 +50,5 @@ const tt_command tt_cmd_export = {
     .flags = flags,
     .opts_size = sizeof(export_flags),
     .adjust = adjust,
-    .save_with = save,
+    .save = save,
 };

@@ -17,8 +17,9 @@ static tt_status run(const tt_request *request, int *exit_status, tt_error *err)
     return tt_misuse(err, "generate takes one of man, bash and zsh");
 }
 
-const tt_command tt_cmd_generate = {
+TT_COMMAND = {
     .name = "generate",
+    .order = 50,
     .about = "print the man page, or a shell's completion",
     .operands = "man|bash|zsh",
     .details = "Installing puts all three in place. This is for a shell that looks elsewhere.",

@@ -15,15 +15,16 @@ static const tt_flag flags[] = {
     {0},
 };
 
-static tt_status run(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err)
+static tt_status adjust(tt_request *request, tt_error *err)
 {
-    tt_gpu_opts opts = *(const tt_gpu_opts *)request->opts;
-    opts.per_sess = request->per_sess;
-    return tt_gpu(trace, &request->select, &opts, out, err);
+    (void)err;
+    ((tt_gpu_opts *)request->opts)->per_sess = request->per_sess;
+    return TT_OK;
 }
 
-const tt_command tt_cmd_gpu = {
+TT_COMMAND = {
     .name = "gpu",
+    .order = 110,
     .about = "each device's idle, compute and communication time",
     .details = "One row per device, from its first activity to its last. Times are unions of\n"
                "intervals, so idle, compute and non-compute add up to the span. Work belongs to\n"
@@ -34,5 +35,5 @@ const tt_command tt_cmd_gpu = {
     .flags = flags,
     .opts_size = sizeof(tt_gpu_opts),
     .has_own_rows = true,
-    .table_with = run,
+    .adjust = adjust,
 };

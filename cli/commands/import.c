@@ -8,11 +8,12 @@ static const tt_flag flags[] = {
 
 static tt_status save(tt_trace *trace, const tt_request *request, tt_error *err)
 {
-    return tt_import_with(trace, &request->select, request->opts, request->output, err);
+    return tt_import(trace, &request->select, request->opts, request->output, err);
 }
 
-const tt_command tt_cmd_import = {
+TT_COMMAND = {
     .name = "import",
+    .order = 270,
     .about = "convert traces into one small log that is fast to read",
     .details = "The log gives the same tables as its sources. The flags that choose events cut\n"
                "it down, but internal ops are always kept.",
@@ -21,6 +22,6 @@ const tt_command tt_cmd_import = {
     .flags = flags,
     .opts_size = sizeof(tt_import_opts),
     .call_sites = true,
-    .save = tt_import,
-    .save_with = save,
+    .writes_log = true,
+    .save = save,
 };

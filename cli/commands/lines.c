@@ -47,22 +47,18 @@ static tt_status adjust(tt_request *request, tt_error *err)
     given->lines.statistics = *given->statistics ? given->statistics : NULL;
     given->lines.per_sess = request->per_sess;
     bool for_people = request->write.format == TT_FORMAT_TABLE || request->write.format == TT_FORMAT_HTML;
-    given->lines.as_listing = for_people && !shape->sort && !shape->limit && (!shape->columns || only_statistics);
+    request->display.as_listing = for_people && !shape->sort && !shape->limit && (!shape->columns || only_statistics);
     if (only_statistics) {
         snprintf(given->columns, sizeof given->columns, "file,line,function,code,hits,time_ns,%s%s", shape->columns,
                  request->per_sess ? ",sess" : "");
-        shape->columns = given->lines.as_listing ? NULL : given->columns;
+        shape->columns = request->display.as_listing ? NULL : given->columns;
     }
     return TT_OK;
 }
 
-static tt_status run(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err)
-{
-    return tt_lines(trace, &request->select, request->opts, out, err);
-}
-
-const tt_command tt_cmd_lines = {
+TT_COMMAND = {
     .name = "lines",
+    .order = 140,
     .about = "each source line's hits, time and memory",
     .details = "For functions marked @tracetool.profile, or all your own files after\n"
                "'record --lines'. A line includes what it calls. Its peak is the highest level\n"
@@ -76,5 +72,4 @@ const tt_command tt_cmd_lines = {
     .call_sites = true,
     .adjust = adjust,
     .has_own_rows = true,
-    .table_with = run,
 };

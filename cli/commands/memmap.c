@@ -12,13 +12,9 @@ static const tt_flag flags[] = {
     {0},
 };
 
-static tt_status run(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err)
-{
-    return tt_memmap(trace, &request->select, request->opts, out, err);
-}
-
-const tt_command tt_cmd_memmap = {
+TT_COMMAND = {
     .name = "memmap",
+    .order = 250,
     .about = "the allocator's chunks at each iteration or failed request",
     .details = "One row per chunk of each map. Where a trace has allocations and frees but no\n"
                "maps, they are rebuilt. Fragmentation is 1 - largest_free / free.",
@@ -27,5 +23,4 @@ const tt_command tt_cmd_memmap = {
     .flags = flags,
     .opts_size = sizeof(tt_memmap_opts),
     .has_own_rows = true,
-    .table_with = run,
 };

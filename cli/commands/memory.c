@@ -20,19 +20,15 @@ static tt_status adjust(tt_request *request, tt_error *err)
 {
     tt_memory_opts *opts = request->opts;
     opts->per_sess = request->per_sess;
-    opts->for_people = request->write.format == TT_FORMAT_TABLE && !request->shape.sort;
+    request->display.short_names = request->write.format == TT_FORMAT_TABLE && !request->shape.sort;
     return opts->by && opts->table != TT_MEMORY_PEAK
                ? tt_misuse(err, "--by goes with --peak; for each step's figures, write --by-step")
                : TT_OK;
 }
 
-static tt_status run(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err)
-{
-    return tt_memory(trace, &request->select, request->opts, out, err);
-}
-
-const tt_command tt_cmd_memory = {
+TT_COMMAND = {
     .name = "memory",
+    .order = 130,
     .about = "where the memory goes: timeline, peak, leaks, failures",
     .details = "Without a flag, one row for each change of a device's allocated or reserved\n"
                "bytes. Memory taken outside the chosen steps still counts as live, and peaks and\n"
@@ -46,5 +42,4 @@ const tt_command tt_cmd_memory = {
     .call_sites = true,
     .adjust = adjust,
     .has_own_rows = true,
-    .table_with = run,
 };

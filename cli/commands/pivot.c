@@ -11,15 +11,16 @@ static const tt_flag flags[] = {
     {0},
 };
 
-static tt_status run(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err)
+static tt_status adjust(tt_request *request, tt_error *err)
 {
-    tt_pivot_opts opts = *(const tt_pivot_opts *)request->opts;
-    opts.brief = request->write.format == TT_FORMAT_TABLE && !request->shape.columns;
-    return tt_pivot(trace, &request->select, &opts, out, err);
+    (void)err;
+    request->display.short_kernels = request->write.format == TT_FORMAT_TABLE && !request->shape.columns;
+    return TT_OK;
 }
 
-const tt_command tt_cmd_pivot = {
+TT_COMMAND = {
     .name = "pivot",
+    .order = 220,
     .about = "one row per op per step, with the time of each of its events",
     .details = "'kernel' is the op's type and 'op' says which one it is. The event columns come\n"
                "from the trace: cpu_start to gpu_end for PyTorch, queued to done for Salus,\n"
@@ -31,5 +32,6 @@ const tt_command tt_cmd_pivot = {
     .flags = flags,
     .opts_size = sizeof(tt_pivot_opts),
     .has_own_rows = true,
-    .table_with = run,
+    .is_partitioned = true,
+    .adjust = adjust,
 };

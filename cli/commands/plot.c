@@ -69,8 +69,9 @@ static tt_status save(tt_trace *trace, const tt_request *request, tt_error *err)
     return tt_plot(trace, &request->select, &opts, request->output, err);
 }
 
-const tt_command tt_cmd_plot = {
+TT_COMMAND = {
     .name = "plot",
+    .order = 70,
     .about = "draw ops, step time, memory or a flame graph, as SVG",
     .operands = "KIND [INPUT...] [FLAGS]",
     .details = "  ops     a Gantt chart of one step, by default a typical one\n"
@@ -86,5 +87,5 @@ const tt_command tt_cmd_plot = {
     .flags = flags,
     .opts_size = sizeof(plot_flags),
     .adjust = adjust,
-    .save_with = save,
+    .save = save,
 };

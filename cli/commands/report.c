@@ -1,6 +1,5 @@
 #include <tracetool/plot.h>
 
-#include "report.h"
 #include "request.h"
 
 static tt_status adjust(tt_request *request, tt_error *err)
@@ -17,8 +16,9 @@ static tt_status print(tt_trace *trace, const tt_request *request, tt_error *err
     return tt_report_save(trace, &request->select, request->output, request->write.terminal_width, err);
 }
 
-const tt_command tt_cmd_report = {
+TT_COMMAND = {
     .name = "report",
+    .order = 60,
     .about = "why the run is slow, on one page of text or HTML",
     .details = "The run's summary, then the tips, the top ops and gaps, and the slow steps, as\n"
                "text. As HTML it is one file that opens offline, and adds the plots, the memory\n"
@@ -27,6 +27,5 @@ const tt_command tt_cmd_report = {
     .examples = "tracetool report\n"
                 "tracetool report trace.json.gz -o report.html",
     .adjust = adjust,
-    .table = tt_overview,
     .print = print,
 };

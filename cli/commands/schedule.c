@@ -49,7 +49,7 @@ static tt_status adjust(tt_request *request, tt_error *err)
     schedule_flags *given = request->opts;
     tt_schedule_opts *opts = &given->opts;
     opts->size = sizeof *opts;
-    opts->for_people = request->write.format == TT_FORMAT_TABLE;
+    request->display.short_names = request->write.format == TT_FORMAT_TABLE;
     if (opts->by && opts->table != TT_SCHEDULE_HELD)
         return tt_misuse(err, "--by goes with --held");
     if (opts->min_size && opts->table != TT_SCHEDULE_TENSORS)
@@ -57,13 +57,9 @@ static tt_status adjust(tt_request *request, tt_error *err)
     return given->time_limit ? parse_limit(given->time_limit, &opts->time_limit_ns, err) : TT_OK;
 }
 
-static tt_status run(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err)
-{
-    return tt_schedule(trace, &request->select, request->opts, out, err);
-}
-
-const tt_command tt_cmd_schedule = {
+TT_COMMAND = {
     .name = "schedule",
+    .order = 150,
     .about = "how much memory another order of the ops would save",
     .details = "Takes the graph of one recorded step, by default the first steady one, or a\n"
                "graph file. Gives its peak, what views and in-place ops save, the least peak\n"
@@ -77,5 +73,4 @@ const tt_command tt_cmd_schedule = {
     .opts_size = sizeof(schedule_flags),
     .graph_file = true,
     .adjust = adjust,
-    .table_with = run,
 };

@@ -19,8 +19,9 @@ static tt_status run(tt_trace *trace, const tt_request *request, tt_table **out,
     return tt_sql(trace, &request->select, ((const sql_flags *)request->opts)->query, out, err);
 }
 
-const tt_command tt_cmd_sql = {
+TT_COMMAND = {
     .name = "sql",
+    .order = 260,
     .about = "query the other commands' tables with SQLite",
     .operands = "QUERY [INPUT...] [FLAGS]",
     .details = "The tables are events, pivot, steps, memory, memmap, summary and the rest, each\n"
@@ -31,5 +32,5 @@ const tt_command tt_cmd_sql = {
     .opts_size = sizeof(sql_flags),
     .call_sites = true,
     .adjust = adjust,
-    .table_with = run,
+    .table = run,
 };

@@ -1,7 +1,8 @@
 #include "command.h"
 
-const tt_command tt_cmd_steps = {
+TT_COMMAND = {
     .name = "steps",
+    .order = 210,
     .about = "each step's start, end, size and kind",
     .details = "One row per step of each session. The column 'selected' shows which of them\n"
                "--steps and --warmup choose. 'micro' counts its backward passes, and the last\n"
@@ -10,5 +11,4 @@ const tt_command tt_cmd_steps = {
                 "tracetool steps --kind decode --columns step,tokens_per_s\n"
                 "tracetool steps salus.log.gz --steps steady",
     .has_own_rows = true,
-    .table = tt_steps,
 };

@@ -1,5 +1,4 @@
 #include "commands/time_flags.h"
-#include "report.h"
 
 static const tt_flag flags[] = {
     TT_FLAG("by", CHOICE, tt_summary_opts, by,
@@ -12,28 +11,35 @@ static const tt_flag flags[] = {
     {0},
 };
 
+static tt_status adjust(tt_request *request, tt_error *err)
+{
+    (void)err;
+    bool for_people = request->write.format == TT_FORMAT_TABLE;
+    const tt_shape_opts *shape = &request->shape;
+    ((tt_summary_opts *)request->opts)->per_sess = request->per_sess;
+    request->display = (tt_display){.as_tree = for_people && !shape->sort,
+                                    .short_kernels = for_people && !shape->columns,
+                                    .top = shape->limit && !shape->sort ? shape->top : 0};
+    return TT_OK;
+}
+
 static tt_status run(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err)
 {
-    tt_summary_opts opts = *(const tt_summary_opts *)request->opts;
-    opts.per_sess = request->per_sess;
-    opts.as_tree = request->write.format == TT_FORMAT_TABLE && !request->shape.sort;
-    opts.brief = request->write.format == TT_FORMAT_TABLE && !request->shape.columns;
-    opts.top = request->shape.limit && !request->shape.sort ? request->shape.top : 0;
-    tt_status status = tt_summary(trace, &request->select, &opts, out, err);
-    bool is_for_people = request->write.format == TT_FORMAT_TABLE && !request->shape.columns && !request->shape.sort;
-    return status == TT_OK && is_for_people && !opts.graph ? tt_narrow_summary(out, &opts, err) : status;
+    const tt_summary_opts *opts = request->opts;
+    tt_status status = tt_named_table(trace, "summary", &request->select, opts, request->display, out, err);
+    bool is_narrow = request->display.as_tree && request->display.short_kernels && !opts->graph;
+    return status == TT_OK && is_narrow ? tt_narrow_summary(out, opts->by, err) : status;
 }
 
 static tt_status share(void *context, tt_trace *file, tt_partial *partial, tt_error *err)
 {
     const tt_request *request = context;
-    tt_summary_opts opts = *(const tt_summary_opts *)request->opts;
-    opts.per_sess = request->per_sess;
-    return tt_partial_summary(file, &request->select, &opts, partial, err);
+    return tt_partial_summary(file, &request->select, request->opts, partial, err);
 }
 
-const tt_command tt_cmd_summary = {
+TT_COMMAND = {
     .name = "summary",
+    .order = 80,
     .about = "where the time goes, by op, module, scope, phase or gap",
     .details = "Self times add up, once, to the time in ops; the row (outside ops) has the rest\n"
                "of the steps, and --by gap says what that was. Device time is charged to the op\n"
@@ -45,6 +51,7 @@ const tt_command tt_cmd_summary = {
                 "tracetool summary --inside 'Torch-Compiled Region: 0/0'",
     .flags = flags,
     .opts_size = sizeof(tt_summary_opts),
-    .table_with = run,
+    .adjust = adjust,
+    .table = run,
     .share = share,
 };

@@ -28,8 +28,9 @@ static tt_status save(tt_trace *trace, const tt_request *request, tt_error *err)
     return tt_thin(trace, &opts, request->output, err);
 }
 
-const tt_command tt_cmd_thin = {
+TT_COMMAND = {
     .name = "thin",
+    .order = 280,
     .about = "shrink a whole log to a size, as record --max-size would have",
     .details = "steps, summary, outliers, diff and memory --by-step still cover the whole run,\n"
                "from totals. The other commands say which steps have kept their events.",
@@ -38,5 +39,5 @@ const tt_command tt_cmd_thin = {
     .opts_size = sizeof(thin_flags),
     .takes_all = true,
     .adjust = adjust,
-    .save_with = save,
+    .save = save,
 };

@@ -7,6 +7,7 @@
 
 #include <tracetool/keep.h>
 
+#include "base/escape.h"
 #include "request.h"
 
 enum { USUAL_ROWS = 15, OTHER_LINES = 8, SILENCE_SECONDS = 3 };
@@ -43,7 +44,8 @@ static void print_heading(const char *log, tt_log_state state, bool is_first)
                                                 : "running");
     else
         snprintf(line, sizeof line, "%.4096s: no event for %lld seconds", log, silence);
-    tt_print_note(STDOUT_FILENO, line);
+    char plain[TT_LINE_SIZE];
+    dprintf(STDOUT_FILENO, "(%.*s)\n", tt_escape_controls(plain, sizeof plain, line), plain);
 }
 
 static tt_status write_tables(tt_table *steps, tt_table **ops, uint64_t rows, tt_error *err)
@@ -107,8 +109,9 @@ static tt_status run(const tt_request *request, int *exit_status, tt_error *err)
     }
 }
 
-const tt_command tt_cmd_top = {
+TT_COMMAND = {
     .name = "top",
+    .order = 30,
     .about = "follow a running job: step time, memory and the top ops",
     .details = "Each view is of the log's last five seconds, or its last two steps if those are\n"
                "longer. Ops' figures are for one step. It stops when the job ends, or at Ctrl-C.",

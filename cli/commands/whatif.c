@@ -12,15 +12,16 @@ static const tt_flag flags[] = {
     {0},
 };
 
-static tt_status run(tt_trace *trace, const tt_request *request, tt_table **out, tt_error *err)
+static tt_status adjust(tt_request *request, tt_error *err)
 {
-    tt_whatif_opts opts = *(const tt_whatif_opts *)request->opts;
-    opts.for_people = request->write.format == TT_FORMAT_TABLE;
-    return tt_whatif(trace, &request->select, &opts, out, err);
+    (void)err;
+    request->display.short_names = request->write.format == TT_FORMAT_TABLE;
+    return TT_OK;
 }
 
-const tt_command tt_cmd_whatif = {
+TT_COMMAND = {
     .name = "whatif",
+    .order = 160,
     .about = "the CUDA allocator replayed with other settings or capacity",
     .details = "One row per setting and device, the run's own first. Where a request fails, the\n"
                "row names its op and line. The last note is the setting to try. A log that was\n"
@@ -30,5 +31,5 @@ const tt_command tt_cmd_whatif = {
                 "tracetool whatif --conf max_split_size_mb:256,roundup_power2_divisions:8",
     .flags = flags,
     .opts_size = sizeof(tt_whatif_opts),
-    .table_with = run,
+    .adjust = adjust,
 };

@@ -59,16 +59,28 @@ void tt_embed_close(tt_shared_trace *shared)
     free(shared);
 }
 
-bool tt_embed_note(tt_shared_trace *shared, const tt_call *call, size_t index, char *to, size_t room)
+const char *tt_embed_table_command(size_t index, const char **about)
+{
+    const tt_command *command;
+    for (size_t i = 0; (command = tt_command_at(i)); i++) {
+        bool is_plain_table = !command->save && !command->compare && !command->print && !command->operands;
+        if (is_plain_table && index-- == 0) {
+            *about = command->about;
+            return command->name;
+        }
+    }
+    return NULL;
+}
+
+void tt_embed_notes(tt_shared_trace *shared, const tt_call *call, void (*take)(const tt_note_info *note))
 {
     pthread_mutex_lock(&shared->lock);
-    const char *note = !call         ? tt_trace_note(shared->trace, index)
-                       : call->table ? tt_table_note(call->table, index)
-                                     : NULL;
-    if (note)
-        snprintf(to, room, "%s", note);
+    const tt_note_info *note;
+    for (size_t i = 0; !call && (note = tt_trace_note_info(shared->trace, i)); i++)
+        take(note);
+    for (size_t i = 0; call && call->table && (note = tt_table_note_info(call->table, i)); i++)
+        take(note);
     pthread_mutex_unlock(&shared->lock);
-    return note;
 }
 
 tt_status tt_embed_intact(tt_shared_trace *shared, tt_error *err)
@@ -98,7 +110,7 @@ tt_status tt_embed_share(char **words, const char *path, bool in_folder, void **
 {
     tt_request request;
     tt_status status = parse(words, &request, err);
-    if (status == TT_OK && (tt_writes_file(request.command) || request.command->compare))
+    if (status == TT_OK && (request.command->save || request.command->compare))
         status = tt_refuse_cluster(&request, err);
     request.format = TT_FORMAT_CSV; /* The output is the business of whoever merges. */
     request.output = NULL;

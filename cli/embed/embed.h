@@ -8,12 +8,15 @@
 typedef struct tt_shared_trace tt_shared_trace;
 typedef struct tt_call tt_call;
 
+/* The name of a command that takes only flags and gives a table. NULL past the last. */
+TT_API const char *tt_embed_table_command(size_t index, const char **about);
+
 /* Each of these holds a reference, which the matching release gives up. */
 TT_API tt_status tt_embed_open(const char *const *paths, size_t count, size_t threads, size_t memory,
                                tt_shared_trace **out, tt_error *err);
 TT_API void tt_embed_close(tt_shared_trace *shared);
-/* Copies a note of the trace, or of the call's table if there is one. False past the last. */
-TT_API bool tt_embed_note(tt_shared_trace *shared, const tt_call *call, size_t index, char *to, size_t room);
+/* Shows `take` the notes of the trace, or of the call's table if there is a call. */
+TT_API void tt_embed_notes(tt_shared_trace *shared, const tt_call *call, void (*take)(const tt_note_info *note));
 TT_API tt_status tt_embed_intact(tt_shared_trace *shared, tt_error *err);
 
 /* tracetool/partial.h, for a command line. A trace that was opened with no paths is one to merge into. */

@@ -1,6 +1,6 @@
 # The commands that read traces, as a library inside the Python package. It has no part of the capture, which the
 # process may be running.
-NOT_READING := $(addprefix cli/,main.c commands.c help.c cluster.c manual.c completion.c \
+NOT_READING := $(addprefix cli/,main.c help.c cluster.c manual.c completion.c \
 	$(addprefix commands/,record.c doctor.c control.c top.c generate.c))
 READING_OBJECTS := $(call objects,$(filter-out $(NOT_READING),$(wildcard cli/*.c cli/commands/*.c)) cli/embed/*.c)
 
@@ -8,10 +8,6 @@ ifneq ($(PYTHON_INCLUDE),)
 all: $(PACKAGE)/_commands.so
 endif
 
-$(BUILD)/obj/cli/embed/commands.o: cli/commands.c Makefile
-	@mkdir -p $(@D)
-	$(CC) $(INCLUDES_cli) $(COMPILE) -DTT_ONLY_READING -MMD -MP -c $< -o $@
-
-$(PACKAGE)/_commands.so: $(READING_OBJECTS) $(BUILD)/obj/cli/embed/commands.o $(TOOLKIT).a
+$(PACKAGE)/_commands.so: $(READING_OBJECTS) $(TOOLKIT).a
 	@mkdir -p $(@D)
 	$(CC) $(LINK) -shared -Wl,-z,nodelete -Wl,--exclude-libs,ALL $^ $(TOOLKIT_LIBS) -o $@

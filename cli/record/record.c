@@ -9,6 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include <uninstalled/command.h>
+
 #include "base/secrets.h"
 #include "base/step_list.h"
 #include "base/vec.h"
@@ -17,7 +19,6 @@
 #include "record/job.h"
 #include "record/retention_sink.h"
 #include "record/task.h"
-#include "report.h"
 #include "request.h"
 
 enum { MOST_SAMPLES = 1000 };

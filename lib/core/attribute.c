@@ -15,7 +15,8 @@ void tt_attribute_text(tt_buf *out, const tt_names *names, uint32_t site, tt_str
 {
     tt_str json = tt_attribute_json(names, site, key);
     bool is_string = json.len >= 2 && json.at[0] == '"';
-    json_t *parsed = is_string && memchr(json.at, '\\', json.len) ? tt_json_load(json, JSON_DECODE_ANY, NULL) : NULL;
+    json_t *parsed =
+        is_string && memchr(json.at, '\\', json.len) ? tt_json_load(json, JSON_DECODE_ANY, NULL, &out->failed) : NULL;
     if (parsed)
         tt_buf_add(out, json_string_value(parsed), json_string_length(parsed));
     else

@@ -40,6 +40,11 @@ const tt_column *tt_table_column(const tt_table *table, size_t column)
     return column < table->width ? &table->columns[column] : NULL;
 }
 
+size_t tt_table_find_column(const tt_table *table, const char *name)
+{
+    return tt_column_named(table, tt_cstr(name));
+}
+
 tt_status tt_table_next(tt_table *table, size_t *rows, tt_error *err)
 {
     *rows = 0;
@@ -53,7 +58,7 @@ tt_status tt_table_next(tt_table *table, size_t *rows, tt_error *err)
         table->cells[i].text.len = 0;
     }
     TT_TRY(table->source.fill(table->source.state, table, err));
-    TT_NEED(table->env.budget->shortages == tt_shortages(), err);
+    TT_NEED(!table->notes.failed, err);
     for (size_t i = 0; i < table->width; i++) {
         const tt_cells *cells = &table->cells[i];
         TT_NEED(!cells->text.failed, err);
@@ -81,11 +86,17 @@ const tt_array *tt_table_array(const tt_table *table, size_t column)
     return column < table->width ? &table->arrays[column] : NULL;
 }
 
-const char *tt_table_note(const tt_table *table, size_t index)
+const tt_note_info *tt_table_note_info(const tt_table *table, size_t index)
 {
     while (table->inner)
         table = table->inner;
     return index < table->notes.len ? table->notes.at[index] : NULL;
+}
+
+const char *tt_table_note(const tt_table *table, size_t index)
+{
+    const tt_note_info *note = tt_table_note_info(table, index);
+    return note ? note->text : NULL;
 }
 
 void tt_table_close(tt_table *table)

@@ -19,7 +19,7 @@ static const struct {
     [TT_TALLY_IGNORED] = {.key = "ignored"}, /* Flows and viewer settings: every Chrome trace has them. */
     [TT_TALLY_UNKNOWN] = {"unknown", "skipped ", "record", " of a kind unknown to this release", ", starting at"},
     [TT_TALLY_DAMAGED] = {"damaged", "skipped ", "damaged block", "", ", starting at"},
-    [TT_TALLY_CUT] = {"cut_off", "warning: ", "input", " cut off or still being written", "; read up to"},
+    [TT_TALLY_CUT] = {"cut_off", "", "input", " cut off or still being written", "; read up to"},
 };
 
 const char *tt_tally_key(tt_tally_kind kind)
@@ -35,7 +35,6 @@ tt_status tt_trace_new(const tt_open_opts *opts, tt_trace **out, tt_error *err)
     TT_NEED(trace, err);
     trace->opts = taken;
     trace->budget.limit = taken.memory ? taken.memory : DEFAULT_MEMORY;
-    trace->budget.shortages = tt_shortages();
     trace->pool = tt_pool_new(taken.threads);
     trace->lock =
         (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP; /* It is held far less long than a sleep takes. */
@@ -81,14 +80,21 @@ bool tt_source_set_meta(tt_source *source, uint32_t key, uint32_t value)
 
 static void set_total(tt_trace *trace, tt_tally_kind kind, uint64_t total)
 {
-    char note[sizeof trace->tallies[kind].note] = "";
+    tt_trace_tally *tally = &trace->tallies[kind];
+    const char *label = kind == TT_TALLY_CUT ? TT_WARNING_LABEL : "";
+    tally->count = total;
+    char text[sizeof tally->text] = "";
     if (total && wording[kind].noun)
-        snprintf(note, sizeof note, "%s%" PRIu64 " %s%s%s%s %s", wording[kind].before, total, wording[kind].noun,
-                 tt_plural(total), wording[kind].after,
-                 trace->tallies[kind].imported ? ", before the import into" : wording[kind].where,
-                 trace->tallies[kind].place);
-    memcpy(trace->tallies[kind].note, note, sizeof note);
-    trace->tallies[kind].count = total;
+        snprintf(text, sizeof text, "%s%s%" PRIu64 " %s%s%s%s %.400s", label, wording[kind].before, total,
+                 wording[kind].noun, tt_plural(total), wording[kind].after,
+                 tally->imported ? ", before the import into" : wording[kind].where, tally->place);
+    memcpy(tally->text, text, sizeof text);
+    tally->note = (tt_note_info){.kind = *label ? TT_NOTE_WARNING : TT_NOTE_LEFT_OUT,
+                                 .text = tally->text,
+                                 .cause = tally->text + strlen(label),
+                                 .subject = wording[kind].key,
+                                 .unit = "count",
+                                 .value = (double)total};
 }
 
 void tt_trace_keep_sources(tt_trace *trace, size_t count)
@@ -152,17 +158,23 @@ void tt_progress(const tt_trace *trace, const char *what, uint64_t done, uint64_
         trace->opts.progress(trace->opts.progress_context, what, done, total);
 }
 
-const char *tt_trace_note(const tt_trace *trace, size_t index)
+const tt_note_info *tt_trace_note_info(const tt_trace *trace, size_t index)
 {
     for (size_t kind = 0; kind < TT_TALLIES; kind++)
-        if (trace->tallies[kind].note[0] && index-- == 0)
-            return trace->tallies[kind].note;
+        if (trace->tallies[kind].text[0] && index-- == 0)
+            return &trace->tallies[kind].note;
     return index < trace->notes.len ? trace->notes.at[index] : NULL;
+}
+
+const char *tt_trace_note(const tt_trace *trace, size_t index)
+{
+    const tt_note_info *note = tt_trace_note_info(trace, index);
+    return note ? note->text : NULL;
 }
 
 tt_status tt_trace_intact(const tt_trace *trace, tt_error *err)
 {
-    TT_NEED(trace->budget.shortages == tt_shortages(), err);
+    TT_NEED(!trace->notes.failed, err);
     for (const tt_unread_file *file = trace->unread.files.at; file < TT_END(trace->unread.files); file++)
         if (file->has_failed)
             return tt_fail(err, TT_BAD_INPUT, "the output lacks %zu input%s that could not be read, starting with %s",
@@ -237,6 +249,9 @@ void tt_trace_close(tt_trace *trace)
         return;
     if (trace->merged)
         trace->release_merged(trace->merged);
+    if (trace->surveys)
+        trace->release_surveys(trace->surveys);
+    free(trace->sites);
     tt_trace_keep_sources(trace, 0);
     tt_unread_free(&trace->unread);
     free(trace->sources.at);

@@ -6,6 +6,7 @@
 #include <tracetool/tracetool.h>
 
 #include "base/step_list.h"
+#include "core/source_traits.h"
 #include "core/stream.h"
 #include "core/unread.h"
 #include "format/names.h"
@@ -29,14 +30,13 @@ typedef enum {
 /* Its key in `info`, and after "tt." in a log. */
 const char *tt_tally_key(tt_tally_kind kind);
 
-/* What a reader declares about its source. A log holds it as metadata. */
 typedef struct {
-    char origin[24];   /* The format that the events first came in. */
-    bool nanoseconds;  /* Times have nine digits, not six. */
-    bool salus_steps;  /* `pivot` and `failures` select steps by Salus's rule. */
-    bool without_sess; /* `pivot` has no `sess` column. */
-    bool is_process;   /* Its sessions name processes, so the same name in another input is another session. */
-} tt_profile;
+    uint64_t count;
+    bool imported;   /* It was counted before an import. */
+    char place[400]; /* Of the first. */
+    char text[640];  /* The note's; empty if there is nothing to say. */
+    tt_note_info note;
+} tt_trace_tally;
 
 /* Kinds of event that a pass has no use for, or none for their values. */
 typedef struct {
@@ -62,8 +62,9 @@ typedef struct tt_source {
     uint32_t process; /* A string, the same in the sources that are parts of one process; or 0. */
     uint32_t eldest;  /* The index of the first of those in its file. */
     char *path;
-    const char *format;
-    tt_profile profile;
+    const char *format; /* For `info`. */
+    bool is_log;        /* It is a tt_log_source. */
+    tt_source_traits profile;
     uint64_t kinds;          /* A bit for each kind of event that it has. */
     uint64_t restated_kinds; /* The same for a log's checkpoints. */
     int64_t first_time;      /* INT64_MAX if it has none. */
@@ -84,16 +85,15 @@ struct tt_trace {
     pthread_mutex_t lock; /* For the names and the tallies while the inputs are read. After that names never change. */
     tt_names names;
     TT_VEC(tt_source *) sources;
-    struct {
-        uint64_t count;
-        bool imported;
-        char place[400];
-        char note[640];
-    } tallies[TT_TALLIES];
+    tt_trace_tally tallies[TT_TALLIES];
     size_t open_logs; /* Streams, which share the threads that decode ahead. */
     char damage[400]; /* The first place found damaged by this reading, as against before an import; or empty. */
     tt_unread unread;
     tt_notes notes;
+    struct tt_site_records *sites;   /* What each site means; NULL until the first query. */
+    struct tt_kept_surveys *surveys; /* NULL until the first survey. */
+    void (*release_surveys)(struct tt_kept_surveys *surveys);
+    uint64_t passes;                       /* Over its events, so far. */
     const struct tt_totals_reader *totals; /* NULL if every answer is to come from events. */
     struct tt_merged *merged;              /* Unless NULL, it has partial results in place of sources. */
     void (*release_merged)(struct tt_merged *merged);
@@ -102,7 +102,7 @@ struct tt_trace {
     /* Of all the sources together: */
     uint64_t kinds;
     int64_t first_time;
-    tt_profile profile;
+    tt_source_traits profile;
 };
 
 tt_status tt_trace_new(const tt_open_opts *opts, tt_trace **out, tt_error *err);
@@ -129,12 +129,6 @@ tt_status tt_trace_stream(tt_trace *trace, size_t first, size_t count, const tt_
 
 /* All the sources' events, one source after another, so that only one is in memory at a time. */
 tt_status tt_trace_stream_in_turn(tt_trace *trace, const tt_wanted_steps *wanted, tt_stream **out, tt_error *err);
-
-/* Whether its events first came in that format. */
-static inline bool tt_source_is(const tt_source *source, const char *origin)
-{
-    return strcmp(source->profile.origin, origin) == 0;
-}
 
 static inline bool tt_trace_has(const tt_trace *trace, unsigned kind)
 {

@@ -26,7 +26,7 @@ tt_status tt_unread_add(tt_trace *trace, const char *path, bool in_folder, bool 
     }
     bool has_failed = !in_folder || why->status != TT_NOT_A_TRACE;
     if (why->status == TT_NO_MEMORY || why->status == TT_BAD_ARGUMENT || (has_failed && !trace->opts.keep_going))
-        return tt_fail(err, why->status, "%s", why->message);
+        return tt_fail_as(err, why);
     TT_NEED(TT_PUSH(u->files, (tt_unread_file){NULL, NULL, why->status, has_failed, is_passed}), err);
     tt_unread_file *file = &u->files.at[u->files.len - 1];
     TT_NEED((file->path = strdup(path)) && (file->message = strdup(why->message)), err);
@@ -47,7 +47,7 @@ tt_status tt_unread_settle(tt_trace *trace, tt_error *err)
         if (!file->has_failed)
             first_passed = passed++ ? first_passed : file->path;
         else if (u->failures++ < MOST_NAMED)
-            tt_note(&trace->notes, "%s", file->message);
+            tt_note(&trace->notes, TT_NOTE_LEFT_OUT, "%s", file->message);
     }
     free(scratch.at);
     for (tt_unread_file *file = u->files.at; !u->patterns.items.len && file < TT_END(u->files); file++)
@@ -57,8 +57,9 @@ tt_status tt_unread_settle(tt_trace *trace, tt_error *err)
         return tt_fail(err, TT_NOT_A_TRACE, "%s: this is no trace, nor is any other input",
                        first_passed ? first_passed : "the folder");
     if (passed)
-        tt_note(&trace->notes, "passed over %zu file%s with no trace, or read already, starting with %s", passed,
-                tt_plural(passed), first_passed);
+        tt_note(&trace->notes, TT_NOTE_LEFT_OUT,
+                "passed over %zu file%s with no trace, or read already, starting with %s", passed, tt_plural(passed),
+                first_passed);
     return TT_OK;
 }
 

@@ -38,7 +38,8 @@ static void repeat_notice(const tt_source *source, tt_str key, tt_str text)
                                        "notice.torch",    "notice.names",     "notice.places"};
     for (size_t i = 0; i < TT_COUNT(keys); i++)
         if (tt_str_equal(key, tt_cstr(keys[i])))
-            tt_note(&source->trace->notes, "when it was recorded: %.*s", (int)TT_MIN(text.len, 400), text.at);
+            tt_note(&source->trace->notes, TT_NOTE_REMARK, "when it was recorded: %.*s", (int)TT_MIN(text.len, 400),
+                    text.at);
 }
 
 static bool take_meta(loader *l)
@@ -51,9 +52,9 @@ static bool take_meta(loader *l)
     key = (tt_str){key.at + 3, key.len - 3};
     int64_t number = 0;
     tt_parse_integer(value, &number);
-    tt_profile *profile = &source->profile;
+    tt_source_traits *profile = &source->profile;
     if (tt_str_equal(key, TT_STR("format")) && value.len < sizeof profile->origin)
-        snprintf(profile->origin, sizeof profile->origin, "%.*s", (int)value.len, value.at);
+        tt_declare_origin(profile, value);
     else if (tt_str_equal(key, TT_STR("digits")))
         profile->nanoseconds = number != 6;
     else if (tt_str_equal(key, TT_STR("steps")))

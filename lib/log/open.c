@@ -25,7 +25,8 @@ static tt_log_source *add_source(tt_trace *trace, const char *path, tt_log_file 
     source->base.open = tt_log_open_stream;
     source->base.release = release;
     source->base.format = "tracetool";
-    source->base.profile = (tt_profile){.nanoseconds = true, .is_process = true};
+    source->base.is_log = true;
+    source->base.profile = (tt_source_traits){.nanoseconds = true, .is_process = true};
     source->base.steps = (tt_step_span){INT64_MAX, INT64_MIN};
     source->last_time = INT64_MIN;
     source->file = file;

@@ -42,9 +42,10 @@ static void note_steps(tt_query *q, const char *before, numbers *steps, const ch
         if (steps->at[i] != first)
             tt_buf_printf(&list, "-%" PRId64, steps->at[i]);
     }
-    if (!tt_shortage_if(list.failed) && list.len)
-        tt_note(&q->notes, "%s step%s %s%s", before, steps->at[0] == steps->at[steps->len - 1] ? "" : "s", list.at,
-                after);
+    q->notes.failed |= list.failed;
+    if (!list.failed && list.len)
+        tt_note(&q->notes, TT_NOTE_REMARK, "%s step%s %s%s", before,
+                steps->at[0] == steps->at[steps->len - 1] ? "" : "s", list.at, after);
     free(list.at);
 }
 
@@ -56,7 +57,8 @@ static bool choose_salus(tt_query *q, const tt_survey *survey, numbers *picked)
             return false;
     if (!picked->len) {
         if (survey->groups.len)
-            tt_note(&q->notes, "using all steps: Salus's rule (above 10, with over 10 kernels and 200 ops) picks none");
+            tt_note(&q->notes, TT_NOTE_REMARK,
+                    "using all steps: Salus's rule (above 10, with over 10 kernels and 200 ops) picks none");
         return true;
     }
     sort(picked->at, picked->len);
@@ -170,14 +172,16 @@ static int by_session(const void *a, const void *b)
 }
 
 /* Where events were lost, a step that lacks an edge has the length of the gap. Returns how many others there are. */
-static size_t drop_broken(tt_step **steps, size_t count, numbers *dropped)
+static size_t drop_broken(tt_query *q, tt_step **steps, size_t count, numbers *dropped)
 {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        if (steps[i]->started == steps[i]->ended)
+        if (steps[i]->started == steps[i]->ended) {
             steps[kept++] = steps[i];
-        else
-            steps[i]->selected = tt_shortage_if(!TT_PUSH(*dropped, steps[i]->number));
+            continue;
+        }
+        steps[i]->selected = false;
+        q->notes.failed |= !TT_PUSH(*dropped, steps[i]->number);
     }
     return kept;
 }
@@ -194,7 +198,7 @@ static bool choose_by_session(tt_query *q, tt_step **steps, double *scratch, num
     for (size_t i = 0; i < count; i++)
         whole += steps[i]->started && steps[i]->ended;
     if (steady && whole && q->trace->tallies[TT_TALLY_LOST].count)
-        count = drop_broken(steps, count, &dropped[1]);
+        count = drop_broken(q, steps, count, &dropped[1]);
     bool is_sorted = true;
     for (size_t i = 1; i < count; i++)
         is_sorted &= steps[i - 1]->session <= steps[i]->session;
@@ -217,11 +221,11 @@ static bool choose_by_session(tt_query *q, tt_step **steps, double *scratch, num
     if (warmup && count)
         q->outside_from = first_kept;
     if (!count)
-        tt_note(&q->notes, "using everything: the trace has no steps; --step-marker can cut some");
+        tt_note(&q->notes, TT_NOTE_REMARK, "using everything: the trace has no steps; --step-marker can cut some");
     else if (first_kept == INT64_MAX)
-        tt_note(&q->notes, "no step is selected once --warmup has dropped %" PRIu64, warmup);
+        tt_note(&q->notes, TT_NOTE_REMARK, "no step is selected once --warmup has dropped %" PRIu64, warmup);
     else if (steady && !dropped[0].len && !dropped[1].len)
-        tt_note(&q->notes, "every step is steady");
+        tt_note(&q->notes, TT_NOTE_REMARK, "every step is steady");
     note_steps(q, "dropped warm-up", &dropped[0], "");
     note_steps(q, "dropped unfinished", &dropped[1], "");
     return true;
@@ -238,7 +242,7 @@ static void choose_kinds(tt_query *q)
     for (tt_step *step = q->steps.steps.at; step < TT_END(q->steps.steps); step++)
         step->selected &= wanted[step->kind];
     if (!any)
-        tt_note(&q->notes, "no step is of the kind that --kind names; the trace has %s",
+        tt_note(&q->notes, TT_NOTE_REMARK, "no step is of the kind that --kind names; the trace has %s",
                 names.len && !names.failed ? names.at : "no steps");
     free(names.at);
 }
@@ -263,22 +267,35 @@ static bool apply_rules(tt_query *q, const tt_survey *survey)
     return ok;
 }
 
-tt_status tt_query_choose_steps(tt_query *q, const tt_observer *observer, tt_error *err)
+static tt_status take_survey(tt_query *q, const tt_observer *rider, tt_survey *survey, tt_error *err)
+{
+    TT_TRY(tt_take_survey(q, rider, survey, err));
+    q->last_time = survey->last_time;
+    if (survey->restarts)
+        tt_note(&q->notes, TT_NOTE_REMARK,
+                "%" PRIu64 " iteration%s used a step number again, starting with %" PRId64
+                ", and iterations of one number count as one step; --step-marker numbers them anew",
+                survey->restarts, tt_plural(survey->restarts), survey->first_restarted);
+    return TT_OK;
+}
+
+tt_status tt_query_choose_steps(tt_query *q, const tt_observer *rider, tt_error *err)
 {
     tt_step_rule rule = q->selection.rule;
     if (!(q->kinds & TT_KIND_BIT(TT_EV_ITER_START)) && !q->trace->merged && tt_has_device_work(q->trace) &&
         (tt_has_served_steps(&q->trace->names) || tt_has_graph_launches(&q->trace->names)))
-        tt_note(&q->notes,
+        tt_note(&q->notes, TT_NOTE_REMARK,
                 "'--step-marker auto' finds this trace's steps, from a server's ranges or its graphs' launches");
-    if (!observer && !q->from_totals && rule != TT_STEPS_SALUS && rule != TT_STEPS_STEADY &&
-        !q->selection.given.warmup && !q->selection.given.kind.count)
+    bool goes_by_data =
+        rule == TT_STEPS_SALUS || rule == TT_STEPS_STEADY || q->selection.given.warmup || q->selection.given.kind.count;
+    if (!goes_by_data && !rider && !q->from_totals && !(q->flags & (TT_QUERY_SURVEY | TT_QUERY_SHARED)))
         return TT_OK;
-    tt_survey survey = {.also = observer ? *observer : (tt_observer){0}};
-    tt_status status = q->from_totals ? q->trace->totals->survey(q, err) : tt_survey_run(&survey, q, err);
+    tt_survey survey = {0};
+    tt_status status = q->from_totals ? q->trace->totals->survey(q, err) : take_survey(q, rider, &survey, err);
     if (status == TT_OK && !apply_rules(q, &survey))
         status = tt_no_memory(err);
     if (status == TT_OK && q->totals && !(q->flags & TT_QUERY_NO_OPS) && !q->trace->totals->settle(q))
         status = tt_no_memory(err);
-    tt_survey_free(&survey);
+    free(survey.groups.at);
     return status;
 }

@@ -2,8 +2,7 @@
 #ifndef TT_MODEL_CONTENT_H
 #define TT_MODEL_CONTENT_H
 
-#include "format/event.h"
-#include "format/names.h"
+#include "torch/site.h"
 
 enum { TT_NO_PASS, TT_FORWARD_PASS, TT_BACKWARD_PASS };
 
@@ -22,29 +21,22 @@ typedef struct {
 /* `later` is the part of the same step that follows `whole`. */
 void tt_step_content_add(tt_step_content *whole, const tt_step_content *later);
 
-/* What follows from a site alone. */
 typedef struct {
-    uint8_t type_bit, pass, queries;
-    bool has_phase, is_detach, is_echo, is_kind, is_amount, is_served, is_known;
-} tt_site_content;
-
-typedef struct {
-    const tt_names *names;
-    tt_site_content *sites;
+    const tt_trace *trace;
     uint64_t *sequences; /* By track: the latest sequence number outside a backward pass, plus one. */
 } tt_content_reader;
 
 /* False when memory runs out. Call tt_content_reader_free either way. */
-bool tt_content_reader_init(tt_content_reader *reader, const tt_names *names);
+bool tt_content_reader_init(tt_content_reader *reader, const tt_trace *trace);
 void tt_content_reader_free(tt_content_reader *reader);
 
-void tt_content_learn_site(tt_content_reader *reader, uint32_t id);
-
-static inline const tt_site_content *tt_content_of_site(tt_content_reader *reader, uint32_t site)
+/* The pass that the site alone shows. */
+static inline unsigned tt_pass_of(const tt_site_meaning *site)
 {
-    if (TT_UNLIKELY(!reader->sites[site].is_known))
-        tt_content_learn_site(reader, site);
-    return &reader->sites[site];
+    unsigned phase = site->recorded_phase ? site->recorded_phase : site->begins_phase;
+    if (phase == TT_IN_BACKWARD)
+        return TT_BACKWARD_PASS;
+    return phase == TT_IN_FORWARD ? TT_FORWARD_PASS : TT_NO_PASS;
 }
 
 /* For an op that begins, or reaches a phase. `is_outermost` may be false where that is not known: a recorded log does

@@ -15,6 +15,10 @@ typedef struct {
     uint32_t slot;  /* A small number that no other open span has, for arrays beside the model's. */
     uint32_t outer; /* The slot of the innermost op around it on its thread, or TT_NONE. */
     tt_identity identity;
+    /* These three are set for every event, if the pass asks for phases. */
+    uint8_t phase;          /* A tt_training_phase. */
+    bool phase_is_by_order; /* Nothing but the order of the ops shows it. */
+    bool in_phase_range;    /* It is inside a range of the optimizer's or the loader's own. */
     int64_t begin;
     uint64_t launch;     /* Calls are numbered from 1. Device work has the number of its launch, or 0. */
     int64_t launch_time; /* With a launch. */

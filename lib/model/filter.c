@@ -63,7 +63,7 @@ bool tt_keeps_op(tt_query *q, uint32_t site, unsigned kind, const tt_identity *i
     if (verdict & DROPPED || (internal && !given->keep_internal && !(q->flags & TT_QUERY_INTERNAL)))
         return false;
     if (!is_op)
-        return !given->op.count && !given->kernel.count;
+        return !tt_has_filters(given, TT_FILTER_OP | TT_FILTER_KERNEL);
     bool wanted = !given->op.count || verdict & NAME_WANTED;
     if (kind == TT_EV_PHASE || !identity->nth || (wanted && !given->drop.count))
         return wanted;

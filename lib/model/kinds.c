@@ -216,7 +216,8 @@ static uint8_t given_kind(tt_step_table *t, const tt_names *names, tt_map *known
     if (kind != TT_NONE)
         return (uint8_t)kind;
     if (known->len == MOST_GIVEN)
-        tt_note(notes, "the steps have over %d kinds, and the later ones count as one, (other)", MOST_GIVEN);
+        tt_note(notes, TT_NOTE_REMARK, "the steps have over %d kinds, and the later ones count as one, (other)",
+                MOST_GIVEN);
     tt_str name =
         TT_NONE - text < TT_SERVICES ? tt_cstr(tt_service_names[TT_NONE - text]) : tt_names_string(names, text);
     kind = kind_named(t, known->len < MOST_GIVEN ? name : TT_STR("(other)"), NOTHING);

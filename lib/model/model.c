@@ -1,6 +1,7 @@
 #include "model/model.h"
 
 #include "model/launches.h"
+#include "model/phases.h"
 #include "model/spans.h"
 
 /* A device's clock can be behind the host's, so that work seems to start before its launch. A batch with work that has
@@ -30,6 +31,7 @@ struct tt_model {
     iterations *of_session;
     tt_spans spans;
     tt_launches launches;
+    tt_phases *phases; /* NULL unless they are asked for. */
     tt_ordinals device_ordinals;
     TT_VEC(tt_context) device_work; /* By slot, for its end. */
     held_batch *first, *last, *spare;
@@ -206,11 +208,12 @@ tt_status tt_model_next(tt_model *m, tt_batch *batch, tt_error *err)
     m->first = ready->next;
     ready->next = m->spare;
     m->spare = ready;
+    TT_NEED(!m->phases || tt_phases_see(m->phases, *batch), err);
     return TT_OK;
 }
 
-tt_status tt_model_open(tt_trace *trace, tt_stream *stream, size_t processes, tt_step_table *steps,
-                        bool orphans_by_time, tt_model **out, tt_error *err)
+tt_status tt_model_open(tt_trace *trace, tt_stream *stream, tt_step_table *steps, tt_model_opts opts, tt_model **out,
+                        tt_error *err)
 {
     tt_model *m = malloc(sizeof *m);
     if (!m) {
@@ -221,11 +224,13 @@ tt_status tt_model_open(tt_trace *trace, tt_stream *stream, size_t processes, tt
     *m = (tt_model){.trace = trace,
                     .stream = stream,
                     .steps = steps,
-                    .orphans_by_time = orphans_by_time,
+                    .orphans_by_time = opts.orphans_by_time,
+                    .ignores_spans = opts.ignores_spans,
+                    .phases = opts.has_phases ? tt_phases_new(trace, steps) : NULL,
                     .of_session = malloc((sessions + 1) * sizeof *m->of_session),
                     .launches = {.names = &trace->names,
-                                 .window = TT_LAUNCH_WINDOW * TT_MIN(processes, TT_NONE / TT_LAUNCH_WINDOW)}};
-    if (!tt_spans_init(&m->spans, &trace->names, sessions) || !m->of_session) {
+                                 .window = TT_LAUNCH_WINDOW * TT_MIN(opts.processes, TT_NONE / TT_LAUNCH_WINDOW)}};
+    if (!tt_spans_init(&m->spans, &trace->names, sessions) || !m->of_session || (opts.has_phases && !m->phases)) {
         tt_model_close(m);
         return tt_no_memory(err);
     }
@@ -233,11 +238,6 @@ tt_status tt_model_open(tt_trace *trace, tt_stream *stream, size_t processes, tt
         leave_iterations(m, i);
     *out = m;
     return TT_OK;
-}
-
-void tt_model_ignore_spans(tt_model *m)
-{
-    m->ignores_spans = true;
 }
 
 void tt_model_loose_ends(const tt_model *m, uint64_t *unfinished, uint64_t *stray)
@@ -265,6 +265,7 @@ void tt_model_close(tt_model *m)
     free_batches(m->first);
     free_batches(m->spare);
     tt_spans_free(&m->spans);
+    tt_phases_free(m->phases);
     tt_launches_free(&m->launches);
     tt_ordinals_free(&m->device_ordinals);
     free(m->device_work.at);

@@ -81,8 +81,7 @@ static bool link_sequence(tt_origins *o, const tt_event *event, open_span *span)
 {
     tt_origin *origin = &span->origin;
     uint32_t process = o->trace->names.tracks.at[event->track].process;
-    tt_str forward_thread = tt_attribute_json(&o->trace->names, event->site, TT_STR("Fwd thread id"));
-    if (!forward_thread.len || tt_str_equal(forward_thread, TT_STR("0")))
+    if (!tt_meaning_of(o->trace, event->site)->is_backward_node)
         return remember_forward(o, sequence_key(event), process, origin);
     uint32_t at = tt_map_get(&o->forward_at, sequence_key(event), process);
     if (at == TT_NONE)
@@ -90,7 +89,7 @@ static bool link_sequence(tt_origins *o, const tt_event *event, open_span *span)
     take_forward(origin, &o->forwards.at[at]);
     /* The engine's op around it goes on to add up the gradients. */
     tt_origin *outer = span->outer ? &o->spans.at[span->outer - 1].origin : NULL;
-    if (outer && tt_str_starts(tt_site_name(&o->trace->names, outer->op), TT_STR(TT_BACKWARD_OP)))
+    if (outer && tt_meaning_of(o->trace, outer->op)->is_engine_op)
         take_forward(outer, &o->forwards.at[at]);
     return true;
 }
@@ -171,7 +170,7 @@ void tt_put_origin(tt_table *table, const tt_trace *trace, const tt_origin *orig
     const tt_names *names = &trace->names;
     tt_buf text = {0};
     tt_put_text(table, tt_site_name(names, origin->module));
-    tt_attribute_text(&text, names, origin->op, TT_STR("phase"));
+    tt_attribute_text(&text, names, origin->op, TT_STR(TT_RECORDED_PHASE));
     tt_put_text(table, tt_buf_view(&text));
     text.len = 0;
     tt_identity_text(&text, trace, tt_names_site(names, origin->forward)->name, origin->forward_identity);

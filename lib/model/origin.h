@@ -7,6 +7,7 @@
 #include "core/table.h"
 #include "model/context.h"
 #include "torch/names.h"
+#include "torch/site.h"
 
 /* Sites, or 0 for none. */
 typedef struct {
@@ -25,13 +26,6 @@ static inline size_t tt_node_window(const tt_trace *trace)
 }
 
 typedef struct tt_origins tt_origins;
-
-/* torch.profiler has modules among its Python frames. */
-static inline bool tt_is_module(const tt_trace *trace, unsigned kind, uint32_t site)
-{
-    return kind == TT_EV_MODULE ||
-           (kind == TT_EV_FRAME && tt_str_starts(tt_site_name(&trace->names, site), TT_STR(TT_MODULE_FRAME)));
-}
 
 /* NULL when memory runs out. */
 tt_origins *tt_origins_new(const tt_trace *trace);

@@ -23,9 +23,10 @@ tt_status tt_partial_begin(tt_partial *partial, tt_part_kind kind, const tt_sele
 
 void tt_partial_note(tt_partial *partial, const tt_notes *notes)
 {
+    partial->trace->notes.failed |= notes->failed;
     for (size_t i = 0; i < notes->len; i++)
-        if (strncmp(notes->at[i], "no rows", strlen("no rows")) != 0) /* Another file may have some. */
-            tt_note(&partial->trace->notes, "%s", notes->at[i]);
+        if (!notes->at[i]->explains_no_rows) /* Another file may have some. */
+            tt_note_copy(&partial->trace->notes, NULL, notes->at[i]);
 }
 
 uint32_t tt_merged_session(const tt_trace *merged, tt_str name)

@@ -1,6 +1,8 @@
-/* One question to a trace: the selection, the steps, and as many passes through the model as the answer needs. */
+/* One selection of a trace: its steps, and the filters on its events. */
 #ifndef TT_MODEL_QUERY_H
 #define TT_MODEL_QUERY_H
+
+#include <uninstalled/command.h>
 
 #include "core/table.h"
 #include "model/detail.h"
@@ -8,18 +10,20 @@
 #include "model/select.h"
 
 enum {
-    TT_QUERY_SOURCE_STEPS = 1,        /* With no rule given, select steps as the source declares, not all. */
-    TT_QUERY_MAY_SKIP = 2,            /* Nothing outside the selected steps matters, so a log need not read it. */
-    TT_QUERY_INTERNAL = 4,            /* Keep internal ops. */
-    TT_QUERY_NO_OPS = 8,              /* The rows are not ops, so filters on ops do nothing. */
-    TT_QUERY_STEADY = 16,             /* With no rule given, the steady steps. */
-    TT_QUERY_STEADY_IF_RECORDED = 32, /* The same, but only for a log that was captured. */
-    TT_QUERY_ROUGH_SURVEY = 64,       /* Only steps' marks and their counts of ops matter, where there are marks. */
-    TT_QUERY_MERGED = 128,            /* The trace may have been merged from partial results. */
-    TT_QUERY_TOTALS = 1 << 12,        /* A log's totals can answer it. */
-    TT_QUERY_EVERY_STEP = 1 << 13,    /* They do so even if the listed steps have their events. */
-    TT_QUERY_WHOLE_GROUPS = 1 << 14,  /* Those of single steps cannot. */
-    TT_QUERY_ANY_EVENT = 1 << 15,     /* It seeks single events, so steps that a log has kept in part count too. */
+    TT_QUERY_SOURCE_STEPS = 1 << 0,       /* With no rule given, select steps as the source declares, not all. */
+    TT_QUERY_STEADY = 1 << 1,             /* With no rule given, select the steady steps. */
+    TT_QUERY_STEADY_IF_RECORDED = 1 << 2, /* With no rule given, select the steady steps of a log that was captured. */
+    TT_QUERY_MAY_SKIP = 1 << 3,           /* Nothing outside the selected steps matters, so a log need not read it. */
+    TT_QUERY_INTERNAL = 1 << 4,           /* Keep internal ops. */
+    TT_QUERY_NO_OPS = 1 << 5,             /* The rows are not ops, so filters on ops do nothing. */
+    TT_QUERY_SURVEY = 1 << 6,             /* It uses the steps' figures, so they are surveyed whatever the rule. */
+    TT_QUERY_ROUGH_SURVEY = 1 << 7,       /* Only steps' marks and their counts of ops matter, where there are marks. */
+    TT_QUERY_MERGED = 1 << 8,             /* The trace may have been merged from partial results. */
+    TT_QUERY_TOTALS = 1 << 9,             /* A log's totals can answer it. */
+    TT_QUERY_EVERY_STEP = 1 << 10,        /* The totals answer it even if the listed steps have their events. */
+    TT_QUERY_WHOLE_GROUPS = 1 << 11,      /* The totals of single steps cannot answer it. */
+    TT_QUERY_ANY_EVENT = 1 << 12,         /* It seeks single events, so steps that a log has kept in part count too. */
+    TT_QUERY_SHARED = 1 << 13,            /* It shares a pass with other queries, so all take the one full survey. */
 };
 
 /* What began in one process from one time up to another. Windows that follow each other have everything once. */
@@ -41,6 +45,7 @@ typedef struct {
     tt_trace *trace;
     unsigned flags;
     tt_selection selection;
+    tt_display display;
     tt_wanted_steps listed, to_read;
     tt_step_table steps;
     TT_VEC(tt_cut) cuts;
@@ -52,13 +57,14 @@ typedef struct {
     uint64_t passed_over;   /* Would-be rows that the selection left out. */
     tt_notes notes;
     bool from_totals;
-    tt_totals *totals; /* Then, once the steps are chosen. */
-    int64_t last_time; /* Of the trace. Known after a survey. */
+    tt_totals *totals; /* With `from_totals`, once the steps are chosen. */
+    int64_t last_time; /* Of the trace. Known after a full survey. */
     bool is_window;
     uint32_t window_source;
-    tt_model *model; /* The pass in progress, */
-    tt_batch batch;  /* its batch, */
-    size_t next;     /* and the place in it. */
+    tt_model *model;                       /* The pass in progress. */
+    tt_batch batch;                        /* The pass's latest batch. */
+    size_t next;                           /* The next event of that batch. */
+    uint64_t unfinished_spans, stray_ends; /* At the end of the last pass. */
 } tt_query;
 
 /* Answers from a log's totals, in place of passes. Totals are made by the analyses, so their code is in a later layer.
@@ -80,42 +86,8 @@ tt_status tt_query_open(tt_query *query, tt_trace *trace, const tt_select *selec
 tt_status tt_query_open_window(tt_query *query, tt_trace *trace, tt_window window, tt_error *err);
 void tt_query_close(tt_query *query);
 
-typedef struct {
-    tt_status (*see)(void *context, tt_query *query, tt_batch batch, tt_error *err);
-    void *context;
-} tt_observer;
-
 /* Whether all of it was captured, and it has iterations' marks. */
 bool tt_has_recorded_steps(const tt_trace *trace);
-
-/* Settles which steps are selected; call it once, before the first pass. That takes a survey of the whole trace if the
- * rule goes by the data, or if there is an observer. Its `see`, unless NULL, is shown every batch. */
-tt_status tt_query_choose_steps(tt_query *query, const tt_observer *observer, tt_error *err);
-
-/* For an answer that streams: opens the query, chooses its steps and begins a pass over everything. */
-tt_status tt_query_begin(tt_query *query, tt_trace *trace, const tt_select *select, unsigned flags,
-                         const tt_observer *survey, tt_error *err);
-/* Begins a pass over `count` sources from `first`, ending any other. */
-tt_status tt_query_scan(tt_query *query, size_t first, size_t count, tt_error *err);
-/* A pass over everything that keeps the order of time only within each session, and so needs far less memory. */
-tt_status tt_query_scan_sessions(tt_query *query, tt_error *err);
-/* Fetches `batch`, whose count is 0 at the end. */
-tt_status tt_query_fetch(tt_query *query, tt_error *err);
-/* One whole pass of that kind. */
-tt_status tt_query_run(tt_query *query, tt_observer observer, tt_error *err);
-/* The same in the order of time throughout. */
-tt_status tt_query_run_in_order(tt_query *query, tt_observer observer, tt_error *err);
-
-/* The pass's next event, or NULL at the end. */
-static inline tt_status tt_query_next(tt_query *query, const tt_event **event, const tt_context **context,
-                                      tt_error *err)
-{
-    if (query->next == query->batch.count)
-        TT_TRY(tt_query_fetch(query, err));
-    *event = query->batch.count ? &query->batch.events[query->next] : NULL;
-    *context = query->batch.count ? &query->batch.contexts[query->next++] : NULL;
-    return TT_OK;
-}
 
 static inline const tt_step *tt_query_step(const tt_query *query, uint32_t step)
 {
@@ -182,29 +154,6 @@ bool tt_keeps_op(tt_query *query, uint32_t site, unsigned kind, const tt_identit
 bool tt_keeps_device(tt_query *query, uint32_t site, bool on_host);
 /* All the filters. */
 bool tt_keeps_event(tt_query *query, const tt_event *event, const tt_context *context);
-
-/* Makes the table if `so_far` is TT_OK. `source.state` holds the query, and is released on any failure. */
-tt_status tt_query_table(tt_query *query, tt_status so_far, const tt_column *columns, size_t width,
-                         tt_row_source source, tt_table **out, tt_error *err);
-/* For a fill function that has come to the end: if there were no rows, notes why. `things` are what rows come from. */
-void tt_query_explain_empty(const tt_query *query, tt_table *table, const char *things);
-
-/* For a survey's observer: if the event ends a loader's fetch, adds that to its step. */
-void tt_see_fetch(tt_query *query, const tt_event *event, const tt_context *context);
-
-/* Cells that several tables share. */
-static inline void tt_put_step(tt_table *table, const tt_query *query, uint32_t index)
-{
-    tt_put_int_if(table, tt_query_step(query, index)->numbered, tt_query_step(query, index)->number);
-}
-
-static inline void tt_put_string(tt_table *table, const tt_query *query, uint32_t id)
-{
-    tt_put_text(table, tt_trace_string(query->trace, id));
-}
-
-/* Three cells: name, op and kernel. */
-void tt_put_op(tt_table *table, tt_query *query, uint32_t site, unsigned kind, tt_identity identity);
 
 /* Between the files of this folder. */
 tt_status tt_find_cuts(tt_query *query, tt_error *err);

@@ -1,7 +1,7 @@
 /* --step-marker: finds where the steps are to be cut, and puts those cuts in place of the source's own. */
 #include <stdio.h>
 
-#include "model/query.h"
+#include "model/pass.h"
 #include "model/replays.h"
 #include "torch/names.h"
 #include "torch/serving.h"
@@ -118,19 +118,18 @@ static cut_rule rule_of(const tt_query *q)
 static tt_status find(finder *f, tt_query *q, tt_error *err)
 {
     TT_NEED(f->sessions && f->is_marker, err);
-    TT_TRY(tt_query_run(q, (tt_observer){see, f}, err));
+    TT_TRY(tt_pass_run(&(tt_observer){.update = see, .state = f, .query = q}, 1, err));
     tt_replays_choose(&f->replays);
     for (const tt_replay_launch *it = f->replays.launches.at; it < TT_END(f->replays.launches); it++)
         TT_NEED(cut(q, &f->sessions[it->session], it->time, it->track), err);
     if (!q->cuts.len && f->rule != AT_NAME)
-        return tt_fail(err, TT_NOT_RECORDED,
-                       "%s: --step-marker auto finds no range of vLLM or SGLang, and no graph's launch; give it the "
-                       "name of a span or kernel",
-                       q->trace->sources.at[0]->path);
+        return tt_fail_in(err, TT_NOT_RECORDED, q->trace->sources.at[0]->path,
+                          "--step-marker auto finds no range of vLLM or SGLang, and no graph's launch; give it the "
+                          "name of a span or kernel");
     if (!q->cuts.len)
-        return tt_fail(err, TT_NOT_RECORDED,
-                       "%s: no span or kernel matches --step-marker '%s'; 'tracetool events' lists their names",
-                       q->trace->sources.at[0]->path, q->selection.given.step_marker);
+        return tt_fail_in(err, TT_NOT_RECORDED, q->trace->sources.at[0]->path,
+                          "no span or kernel matches --step-marker '%s'; 'tracetool events' lists their names",
+                          q->selection.given.step_marker);
     for (const session_cuts *s = f->sessions; s < f->sessions + q->steps.sessions.len; s++)
         TT_NEED(!s->cuts || TT_PUSH(q->cuts, (tt_cut){s->last_time, s->cuts - 1, s->track, true}), err);
     TT_SORT(q->cuts, by_time);

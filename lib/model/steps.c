@@ -49,6 +49,14 @@ uint32_t tt_step_look_up(tt_step_table *table, uint32_t session, int64_t number)
     return table->sessions.at[session].recent = index;
 }
 
+bool tt_step_table_follow(tt_step_table *table, const tt_step *steps, size_t count)
+{
+    for (size_t i = table->steps.len; i < count; i++)
+        if (tt_step_look_up(table, steps[i].session, steps[i].number) == TT_NONE)
+            return false;
+    return true;
+}
+
 bool tt_step_add_amount(tt_step_table *table, uint32_t step, uint32_t name, double value)
 {
     size_t at = 0;
@@ -78,4 +86,20 @@ void tt_step_table_free(tt_step_table *table)
     free(table->sessions.at);
     free(table->session_of_track);
     tt_map_free(&table->by_number);
+}
+
+void tt_running_phases(const tt_names *names, uint32_t *first, uint32_t *last)
+{
+    *first = *last = TT_NONE;
+    bool has_end = false;
+    for (uint32_t i = 0; i < names->phases.len; i++) {
+        tt_str name = tt_names_string(names, names->phases.at[i].name);
+        if (!(names->phases.at[i].flags & TT_PHASE_COLUMN))
+            continue;
+        if (*first == TT_NONE || tt_str_equal(name, TT_STR("running")) || tt_str_equal(name, TT_STR("task_start")))
+            *first = i;
+        else if (!has_end)
+            *last = i;
+        has_end |= tt_str_equal(name, TT_STR("done"));
+    }
 }

@@ -18,7 +18,7 @@ typedef struct {
     bool started, ended; /* Its marks were seen. */
     uint8_t kind;        /* From tt_assign_kinds, for a step that is numbered and has events. */
     int64_t start, end;  /* Those marks' times, or else its first and last event's. */
-    int64_t fetching;    /* In a loader. Only from tt_see_fetch. */
+    int64_t fetching;    /* In a loader. A rough survey leaves it 0. */
     uint64_t phase_events;
     uint32_t ops, kernels, device_events;
     tt_step_content content;
@@ -97,6 +97,14 @@ static inline tt_str tt_kind_name(const tt_step_table *table, unsigned kind)
 {
     return kind < table->families.len ? tt_intern_get(&table->kind_names, kind) : TT_STR("");
 }
+
+/* An op of phases lasts from when it runs until it is done; the wait before that is in `pivot --durations`. TT_NONE
+ * where there is no such phase. */
+void tt_running_phases(const tt_names *names, uint32_t *first, uint32_t *last);
+
+/* Adds those of another table's steps that it lacks, so that an index means the same in both. False when memory runs
+ * out. */
+bool tt_step_table_follow(tt_step_table *table, const tt_step *steps, size_t count);
 
 uint32_t tt_step_look_up(tt_step_table *table, uint32_t session, int64_t number);
 

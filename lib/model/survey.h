@@ -2,7 +2,7 @@
 #ifndef TT_MODEL_SURVEY_H
 #define TT_MODEL_SURVEY_H
 
-#include "model/query.h"
+#include "model/pass.h"
 
 /* The steps of one number, over all sessions. */
 typedef struct {
@@ -10,22 +10,19 @@ typedef struct {
     uint32_t ops, kernels;
 } tt_step_group;
 
-/* Zero-initialised means empty. */
+/* What a survey finds besides the steps themselves. Zero-initialised means empty; free `groups.at`. */
 typedef struct {
     TT_VEC(tt_step_group) groups;
-    tt_map by_number;
-    tt_map seen;         /* A sparse set of bits: which names each step and group has had. */
-    uint32_t *last_step; /* By site, plus one. */
-    uint64_t restarts;
+    uint64_t restarts; /* Iterations that used a step's number again. */
     int64_t first_restarted;
-    tt_content_reader contents;
-    uint32_t *serving; /* By track: the slot of a server's range around its step, plus one. NULL to ignore them. */
-    tt_observer also;
-    bool is_rough;
+    int64_t last_time;
 } tt_survey;
 
-/* Fills in the query's steps. Call tt_survey_free whatever the outcome. */
-tt_status tt_survey_run(tt_survey *survey, tt_query *query, tt_error *err);
-void tt_survey_free(tt_survey *survey);
+/* Fills in the query's steps by a pass, which `rider` shares unless it is NULL. */
+tt_status tt_survey_run(tt_query *query, bool is_rough, const tt_observer *rider, tt_survey *out, tt_error *err);
+
+/* These two take what the trace has kept from an earlier query, or else make it and leave it with the trace. */
+tt_status tt_take_survey(tt_query *query, const tt_observer *rider, tt_survey *out, tt_error *err);
+tt_status tt_take_cuts(tt_query *query, tt_error *err);
 
 #endif

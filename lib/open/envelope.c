@@ -2,15 +2,22 @@
 #include <stdio.h>
 #include <zlib.h>
 
+#include "model/analysis.h"
 #include "model/partial.h"
-#include "model/query.h"
 #include "open/open.h"
 #include "read/open.h"
 
 enum { MOST_NOTES = 40 };
-static const char magic[] = "tracetool " TT_VERSION " partial 1";
+static const char magic[] = "tracetool " TT_VERSION " partial 2";
 static const tt_part_merger *const mergers[TT_PARTS] = {NULL, &tt_summary_merger, &tt_job_merger, &tt_job_merger,
                                                         &tt_rows_merger};
+
+/* One file's notes have no figures: conclusions are drawn after the merge. */
+static void write_note(const tt_note_info *note, tt_buf *out)
+{
+    tt_buf_byte(out, note->kind);
+    tt_part_text(out, tt_cstr(note->cause));
+}
 
 static bool write_envelope(const tt_partial *partial, tt_buf *out)
 {
@@ -28,7 +35,7 @@ static bool write_envelope(const tt_partial *partial, tt_buf *out)
     }
     tt_buf_varint(out, trace->notes.len);
     for (size_t i = 0; i < trace->notes.len; i++)
-        tt_part_text(out, tt_cstr(trace->notes.at[i]));
+        write_note(trace->notes.at[i], out);
     tt_step_table steps;
     bool ok = tt_step_table_init(&steps, &trace->names, NULL);
     tt_buf_varint(out, steps.sessions.len);
@@ -37,7 +44,7 @@ static bool write_envelope(const tt_partial *partial, tt_buf *out)
         tt_buf_byte(out, trace->sources.at[session->process]->profile.is_process);
     }
     tt_step_table_free(&steps);
-    return ok;
+    return ok && !trace->notes.failed;
 }
 
 static tt_status write_partial(tt_partial *partial, const tt_listed *entry, tt_partial_maker *make, void *context,
@@ -132,7 +139,7 @@ static tt_status add_session(tt_trace *trace, tt_str name, bool may_repeat, tt_e
         sess = text.failed ? TT_NONE : tt_names_add_string(&trace->names, tt_buf_view(&text));
         free(text.at);
         text = (tt_buf){0};
-        tt_note(&trace->notes,
+        tt_note(&trace->notes, TT_NOTE_REMARK,
                 "several inputs have a session of the same name; the later ones end in #2, #3 and so on");
     }
     TT_NEED(sess != TT_NONE && tt_map_put(&merged->copies, own, 0, copies) && tt_map_put(&merged->copies, sess, 0, 1) &&
@@ -162,11 +169,12 @@ static tt_status read_envelope(tt_trace *trace, tt_bytes *in, tt_error *err)
         tt_tally_merge(trace, kind, count, place, tt_read_byte(in));
     }
     for (uint64_t count = tt_read_varint(in); count && !in->failed; count--) {
+        tt_note_kind kind = tt_read_byte(in);
         tt_str note = tt_read_text(in);
         if (trace->notes.len < MOST_NOTES)
-            tt_note(&trace->notes, "%.*s", (int)note.len, note.at);
+            tt_note(&trace->notes, kind, "%.*s", (int)note.len, note.at);
         else
-            tt_note(&trace->notes, "more notes may be left out; a single file shows all of its own");
+            tt_note(&trace->notes, TT_NOTE_LEFT_OUT, "more notes may be left out; a single file shows all of its own");
     }
     tt_map_clear(&merged->sessions);
     for (uint64_t count = tt_read_varint(in); count && !in->failed; count--) {

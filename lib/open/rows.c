@@ -1,7 +1,7 @@
 /* Partial results that are finished rows, each of one session. */
 #include "core/rows.h"
+#include "model/analysis.h"
 #include "model/partial.h"
-#include "model/query.h"
 
 typedef struct {
     TT_VEC(tt_column) columns;
@@ -130,7 +130,7 @@ static tt_status fill(void *cursor, tt_table *table, tt_error *err)
         }
     }
     if (!table->total && !table->rows)
-        tt_note(&table->notes, "no rows: no file has any; the command on one of them says why");
+        tt_note_no_rows(&table->notes, TT_NOTE_REMARK, "no file has any; the command on one of them says why");
     return TT_OK;
 }
 

@@ -25,7 +25,7 @@ static void run(tt_task *task)
 static tt_status take(tt_trace *merged, const job *j, tt_error *err)
 {
     if (j->status != TT_OK)
-        return tt_fail(err, j->status, "%s", j->err.message);
+        return tt_fail_as(err, &j->err);
     if (j->entry->copy)
         return TT_OK;
     return j->entry->is_passed

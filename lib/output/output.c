@@ -63,7 +63,7 @@ static tt_status (*const formats[])(tt_output *out, tt_error *err) = {
     [TT_FORMAT_PARQUET] = tt_write_parquet,   [TT_FORMAT_HTML] = tt_write_html,
 };
 
-static tt_status write_table(tt_table *table, int fd, const char *name, const tt_write_opts *opts, tt_error *err)
+tt_status tt_table_write_as(tt_table *table, int fd, const char *name, const tt_write_opts *opts, tt_error *err)
 {
     tt_sink sink = {.fd = fd, .name = name};
     tt_output out = {.table = table, .sink = &sink};
@@ -84,25 +84,12 @@ static tt_status write_table(tt_table *table, int fd, const char *name, const tt
 
 tt_status tt_table_write(tt_table *table, int fd, const tt_write_opts *opts, tt_error *err)
 {
-    return write_table(table, fd, fd == STDOUT_FILENO ? "standard output" : "the output", opts, err);
+    return tt_table_write_as(table, fd, fd == STDOUT_FILENO ? "standard output" : "the output", opts, err);
 }
 
 tt_status tt_table_save(tt_table *table, const char *path, const tt_write_opts *opts, tt_error *err)
 {
     tt_outfile file;
     TT_TRY(tt_outfile_open(&file, path, err));
-    return tt_outfile_close(&file, write_table(table, file.fd, file.name, opts, err), err);
-}
-
-tt_status tt_file_save(const char *path, tt_status (*write)(void *context, int fd, tt_error *err), void *context,
-                       tt_error *err)
-{
-    tt_outfile file;
-    TT_TRY(tt_outfile_open(&file, path, err));
-    tt_error why;
-    tt_status status = write(context, file.fd, &why);
-    bool is_named = status != TT_SYSTEM || file.fd == STDOUT_FILENO;
-    if (status != TT_OK)
-        tt_word_error(err, status, "%s%s%s", is_named ? "" : file.name, is_named ? "" : ": ", why.message);
-    return tt_outfile_close(&file, status, err);
+    return tt_outfile_close(&file, tt_table_write_as(table, file.fd, file.name, opts, err), err);
 }

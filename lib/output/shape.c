@@ -20,10 +20,10 @@ static tt_status no_such_column(const tt_table *table, const char *name, tt_erro
     }
     const char *list = tt_buf_view(&all).at;
     if (nearest)
-        tt_word_error(err, TT_BAD_ARGUMENT, "there is no column '%s'; did you mean '%s'? The columns are %s", name,
-                      nearest, list);
+        tt_word_error(err, TT_BAD_ARGUMENT, NULL, "there is no column '%s'; did you mean '%s'? The columns are %s",
+                      name, nearest, list);
     else
-        tt_word_error(err, TT_BAD_ARGUMENT, "there is no column '%s'; the columns are %s", name, list);
+        tt_word_error(err, TT_BAD_ARGUMENT, NULL, "there is no column '%s'; the columns are %s", name, list);
     free(all.at);
     return TT_BAD_ARGUMENT;
 }

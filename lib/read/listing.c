@@ -143,8 +143,8 @@ void tt_note_copies(const tt_listing *listing, tt_notes *notes)
             if (entry->copy == kind && !count++)
                 first = entry->path;
         if (count)
-            tt_note(notes, "passed over %zu file%s %s, starting with %s; name one to read it", count, tt_plural(count),
-                    words[kind], first);
+            tt_note(notes, TT_NOTE_LEFT_OUT, "passed over %zu file%s %s, starting with %s; name one to read it", count,
+                    tt_plural(count), words[kind], first);
     }
 }
 

@@ -186,7 +186,7 @@ tt_status tt_read_listed(tt_trace *trace, const tt_listed *entry, bool has_compa
                                    entry->in_folder ? "read already, or no file" : "the folder holds no trace")
         : entry->experiment[0] || entry->experiment[1] ? read_experiment(trace, entry->path, entry->experiment, err)
                                                        : read_file(trace, entry->path, entry->in_folder, err);
-    if (trace->budget.shortages != tt_shortages())
+    if (trace->notes.failed)
         status = tt_no_memory(err);
     if (status != TT_OK)
         tt_trace_keep_sources(trace, sources);
@@ -215,7 +215,7 @@ static tt_status tell_sessions_apart(tt_trace *trace, tt_map *owners, tt_map *re
                 tt_buf_printf(name, "#%zu", copy);
             }
             if (sess != track->sess && !nameless)
-                tt_note(&trace->notes,
+                tt_note(&trace->notes, TT_NOTE_REMARK,
                         "several inputs have a session of the same name; the later ones end in #2, #3 and so on");
             TT_NEED(tt_map_put(owners, sess, 0, track->process) && tt_map_put(renamed, key, source->eldest, sess), err);
         }
@@ -272,7 +272,7 @@ tt_status tt_read_all(tt_trace *trace, const char *const *paths, size_t count, c
         }
         if (tried == trace->sources.len + trace->unread.failures) {
             tt_error why;
-            tt_word_error(&why, TT_NOT_A_TRACE, "%s: the folder holds no trace", paths[given]);
+            tt_word_error(&why, TT_NOT_A_TRACE, paths[given], "the folder holds no trace");
             TT_TRY(tt_unread_add(trace, paths[given], false, true, &why, err));
         }
     }

@@ -5,7 +5,7 @@
 #include "core/attribute.h"
 #include "format/encode.h"
 #include "log/source.h"
-#include "model/query.h"
+#include "model/analysis.h"
 #include "read/open.h"
 #include "retention/thinner.h"
 
@@ -121,7 +121,7 @@ static tt_status copy_failures(tt_thinner *k, uint32_t stream, tt_trace *trace, 
     search s = {0};
     tt_status status = tt_query_open_window(&query, trace, (tt_window){0, INT64_MIN, INT64_MAX}, err);
     if (status == TT_OK)
-        status = tt_query_run(&query, (tt_observer){see, &s}, err);
+        status = tt_pass_run(&(tt_observer){.update = see, .state = &s, .query = &query}, 1, err);
     for (size_t at = 0; status == TT_OK && at < s.found.len; at += TT_MAX_BLOCK_EVENTS)
         if (!add_block(k, stream, (const tt_log_source *)trace->sources.at[0], s.found.at + at,
                        TT_MIN(s.found.len - at, TT_MAX_BLOCK_EVENTS)))

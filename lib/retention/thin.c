@@ -9,7 +9,7 @@ static tt_status find_log(const tt_trace *trace, const tt_log_source **out, tt_e
     const tt_log_source *first = *out = (const tt_log_source *)trace->sources.at[0];
     for (size_t i = 0; i < trace->sources.len; i++) {
         const tt_source *source = trace->sources.at[i];
-        if (strcmp(source->format, "tracetool") != 0 || ((const tt_log_source *)source)->file != first->file ||
+        if (!source->is_log || ((const tt_log_source *)source)->file != first->file ||
             (first->file->blocks.len && TT_END(first->file->blocks)[-1].segment))
             return tt_fail(err, TT_BAD_ARGUMENT,
                            "%s: only one log can be thinned; 'tracetool import' makes one of any traces", source->path);

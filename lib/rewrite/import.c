@@ -5,7 +5,7 @@
 #include <zstd_errors.h>
 
 #include "format/writer.h"
-#include "model/query.h"
+#include "model/analysis.h"
 #include "read/listing.h"
 #include "rewrite/strip.h"
 #include "util/file.h"
@@ -27,6 +27,7 @@ typedef struct {
     tt_outfile file;
     tt_error *err;
     ZSTD_CCtx *zstd;
+    bool zstd_failed; /* Memory ran out, so a section was stored as it is. */
     tt_log_writer *writer;
     tt_log_stream *stream;
     TT_VEC(open_span) open;         /* By slot. */
@@ -50,13 +51,14 @@ static size_t compress_section(void *context, tt_texture texture, tt_str raw, vo
 {
     enum { LONGEST_MIN_MATCH = 7 };
     static const int levels[] = {[TT_TEXTURE_TEXT] = 6, [TT_TEXTURE_REPEATS] = 5, [TT_TEXTURE_SKEWED] = 1};
-    ZSTD_CCtx *zstd = context;
+    importer *im = context;
+    ZSTD_CCtx *zstd = im->zstd;
     ZSTD_CCtx_reset(zstd, ZSTD_reset_session_and_parameters);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, levels[texture]);
     if (texture == TT_TEXTURE_SKEWED)
         ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, LONGEST_MIN_MATCH);
     size_t size = ZSTD_compress2(zstd, out, room, raw.at, raw.len);
-    tt_shortage_if(ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation);
+    im->zstd_failed |= ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation;
     return ZSTD_isError(size) ? 0 : size;
 }
 
@@ -139,17 +141,12 @@ static tt_status settle_between(importer *im)
     return TT_OK;
 }
 
-static bool filters_ops(const tt_select *given)
-{
-    return given->op.count || given->kernel.count || given->drop.count || given->device.count;
-}
-
 /* Salus's rule goes by all the steps and ops, and would pick others from a part of them. */
 static bool keeps_everything(const tt_selection *selection)
 {
     const tt_select *given = &selection->given;
     return selection->rule == TT_STEPS_ALL && !given->warmup && !given->step_marker && !given->from && !given->to &&
-           !given->kind.count && !filters_ops(given);
+           !given->kind.count && !tt_has_filters(given, TT_ALL_FILTERS);
 }
 
 static bool add_fact(importer *im, tt_str key, tt_str value)
@@ -164,7 +161,7 @@ static bool describe(importer *im, const tt_source *source)
 {
     tt_log_stream *stream = im->stream;
     const tt_selection *selection = &im->query.selection;
-    const tt_profile *profile = &source->profile;
+    const tt_source_traits *profile = &source->profile;
     const char *const facts[][2] = {
         {"tt.format", profile->origin},
         {"tt.digits", profile->nanoseconds ? "9" : "6"},
@@ -178,7 +175,7 @@ static bool describe(importer *im, const tt_source *source)
         ok = ok && tt_log_stream_meta(stream, tt_cstr(facts[i][0]), tt_cstr(facts[i][1]));
     if (source->process)
         ok = ok && tt_log_stream_meta(stream, TT_STR("tt.process"), tt_trace_string(source->trace, source->process));
-    if (!im->stripper && strcmp(source->format, "tracetool") != 0)
+    if (!im->stripper && !source->is_log)
         ok = ok && tt_log_stream_meta(stream, TT_STR("tt.source"), tt_cstr(tt_base_name(source->path)));
     for (size_t i = 0; i < source->meta.len; i++)
         ok = ok && add_fact(im, tt_trace_string(source->trace, source->meta.at[i].key),
@@ -277,25 +274,20 @@ static tt_status take(importer *im, tt_event *event, const tt_context *context)
     return add(im, event);
 }
 
-/* In other sources, memory may go by totals or lack addresses, which no checkpoint restates. */
-static bool is_recorded(const tt_source *source)
-{
-    return strcmp(source->profile.origin, "capture") == 0;
-}
-
 static tt_status import_source(importer *im, const tt_source *source)
 {
     tt_query *q = &im->query;
     uint64_t stored[TT_TALLIES] = {0};
     im->launches = im->kept_launches.len = 0;
     im->live = 0;
-    im->may_shorten = is_recorded(source);
+    /* In other sources, memory may go by totals or lack addresses, which no checkpoint restates. */
+    im->may_shorten = source->profile.is_recorded;
     tt_log_stream_free(im->stream);
     TT_NEED(im->stream = tt_log_stream_new(im->writer), im->err);
     TT_TRY(written(im, describe(im, source) && store_tallies(im->stream, source, stored)));
-    TT_TRY(tt_query_scan(q, source->index, 1, im->err));
+    TT_TRY(tt_pass_begin(q, (tt_needs){.only_source = source}, im->err));
     do {
-        TT_TRY(tt_query_fetch(q, im->err));
+        TT_TRY(tt_pass_fetch(q, im->err));
         for (size_t i = 0; i < q->batch.count; i++)
             TT_TRY(take(im, &q->batch.events[i], &q->batch.contexts[i]));
     } while (q->batch.count);
@@ -309,19 +301,19 @@ static tt_status write_log(importer *im)
 {
     tt_trace *trace = im->query.trace;
     TT_NEED(im->zstd = ZSTD_createCCtx(), im->err);
-    im->writer =
-        tt_log_writer_new((tt_log_sink){write_out, im, &(tt_compressor){TT_CODEC_ZSTD, compress_section, im->zstd}});
+    im->writer = tt_log_writer_new((tt_log_sink){write_out, im, &(tt_compressor){TT_CODEC_ZSTD, compress_section, im}});
     TT_TRY(written(im, im->writer));
     for (size_t i = 0; i < trace->sources.len; i++)
         TT_TRY(import_source(im, trace->sources.at[i]));
-    for (size_t i = 0; i < im->query.notes.len; i++)
-        tt_note(&trace->notes, "%s", im->query.notes.at[i]);
+    tt_notes_copy(&trace->notes, NULL, &im->query.notes);
     if (im->stripper)
         tt_stripper_note(im->stripper, &trace->notes);
     if (!im->events)
-        tt_note(&trace->notes, "the log has no events: %s",
+        tt_note(&trace->notes, TT_NOTE_REMARK, "the log has no events: %s",
                 trace->kinds ? "the selected steps and filters leave none" : "the trace has none");
-    return written(im, tt_log_writer_finish(im->writer));
+    TT_TRY(written(im, tt_log_writer_finish(im->writer)));
+    TT_NEED(!im->zstd_failed, im->err);
+    return TT_OK;
 }
 
 static tt_status prepare(tt_query *q, tt_trace *trace, const tt_select *select, tt_error *err)
@@ -331,26 +323,21 @@ static tt_status prepare(tt_query *q, tt_trace *trace, const tt_select *select, 
     bool may_skip = true;
     for (size_t i = 0; i < trace->sources.len; i++) {
         const tt_source *source = trace->sources.at[i];
-        may_skip &= is_recorded(source) && (!(source->kinds & lasting) || source->restated_kinds & lasting);
+        may_skip &= source->profile.is_recorded && (!(source->kinds & lasting) || source->restated_kinds & lasting);
     }
     TT_TRY(tt_query_open(q, trace, select, TT_QUERY_INTERNAL | (may_skip ? TT_QUERY_MAY_SKIP : 0), err));
     const tt_select *given = &q->selection.given;
-    if (tt_has_op_spans(trace) && filters_ops(given))
+    if (tt_has_op_spans(trace) && tt_has_filters(given, TT_ALL_FILTERS))
         return tt_fail(err, TT_BAD_ARGUMENT,
                        "import cannot apply --op, --kernel, --drop or --device to a trace of spans, whose ops "
                        "are named and timed by those around and inside them; import it whole, and filter its tables");
     if (tt_has_op_spans(trace) && given->from)
-        tt_note(&trace->notes, "where --from cuts into a step, its ops are numbered afresh");
+        tt_note(&trace->notes, TT_NOTE_REMARK, "where --from cuts into a step, its ops are numbered afresh");
     return tt_query_choose_steps(q, NULL, err);
 }
 
-tt_status tt_import(tt_trace *trace, const tt_select *select, const char *path, tt_error *err)
-{
-    return tt_import_with(trace, select, NULL, path, err);
-}
-
-tt_status tt_import_with(tt_trace *trace, const tt_select *select, const tt_import_opts *given, const char *path,
-                         tt_error *err)
+tt_status tt_import(tt_trace *trace, const tt_select *select, const tt_import_opts *given, const char *path,
+                    tt_error *err)
 {
     tt_import_opts opts;
     TT_TRY(tt_take_options(&opts, sizeof opts, given, err));

@@ -195,6 +195,7 @@ tt_status tt_inspect(tt_trace *trace, const char *verb, tt_inspected *found, voi
                        "whole, and 'tracetool import' keeps what can be read",
                        other ? other->path : "the trace", verb);
     if (other)
-        tt_note(&trace->notes, "left out the inputs that are no tracetool log, starting with %s", other->path);
+        tt_note(&trace->notes, TT_NOTE_LEFT_OUT, "left out the inputs that are no tracetool log, starting with %s",
+                other->path);
     return TT_OK;
 }

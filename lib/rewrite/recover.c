@@ -199,7 +199,7 @@ tt_status tt_recover(tt_trace *trace, const char *path, tt_error *err)
     free(s.payload.at);
     TT_TRY(status);
     trace->damage[0] = '\0';
-    tt_note(&trace->notes, "saved %" PRIu64 " event%s, past %" PRIu64 " damaged part%s", s.events, tt_plural(s.events),
-            s.flaws, tt_plural(s.flaws));
+    tt_note(&trace->notes, TT_NOTE_REMARK, "saved %" PRIu64 " event%s, past %" PRIu64 " damaged part%s", s.events,
+            tt_plural(s.events), s.flaws, tt_plural(s.flaws));
     return TT_OK;
 }

@@ -209,7 +209,7 @@ void tt_stripper_note(const tt_stripper *s, tt_notes *notes)
     for (uint32_t i = 0; i < TT_MIN(count, MOST_KEYS); i++)
         tt_buf_printf(&list, "%s%.60s", i ? ", " : "", tt_intern_get(&s->left_out, i).at);
     if (count && !list.failed)
-        tt_note(notes, "--strip left out %s%s", list.at, count > MOST_KEYS ? " and more" : "");
+        tt_note(notes, TT_NOTE_LEFT_OUT, "--strip left out %s%s", list.at, count > MOST_KEYS ? " and more" : "");
     free(list.at);
 }
 

@@ -136,7 +136,7 @@ static bool resolve_place(resolver *r, tt_place *place)
 static void note_unread(resolver *r, tt_binary_state state)
 {
     if (++r->unread <= MAX_NOTES)
-        tt_note(&r->trace->notes,
+        tt_note(&r->trace->notes, TT_NOTE_REMARK,
                 "%.*s %s, so its call sites are offsets; name a folder that has the original in TRACETOOL_SYMBOLS",
                 MAX_PATH, r->path, state == TT_BINARY_CHANGED ? "has changed since it was recorded" : "cannot be read");
 }
@@ -145,7 +145,7 @@ static void note_unread(resolver *r, tt_binary_state state)
 static bool resolve_module(resolver *r, tt_place *first, tt_place *end, bool can_read)
 {
     tt_str given = tt_trace_string(r->trace, first->module);
-    json_t *parsed = tt_json_load(given, JSON_DECODE_ANY, NULL);
+    json_t *parsed = tt_json_load(given, JSON_DECODE_ANY, NULL, &r->description.failed);
     r->description.len = 0;
     tt_buf_printf(&r->description, "%s", json_is_string(parsed) ? json_string_value(parsed) : "? ?");
     json_decref(parsed);
@@ -182,7 +182,8 @@ bool tt_places_resolve(tt_places *places, tt_trace *trace)
         return true;
     bool can_read = tt_elfutils_load(), ok = true;
     if (!can_read)
-        tt_note(&trace->notes, "call sites are offsets, since libdw.so.1 cannot be loaded; install elfutils");
+        tt_note(&trace->notes, TT_NOTE_REMARK,
+                "call sites are offsets, since libdw.so.1 cannot be loaded; install elfutils");
     tt_place *all = places->all.at, *end = TT_END(places->all);
     qsort(all, places->all.len, sizeof *all, by_module);
     for (tt_place *place = all; place < end; place++)
@@ -195,7 +196,7 @@ bool tt_places_resolve(tt_places *places, tt_trace *trace)
         ok = resolve_module(&r, first, next, can_read);
     }
     if (r.unread > MAX_NOTES)
-        tt_note(&trace->notes, "the same goes for %zu more file%s", r.unread - MAX_NOTES,
+        tt_note(&trace->notes, TT_NOTE_REMARK, "the same goes for %zu more file%s", r.unread - MAX_NOTES,
                 tt_plural(r.unread - MAX_NOTES));
     TT_FREE_EACH(r.description.at, r.function.at, r.file.at, r.text.at, r.repaired.at, r.json.at, r.frames.at);
     return ok;

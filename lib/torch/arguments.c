@@ -1,6 +1,7 @@
 #include "torch/arguments.h"
 
 #include "core/attribute.h"
+#include "torch/names.h"
 #include "util/json_value.h"
 
 static const struct {
@@ -26,30 +27,39 @@ static const struct {
     {"c10::Float8_e5m2", "float8_e5m2", 1},
 };
 
-static json_t *parse(const tt_names *names, uint32_t site, const char *key)
+static json_t *parse(tt_arguments *a, const tt_names *names, uint32_t site, const char *key)
 {
     tt_str json = tt_attribute_json(names, site, tt_cstr(key));
-    return json.len ? tt_json_load(json, JSON_DECODE_ANY, NULL) : NULL;
+    return json.len ? tt_json_load(json, JSON_DECODE_ANY, NULL, &a->failed) : NULL;
 }
 
 tt_arguments tt_arguments_of(const tt_names *names, uint32_t site)
 {
-    json_t *dims = parse(names, site, "Input Dims");
-    return (tt_arguments){parse(names, site, "Input type"), dims ? dims : parse(names, site, "Input dims"),
-                          parse(names, site, "Input Strides"), parse(names, site, "Concrete Inputs")};
+    tt_arguments a = {0};
+    a.types = parse(&a, names, site, TT_INPUT_TYPES);
+    a.dims = parse(&a, names, site, TT_INPUT_DIMS);
+    if (!a.dims)
+        a.dims = parse(&a, names, site, "Input dims");
+    a.strides = parse(&a, names, site, "Input Strides");
+    a.values = parse(&a, names, site, "Concrete Inputs");
+    return a;
 }
 
-static json_t *list_of(json_t *item)
+static json_t *parse_as_list(tt_arguments *a, const tt_names *names, uint32_t site, const char *key)
 {
+    json_t *item = parse(a, names, site, key);
     json_t *list = item ? json_pack("[o]", item) : NULL;
-    tt_shortage_if(item && !list);
+    a->failed |= item && !list;
     return list;
 }
 
 tt_arguments tt_arguments_of_result(const tt_names *names, uint32_t site)
 {
-    return (tt_arguments){list_of(parse(names, site, "type")), list_of(parse(names, site, "dims")),
-                          list_of(parse(names, site, "strides")), NULL};
+    tt_arguments a = {0};
+    a.types = parse_as_list(&a, names, site, "type");
+    a.dims = parse_as_list(&a, names, site, "dims");
+    a.strides = parse_as_list(&a, names, site, "strides");
+    return a;
 }
 
 void tt_arguments_free(tt_arguments *a)
@@ -116,7 +126,7 @@ double tt_arguments_bytes(const tt_arguments *a)
 static void add_list(tt_buf *out, const json_t *list)
 {
     char *text = json_dumps(list, 0);
-    tt_shortage_if(!text && (json_is_array(list) || json_is_object(list)));
+    out->failed |= !text && (json_is_array(list) || json_is_object(list));
     tt_buf_printf(out, "%s", text ? text : "[]");
     free(text);
 }
@@ -137,5 +147,5 @@ void tt_arguments_text(tt_buf *out, const tt_arguments *a, bool strides)
         }
         separator = ", ";
     }
-    tt_shortage_if(out->failed);
+    out->failed |= a->failed;
 }

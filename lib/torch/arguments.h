@@ -9,6 +9,7 @@
 /* Lists with an item for each argument. Any may be NULL. */
 typedef struct {
     json_t *types, *dims, *strides, *values;
+    bool failed; /* Memory ran out, so some are missing. */
 } tt_arguments;
 
 tt_arguments tt_arguments_of(const tt_names *names, uint32_t site);

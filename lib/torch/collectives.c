@@ -3,8 +3,6 @@
 #include <ctype.h>
 
 #include "core/attribute.h"
-#include "format/event.h"
-#include "torch/arguments.h"
 #include "torch/names.h"
 
 /* The first whose letters a name contains is its kind. */
@@ -45,19 +43,33 @@ static uint8_t kind_in(tt_str name)
     return TT_COMM_OTHER;
 }
 
-static uint8_t role_of(tt_str name, unsigned kind)
+tt_comm_role tt_comm_role_of(tt_str name)
 {
-    if (kind != TT_EV_OP && kind != TT_EV_SCOPE)
-        return TT_COMM_NO_ROLE;
     if (tt_str_starts(name, TT_STR("gloo:")) || tt_str_starts(name, TT_STR("mpi:")))
         return TT_COMM_ON_HOST;
-    return tt_str_starts(name, TT_STR("nccl:"))           ? TT_COMM_ENQUEUE
-           : tt_str_starts(name, TT_STR("c10d::"))        ? TT_COMM_REQUEST
-           : tt_str_starts(name, TT_STR(TT_LOADER_FETCH)) ? TT_COMM_FETCH
-           : tt_str_equal(name, TT_STR("record_param_comms")) || tt_str_starts(name, TT_STR("symm_mem::")) ||
-                   tt_str_starts(name, TT_STR("_c10d_functional::"))
-               ? TT_COMM_DETAIL
-               : TT_COMM_NO_ROLE;
+    if (tt_str_starts(name, TT_STR("nccl:")))
+        return TT_COMM_ENQUEUE;
+    if (tt_str_starts(name, TT_STR("c10d::")))
+        return TT_COMM_REQUEST;
+    if (tt_str_starts(name, TT_STR(TT_LOADER_FETCH)))
+        return TT_COMM_FETCH;
+    if (tt_str_equal(name, TT_STR("record_param_comms")) || tt_str_starts(name, TT_STR("symm_mem::")) ||
+        tt_str_starts(name, TT_STR("_c10d_functional::")))
+        return TT_COMM_DETAIL;
+    return TT_COMM_NO_ROLE;
+}
+
+/* NCCL and RCCL, PyTorch's symmetric memory, and vLLM's own all-reduce. A bare "all_reduce" would also match
+ * reductions within one block. */
+bool tt_is_comm_kernel(tt_str name)
+{
+    static const char *const words[] = {
+        "nccl", "rccl", "multimem_all_", "one_shot_all_reduce", "two_shot_all_reduce", "cross_device_reduce",
+    };
+    for (size_t i = 0; i < TT_COUNT(words); i++)
+        if (tt_str_has(name, words[i]))
+            return true;
+    return false;
 }
 
 /* Negative if there is none, or it is beyond belief. */
@@ -82,12 +94,11 @@ static int64_t element_size(tt_str json)
     return 0;
 }
 
-static void take_tensors(tt_comm_site *site, const tt_names *names, uint32_t id)
+static void take_tensors(tt_comm_site *site, const tt_arguments *arguments)
 {
-    tt_arguments arguments = tt_arguments_of(names, id);
-    json_t *dims = json_array_get(arguments.dims, 0);
+    json_t *dims = json_array_get(arguments->dims, 0);
     dims = json_is_array(json_array_get(dims, 0)) ? json_array_get(dims, 0) : dims; /* A list of tensors. */
-    double elements = 1, bytes = tt_arguments_bytes(&arguments);
+    double elements = 1, bytes = tt_arguments_bytes(arguments);
     for (size_t axis = 0; axis < json_array_size(dims); axis++)
         elements *= json_number_value(json_array_get(dims, axis));
     site->elements = elements >= 0 && elements < 0x1p50 ? (int64_t)elements : 0;
@@ -95,14 +106,14 @@ static void take_tensors(tt_comm_site *site, const tt_names *names, uint32_t id)
         site->bytes = (int64_t)bytes;
         site->is_one_share = site->kind == TT_COMM_ALL_GATHER || site->kind == TT_COMM_GATHER;
     }
-    tt_arguments_free(&arguments);
 }
 
-tt_comm_site tt_comm_site_of(const tt_names *names, uint32_t id, unsigned kind, bool is_comm_kernel)
+tt_comm_site tt_comm_site_of(const tt_names *names, uint32_t id, const tt_arguments *arguments, tt_comm_role role,
+                             bool is_comm_kernel)
 {
     tt_str name = tt_site_name(names, id);
-    tt_comm_site site = {.bytes = -1, .role = is_comm_kernel ? TT_COMM_KERNEL : role_of(name, kind)};
-    if (site.role == TT_COMM_NO_ROLE || site.role == TT_COMM_FETCH)
+    tt_comm_site site = {.bytes = -1, .role = (uint8_t)role};
+    if ((role == TT_COMM_NO_ROLE && !is_comm_kernel) || role == TT_COMM_FETCH)
         return site;
     site.kind = kind_in(tt_attribute_json(names, id, TT_STR("Collective name")));
     site.kind = site.kind ? site.kind : kind_in(name);
@@ -113,7 +124,7 @@ tt_comm_site tt_comm_site_of(const tt_names *names, uint32_t id, unsigned kind, 
     int64_t in = count_in(names, id, "In msg nelems"), out = count_in(names, id, "Out msg nelems");
     int64_t each = element_size(tt_attribute_json(names, id, TT_STR("dtype")));
     site.bytes = each && TT_MAX(in, out) >= 0 ? each * TT_MAX(in, out) : -1;
-    take_tensors(&site, names, id);
+    take_tensors(&site, arguments);
     return site;
 }
 

@@ -2,7 +2,7 @@
 #ifndef TT_TORCH_COLLECTIVES_H
 #define TT_TORCH_COLLECTIVES_H
 
-#include "format/names.h"
+#include "torch/arguments.h"
 
 typedef enum {
     TT_COMM_OTHER,
@@ -42,7 +42,11 @@ typedef struct {
     bool is_one_share; /* The bytes are only this rank's part of what is gathered. */
 } tt_comm_site;
 
-tt_comm_site tt_comm_site_of(const tt_names *names, uint32_t id, unsigned kind, bool is_comm_kernel);
+/* Of an op or a range. */
+tt_comm_role tt_comm_role_of(tt_str name);
+bool tt_is_comm_kernel(tt_str name);
+tt_comm_site tt_comm_site_of(const tt_names *names, uint32_t id, const tt_arguments *arguments, tt_comm_role role,
+                             bool is_comm_kernel);
 /* Takes what `own` lacks from a span around it. */
 tt_comm_site tt_comm_within(tt_comm_site own, tt_comm_site outer);
 const char *tt_comm_name(unsigned kind);

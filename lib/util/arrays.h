@@ -30,4 +30,9 @@
             free(each_[i_]);                            \
     } while (0)
 
+/* Makes one array a copy of another. False when memory runs out. */
+#define TT_COPY(to, from)              \
+    (TT_RESERVE(to, (from).len + 1) && \
+     ((to).len = (from).len, !(from).len || memcpy((to).at, (from).at, (from).len * sizeof *(from).at)))
+
 #endif

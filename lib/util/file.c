@@ -222,17 +222,17 @@ static tt_status respect_log(const tt_outfile *file, bool is_final, tt_error *er
     if (is_final && (errno = tt_set_aside(file->target, earlier)))
         return cannot("rename", file->name, err);
     if (is_final)
-        tt_note(file->notes, "the earlier %s is now %s", file->name, earlier);
+        tt_note(file->notes, TT_NOTE_REMARK, "the earlier %s is now %s", file->name, earlier);
     return TT_OK;
 }
 
 static tt_status open_output(tt_outfile *file, const char *path, tt_on_log on_log, tt_notes *notes, tt_error *err)
 {
     if (strcmp(path, "-") == 0) {
-        *file = (tt_outfile){.fd = STDOUT_FILENO, .name = "standard output", .shortages = tt_shortages()};
+        *file = (tt_outfile){.fd = STDOUT_FILENO, .name = "standard output"};
         return TT_OK;
     }
-    *file = (tt_outfile){.fd = -1, .name = path, .on_log = on_log, .notes = notes, .shortages = tt_shortages()};
+    *file = (tt_outfile){.fd = -1, .name = path, .on_log = on_log, .notes = notes};
     char *target = follow_links(path);
     if (!target)
         return cannot("create", path, err);
@@ -266,7 +266,7 @@ tt_status tt_outfile_open_successor(tt_outfile *file, const char *path, tt_error
 
 tt_status tt_outfile_close(tt_outfile *file, tt_status so_far, tt_error *err)
 {
-    tt_status status = so_far == TT_OK && file->shortages != tt_shortages() ? tt_no_memory(err) : so_far;
+    tt_status status = so_far;
     if (status == TT_OK && file->target)
         status = respect_log(file, true, err);
     /* A link cannot replace a file; a rename can. */

@@ -24,8 +24,7 @@ typedef struct {
     char *draft;      /* Its name until then; NULL if it has none. */
     bool owned;
     tt_on_log on_log;
-    tt_notes *notes;    /* Told of a log that is set aside. */
-    uint64_t shortages; /* tt_shortages() when it was opened. */
+    tt_notes *notes; /* Told of a log that is set aside. */
 } tt_outfile;
 
 /* "-" is standard output. A device or a pipe is written in place. A log that is there is not replaced: that is an

@@ -54,4 +54,19 @@ static inline double tt_scatter(double *values, size_t count, double median)
     return 1.4826 * tt_median(values, count);
 }
 
+/* Boyer and Moore's majority vote: if one value has over half the votes, it ends as the leader. */
+typedef struct {
+    uint32_t leader, lead;
+} tt_majority;
+
+static inline void tt_vote(tt_majority *majority, uint32_t value)
+{
+    if (majority->lead == 0)
+        majority->leader = value;
+    if (majority->leader == value)
+        majority->lead++;
+    else
+        majority->lead--;
+}
+
 #endif

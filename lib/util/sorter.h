@@ -7,7 +7,6 @@
 /* The memory that a trace's sorters share. What does not fit goes to an unnamed temporary file. */
 typedef struct {
     size_t limit, used;
-    uint64_t shortages; /* tt_shortages() when the trace was opened. */
 } tt_budget;
 
 /* Orders two payloads whose keys are equal. Payloads are aligned for 64-bit words. */

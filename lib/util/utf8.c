@@ -55,7 +55,7 @@ locale_t tt_utf8_locale(void)
     if (!loaded && errno != ENOMEM)
         loaded = newlocale(LC_CTYPE_MASK, "en_US.UTF-8", (locale_t)0);
     if (!loaded)
-        is_absent = !tt_shortage_if(errno == ENOMEM);
+        is_absent = errno != ENOMEM;
     else if (!atomic_compare_exchange_strong(&kept, &none, loaded))
         freelocale(loaded);
     return kept;

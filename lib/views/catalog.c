@@ -2,65 +2,76 @@
 
 #include <tracetool/gpu.h>
 #include <tracetool/memory.h>
-#include <tracetool/ranks.h>
-#include <tracetool/tips.h>
-#include <tracetool/whatif.h>
 
-/* `...` sets the options, from `kind`. */
-#define OF_KIND(command, ...)                                                                                     \
-    static tt_status command(tt_trace *trace, const tt_select *select, int kind, tt_table **out, tt_error *err)   \
-    {                                                                                                             \
-        (void)kind;                                                                                               \
-        return tt_##command(trace, select, &(tt_##command##_opts){sizeof(tt_##command##_opts), __VA_ARGS__}, out, \
-                            err);                                                                                 \
-    }
+extern const tt_analysis tt_comms_analysis, tt_events_analysis, tt_failures_analysis, tt_gpu_analysis, tt_info_analysis,
+    tt_iters_analysis, tt_lines_analysis, tt_memmap_analysis, tt_memory_analysis, tt_outliers_analysis,
+    tt_overview_analysis, tt_pivot_analysis, tt_ranks_analysis, tt_schedule_analysis, tt_steps_analysis,
+    tt_summary_analysis, tt_tips_analysis, tt_whatif_analysis;
 
-OF_KIND(info, .time = TT_TIME_ISO)
-OF_KIND(pivot, .durations = kind == 1, .context = kind == 1)
-OF_KIND(memmap, .at = kind == 2 ? TT_MAP_FAILED : TT_MAP_ITER_END, .summary = kind == 1)
-OF_KIND(summary, .by = (tt_grouping)kind)
-OF_KIND(gpu, .table = (tt_gpu_table)kind)
-OF_KIND(memory, .table = (tt_memory_table)kind)
-OF_KIND(lines, .statistics = NULL)
-OF_KIND(whatif, .capacity = 0)
+/* clang-format off */
+#define TABLE(title, of) {.name = (title), .analysis = &tt_##of##_analysis}
+#define VARIANT(title, of, ...) \
+    {.name = (title), .analysis = &tt_##of##_analysis, .opts = &(const tt_##of##_opts){sizeof(tt_##of##_opts), __VA_ARGS__}}
+/* clang-format on */
 
-const tt_sql_table tt_sql_tables[] = {
-    {"info", NULL, info, 0},
-    {"events", tt_events, NULL, 0},
-    {"steps", tt_steps, NULL, 0},
-    {"pivot", NULL, pivot, 0},
-    {"pivot_durations", NULL, pivot, 1},
-    {"failures", tt_failures, NULL, 0},
-    {"iters", tt_iters, NULL, 0},
-    {"memmap", NULL, memmap, 0},
-    {"memmap_summary", NULL, memmap, 1},
-    {"memmap_failed", NULL, memmap, 2},
-    {"report", tt_overview, NULL, 0},
-    {"summary", NULL, summary, TT_BY_CLASS},
-    {"summary_by_signature", NULL, summary, TT_BY_SIGNATURE},
-    {"summary_by_node", NULL, summary, TT_BY_NODE},
-    {"summary_by_scope", NULL, summary, TT_BY_SCOPE},
-    {"summary_by_module", NULL, summary, TT_BY_MODULE},
-    {"summary_by_phase", NULL, summary, TT_BY_PHASE},
-    {"summary_by_gap", NULL, summary, TT_BY_GAP},
-    {"outliers", tt_outliers, NULL, 0},
-    {"tips", tt_tips, NULL, 0},
-    {"gpu", NULL, gpu, TT_GPU_TIME},
-    {"gpu_kernels", NULL, gpu, TT_GPU_KERNELS},
-    {"gpu_idle", NULL, gpu, TT_GPU_IDLE},
-    {"gpu_launches", NULL, gpu, TT_GPU_LAUNCHES},
-    {"gpu_queue", NULL, gpu, TT_GPU_QUEUE},
-    {"gpu_copies", NULL, gpu, TT_GPU_COPIES},
-    {"gpu_critical_path", NULL, gpu, TT_GPU_PATH},
-    {"memory", NULL, memory, TT_MEMORY_TIMELINE},
-    {"memory_stats", NULL, memory, TT_MEMORY_STATS},
-    {"memory_by_step", NULL, memory, TT_MEMORY_BY_STEP},
-    {"memory_peak", NULL, memory, TT_MEMORY_PEAK},
-    {"memory_leaks", NULL, memory, TT_MEMORY_LEAKS},
-    {"memory_oom", NULL, memory, TT_MEMORY_OOM},
-    {"lines", NULL, lines, 0},
-    {"whatif", NULL, whatif, 0},
-    {"ranks", tt_ranks, NULL, 0},
-    {"comms", tt_comms, NULL, 0},
+const tt_catalog_entry tt_catalog[] = {
+    TABLE("info", info),
+    TABLE("events", events),
+    TABLE("steps", steps),
+    TABLE("pivot", pivot),
+    VARIANT("pivot_durations", pivot, .durations = true, .context = true),
+    TABLE("failures", failures),
+    TABLE("iters", iters),
+    TABLE("memmap", memmap),
+    VARIANT("memmap_summary", memmap, .summary = true),
+    VARIANT("memmap_failed", memmap, .at = TT_MAP_FAILED),
+    TABLE("report", overview),
+    TABLE("summary", summary),
+    VARIANT("summary_by_signature", summary, .by = TT_BY_SIGNATURE),
+    VARIANT("summary_by_node", summary, .by = TT_BY_NODE),
+    VARIANT("summary_by_scope", summary, .by = TT_BY_SCOPE),
+    VARIANT("summary_by_module", summary, .by = TT_BY_MODULE),
+    VARIANT("summary_by_phase", summary, .by = TT_BY_PHASE),
+    VARIANT("summary_by_gap", summary, .by = TT_BY_GAP),
+    TABLE("outliers", outliers),
+    TABLE("tips", tips),
+    TABLE("gpu", gpu),
+    VARIANT("gpu_kernels", gpu, .table = TT_GPU_KERNELS),
+    VARIANT("gpu_idle", gpu, .table = TT_GPU_IDLE),
+    VARIANT("gpu_launches", gpu, .table = TT_GPU_LAUNCHES),
+    VARIANT("gpu_queue", gpu, .table = TT_GPU_QUEUE),
+    VARIANT("gpu_copies", gpu, .table = TT_GPU_COPIES),
+    VARIANT("gpu_critical_path", gpu, .table = TT_GPU_PATH),
+    TABLE("memory", memory),
+    VARIANT("memory_stats", memory, .table = TT_MEMORY_STATS),
+    VARIANT("memory_by_step", memory, .table = TT_MEMORY_BY_STEP),
+    VARIANT("memory_peak", memory, .table = TT_MEMORY_PEAK),
+    VARIANT("memory_leaks", memory, .table = TT_MEMORY_LEAKS),
+    VARIANT("memory_oom", memory, .table = TT_MEMORY_OOM),
+    TABLE("lines", lines),
+    TABLE("whatif", whatif),
+    TABLE("ranks", ranks),
+    TABLE("comms", comms),
+    {.name = "schedule", .analysis = &tt_schedule_analysis, .not_in_sql = true},
     {0},
 };
+
+tt_question tt_question_named(const char *name)
+{
+    const tt_catalog_entry *entry = tt_catalog;
+    while (entry->name && strcmp(entry->name, name) != 0)
+        entry++;
+    return (tt_question){.analysis = entry->analysis, .opts = entry->opts};
+}
+
+tt_status tt_named_table(tt_trace *trace, const char *name, const tt_select *select, const void *opts,
+                         tt_display display, tt_table **out, tt_error *err)
+{
+    tt_question question = tt_question_named(name);
+    if (!question.analysis)
+        return tt_fail(err, TT_BAD_ARGUMENT, "the catalogue has no table '%s'", name);
+    if (opts)
+        question.opts = opts;
+    question.display = display;
+    return tt_ask(trace, select, question, out, err);
+}

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ._embedded import Source, TraceError, TraceWarning, list_files, share
+from ._embedded import NotATraceError, Note, Source, TraceError, TraceWarning, list_files, share
 from ._table import Table
 from ._trace import Option, Path, Trace, flags_of
 
@@ -78,7 +78,7 @@ def source_of_file(words: Sequence[str], path: str, in_folder: bool) -> Source |
     try:
         return Source([path], 1, 0, [part])
     except (TraceError, OSError) as error:
-        return "" if in_folder and "this is no trace" in str(error) else str(error)
+        return "" if in_folder and isinstance(error, NotATraceError) else str(error)
 
 
 def _frame(words: list[str], path: str, in_folder: bool, has_dates: bool, otherwise: Any = None) -> Any:
@@ -101,7 +101,7 @@ class ClusterTrace(Trace):
     def __init__(self, paths: Sequence[Path], client: Any) -> None:
         self._paths, self._client = [os.path.abspath(path) for path in paths], client
         self._files = find_files(client, self._paths)
-        self._notes: list[str] = []
+        self._notes: list[Note] = []
 
     def __getattr__(self, name: str) -> Any:
         if name == "_source":
@@ -109,7 +109,7 @@ class ClusterTrace(Trace):
         raise AttributeError(name)
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """Those of the latest question."""
         return self._notes
 

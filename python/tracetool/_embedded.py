@@ -9,9 +9,10 @@ import sys
 import warnings
 import weakref
 from collections.abc import Iterable, Sequence
-from ctypes import POINTER, byref, c_bool, c_char, c_char_p, c_int, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_bool, c_char, c_char_p, c_double, c_int, c_size_t, c_uint, c_void_p
 
-_BAD_ARGUMENT, _SYSTEM, _NO_MEMORY, _CLOSED_PIPE = 1, 5, 6, 7
+_BAD_ARGUMENT, _NOT_A_TRACE, _SYSTEM, _NO_MEMORY, _CLOSED_PIPE = 1, 3, 5, 6, 7
+_NOTE_KINDS = ("remark", "left_out", "warning", "more_rows", "found", "clear", "cannot_tell")
 TYPES = ("int", "uint", "real", "text", "time")
 
 
@@ -19,12 +20,37 @@ class TraceError(Exception):
     """An input is no trace, is damaged, or lacks what was asked for."""
 
 
+class NotATraceError(TraceError):
+    """An input is in no format that tracetool reads."""
+
+
+class Note(str):
+    """A sentence beside a table or a trace. Go by its fields: its words may change between releases."""
+
+    kind: str
+    subject: str
+    value: float | None
+    unit: str
+
+
 class TraceWarning(UserWarning):
     """Some of an input was lost, skipped, damaged or cut off."""
 
 
 class _Error(ctypes.Structure):
-    _fields_ = (("status", c_int), ("message", c_char * 1020))
+    _fields_ = (("status", c_int), ("message", c_char * 1020), ("file_length", c_uint), ("cause_offset", c_uint))
+
+
+class _NoteInfo(ctypes.Structure):
+    _fields_ = (
+        ("kind", c_int),
+        ("explains_no_rows", c_bool),
+        ("text", c_char_p),
+        ("cause", c_char_p),
+        ("subject", c_char_p),
+        ("unit", c_char_p),
+        ("value", c_double),
+    )
 
 
 class _Column(ctypes.Structure):
@@ -34,7 +60,7 @@ class _Column(ctypes.Structure):
 _PATH = os.path.join(os.path.dirname(__file__), "_commands.so")
 _lib, _locked = ctypes.CDLL(_PATH), ctypes.PyDLL(_PATH)
 _lib.tt_embed_open.argtypes = c_void_p, c_size_t, c_size_t, c_size_t, c_void_p, c_void_p
-_lib.tt_embed_note.argtypes, _lib.tt_embed_note.restype = (c_void_p, c_void_p, c_size_t, c_char_p, c_size_t), c_bool
+_lib.tt_embed_table_command.argtypes, _lib.tt_embed_table_command.restype = (c_size_t, c_void_p), c_char_p
 _lib.tt_embed_list.argtypes = c_void_p, c_size_t, c_void_p, c_void_p
 _lib.tt_embed_share.argtypes = c_void_p, c_char_p, c_bool, c_void_p, c_void_p, c_void_p
 _lib.tt_embed_merge.argtypes = c_void_p, c_char_p, c_size_t, c_void_p
@@ -45,7 +71,13 @@ _locked.tt_embed_capsule.restype = ctypes.py_object
 
 def _check(status: int, error: _Error) -> None:
     if status:
-        kinds = {_BAD_ARGUMENT: ValueError, _SYSTEM: OSError, _NO_MEMORY: MemoryError, _CLOSED_PIPE: BrokenPipeError}
+        kinds = {
+            _BAD_ARGUMENT: ValueError,
+            _NOT_A_TRACE: NotATraceError,
+            _SYSTEM: OSError,
+            _NO_MEMORY: MemoryError,
+            _CLOSED_PIPE: BrokenPipeError,
+        }
         raise kinds.get(status, TraceError)(error.message.decode(errors="replace"))
 
 
@@ -55,11 +87,26 @@ def _texts(words: Sequence[str]) -> ctypes.Array[c_char_p]:
     return (c_char_p * (len(words) + 1))(*map(os.fsencode, words))
 
 
-def _notes(trace: c_void_p, call: c_void_p | None) -> list[str]:
-    found: list[str] = []
-    room = ctypes.create_string_buffer(4096)
-    while _lib.tt_embed_note(trace, call, len(found), room, len(room)):
-        found.append(room.value.decode(errors="replace"))
+def _notes(trace: c_void_p, call: c_void_p | None) -> list[Note]:
+    found: list[Note] = []
+
+    def take(pointer: ctypes._Pointer[_NoteInfo]) -> None:
+        info = pointer[0]
+        note = Note(info.text.decode(errors="replace"))
+        note.kind, note.subject = _NOTE_KINDS[info.kind], info.subject.decode(errors="replace")
+        note.unit, note.value = info.unit.decode(), info.value if info.unit else None
+        found.append(note)
+
+    _lib.tt_embed_notes(trace, call, ctypes.CFUNCTYPE(None, POINTER(_NoteInfo))(take))
+    return found
+
+
+def table_commands() -> dict[str, str]:
+    """What each command is for, of those that take only flags and give a table."""
+    found: dict[str, str] = {}
+    about = c_char_p()
+    while name := _lib.tt_embed_table_command(len(found), byref(about)):
+        found[name.decode()] = (about.value or b"").decode()
     return found
 
 
@@ -111,7 +158,7 @@ class Source:
         error = _Error()
         return str(error.message.decode(errors="replace")) if _lib.tt_embed_intact(self.pointer, byref(error)) else ""
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         return _notes(self.pointer, None)
 
     def warn(self, *, opening: bool = False) -> None:
@@ -145,7 +192,7 @@ class Call:
             found.append((column[0].name.decode(errors="replace"), TYPES[column[0].type]))
         return dict(found)
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         return _notes(self._source.pointer, self._pointer)
 
     def write_rows(self, fd: int) -> None:

@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ._embedded import Call, Source
+from ._embedded import Call, Note, Source
 
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc)
 _SHOWN_ROWS, _SHOWN_LINES = 60, 2000
@@ -58,7 +58,7 @@ class Table:
         return list(self._types)
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """What the command says beside the table, such as why it is empty. Some come only once it has been read."""
         return self._call.notes()
 

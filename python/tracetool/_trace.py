@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
-from ._embedded import Call, Source
+from ._embedded import Call, Note, Source, table_commands
 from ._table import Table, text_of
 
 Path = str | os.PathLike[str]
@@ -62,7 +62,7 @@ class Trace:
         self._source = Source([os.path.abspath(path) for path in paths], threads, memory)
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """What was lost, skipped, damaged or cut off, and what plots and exports have left out."""
         return self._source.notes()
 
@@ -75,77 +75,9 @@ class Trace:
     def _table(self, command: str, options: dict[str, Option], *operands: str) -> Table:
         return Table([self._source], self._words(command, options, *operands), options.get("time") in (None, "iso"))
 
-    def info(self, **options: Option) -> Table:
-        """Facts about the trace."""
-        return self._table("info", options)
+    if TYPE_CHECKING:
 
-    def check(self, **options: Option) -> Table:
-        """The damaged parts of a log."""
-        return self._table("check", options)
-
-    def events(self, **options: Option) -> Table:
-        """Every event."""
-        return self._table("events", options)
-
-    def steps(self, **options: Option) -> Table:
-        """A row for each step."""
-        return self._table("steps", options)
-
-    def pivot(self, **options: Option) -> Table:
-        """A row for each op in each step."""
-        return self._table("pivot", options)
-
-    def failures(self, **options: Option) -> Table:
-        """Finished ops, with their failed attempts."""
-        return self._table("failures", options)
-
-    def iters(self, **options: Option) -> Table:
-        """Starts and ends of iterations."""
-        return self._table("iters", options)
-
-    def memmap(self, **options: Option) -> Table:
-        """The chunks of each memory map."""
-        return self._table("memmap", options)
-
-    def summary(self, **options: Option) -> Table:
-        """Where the time goes."""
-        return self._table("summary", options)
-
-    def outliers(self, **options: Option) -> Table:
-        """Slow steps, and why."""
-        return self._table("outliers", options)
-
-    def gpu(self, **options: Option) -> Table:
-        """Each device's idle, compute and communication time."""
-        return self._table("gpu", options)
-
-    def tips(self, **options: Option) -> Table:
-        """What could be changed."""
-        return self._table("tips", options)
-
-    def memory(self, **options: Option) -> Table:
-        """Where the memory goes; also `peak`, `leaks`, `oom`, `stats` or `by_step=True`."""
-        return self._table("memory", options)
-
-    def lines(self, **options: Option) -> Table:
-        """Each source line's hits, time and memory."""
-        return self._table("lines", options)
-
-    def schedule(self, **options: Option) -> Table:
-        """How much memory another order of the ops would save."""
-        return self._table("schedule", options)
-
-    def whatif(self, **options: Option) -> Table:
-        """The CUDA allocator under other settings."""
-        return self._table("whatif", options)
-
-    def ranks(self, **options: Option) -> Table:
-        """Each rank of a distributed job, and which holds the others back."""
-        return self._table("ranks", options)
-
-    def comms(self, **options: Option) -> Table:
-        """Each rank's part in each collective."""
-        return self._table("comms", options)
+        def __getattr__(self, command: str) -> Callable[..., Table]: ...
 
     def sql(self, query: str, **options: Option) -> Table:
         """SQLite over the other tables."""
@@ -183,6 +115,19 @@ class Trace:
     def _write(self, command: str, path: Path, options: dict[str, Option]) -> None:
         words = self._words(command, options)
         Call([self._source], [command, f"--output={os.path.abspath(path)}", *words[1:]], True)
+
+
+def _add_method(command: str, about: str) -> None:
+    def method(self: Trace, **options: Option) -> Table:
+        return self._table(command, options)
+
+    method.__name__, method.__qualname__ = command, f"Trace.{command}"
+    method.__doc__ = f"{about[0].upper()}{about[1:]}."
+    setattr(Trace, command, method)
+
+
+for _command, _about in table_commands().items():
+    _add_method(_command, _about)
 
 
 def load(*paths: Path | Iterable[Path], threads: int = 0, memory: int = 0, client: Any = None) -> Trace:

@@ -12,14 +12,15 @@ static uint32_t op_site(tt_names *names, const char *name, const char *phase)
 static void the_parts_of_a_step_add_up_to_the_whole_wherever_it_is_cut(void **state)
 {
     (void)state;
-    tt_names names = {0};
+    tt_trace *trace;
     tt_content_reader reader;
-    require(tt_names_init(&names));
+    require(tt_trace_new(NULL, &trace, NULL) == TT_OK);
+    tt_names *names = &trace->names;
     enum { FORWARD, BACKWARD, DETACH, UPDATE, KINDS };
-    const uint32_t sites[KINDS] = {op_site(&names, "aten::mm", "\"forward\""), op_site(&names, "Mm", "\"backward\""),
-                                   op_site(&names, "aten::detach", "\"data\""),
-                                   op_site(&names, "aten::add_", "\"optimizer\"")};
-    require(tt_content_reader_init(&reader, &names));
+    const uint32_t sites[KINDS] = {op_site(names, "aten::mm", "\"forward\""), op_site(names, "Mm", "\"backward\""),
+                                   op_site(names, "aten::detach", "\"data\""),
+                                   op_site(names, "aten::add_", "\"optimizer\"")};
+    require(tt_site_records_init(trace) && tt_content_reader_init(&reader, trace));
     for (int trial = 0; trial < 2000; trial++) {
         tt_step_content whole = {0}, sum = {0}, part = {0};
         uint32_t passes = 0, detaches = 0;
@@ -42,7 +43,7 @@ static void the_parts_of_a_step_add_up_to_the_whole_wherever_it_is_cut(void **st
         assert_memory_equal(&sum, &whole, sizeof sum);
     }
     tt_content_reader_free(&reader);
-    tt_names_free(&names);
+    tt_trace_close(trace);
 }
 
 int main(void)

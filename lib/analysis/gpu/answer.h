@@ -3,11 +3,12 @@
 #define TT_GPU_ANSWER_H
 
 #include "analysis/gpu/rows.h"
-#include "analysis/gpu/sites.h"
-#include "model/query.h"
+#include "model/analysis.h"
 
 /* A shorter gap between queued kernels is the device's own turnaround; a longer one has another cause. */
 enum { TT_GPU_SHORT_GAP_NS = 30000 };
+
+typedef enum { TT_GPU_COMPUTE, TT_GPU_COMM, TT_GPU_MEMORY, TT_GPU_CLASSES } tt_gpu_class;
 
 typedef struct tt_gpu_answer tt_gpu_answer;
 
@@ -31,7 +32,6 @@ struct tt_gpu_answer {
     tt_query query;
     const tt_gpu_view *view;
     bool has_sess;
-    tt_gpu_site *sites;
     TT_VEC(uint32_t) stretch_of_step;
     tt_gpu_stretch_count *stretches; /* By session. */
     tt_gpu_rows rows;
@@ -54,9 +54,17 @@ void tt_gpu_put_ratio(tt_table *table, double part, double whole, unsigned place
 /* Two cells: the current row's percent of its session's total, and that of all the rows so far. */
 void tt_gpu_put_shares(const tt_gpu_answer *answer, tt_table *table, const tt_gpu_row *row);
 
-static inline const tt_gpu_site *tt_gpu_about(tt_gpu_answer *answer, uint32_t site)
+static inline tt_gpu_class tt_gpu_class_of(const tt_gpu_answer *answer, uint32_t site, unsigned kind)
 {
-    return tt_gpu_site_of(answer->sites, &answer->query.trace->names, site);
+    if (kind != TT_EV_KERNEL)
+        return TT_GPU_MEMORY;
+    return tt_meaning_of(answer->query.trace, site)->communicates ? TT_GPU_COMM : TT_GPU_COMPUTE;
+}
+
+static inline tt_str tt_gpu_class_name(tt_gpu_class class)
+{
+    static const char *const names[TT_GPU_CLASSES] = {"compute", "communication", "memory"};
+    return tt_cstr(names[class]);
 }
 
 static inline const tt_site *tt_gpu_named(const tt_gpu_answer *answer, uint32_t site)
@@ -67,7 +75,7 @@ static inline const tt_site *tt_gpu_named(const tt_gpu_answer *answer, uint32_t 
 /* A writer may move work to a row of its own, so the row is only the second choice. */
 static inline uint32_t tt_gpu_stream_of(tt_gpu_answer *answer, const tt_event *work)
 {
-    uint32_t stream = tt_gpu_about(answer, work->site)->stream;
+    uint32_t stream = tt_figures_of(answer->query.trace, work->site)->stream;
     return stream ? stream : answer->query.trace->names.tracks.at[work->track].thread;
 }
 

@@ -52,7 +52,7 @@ static tt_status compute(tt_gpu_answer *a, tt_error *err)
     tt_status status = tt_gpu_each_work(a, TT_GPU_BY_START, see, &b, err);
     tt_gpu_rows_free(&b.streams);
     if (b.overlapping)
-        tt_note(&a->query.notes,
+        tt_note(&a->query.notes, TT_NOTE_REMARK,
                 "%" PRIu64 " device event%s began before an earlier one on the same stream had ended; time that they "
                 "share counts once",
                 b.overlapping, tt_plural(b.overlapping));

@@ -156,7 +156,7 @@ static tt_status begin_host(finder *f, const tt_event *event, const tt_context *
     span->on_thread = true;
     if (!context->launch)
         return TT_OK;
-    if (tt_gpu_about(f->answer, event->site)->launches) {
+    if (tt_meaning_of(f->answer->query.trace, event->site)->launches) {
         t->launches = true;
         f->sessions[session].last_to_launch = event->track + 1;
     }
@@ -193,7 +193,7 @@ static tt_status end_host(finder *f, const tt_event *event, const tt_context *co
     uint32_t track = span->node.lane, session = session_of(f, context->step);
     thread *t = &f->threads[track];
     tt_path_link awaited = span->own_copy;
-    if (context->kind == TT_EV_CALL && tt_gpu_about(f->answer, event->site)->synchronizes)
+    if (context->kind == TT_EV_CALL && tt_meaning_of(f->answer->query.trace, event->site)->synchronizes)
         awaited = last_to_end(f, session, span->awaited, span->launch, context->begin);
     if (awaited.work) {
         TT_TRY(advance(f, t, TT_MAX(awaited.before, t->since), TT_PATH_HOST, err));
@@ -220,10 +220,10 @@ static open_span *open_call(const finder *f, uint64_t number)
 static void see_wait(finder *f, const tt_event *note, const tt_context *context)
 {
     open_span *call = open_call(f, context->launch);
-    if (!call || !tt_gpu_about(f->answer, call->node.site)->synchronizes)
+    if (!call || !tt_meaning_of(f->answer->query.trace, call->node.site)->synchronizes)
         return;
-    uint32_t of_event = tt_gpu_stream_argument(&f->answer->query.trace->names, note->site, TT_STR("wait_on_stream"));
-    call->awaited = of_event ? of_event : tt_gpu_about(f->answer, note->site)->stream;
+    uint32_t of_event = tt_stream_attribute(&f->answer->query.trace->names, note->site, TT_STR("wait_on_stream"));
+    call->awaited = of_event ? of_event : tt_figures_of(f->answer->query.trace, note->site)->stream;
 }
 
 static tt_path_link launch_of(finder *f, const tt_context *context, uint32_t session)
@@ -276,7 +276,7 @@ static tt_status begin_work(finder *f, const tt_event *event, const tt_context *
     node->start = event->time;
     node->serial = ++f->serial;
     node->cause = cause_of_work(f, s, context);
-    node->kind = tt_gpu_class_of(tt_gpu_about(f->answer, event->site), event->kind);
+    node->kind = tt_gpu_class_of(f->answer, event->site, event->kind);
     node->may_end = true;
     s->newest = node->serial;
     s->oldest = s->oldest ? s->oldest : node->serial;
@@ -325,8 +325,9 @@ tt_status tt_path_each_node(tt_gpu_answer *a, tt_path_visit *visit, void *contex
                 .threads = calloc(tracks + 1, sizeof *f.threads),
                 .sessions = calloc(a->query.steps.sessions.len + 1, sizeof *f.sessions),
                 .streams.size = sizeof(stream)};
-    tt_status status =
-        f.threads && f.sessions ? tt_query_run(&a->query, (tt_observer){see, &f}, err) : tt_no_memory(err);
+    tt_status status = f.threads && f.sessions
+                           ? tt_pass_run(&(tt_observer){.update = see, .state = &f, .query = &a->query}, 1, err)
+                           : tt_no_memory(err);
     for (size_t i = 0; f.threads && i < tracks; i++)
         free(f.threads[i].open.at);
     free(f.threads);

@@ -20,7 +20,7 @@ static tt_status see(void *state, const tt_gpu_work *work, tt_error *err)
     TT_NEED(row, err);
     row->calls++;
     tt_gpu_add(&row->key.total, work->end - work->start);
-    int64_t bytes = tt_gpu_about(state, work->site)->bytes;
+    int64_t bytes = tt_figures_of(((tt_gpu_answer *)state)->query.trace, work->site)->copy_bytes;
     if (bytes >= 0) {
         row->sized_calls++;
         tt_gpu_add(&row->sized_time, work->end - work->start);
@@ -39,7 +39,8 @@ static void put(tt_gpu_answer *a, tt_table *table, const void *state)
 {
     const copy_row *row = state;
     if (row->sized_calls < row->calls)
-        tt_note(&table->notes, "the trace gives no size for some copies or fills; bytes and gb_per_s leave those out");
+        tt_note(&table->notes, TT_NOTE_LEFT_OUT,
+                "the trace gives no size for some copies or fills; bytes and gb_per_s leave those out");
     tt_put_string(table, &a->query, row->key.name);
     tt_put_int(table, row->key.total);
     tt_put_int(table, row->calls);

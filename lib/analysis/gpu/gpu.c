@@ -53,16 +53,26 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
     return TT_OK;
 }
 
-static tt_status prepare(tt_gpu_answer *a, tt_trace *trace, const tt_select *select, tt_error *err)
+static tt_status begin(void *state, tt_question *question, tt_error *err)
 {
+    tt_gpu_answer *a = state;
     tt_query *q = &a->query;
-    TT_TRY(tt_query_open(q, trace, select, TT_QUERY_STEADY_IF_RECORDED, err));
+    const tt_trace *trace = question->trace;
+    tt_gpu_opts opts;
+    TT_TRY(tt_take_options(&opts, sizeof opts, question->opts, err));
+    if ((unsigned)opts.table >= TT_COUNT(views))
+        return tt_fail(err, TT_BAD_ARGUMENT, "`table` is not a tt_gpu_table");
+    a->view = views[opts.table];
+    a->has_sess = opts.per_sess || !a->view->adds_sessions;
+    a->rows.size = a->view->row_size;
+    question->columns = a->view->columns + !a->has_sess;
+    question->width = a->view->width - !a->has_sess;
+    TT_TRY(tt_question_open(question, TT_QUERY_STEADY_IF_RECORDED, err));
     if (!tt_has_device_work(trace))
         return TT_OK;
     TT_TRY(tt_query_choose_steps(q, NULL, err));
-    a->sites = calloc(trace->names.sites.items.len, sizeof *a->sites);
     a->stretches = calloc(q->steps.sessions.len, sizeof *a->stretches);
-    TT_NEED(a->sites && a->stretches, err);
+    TT_NEED(a->stretches, err);
     TT_TRY(a->view->compute(a, err));
     tt_gpu_sort_rows(&a->rows, trace, a->view->part_is_text);
     return a->records ? tt_sorter_read(a->records, &a->cursor, err) : TT_OK;
@@ -74,26 +84,18 @@ static void release(void *state)
     tt_cursor_close(a->cursor);
     tt_sorter_free(a->records);
     tt_gpu_rows_free(&a->rows);
-    tt_query_close(&a->query);
-    free(a->sites);
     free(a->stretch_of_step.at);
     free(a->stretches);
-    free(a);
 }
+
+const tt_analysis tt_gpu_analysis = {
+    .size = sizeof(tt_gpu_answer),
+    .begin = begin,
+    .fill = fill,
+    .release = release,
+};
 
 tt_status tt_gpu(tt_trace *trace, const tt_select *select, const tt_gpu_opts *opts, tt_table **out, tt_error *err)
 {
-    *out = NULL;
-    tt_gpu_opts given = {0};
-    TT_TRY(tt_take_options(&given, sizeof given, opts, err));
-    if ((unsigned)given.table >= TT_COUNT(views))
-        return tt_fail(err, TT_BAD_ARGUMENT, "`table` is not a tt_gpu_table");
-    const tt_gpu_view *view = views[given.table];
-    size_t hidden = view->adds_sessions && !given.per_sess;
-    tt_gpu_answer *a = malloc(sizeof *a);
-    TT_NEED(a, err);
-    *a = (tt_gpu_answer){.view = view, .has_sess = !hidden, .rows.size = view->row_size};
-    tt_status status = prepare(a, trace, select, err);
-    return tt_query_table(&a->query, status, view->columns + hidden, view->width - hidden,
-                          (tt_row_source){fill, release, a}, out, err);
+    return tt_ask(trace, select, (tt_question){.analysis = &tt_gpu_analysis, .opts = opts}, out, err);
 }

@@ -31,7 +31,8 @@ static tt_status see(void *state, const tt_gpu_work *work, tt_error *err)
 static tt_status compute(tt_gpu_answer *a, tt_error *err)
 {
     if (!tt_trace_has(a->query.trace, TT_EV_CALL))
-        tt_note(&a->query.notes, "the trace has no launch calls, so no gap can be put down to the host");
+        tt_note(&a->query.notes, TT_NOTE_CANNOT_TELL,
+                "the trace has no launch calls, so no gap can be put down to the host");
     return tt_gpu_each_work(a, TT_GPU_BY_START, see, &a->rows, err);
 }
 

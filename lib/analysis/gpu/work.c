@@ -80,7 +80,7 @@ static tt_status see_work(gatherer *g, const tt_event *end, const tt_context *co
                         .site = end->site,
                         .device = tt_gpu_named(a, end->site)->device,
                         .stream = tt_gpu_stream_of(a, end),
-                        .class = tt_gpu_class_of(tt_gpu_about(a, end->site), context->kind),
+                        .class = tt_gpu_class_of(a, end->site, context->kind),
                         .verdict = g->judges ? judge(q, end, context) : 0};
     TT_NEED(work.stretch != TT_NONE, err);
     if (g->by_launch && work.launch)
@@ -154,7 +154,7 @@ static tt_status gather(gatherer *g, tt_gpu_order order, tt_error *err)
         TT_NEED(g->by_launch = tt_sorter_new(&q->trace->budget, NULL, NULL), err);
     if (order == TT_GPU_BY_START)
         TT_NEED(g->by_start = tt_sorter_new(&q->trace->budget, in_stream_order, NULL), err);
-    TT_TRY(tt_query_run(q, (tt_observer){see, g}, err));
+    TT_TRY(tt_pass_run(&(tt_observer){.update = see, .state = g, .query = q}, 1, err));
     if (g->by_launch)
         TT_TRY(tt_each_record(g->by_launch, join, g, err));
     return g->by_start ? tt_each_record(g->by_start, visit_sorted, g, err) : TT_OK;
@@ -167,7 +167,7 @@ tt_status tt_gpu_each_work(tt_gpu_answer *a, tt_gpu_order order, tt_gpu_visit *v
                   .visit = visit,
                   .context = context,
                   .needed = (given->op.count ? OP_WANTED : 0) | (given->kernel.count ? KERNEL_WANTED : 0),
-                  .judges = given->op.count || given->kernel.count || given->drop.count};
+                  .judges = tt_has_filters(given, TT_OP_FILTERS)};
     tt_status status = gather(&g, order, err);
     tt_sorter_free(g.by_launch);
     tt_sorter_free(g.by_start);
@@ -178,6 +178,6 @@ tt_status tt_gpu_each_work(tt_gpu_answer *a, tt_gpu_order order, tt_gpu_visit *v
 void tt_gpu_note_unlaunched(tt_gpu_answer *a, uint64_t count)
 {
     if (count)
-        tt_note(&a->query.notes, "left out %" PRIu64 " device event%s whose launch is not in the trace", count,
-                tt_plural(count));
+        tt_note(&a->query.notes, TT_NOTE_LEFT_OUT,
+                "left out %" PRIu64 " device event%s whose launch is not in the trace", count, tt_plural(count));
 }

@@ -3,7 +3,7 @@
 #define TT_MEMORY_ACCOUNTS_H
 
 #include "analysis/memory/statistics.h"
-#include "model/query.h"
+#include "model/analysis.h"
 
 typedef struct {
     int64_t level;                /* At this moment, selected or not. */

@@ -15,6 +15,7 @@ typedef struct {
     size_t width, row_size, state_size;
     uint64_t kinds; /* That `see` is shown, after the replay. */
     bool needs_owners, adds_sessions;
+    bool has_few_rows; /* So they can wait for the end of a pass that others share. */
     /* It may change the answer's columns. */
     tt_status (*begin)(tt_memory_answer *answer, tt_error *err);
     void (*see)(tt_memory_answer *answer, const tt_event *event, const tt_context *context);
@@ -44,11 +45,12 @@ struct tt_memory_answer {
     bool is_finished, failed;
 };
 
+extern const tt_analysis tt_memory_analysis;
 extern const tt_memory_view tt_timeline_view, tt_stats_view, tt_by_step_view, tt_peak_view, tt_leaks_view, tt_oom_view;
 
-/* As tt_memory, but with the caller's view unless that is NULL. It sees nothing until the table is read. */
-tt_status tt_memory_watch(tt_trace *trace, const tt_select *select, const tt_memory_opts *opts,
-                          const tt_memory_view *view, tt_table **out, tt_error *err);
+/* A table with the caller's view, which sees nothing until the table is read. */
+tt_status tt_memory_watch(tt_trace *trace, const tt_select *select, const tt_memory_view *view, tt_table **out,
+                          tt_error *err);
 /* The table of `--by-step`. Reading it fills in `summits`. */
 tt_status tt_memory_in_window(tt_trace *trace, tt_window window, tt_summits *summits, tt_table **out, tt_error *err);
 /* Fails, and says what to do, if the trace has no allocations. */

@@ -50,10 +50,9 @@ typedef struct {
 static tt_status begin(tt_memory_answer *a, tt_error *err)
 {
     if (!(a->query.kinds & TT_KIND_BIT(TT_EV_ITER_START)) && !a->summits)
-        return tt_fail(err, TT_NOT_RECORDED,
-                       "%s: the trace has allocations but no steps; --step-marker cuts them at a span or kernel that "
-                       "repeats",
-                       a->query.trace->sources.at[0]->path);
+        return tt_fail_in(err, TT_NOT_RECORDED, a->query.trace->sources.at[0]->path,
+                          "the trace has allocations but no steps; --step-marker cuts them at a span or kernel that "
+                          "repeats");
     by_step *b = a->state;
     TT_NEED(b->sessions = calloc(a->query.steps.sessions.len + 1, sizeof *b->sessions), err);
     return TT_OK;

@@ -112,12 +112,14 @@ static tt_status read_table(comparison *c, tt_trace *trace, const tt_select *sel
                             bool (*take)(void *, const tt_table *, size_t), tt_error *err)
 {
     /* Two checkouts of one program have their files in different folders. */
-    tt_memory_opts opts = {sizeof opts, which, c->by, .per_sess = true, .for_people = which == TT_MEMORY_PEAK};
+    tt_memory_opts opts = {sizeof opts, which, c->by, .per_sess = true};
+    tt_question question = {
+        .analysis = &tt_memory_analysis, .opts = &opts, .display.short_names = which == TT_MEMORY_PEAK};
     tt_table *table;
-    TT_TRY(tt_memory(trace, select, &opts, &table, err));
+    TT_TRY(tt_ask(trace, select, question, &table, err));
     tt_status status = tt_watch_rows(table, (tt_row_watcher){take, c}, err);
-    for (size_t i = 0; which == TT_MEMORY_STATS && tt_table_note(table, i); i++)
-        tt_note(&c->query.notes, "%s", tt_table_note(table, i));
+    if (which == TT_MEMORY_STATS)
+        tt_notes_copy(&c->query.notes, NULL, &table->notes);
     tt_table_close(table);
     return status;
 }

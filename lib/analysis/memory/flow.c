@@ -1,41 +1,14 @@
 #include "analysis/memory/flow.h"
-#include "core/attribute.h"
-#include "util/text.h"
-
-/* A site's facts: the phase that it was recorded in, the phase that it begins, and two flags. */
-enum { PHASE_MASK = 7, BEGINS_SHIFT = 3, USERS_FRAME = 64, KNOWN = 128 };
 
 bool tt_flow_init(tt_flow *f, const tt_trace *trace)
 {
     *f = (tt_flow){.trace = trace,
                    .origins = tt_origins_new(trace),
                    .threads = calloc(trace->names.tracks.len + 1, sizeof *f->threads),
-                   .processes = calloc(trace->sources.len + 1, sizeof *f->processes),
-                   .site_facts = calloc(trace->names.sites.items.len, 1)};
-    for (size_t i = 0; f->processes && i < trace->sources.len; i++) {
-        f->processes[i].is_kineto = tt_source_is(trace->sources.at[i], "kineto");
+                   .processes = calloc(trace->sources.len + 1, sizeof *f->processes)};
+    for (size_t i = 0; f->processes && i < trace->sources.len; i++)
         f->processes[i].is_in_step = !(trace->sources.at[i]->kinds & TT_KIND_BIT(TT_EV_ITER_START));
-    }
-    return f->origins && f->threads && f->processes && f->site_facts;
-}
-
-/* torch.profiler calls a frame "train.py(12): step", and cuts off the folders that Python searches. */
-static bool is_users_frame(tt_str name)
-{
-    return tt_str_has(name, "): ") && name.at[0] != '<' && !tt_str_starts(name, TT_STR("torch/")) &&
-           !tt_str_has(name, "-packages/torch/");
-}
-
-static unsigned facts_of(tt_flow *f, uint32_t site)
-{
-    if (TT_UNLIKELY(!f->site_facts[site])) {
-        const tt_names *names = &f->trace->names;
-        tt_str name = tt_site_name(names, site);
-        f->site_facts[site] =
-            (uint8_t)(KNOWN | tt_recorded_phase(names, site) | tt_phase_begun_by(name) << BEGINS_SHIFT |
-                      (is_users_frame(name) ? USERS_FRAME : 0));
-    }
-    return f->site_facts[site];
+    return f->origins && f->threads && f->processes;
 }
 
 static tt_flow_process *process_of(const tt_flow *f, uint32_t track)
@@ -54,10 +27,11 @@ static tt_training_phase enter_phase(tt_flow_process *process, tt_training_phase
 tt_training_phase tt_flow_phase(tt_flow *f, uint32_t track, uint32_t site)
 {
     const tt_flow_thread *t = &f->threads[track];
-    tt_training_phase own = facts_of(f, site) & PHASE_MASK;
-    if (own || t->serial)
-        return own ? enter_phase(process_of(f, track), own) : t->phase;
-    return t->scopes.len ? t->scopes.at[t->scopes.len - 1].phase : TT_IN_NO_PHASE;
+    if (tt_meaning_of(f->trace, site)->recorded_phase)
+        return enter_phase(process_of(f, track), f->context->phase);
+    if (t->serial)
+        return t->phase;
+    return f->context->in_phase_range ? f->context->phase : TT_IN_NO_PHASE;
 }
 
 tt_node *tt_flow_node(const tt_flow *f, uint64_t number)
@@ -81,15 +55,12 @@ static void begin_outermost(tt_flow *f, const tt_event *event, const tt_context 
     tt_flow_thread *t = &f->threads[event->track];
     tt_flow_process *process = process_of(f, event->track);
     end_outermost(f, t);
-    unsigned facts = facts_of(f, event->site), phase = facts & PHASE_MASK;
-    phase = phase ? phase : facts >> BEGINS_SHIFT & PHASE_MASK;
-    phase = phase || !t->scopes.len ? phase : t->scopes.at[t->scopes.len - 1].phase;
-    if (!phase && (f->origin.module || (process->is_kineto && process->is_in_step)))
-        phase = TT_IN_FORWARD;
+    /* What is made before the steps, such as the weights, is no activation. */
+    bool is_setup = context->phase_is_by_order && !process->is_in_step;
     t->op = event->site;
     t->slot = context->slot;
     t->serial = ++f->ops;
-    t->phase = (uint8_t)enter_phase(process, phase);
+    t->phase = (uint8_t)enter_phase(process, is_setup ? TT_IN_NO_PHASE : context->phase);
 }
 
 static bool see_numbered(tt_flow *f, const tt_event *op)
@@ -111,36 +82,27 @@ static bool see_numbered(tt_flow *f, const tt_event *op)
     return TT_PUSH(t->nodes, number);
 }
 
-static void forget(tt_flow_span *spans, size_t *len, uint32_t slot)
+static bool see_users_frame(tt_flow_thread *t, const tt_event *event, const tt_context *context)
 {
-    for (size_t i = *len; i--;)
-        if (spans[i].slot == slot) {
-            memmove(spans + i, spans + i + 1, (--*len - i) * sizeof *spans);
-            return;
-        }
-}
-
-static bool see_range(tt_flow *f, const tt_event *event, const tt_context *context)
-{
-    tt_flow_thread *t = &f->threads[event->track];
-    unsigned facts = facts_of(f, event->site);
-    tt_flow_span span = {context->slot, event->site, facts >> BEGINS_SHIFT & PHASE_MASK};
-    if (!span.phase && !(facts & USERS_FRAME))
-        return true;
-    __typeof__(t->scopes) *open = span.phase ? &t->scopes : &t->frames;
     if (event->kind != TT_EV_END)
-        return TT_PUSH(*open, span);
-    forget(open->at, &open->len, context->slot);
+        return TT_PUSH(t->frames, (tt_flow_span){context->slot, event->site});
+    for (size_t i = t->frames.len; i--;)
+        if (t->frames.at[i].slot == context->slot) {
+            t->frames.len--;
+            memmove(t->frames.at + i, t->frames.at + i + 1, (t->frames.len - i) * sizeof *t->frames.at);
+            break;
+        }
     return true;
 }
 
 bool tt_flow_see(tt_flow *f, const tt_event *event, const tt_context *context)
 {
+    f->context = context;
     if (!tt_origins_see(f->origins, event, context, &f->origin))
         return false;
     tt_flow_thread *t = &f->threads[event->track];
     if (context->kind == TT_EV_SCOPE || context->kind == TT_EV_FRAME)
-        return see_range(f, event, context);
+        return !tt_meaning_of(f->trace, event->site)->is_users_frame || see_users_frame(t, event, context);
     if (event->kind == TT_EV_OP && context->kind) {
         if (context->outer == TT_NONE)
             begin_outermost(f, event, context);
@@ -160,12 +122,10 @@ void tt_flow_free(tt_flow *f)
 {
     for (size_t i = 0; f->threads && i < f->trace->names.tracks.len; i++) {
         free(f->threads[i].nodes.at);
-        free(f->threads[i].scopes.at);
         free(f->threads[i].frames.at);
     }
     tt_origins_free(f->origins);
     free(f->threads);
     free(f->processes);
-    free(f->site_facts);
     free(f->nodes.at);
 }

@@ -3,24 +3,22 @@
 #ifndef TT_MEMORY_FLOW_H
 #define TT_MEMORY_FLOW_H
 
+#include "model/analysis.h"
 #include "model/origin.h"
-#include "model/query.h"
-#include "torch/traits.h"
 
 typedef struct {
     uint32_t slot, site;
-    uint8_t phase;
 } tt_flow_span;
 
 typedef struct {
-    uint32_t op;                         /* The site of the outermost one, or 0. */
-    uint32_t slot;                       /* Of that op. */
-    uint64_t serial;                     /* Numbers outermost ops from 1; 0 outside any. */
-    uint32_t tag;                        /* The caller's, which the op's nodes get when it ends. */
-    uint8_t phase;                       /* Of that op. */
-    uint64_t node;                       /* The latest that it showed in a forward op. */
-    TT_VEC(uint64_t) nodes;              /* Those of the outermost op. */
-    TT_VEC(tt_flow_span) scopes, frames; /* Open ones that set a phase; and torch.profiler's, of the user's code. */
+    uint32_t op;                 /* The site of the outermost op, or 0. */
+    uint32_t slot;               /* Of the outermost op. */
+    uint8_t phase;               /* Of the outermost op. */
+    uint64_t serial;             /* Numbers outermost ops from 1; 0 outside any. */
+    uint32_t tag;                /* The caller's, which the op's nodes get when it ends. */
+    uint64_t node;               /* The latest autograd node that a forward op showed. */
+    TT_VEC(uint64_t) nodes;      /* The autograd nodes of the outermost op. */
+    TT_VEC(tt_flow_span) frames; /* torch.profiler's open frames of the user's code. */
 } tt_flow_thread;
 
 typedef struct {
@@ -33,7 +31,7 @@ typedef struct {
 typedef struct {
     uint32_t turn; /* Counts changes of phase, and steps. */
     uint8_t phase;
-    bool is_kineto, has_backward, is_in_step;
+    bool has_backward, is_in_step;
 } tt_flow_process;
 
 typedef struct {
@@ -41,17 +39,17 @@ typedef struct {
     tt_origins *origins;
     tt_flow_thread *threads; /* By track. */
     tt_flow_process *processes;
-    uint8_t *site_facts;
     TT_VEC(tt_node) nodes;
     uint64_t ops;
-    tt_origin origin; /* Of the event in hand. */
+    tt_origin origin;          /* Of the event in hand. */
+    const tt_context *context; /* Of the event in hand. */
 } tt_flow;
 
 /* These are false when memory runs out. Call tt_flow_free whatever tt_flow_init gave. */
 bool tt_flow_init(tt_flow *flow, const tt_trace *trace);
-/* Takes every event. */
+/* Takes every event of a pass that has phases. */
 bool tt_flow_see(tt_flow *flow, const tt_event *event, const tt_context *context);
-/* The phase of an allocation at this site, on this track. */
+/* The phase of the allocation in hand. */
 tt_training_phase tt_flow_phase(tt_flow *flow, uint32_t track, uint32_t site);
 /* NULL if it is none, or long forgotten. */
 tt_node *tt_flow_node(const tt_flow *flow, uint64_t number);

@@ -287,16 +287,17 @@ static void finish(tt_memory_answer *a, tt_notes *notes)
     if (a->rows.len)
         qsort_r(a->rows.at, a->rows.len / sizeof(source), sizeof(source), fastest_first, a);
     else if (looks < TT_LEAST_SERIES && !has_steps && l->sources.len)
-        tt_note(notes,
-                "no rows: with no steps, there are too few allocations to see growth; --step-marker can cut steps");
+        tt_note_no_rows(notes, TT_NOTE_CANNOT_TELL,
+                        "with no steps, there are too few allocations to see growth; --step-marker can cut steps");
     else if (looks < TT_LEAST_SERIES)
-        tt_note(notes, "no rows: it takes %d whole steps to see growth", TT_LEAST_SERIES);
+        tt_note_no_rows(notes, TT_NOTE_CANNOT_TELL, "it takes %d whole steps to see growth", TT_LEAST_SERIES);
     else
-        tt_note(notes, "no rows: nothing keeps growing");
+        tt_note_no_rows(notes, TT_NOTE_CLEAR, "nothing keeps growing");
     if (lacks_steps)
-        tt_note(notes, "with no steps, one long forward pass grows as a leak does; --step-marker can cut steps");
+        tt_note(notes, TT_NOTE_REMARK,
+                "with no steps, one long forward pass grows as a leak does; --step-marker can cut steps");
     if (live_at_cut)
-        tt_note(notes, "%s was live where the log was cut", tt_size_words(live_at_cut).text);
+        tt_note(notes, TT_NOTE_REMARK, "%s was live where the log was cut", tt_size_words(live_at_cut).text);
 }
 
 static void put(tt_memory_answer *a, tt_table *table, const void *row)
@@ -307,7 +308,7 @@ static void put(tt_memory_answer *a, tt_table *table, const void *row)
     tt_owner_key key = a->owners.all.at[from->owner].key;
     int64_t last = s->last_step[from->drops_last_look];
     double steps = last > s->first_step ? (double)last - (double)s->first_step : (double)from->growth->count - 1;
-    tt_put_location(table, places, key.place, a->opts.for_people);
+    tt_put_location(table, places, key.place, a->query.display.short_names);
     const double rates[] = {s->has_steps ? gain_of(from) / steps : 0, per_second(a, from)};
     for (size_t i = 0; i < TT_COUNT(rates); i++)
         tt_put_real_if(table, rates[i] > 0, round(rates[i] * 100) / 100);
@@ -336,6 +337,7 @@ static void release(void *state)
 }
 
 const tt_memory_view tt_leaks_view = {
+    .has_few_rows = true,
     .columns = columns,
     .width = TT_COUNT(columns),
     .row_size = sizeof(source),

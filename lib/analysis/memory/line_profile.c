@@ -402,18 +402,22 @@ static tt_status see_batch(void *context, tt_query *q, tt_batch batch, tt_error 
     return TT_OK;
 }
 
-tt_status tt_line_profile_run(tt_line_profile *p, tt_error *err)
+bool tt_line_profile_begin(tt_line_profile *p, tt_observer *observer)
+{
+    tt_needs needs = {
+        .unwanted.kinds = TT_TENSOR_KINDS | TT_KIND_BIT(TT_EV_WEIGHT), .time_order = true, .phases = true};
+    *observer = (tt_observer){see_batch, p, p->query, needs};
+    return prepare(p);
+}
+
+void tt_line_profile_finish(tt_line_profile *p)
 {
     tt_query *q = p->query;
-    TT_NEED(prepare(p), err);
-    q->to_read.unwanted.kinds = TT_KIND_BIT(TT_EV_INPUT) | TT_KIND_BIT(TT_EV_OUTPUT) | TT_KIND_BIT(TT_EV_WEIGHT);
-    TT_TRY(tt_query_run_in_order(q, (tt_observer){see_batch, p}, err));
     /* The line that a crash cut short is the one that people ask about. */
     for (size_t track = 0; track < q->trace->names.tracks.len; track++) {
         uint32_t index = q->steps.session_of_track[track];
         end_call(p, &p->walk->threads[track], TT_NONE, index, p->walk->sessions[index].last_time);
     }
-    return TT_OK;
 }
 
 void tt_line_profile_free(tt_line_profile *p)

@@ -31,7 +31,10 @@ typedef struct {
 } tt_line_profile;
 
 /* Where the trace has no line events, a line gets the blocks that it allocated, and their frees. */
-tt_status tt_line_profile_run(tt_line_profile *profile, tt_error *err);
+/* False when memory runs out. */
+bool tt_line_profile_begin(tt_line_profile *profile, tt_observer *observer);
+/* After the observer's pass. */
+void tt_line_profile_finish(tt_line_profile *profile);
 /* Whether the lines' statistics include it: those chosen by --device, or else the accelerators, or else the host. */
 bool tt_lines_follow(const tt_line_profile *profile, const tt_account *account);
 void tt_line_profile_free(tt_line_profile *profile);

@@ -56,7 +56,7 @@ static tt_status add_statistic(lines *l, const char *name, tt_error *err)
     TT_NEED(s.followed < l->profile.followed.len ||
                 TT_PUSH(l->profile.followed, (tt_followed){s.which.quantity, s.which.pool}),
             err);
-    if (!l->opts.as_listing) {
+    if (!l->query.display.as_listing) {
         snprintf(s.name, sizeof s.name, "%s", name);
     } else if (s.which.measure != NET) { /* The cells' units tell bytes from counts. */
         const char *quantity = tt_quantity_names[s.which.quantity], *unit = strstr(quantity, "_bytes");
@@ -93,7 +93,7 @@ static bool add_column(lines *l, size_t part)
 /* A listing has no empty column, and the code last. */
 static bool choose_columns(lines *l)
 {
-    bool ok = true, lists = l->opts.as_listing;
+    bool ok = true, lists = l->query.display.as_listing;
     for (size_t part = 0; part < SESS; part++)
         if (!lists || part == LINE || (l->has_lines ? part > CODE : part < CODE))
             ok &= add_column(l, part);
@@ -122,7 +122,8 @@ static void find_what_is_known(lines *l)
     for (statistic *s = l->statistics.at; s < TT_END(l->statistics); s++)
         s->is_known &= any;
     if (devices.len)
-        tt_note(&l->query.notes, "the statistics leave out %s; --device %s shows that", devices.at, devices.at);
+        tt_note(&l->query.notes, TT_NOTE_LEFT_OUT, "the statistics leave out %s; --device %s shows that", devices.at,
+                devices.at);
     free(devices.at);
 }
 
@@ -141,7 +142,7 @@ static bool read_source(lines *l, uint32_t site)
             continue;
         uint32_t code = tt_intern(&l->code, text);
         if (code == TT_NONE || !tt_map_put(&l->code_at, line, place.file, code) ||
-            (l->opts.as_listing && !TT_PUSH(l->rows, (row){TT_NONE, {place.file, 0, line}, TT_NONE})))
+            (l->query.display.as_listing && !TT_PUSH(l->rows, (row){TT_NONE, {place.file, 0, line}, TT_NONE})))
             return false;
     }
     return !places->failed;
@@ -181,7 +182,7 @@ static bool make_rows(lines *l)
         row r = {l->opts.per_sess ? line->session : 0, tt_location_at(&p->owners.places, line->place), i};
         if (!line->has_run || !l->query.sessions_kept[line->session])
             l->query.passed_over++;
-        else if (!TT_PUSH(l->rows, r) || (l->opts.as_listing && l->has_lines &&
+        else if (!TT_PUSH(l->rows, r) || (l->query.display.as_listing && l->has_lines &&
                                           !TT_PUSH(l->rows, (row){TT_NONE, {r.place.file, 0, 0}, TT_NONE})))
             return false;
     }
@@ -209,7 +210,7 @@ static void put_statistic(const lines *l, tt_table *table, const row *r, const s
                     : s->which.measure == NET ? tt_minus(figures[TT_M_ALLOCATED], figures[TT_M_FREED])
                                               : figures[s->which.measure];
     /* In a listing, the lines that keep or free memory should stand out. */
-    tt_put_int_if(table, figures && (value || s->which.measure != NET || !l->opts.as_listing), value);
+    tt_put_int_if(table, figures && (value || s->which.measure != NET || !l->query.display.as_listing), value);
 }
 
 static void put_cell(const lines *l, tt_table *table, const row *r, size_t part)
@@ -220,7 +221,7 @@ static void put_cell(const lines *l, tt_table *table, const row *r, size_t part)
     uint32_t code = part == CODE ? tt_map_get(&l->code_at, r->place.line, r->place.file) : TT_NONE;
     switch (part) {
     case FILE_COLUMN:
-        tt_put_text(table, l->opts.as_listing ? tt_last_name(file) : file);
+        tt_put_text(table, l->query.display.as_listing ? tt_last_name(file) : file);
         break;
     case LINE:
         tt_put_int_if(table, r->place.line, r->place.line);
@@ -260,26 +261,35 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
 
 static tt_status refuse(const tt_trace *trace, tt_error *err)
 {
-    return tt_fail(
-        err, TT_NOT_RECORDED,
-        "%s: the trace has no lines of source; mark functions with @tracetool.profile, or record with --lines",
-        trace->sources.at[0]->path);
+    return tt_fail_in(
+        err, TT_NOT_RECORDED, trace->sources.at[0]->path,
+        "the trace has no lines of source; mark functions with @tracetool.profile, or record with --lines");
 }
 
-static tt_status gather(lines *l, tt_trace *trace, const tt_select *select, const tt_lines_opts *opts, tt_error *err)
+static tt_status begin(void *state, tt_question *question, tt_error *err)
 {
-    TT_TRY(tt_take_options(&l->opts, sizeof l->opts, opts, err));
+    lines *l = state;
+    const tt_trace *trace = question->trace;
+    TT_TRY(tt_take_options(&l->opts, sizeof l->opts, question->opts, err));
+    l->query.display = question->display;
     l->profile = (tt_line_profile){.query = &l->query, .charge_forward = l->opts.charge_forward};
-    if (!l->opts.as_listing || !l->opts.statistics)
+    if (!l->query.display.as_listing || !l->opts.statistics)
         TT_TRY(add_statistics(l, default_statistics, err));
     if (l->opts.statistics)
         TT_TRY(add_statistics(l, l->opts.statistics, err));
     l->has_lines = tt_trace_has(trace, TT_EV_LINE);
     if (!l->has_lines && !tt_trace_has(trace, TT_EV_ALLOC))
         return refuse(trace, err);
-    TT_TRY(tt_query_open(&l->query, trace, select, TT_QUERY_NO_OPS | TT_QUERY_ROUGH_SURVEY, err));
-    TT_TRY(tt_query_choose_steps(&l->query, NULL, err));
-    TT_TRY(tt_line_profile_run(&l->profile, err));
+    TT_TRY(tt_question_choose_steps(question, TT_QUERY_NO_OPS | TT_QUERY_ROUGH_SURVEY, err));
+    TT_NEED(tt_line_profile_begin(&l->profile, &question->observer), err);
+    return TT_OK;
+}
+
+static tt_status finish(void *state, tt_question *question, tt_error *err)
+{
+    lines *l = state;
+    const tt_trace *trace = question->trace;
+    tt_line_profile_finish(&l->profile);
     bool has_places = l->has_lines;
     for (size_t i = 0; i < l->profile.lines.len; i++)
         has_places |= tt_location_at(&l->profile.owners.places, l->profile.lines.at[i].place).line != 0;
@@ -287,9 +297,12 @@ static tt_status gather(lines *l, tt_trace *trace, const tt_select *select, cons
         return refuse(trace, err);
     find_what_is_known(l);
     TT_NEED(make_rows(l) && choose_columns(l), err);
+    question->columns = l->columns.at;
+    question->width = l->columns.len;
     if (!l->has_lines)
-        tt_note(&l->query.notes, "no line was profiled, so each has only the blocks that it allocated; for hits, time "
-                                 "and callers, mark functions with @tracetool.profile, or record with --lines");
+        tt_note(&l->query.notes, TT_NOTE_REMARK,
+                "no line was profiled, so each has only the blocks that it allocated; for hits, time "
+                "and callers, mark functions with @tracetool.profile, or record with --lines");
     tt_replay_add_notes(&l->profile.replay, &l->query.notes);
     return TT_OK;
 }
@@ -298,22 +311,23 @@ static void release(void *state)
 {
     lines *l = state;
     tt_line_profile_free(&l->profile);
-    tt_query_close(&l->query);
     tt_interner_free(&l->code);
     tt_map_free(&l->code_at);
     free(l->columns.at);
     free(l->statistics.at);
     free(l->parts.at);
     free(l->rows.at);
-    free(l);
 }
+
+const tt_analysis tt_lines_analysis = {
+    .size = sizeof(lines),
+    .begin = begin,
+    .finish = finish,
+    .fill = fill,
+    .release = release,
+};
 
 tt_status tt_lines(tt_trace *trace, const tt_select *select, const tt_lines_opts *opts, tt_table **out, tt_error *err)
 {
-    *out = NULL;
-    lines *l = calloc(1, sizeof *l);
-    TT_NEED(l, err);
-    tt_status status = gather(l, trace, select, opts, err);
-    return tt_query_table(&l->query, status, l->columns.at, l->columns.len, (tt_row_source){fill, release, l}, out,
-                          err);
+    return tt_ask(trace, select, (tt_question){.analysis = &tt_lines_analysis, .opts = opts}, out, err);
 }

@@ -70,11 +70,11 @@ tt_str tt_last_name(tt_str path)
     return (tt_str){path.at + at, path.len - at};
 }
 
-void tt_put_location(tt_table *table, const tt_locations *p, uint32_t index, bool for_people)
+void tt_put_location(tt_table *table, const tt_locations *p, uint32_t index, bool short_name)
 {
     tt_location place = tt_location_at(p, index);
     tt_str file = tt_locations_text(p, place.file);
-    tt_put_text(table, !index ? TT_STR("(unknown)") : for_people ? tt_last_name(file) : file);
+    tt_put_text(table, !index ? TT_STR("(unknown)") : short_name ? tt_last_name(file) : file);
     tt_put_int_if(table, place.line, place.line);
     tt_put_text(table, tt_locations_text(p, place.function));
 }

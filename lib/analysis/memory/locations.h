@@ -45,7 +45,7 @@ int tt_location_order(const tt_locations *places, uint32_t a, uint32_t b);
 /* Of a path from any system. */
 tt_str tt_last_name(tt_str path);
 /* Three cells: file, line and function. For people, a file goes by its last name. */
-void tt_put_location(tt_table *table, const tt_locations *places, uint32_t index, bool for_people);
+void tt_put_location(tt_table *table, const tt_locations *places, uint32_t index, bool short_name);
 /* Appends "train.py:12", or the function where there is no line. */
 void tt_location_words(tt_buf *out, const tt_locations *places, uint32_t index);
 void tt_locations_free(tt_locations *places);

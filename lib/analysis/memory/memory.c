@@ -7,12 +7,13 @@ tt_status tt_need_allocations(const tt_trace *trace, tt_error *err)
 {
     if (tt_trace_has(trace, TT_EV_ALLOC) || tt_trace_has(trace, TT_EV_SEGMENT_ALLOC))
         return TT_OK;
-    return tt_fail(err, TT_NOT_RECORDED, "%s: the trace has no allocations; %s", trace->sources.at[0]->path,
-                   tt_trace_has(trace, TT_EV_ITER_CHUNK) ? "'tracetool memmap --summary' adds up its maps"
-                   : tt_source_is(trace->sources.at[0], "tf-timeline")
-                       ? "a timeline has them with generate_chrome_trace_format(show_memory=True)"
-                       : "torch.profiler records them with profile_memory=True, 'tracetool record' records PyTorch's, "
-                         "and with --malloc any program's");
+    const char *advice = trace->sources.at[0]->profile.memory_advice;
+    if (tt_trace_has(trace, TT_EV_ITER_CHUNK))
+        advice = "'tracetool memmap --summary' adds up its maps";
+    if (!advice)
+        advice = "torch.profiler records them with profile_memory=True, 'tracetool record' records PyTorch's, "
+                 "and with --malloc any program's";
+    return tt_fail_in(err, TT_NOT_RECORDED, trace->sources.at[0]->path, "the trace has no allocations; %s", advice);
 }
 
 static void born(void *context, uint32_t index, bool is_earlier)
@@ -73,6 +74,13 @@ static bool see_batch(tt_memory_answer *a, tt_batch batch)
     return !a->owners.failed;
 }
 
+static tt_status update(void *state, tt_query *query, tt_batch batch, tt_error *err)
+{
+    (void)query;
+    TT_NEED(see_batch(state, batch), err);
+    return TT_OK;
+}
+
 static tt_status fill(void *state, tt_table *table, tt_error *err)
 {
     tt_memory_answer *a = state;
@@ -87,7 +95,8 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         a->next = a->rows.len = 0;
         if (a->is_finished)
             break;
-        TT_TRY(tt_query_fetch(&a->query, err));
+        if (!a->view->has_few_rows)
+            TT_TRY(tt_pass_fetch(&a->query, err));
         if (a->query.batch.count) {
             TT_NEED(see_batch(a, a->query.batch), err);
             continue;
@@ -114,25 +123,7 @@ static tt_unwanted unwanted_by(const tt_memory_answer *a)
     return (tt_unwanted){~wanted, TT_KNOWN_KINDS & ~wanted};
 }
 
-static tt_status open_query(tt_memory_answer *a, tt_trace *trace, const tt_select *select, const tt_memory_opts *opts,
-                            tt_error *err)
-{
-    static const tt_memory_view *const views[] = {&tt_timeline_view, &tt_stats_view, &tt_by_step_view,
-                                                  &tt_peak_view,     &tt_leaks_view, &tt_oom_view};
-    TT_TRY(tt_take_options(&a->opts, sizeof a->opts, opts, err));
-    if ((unsigned)a->opts.table >= TT_COUNT(views) || (unsigned)a->opts.by > TT_HOLDERS_BY_LINE)
-        return tt_fail(err, TT_BAD_ARGUMENT, "`table` or `by` has no such value");
-    const tt_memory_view *view = a->view = a->view ? a->view : views[a->opts.table];
-    if (view != &tt_oom_view || !tt_trace_has(trace, TT_EV_REQUEST_FAILED))
-        TT_TRY(tt_need_allocations(trace, err));
-    unsigned flags =
-        view == &tt_by_step_view && tt_trace_has(trace, TT_EV_ITER_START) ? TT_QUERY_TOTALS | TT_QUERY_EVERY_STEP : 0;
-    flags |= view == &tt_peak_view || view == &tt_oom_view ? TT_QUERY_ANY_EVENT : 0;
-    TT_TRY(tt_query_open(&a->query, trace, select, flags | TT_QUERY_NO_OPS | TT_QUERY_ROUGH_SURVEY, err));
-    return tt_query_choose_steps(&a->query, NULL, err);
-}
-
-static tt_status prepare(tt_memory_answer *a, tt_error *err)
+static tt_status prepare(tt_memory_answer *a, tt_question *question, tt_error *err)
 {
     tt_query *q = &a->query;
     const tt_trace *trace = q->trace;
@@ -148,8 +139,42 @@ static tt_status prepare(tt_memory_answer *a, tt_error *err)
     memcpy(a->columns, view->columns, (a->width = view->width) * sizeof *a->columns);
     if (view->begin)
         TT_TRY(view->begin(a, err));
-    q->to_read.unwanted = unwanted_by(a);
-    return tt_query_scan(q, 0, trace->sources.len, err);
+    question->columns = a->columns;
+    question->width = a->width;
+    tt_needs needs = {unwanted_by(a), .time_order = true, .phases = view->needs_owners};
+    if (!view->has_few_rows)
+        return tt_pass_begin(q, needs, err);
+    question->observer = (tt_observer){update, a, q, needs};
+    return TT_OK;
+}
+
+static tt_status begin_view(tt_memory_answer *a, tt_question *question, tt_error *err)
+{
+    const tt_trace *trace = question->trace;
+    const tt_memory_view *view = a->view;
+    if (view != &tt_oom_view || !tt_trace_has(trace, TT_EV_REQUEST_FAILED))
+        TT_TRY(tt_need_allocations(trace, err));
+    unsigned flags = TT_QUERY_NO_OPS | TT_QUERY_ROUGH_SURVEY;
+    if (view == &tt_by_step_view && tt_trace_has(trace, TT_EV_ITER_START))
+        flags |= TT_QUERY_TOTALS | TT_QUERY_EVERY_STEP;
+    if (view == &tt_peak_view || view == &tt_oom_view)
+        flags |= TT_QUERY_ANY_EVENT;
+    TT_TRY(tt_question_choose_steps(question, flags, err));
+    if (a->query.totals)
+        return trace->totals->memory(&a->query, view->columns, view->width, &question->table, err);
+    return prepare(a, question, err);
+}
+
+static tt_status begin(void *state, tt_question *question, tt_error *err)
+{
+    tt_memory_answer *a = state;
+    static const tt_memory_view *const views[] = {&tt_timeline_view, &tt_stats_view, &tt_by_step_view,
+                                                  &tt_peak_view,     &tt_leaks_view, &tt_oom_view};
+    TT_TRY(tt_take_options(&a->opts, sizeof a->opts, question->opts, err));
+    if ((unsigned)a->opts.table >= TT_COUNT(views) || (unsigned)a->opts.by > TT_HOLDERS_BY_LINE)
+        return tt_fail(err, TT_BAD_ARGUMENT, "`table` or `by` has no such value");
+    a->view = views[a->opts.table];
+    return begin_view(a, question, err);
 }
 
 static void release(void *state)
@@ -161,41 +186,52 @@ static void release(void *state)
     free(a->rows.at);
     tt_owners_free(&a->owners);
     tt_replay_free(&a->replay);
-    tt_query_close(&a->query);
-    free(a);
 }
 
-static tt_status make_table(tt_memory_answer *a, tt_status status, tt_table **out, tt_error *err)
+const tt_analysis tt_memory_analysis = {
+    .size = sizeof(tt_memory_answer),
+    .begin = begin,
+    .fill = fill,
+    .release = release,
+};
+
+tt_status tt_memory(tt_trace *trace, const tt_select *select, const tt_memory_opts *opts, tt_table **out, tt_error *err)
 {
-    if (status == TT_OK && a->query.totals) {
-        status = a->query.trace->totals->memory(&a->query, a->view->columns, a->view->width, out, err);
-        release(a);
-        return status;
-    }
-    status = status == TT_OK ? prepare(a, err) : status;
-    return tt_query_table(&a->query, status, a->columns, a->width, (tt_row_source){fill, release, a}, out, err);
+    return tt_ask(trace, select, (tt_question){.analysis = &tt_memory_analysis, .opts = opts}, out, err);
+}
+
+static tt_status begin_own_view(void *state, tt_question *question, tt_error *err)
+{
+    ((tt_memory_answer *)state)->view = question->opts;
+    return begin_view(state, question, err);
+}
+
+tt_status tt_memory_watch(tt_trace *trace, const tt_select *select, const tt_memory_view *view, tt_table **out,
+                          tt_error *err)
+{
+    static const tt_analysis analysis = {
+        .size = sizeof(tt_memory_answer), .begin = begin_own_view, .fill = fill, .release = release};
+    return tt_ask(trace, select, (tt_question){.analysis = &analysis, .opts = view}, out, err);
+}
+
+typedef struct {
+    tt_window window;
+    tt_summits *summits;
+} window_opts;
+
+static tt_status begin_window(void *state, tt_question *question, tt_error *err)
+{
+    tt_memory_answer *a = state;
+    const window_opts *opts = question->opts;
+    a->view = &tt_by_step_view;
+    a->summits = opts->summits;
+    TT_TRY(tt_query_open_window(&a->query, question->trace, opts->window, err));
+    return prepare(a, question, err);
 }
 
 tt_status tt_memory_in_window(tt_trace *trace, tt_window window, tt_summits *summits, tt_table **out, tt_error *err)
 {
-    tt_memory_answer *a = calloc(1, sizeof *a);
-    TT_NEED(a, err);
-    a->view = &tt_by_step_view;
-    a->summits = summits;
-    return make_table(a, tt_query_open_window(&a->query, trace, window, err), out, err);
-}
-
-tt_status tt_memory_watch(tt_trace *trace, const tt_select *select, const tt_memory_opts *opts,
-                          const tt_memory_view *view, tt_table **out, tt_error *err)
-{
-    *out = NULL;
-    tt_memory_answer *a = calloc(1, sizeof *a);
-    TT_NEED(a, err);
-    a->view = view;
-    return make_table(a, open_query(a, trace, select, opts, err), out, err);
-}
-
-tt_status tt_memory(tt_trace *trace, const tt_select *select, const tt_memory_opts *opts, tt_table **out, tt_error *err)
-{
-    return tt_memory_watch(trace, select, opts, NULL, out, err);
+    static const tt_analysis analysis = {
+        .size = sizeof(tt_memory_answer), .begin = begin_window, .fill = fill, .release = release};
+    return tt_ask(trace, NULL, (tt_question){.analysis = &analysis, .opts = &(window_opts){window, summits}}, out, err);
 }

@@ -273,7 +273,7 @@ static void put(tt_memory_answer *a, tt_table *table, const void *row)
     for (size_t i = 0; i < TT_COUNT(figures); i++)
         tt_put_known(table, figures[i]);
     tt_put_text(table, tt_locations_text(&a->owners.places, f->op));
-    tt_put_location(table, &a->owners.places, f->place, a->opts.for_people);
+    tt_put_location(table, &a->owners.places, f->place, a->query.display.short_names);
     tt_put_text(table, tt_buf_view(&text));
     text.len = 0;
     name_holders(a, f, &text);
@@ -291,6 +291,7 @@ static void release(void *state)
 }
 
 const tt_memory_view tt_oom_view = {
+    .has_few_rows = true,
     .columns = columns,
     .width = TT_COUNT(columns),
     .row_size = sizeof(failure),

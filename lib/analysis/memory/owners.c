@@ -25,8 +25,7 @@ static uint32_t text_of(tt_owners *o, tt_str text)
 static uint32_t name_of(tt_owners *o, uint32_t site)
 {
     if (TT_UNLIKELY(!o->sites[site].module)) {
-        tt_str name = tt_site_name(o->places.names, site);
-        tt_cut_prefix(&name, TT_BACKWARD_OP ": ");
+        tt_str name = tt_short_op_name(tt_site_name(o->places.names, site));
         tt_cut_prefix(&name, TT_MODULE_FRAME);
         o->sites[site].module = text_of(o, name) + 1;
     }
@@ -131,7 +130,7 @@ static bool is_written(const tt_owners *o, tt_str op, const tt_event *input)
 
 /* Of an outermost op. What was made ahead and is updated after the backward pass is a parameter if the forward pass
  * reads it, though it be in no module; or else an optimizer's state, as from a checkpoint. */
-static void see_input(tt_owners *o, const tt_event *event, uint32_t process)
+static void see_input(tt_owners *o, const tt_event *event, const tt_context *context, uint32_t process)
 {
     const tt_flow_thread *t = &o->flow.threads[event->track];
     tt_str op = tt_site_name(o->places.names, t->op);
@@ -140,13 +139,13 @@ static void see_input(tt_owners *o, const tt_event *event, uint32_t process)
         return;
     tt_origin_of_block *block = &o->blocks.at[index];
     block->is_read_forward |= t->phase == TT_IN_FORWARD;
-    block->is_detached |= tt_str_equal(op, TT_STR("aten::detach"));
+    block->is_detached |= tt_meaning_of(o->flow.trace, t->op)->is_detach;
     if (t->phase != TT_IN_OPTIMIZER || block->phase >= TT_IN_FORWARD || block->kind == TT_KIND_PARAMETER ||
         !is_written(o, op, event))
         return;
     if (block->is_read_forward)
         block->kind = TT_KIND_PARAMETER;
-    else if (t->scopes.len)
+    else if (context->in_phase_range)
         block->kind = TT_KIND_OPTIMIZER;
 }
 
@@ -161,7 +160,7 @@ void tt_owners_see(tt_owners *o, const tt_event *event, const tt_context *contex
     if (event->kind == TT_EV_WEIGHT)
         see_weight(o, event, process);
     else if (t->serial && t->slot == context->outer && o->born)
-        see_input(o, event, process);
+        see_input(o, event, context, process);
 }
 
 /* What a phase makes for later ones is what it is there for; the rest is its scratch. */

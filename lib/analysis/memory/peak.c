@@ -181,8 +181,12 @@ static void describe(tt_memory_answer *a, uint32_t index, int64_t *by_kind, tt_n
         tt_buf_printf(&text, "%s%s %s", joint, tt_memory_kind_names[most], tt_size_words(by_kind[most]).text);
         by_kind[most] = 0;
     }
-    if (!tt_shortage_if(text.failed))
-        tt_note(notes, "%s", text.at);
+    tt_note_info finding = {.kind = TT_NOTE_FOUND,
+                            .subject = tt_account_device(&a->replay.accounts, account).at,
+                            .unit = "bytes",
+                            .value = (double)s->level};
+    tt_note_with(notes, finding, "%s", tt_buf_string(&text).at);
+    notes->failed |= text.failed;
     free(text.at);
 }
 
@@ -211,7 +215,7 @@ static void finish(tt_memory_answer *a, tt_notes *notes)
     if (a->rows.len)
         qsort_r(a->rows.at, a->rows.len / sizeof(holding), sizeof(holding), largest_first, a);
     if (a->owners.unseen_bytes)
-        tt_note(notes,
+        tt_note(notes, TT_NOTE_LEFT_OUT,
                 "another %s of parameters is in no recorded block: it was mapped from a file, or made before the "
                 "capture began",
                 tt_size_words(a->owners.unseen_bytes).text);
@@ -241,7 +245,7 @@ static void put(tt_memory_answer *a, tt_table *table, const void *given)
         tt_put_int_if(table, false, 0);
         tt_put_text(table, TT_STR(""));
     } else if (has_part(a, TT_HOLDERS_BY_LINE)) {
-        tt_put_location(table, places, row->key.place, a->opts.for_people);
+        tt_put_location(table, places, row->key.place, a->query.display.short_names);
     }
     tt_put_int(table, s->level);
     tt_put_int(table, s->time);
@@ -257,6 +261,7 @@ static void release(void *state)
 }
 
 const tt_memory_view tt_peak_view = {
+    .has_few_rows = true,
     .columns = columns,
     .width = TT_COUNT(columns),
     .row_size = sizeof(holding),

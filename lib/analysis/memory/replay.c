@@ -449,11 +449,11 @@ uint32_t tt_replay_find(const tt_replay *r, uint32_t process, uint64_t address)
 void tt_replay_add_notes(const tt_replay *r, tt_notes *notes)
 {
     if (r->unmatched_frees)
-        tt_note(notes, "%" PRIu64 " free%s had no allocation in the trace", r->unmatched_frees,
+        tt_note(notes, TT_NOTE_LEFT_OUT, "%" PRIu64 " free%s had no allocation in the trace", r->unmatched_frees,
                 tt_plural(r->unmatched_frees));
     for (const tt_allocator *a = r->allocators.all.at; a < TT_END(r->allocators.all); a++)
         if (a->is_profiled && a->has_pools && !a->has_reserve && a->is_wanted)
-            tt_note(notes, "the trace has no totals, so levels lack what was taken before it began");
+            tt_note(notes, TT_NOTE_LEFT_OUT, "the trace has no totals, so levels lack what was taken before it began");
 }
 
 void tt_replay_free(tt_replay *r)

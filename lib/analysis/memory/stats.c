@@ -17,7 +17,7 @@ static tt_status begin(tt_memory_answer *a, tt_error *err)
     (void)err;
     a->width -= !a->opts.per_sess;
     /* A column has both counts and sizes, so for people its cells are spelled here. */
-    for (size_t i = 0; a->opts.for_people && i < TT_MEASURES; i++)
+    for (size_t i = 0; a->query.display.short_names && i < TT_MEASURES; i++)
         a->columns[3 + i] = (tt_column){columns[3 + i].name, TT_TYPE_TEXT, TT_HINT_FIGURES};
     return TT_OK;
 }
@@ -40,7 +40,8 @@ static void finish(tt_memory_answer *a, tt_notes *notes)
                        account->gauges[TT_Q_RESERVED_BYTES][TT_POOL_ALL].measure[TT_M_PEAK];
         for (unsigned n = 0; account->is_wanted && is_used && n < TT_QUANTITIES * TT_POOLS; n++) {
             row r = {i, (uint8_t)(n / TT_POOLS), n % TT_POOLS};
-            if (a->opts.for_people && !tt_account_knows(account, (tt_statistic){r.quantity, r.pool, TT_M_FREED}))
+            if (a->query.display.short_names &&
+                !tt_account_knows(account, (tt_statistic){r.quantity, r.pool, TT_M_FREED}))
                 hides = true;
             else
                 tt_memory_add_row(a, &r, sizeof r);
@@ -49,9 +50,10 @@ static void finish(tt_memory_answer *a, tt_notes *notes)
     if (a->rows.len)
         qsort_r(a->rows.at, a->rows.len / sizeof(row), sizeof(row), in_order, accounts);
     if (hides)
-        tt_note(notes, "rows that the source cannot give, such as a CPU's segments and pools, are left out");
+        tt_note(notes, TT_NOTE_LEFT_OUT,
+                "rows that the source cannot give, such as a CPU's segments and pools, are left out");
     if (a->replay.resets)
-        tt_note(notes, "peaks and totals count from the last call of tracetool.reset()");
+        tt_note(notes, TT_NOTE_REMARK, "peaks and totals count from the last call of tracetool.reset()");
 }
 
 static void put(tt_memory_answer *a, tt_table *table, const void *given)
@@ -67,7 +69,7 @@ static void put(tt_memory_answer *a, tt_table *table, const void *given)
         tt_amount_text words = tt_size_words(value);
         if (r->quantity < TT_Q_ALLOCATED_BYTES)
             *tt_spell_int(words.text, value) = '\0';
-        if (a->opts.for_people)
+        if (a->query.display.short_names)
             tt_put_text(table, tt_cstr(knows ? words.text : ""));
         else
             tt_put_int_if(table, knows, value);
@@ -77,6 +79,7 @@ static void put(tt_memory_answer *a, tt_table *table, const void *given)
 }
 
 const tt_memory_view tt_stats_view = {
+    .has_few_rows = true,
     .columns = columns,
     .width = TT_COUNT(columns),
     .row_size = sizeof(row),

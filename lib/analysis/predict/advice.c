@@ -52,15 +52,16 @@ static void describe_device(const tt_trials *all, size_t index, tt_notes *notes)
     const tt_allocator *a = &all->replay.allocators.all.at[index];
     const char *device = tt_intern_get(&all->replay.accounts.devices, a->device).at;
     if (!a->is_cached)
-        tt_note(notes, "an estimate: %s",
+        tt_note(notes, TT_NOTE_REMARK, "an estimate: %s",
                 a->is_profiled && a->has_pools
                     ? "torch.profiler's trace has no streams or segments, and what it began with is one block here"
                     : "these requests were not made on a GPU, whose kernels have other workspaces");
     if (d->starts_late)
-        tt_note(notes, "the history starts in mid-run: the first row goes on from its segments, and the others are "
-                       "afresh, from its live blocks alone");
+        tt_note(notes, TT_NOTE_REMARK,
+                "the history starts in mid-run: the first row goes on from its segments, and the others are "
+                "afresh, from its live blocks alone");
     if (d->capacity && !all->capacity)
-        tt_note(notes, "%s has %s, by the trace; --capacity tries another size", device,
+        tt_note(notes, TT_NOTE_REMARK, "%s has %s, by the trace; --capacity tries another size", device,
                 tt_size_words(d->capacity).text);
     const tt_trial *own = d->trials.at;
     char error[64] = "the same", places[96] = "";
@@ -71,11 +72,11 @@ static void describe_device(const tt_trials *all, size_t index, tt_notes *notes)
         snprintf(places, sizeof places, ", with %" PRIu64 " of %" PRIu64 " blocks at the run's own addresses",
                  own->placed_alike, own->requests);
     if (a->has_reserve && !all->capacity && d->peak_reserved > 0)
-        tt_note(notes, "the run reserved %s on %s; with its settings the model reserves %s%s",
+        tt_note(notes, TT_NOTE_REMARK, "the run reserved %s on %s; with its settings the model reserves %s%s",
                 tt_size_words(d->peak_reserved).text, device, error, places);
     for (size_t i = 0; !d->capacity && i < all->always; i++)
         if (all->settings.at[i].gc_threshold > 0)
-            tt_note(notes, "garbage_collection_threshold does nothing without --capacity");
+            tt_note(notes, TT_NOTE_REMARK, "garbage_collection_threshold does nothing without --capacity");
 }
 
 void tt_advise(const tt_trials *all, size_t best, tt_notes *notes)
@@ -90,25 +91,32 @@ void tt_advise(const tt_trials *all, size_t best, tt_notes *notes)
     if (!own.devices)
         return;
     if (all->capacity)
-        tt_note(notes, "%s in %s, of which CUDA's context and libraries will want some",
+        tt_note(notes, own.failures || other.failures ? TT_NOTE_FOUND : TT_NOTE_CLEAR,
+                "%s in %s, of which CUDA's context and libraries will want some",
                 other.failures ? "it does not fit"
                 : own.failures ? "it fits only with other settings"
                                : "it fits",
                 tt_size_words(all->capacity).text);
     if (all->settings.at[best].gc_threshold > 0)
-        tt_note(notes,
+        tt_note(notes, TT_NOTE_REMARK,
                 "garbage_collection_threshold takes effect only after torch.cuda.set_per_process_memory_fraction");
     tt_conf_text words = tt_conf_words(&all->settings.at[best]);
     const char *line = strcmp(words.text, "default") == 0 ? "" : words.text;
+    tt_note_info advice = {.kind = best ? TT_NOTE_FOUND : TT_NOTE_CLEAR,
+                           .subject = line,
+                           .unit = "bytes",
+                           .value = (double)(own.reserved - other.reserved)};
     if (!best)
-        tt_note(notes, "%s; %s%s", own.failures ? "no setting avoids running out of memory" : "no setting saves 2%",
-                *line ? "keep PYTORCH_CUDA_ALLOC_CONF=" : "leave PYTORCH_CUDA_ALLOC_CONF unset", line);
+        tt_note_with(notes, advice, "%s; %s%s",
+                     own.failures ? "no setting avoids running out of memory" : "no setting saves 2%",
+                     *line ? "keep PYTORCH_CUDA_ALLOC_CONF=" : "leave PYTORCH_CUDA_ALLOC_CONF unset", line);
     else if (own.failures)
-        tt_note(notes, "to avoid running out of memory, try PYTORCH_CUDA_ALLOC_CONF=%s", line);
+        tt_note_with(notes, advice, "to avoid running out of memory, try PYTORCH_CUDA_ALLOC_CONF=%s", line);
     else if (other.retries < own.retries)
-        tt_note(notes, "to empty the cache %" PRIu64 " times in place of %" PRIu64 ", try PYTORCH_CUDA_ALLOC_CONF=%s",
-                other.retries, own.retries, line);
+        tt_note_with(notes, advice,
+                     "to empty the cache %" PRIu64 " times in place of %" PRIu64 ", try PYTORCH_CUDA_ALLOC_CONF=%s",
+                     other.retries, own.retries, line);
     else
-        tt_note(notes, "to reserve %s less, try PYTORCH_CUDA_ALLOC_CONF=%s",
-                tt_size_words(own.reserved - other.reserved).text, line);
+        tt_note_with(notes, advice, "to reserve %s less, try PYTORCH_CUDA_ALLOC_CONF=%s",
+                     tt_size_words(own.reserved - other.reserved).text, line);
 }

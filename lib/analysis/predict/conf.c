@@ -81,7 +81,7 @@ tt_status tt_conf_parse(const char *text, tt_conf *out, tt_notes *notes, tt_erro
         item[len] = '\0';
         status = len && strcmp(item, "default") != 0 ? parse_item(item, out, err) : TT_OK;
         if (status != TT_OK && notes) {
-            tt_note(notes, "the run's own setting %s is not modelled", item);
+            tt_note(notes, TT_NOTE_REMARK, "the run's own setting %s is not modelled", item);
             status = TT_OK;
         }
     }

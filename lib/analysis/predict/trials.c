@@ -355,23 +355,26 @@ tt_status tt_trials_run(tt_trials *all, tt_error *err)
 {
     tt_query *q = all->query;
     uint64_t wanted = TT_REPLAY_KINDS | TT_KIND_BIT(TT_EV_REQUEST_FAILED) | TT_KIND_BIT(TT_EV_COUNTER);
-    q->to_read.unwanted = q->cuts.len ? (tt_unwanted){0} : (tt_unwanted){~wanted, TT_KNOWN_KINDS & ~wanted};
+    tt_needs needs = {0};
+    if (!q->cuts.len)
+        needs.unwanted = (tt_unwanted){~wanted, TT_KNOWN_KINDS & ~wanted};
     if (!all->capacity && tt_trace_has(q->trace, TT_EV_REQUEST_FAILED) && tt_trace_has(q->trace, TT_EV_SEGMENT_ALLOC)) {
         TT_NEED(tt_replay_init(&all->replay, q, false), err);
-        TT_TRY(tt_query_run(q, (tt_observer){find_capacities, all}, err));
+        TT_TRY(
+            tt_pass_run(&(tt_observer){.update = find_capacities, .state = all, .query = q, .needs = needs}, 1, err));
         tt_replay_free(&all->replay);
     }
     TT_NEED(tt_replay_init(&all->replay, q, true) && TT_EXTEND(all->stream_of_site, q->trace->names.sites.items.len),
             err);
     all->replay.accounts.are_plain = true; /* Only the blocks are of use here. */
     all->replay.watcher = (tt_replay_watcher){all, born, died, NULL, reusable};
-    TT_TRY(tt_query_run_in_order(q, (tt_observer){see, all}, err));
+    needs.time_order = true;
+    TT_TRY(tt_pass_run(&(tt_observer){.update = see, .state = all, .query = q, .needs = needs}, 1, err));
     begin_the_rest(all);
     for (size_t i = 0; i < all->devices.len && !all->failed; i++) {
         hand_over(all, all->devices.at[i]);
         wait_for(all, all->devices.at[i]);
     }
-    q->to_read.unwanted = (tt_unwanted){0};
     TT_NEED(!all->failed, err);
     return TT_OK;
 }

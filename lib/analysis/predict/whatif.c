@@ -140,9 +140,13 @@ static tt_status see_askers(void *context, tt_query *q, tt_batch batch, tt_error
 static tt_status find_askers(whatif *w, tt_error *err)
 {
     TT_NEED(tt_owners_init(&w->owners, &w->trials.replay), err);
-    w->query.to_read.unwanted.kinds = TT_KIND_BIT(TT_EV_INPUT) | TT_KIND_BIT(TT_EV_OUTPUT) | TT_KIND_BIT(TT_EV_WEIGHT);
+    tt_needs needs = {
+        .unwanted.kinds = TT_TENSOR_KINDS | TT_KIND_BIT(TT_EV_WEIGHT), .time_order = true, .phases = true};
     w->next_mark = mark_after(w, 0);
-    return w->next_mark == UINT64_MAX ? TT_OK : tt_query_run_in_order(&w->query, (tt_observer){see_askers, w}, err);
+    return w->next_mark == UINT64_MAX
+               ? TT_OK
+               : tt_pass_run(&(tt_observer){.update = see_askers, .state = w, .query = &w->query, .needs = needs}, 1,
+                             err);
 }
 
 static int in_order(const void *a, const void *b, void *context)
@@ -157,10 +161,12 @@ static int in_order(const void *a, const void *b, void *context)
     return order ? order : TT_ORDER(x->trial, y->trial);
 }
 
-static tt_status gather(whatif *w, tt_trace *trace, const tt_select *select, const tt_whatif_opts *opts, tt_error *err)
+static tt_status begin(void *state, tt_question *question, tt_error *err)
 {
-    TT_TRY(tt_take_options(&w->opts, sizeof w->opts, opts, err));
-    TT_TRY(tt_query_open(&w->query, trace, select, TT_QUERY_NO_OPS | TT_QUERY_ROUGH_SURVEY, err));
+    whatif *w = state;
+    const tt_trace *trace = question->trace;
+    TT_TRY(tt_take_options(&w->opts, sizeof w->opts, question->opts, err));
+    TT_TRY(tt_question_open(question, TT_QUERY_NO_OPS | TT_QUERY_ROUGH_SURVEY, err));
     tt_trials *t = &w->trials;
     *t = (tt_trials){.query = &w->query,
                      .capacity = (int64_t)TT_MIN(w->opts.capacity, TT_MOST_BYTES),
@@ -181,6 +187,8 @@ static tt_status gather(whatif *w, tt_trace *trace, const tt_select *select, con
     for (size_t i = 0; i < FAILURE_COLUMNS && !any_failed; i++)
         w->columns[FIRST_OF_FAILURE + i].hint = TT_HINT_REDUNDANT;
     w->query.passed_over = !w->rows.len;
+    question->columns = w->opts.segments ? segment_columns : w->columns;
+    question->width = w->opts.segments ? TT_COUNT(segment_columns) : TT_COUNT(setting_columns);
     if (w->opts.segments)
         return TT_OK;
     TT_TRY(find_askers(w, err));
@@ -214,7 +222,7 @@ static void put_outcome(whatif *w, tt_table *table, const row *r)
     if (r->step != TT_NONE) {
         tt_put_step(table, &w->query, r->step);
         tt_put_text(table, tt_locations_text(&w->owners.places, r->asker.op));
-        tt_put_location(table, &w->owners.places, r->asker.place, w->opts.for_people);
+        tt_put_location(table, &w->owners.places, r->asker.place, w->query.display.short_names);
         return;
     }
     tt_put_int_if(table, false, 0);
@@ -266,19 +274,18 @@ static void release(void *state)
     whatif *w = state;
     tt_owners_free(&w->owners);
     tt_trials_free(&w->trials);
-    tt_query_close(&w->query);
     free(w->rows.at);
     free(w->text.at);
-    free(w);
 }
+
+const tt_analysis tt_whatif_analysis = {
+    .size = sizeof(whatif),
+    .begin = begin,
+    .fill = fill,
+    .release = release,
+};
 
 tt_status tt_whatif(tt_trace *trace, const tt_select *select, const tt_whatif_opts *opts, tt_table **out, tt_error *err)
 {
-    *out = NULL;
-    whatif *w = calloc(1, sizeof *w);
-    TT_NEED(w, err);
-    tt_status status = gather(w, trace, select, opts, err);
-    return tt_query_table(&w->query, status, w->opts.segments ? segment_columns : w->columns,
-                          w->opts.segments ? TT_COUNT(segment_columns) : TT_COUNT(setting_columns),
-                          (tt_row_source){fill, release, w}, out, err);
+    return tt_ask(trace, select, (tt_question){.analysis = &tt_whatif_analysis, .opts = opts}, out, err);
 }

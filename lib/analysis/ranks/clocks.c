@@ -130,7 +130,7 @@ bool tt_align_clocks(tt_job *job)
             furthest = rank;
     }
     if (furthest)
-        tt_note(&job->notes, "corrected the ranks' clocks by up to %s (rank %" PRId64 ")",
+        tt_note(&job->notes, TT_NOTE_REMARK, "corrected the ranks' clocks by up to %s (rank %" PRId64 ")",
                 tt_time_words(llabs(furthest->clock_offset)).text, furthest->number);
     tt_map_free(&a.stretch_of);
     free(a.stretches.at);

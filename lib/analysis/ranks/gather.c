@@ -30,10 +30,10 @@ static int64_t number_of(const gatherer *g, uint32_t session)
     return digits && digits < 16 && strchr("#", name.at[4 + digits]) ? strtoll(name.at + 4, NULL, 10) : -1;
 }
 
-static int64_t world_size_of(const tt_source *source)
+static int64_t world_size_of(gatherer *g, const tt_source *source)
 {
     tt_str own = tt_source_meta(source, TT_STR("world_size")), text = tt_source_meta(source, TT_STR("distributedInfo"));
-    json_t *info = tt_json_load(text, 0, NULL);
+    json_t *info = tt_json_load(text, 0, NULL, &g->text.failed);
     int64_t size = own.len ? strtoll(own.at, NULL, 10) : json_integer_value(json_object_get(info, "world_size"));
     json_decref(info);
     return size > 0 && size < INT32_MAX ? size : 0;
@@ -56,7 +56,7 @@ static bool add_rank(gatherer *g, uint32_t session)
     const tt_source *source = source_of(g, session);
     const tt_watched_session *seen = &g->watch.sessions[session];
     uint32_t site = seen->last_sample ? seen->last_sample : seen->last_op;
-    bool is_recorded = tt_source_is(source, "capture");
+    bool is_recorded = source->profile.is_recorded;
     uint32_t clock = is_recorded && !seen->has_device ? clock_of(g, source) : 0; /* Each GPU has its own. */
     g->text.len = 0;
     tt_buf_str(&g->text, tt_site_name(&trace->names, site));
@@ -65,7 +65,7 @@ static bool add_rank(gatherer *g, uint32_t session)
         tt_attribute_text(&g->text, &trace->names, site, TT_STR("function"));
     }
     tt_rank_facts facts = {number_of(g, session),
-                           world_size_of(source),
+                           world_size_of(g, source),
                            tt_job_add_text(g->job, tt_trace_string(trace, g->q->steps.sessions.at[session].name)),
                            tt_job_add_text(g->job, tt_cstr(source->path)),
                            tt_job_add_text(g->job, tt_buf_view(&g->text)),
@@ -209,12 +209,8 @@ static tt_status gather(gatherer *g, tt_part_kind kind, tt_error *err)
     return kind == TT_PART_RANKS && has_collectives ? add_costs(g, err) : TT_OK;
 }
 
-tt_status tt_job_gather(tt_job *job, tt_query *query, tt_trace *trace, const tt_select *select, tt_part_kind kind,
-                        tt_error *err)
+tt_status tt_job_gather(tt_job *job, tt_query *query, tt_part_kind kind, tt_error *err)
 {
-    TT_TRY(tt_query_open(query, trace, select,
-                         TT_QUERY_MAY_SKIP | (kind == TT_PART_RANKS ? TT_QUERY_STEADY_IF_RECORDED : TT_QUERY_NO_OPS),
-                         err));
     gatherer g = {.job = job, .q = query};
     tt_status status = gather(&g, kind, err);
     tt_watch_comms_free(&g.watch);

@@ -55,43 +55,36 @@ void tt_list_number(tt_buf *out, tt_number_list *list, int64_t number)
     list->count++;
 }
 
-static tt_status prepare(tt_job_answer *a, tt_trace *trace, const tt_select *select, tt_part_kind kind, tt_error *err)
+tt_status tt_job_answer_begin(tt_job_answer *a, tt_question *question, tt_part_kind kind, tt_error *err)
 {
     void *state = &a->own;
-    if (trace->merged)
-        TT_TRY(tt_merged_state(trace, kind, &state, err));
+    if (question->trace->merged) {
+        TT_TRY(tt_merged_state(question->trace, kind, &state, err));
+        TT_TRY(tt_question_open(question, TT_QUERY_MERGED, err));
+    } else {
+        unsigned flags = kind == TT_PART_RANKS ? TT_QUERY_STEADY_IF_RECORDED : TT_QUERY_NO_OPS;
+        TT_TRY(tt_question_open(question, flags | TT_QUERY_MAY_SKIP, err));
+        TT_TRY(tt_job_gather(&a->own, &a->query, kind, err));
+    }
     tt_job *job = a->job = state;
-    TT_TRY(trace->merged ? tt_query_open(&a->query, trace, select, TT_QUERY_MERGED, err)
-                         : tt_job_gather(job, &a->query, trace, select, kind, err));
+    if (question->is_partial)
+        return TT_OK;
     if (!job->is_analysed && job->order.len) /* An earlier try ran out of memory halfway. */
         return tt_no_memory(err);
     TT_NEED(job->is_analysed || (job->is_analysed = tt_number_ranks(job) && tt_match_collectives(job) &&
                                                     tt_align_clocks(job) && tt_find_waits(job) && tt_find_stops(job) &&
                                                     (kind != TT_PART_RANKS || tt_find_stragglers(job))),
             err);
-    tt_notes_copy(&a->query.notes, &job->notes);
-    tt_notes_copy(&a->query.notes, &job->verdicts);
+    tt_notes_copy(&a->query.notes, NULL, &job->notes);
+    tt_notes_copy(&a->query.notes, NULL, &job->verdicts);
     return TT_OK;
 }
 
-static void release(void *state)
+void tt_job_answer_release(void *state)
 {
     tt_job_answer *a = state;
     tt_job_free(&a->own);
-    tt_query_close(&a->query);
     free(a->text.at);
-    free(a);
-}
-
-tt_status tt_job_table(tt_trace *trace, const tt_select *select, tt_part_kind kind, const tt_column *columns,
-                       size_t width, tt_status (*fill)(void *answer, tt_table *table, tt_error *err), tt_table **out,
-                       tt_error *err)
-{
-    *out = NULL;
-    tt_job_answer *a = calloc(1, sizeof *a);
-    TT_NEED(a, err);
-    tt_status status = prepare(a, trace, select, kind, err);
-    return tt_query_table(&a->query, status, columns, width, (tt_row_source){fill, release, a}, out, err);
 }
 
 const tt_rank *tt_answer_rank(tt_job_answer *a)

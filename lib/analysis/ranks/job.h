@@ -3,8 +3,8 @@
 #ifndef TT_RANKS_JOB_H
 #define TT_RANKS_JOB_H
 
+#include "model/analysis.h"
 #include "model/partial.h"
-#include "model/query.h"
 #include "torch/collectives.h"
 
 /* The first is for what is outside any step. */
@@ -103,9 +103,8 @@ static inline int64_t tt_per_step(const tt_rank *rank, int64_t total)
 
 /* TT_NONE when memory runs out. */
 uint32_t tt_job_add_text(tt_job *job, tt_str text);
-/* `kind` is TT_PART_RANKS or TT_PART_COMMS. Leaves `query` open, whatever the outcome. */
-tt_status tt_job_gather(tt_job *job, tt_query *query, tt_trace *trace, const tt_select *select, tt_part_kind kind,
-                        tt_error *err);
+/* Chooses the steps of the open query. `kind` is TT_PART_RANKS or TT_PART_COMMS. */
+tt_status tt_job_gather(tt_job *job, tt_query *query, tt_part_kind kind, tt_error *err);
 void tt_job_free(tt_job *job);
 
 /* The stages of the analysis, in order. Each is false when memory runs out. */
@@ -124,10 +123,10 @@ typedef struct {
     tt_buf text;
 } tt_job_answer;
 
-/* Gathers or takes the job, analyses it, and makes the table. */
-tt_status tt_job_table(tt_trace *trace, const tt_select *select, tt_part_kind kind, const tt_column *columns,
-                       size_t width, tt_status (*fill)(void *answer, tt_table *table, tt_error *err), tt_table **out,
-                       tt_error *err);
+/* What the two analyses share. The first gathers or takes the job, and analyses it. */
+tt_status tt_job_answer_begin(tt_job_answer *answer, tt_question *question, tt_part_kind kind, tt_error *err);
+void tt_job_answer_write(void *answer, tt_buf *out);
+void tt_job_answer_release(void *answer);
 /* The rank in hand, after passing over those that --sess leaves out. NULL at the end. */
 const tt_rank *tt_answer_rank(tt_job_answer *answer);
 

@@ -61,7 +61,7 @@ static bool give_numbers(tt_job *job, tt_map *taken)
         if (!tt_map_put(taken, (uint64_t)rank->number, 0, 0))
             return false;
         if (job->ranks.len > 1)
-            tt_note(&job->notes, "where a trace has no rank, it is taken from the %s",
+            tt_note(&job->notes, TT_NOTE_REMARK, "where a trace has no rank, it is taken from the %s",
                     has_names ? "file's name" : "order of the inputs");
     }
     return true;
@@ -84,10 +84,10 @@ bool tt_number_ranks(tt_job *job)
         return false;
     TT_SORT_WITH(job->order, by_number, job);
     if (distinct < (int64_t)job->ranks.len)
-        tt_note(&job->notes,
+        tt_note(&job->notes, TT_NOTE_REMARK,
                 "several inputs have the same rank, and only the first is matched; give one run at a time");
     if (distinct < world_size)
-        tt_note(&job->notes,
+        tt_note(&job->notes, TT_NOTE_REMARK,
                 "the inputs have %" PRId64 " of the job's %" PRId64 " ranks; a wait for another is not seen", distinct,
                 world_size);
     return true;

@@ -4,37 +4,18 @@
 #define WRITE(out, v) (tt_buf_varint(out, (v).len), tt_buf_add(out, (v).at, (v).len * sizeof *(v).at))
 #define READ(in, v) read_array(in, (void **)&(v).at, &(v).len, &(v).cap, sizeof *(v).at)
 
-static tt_status write_job(tt_trace *file, const tt_select *select, tt_part_kind kind, tt_partial *partial,
-                           tt_error *err)
+void tt_job_answer_write(void *answer, tt_buf *out)
 {
-    TT_TRY(tt_partial_begin(partial, kind, select, err));
-    tt_job job = {0};
-    tt_query query;
-    tt_buf *out = &partial->body;
-    tt_status status = tt_job_gather(&job, &query, file, select, kind, err);
-    tt_buf_varint(out, job.texts.items.len);
-    for (size_t i = 0; i < job.texts.items.len; i++)
-        tt_part_text(out, tt_job_text(&job, i));
-    for (const tt_rank *rank = job.ranks.at; rank < TT_END(job.ranks); rank++) {
+    const tt_job *job = ((tt_job_answer *)answer)->job;
+    tt_buf_varint(out, job->texts.items.len);
+    for (size_t i = 0; i < job->texts.items.len; i++)
+        tt_part_text(out, tt_job_text(job, i));
+    for (const tt_rank *rank = job->ranks.at; rank < TT_END(job->ranks); rank++) {
         tt_buf_add(out, &rank->facts, sizeof rank->facts);
         WRITE(out, rank->steps);
         WRITE(out, rank->collectives);
         WRITE(out, rank->costs);
     }
-    tt_partial_note(partial, &query.notes);
-    tt_query_close(&query);
-    tt_job_free(&job);
-    return status;
-}
-
-tt_status tt_partial_ranks(tt_trace *file, const tt_select *select, tt_partial *partial, tt_error *err)
-{
-    return write_job(file, select, TT_PART_RANKS, partial, err);
-}
-
-tt_status tt_partial_comms(tt_trace *file, const tt_select *select, tt_partial *partial, tt_error *err)
-{
-    return write_job(file, select, TT_PART_COMMS, partial, err);
 }
 
 static bool read_array(tt_bytes *in, void **at, size_t *len, size_t *cap, size_t item)

@@ -73,7 +73,27 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
     return TT_OK;
 }
 
+static tt_status begin(void *state, tt_question *question, tt_error *err)
+{
+    return tt_job_answer_begin(state, question, TT_PART_RANKS, err);
+}
+
+const tt_analysis tt_ranks_analysis = {
+    .size = sizeof(tt_job_answer),
+    TT_COLUMNS(columns),
+    .begin = begin,
+    .fill = fill,
+    .release = tt_job_answer_release,
+    .write = tt_job_answer_write,
+};
+
 tt_status tt_ranks(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err)
 {
-    return tt_job_table(trace, select, TT_PART_RANKS, columns, TT_COUNT(columns), fill, out, err);
+    return tt_ask(trace, select, (tt_question){.analysis = &tt_ranks_analysis}, out, err);
+}
+
+tt_status tt_partial_ranks(tt_trace *file, const tt_select *select, tt_partial *partial, tt_error *err)
+{
+    TT_TRY(tt_partial_begin(partial, TT_PART_RANKS, select, err));
+    return tt_ask_for_partial(file, select, (tt_question){.analysis = &tt_ranks_analysis}, partial, err);
 }

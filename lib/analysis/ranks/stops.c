@@ -67,7 +67,7 @@ static void tell(finder *f, const tt_collective *c, bool aloud)
             tt_buf_printf(&f->text, ", which was last seen at %s",
                           tt_job_text(job, job->ranks.at[i].facts.last_seen).at);
     if (aloud)
-        tt_note(&job->notes, "%s", tt_buf_string(&f->text).at);
+        tt_note(&job->notes, TT_NOTE_FOUND, "%s", tt_buf_string(&f->text).at);
 }
 
 static bool find(finder *f, tt_map *told)

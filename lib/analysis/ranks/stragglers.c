@@ -1,5 +1,6 @@
 /* Some rank is last in every step. A straggler is last far more than chance allows, by enough to matter. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "analysis/ranks/job.h"
 #include "util/arrays.h"
@@ -153,8 +154,12 @@ static void tell(judge *j, const tt_rank *rank)
     for (size_t i = 0; i < TT_CAUSES && rank->causes[i].text; i++)
         tt_buf_printf(text, "%s %s in %s", i ? "," : "; it loses", tt_time_words(rank->causes[i].excess).text,
                       tt_job_text(j->job, rank->causes[i].text).at);
-    tt_note(&j->job->verdicts, "%s%s", tt_buf_view(text).at,
-            is_short(j, rank) ? "; so few steps cannot rule out chance" : "");
+    char number[24];
+    snprintf(number, sizeof number, "%" PRId64, rank->number);
+    tt_note_info finding = {
+        .kind = TT_NOTE_FOUND, .subject = number, .unit = "ns", .value = (double)tt_per_step(rank, rank->late)};
+    tt_note_with(&j->job->verdicts, finding, "%s%s", tt_buf_view(text).at,
+                 is_short(j, rank) ? "; so few steps cannot rule out chance" : "");
 }
 
 static bool judge_all(judge *j)
@@ -175,15 +180,18 @@ static bool judge_all(judge *j)
             tell(j, rank);
     }
     if (!found && j->ranks > 0)
-        tt_note(&job->verdicts, "no straggler: no rank is last more than chance allows, and by enough to matter");
+        tt_note(&job->verdicts, TT_NOTE_CLEAR,
+                "no straggler: no rank is last more than chance allows, and by enough to matter");
     bool is_matched = false;
     for (const tt_rank *rank = job->ranks.at; rank < TT_END(job->ranks); rank++)
         is_matched |= rank->is_matched;
     if (is_matched && !j->ranks)
-        tt_note(&job->verdicts, "no collective lies in steps that all its ranks have selected, so no straggler can be "
-                                "told; 'tracetool steps' lists the steps");
+        tt_note(&job->verdicts, TT_NOTE_CANNOT_TELL,
+                "no collective lies in steps that all its ranks have selected, so no straggler can be "
+                "told; 'tracetool steps' lists the steps");
     if (!job->meetings.len && job->ranks.len)
-        tt_note(&job->verdicts, "the inputs, or the listed steps, have no collectives, so no straggler can be told");
+        tt_note(&job->verdicts, TT_NOTE_CANNOT_TELL,
+                "the inputs, or the listed steps, have no collectives, so no straggler can be told");
     return !j->text.failed;
 }
 

@@ -143,11 +143,12 @@ bool tt_find_waits(tt_job *job)
         add_up(job, rank, is_selected);
     free(is_selected);
     if (impossible)
-        tt_note(&job->notes,
+        tt_note(&job->notes, TT_NOTE_REMARK,
                 "%" PRIu64 " collective%s ended on one rank long before beginning on another, and so count%s as "
                 "unmatched; are the inputs of one run, and do they name their groups?",
                 impossible, tt_plural(impossible), impossible == 1 ? "s" : "");
     if (job->meetings.len && !matched)
-        tt_note(&job->notes, "no waiting is known: it takes two ranks' traces of the same collectives");
+        tt_note(&job->notes, TT_NOTE_CANNOT_TELL,
+                "no waiting is known: it takes two ranks' traces of the same collectives");
     return number_meetings(job);
 }

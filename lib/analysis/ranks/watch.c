@@ -110,8 +110,7 @@ static bool see_call(tt_watch_comms *w, tt_watched_session *s, const tt_event *e
 {
     tt_watched_track *track = &w->tracks[event->track];
     s->has_calls = true;
-    if (!track->comms || !context->launch ||
-        !tt_gpu_site_of(w->gpu_sites, &w->query->trace->names, event->site)->launches)
+    if (!track->comms || !context->launch || !tt_meaning_of(w->query->trace, event->site)->launches)
         return true;
     tt_seen_collective seen = {track->about, event->time, .launch = context->launch, .step = context->step};
     bool is_first = track->about.role == TT_COMM_ENQUEUE && !track->has_launched;
@@ -122,26 +121,23 @@ static bool see_call(tt_watch_comms *w, tt_watched_session *s, const tt_event *e
 
 static bool begin_span(tt_watch_comms *w, tt_watched_session *s, const tt_event *event, const tt_context *context)
 {
-    const tt_names *names = &w->query->trace->names;
     tt_watched_span *span = &w->spans.at[context->slot];
-    tt_comm_site *site = &w->sites[event->site];
+    tt_comm_site site = tt_collective_of(w->query->trace, event->site, event->kind);
     bool is_kernel = event->kind == TT_EV_KERNEL;
-    if (TT_UNLIKELY(!site->role))
-        *site = tt_comm_site_of(names, event->site, event->kind,
-                                is_kernel && tt_gpu_site_of(w->gpu_sites, names, event->site)->communicates);
-    *span = (tt_watched_span){event->track, TT_NONE, site->role, event->kind == TT_EV_OP, false};
-    tt_seen_collective seen = {*site, event->time, .launch = is_kernel ? context->launch : 0, .step = context->step};
+    *span = (tt_watched_span){event->track, TT_NONE, site.role, event->kind == TT_EV_OP, false};
+    tt_seen_collective seen = {site, event->time, .launch = is_kernel ? context->launch : 0, .step = context->step};
     if (is_kernel) {
         s->has_device = true;
-        if (site->role == TT_COMM_KERNEL)
+        if (site.role == TT_COMM_KERNEL)
             return begin_collective(s, span, seen);
         span->role = TT_COMM_KERNEL;
         change_busy(w, s, TT_DEVICE, 1, event->time, context->step);
         return true;
     }
-    span->role = span->role == TT_COMM_KERNEL ? TT_COMM_NO_ROLE : span->role;
-    if (span->is_op && (!s->main_track || s->main_track == event->track + 1))
-        s->last_op = event->site, s->last_sample = 0;
+    if (span->is_op && (!s->main_track || s->main_track == event->track + 1)) {
+        s->last_op = event->site;
+        s->last_sample = 0;
+    }
     if (span->role != TT_COMM_NO_ROLE && span->role != TT_COMM_FETCH && !begin_comm(w, s, span, seen))
         return false;
     change_track(w, s, span, 1, event->time, context->step);
@@ -241,14 +237,12 @@ tt_status tt_watch_comms_run(tt_watch_comms *w, tt_query *q, tt_error *err)
 {
     const tt_names *names = &q->trace->names;
     *w = (tt_watch_comms){.query = q,
-                          .gpu_sites = calloc(names->sites.items.len, sizeof *w->gpu_sites),
-                          .sites = calloc(names->sites.items.len, sizeof *w->sites),
                           .sessions = calloc(q->steps.sessions.len + 1, sizeof *w->sessions),
                           .tracks = calloc(names->tracks.len + 1, sizeof *w->tracks)};
-    TT_NEED(tt_replay_init(&w->replay, q, true) && w->gpu_sites && w->sites && w->sessions && w->tracks, err);
+    TT_NEED(tt_replay_init(&w->replay, q, true) && w->sessions && w->tracks, err);
     w->replay.accounts.are_plain = true; /* Only one level is of use here. */
-    q->to_read.unwanted.kinds = TT_KIND_BIT(TT_EV_INPUT) | TT_KIND_BIT(TT_EV_OUTPUT) | TT_KIND_BIT(TT_EV_LINE);
-    TT_TRY(tt_query_choose_steps(q, &(tt_observer){see, w}, err));
+    tt_observer rider = {see, w, q, {.unwanted.kinds = TT_TENSOR_KINDS | TT_KIND_BIT(TT_EV_LINE)}};
+    TT_TRY(tt_query_choose_steps(q, &rider, err));
     TT_NEED(TT_EXTEND(w->steps, q->steps.steps.len), err);
     for (size_t i = 0; i < q->steps.sessions.len; i++)
         finish_session(w, &w->sessions[i]);
@@ -262,7 +256,7 @@ void tt_watch_comms_free(tt_watch_comms *w)
         free(w->sessions[i].launched.at);
         free(w->sessions[i].requests.at);
     }
-    TT_FREE_EACH(w->gpu_sites, w->sites, w->sessions, w->tracks, w->steps.at, w->spans.at, w->launches.at);
+    TT_FREE_EACH(w->sessions, w->tracks, w->steps.at, w->spans.at, w->launches.at);
     tt_map_free(&w->launch_at);
     tt_replay_free(&w->replay);
 }

@@ -2,7 +2,6 @@
 #ifndef TT_RANKS_WATCH_H
 #define TT_RANKS_WATCH_H
 
-#include "analysis/gpu/sites.h"
 #include "analysis/memory/replay.h"
 #include "torch/collectives.h"
 
@@ -60,8 +59,6 @@ typedef struct {
 typedef struct {
     tt_query *query;
     tt_replay replay;
-    tt_gpu_site *gpu_sites;
-    tt_comm_site *sites;
     tt_watched_session *sessions;
     tt_watched_track *tracks;
     TT_VEC(tt_watched_step) steps;

@@ -34,8 +34,9 @@ static void check_keys(parser *p, json_t *object, const char *const *known)
         while (*match && strcmp(*match, key) != 0)
             match++;
         if ((p->has_strange_key = !*match))
-            tt_note(p->notes, "%s: passed over keys that a graph file does not have, starting with \"%.80s\" in %s",
-                    p->g->path, key, p->place);
+            tt_note(p->notes, TT_NOTE_LEFT_OUT,
+                    "%s: passed over keys that a graph file does not have, starting with \"%.80s\" in %s", p->g->path,
+                    key, p->place);
     }
 }
 
@@ -182,9 +183,9 @@ static tt_status read_graph(parser *p, json_t *root, tt_error *err)
 tt_status tt_dataflow_parse(tt_dataflow *g, tt_str json, tt_notes *notes, tt_error *err)
 {
     json_error_t why;
-    uint64_t shortages = tt_shortages();
-    json_t *root = tt_json_load(json, JSON_REJECT_DUPLICATES, &why);
-    TT_NEED(root || shortages == tt_shortages(), err);
+    bool failed = false;
+    json_t *root = tt_json_load(json, JSON_REJECT_DUPLICATES, &why, &failed);
+    TT_NEED(!failed, err);
     if (!root)
         return tt_fail(err, TT_BAD_INPUT, "%s: line %d, column %d: the graph file is not valid JSON: %s", g->path,
                        why.line, why.column, why.text);

@@ -51,14 +51,15 @@ static bool search(tt_schedule_answer *a)
     tt_tidy_order(&all->best, &all->problem);
     double best = (double)all->best.peak, saving = 100 * (1 - best / (double)TT_MAX(given, 1));
     if (all->best.peak > all->floor)
-        tt_note(&a->query.notes,
+        tt_note(&a->query.notes, TT_NOTE_CANNOT_TELL,
                 "not proved within the time limit: the best order found saves %.1f%% of the peak, and the bound is "
                 "%.3g%% (%" PRId64 " bytes) below it; --time-limit allows longer",
                 saving, 100 * (1 - (double)all->floor / best), all->best.peak - all->floor);
     else if (all->best.peak < given)
-        tt_note(&a->query.notes, "proved: the best order saves %.1f%% of the peak, and none saves more", saving);
+        tt_note_with(&a->query.notes, (tt_note_info){.kind = TT_NOTE_FOUND, .unit = "percent", .value = saving},
+                     "proved: the best order saves %.1f%% of the peak, and none saves more", saving);
     else if (a->graph.nodes.len)
-        tt_note(&a->query.notes, "proved: no order has a lower peak than the one that ran");
+        tt_note(&a->query.notes, TT_NOTE_CLEAR, "proved: no order has a lower peak than the one that ran");
     return true;
 }
 

@@ -7,8 +7,8 @@
 static void put_text(tt_table *table, const tt_schedule_answer *a, uint32_t id)
 {
     tt_str text = tt_intern_get(&a->graph.texts, id);
-    if (a->opts.for_people)
-        tt_cut_prefix(&text, TT_BACKWARD_OP ": ");
+    if (a->query.display.short_names)
+        text = tt_short_op_name(text);
     tt_put_text(table, text);
 }
 
@@ -62,7 +62,7 @@ static void put_held(tt_table *table, const tt_schedule_answer *a)
     if (a->opts.by == TT_HELD_BY_MODULE)
         tt_put_text(table, row->who ? tt_locations_text(places, row->who) : TT_STR("(no module)"));
     else
-        tt_put_location(table, places, row->who, a->opts.for_people);
+        tt_put_location(table, places, row->who, a->query.display.short_names);
     tt_put_text(table, tt_cstr(row->phase ? tt_phase_names[row->phase] : ""));
     tt_put_int(table, row->bytes);
     tt_put_int(table, row->at_peak);
@@ -147,11 +147,10 @@ static tt_status read_graph_file(tt_schedule_answer *a, tt_trace *trace, tt_erro
     if (trace->sources.len > 1)
         return tt_fail(err, TT_BAD_ARGUMENT, "%s: a graph file is read alone; give one input", path);
     if (a->opts.table == TT_SCHEDULE_HELD)
-        return tt_fail(err, TT_NOT_RECORDED,
-                       "%s: a graph file does not say when memory was freed; --held needs a log of 'tracetool record'",
-                       path);
+        return tt_fail_in(err, TT_NOT_RECORDED, path,
+                          "a graph file does not say when memory was freed; --held needs a log of 'tracetool record'");
     if (given->steps || given->warmup || given->kind.count || given->sess.count || given->from || given->to)
-        tt_note(&a->query.notes, "a graph file has no steps, sessions or times to choose among");
+        tt_note(&a->query.notes, TT_NOTE_REMARK, "a graph file has no steps, sessions or times to choose among");
     return tt_dataflow_parse(&a->graph, tt_buf_view(&trace->graph), &a->query.notes, err);
 }
 
@@ -159,16 +158,15 @@ static tt_status read_step(tt_schedule_answer *a, tt_trace *trace, tt_error *err
 {
     a->graph.path = trace->sources.at[0]->path;
     if (!tt_trace_has(trace, TT_EV_OUTPUT))
-        return tt_fail(err, TT_NOT_RECORDED,
-                       "%s: the trace does not say which tensors its ops read and made; 'tracetool record' does for "
-                       "PyTorch, and a graph file can describe any other graph",
-                       a->graph.path);
+        return tt_fail_in(err, TT_NOT_RECORDED, a->graph.path,
+                          "the trace does not say which tensors its ops read and made; 'tracetool record' does for "
+                          "PyTorch, and a graph file can describe any other graph");
     TT_TRY(tt_need_allocations(trace, err));
     TT_TRY(tt_query_choose_steps(&a->query, NULL, err));
     TT_TRY(tt_record_step(&a->step, &a->query, &a->graph.devices, err));
     if (trace->tallies[TT_TALLY_LOST].count)
-        tt_note(&a->query.notes,
-                "warning: where events were lost, the graph lacks edges, and the order may not be valid");
+        tt_note(&a->query.notes, TT_NOTE_WARNING,
+                "where events were lost, the graph lacks edges, and the order may not be valid");
     TT_NEED(tt_step_dataflow(&a->step, trace, &a->graph), err);
     return TT_OK;
 }
@@ -180,19 +178,18 @@ static tt_status choose_devices(tt_schedule_answer *a, tt_error *err)
     for (uint32_t i = 0; i < a->graph.devices.items.len; i++)
         any |= a->counted[i] = !wanted.count || tt_device_matches(wanted, tt_intern_get(&a->graph.devices, i));
     return any ? TT_OK
-               : tt_fail(err, TT_NOT_RECORDED,
-                         "%s: no tensor is on a device like '%s'; without --device, each is listed", a->graph.path,
-                         wanted.at[0]);
+               : tt_fail_in(err, TT_NOT_RECORDED, a->graph.path,
+                            "no tensor is on a device like '%s'; without --device, each is listed", wanted.at[0]);
 }
 
-static tt_status prepare(tt_schedule_answer *a, tt_trace *trace, const tt_select *select, const tt_schedule_opts *opts,
-                         tt_error *err)
+static tt_status begin(void *state, tt_question *question, tt_error *err)
 {
-    TT_TRY(tt_take_options(&a->opts, sizeof a->opts, opts, err));
+    tt_schedule_answer *a = state;
+    tt_trace *trace = question->trace;
+    TT_TRY(tt_take_options(&a->opts, sizeof a->opts, question->opts, err));
     if ((unsigned)a->opts.table >= TT_COUNT(views) || (unsigned)a->opts.by > TT_HELD_BY_MODULE)
         return tt_fail(err, TT_BAD_ARGUMENT, "`table` or `by` has no such value");
-    TT_TRY(tt_query_open(&a->query, trace, select,
-                         TT_QUERY_NO_OPS | TT_QUERY_STEADY_IF_RECORDED | TT_QUERY_ROUGH_SURVEY, err));
+    TT_TRY(tt_question_open(question, TT_QUERY_NO_OPS | TT_QUERY_STEADY_IF_RECORDED | TT_QUERY_ROUGH_SURVEY, err));
     a->is_recorded = !trace->graph_source;
     TT_TRY(a->is_recorded ? read_step(a, trace, err) : read_graph_file(a, trace, err));
     TT_TRY(tt_dataflow_settle(&a->graph, err));
@@ -200,7 +197,11 @@ static tt_status prepare(tt_schedule_answer *a, tt_trace *trace, const tt_select
     TT_NEED(views[a->opts.table].find(a), err);
     a->rows = a->opts.table == TT_SCHEDULE_ORDER ? a->graph.nodes.len : a->metrics.len + a->tensors.len + a->held.len;
     if (!a->rows)
-        tt_note(&a->query.notes, "no rows: %s", views[a->opts.table].if_empty);
+        tt_note_no_rows(&a->query.notes, TT_NOTE_REMARK, "%s", views[a->opts.table].if_empty);
+    bool is_by_module = a->opts.table == TT_SCHEDULE_HELD && a->opts.by == TT_HELD_BY_MODULE;
+    question->columns = is_by_module ? held_by_module : views[a->opts.table].columns;
+    while (question->columns[question->width].name)
+        question->width++;
     return TT_OK;
 }
 
@@ -217,22 +218,17 @@ static void release(void *state)
     free(a->held.at);
     tt_dataflow_free(&a->graph);
     tt_recorded_step_free(&a->step);
-    tt_query_close(&a->query);
-    free(a);
 }
+
+const tt_analysis tt_schedule_analysis = {
+    .size = sizeof(tt_schedule_answer),
+    .begin = begin,
+    .fill = fill,
+    .release = release,
+};
 
 tt_status tt_schedule(tt_trace *trace, const tt_select *select, const tt_schedule_opts *opts, tt_table **out,
                       tt_error *err)
 {
-    *out = NULL;
-    tt_schedule_answer *a = calloc(1, sizeof *a);
-    TT_NEED(a, err);
-    tt_status status = prepare(a, trace, select, opts, err);
-    const tt_column *columns = views[status == TT_OK ? a->opts.table : 0].columns;
-    if (a->opts.table == TT_SCHEDULE_HELD && a->opts.by == TT_HELD_BY_MODULE)
-        columns = held_by_module;
-    size_t width = 0;
-    while (columns[width].name)
-        width++;
-    return tt_query_table(&a->query, status, columns, width, (tt_row_source){fill, release, a}, out, err);
+    return tt_ask(trace, select, (tt_question){.analysis = &tt_schedule_analysis, .opts = opts}, out, err);
 }

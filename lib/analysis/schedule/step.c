@@ -275,10 +275,10 @@ static tt_status follow(follower *f, tt_error *err)
 {
     tt_recorded_step *s = f->out;
     const char *path = f->query->trace->sources.at[0]->path;
-    TT_TRY(tt_query_scan(f->query, 0, f->query->trace->sources.len, err));
+    TT_TRY(tt_pass_begin(f->query, (tt_needs){.time_order = true, .phases = true}, err));
     while (f->stage != DONE) {
         const tt_context *context;
-        TT_TRY(tt_query_next(f->query, &f->event, &context, err));
+        TT_TRY(tt_pass_next(f->query, &f->event, &context, err));
         if (!f->event)
             break;
         move_on(f, f->event, context);
@@ -296,7 +296,7 @@ static tt_status follow(follower *f, tt_error *err)
     if (f->devices->items.len > TT_MOST_DEVICES)
         return tt_fail(err, TT_BAD_INPUT, "%s: the step has over %d devices, the limit", path, TT_MOST_DEVICES);
     if (!s->nodes.len)
-        return tt_fail(err, TT_NOT_RECORDED, "%s: no selected step has ops; 'tracetool steps' lists the steps", path);
+        return tt_fail_in(err, TT_NOT_RECORDED, path, "no selected step has ops; 'tracetool steps' lists the steps");
     return TT_OK;
 }
 
@@ -311,16 +311,18 @@ static void conclude(follower *f)
     }
     const tt_step *step = tt_query_step(q, f->step);
     if (!step->numbered) {
-        tt_note(&q->notes, "the trace has no steps, so this is all of %s; --step-marker cuts some",
+        tt_note(&q->notes, TT_NOTE_REMARK, "the trace has no steps, so this is all of %s; --step-marker cuts some",
                 tt_query_sess(q, f->step).at);
         return;
     }
-    tt_note(&q->notes, "this is step %" PRId64 " of %s, with %zu outermost op%s; --steps and --sess choose another",
-            step->number, tt_query_sess(q, f->step).at, f->out->nodes.len, tt_plural(f->out->nodes.len));
+    tt_note(&q->notes, TT_NOTE_REMARK,
+            "this is step %" PRId64 " of %s, with %zu outermost op%s; --steps and --sess choose another", step->number,
+            tt_query_sess(q, f->step).at, f->out->nodes.len, tt_plural(f->out->nodes.len));
     if (f->stage == INSIDE)
-        tt_note(&q->notes, "warning: the step had not ended when the trace did");
+        tt_note(&q->notes, TT_NOTE_WARNING, "the step had not ended when the trace did");
     else if (has_leftovers && !f->saw_next)
-        tt_note(&q->notes, "the next step is not recorded, so all that outlasts this one counts as needed");
+        tt_note(&q->notes, TT_NOTE_REMARK,
+                "the next step is not recorded, so all that outlasts this one counts as needed");
 }
 
 tt_status tt_record_step(tt_recorded_step *s, tt_query *query, tt_interner *devices, tt_error *err)

@@ -18,6 +18,7 @@ void tt_list_amounts(tt_query *q, tt_amount_list *out)
     }
     qsort(out->at + 1, out->len - 1, sizeof *out->at, by_name);
     if (q->steps.has_more_amounts)
-        tt_note(&q->notes, "the steps have over %d amounts, and the later ones are left out; 'events' has them all",
+        tt_note(&q->notes, TT_NOTE_LEFT_OUT,
+                "the steps have over %d amounts, and the later ones are left out; 'events' has them all",
                 TT_MOST_AMOUNTS);
 }

@@ -2,7 +2,7 @@
 #ifndef TT_TABLES_AMOUNTS_H
 #define TT_TABLES_AMOUNTS_H
 
-#include "model/query.h"
+#include "model/analysis.h"
 
 typedef struct {
     const char *name;

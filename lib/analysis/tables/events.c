@@ -2,8 +2,8 @@
 #include "base/json_text.h"
 #include "core/attribute.h"
 #include "core/event_words.h"
+#include "model/analysis.h"
 #include "model/origin.h"
-#include "model/query.h"
 
 static const tt_column columns[] = {
     TT_TIME_COLUMN("timestamp"),
@@ -143,7 +143,7 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
     while (!tt_table_full(table)) {
         const tt_event *event;
         const tt_context *context;
-        TT_TRY(tt_query_next(&e->query, &event, &context, err));
+        TT_TRY(tt_pass_next(&e->query, &event, &context, err));
         if (!event) {
             tt_query_explain_empty(&e->query, table, "events");
             break;
@@ -162,22 +162,30 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
     return TT_OK;
 }
 
+static tt_status begin(void *state, tt_question *question, tt_error *err)
+{
+    events *e = state;
+    TT_TRY(tt_question_choose_steps(question, TT_QUERY_MAY_SKIP, err));
+    TT_NEED(e->origins = tt_origins_new(question->trace), err);
+    return tt_pass_begin(&e->query, (tt_needs){.time_order = true}, err);
+}
+
 static void release(void *state)
 {
     events *e = state;
-    tt_query_close(&e->query);
     tt_origins_free(e->origins);
     free(e->text.at);
-    free(e);
 }
+
+const tt_analysis tt_events_analysis = {
+    .size = sizeof(events),
+    TT_COLUMNS(columns),
+    .begin = begin,
+    .fill = fill,
+    .release = release,
+};
 
 tt_status tt_events(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err)
 {
-    *out = NULL;
-    events *e = calloc(1, sizeof *e);
-    TT_NEED(e, err);
-    tt_status status = tt_query_begin(&e->query, trace, select, TT_QUERY_MAY_SKIP, NULL, err);
-    if (status == TT_OK && !(e->origins = tt_origins_new(trace)))
-        status = tt_no_memory(err);
-    return tt_query_table(&e->query, status, columns, TT_COUNT(columns), (tt_row_source){fill, release, e}, out, err);
+    return tt_ask(trace, select, (tt_question){.analysis = &tt_events_analysis}, out, err);
 }

@@ -1,5 +1,5 @@
 /* Each op's last event, with the number of times that the op failed before it. */
-#include "model/query.h"
+#include "model/analysis.h"
 
 static const tt_column columns[] = {
     TT_TIME_COLUMN("timestamp"), TT_TEXT_COLUMN("sess"),
@@ -35,7 +35,7 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
     while (!tt_table_full(table)) {
         const tt_event *event;
         const tt_context *context;
-        TT_TRY(tt_query_next(q, &event, &context, err));
+        TT_TRY(tt_pass_next(q, &event, &context, err));
         if (!event) {
             tt_query_explain_empty(q, table, "ops with a 'done' event");
             break;
@@ -56,19 +56,22 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
     return TT_OK;
 }
 
-static void release(void *state)
+static tt_status begin(void *state, tt_question *question, tt_error *err)
 {
-    tt_query_close(&((failures *)state)->query);
-    free(state);
+    failures *f = state;
+    f->done = done_phase(question->trace);
+    TT_TRY(tt_question_choose_steps(question, TT_QUERY_SOURCE_STEPS | TT_QUERY_MAY_SKIP | TT_QUERY_INTERNAL, err));
+    return tt_pass_begin(&f->query, (tt_needs){.time_order = true}, err);
 }
+
+const tt_analysis tt_failures_analysis = {
+    .size = sizeof(failures),
+    TT_COLUMNS(columns),
+    .begin = begin,
+    .fill = fill,
+};
 
 tt_status tt_failures(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err)
 {
-    *out = NULL;
-    failures *f = calloc(1, sizeof *f);
-    TT_NEED(f, err);
-    f->done = done_phase(trace);
-    tt_status status = tt_query_begin(&f->query, trace, select,
-                                      TT_QUERY_SOURCE_STEPS | TT_QUERY_MAY_SKIP | TT_QUERY_INTERNAL, NULL, err);
-    return tt_query_table(&f->query, status, columns, TT_COUNT(columns), (tt_row_source){fill, release, f}, out, err);
+    return tt_ask(trace, select, (tt_question){.analysis = &tt_failures_analysis}, out, err);
 }

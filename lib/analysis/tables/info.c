@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "base/bytes.h"
+#include "model/analysis.h"
 #include "model/live.h"
-#include "model/query.h"
 #include "util/calendar.h"
 
 static const tt_column columns[] = {TT_TEXT_COLUMN("key"), TT_TEXT_COLUMN("value")};
@@ -13,7 +13,7 @@ typedef struct {
     tt_query query;
     tt_info_opts opts;
     tt_live live;
-    uint64_t events, by_kind[TT_EV_KINDS], unlinked, unfinished, stray;
+    uint64_t events, by_kind[TT_EV_KINDS], unlinked;
     int64_t first, last;
     TT_VEC(bool) step_seen;
     tt_buf cells; /* Keys and values, each after its length. */
@@ -29,15 +29,12 @@ static bool is_spared_failure(const tt_query *q, const tt_event *event)
            q->sessions_kept[q->steps.session_of_track[event->track]];
 }
 
-static tt_status count(info *in, tt_error *err)
+static tt_status update(void *state, tt_query *q, tt_batch batch, tt_error *err)
 {
-    tt_query *q = &in->query;
-    for (;;) {
-        const tt_event *event;
-        const tt_context *context;
-        TT_TRY(tt_query_next(q, &event, &context, err));
-        if (!event)
-            break;
+    info *in = state;
+    for (size_t i = 0; i < batch.count; i++) {
+        const tt_event *event = &batch.events[i];
+        const tt_context *context = &batch.contexts[i];
         TT_NEED(tt_live_see(&in->live, event), err);
         if (!tt_is_real(event, context) || !tt_keeps_event(q, event, context)) {
             in->by_kind[TT_EV_REQUEST_FAILED] += is_spared_failure(q, event);
@@ -50,7 +47,6 @@ static tt_status count(info *in, tt_error *err)
         TT_NEED(TT_EXTEND(in->step_seen, (size_t)context->step + 1), err);
         in->step_seen.at[context->step] = true;
     }
-    tt_model_loose_ends(q->model, &in->unfinished, &in->stray);
     return TT_OK;
 }
 
@@ -173,8 +169,8 @@ static void describe(info *in)
     add_count(in, "complete", !trace->tallies[TT_TALLY_CUT].count && !trace->tallies[TT_TALLY_DAMAGED].count);
     for (tt_tally_kind kind = 0; kind < TT_TALLIES; kind++)
         add_count(in, tt_tally_key(kind), trace->tallies[kind].count);
-    add_count(in, "unfinished_spans", in->unfinished);
-    add_count(in, "unmatched_ends", in->stray);
+    add_count(in, "unfinished_spans", in->query.unfinished_spans);
+    add_count(in, "unmatched_ends", in->query.stray_ends);
     add_count(in, "unmatched_frees", in->live.unmatched_frees);
     add_count(in, "device_events_without_launch", in->unlinked);
     add_detail(in);
@@ -201,14 +197,19 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
     return TT_OK;
 }
 
-static tt_status prepare(info *in, tt_trace *trace, const tt_select *select, const tt_info_opts *opts, tt_error *err)
+static tt_status begin(void *state, tt_question *question, tt_error *err)
 {
-    in->live.names = &trace->names;
-    TT_TRY(tt_take_options(&in->opts, sizeof in->opts, opts, err));
-    TT_TRY(tt_query_open(&in->query, trace, select, TT_QUERY_INTERNAL, err));
-    TT_TRY(tt_query_choose_steps(&in->query, NULL, err));
-    TT_TRY(tt_query_scan_sessions(&in->query, err));
-    TT_TRY(count(in, err));
+    info *in = state;
+    in->live.names = &question->trace->names;
+    question->observer = (tt_observer){.update = update, .state = in, .query = &in->query};
+    TT_TRY(tt_take_options(&in->opts, sizeof in->opts, question->opts, err));
+    return tt_question_choose_steps(question, TT_QUERY_INTERNAL, err);
+}
+
+static tt_status finish(void *state, tt_question *question, tt_error *err)
+{
+    (void)question;
+    info *in = state;
     describe(in);
     TT_NEED(!in->cells.failed, err);
     return TT_OK;
@@ -217,18 +218,21 @@ static tt_status prepare(info *in, tt_trace *trace, const tt_select *select, con
 static void release(void *state)
 {
     info *in = state;
-    tt_query_close(&in->query);
     tt_live_free(&in->live);
     free(in->step_seen.at);
     free(in->cells.at);
-    free(in);
 }
+
+const tt_analysis tt_info_analysis = {
+    .size = sizeof(info),
+    TT_COLUMNS(columns),
+    .begin = begin,
+    .finish = finish,
+    .fill = fill,
+    .release = release,
+};
 
 tt_status tt_info(tt_trace *trace, const tt_select *select, const tt_info_opts *opts, tt_table **out, tt_error *err)
 {
-    *out = NULL;
-    info *in = calloc(1, sizeof *in);
-    TT_NEED(in, err);
-    tt_status status = prepare(in, trace, select, opts, err);
-    return tt_query_table(&in->query, status, columns, TT_COUNT(columns), (tt_row_source){fill, release, in}, out, err);
+    return tt_ask(trace, select, (tt_question){.analysis = &tt_info_analysis, .opts = opts}, out, err);
 }

@@ -1,5 +1,5 @@
 /* The starts and ends of iterations, of the graphs that have an end. */
-#include "model/query.h"
+#include "model/analysis.h"
 
 static const tt_column columns[] = {
     TT_TIME_COLUMN("timestamp"), TT_TEXT_COLUMN("evt"), TT_TEXT_COLUMN("sess"),   TT_TEXT_COLUMN("graph"),
@@ -29,7 +29,7 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
     while (!tt_table_full(table)) {
         const tt_event *event;
         const tt_context *context;
-        TT_TRY(tt_query_next(q, &event, &context, err));
+        TT_TRY(tt_pass_next(q, &event, &context, err));
         if (!event) {
             tt_query_explain_empty(q, table, "iterations with an end");
             break;
@@ -57,19 +57,30 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
     return TT_OK;
 }
 
+static tt_status begin(void *state, tt_question *question, tt_error *err)
+{
+    iters *it = state;
+    TT_TRY(tt_question_open(question, TT_QUERY_NO_OPS, err));
+    TT_TRY(
+        tt_query_choose_steps(&it->query, &(tt_observer){.update = find_ends, .state = it, .query = &it->query}, err));
+    return tt_pass_begin(&it->query, (tt_needs){.time_order = true}, err);
+}
+
 static void release(void *state)
 {
     iters *it = state;
-    tt_query_close(&it->query);
     tt_map_free(&it->ended);
-    free(it);
 }
+
+const tt_analysis tt_iters_analysis = {
+    .size = sizeof(iters),
+    TT_COLUMNS(columns),
+    .begin = begin,
+    .fill = fill,
+    .release = release,
+};
 
 tt_status tt_iters(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err)
 {
-    *out = NULL;
-    iters *it = calloc(1, sizeof *it);
-    TT_NEED(it, err);
-    tt_status status = tt_query_begin(&it->query, trace, select, TT_QUERY_NO_OPS, &(tt_observer){find_ends, it}, err);
-    return tt_query_table(&it->query, status, columns, TT_COUNT(columns), (tt_row_source){fill, release, it}, out, err);
+    return tt_ask(trace, select, (tt_question){.analysis = &tt_iters_analysis}, out, err);
 }

@@ -1,8 +1,8 @@
 /* Memory maps at iterations' edges or at failed requests: as recorded, or rebuilt from allocations and frees. */
 #include <inttypes.h>
 
+#include "model/analysis.h"
 #include "model/live.h"
-#include "model/query.h"
 #include "util/arrays.h"
 
 static const tt_column chunk_columns[] = {
@@ -187,14 +187,15 @@ static void add_closing_notes(memmap *m, tt_table *table)
 {
     uint64_t partial = m->partial_maps + (m->awaited > 0), unmatched = m->live.unmatched_frees;
     if (partial)
-        tt_note(&table->notes, "skipped %" PRIu64 " map%s that the trace holds only in part", partial,
+        tt_note(&table->notes, TT_NOTE_LEFT_OUT, "skipped %" PRIu64 " map%s that the trace holds only in part", partial,
                 tt_plural(partial));
     if (m->live.allocators.len && (table->total || table->rows))
-        tt_note(&table->notes, "the maps are rebuilt from allocations and frees, so %s",
+        tt_note(&table->notes, TT_NOTE_LEFT_OUT, "the maps are rebuilt from allocations and frees, so %s",
                 m->has_segments ? "blocks have the sizes that were asked for"
                                 : "they lack what was taken before the trace began");
     if (unmatched)
-        tt_note(&table->notes, "%" PRIu64 " free%s had no allocation in the trace", unmatched, tt_plural(unmatched));
+        tt_note(&table->notes, TT_NOTE_LEFT_OUT, "%" PRIu64 " free%s had no allocation in the trace", unmatched,
+                tt_plural(unmatched));
     tt_query_explain_empty(&m->query, table,
                            m->owner_kind == TT_EV_REQUEST_FAILED ? "failed requests"
                            : m->any_rebuilt || m->query.passed_over
@@ -212,7 +213,7 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         }
         const tt_event *event;
         const tt_context *context;
-        TT_TRY(tt_query_next(&m->query, &event, &context, err));
+        TT_TRY(tt_pass_next(&m->query, &event, &context, err));
         if (!event) {
             add_closing_notes(m, table);
             break;
@@ -232,71 +233,71 @@ static tt_status check_rebuildable(memmap *m, tt_error *err)
         (q->kinds & TT_KIND_BIT(m->chunk_kind) && !m->opts.rebuild))
         return TT_OK;
     if (!tt_trace_has(q->trace, TT_EV_ALLOC))
-        return tt_fail(err, TT_NOT_RECORDED,
-                       "%s: the trace has no memory maps and no allocations; torch.profiler records "
-                       "allocations with profile_memory=True, and a C program with tt_mem_alloc",
-                       path);
+        return tt_fail_in(err, TT_NOT_RECORDED, path,
+                          "the trace has no memory maps and no allocations; torch.profiler records "
+                          "allocations with profile_memory=True, and a C program with tt_mem_alloc");
     if (!has_owners(m))
-        return tt_fail(err, TT_NOT_RECORDED,
-                       "%s: the trace has allocations but no iterations; --step-marker cuts them at "
-                       "a span or kernel that repeats",
-                       path);
-    TT_TRY(tt_query_scan(q, 0, q->trace->sources.len, err));
+        return tt_fail_in(err, TT_NOT_RECORDED, path,
+                          "the trace has allocations but no iterations; --step-marker cuts them at "
+                          "a span or kernel that repeats");
+    TT_TRY(tt_pass_begin(q, (tt_needs){.time_order = true}, err));
     for (;;) {
         const tt_event *event;
         const tt_context *context;
-        TT_TRY(tt_query_next(q, &event, &context, err));
+        TT_TRY(tt_pass_next(q, &event, &context, err));
         if (!event)
-            return tt_fail(err, TT_NOT_RECORDED,
-                           "%s: its allocations have no addresses, so no map can be made; a newer "
-                           "PyTorch records them",
-                           path);
+            return tt_fail_in(err, TT_NOT_RECORDED, path,
+                              "its allocations have no addresses, so no map can be made; a newer "
+                              "PyTorch records them");
         if (event->kind == TT_EV_ALLOC && tt_has_value(event, TT_V_ADDRESS))
             return TT_OK;
     }
 }
 
-static tt_status prepare(memmap *m, tt_trace *trace, const tt_select *select, const tt_memmap_opts *opts, tt_error *err)
+static tt_status begin(void *state, tt_question *question, tt_error *err)
 {
+    memmap *m = state;
+    tt_trace *trace = question->trace;
     static const unsigned owners[] = {[TT_MAP_ITER_END] = TT_EV_ITER_END,
                                       [TT_MAP_ITER_START] = TT_EV_ITER_START,
                                       [TT_MAP_FAILED] = TT_EV_REQUEST_FAILED};
     tt_query *q = &m->query;
-    TT_TRY(tt_take_options(&m->opts, sizeof m->opts, opts, err));
+    TT_TRY(tt_take_options(&m->opts, sizeof m->opts, question->opts, err));
     if ((unsigned)m->opts.at >= TT_COUNT(owners))
         return tt_fail(err, TT_BAD_ARGUMENT, "`at` is not a tt_map_moment");
     m->owner_kind = owners[m->opts.at];
     m->chunk_kind = m->opts.at == TT_MAP_FAILED ? TT_EV_FAILED_CHUNK : TT_EV_ITER_CHUNK;
     m->has_segments = tt_trace_has(trace, TT_EV_SEGMENT_ALLOC);
     m->live = (tt_live){.names = &trace->names, .for_maps = true};
-    TT_TRY(tt_query_open(q, trace, select, TT_QUERY_MAY_SKIP | TT_QUERY_NO_OPS, err));
+    TT_TRY(tt_question_open(question, TT_QUERY_MAY_SKIP | TT_QUERY_NO_OPS, err));
     for (size_t i = 0; i < trace->sources.len; i++)
         m->any_rebuilt |= is_rebuilt(m, trace->sources.at[i]) && has_owners(m);
     if (m->any_rebuilt) /* What is free follows from all that went before. */
         q->to_read.count = 0;
     TT_TRY(check_rebuildable(m, err));
     TT_TRY(tt_query_choose_steps(q, NULL, err));
-    return tt_query_scan(q, 0, trace->sources.len, err);
+    question->columns = m->opts.summary ? summary_columns : chunk_columns;
+    question->width = m->opts.summary ? TT_COUNT(summary_columns) : TT_COUNT(chunk_columns) - !m->has_segments;
+    return tt_pass_begin(q, (tt_needs){.time_order = true}, err);
 }
 
 static void release(void *state)
 {
     memmap *m = state;
-    tt_query_close(&m->query);
     tt_live_free(&m->live);
     tt_map_free(&m->total_of);
     free(m->chunks.at);
     free(m->totals.at);
-    free(m);
 }
+
+const tt_analysis tt_memmap_analysis = {
+    .size = sizeof(memmap),
+    .begin = begin,
+    .fill = fill,
+    .release = release,
+};
 
 tt_status tt_memmap(tt_trace *trace, const tt_select *select, const tt_memmap_opts *opts, tt_table **out, tt_error *err)
 {
-    *out = NULL;
-    memmap *m = calloc(1, sizeof *m);
-    TT_NEED(m, err);
-    tt_status status = prepare(m, trace, select, opts, err);
-    return tt_query_table(&m->query, status, m->opts.summary ? summary_columns : chunk_columns,
-                          m->opts.summary ? TT_COUNT(summary_columns) : TT_COUNT(chunk_columns) - !m->has_segments,
-                          (tt_row_source){fill, release, m}, out, err);
+    return tt_ask(trace, select, (tt_question){.analysis = &tt_memmap_analysis, .opts = opts}, out, err);
 }

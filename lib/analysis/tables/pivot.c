@@ -103,13 +103,13 @@ static void put_context(const tt_pivot_state *p, tt_table *table, const tt_pivot
         memcpy(&origin, row->times + p->width, sizeof origin);
     if (tt_is_device_work(row->kind)) {
         put_attribute(table, trace, row->site, TT_CAPTURED_MODULE);
-        put_attribute(table, trace, row->site, "phase");
+        put_attribute(table, trace, row->site, TT_RECORDED_PHASE);
         tt_put_text(table, TT_STR(""));
     } else {
         tt_put_origin(table, trace, &origin);
     }
-    tt_put_text(table, tt_attribute_json(&trace->names, row->site, TT_STR("Input type")));
-    tt_put_text(table, tt_attribute_json(&trace->names, row->site, TT_STR("Input Dims")));
+    tt_put_text(table, tt_attribute_json(&trace->names, row->site, TT_STR(TT_INPUT_TYPES)));
+    tt_put_text(table, tt_attribute_json(&trace->names, row->site, TT_STR(TT_INPUT_DIMS)));
     /* What follows the last backward pass is the whole step's. */
     tt_put_int_if(table, origin.micro && origin.micro <= p->contents.at[row->step].backward_passes,
                   (int64_t)origin.micro - 1);
@@ -133,7 +133,7 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         if (!q->trace->profile.without_sess)
             tt_put_text(table, tt_query_sess(q, row->step));
         tt_put_step(table, q, row->step);
-        if (p->shared.opts.brief && tt_is_device_work(row->kind))
+        if (q->display.short_kernels && tt_is_device_work(row->kind))
             put_brief_work(table, q, row);
         else
             tt_put_op(table, q, row->site, row->kind, row->identity);
@@ -254,13 +254,15 @@ static tt_status settle_phases(pivot *p, tt_error *err)
     return TT_OK;
 }
 
-static tt_status gather(pivot *p, tt_trace *trace, const tt_select *select, const tt_pivot_opts *opts, tt_error *err)
+static tt_status begin(void *state, tt_question *question, tt_error *err)
 {
+    pivot *p = state;
+    tt_trace *trace = question->trace;
     tt_query *q = &p->shared.query;
-    TT_TRY(tt_take_options(&p->shared.opts, sizeof p->shared.opts, opts, err));
+    TT_TRY(tt_take_options(&p->shared.opts, sizeof p->shared.opts, question->opts, err));
     if ((unsigned)p->shared.opts.repeat > TT_REPEAT_LAST)
         return tt_fail(err, TT_BAD_ARGUMENT, "`repeat` is not a tt_repeat");
-    TT_TRY(tt_query_open(q, trace, select, TT_QUERY_SOURCE_STEPS | TT_QUERY_MAY_SKIP, err));
+    TT_TRY(tt_question_open(question, TT_QUERY_SOURCE_STEPS | TT_QUERY_MAY_SKIP, err));
     bool has_phases = tt_trace_has(trace, TT_EV_PHASE);
     bool has_work = tt_has_device_work(trace), has_spans = tt_has_op_spans(trace);
     TT_NEED(lay_out(p, has_spans) && add_context_columns(p) &&
@@ -268,18 +270,27 @@ static tt_status gather(pivot *p, tt_trace *trace, const tt_select *select, cons
             err);
     TT_NEED(!has_spans || (p->from_spans = tt_span_rows_new(&p->shared)), err);
     TT_NEED(!has_phases || (p->from_phases = tt_phase_rows_new(&p->shared, false)), err);
-    TT_TRY(tt_query_choose_steps(q, has_phases || has_work ? &(tt_observer){see_in_survey, p} : NULL, err));
+    question->columns = p->columns.at;
+    question->width = p->columns.len;
+    tt_observer rider = {.update = see_in_survey, .state = p, .query = q};
+    TT_TRY(tt_query_choose_steps(q, has_phases || has_work ? &rider : NULL, err));
     if (has_phases)
         TT_TRY(settle_phases(p, err));
-    const uint64_t unused =
-        TT_KIND_BIT(TT_EV_INPUT) | TT_KIND_BIT(TT_EV_OUTPUT) | TT_KIND_BIT(TT_EV_ALLOC) | TT_KIND_BIT(TT_EV_FREE);
+    const uint64_t unused = TT_TENSOR_KINDS | TT_KIND_BIT(TT_EV_ALLOC) | TT_KIND_BIT(TT_EV_FREE);
     const uint64_t marks = TT_KIND_BIT(TT_EV_ITER_START) | TT_KIND_BIT(TT_EV_ITER_END);
-    if (!has_phases && !p->shared.opts.context) /* They are half of a recorded log's events. */
-        q->to_read.unwanted =
-            (tt_unwanted){unused, has_work || tt_trace_has(trace, TT_EV_CALL) ? 0 : TT_KNOWN_KINDS & ~marks};
     if (has_spans || p->from_phases)
-        TT_TRY(tt_query_run(q, (tt_observer){see, p}, err));
-    if (has_spans)
+        question->observer = (tt_observer){.update = see, .state = p, .query = q};
+    if (!has_phases && !p->shared.opts.context) /* They are half of a recorded log's events. */
+        question->observer.needs.unwanted =
+            (tt_unwanted){unused, has_work || tt_trace_has(trace, TT_EV_CALL) ? 0 : TT_KNOWN_KINDS & ~marks};
+    return TT_OK;
+}
+
+static tt_status finish(void *state, tt_question *question, tt_error *err)
+{
+    (void)question;
+    pivot *p = state;
+    if (p->from_spans)
         TT_TRY(tt_span_rows_finish(p->from_spans, err));
     return tt_sorter_read(p->shared.rows, &p->cursor, err);
 }
@@ -291,7 +302,6 @@ static void release(void *state)
     tt_sorter_free(p->shared.rows);
     tt_phase_rows_free(p->from_phases);
     tt_span_rows_free(p->from_spans);
-    tt_query_close(&p->shared.query);
     for (size_t i = 0; i < p->columns.len; i++)
         free((char *)p->columns.at[i].name);
     free(p->columns.at);
@@ -300,15 +310,17 @@ static void release(void *state)
     free(p->shared.contents.at);
     free(p->ops[0].at);
     free(p->ops[1].at);
-    free(p);
 }
+
+const tt_analysis tt_pivot_analysis = {
+    .size = sizeof(pivot),
+    .begin = begin,
+    .finish = finish,
+    .fill = fill,
+    .release = release,
+};
 
 tt_status tt_pivot(tt_trace *trace, const tt_select *select, const tt_pivot_opts *opts, tt_table **out, tt_error *err)
 {
-    *out = NULL;
-    pivot *p = calloc(1, sizeof *p);
-    TT_NEED(p, err);
-    tt_status status = gather(p, trace, select, opts, err);
-    return tt_query_table(&p->shared.query, status, p->columns.at, p->columns.len, (tt_row_source){fill, release, p},
-                          out, err);
+    return tt_ask(trace, select, (tt_question){.analysis = &tt_pivot_analysis, .opts = opts}, out, err);
 }

@@ -2,8 +2,8 @@
 #ifndef TT_TABLES_PIVOT_H
 #define TT_TABLES_PIVOT_H
 
+#include "model/analysis.h"
 #include "model/origin.h"
-#include "model/query.h"
 
 /* It sorts after every time. */
 #define TT_NO_TIME INT64_MAX

@@ -37,7 +37,7 @@ tt_span_rows *tt_span_rows_new(tt_pivot_state *pivot)
                         .scratch = malloc(tt_pivot_row_size(pivot) + sizeof(tt_origin))};
     if (!r->work || !r->scratch ||
         (pivot->opts.context && !((r->origins = tt_origins_new(pivot->query.trace)) &&
-                                  tt_content_reader_init(&r->contents, &pivot->query.trace->names)))) {
+                                  tt_content_reader_init(&r->contents, pivot->query.trace)))) {
         tt_span_rows_free(r);
         return NULL;
     }
@@ -117,11 +117,11 @@ static bool find_micro_batch(tt_span_rows *r, const tt_event *op, const tt_conte
         return true;
     tt_step_content *content = &r->pivot->contents.at[context->step];
     tt_content_see_op(&r->contents, content, op, context->outer == TT_NONE);
-    const tt_site_content *site = tt_content_of_site(&r->contents, op->site);
+    const tt_site_meaning *site = tt_meaning_of(r->contents.trace, op->site);
     const open_row *outer = context->outer == TT_NONE ? NULL : &r->open.at[context->outer];
-    origin->micro = outer && outer->step == context->step && !site->has_phase
+    origin->micro = outer && outer->step == context->step && !site->recorded_phase
                         ? outer->origin.micro
-                        : content->backward_passes + (site->pass != TT_BACKWARD_PASS);
+                        : content->backward_passes + (tt_pass_of(site) != TT_BACKWARD_PASS);
     return true;
 }
 

@@ -112,11 +112,12 @@ static bool lay_out(step_list *l)
     return ok;
 }
 
-static tt_status survey(step_list *l, tt_trace *trace, const tt_select *select, tt_error *err)
+static tt_status begin(void *state, tt_question *question, tt_error *err)
 {
+    step_list *l = state;
     tt_query *q = &l->query;
-    TT_TRY(tt_query_open(q, trace, select, TT_QUERY_NO_OPS | TT_QUERY_TOTALS | TT_QUERY_EVERY_STEP, err));
-    TT_TRY(tt_query_choose_steps(q, &(tt_observer){0}, err));
+    TT_TRY(tt_question_choose_steps(question, TT_QUERY_SURVEY | TT_QUERY_NO_OPS | TT_QUERY_TOTALS | TT_QUERY_EVERY_STEP,
+                                    err));
     TT_NEED(TT_EXTEND(l->last, q->steps.sessions.len) && TT_EXTEND(l->before_last, q->steps.sessions.len), err);
     for (uint32_t i = 0; i < q->steps.steps.len; i++) {
         uint32_t session = tt_query_step(q, i)->session;
@@ -124,26 +125,28 @@ static tt_status survey(step_list *l, tt_trace *trace, const tt_select *select, 
         l->last.at[session] = i;
     }
     TT_NEED(lay_out(l), err);
+    question->columns = l->columns.at;
+    question->width = l->columns.len;
     return TT_OK;
 }
 
 static void release(void *state)
 {
     step_list *l = state;
-    tt_query_close(&l->query);
     tt_interner_free(&l->names);
     free(l->columns.at);
     free(l->last.at);
     free(l->before_last.at);
-    free(l);
 }
+
+const tt_analysis tt_steps_analysis = {
+    .size = sizeof(step_list),
+    .begin = begin,
+    .fill = fill,
+    .release = release,
+};
 
 tt_status tt_steps(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err)
 {
-    *out = NULL;
-    step_list *l = calloc(1, sizeof *l);
-    TT_NEED(l, err);
-    tt_status status = survey(l, trace, select, err);
-    return tt_query_table(&l->query, status, l->columns.at, l->columns.len, (tt_row_source){fill, release, l}, out,
-                          err);
+    return tt_ask(trace, select, (tt_question){.analysis = &tt_steps_analysis}, out, err);
 }

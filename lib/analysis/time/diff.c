@@ -258,10 +258,12 @@ static tt_status gather(diff *d, const tt_side sides[2], const tt_select *select
     const change *step = &d->changes.at[d->changes.len - 1];
     double ratio = ratio_of_steps(d);
     if (by_device)
-        tt_note(&d->query.notes, "ops are compared by device time; --clock host goes by the host's");
-    tt_note(&d->query.notes, "B's step is %.1f%% %s than A's, which is %s", 100 * fabs(ratio - 1),
-            ratio < 1 ? "shorter" : "longer",
-            step->significant ? "significant" : "no more than runs drift; several runs a side tell more");
+        tt_note(&d->query.notes, TT_NOTE_REMARK, "ops are compared by device time; --clock host goes by the host's");
+    tt_note_with(
+        &d->query.notes,
+        (tt_note_info){.kind = step->significant ? TT_NOTE_FOUND : TT_NOTE_CLEAR, .unit = "ratio", .value = ratio},
+        "B's step is %.1f%% %s than A's, which is %s", 100 * fabs(ratio - 1), ratio < 1 ? "shorter" : "longer",
+        step->significant ? "significant" : "no more than runs drift; several runs a side tell more");
     return TT_OK;
 }
 

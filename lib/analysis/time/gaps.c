@@ -1,11 +1,12 @@
 #include "analysis/time/gaps.h"
 
+#include "analysis/time/cells.h"
 #include "core/attribute.h"
 
 bool tt_gaps_init(tt_gaps *g, tt_time_profile *p)
 {
     const tt_select *given = &p->query->selection.given;
-    bool filters = given->op.count || given->kernel.count || given->device.count || p->inside;
+    bool filters = tt_has_filters(given, TT_ALL_FILTERS & ~TT_FILTER_DROP) || p->inside;
     *g = (tt_gaps){.profile = p,
                    .is_wanted = p->by == TT_BY_GAP || p->keeps_gaps || !filters,
                    .without_steps = p->by == TT_BY_GAP && !(p->query->kinds & TT_KIND_BIT(TT_EV_ITER_START)),
@@ -43,7 +44,7 @@ static tt_op_pair *find_pair(tt_gaps *g, uint32_t before, uint32_t after)
                   op_name(g, after, "the step's end").at);
     uint32_t key = tt_profile_new_key(g->profile, tt_buf_view(&g->text));
     return key != TT_NONE && tt_map_put(&g->pair_at, before, after, (uint32_t)g->pairs.len) &&
-                   TT_PUSH(g->pairs, (tt_op_pair){key, TT_NONE, 0})
+                   TT_PUSH(g->pairs, (tt_op_pair){key, {TT_NONE, 0}})
                ? &g->pairs.at[g->pairs.len - 1]
                : NULL;
 }
@@ -67,8 +68,7 @@ static bool name_gap(tt_gaps *g, const tt_session_gap *gap, int64_t length, uint
         if (!charge(g, lines[first], step, share))
             return false;
     }
-    pair->line = pair->sampled ? pair->line : lines[count / 2];
-    pair->sampled += pair->line == lines[count / 2] ? 1 : (uint32_t)-1;
+    tt_vote(&pair->line, lines[count / 2]);
     return true;
 }
 
@@ -143,7 +143,7 @@ bool tt_gaps_finish(tt_gaps *g)
     for (const tt_op_pair *pair = g->pairs.at; ok && pair < TT_END(g->pairs); pair++) {
         g->text.len = 0;
         tt_buf_str(&g->text, tt_profile_name(p, pair->key));
-        uint32_t heir = pair->line != TT_NONE ? pair->line : tt_profile_key_of(p, tt_buf_view(&g->text));
+        uint32_t heir = pair->line.leader != TT_NONE ? pair->line.leader : tt_profile_key_of(p, tt_buf_view(&g->text));
         heirs.at[pair->key] = heir + 1;
         ok = heir != TT_NONE;
     }
@@ -152,10 +152,8 @@ bool tt_gaps_finish(tt_gaps *g)
         uint32_t at = heir ? tt_profile_find_row(p, heir - 1, p->rows.at[i].bucket) : 0;
         if (!heir || !(ok = at != TT_NONE))
             continue;
-        tt_profile_row *from = &p->rows.at[i], *to = &p->rows.at[at];
-        to->calls += from->calls;
-        to->total = to->self += from->self;
-        ok = tt_histogram_merge(&to->lengths, &from->lengths);
+        tt_profile_row *from = &p->rows.at[i];
+        ok = tt_add_cell(&p->rows.at[at], from, false);
         free(from->lengths.bins);
         from->lengths = (tt_histogram){0};
         from->calls = 0;

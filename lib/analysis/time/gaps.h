@@ -4,6 +4,7 @@
 #define TT_TIME_GAPS_H
 
 #include "analysis/time/profile.h"
+#include "util/median.h"
 
 typedef struct {
     uint32_t open_ops;
@@ -16,8 +17,8 @@ typedef struct {
 } tt_session_gap;
 
 typedef struct {
-    uint32_t key;           /* Holds its unsampled time until the end. */
-    uint32_t line, sampled; /* The key of the line that is most often sampled in it, by a majority vote. */
+    uint32_t key;     /* Holds its unsampled time until the end. */
+    tt_majority line; /* The key of the line that is most often sampled in it. */
 } tt_op_pair;
 
 typedef struct {

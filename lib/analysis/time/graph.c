@@ -155,20 +155,31 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
     return TT_OK;
 }
 
-static tt_status gather(graph *g, tt_trace *trace, const tt_select *select, tt_ranking clock, tt_error *err)
+static tt_status begin(void *state, tt_question *question, tt_error *err)
 {
-    const char *path = trace->sources.at[0]->path;
-    TT_TRY(tt_profile_query(&g->query, trace, select, NULL, 0, err));
+    graph *g = state;
+    const tt_trace *trace = question->trace;
+    tt_ranking clock = ((const tt_summary_opts *)question->opts)->clock;
+    g->step = TT_NONE;
+    g->by_device = tt_goes_by_device(trace, clock);
+    TT_TRY(tt_question_choose_steps(question, TT_QUERY_TIMED | TT_QUERY_MAY_SKIP, err));
     TT_TRY(tt_profile_check(trace, TT_BY_NODE, clock, err));
     if (!tt_trace_has(trace, TT_EV_OUTPUT))
-        return tt_fail(err, TT_NOT_RECORDED,
-                       "%s: the trace does not say which tensors its ops read and made; 'tracetool record' does", path);
-    TT_TRY(tt_query_run(&g->query, (tt_observer){see, g}, err));
+        return tt_fail_in(err, TT_NOT_RECORDED, trace->sources.at[0]->path,
+                          "the trace does not say which tensors its ops read and made; 'tracetool record' does");
+    question->observer = (tt_observer){.update = see, .state = g, .query = &g->query};
+    return TT_OK;
+}
+
+static tt_status finish(void *state, tt_question *question, tt_error *err)
+{
+    graph *g = state;
+    const char *path = question->trace->sources.at[0]->path;
     if (g->nodes.len > MOST_NODES)
         return tt_fail(err, TT_BAD_INPUT, "%s: the step has over %d outermost ops; --step-marker cuts shorter ones",
                        path, MOST_NODES);
     if (g->step != TT_NONE && tt_query_step(&g->query, g->step)->numbered)
-        tt_note(&g->query.notes, "this is step %" PRId64 " of %s; --steps and --sess choose another",
+        tt_note(&g->query.notes, TT_NOTE_REMARK, "this is step %" PRId64 " of %s; --steps and --sess choose another",
                 tt_query_step(&g->query, g->step)->number, tt_query_sess(&g->query, g->step).at);
     TT_NEED(add_upstream(g), err);
     return TT_OK;
@@ -177,22 +188,19 @@ static tt_status gather(graph *g, tt_trace *trace, const tt_select *select, tt_r
 static void release(void *state)
 {
     graph *g = state;
-    tt_query_close(&g->query);
     for (size_t i = 0; i < g->nodes.len; i++)
         free(g->nodes.at[i].inputs.at);
     TT_FREE_EACH(g->nodes.at, g->ops.at, g->of_track.at, g->text.at);
     tt_map_free(&g->makers);
     tt_map_free(&g->writers);
     tt_map_free(&g->launches);
-    free(g);
 }
 
-tt_status tt_graph_table(tt_trace *trace, const tt_select *select, tt_ranking clock, tt_table **out, tt_error *err)
-{
-    graph *g = calloc(1, sizeof *g);
-    TT_NEED(g, err);
-    g->step = TT_NONE;
-    g->by_device = tt_goes_by_device(trace, clock);
-    tt_status status = gather(g, trace, select, clock, err);
-    return tt_query_table(&g->query, status, columns, TT_COUNT(columns), (tt_row_source){fill, release, g}, out, err);
-}
+const tt_analysis tt_graph_analysis = {
+    .size = sizeof(graph),
+    TT_COLUMNS(columns),
+    .begin = begin,
+    .finish = finish,
+    .fill = fill,
+    .release = release,
+};

@@ -2,8 +2,9 @@
 #ifndef TT_TIME_GRAPH_H
 #define TT_TIME_GRAPH_H
 
-#include <tracetool/timing.h>
+#include "model/analysis.h"
 
-tt_status tt_graph_table(tt_trace *trace, const tt_select *select, tt_ranking clock, tt_table **out, tt_error *err);
+/* Its options are a whole tt_summary_opts. */
+extern const tt_analysis tt_graph_analysis;
 
 #endif

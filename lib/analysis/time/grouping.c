@@ -13,14 +13,13 @@ bool tt_grouper_init(tt_grouper *g, tt_time_profile *p)
     size_t sites = trace->names.sites.items.len;
     bool has_modules = p->by == TT_BY_MODULE || p->inside;
     *g = (tt_grouper){.profile = p,
-                      .has_context = has_modules || p->by == TT_BY_SCOPE || p->by == TT_BY_PHASE,
-                      .traits = calloc(sites, sizeof *g->traits),
+                      .has_context = has_modules || p->by == TT_BY_SCOPE,
                       .key_of_site = calloc(sites, sizeof *g->key_of_site),
                       .origins = has_modules ? tt_origins_new(trace) : NULL,
                       .scopes = calloc(trace->names.tracks.len + 1, sizeof *g->scopes),
                       .running = calloc(trace->names.tracks.len + 1, sizeof *g->running),
-                      .sessions = calloc(p->query->steps.sessions.len + 1, sizeof *g->sessions)};
-    return g->traits && g->key_of_site && (g->origins || !has_modules) && g->scopes && g->running && g->sessions;
+                      .scope_tracks = calloc(p->query->steps.sessions.len + 1, sizeof *g->scope_tracks)};
+    return g->key_of_site && (g->origins || !has_modules) && g->scopes && g->running && g->scope_tracks;
 }
 
 static uint32_t key_of_text(tt_grouper *g)
@@ -35,7 +34,7 @@ static void add_stable_name(tt_grouper *g, uint32_t name)
     tt_str text = tt_trace_string(g->profile->query->trace, name);
     if (tt_add_served_name(&g->text, text))
         return;
-    if (!tt_str_starts(text, TT_STR("## Call CompiledFxGraph"))) {
+    if (!tt_str_starts(text, TT_STR(TT_COMPILED_GRAPH))) {
         tt_buf_str(&g->text, text);
         return;
     }
@@ -97,11 +96,6 @@ static uint32_t module_key(tt_grouper *g, uint32_t site)
     return path_key(g, site, site ? tt_site_name(&g->profile->query->trace->names, site) : TT_STR("(no module)"));
 }
 
-static tt_progress_in_step *session_of(const tt_grouper *g, uint32_t track)
-{
-    return &g->sessions[g->profile->query->steps.session_of_track[track]];
-}
-
 static tt_open_scope innermost_of_thread(const tt_grouper *g, uint32_t track)
 {
     return g->scopes[track].len ? g->scopes[track].at[g->scopes[track].len - 1] : (tt_open_scope){.key = TT_NONE};
@@ -154,26 +148,19 @@ static bool open_scope(tt_grouper *g, const tt_event *event, const tt_context *c
         return open_task_scope(g, event, context);
     if (context->slot < g->task_scopes.len) /* Its end was lost. */
         g->task_scopes.at[context->slot].is_open = false;
-    const tt_traits *traits = tt_grouper_traits(g, event->site, event->kind);
-    bool is_named = event->kind == TT_EV_SCOPE || traits->is_region;
-    if (!is_named && !traits->begins)
+    const tt_site_meaning *site = tt_meaning_of(g->profile->query->trace, event->site);
+    bool is_named = event->kind == TT_EV_SCOPE || site->is_region, is_backward = site->begins_phase == TT_IN_BACKWARD;
+    if (!is_named && !is_backward)
         return true;
-    tt_progress_in_step *session = session_of(g, event->track);
+    uint32_t *scope_track = &g->scope_tracks[g->profile->query->steps.session_of_track[event->track]];
     /* The backward pass may have a thread of its own, while the scope's thread waits for it. */
-    bool is_lent = !g->scopes[event->track].len && traits->begins == TT_IN_BACKWARD && session->scope_track;
-    tt_open_scope scope = innermost(g, is_lent ? session->scope_track - 1 : event->track);
+    bool is_lent = !g->scopes[event->track].len && is_backward && *scope_track;
+    tt_open_scope scope = innermost(g, is_lent ? *scope_track - 1 : event->track);
     scope.slot = context->slot;
     scope.serial = ++g->opened;
-    scope.phase = traits->begins && scope.phase != TT_IN_BACKWARD ? traits->begins : scope.phase;
-    if (traits->begins == TT_IN_BACKWARD) {
-        session->phase = TT_IN_OPTIMIZER;
-        session->sequence = 0;
-        session->backward_track = event->track + 1;
-    } else if (traits->begins == TT_IN_DATA) {
-        session->phase = TT_IN_FORWARD;
-    }
-    if (is_named && scope.phase != TT_IN_BACKWARD)
-        session->scope_track = event->track + 1;
+    scope.in_backward |= is_backward;
+    if (is_named && !scope.in_backward)
+        *scope_track = event->track + 1;
     if (is_named && g->profile->by == TT_BY_SCOPE && g->scopes[event->track].len < MOST_DEPTH &&
         (scope.key = scope_key(g, scope.key, name_of(g, event->site))) == TT_NONE)
         return false;
@@ -205,7 +192,7 @@ static bool close_on(tt_grouper *g, uint32_t track, const tt_event *event, const
         uint32_t key = scope->key;
         memmove(scope, scope + 1, (--g->scopes[track].len - i) * sizeof *scope);
         *found = true;
-        bool is_named = context->kind == TT_EV_SCOPE || g->traits[event->site].is_region;
+        bool is_named = context->kind == TT_EV_SCOPE || tt_meaning_of(g->profile->query->trace, event->site)->is_region;
         return !is_named || g->profile->by != TT_BY_SCOPE || i >= MOST_DEPTH || count_call(g, key, event, context);
     }
     return true;
@@ -231,36 +218,18 @@ static bool close_scope(tt_grouper *g, const tt_event *event, const tt_context *
 {
     if (context->slot < g->task_scopes.len && g->task_scopes.at[context->slot].is_open)
         return close_task_scope(g, event, context);
-    const tt_traits *traits = tt_grouper_traits(g, event->site, context->kind);
-    bool found = context->kind != TT_EV_SCOPE && !traits->is_region && !traits->begins;
+    const tt_site_meaning *site = tt_meaning_of(g->profile->query->trace, event->site);
+    bool found = context->kind != TT_EV_SCOPE && !site->is_region && site->begins_phase != TT_IN_BACKWARD;
     bool ok = found || close_on(g, event->track, event, context, &found);
     for (uint32_t track = 0; ok && !found && track < g->profile->query->trace->names.tracks.len; track++)
         ok = close_on(g, track, event, context, &found);
     return ok;
 }
 
-/* Sequence numbers move on when an autograd graph grows, which shows the next forward pass where no step or loader
- * does. */
-static void see_sequence(tt_grouper *g, const tt_event *op)
-{
-    tt_progress_in_step *session = session_of(g, op->track);
-    uint64_t sequence = (uint64_t)op->value[TT_V_SEQUENCE] + 1;
-    if (session->sequence && sequence != session->sequence) {
-        session->phase = TT_IN_FORWARD;
-        session->forward_track = op->track + 1;
-    }
-    session->sequence = sequence;
-}
-
 bool tt_grouper_see(tt_grouper *g, const tt_event *event, const tt_context *context)
 {
     if (g->origins && !tt_origins_see(g->origins, event, context, &g->origin))
         return false;
-    if (event->kind == TT_EV_ITER_START)
-        session_of(g, event->track)->phase = TT_IN_FORWARD;
-    if (event->kind == TT_EV_OP && g->profile->by == TT_BY_PHASE && tt_has_value(event, TT_V_SEQUENCE) &&
-        !innermost(g, event->track).phase && !tt_grouper_traits(g, event->site, event->kind)->begins)
-        see_sequence(g, event);
     if (context->kind == TT_EV_OP || context->kind == TT_EV_SCOPE)
         return event->kind == TT_EV_END ? close_scope(g, event, context) : open_scope(g, event, context);
     bool ends_module = event->kind == TT_EV_END && context->kind && g->profile->by == TT_BY_MODULE &&
@@ -282,23 +251,6 @@ bool tt_grouper_is_inside(tt_grouper *g, const tt_event *event)
             return true;
     }
     return false;
-}
-
-static uint32_t phase_key(tt_grouper *g, const tt_event *event)
-{
-    unsigned phase = tt_grouper_traits(g, event->site, event->kind)->phase;
-    const tt_trace *trace = g->profile->query->trace;
-    const tt_source *source = trace->sources.at[trace->names.tracks.at[event->track].process];
-    bool has_nvtx_ops = tt_source_is(source, "nsys") && source->kinds & TT_KIND_BIT(TT_EV_OP);
-    if (!phase && (has_nvtx_ops || tt_source_is(source, "kineto"))) {
-        phase = innermost(g, event->track).phase;
-        const tt_progress_in_step *session = session_of(g, event->track);
-        /* An old engine adds up gradients between its nodes, on its own thread. */
-        bool is_engines = session->backward_track == event->track + 1 && session->forward_track &&
-                          session->forward_track != event->track + 1;
-        phase = phase ? phase : is_engines ? TT_IN_BACKWARD : TT_MAX(session->phase, TT_IN_FORWARD);
-    }
-    return tt_profile_key_of(g->profile, tt_cstr(tt_phase_names[phase]));
 }
 
 static uint32_t op_key(tt_grouper *g, const tt_event *event, const tt_context *context)
@@ -339,7 +291,7 @@ uint32_t tt_grouper_find_key(tt_grouper *g, const tt_event *event, const tt_cont
             return tt_profile_key_of(g->profile, TT_STR("(graph replay)"));
         return module_key(g, g->origin.module);
     case TT_BY_PHASE:
-        return phase_key(g, event);
+        return tt_profile_key_of(g->profile, tt_cstr(tt_phase_names[context->phase]));
     default:
         return op_key(g, event, context);
     }
@@ -365,9 +317,8 @@ void tt_grouper_free(tt_grouper *g)
     for (size_t i = 0; g->scopes && i < g->profile->query->trace->names.tracks.len; i++)
         free(g->scopes[i].at);
     free(g->scopes);
-    free(g->traits);
     free(g->key_of_site);
-    free(g->sessions);
+    free(g->scope_tracks);
     free(g->text.at);
     tt_origins_free(g->origins);
     tt_map_free(&g->children);

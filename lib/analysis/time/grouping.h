@@ -1,4 +1,4 @@
-/* Which name an op's time goes under. It follows scopes, modules and phases only where they are asked for. */
+/* Which name an op's time goes under. It follows scopes and modules only where they are asked for. */
 #ifndef TT_TIME_GROUPING_H
 #define TT_TIME_GROUPING_H
 
@@ -7,7 +7,7 @@
 
 typedef struct {
     uint32_t slot, key;
-    uint8_t phase;
+    bool in_backward;
     bool is_inside; /* Of what --inside names. */
     uint64_t serial;
 } tt_open_scope;
@@ -22,16 +22,8 @@ typedef struct {
 } tt_task_scope;
 
 typedef struct {
-    uint32_t scope_track;                   /* The last to open a scope outside the backward pass, plus one. */
-    uint32_t forward_track, backward_track; /* The last of each, plus one. */
-    uint64_t sequence;                      /* The latest that an op has shown since the backward pass, plus one. */
-    uint8_t phase;                          /* How far its step has come. */
-} tt_progress_in_step;
-
-typedef struct {
     tt_time_profile *profile;
     bool has_context;
-    tt_traits *traits;     /* By site. */
     uint32_t *key_of_site; /* Plus one. */
     tt_origins *origins;
     tt_origin origin;                  /* Of the event in hand. */
@@ -40,7 +32,7 @@ typedef struct {
     tt_map innermost_of_task;          /* Slots, by task and track. */
     uint32_t *running;                 /* By track: that of the task that last began or ended a scope, plus one. */
     uint64_t opened;
-    tt_progress_in_step *sessions;
+    uint32_t *scope_tracks; /* By session: the last track to open a scope outside the backward pass, plus one. */
     tt_map children, graphs;
     tt_buf text;
 } tt_grouper;
@@ -56,13 +48,6 @@ uint32_t tt_grouper_find_key(tt_grouper *grouper, const tt_event *event, const t
 /* For a graph's work that knows where it was captured, by class, signature, module or phase. */
 uint32_t tt_grouper_captured_key(tt_grouper *grouper, const tt_event *work, const tt_context *context);
 void tt_grouper_free(tt_grouper *grouper);
-
-static inline const tt_traits *tt_grouper_traits(tt_grouper *g, uint32_t site, unsigned kind)
-{
-    if (TT_UNLIKELY(!g->traits[site].is_known))
-        g->traits[site] = tt_traits_of(&g->profile->query->trace->names, site, kind);
-    return &g->traits[site];
-}
 
 static inline uint32_t tt_grouper_key(tt_grouper *g, const tt_event *event, const tt_context *context)
 {

@@ -49,7 +49,8 @@ static bool share_out_steps(run *r)
         r->groups.at[place[kind] - 1].count++;
     }
     if (!has_steps)
-        tt_note(&r->query.notes, "with no steps, the whole trace counts as one; --step-marker can cut some");
+        tt_note(&r->query.notes, TT_NOTE_REMARK,
+                "with no steps, the whole trace counts as one; --step-marker can cut some");
     if (!TT_EXTEND(r->buckets, all))
         return false;
     for (size_t i = 0; r->groups.len && i < all; i++) {
@@ -138,15 +139,17 @@ static tt_status measure(run *r, tt_trace *trace, const tt_select *select, const
 {
     const uint64_t timed = TT_KIND_BIT(TT_EV_OP) | TT_KIND_BIT(TT_EV_PHASE) | TT_KIND_BIT(TT_EV_KERNEL) |
                            TT_KIND_BIT(TT_EV_SCOPE) | TT_KIND_BIT(TT_EV_ITER_START);
-    TT_TRY(tt_profile_query(&r->query, trace, select, &(tt_observer){0}, tt_totals_flags(opts->by, NULL), err));
+    TT_TRY(tt_query_open(&r->query, trace, select, TT_QUERY_TIMED | TT_QUERY_SURVEY | tt_totals_flags(opts->by, NULL),
+                         err));
+    TT_TRY(tt_query_choose_steps(&r->query, NULL, err));
     TT_TRY(tt_profile_check(trace, opts->by, opts->clock, err));
     if (tt_trace_has(trace, TT_EV_ALLOC) && !(r->query.kinds & timed))
-        return tt_fail(err, TT_NOT_RECORDED, "%s: the trace has no ops or steps to time; --memory compares its memory",
-                       trace->sources.at[0]->path);
+        return tt_fail_in(err, TT_NOT_RECORDED, trace->sources.at[0]->path,
+                          "the trace has no ops or steps to time; --memory compares its memory");
     TT_NEED(share_out_steps(r), err);
     if (!r->groups.len)
-        return tt_fail(err, TT_NOT_RECORDED, "%s: nothing is selected to compare; 'tracetool steps' lists the steps",
-                       trace->sources.at[0]->path);
+        return tt_fail_in(err, TT_NOT_RECORDED, trace->sources.at[0]->path,
+                          "nothing is selected to compare; 'tracetool steps' lists the steps");
     r->profile =
         (tt_time_profile){.query = &r->query, .by = opts->by, .buckets = r->buckets.at, .bucket_steps = r->buckets.len};
     return tt_profile_run(&r->profile, err);
@@ -160,8 +163,7 @@ tt_status tt_measure_run(tt_trace *trace, const tt_select *select, const tt_diff
     tt_status status = measure(&r, trace, select, opts, err);
     if (status == TT_OK && !collect_kinds(&r, by_device, names, kinds, out))
         status = tt_no_memory(err);
-    for (size_t i = 0; i < r.query.notes.len; i++)
-        tt_note(notes, "%s: %s", trace->sources.at[0]->path, r.query.notes.at[i]);
+    tt_notes_copy(notes, trace->sources.at[0]->path, &r.query.notes);
     tt_profile_free(&r.profile);
     tt_query_close(&r.query);
     free(r.buckets.at);

@@ -48,8 +48,12 @@ static void note_change(const tt_measured_run *runs, size_t count, size_t split,
         means[i >= split] += time / steps / (double)(i < split ? split : count - split);
     }
     double ratio = means[0] > 0 ? means[1] / means[0] : 1;
-    tt_note(notes, "B's steps of kind %s are %.1f%% %s", tt_intern_get(names, kind->name).at, 100 * fabs(ratio - 1),
-            ratio < 1 ? "shorter" : "longer");
+    tt_note_with(
+        notes,
+        (tt_note_info){
+            .kind = TT_NOTE_FOUND, .subject = tt_intern_get(names, kind->name).at, .unit = "ratio", .value = ratio},
+        "B's steps of kind %s are %.1f%% %s", tt_intern_get(names, kind->name).at, 100 * fabs(ratio - 1),
+        ratio < 1 ? "shorter" : "longer");
 }
 
 void tt_weigh_kinds(tt_measured_run *runs, size_t count, size_t split, const tt_interner *names, tt_notes *notes)
@@ -67,11 +71,12 @@ void tt_weigh_kinds(tt_measured_run *runs, size_t count, size_t split, const tt_
                                ? 0
                                : steps_in(runs, kind->group, &time) * kind->steps / steps_in(run, kind->group, &time);
             if (!kind->weight)
-                tt_note(notes, "%s: left out %.0f step%s of kind %s, which another run lacks", run->path, kind->steps,
-                        tt_plural((uint64_t)kind->steps), tt_intern_get(names, kind->name).at);
+                tt_note(notes, TT_NOTE_LEFT_OUT, "%s: left out %.0f step%s of kind %s, which another run lacks",
+                        run->path, kind->steps, tt_plural((uint64_t)kind->steps), tt_intern_get(names, kind->name).at);
         }
     if (has_several)
-        tt_note(notes, "every run's kinds of step count in the proportions of the first; --kind compares one alone");
+        tt_note(notes, TT_NOTE_REMARK,
+                "every run's kinds of step count in the proportions of the first; --kind compares one alone");
     for (const tt_measured_kind *kind = runs->kinds.at; has_several && kind < TT_END(runs->kinds); kind++)
         if (kind->weight)
             note_change(runs, count, split, kind, names, notes);

@@ -85,10 +85,11 @@ static bool find_limits(outliers *o)
         any = true;
     }
     if (!any)
-        tt_note(&o->query.notes, "no rows: it takes %d steps to tell what is usual; --step-marker can cut some",
-                LEAST_STEPS);
+        tt_note_no_rows(&o->query.notes, TT_NOTE_CANNOT_TELL,
+                        "it takes %d steps to tell what is usual; --step-marker can cut some", LEAST_STEPS);
     else if (unjudged)
-        tt_note(&o->query.notes, "%zu step%s not judged: it takes %d of a kind to tell what is usual", unjudged,
+        tt_note(&o->query.notes, TT_NOTE_CANNOT_TELL,
+                "%zu step%s not judged: it takes %d of a kind to tell what is usual", unjudged,
                 unjudged == 1 ? " is" : "s are", LEAST_STEPS);
     o->next = any ? 0 : SIZE_MAX;
     return true;
@@ -114,10 +115,10 @@ static bool find_slow_steps(outliers *o)
     }
     TT_SORT(o->slow, slowest_first);
     if (!o->slow.len && !o->next)
-        tt_note(&o->query.notes, "no rows: no step is much slower than is usual");
+        tt_note_no_rows(&o->query.notes, TT_NOTE_CLEAR, "no step is much slower than is usual");
     if (o->slow.len > MOST_STEPS)
-        tt_note(&o->query.notes, "these are the slowest %d of %zu slow steps; --steps shows others", MOST_STEPS,
-                o->slow.len);
+        tt_note(&o->query.notes, TT_NOTE_MORE_ROWS, "these are the slowest %d of %zu slow steps; --steps shows others",
+                MOST_STEPS, o->slow.len);
     /* To take the others out of the totals would mean reading those of every step. */
     for (size_t i = MOST_STEPS; o->query.totals && i < o->slow.len; i++) {
         o->buckets.at[o->slow.at[i].step] = 1 + o->slow.at[i].kind;
@@ -175,18 +176,25 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
     return TT_OK;
 }
 
-static tt_status gather(outliers *o, tt_trace *trace, const tt_select *select, tt_error *err)
+static tt_status begin(void *state, tt_question *question, tt_error *err)
 {
-    TT_TRY(tt_query_open(&o->query, trace, select, TT_QUERY_STEADY | TT_QUERY_ROUGH_SURVEY | TT_QUERY_TOTALS, err));
-    TT_TRY(tt_query_choose_steps(&o->query, &(tt_observer){0}, err));
+    outliers *o = state;
+    TT_TRY(tt_question_choose_steps(question,
+                                    TT_QUERY_SURVEY | TT_QUERY_STEADY | TT_QUERY_ROUGH_SURVEY | TT_QUERY_TOTALS, err));
     TT_NEED(find_slow_steps(o), err);
     o->profile = (tt_time_profile){.query = &o->query,
                                    .names_gaps = true,
                                    .buckets = o->buckets.at,
                                    .bucket_steps = o->buckets.len,
                                    .first_lone_bucket = (uint32_t)o->kinds.len + 1};
-    if (o->slow.len)
-        TT_TRY(tt_profile_run(&o->profile, err));
+    return o->slow.len ? tt_profile_begin(&o->profile, &question->observer, err) : TT_OK;
+}
+
+static tt_status finish(void *state, tt_question *question, tt_error *err)
+{
+    (void)question;
+    outliers *o = state;
+    TT_TRY(tt_profile_finish(&o->profile, err));
     find_causes(o);
     return TT_OK;
 }
@@ -195,21 +203,24 @@ static void release(void *state)
 {
     outliers *o = state;
     tt_profile_free(&o->profile);
-    tt_query_close(&o->query);
     for (size_t i = 0; i < o->kinds.len; i++)
         free(o->kinds.at[i].lengths.at);
     free(o->kinds.at);
     tt_map_free(&o->kind_at);
     free(o->slow.at);
     free(o->buckets.at);
-    free(o);
 }
+
+const tt_analysis tt_outliers_analysis = {
+    .size = sizeof(outliers),
+    TT_COLUMNS(columns),
+    .begin = begin,
+    .finish = finish,
+    .fill = fill,
+    .release = release,
+};
 
 tt_status tt_outliers(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err)
 {
-    *out = NULL;
-    outliers *o = calloc(1, sizeof *o);
-    TT_NEED(o, err);
-    tt_status status = gather(o, trace, select, err);
-    return tt_query_table(&o->query, status, columns, TT_COUNT(columns), (tt_row_source){fill, release, o}, out, err);
+    return tt_ask(trace, select, (tt_question){.analysis = &tt_outliers_analysis}, out, err);
 }

@@ -30,7 +30,7 @@ typedef struct {
     tt_time_profile profile;
     TT_VEC(uint32_t) buckets;
     TT_VEC(double) lengths;
-    int64_t last_time, selected;
+    int64_t selected;
     TT_VEC(item) items;
     bool failed;
     size_t next;
@@ -55,17 +55,6 @@ static __attribute__((format(printf, 4, 5))) void add_with(overview *o, const ch
 static item share(int64_t time, int64_t whole)
 {
     return (item){.time = time, .whole = whole, .part = time};
-}
-
-static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
-{
-    (void)err;
-    overview *o = state;
-    for (size_t i = 0; i < batch.count; i++) {
-        o->last_time = TT_MAX(o->last_time, batch.events[i].time);
-        tt_see_fetch(q, &batch.events[i], &batch.contexts[i]);
-    }
-    return TT_OK;
 }
 
 /* 0 if the source has none. */
@@ -223,14 +212,15 @@ static void add_kinds_and_rates(overview *o)
     }
 }
 
-static tt_status gather(overview *o, tt_trace *trace, const tt_select *select, tt_error *err)
+static tt_status begin(void *state, tt_question *question, tt_error *err)
 {
+    overview *o = state;
     tt_query *q = &o->query;
-    o->last_time = INT64_MIN;
-    TT_TRY(tt_profile_query(q, trace, select, &(tt_observer){see, o}, TT_QUERY_TOTALS | TT_QUERY_EVERY_STEP, err));
-    o->last_time = TT_MAX(o->last_time, q->last_time);
-    if (o->last_time == INT64_MIN) {
-        tt_note(&q->notes, "no rows: the trace has no events");
+    const tt_trace *trace = question->trace;
+    TT_TRY(tt_question_choose_steps(
+        question, TT_QUERY_SURVEY | TT_QUERY_STEADY_IF_RECORDED | TT_QUERY_TOTALS | TT_QUERY_EVERY_STEP, err));
+    if (q->last_time == INT64_MIN) {
+        tt_note_no_rows(&q->notes, TT_NOTE_REMARK, "the trace has no events");
         return TT_OK;
     }
     uint64_t all = 0;
@@ -238,7 +228,7 @@ static tt_status gather(overview *o, tt_trace *trace, const tt_select *select, t
     int64_t started = noted(trace, 0, "started_ns");
     bool knows_start = started && started <= trace->first_time;
     started = knows_start ? started : trace->first_time;
-    int64_t run = o->last_time - started;
+    int64_t run = q->last_time - started;
     add_with(o, "run", share(run, run), "%" PRIu64 " step%s%s%.40s", all, tt_plural(all),
              first && q->steps.sessions.len > 1 ? " of " : "",
              first && q->steps.sessions.len > 1 ? tt_trace_string(trace, q->steps.sessions.at[first->session].name).at
@@ -254,7 +244,17 @@ static tt_status gather(overview *o, tt_trace *trace, const tt_select *select, t
         add_with(o, "median step", share((int64_t)usual, 0), "of %" PRId64 " selected", o->selected);
         o->profile =
             (tt_time_profile){.query = q, .keeps_gaps = true, .buckets = o->buckets.at, .bucket_steps = o->buckets.len};
-        TT_TRY(tt_profile_run(&o->profile, err));
+        return tt_profile_begin(&o->profile, &question->observer, err);
+    }
+    return TT_OK;
+}
+
+static tt_status finish(void *state, tt_question *question, tt_error *err)
+{
+    (void)question;
+    overview *o = state;
+    TT_TRY(tt_profile_finish(&o->profile, err));
+    if (o->profile.query) {
         add_step_parts(o);
         add_kinds_and_rates(o);
     }
@@ -281,16 +281,19 @@ static void release(void *state)
 {
     overview *o = state;
     tt_profile_free(&o->profile);
-    tt_query_close(&o->query);
     TT_FREE_EACH(o->buckets.at, o->lengths.at, o->items.at);
-    free(o);
 }
+
+const tt_analysis tt_overview_analysis = {
+    .size = sizeof(overview),
+    TT_COLUMNS(columns),
+    .begin = begin,
+    .finish = finish,
+    .fill = fill,
+    .release = release,
+};
 
 tt_status tt_overview(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err)
 {
-    *out = NULL;
-    overview *o = calloc(1, sizeof *o);
-    TT_NEED(o, err);
-    tt_status status = gather(o, trace, select, err);
-    return tt_query_table(&o->query, status, columns, TT_COUNT(columns), (tt_row_source){fill, release, o}, out, err);
+    return tt_ask(trace, select, (tt_question){.analysis = &tt_overview_analysis}, out, err);
 }

@@ -3,6 +3,7 @@
 #include "analysis/time/grouping.h"
 #include "model/launches.h"
 #include "torch/arguments.h"
+#include "util/arrays.h"
 
 enum { MOST_ROWS = 4 << 20, MOST_NODES = 1 << 20 };
 
@@ -31,8 +32,7 @@ typedef struct {
     bool is_seen;
 } launch;
 
-typedef struct pass {
-    struct pass *next; /* Another that sees the same events. */
+typedef struct tt_profile_pass {
     tt_time_profile *p;
     tt_query *q;
     tt_grouper grouper;
@@ -72,7 +72,7 @@ static bool list_node(pass *s, uint32_t row, const tt_event *event, const tt_ide
 }
 
 /* Outside steps no op ever has another's name, so those need no remembering. */
-static bool count_node(pass *s, uint32_t at, const tt_event *event, const tt_context *context, const tt_traits *traits)
+static bool count_node(pass *s, uint32_t at, const tt_event *event, const tt_context *context, uint64_t shapes)
 {
     tt_profile_row *row = &s->p->rows.at[at];
     const tt_identity *id = &context->identity;
@@ -83,7 +83,7 @@ static bool count_node(pass *s, uint32_t at, const tt_event *event, const tt_con
     bool is_new = true, is_new_shape = false;
     if (s->p->for_totals == TT_TOTALS_OF_STEPS)
         return true;
-    if (s->p->bucket_steps && !add_if_new(&s->shapes, traits->shapes, at, &is_new_shape))
+    if (s->p->bucket_steps && !add_if_new(&s->shapes, shapes, at, &is_new_shape))
         return false;
     if ((!s->p->bucket_steps || s->p->for_totals) && (event->has & TT_HAS_STEP || event->kind == TT_EV_PHASE)) {
         if (!add_if_new(&s->nodes, node, at, &is_new) ||
@@ -91,7 +91,7 @@ static bool count_node(pass *s, uint32_t at, const tt_event *event, const tt_con
             return false;
     }
     row->nodes += is_new;
-    row->shapes += is_new_shape ? traits->shapes : 0;
+    row->shapes += is_new_shape ? shapes : 0;
     return true;
 }
 
@@ -120,25 +120,26 @@ static bool open_account(pass *s, open_op *op, const tt_event *event, const tt_c
     uint32_t at = tt_profile_row_in(p, op->key = tt_grouper_key(&s->grouper, event, context), context->step);
     if ((op->account.row = at) == TT_NONE)
         return false;
-    const tt_traits *traits = tt_grouper_traits(&s->grouper, event->site, event->kind);
+    const tt_site_meaning *meaning = tt_meaning_of(s->q->trace, event->site);
+    const tt_site_figures *figures = tt_figures_of(s->q->trace, event->site);
     tt_profile_row *row = &p->rows.at[at];
     op->is_repeat = p->keys.at[op->key].open++ && has_ancestor_of_key(s, op);
     op->on_host = !s->has_filters || tt_keeps_device(s->q, event->site, true);
-    op->has_flops = traits->flops && op->account.flop_row == TT_NONE;
+    op->has_flops = figures->flops && op->account.flop_row == TT_NONE;
     op->account.flop_row = op->has_flops ? at : op->account.flop_row;
     /* Where a row is of many kinds of op, those inside one that moves data would count its bytes again. */
-    op->has_bytes = traits->moves_data && !(p->by <= TT_BY_NODE ? op->is_repeat : op->in_mover);
-    op->in_mover |= traits->moves_data;
+    op->has_bytes = meaning->moves_data && !(p->by <= TT_BY_NODE ? op->is_repeat : op->in_mover);
+    op->in_mover |= meaning->moves_data;
     op->names_outputs = p->by == TT_BY_NODE && !row->is_op;
     if (TT_UNLIKELY(!row->is_op)) {
         row->is_op = true;
         row->site = event->site;
     }
-    row->impl |= traits->impl;
-    row->flops += op->has_flops ? traits->flops : 0;
-    row->bytes += op->has_bytes ? traits->bytes : 0;
+    row->impl |= meaning->impl;
+    row->flops += op->has_flops ? figures->flops : 0;
+    row->bytes += op->has_bytes ? figures->input_bytes : 0;
     row->calls += !s->is_tree;
-    return count_node(s, at, event, context, traits);
+    return count_node(s, at, event, context, figures->shapes);
 }
 
 static bool begin_op(pass *s, const tt_event *event, const tt_context *context)
@@ -197,7 +198,7 @@ static void see_output(pass *s, const tt_event *event, const tt_context *context
 {
     const open_op *op = context->outer == TT_NONE ? NULL : &s->ops.at[context->outer];
     if (op && op->has_bytes)
-        s->p->rows.at[op->account.row].bytes += tt_grouper_traits(&s->grouper, event->site, TT_EV_OUTPUT)->bytes;
+        s->p->rows.at[op->account.row].bytes += tt_figures_of(s->q->trace, event->site)->result_bytes;
     if (op && TT_UNLIKELY(op->names_outputs)) {
         tt_arguments result = tt_arguments_of_result(&s->q->trace->names, event->site);
         tt_buf_str(&s->outputs, s->outputs.len ? TT_STR(", ") : TT_STR(""));
@@ -263,7 +264,7 @@ static bool add_whole(pass *s, const tt_event *event, const tt_context *context,
         return true;
     row->calls++;
     row->total += length;
-    return count_node(s, at, event, context, tt_grouper_traits(&s->grouper, event->site, event->kind)) &&
+    return count_node(s, at, event, context, tt_figures_of(s->q->trace, event->site)->shapes) &&
            tt_profile_add_length(s->p, row, length);
 }
 
@@ -273,7 +274,7 @@ static int64_t time_of_work(const pass *s, const tt_event *end, const tt_context
 }
 
 /* A replay counts as a call of each op that was captured, with no time on the host. */
-static bool add_captured(pass *s, const tt_event *end, const tt_context *context, const tt_traits *op)
+static bool add_captured(pass *s, const tt_event *end, const tt_context *context)
 {
     tt_event work = {
         .time = time_of_work(s, end, context), .site = end->site, .track = end->track, .kind = context->kind};
@@ -284,19 +285,21 @@ static bool add_captured(pass *s, const tt_event *end, const tt_context *context
     uint32_t at = tt_profile_row_in(s->p, tt_grouper_captured_key(&s->grouper, &work, context), context->step);
     if (at == TT_NONE)
         return false;
-    charge_device(s, (account){at, op->flops ? at : TT_NONE}, end->time - context->begin);
-    s->p->rows.at[at].calls += op->begins_op && !s->is_tree;
-    s->p->rows.at[at].flops += op->begins_op ? op->flops : 0;
+    double flops = tt_figures_of(s->q->trace, end->site)->flops;
+    charge_device(s, (account){at, flops ? at : TT_NONE}, end->time - context->begin);
+    if (tt_meaning_of(s->q->trace, end->site)->is_first_captured) {
+        s->p->rows.at[at].calls += !s->is_tree;
+        s->p->rows.at[at].flops += flops;
+    }
     return true;
 }
 
 static bool end_work(pass *s, const tt_event *end, const tt_context *context)
 {
     int64_t length = end->time - context->begin;
-    const tt_traits *traits = tt_grouper_traits(&s->grouper, end->site, context->kind);
-    if (traits->is_captured && !s->p->inside && s->p->by != TT_BY_NODE && s->p->by != TT_BY_SCOPE &&
-        s->p->by != TT_BY_GAP)
-        return add_captured(s, end, context, traits);
+    if (tt_meaning_of(s->q->trace, end->site)->is_captured && !s->p->inside && s->p->by != TT_BY_NODE &&
+        s->p->by != TT_BY_SCOPE && s->p->by != TT_BY_GAP)
+        return add_captured(s, end, context);
     if (!context->launch || (!context->in_op && s->p->by <= TT_BY_NODE)) {
         tt_event work = *end;
         work.kind = context->kind;
@@ -356,8 +359,9 @@ static inline bool see_event(pass *s, const tt_event *event, const tt_context *c
     }
 }
 
-static tt_status see_batch(pass *s, tt_query *query, tt_batch batch, tt_error *err)
+static tt_status update(void *state, tt_query *query, tt_batch batch, tt_error *err)
 {
+    pass *s = state;
     for (size_t i = 0; i < batch.count; i++) {
         TT_NEED(!s->grouper.has_context || tt_grouper_see(&s->grouper, &batch.events[i], &batch.contexts[i]), err);
         TT_NEED(see_event(s, &batch.events[i], &batch.contexts[i]), err);
@@ -367,13 +371,6 @@ static tt_status see_batch(pass *s, tt_query *query, tt_batch batch, tt_error *e
                        "%s: the answer has over %d rows; ops outside steps are each a node, so choose "
                        "steps with --steps or --step-marker, or use --by class",
                        query->trace->sources.at[0]->path, MOST_ROWS);
-    return TT_OK;
-}
-
-static tt_status see(void *state, tt_query *query, tt_batch batch, tt_error *err)
-{
-    for (pass *s = state; s; s = s->next)
-        TT_TRY(see_batch(s, query, batch, err));
     return TT_OK;
 }
 
@@ -394,7 +391,7 @@ static bool begin(pass *s)
 {
     s->p->names_gaps |= s->p->by == TT_BY_GAP;
     const tt_select *given = &s->q->selection.given;
-    s->has_filters = given->op.count || given->kernel.count || given->drop.count || given->device.count || s->p->inside;
+    s->has_filters = tt_has_filters(given, TT_ALL_FILTERS) || s->p->inside;
     s->is_tree = s->p->by == TT_BY_SCOPE || s->p->by == TT_BY_MODULE;
     s->window =
         2 * TT_LAUNCH_WINDOW * (s->q->steps.sessions_span_sources || s->q->cuts.len ? s->q->trace->sources.len : 1);
@@ -402,42 +399,44 @@ static bool begin(pass *s)
     return tt_grouper_init(&s->grouper, s->p) && tt_gaps_init(&s->gaps, s->p);
 }
 
-static tt_status run(pass *first, tt_error *err)
+tt_status tt_profile_begin(tt_time_profile *p, tt_observer *observer, tt_error *err)
 {
-    for (pass *s = first; s; s = s->next)
-        TT_NEED(begin(s), err);
-    first->q->to_read.unwanted = unwanted_by(first);
-    TT_TRY(tt_query_run(first->q, (tt_observer){see, first}, err));
-    for (pass *s = first; s; s = s->next)
-        TT_NEED(tt_gaps_finish(&s->gaps) && !s->outputs.failed, err);
+    if (p->query->totals)
+        return p->query->trace->totals->profile(p, err);
+    TT_NEED(p->pass = calloc(1, sizeof *p->pass), err);
+    p->pass->p = p;
+    p->pass->q = p->query;
+    TT_NEED(begin(p->pass), err);
+    *observer = (tt_observer){update, p->pass, p->query, {unwanted_by(p->pass), .phases = p->by == TT_BY_PHASE}};
     return TT_OK;
 }
 
-static tt_status run_and_free(pass *first, tt_error *err)
+tt_status tt_profile_finish(tt_time_profile *p, tt_error *err)
 {
-    tt_status status = run(first, err);
-    for (pass *s = first; s; s = s->next) {
-        tt_grouper_free(&s->grouper);
-        tt_gaps_free(&s->gaps);
-        free(s->ops.at);
-        free(s->launches.at);
-        free(s->starts.at);
-        free(s->outputs.at);
-        tt_map_free(&s->nodes);
-        tt_map_free(&s->shapes);
-        tt_map_free(&s->running);
-    }
-    return status;
+    TT_NEED(!p->pass || (tt_gaps_finish(&p->pass->gaps) && !p->pass->outputs.failed), err);
+    tt_profile_end_pass(p);
+    return TT_OK;
 }
 
 tt_status tt_profile_run(tt_time_profile *p, tt_error *err)
 {
-    return p->query->totals ? p->query->trace->totals->profile(p, err)
-                            : run_and_free(&(pass){.p = p, .q = p->query}, err);
+    tt_observer observer = {0};
+    TT_TRY(tt_profile_begin(p, &observer, err));
+    if (observer.update)
+        TT_TRY(tt_pass_run(&observer, 1, err));
+    return tt_profile_finish(p, err);
 }
 
-tt_status tt_profile_run_both(tt_time_profile profiles[2], tt_error *err)
+void tt_profile_end_pass(tt_time_profile *p)
 {
-    pass second = {.p = &profiles[1], .q = profiles->query};
-    return run_and_free(&(pass){.next = &second, .p = profiles, .q = profiles->query}, err);
+    pass *s = p->pass;
+    if (!s)
+        return;
+    tt_grouper_free(&s->grouper);
+    tt_gaps_free(&s->gaps);
+    tt_map_free(&s->nodes);
+    tt_map_free(&s->shapes);
+    tt_map_free(&s->running);
+    TT_FREE_EACH(s->ops.at, s->launches.at, s->starts.at, s->outputs.at, s);
+    p->pass = NULL;
 }

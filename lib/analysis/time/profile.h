@@ -4,8 +4,8 @@
 
 #include <tracetool/timing.h>
 
-#include "model/query.h"
-#include "torch/traits.h"
+#include "model/analysis.h"
+#include "torch/site.h"
 #include "util/histogram.h"
 
 /* What one name has in one bucket of steps. */
@@ -65,18 +65,22 @@ typedef struct tt_time_profile {
     tt_interner texts;
     tt_map key_by_text, row_by_key;
     uint64_t passed_over;
+    struct tt_profile_pass *pass; /* Between tt_profile_begin and tt_profile_finish. */
 } tt_time_profile;
 
-/* Opens a query for a time analysis, which by default takes the steady steps of a recorded log. */
-tt_status tt_profile_query(tt_query *query, tt_trace *trace, const tt_select *select, const tt_observer *survey,
-                           unsigned flags, tt_error *err);
+/* The flags of a query for a time analysis, which by default takes the steady steps of a recorded log. */
+#define TT_QUERY_TIMED (TT_QUERY_STEADY_IF_RECORDED | TT_QUERY_ROUGH_SURVEY)
+
 /* The flags by which a query for such a profile can go by a log's totals. */
 unsigned tt_totals_flags(tt_grouping by, const char *inside);
 /* Fails, and says why, if the trace lacks what these go by. */
 tt_status tt_profile_check(const tt_trace *trace, tt_grouping by, tt_ranking clock, tt_error *err);
+/* Sets the observer that fills it in; or fills it in at once from a log's totals, and leaves that alone. */
+tt_status tt_profile_begin(tt_time_profile *profile, tt_observer *observer, tt_error *err);
+/* After the observer's pass. Accepts a profile that was never begun. */
+tt_status tt_profile_finish(tt_time_profile *profile, tt_error *err);
+/* Both, with a pass of its own. */
 tt_status tt_profile_run(tt_time_profile *profile, tt_error *err);
-/* Two of one query, in one pass. */
-tt_status tt_profile_run_both(tt_time_profile profiles[2], tt_error *err);
 /* Appends the input tensors of a node's row. */
 void tt_profile_inputs(const tt_time_profile *profile, const tt_profile_row *row, tt_buf *out);
 void tt_profile_free(tt_time_profile *profile);
@@ -93,6 +97,7 @@ static inline bool tt_goes_by_device(const tt_trace *trace, tt_ranking clock)
 }
 
 /* Between the files of this folder. Each gives TT_NONE when memory runs out. */
+void tt_profile_end_pass(tt_time_profile *profile);
 uint32_t tt_profile_key_of(tt_time_profile *profile, tt_str text);
 /* A key that no text finds. */
 uint32_t tt_profile_new_key(tt_time_profile *profile, tt_str text);

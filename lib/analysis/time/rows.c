@@ -46,14 +46,6 @@ unsigned tt_totals_flags(tt_grouping by, const char *inside)
                                : 0;
 }
 
-tt_status tt_profile_query(tt_query *q, tt_trace *trace, const tt_select *select, const tt_observer *survey,
-                           unsigned flags, tt_error *err)
-{
-    flags |= TT_QUERY_STEADY_IF_RECORDED | TT_QUERY_ROUGH_SURVEY | (survey ? 0 : TT_QUERY_MAY_SKIP);
-    TT_TRY(tt_query_open(q, trace, select, flags, err));
-    return tt_query_choose_steps(q, survey, err);
-}
-
 static bool has_modules(const tt_trace *trace)
 {
     for (uint32_t site = 0; tt_trace_has(trace, TT_EV_FRAME) && site < trace->names.sites.items.len; site++)
@@ -67,11 +59,11 @@ tt_status tt_profile_check(const tt_trace *trace, tt_grouping by, tt_ranking clo
 {
     const char *path = trace->sources.at[0]->path;
     if (clock == TT_CLOCK_DEVICE && !tt_has_device_work(trace))
-        return tt_fail(err, TT_NOT_RECORDED, "%s: the trace has no device work for --clock device", path);
+        return tt_fail_in(err, TT_NOT_RECORDED, path, "the trace has no device work for --clock device");
     if (by == TT_BY_MODULE && !has_modules(trace))
-        return tt_fail(
-            err, TT_NOT_RECORDED,
-            "%s: the trace has no modules; 'tracetool record' has them, and torch.profiler with with_stack=True", path);
+        return tt_fail_in(
+            err, TT_NOT_RECORDED, path,
+            "the trace has no modules; 'tracetool record' has them, and torch.profiler with with_stack=True");
     return TT_OK;
 }
 
@@ -88,6 +80,7 @@ void tt_profile_inputs(const tt_time_profile *p, const tt_profile_row *row, tt_b
 
 void tt_profile_free(tt_time_profile *p)
 {
+    tt_profile_end_pass(p);
     for (size_t i = 0; i < p->rows.len; i++)
         free(p->rows.at[i].lengths.bins);
     for (size_t i = 0; i < p->keys.len; i++)

@@ -52,6 +52,7 @@ typedef struct {
     size_t next;
     int64_t so_far;
     tt_buf text;
+    tt_column columns[TT_COUNT(columns)];
 } summary;
 
 static bool link_parents(summary *s)
@@ -83,7 +84,7 @@ static const char *sess_of(const summary *s, const line *l)
 
 static int by_rank(const summary *s, const line *x, const line *y)
 {
-    bool below = s->opts.as_tree;
+    bool below = s->query.display.as_tree;
     /* Sessions are numbered as the input has them, which importing may change. */
     int by_session = x->row->bucket == y->row->bucket ? 0 : strverscmp(sess_of(s, x), sess_of(s, y));
     if (by_session)
@@ -110,7 +111,7 @@ static int in_order(const void *a, const void *b, void *state)
     const summary *s = state;
     const line *x = &s->lines.at[*(const uint32_t *)a], *y = &s->lines.at[*(const uint32_t *)b];
     int deeper = TT_ORDER(x->depth, y->depth);
-    while (s->opts.as_tree && (x->depth != y->depth || x->parent != y->parent))
+    while (s->query.display.as_tree && (x->depth != y->depth || x->parent != y->parent))
         if (x->depth >= y->depth)
             x = &s->lines.at[x->parent];
         else
@@ -158,12 +159,12 @@ static void put_impl(summary *s, tt_table *table, unsigned impl)
 
 static void put_name(summary *s, tt_table *table, const line *l)
 {
-    uint32_t own_at = s->opts.as_tree ? s->profile->keys.at[l->row->key].own_at : 0;
+    uint32_t own_at = s->query.display.as_tree ? s->profile->keys.at[l->row->key].own_at : 0;
     s->text.len = 0;
-    if (s->opts.brief && s->opts.by == TT_BY_CLASS && !l->row->is_op)
+    if (s->query.display.short_kernels && s->opts.by == TT_BY_CLASS && !l->row->is_op)
         tt_add_brief_name(&s->text, l->name);
     else
-        tt_buf_printf(&s->text, "%*s%s", s->opts.as_tree ? 2 * (int)l->depth : 0, "", l->name.at + own_at);
+        tt_buf_printf(&s->text, "%*s%s", s->query.display.as_tree ? 2 * (int)l->depth : 0, "", l->name.at + own_at);
     tt_put_text(table, tt_buf_view(&s->text));
 }
 
@@ -228,64 +229,12 @@ static void note_the_rest(summary *s)
     int64_t rest = 0, whole = 0;
     for (size_t i = 0; i < s->order.len; i++) {
         whole += s->lines.at[s->order.at[i]].weight;
-        rest += i >= s->opts.top ? s->lines.at[s->order.at[i]].weight : 0;
+        rest += i >= s->query.display.top ? s->lines.at[s->order.at[i]].weight : 0;
     }
-    tt_note(&s->query.notes, "the remaining %zu row%s account%s for %.2f%% of the time (%s)",
-            s->order.len - s->opts.top, tt_plural(s->order.len - s->opts.top),
-            s->order.len - s->opts.top == 1 ? "s" : "", 100 * (double)rest / (double)TT_MAX(whole, 1),
+    tt_note(&s->query.notes, TT_NOTE_MORE_ROWS, "the remaining %zu row%s account%s for %.2f%% of the time (%s)",
+            s->order.len - s->query.display.top, tt_plural(s->order.len - s->query.display.top),
+            s->order.len - s->query.display.top == 1 ? "s" : "", 100 * (double)rest / (double)TT_MAX(whole, 1),
             tt_time_words(rest).text);
-}
-
-static tt_status measure(summary *s, tt_trace *trace, const tt_select *select, bool is_partial, tt_error *err)
-{
-    s->profile = &s->own;
-    s->own = (tt_time_profile){.query = &s->query,
-                               .by = s->opts.by,
-                               .inside = s->opts.inside,
-                               .per_sess = s->opts.per_sess,
-                               .lists_nodes = is_partial};
-    TT_TRY(tt_profile_query(&s->query, trace, select, NULL, tt_totals_flags(s->opts.by, s->opts.inside), err));
-    TT_TRY(tt_profile_check(trace, s->opts.by, s->opts.clock, err));
-    return tt_profile_run(s->profile, err);
-}
-
-static tt_status take_merged(summary *s, tt_trace *trace, const tt_select *select, tt_error *err)
-{
-    void *state;
-    TT_TRY(tt_merged_state(trace, TT_PART_SUMMARY, &state, err));
-    s->profile = &((tt_merged_profile *)state)->profile;
-    return tt_query_open(&s->query, trace, select, TT_QUERY_MERGED, err);
-}
-
-static tt_status gather(summary *s, tt_trace *trace, const tt_select *select, tt_error *err)
-{
-    s->is_tree = s->opts.by == TT_BY_SCOPE || s->opts.by == TT_BY_MODULE;
-    s->opts.as_tree &= s->is_tree;
-    s->by_device = s->opts.by != TT_BY_GAP && tt_goes_by_device(trace, s->opts.clock);
-    TT_TRY(trace->merged ? take_merged(s, trace, select, err) : measure(s, trace, select, false, err));
-    s->query.passed_over += s->profile->passed_over;
-    TT_NEED(arrange(s), err);
-    if (s->by_device && s->order.len && s->opts.clock == TT_CLOCK_AUTOMATIC)
-        tt_note(&s->query.notes, "percentages are of device time; --clock host goes by the host's");
-    if (s->opts.by != TT_BY_SCOPE && s->by_device && tt_has_graph_launches(&trace->names) &&
-        tt_intern_find(&trace->names.strings, TT_STR(TT_CAPTURED_OP)) == TT_NONE)
-        tt_note(&s->query.notes,
-                "a graph's replay runs no ops; 'record --cuda-graphs' charges its kernels to those of its capture");
-    if (s->opts.top && s->opts.top < s->order.len)
-        note_the_rest(s);
-    return TT_OK;
-}
-
-static void release(void *state)
-{
-    summary *s = state;
-    tt_profile_free(&s->own);
-    tt_query_close(&s->query);
-    free(s->lines.at);
-    free(s->order.at);
-    free(s->wholes.at);
-    free(s->text.at);
-    free(s);
 }
 
 static tt_status take_options(tt_summary_opts *opts, const tt_summary_opts *given, tt_error *err)
@@ -298,43 +247,111 @@ static tt_status take_options(tt_summary_opts *opts, const tt_summary_opts *give
     return TT_OK;
 }
 
-tt_status tt_partial_summary(tt_trace *file, const tt_select *select, const tt_summary_opts *opts, tt_partial *partial,
-                             tt_error *err)
+static tt_status take_merged(summary *s, tt_question *question, tt_error *err)
 {
-    summary s = {0};
-    TT_TRY(take_options(&s.opts, opts, err));
-    if (s.opts.graph)
-        return tt_fail(err, TT_BAD_ARGUMENT, "--graph is of one step, so read its file in one place");
-    TT_TRY(tt_partial_begin(partial, TT_PART_SUMMARY, select, err));
-    tt_status status = measure(&s, file, select, true, err);
-    if (status == TT_OK)
-        tt_profile_write(s.profile, &partial->body);
-    tt_partial_note(partial, &s.query.notes);
-    tt_profile_free(&s.own);
-    tt_query_close(&s.query);
-    return status;
+    void *state;
+    TT_TRY(tt_merged_state(question->trace, TT_PART_SUMMARY, &state, err));
+    s->profile = &((tt_merged_profile *)state)->profile;
+    return tt_question_open(question, TT_QUERY_MERGED, err);
 }
 
-tt_status tt_summary(tt_trace *trace, const tt_select *select, const tt_summary_opts *given, tt_table **out,
+static tt_status begin(void *state, tt_question *question, tt_error *err)
+{
+    summary *s = state;
+    tt_trace *trace = question->trace;
+    TT_TRY(take_options(&s->opts, question->opts, err));
+    if (s->opts.graph)
+        return tt_ask(trace, question->select, (tt_question){.analysis = &tt_graph_analysis, .opts = &s->opts},
+                      &question->table, err);
+    s->is_tree = s->opts.by == TT_BY_SCOPE || s->opts.by == TT_BY_MODULE;
+    s->by_device = s->opts.by != TT_BY_GAP && tt_goes_by_device(trace, s->opts.clock);
+    question->display.as_tree &= s->is_tree;
+    if (trace->merged)
+        return take_merged(s, question, err);
+    s->profile = &s->own;
+    s->own = (tt_time_profile){.query = &s->query,
+                               .by = s->opts.by,
+                               .inside = s->opts.inside,
+                               .per_sess = s->opts.per_sess,
+                               .lists_nodes = question->is_partial};
+    unsigned flags = TT_QUERY_TIMED | TT_QUERY_MAY_SKIP | tt_totals_flags(s->opts.by, s->opts.inside);
+    TT_TRY(tt_question_choose_steps(question, flags, err));
+    TT_TRY(tt_profile_check(trace, s->opts.by, s->opts.clock, err));
+    return tt_profile_begin(&s->own, &question->observer, err);
+}
+
+static void choose_columns(summary *s, tt_question *question)
+{
+    question->columns = s->columns;
+    question->width = 0;
+    for (size_t i = 0; i < TT_COUNT(columns); i++) {
+        tt_column column = columns[i];
+        if (strstr(column.name, "gpu_ns") && !tt_has_device_work(question->trace))
+            column.hint = TT_HINT_REDUNDANT;
+        if (s->opts.per_sess || strcmp(column.name, "sess") != 0)
+            s->columns[question->width++] = column;
+    }
+}
+
+static tt_status finish(void *state, tt_question *question, tt_error *err)
+{
+    summary *s = state;
+    const tt_trace *trace = question->trace;
+    TT_TRY(tt_profile_finish(&s->own, err));
+    if (question->is_partial)
+        return TT_OK;
+    choose_columns(s, question);
+    s->query.passed_over += s->profile->passed_over;
+    TT_NEED(arrange(s), err);
+    if (s->by_device && s->order.len && s->opts.clock == TT_CLOCK_AUTOMATIC)
+        tt_note(&s->query.notes, TT_NOTE_REMARK, "percentages are of device time; --clock host goes by the host's");
+    if (s->opts.by != TT_BY_SCOPE && s->by_device && tt_has_graph_launches(&trace->names) &&
+        tt_intern_find(&trace->names.strings, TT_STR(TT_CAPTURED_OP)) == TT_NONE)
+        tt_note(&s->query.notes, TT_NOTE_REMARK,
+                "a graph's replay runs no ops; 'record --cuda-graphs' charges its kernels to those of its capture");
+    if (s->query.display.top && s->query.display.top < s->order.len)
+        note_the_rest(s);
+    return TT_OK;
+}
+
+static void write_state(void *state, tt_buf *out)
+{
+    tt_profile_write(((summary *)state)->profile, out);
+}
+
+static void release(void *state)
+{
+    summary *s = state;
+    tt_profile_free(&s->own);
+    free(s->lines.at);
+    free(s->order.at);
+    free(s->wholes.at);
+    free(s->text.at);
+}
+
+const tt_analysis tt_summary_analysis = {
+    .size = sizeof(summary),
+    .begin = begin,
+    .finish = finish,
+    .fill = fill,
+    .release = release,
+    .write = write_state,
+};
+
+tt_status tt_summary(tt_trace *trace, const tt_select *select, const tt_summary_opts *opts, tt_table **out,
                      tt_error *err)
 {
-    *out = NULL;
+    return tt_ask(trace, select, (tt_question){.analysis = &tt_summary_analysis, .opts = opts}, out, err);
+}
+
+tt_status tt_partial_summary(tt_trace *file, const tt_select *select, const tt_summary_opts *given, tt_partial *partial,
+                             tt_error *err)
+{
     tt_summary_opts opts;
     TT_TRY(take_options(&opts, given, err));
     if (opts.graph)
-        return tt_graph_table(trace, select, opts.clock, out, err);
-    summary *s = calloc(1, sizeof *s);
-    TT_NEED(s, err);
-    s->opts = opts;
-    tt_status status = gather(s, trace, select, err);
-    tt_column shown[TT_COUNT(columns)];
-    for (size_t i = 0; i < TT_COUNT(columns); i++) {
-        shown[i] = columns[i];
-        if (strstr(shown[i].name, "gpu_ns") && !tt_has_device_work(trace))
-            shown[i].hint = TT_HINT_REDUNDANT;
-    }
-    if (!opts.per_sess)
-        shown[TT_COUNT(columns) - 2] = shown[TT_COUNT(columns) - 1];
-    return tt_query_table(&s->query, status, shown, TT_COUNT(columns) - !opts.per_sess,
-                          (tt_row_source){fill, release, s}, out, err);
+        return tt_fail(err, TT_BAD_ARGUMENT, "--graph is of one step, so read its file in one place");
+    TT_TRY(tt_partial_begin(partial, TT_PART_SUMMARY, select, err));
+    return tt_ask_for_partial(file, select, (tt_question){.analysis = &tt_summary_analysis, .opts = given}, partial,
+                              err);
 }

@@ -58,7 +58,7 @@ static void see_free(tt_watch *w, const tt_sighting *seen)
 bool tt_watch_allocators(tt_watch *w, const tt_sighting *seen)
 {
     const tt_event *event = seen->event;
-    tt_role role = seen->facts->role;
+    tt_role role = seen->role;
     if (role == TT_ROLE_HOST_MEMORY && event->kind == TT_EV_FREE)
         see_free(w, seen);
     if (!seen->counts)

@@ -85,35 +85,35 @@ uint32_t tt_call_on(const tt_watch *w, uint32_t track)
 }
 
 /* TT_TIPS for none. */
-static tt_tip fault_of(const tt_watch *w, const tt_site_facts *facts, const open_op *op, const open_op *outer)
+static tt_tip fault_of(const tt_watch *w, const tt_inputs *inputs, const open_op *op, const open_op *outer)
 {
-    if (facts->is_small || facts->role == TT_ROLE_VIEW)
+    if (inputs->is_small || op->role == TT_ROLE_VIEW)
         return TT_TIPS;
-    if (facts->has_float64)
+    if (inputs->has_float64)
         return TT_TIP_FLOAT64;
-    if (facts->role == TT_ROLE_MATH || facts->role == TT_ROLE_RANDOM)
-        return facts->role == TT_ROLE_MATH ? TT_TIP_SLOW_MATH : TT_TIP_SLOW_RANDOM;
-    if (facts->role != TT_ROLE_COPY || !facts->has_shapes)
+    if (op->role == TT_ROLE_MATH || op->role == TT_ROLE_RANDOM)
+        return op->role == TT_ROLE_MATH ? TT_TIP_SLOW_MATH : TT_TIP_SLOW_RANDOM;
+    if (op->role != TT_ROLE_COPY || !inputs->has_shapes)
         return TT_TIPS;
     /* Autocast casts inside the op that it serves, and again in the backward pass. */
-    tt_role called = w->facts[op->root].role;
-    if (facts->converts)
+    tt_role called = tt_meaning_of(w->query->trace, op->root)->roles.of_op;
+    if (inputs->converts)
         return called == TT_ROLE_CAST && !op->in_backward ? TT_TIP_CASTS : TT_TIPS;
     bool is_hidden = called != TT_ROLE_CONTIGUOUS && called != TT_ROLE_CLONE;
     bool is_copy = outer->role == TT_ROLE_CLONE || outer->role == TT_ROLE_CONTIGUOUS;
-    return is_hidden && is_copy && (facts->has_strides ? facts->rearranges : op->must_copy) ? TT_TIP_HIDDEN_COPIES
-                                                                                            : TT_TIPS;
+    return is_hidden && is_copy && (inputs->has_strides ? inputs->rearranges : op->must_copy) ? TT_TIP_HIDDEN_COPIES
+                                                                                              : TT_TIPS;
 }
 
 /* Traces of torch.profiler do not tell tensors apart, so a cast's result is known by its size. */
-static void follow_casts(tt_watch *w, thread *t, const tt_site_facts *next)
+static void follow_casts(tt_watch *w, thread *t, const tt_sighting *next)
 {
     if (next->role == TT_ROLE_VIEW || next->role == TT_ROLE_RESHAPE || next->role == TT_ROLE_CAST)
         return;
     for (size_t i = 0; i < t->cast_count && next->role == TT_ROLE_PRODUCT; i++) {
-        bool is_input = next->has_list;
+        bool is_input = next->inputs->has_list;
         for (size_t k = 0; k < TT_LEADING_INPUTS; k++)
-            is_input |= next->elements[k] == t->casts[i].elements;
+            is_input |= next->inputs->elements[k] == t->casts[i].elements;
         tt_blame_at(&w->blame, t->casts[i].culprit)->cleared -= is_input;
     }
     t->cast_count = 0;
@@ -132,11 +132,11 @@ static bool accuse(tt_watch *w, const tt_sighting *seen, open_op *op, tt_tip tip
     tt_culprit *culprit = tt_blame_at(&w->blame, op->culprit);
     culprit->count++;
     if (is_copy)
-        culprit->bytes += seen->facts->elements[0] * seen->facts->item_size;
+        culprit->bytes += seen->inputs->elements[0] * seen->inputs->item_size;
     if (tip == TT_TIP_CASTS) {
         culprit->cleared++; /* Until a product takes it. */
         if (t->cast_count < MOST_CASTS)
-            t->casts[t->cast_count++] = (recent_cast){op->culprit, seen->facts->elements[0]};
+            t->casts[t->cast_count++] = (recent_cast){op->culprit, seen->inputs->elements[0]};
     }
     return true;
 }
@@ -144,30 +144,29 @@ static bool accuse(tt_watch *w, const tt_sighting *seen, open_op *op, tt_tip tip
 static bool begin_op(tt_watch *w, const tt_sighting *seen)
 {
     tt_op_watch *o = w->ops;
-    const tt_site_facts *facts = seen->facts;
     thread *t = &o->threads[seen->event->track];
     if (!TT_EXTEND(o->ops, (size_t)seen->context->slot + 1))
         return false;
     const open_op *outer = op_at(o, seen->context->outer + 1);
     open_op *op = &o->ops.at[seen->context->slot];
-    bool is_root = facts->is_aten && !outer->root;
+    bool is_root = seen->meaning->roles.is_aten && !outer->root;
     *op = (open_op){
         .track = seen->event->track,
         .root = is_root ? seen->event->site : outer->root,
         .culprit = outer->culprit,
         .calls_before = t->calls,
-        .role = facts->role,
+        .role = seen->role,
         .is_open = true,
-        .in_backward = outer->in_backward || facts->role == TT_ROLE_BACKWARD,
-        .must_copy = outer->must_copy || facts->role == TT_ROLE_RESHAPE || facts->role == TT_ROLE_CONTIGUOUS,
+        .in_backward = outer->in_backward || seen->role == TT_ROLE_BACKWARD,
+        .must_copy = outer->must_copy || seen->role == TT_ROLE_RESHAPE || seen->role == TT_ROLE_CONTIGUOUS,
     };
     t->op = seen->context->slot + 1;
     if (is_root) {
         t->place = 0;
         t->root = (uint32_t)(o->roots++ % INT32_MAX) + 1;
-        follow_casts(w, t, facts);
+        follow_casts(w, t, seen);
     }
-    tt_tip tip = seen->counts && !op->culprit ? fault_of(w, facts, op, outer) : TT_TIPS;
+    tt_tip tip = seen->counts && !op->culprit ? fault_of(w, seen->inputs, op, outer) : TT_TIPS;
     return tip == TT_TIPS || accuse(w, seen, op, tip);
 }
 
@@ -245,7 +244,7 @@ static bool end_work(tt_watch *w, const tt_sighting *seen)
     launch unknown = {0}, *l = seen->context->launch ? launch_of(w->ops, seen->context->launch) : &unknown;
     if (!l)
         return false;
-    if (seen->facts->role == TT_ROLE_PAGEABLE)
+    if (seen->role == TT_ROLE_PAGEABLE)
         return see_pageable(w, seen, l);
     if (seen->context->kind == TT_EV_KERNEL && !l->is_called)
         l->early_ns += tt_length_of(seen);
@@ -259,7 +258,7 @@ static void see_line(tt_watch *w, const tt_sighting *seen)
 {
     thread *t = &w->ops->threads[seen->event->track];
     uint32_t culprit = op_at(w->ops, t->op)->culprit;
-    if (seen->facts->has_place)
+    if (seen->meaning->has_place)
         t->place = seen->event->site;
     if (seen->event->kind == TT_EV_ALLOC && culprit && tt_blame_at(&w->blame, culprit)->tip == TT_TIP_FLOAT64)
         tt_blame_at(&w->blame, culprit)->bytes += (double)seen->event->value[TT_V_SIZE];
@@ -272,7 +271,7 @@ bool tt_watch_ops(tt_watch *w, const tt_sighting *seen)
         return begin_op(w, seen);
     if (kind == TT_EV_CALL && seen->context->launch)
         return see_call(w, seen);
-    if (kind == TT_EV_SAMPLE || (kind == TT_EV_ALLOC && seen->facts->role))
+    if (kind == TT_EV_SAMPLE || (kind == TT_EV_ALLOC && seen->role))
         see_line(w, seen);
     else if (kind == TT_EV_END && seen->context->kind == TT_EV_OP)
         end_op(w, seen);

@@ -140,9 +140,10 @@ static unsigned lacking(const tt_watch *w)
 {
     const tt_trace *trace = w->query->trace;
     bool has_calls = tt_trace_has(trace, TT_EV_CALL);
-    return (w->has_torch ? 0 : TORCH) | (w->has_shapes ? 0 : SHAPES) | (w->has_steps ? 0 : STEPS) |
-           (has_calls && tt_has_device_work(trace) ? 0 : DEVICE) | (has_calls || w->has_host_memory ? 0 : ALLOCATORS) |
-           (w->has_nameless_regions ? VERSIONS : 0) | (w->has_host_copies ? PINNING : 0);
+    return ((w->has_aten || tt_has_seen(w, TT_ROLE_FETCH)) ? 0 : TORCH) | (w->has_shapes ? 0 : SHAPES) |
+           (w->has_steps ? 0 : STEPS) | (has_calls && tt_has_device_work(trace) ? 0 : DEVICE) |
+           (has_calls || tt_has_seen(w, TT_ROLE_HOST_MEMORY) ? 0 : ALLOCATORS) |
+           (tt_has_seen(w, TT_ROLE_NAMELESS_REGION) ? VERSIONS : 0) | (tt_has_seen(w, TT_ROLE_HOST_COPY) ? PINNING : 0);
 }
 
 size_t tt_note_unjudged(const tt_watch *w, tt_notes *notes)
@@ -157,8 +158,9 @@ size_t tt_note_unjudged(const tt_watch *w, tt_notes *notes)
                 tt_buf_printf(&names, "%s%s", names.len ? ", " : "", r->name);
                 judged--;
             }
-        if (!tt_shortage_if(names.failed) && names.len)
-            tt_note(notes, "cannot judge %s: %s", names.at, lacks[i].reason);
+        notes->failed |= names.failed;
+        if (!names.failed && names.len)
+            tt_note(notes, TT_NOTE_CANNOT_TELL, "cannot judge %s: %s", names.at, lacks[i].reason);
         told |= need;
         free(names.at);
     }
@@ -198,7 +200,7 @@ static void add_culprit(tt_buf *out, const tt_watch *w, const tt_culprit *culpri
     if (culprit->tip == TT_TIP_LAUNCH_BOUND) {
         tt_buf_str(out, TT_STR("before "));
         add_kernel(out, tt_site_name(names, culprit->site));
-    } else if (w->facts[culprit->site].role == TT_ROLE_HOST_MEMORY) {
+    } else if (tt_meaning_of(w->query->trace, culprit->site)->roles.of_memory == TT_ROLE_HOST_MEMORY) {
         add_amount(out, "CPU tensors of ", culprit->bytes / (double)culprit->count, TT_HINT_BYTES);
     } else {
         tt_site_signature(out, names, culprit->site);

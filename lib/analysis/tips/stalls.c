@@ -115,7 +115,7 @@ static bool begin_fetch(tt_watch *w, session *s, const tt_sighting *seen)
 static bool end_call(tt_watch *w, session *s, const tt_sighting *seen)
 {
     thread *t = &w->stalls->threads[seen->event->track];
-    tt_role role = seen->facts->role;
+    tt_role role = seen->role;
     /* Only while the device works is the host waiting for it. */
     double in_call = s->busy_ns - w->stalls->spans.at[seen->context->slot].busy_before, waited = in_call + t->copy_ns;
     t->copy_ns = role == TT_ROLE_ASYNC_COPY ? in_call : 0;
@@ -158,13 +158,14 @@ static activity activity_of(tt_watch *w, const tt_sighting *seen)
     unsigned kind = seen->event->kind;
     if (tt_is_device_work(kind))
         return tt_keeps_device(w->query, seen->event->site, false) ? DEVICE_WORK : NOTHING;
-    if (seen->facts->role == TT_ROLE_FETCH)
+    if (seen->role == TT_ROLE_FETCH)
         return FETCH;
-    if (seen->facts->role == TT_ROLE_WAIT || seen->facts->role == TT_ROLE_ASYNC_COPY)
+    if (seen->role == TT_ROLE_WAIT || seen->role == TT_ROLE_ASYNC_COPY)
         return w->stalls->threads[seen->event->track].launches ? WAIT : NOTHING;
     /* A loader may run on a thread of its own, beside the model. */
-    return kind == TT_EV_OP && seen->facts->is_aten && !w->stalls->threads[seen->event->track].fetches ? HOST_WORK
-                                                                                                       : NOTHING;
+    return kind == TT_EV_OP && seen->meaning->roles.is_aten && !w->stalls->threads[seen->event->track].fetches
+               ? HOST_WORK
+               : NOTHING;
 }
 
 static bool begin_span(tt_watch *w, session *s, const tt_sighting *seen)

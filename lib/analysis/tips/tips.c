@@ -10,6 +10,7 @@ static const tt_column columns[] = {
 
 typedef struct {
     tt_query query;
+    tt_watch watch;
     tt_verdict verdicts[TT_TIPS];
     size_t count, next;
 } tips;
@@ -20,8 +21,18 @@ static int by_saving(const void *a, const void *b)
     return x->saving_ns != y->saving_ns ? TT_ORDER(y->saving_ns, x->saving_ns) : strcmp(x->name, y->name);
 }
 
-static tt_status judge(tips *t, const tt_watch *watch, tt_error *err)
+static tt_status begin(void *state, tt_question *question, tt_error *err)
 {
+    tips *t = state;
+    TT_TRY(tt_question_choose_steps(question, TT_QUERY_NO_OPS | TT_QUERY_STEADY_IF_RECORDED, err));
+    return tt_watch_begin(&t->watch, &t->query, &question->observer, err);
+}
+
+static tt_status finish(void *state, tt_question *question, tt_error *err)
+{
+    (void)question;
+    tips *t = state;
+    const tt_watch *watch = &t->watch;
     for (tt_tip tip = 0; tip < TT_TIPS; tip++)
         if (tt_judge(watch, tip, &t->verdicts[t->count]))
             TT_NEED(!t->verdicts[t->count++].evidence.failed, err);
@@ -31,25 +42,13 @@ static tt_status judge(tips *t, const tt_watch *watch, tt_error *err)
     if (t->count)
         return TT_OK;
     if (!judged)
-        tt_note(notes, "no tips: the trace has the data for none of them");
+        tt_note(notes, TT_NOTE_CANNOT_TELL, "no tips: the trace has the data for none of them");
     else if (watch->judged_ns <= 0)
-        tt_note(notes, "no tips: the selected steps and filters leave nothing; 'tracetool steps' lists the steps");
+        tt_note(notes, TT_NOTE_CANNOT_TELL,
+                "no tips: the selected steps and filters leave nothing; 'tracetool steps' lists the steps");
     else
-        tt_note(notes, "no tips: none of the %zu that could be judged would save much", judged);
+        tt_note(notes, TT_NOTE_CLEAR, "no tips: none of the %zu that could be judged would save much", judged);
     return TT_OK;
-}
-
-static tt_status find_tips(tips *t, tt_trace *trace, const tt_select *select, tt_error *err)
-{
-    tt_query *q = &t->query;
-    TT_TRY(tt_query_open(q, trace, select, TT_QUERY_NO_OPS | TT_QUERY_STEADY_IF_RECORDED, err));
-    TT_TRY(tt_query_choose_steps(q, NULL, err));
-    tt_watch watch = {0};
-    tt_status status = tt_watch_run(&watch, q, err);
-    if (status == TT_OK)
-        status = judge(t, &watch, err);
-    tt_watch_free(&watch);
-    return status;
 }
 
 static tt_status fill(void *state, tt_table *table, tt_error *err)
@@ -72,15 +71,19 @@ static void release(void *state)
     tips *t = state;
     for (size_t i = 0; i < t->count; i++)
         free(t->verdicts[i].evidence.at);
-    tt_query_close(&t->query);
-    free(t);
+    tt_watch_free(&t->watch);
 }
+
+const tt_analysis tt_tips_analysis = {
+    .size = sizeof(tips),
+    TT_COLUMNS(columns),
+    .begin = begin,
+    .finish = finish,
+    .fill = fill,
+    .release = release,
+};
 
 tt_status tt_tips(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err)
 {
-    *out = NULL;
-    tips *t = calloc(1, sizeof *t);
-    TT_NEED(t, err);
-    tt_status status = find_tips(t, trace, select, err);
-    return tt_query_table(&t->query, status, columns, TT_COUNT(columns), (tt_row_source){fill, release, t}, out, err);
+    return tt_ask(trace, select, (tt_question){.analysis = &tt_tips_analysis}, out, err);
 }

@@ -3,14 +3,15 @@
 #define TT_TIPS_WATCH_H
 
 #include "analysis/tips/blame.h"
-#include "analysis/tips/sites.h"
-#include "model/query.h"
+#include "model/analysis.h"
 
 /* An event, with what every part of the pass asks about it. */
 typedef struct {
     const tt_event *event;
     const tt_context *context;
-    const tt_site_facts *facts;
+    const tt_site_meaning *meaning;
+    const tt_inputs *inputs; /* Empty for all but an aten op. */
+    tt_role role;
     uint32_t session;
     bool counts; /* It is in the part of the run that is judged. A span goes by its beginning. */
 } tt_sighting;
@@ -27,7 +28,6 @@ typedef struct tt_stall_watch tt_stall_watch;
 typedef struct {
     tt_query *query;
     tt_blame blame;
-    tt_site_facts *facts; /* By site. */
     tt_op_watch *ops;
     tt_stall_watch *stalls;
     tt_map regions;            /* Those that each session has run. */
@@ -36,7 +36,8 @@ typedef struct {
     tt_map block_culprits, block_calls;
     TT_VEC(tt_releases) releases; /* By session. */
     /* What the trace turns out to have. */
-    bool has_steps, has_torch, has_shapes, has_host_memory, has_host_copies, has_nameless_regions;
+    bool has_steps, has_aten, has_shapes;
+    uint32_t roles; /* A bit for each tt_role. */
     /* Over all sessions. */
     double judged_ns;
     double whole_ns;              /* From the first step on, warm-up included. */
@@ -45,8 +46,8 @@ typedef struct {
     uint32_t steps_with_releases; /* The most of any one session. */
 } tt_watch;
 
-/* Fills a zeroed watch, from a query whose steps are chosen. Call tt_watch_free whatever the outcome. */
-tt_status tt_watch_run(tt_watch *watch, tt_query *query, tt_error *err);
+/* Sets up a zeroed watch, for a query whose steps are chosen. Call tt_watch_free whatever the outcome. */
+tt_status tt_watch_begin(tt_watch *watch, tt_query *query, tt_observer *observer, tt_error *err);
 void tt_watch_free(tt_watch *watch);
 
 /* The parts of the pass. NULL, or false, when memory runs out. */
@@ -74,6 +75,11 @@ static inline bool tt_keeps_time(const tt_query *query, const tt_sighting *seen)
 {
     return query->sessions_kept[seen->session] && seen->event->time >= query->selection.from &&
            seen->event->time <= query->selection.to;
+}
+
+static inline bool tt_has_seen(const tt_watch *watch, tt_role role)
+{
+    return watch->roles >> role & 1;
 }
 
 static inline double tt_length_of(const tt_sighting *end)

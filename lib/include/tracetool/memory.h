@@ -28,9 +28,8 @@ typedef enum {
 typedef struct {
     size_t size;
     tt_memory_table table;
-    tt_holders by;   /* The rows of TT_MEMORY_PEAK. */
-    bool per_sess;   /* TT_MEMORY_STATS keeps sessions apart, in a column `sess` at the end. */
-    bool for_people; /* Files go by their last name. */
+    tt_holders by; /* The rows of TT_MEMORY_PEAK. */
+    bool per_sess; /* TT_MEMORY_STATS keeps sessions apart, in a column `sess` at the end. */
 } tt_memory_opts;
 
 TT_API TT_MUST_USE tt_status tt_memory(tt_trace *trace, const tt_select *select, const tt_memory_opts *opts,
@@ -41,7 +40,6 @@ typedef struct {
     const char *statistics; /* Columns to add, as in "allocated_bytes.all.freed,segment.large_pool.peak". */
     bool charge_forward;    /* The backward pass's memory goes to the lines of its forward ops. */
     bool per_sess;          /* Keep sessions apart, in a column `sess` at the end. */
-    bool as_listing;        /* For people: all the source under its files' names, and only `statistics` if given. */
 } tt_lines_opts;
 
 TT_API TT_MUST_USE tt_status tt_lines(tt_trace *trace, const tt_select *select, const tt_lines_opts *opts,

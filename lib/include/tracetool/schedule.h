@@ -23,7 +23,6 @@ typedef struct {
     tt_held_by by;         /* The rows of TT_SCHEDULE_HELD. Default: by line. */
     int64_t time_limit_ns; /* For the whole search. Default: 10 s. If it is negative, there is no search. */
     uint64_t min_size;     /* TT_SCHEDULE_TENSORS leaves out smaller ones. */
-    bool for_people;       /* Files go by their last name, and backward ops by their own. */
 } tt_schedule_opts;
 
 /* Of the first selected step; or of a graph file, opened alone and with `graph_file` set. On failure `*out` is NULL. */

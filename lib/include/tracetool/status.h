@@ -26,6 +26,8 @@ typedef enum {
 typedef struct {
     tt_status status;
     char message[1020];
+    unsigned file_length;  /* The message begins with the name of the file at fault, this long; or 0. */
+    unsigned cause_offset; /* Where the cause begins in the message, after the file and any label. */
 } tt_error;
 
 /* The release, such as "0.1.0". */

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <tracetool/note.h>
 #include <tracetool/status.h>
 
 #ifdef __cplusplus
@@ -52,6 +53,8 @@ typedef struct {
 
 TT_API size_t tt_table_width(const tt_table *table);
 TT_API const tt_column *tt_table_column(const tt_table *table, size_t column);
+/* The index of the column with this name. If there is none, the table's width, which names no column or array. */
+TT_API size_t tt_table_find_column(const tt_table *table, const char *name);
 
 /* Moves to the next batch. `*rows` is 0 at the end. */
 TT_API TT_MUST_USE tt_status tt_table_next(tt_table *table, size_t *rows, tt_error *err);
@@ -61,6 +64,7 @@ TT_API const tt_array *tt_table_array(const tt_table *table, size_t column);
 /* What people should know about the answer, such as the steps left out or why it is empty. NULL past the last note.
  * Notes can be added until the last batch is read. */
 TT_API const char *tt_table_note(const tt_table *table, size_t index);
+TT_API const tt_note_info *tt_table_note_info(const tt_table *table, size_t index);
 TT_API void tt_table_close(tt_table *table); /* Accepts NULL. */
 
 /* In every options struct, `size` is its sizeof, zero means the default, and fields are only ever appended.
@@ -108,9 +112,6 @@ typedef struct {
 TT_API TT_MUST_USE tt_status tt_table_write(tt_table *table, int fd, const tt_write_opts *opts, tt_error *err);
 /* The same into a file, which appears only once it is complete. */
 TT_API TT_MUST_USE tt_status tt_table_save(tt_table *table, const char *path, const tt_write_opts *opts, tt_error *err);
-/* For a file of the caller's own, such as one of several tables: it appears only if `write` succeeds. */
-TT_API TT_MUST_USE tt_status tt_file_save(const char *path, tt_status (*write)(void *context, int fd, tt_error *err),
-                                          void *context, tt_error *err);
 
 #ifdef __cplusplus
 }

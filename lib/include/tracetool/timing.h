@@ -30,11 +30,8 @@ typedef struct {
     tt_grouping by;
     tt_ranking clock;
     const char *inside; /* Only ops in a scope, a compiled region or a module whose name matches this glob. */
-    uint64_t top;       /* Note what the rows after this many add up to. The table still has them. */
     bool per_sess;      /* Keep sessions apart, in a column `sess` at the end. */
-    bool as_tree;       /* For people: scopes and modules come under their parents, with indented names. */
     bool graph;         /* With TT_BY_NODE: one step's dataflow graph, in columns of its own. */
-    bool brief __attribute__((aligned(8))); /* For people: device kernels lose their types and settings. */
 } tt_summary_opts;
 
 TT_API TT_MUST_USE tt_status tt_summary(tt_trace *trace, const tt_select *select, const tt_summary_opts *opts,

@@ -17,11 +17,11 @@ typedef struct {
     /* Called often during long work, never by two threads at once. `total` is 0 where it is not known. */
     void (*progress)(void *context, const char *what, uint64_t done, uint64_t total);
     void *progress_context;
-    bool call_sites; /* Looks up recorded stacks in their binaries, to give files and lines: see docs/malloc.md. */
-    bool graph_file __attribute__((aligned(8)));     /* The input may be one, for tt_schedule. */
-    bool keep_going __attribute__((aligned(8)));     /* An input that cannot be read is noted, unless none can be. */
-    bool salvage __attribute__((aligned(8)));        /* A log whose start is damaged is still taken for one. */
-    bool without_shapes __attribute__((aligned(8))); /* A long log opens sooner, but its ops may lack their shapes. */
+    bool call_sites;     /* Looks up recorded stacks in their binaries, to give files and lines: see docs/malloc.md. */
+    bool graph_file;     /* The input may be one, for tt_schedule. */
+    bool keep_going;     /* An input that cannot be read is noted, unless none can be. */
+    bool salvage;        /* A log whose start is damaged is still taken for one. */
+    bool without_shapes; /* A long log opens sooner, but its ops may lack their shapes. */
 } tt_open_opts;
 
 /* Reads files and folders as one trace; "-" is standard input. On failure `*out` is NULL. */
@@ -29,6 +29,7 @@ TT_API TT_MUST_USE tt_status tt_trace_open(const char *const *paths, size_t coun
                                            tt_trace **out, tt_error *err);
 /* What was skipped, lost, cut off or damaged. NULL past the last note. Reading a table can add notes. */
 TT_API const char *tt_trace_note(const tt_trace *trace, size_t index);
+TT_API const tt_note_info *tt_trace_note_info(const tt_trace *trace, size_t index);
 /* Damaged blocks are passed over, so that tables hold all that is left. This fails if any has been met so far,
  * or if `keep_going` has left an input out. */
 TT_API TT_MUST_USE tt_status tt_trace_intact(const tt_trace *trace, tt_error *err);
@@ -76,8 +77,7 @@ typedef struct {
     tt_repeat repeat; /* Which time to keep when an op's event repeats. Default: as the source declares. */
     bool durations;   /* The intervals between events in place of their times. */
     bool top_level;   /* Leaves out ops that ran inside another. */
-    bool context __attribute__((aligned(8))); /* Adds module, phase, forward, input_types, input_dims and more. */
-    bool brief __attribute__((aligned(8)));   /* For people: device kernels lose their types and settings. */
+    bool context;     /* Adds module, phase, forward, input_types, input_dims and more. */
 } tt_pivot_opts;
 
 TT_API TT_MUST_USE tt_status tt_pivot(tt_trace *trace, const tt_select *select, const tt_pivot_opts *opts,
@@ -95,16 +95,14 @@ typedef struct {
 TT_API TT_MUST_USE tt_status tt_memmap(tt_trace *trace, const tt_select *select, const tt_memmap_opts *opts,
                                        tt_table **out, tt_error *err);
 
-/* Writes the trace as a log, which appears only once it is complete; "-" is standard output. Internal ops are kept. */
-TT_API TT_MUST_USE tt_status tt_import(tt_trace *trace, const tt_select *select, const char *path, tt_error *err);
-
 typedef struct {
     size_t size;
     bool strip; /* Leaves out source text, folders, the command, the environment, and the names of hosts and users. */
 } tt_import_opts;
 
-TT_API TT_MUST_USE tt_status tt_import_with(tt_trace *trace, const tt_select *select, const tt_import_opts *opts,
-                                            const char *path, tt_error *err);
+/* Writes the trace as a log, which appears only once it is complete; "-" is standard output. Internal ops are kept. */
+TT_API TT_MUST_USE tt_status tt_import(tt_trace *trace, const tt_select *select, const tt_import_opts *opts,
+                                       const char *path, tt_error *err);
 
 #ifdef __cplusplus
 }

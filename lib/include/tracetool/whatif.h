@@ -13,7 +13,6 @@ typedef struct {
     tt_globs settings; /* Values of PYTORCH_CUDA_ALLOC_CONF to try beside the run's own. Default: the usual ones. */
     uint64_t capacity; /* Bytes that the allocator can have. Default: the device's, if the trace tells it. */
     bool segments;     /* A row for each segment that the model takes or gives back. */
-    bool for_people;   /* Files go by their last name. */
 } tt_whatif_opts;
 
 /* The table's last note is the setting to try. On failure `*out` is NULL. */

@@ -114,9 +114,9 @@ static tt_status keep_events(worker *w, const char *text, uint64_t offset, tt_er
     return tt_parsed_add(doc->source, &w->parser.gathered, err);
 }
 
-static int64_t rank_in(tt_str distributed_info)
+static int64_t rank_in(tt_str distributed_info, bool *failed)
 {
-    json_t *info = tt_json_load(distributed_info, 0, NULL), *rank = json_object_get(info, "rank");
+    json_t *info = tt_json_load(distributed_info, 0, NULL, failed), *rank = json_object_get(info, "rank");
     int64_t value =
         json_is_number(rank) && fabs(json_number_value(rank)) < 1e15 ? (int64_t)json_number_value(rank) : -1;
     json_decref(info);
@@ -136,7 +136,7 @@ static tt_status take_member(worker *w, tt_json_member member, uint64_t offset, 
     tt_namer *namer = &w->parser.namer;
     doc->has_schema |= tt_str_equal(member.key, TT_STR("schemaVersion"));
     if (tt_str_equal(member.key, TT_STR("distributedInfo")))
-        doc->rank = rank_in(member.value);
+        doc->rank = rank_in(member.value, &namer->failed);
     if (tt_str_equal(member.key, TT_STR("baseTimeNanoseconds")) &&
         !tt_parse_decimal(tt_json_bare(member.value), 0, &doc->source->time_base))
         return tt_fail(err, TT_BAD_INPUT, "%s: byte %" PRIu64 ": baseTimeNanoseconds is not a time", doc->path, offset);

@@ -237,7 +237,7 @@ static void take_counters(tt_chrome_parser *p, const tt_str *f, tt_event event)
         if (tt_json_integer(series.value, &value)) {
             tt_set_value(&event, TT_V_INTEGER, value);
         } else {
-            json_t *parsed = tt_json_load(number, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
+            json_t *parsed = tt_json_load(number, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL, &namer->failed);
             double real = json_number_value(parsed);
             bool is_number = json_is_number(parsed);
             json_decref(parsed);

@@ -48,7 +48,7 @@ tt_status tt_builder_add(tt_builder *builder, const tt_event *event, tt_error *e
     return part->gathered.run.bytes.len < RUN_BYTES ? TT_OK : flush(part, err);
 }
 
-tt_status tt_builder_finish(tt_builder *builder, const char *format, tt_profile profile, tt_error *err)
+tt_status tt_builder_finish(tt_builder *builder, const char *format, tt_source_traits profile, tt_error *err)
 {
     for (tt_builder_part *part = builder->parts.at; part < TT_END(builder->parts); part++) {
         TT_TRY(flush(part, err));

@@ -319,7 +319,7 @@ tt_status tt_parsed_finish(tt_parsed *parsed, const char *format, tt_error *err)
 {
     tt_source *source = &parsed->base;
     source->format = format;
-    snprintf(source->profile.origin, sizeof source->profile.origin, "%s", format);
+    tt_declare_origin(&source->profile, tt_cstr(format));
     tt_event first;
     TT_TRY(tt_parsed_first(parsed, UINT64_MAX, &first, err));
     source->first_time = first.kind ? first.time : INT64_MAX;

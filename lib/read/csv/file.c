@@ -129,7 +129,7 @@ static int by_process(const void *a, const void *b, void *reader)
 }
 
 /* Sessions such as Salus's share their process's memory, but "rank0" and "rank1" do not. */
-static tt_status add_tracks(csv_file *f, tt_profile *profile, tt_error *err)
+static tt_status add_tracks(csv_file *f, tt_source_traits *profile, tt_error *err)
 {
     tt_csv_reader *r = &f->reader;
     const tt_trace *trace = r->rows.source->trace;
@@ -150,7 +150,7 @@ static tt_status add_tracks(csv_file *f, tt_profile *profile, tt_error *err)
     return TT_OK;
 }
 
-static tt_status declare_phases(csv_file *f, tt_profile *profile, tt_error *err)
+static tt_status declare_phases(csv_file *f, tt_source_traits *profile, tt_error *err)
 {
     tt_csv_reader *r = &f->reader;
     uint32_t names[TT_CSV_MOST_PHASES];
@@ -170,30 +170,31 @@ static void add_notes(const csv_file *f)
     const char *path = r->rows.source->path;
     tt_notes *notes = &r->rows.source->trace->notes;
     if (r->has_bare_times && !r->rows.has[TT_CSV_DURATION])
-        tt_note(notes,
+        tt_note(notes, TT_NOTE_REMARK,
                 "%s: timestamps are read as nanoseconds; if they are not, call the column timestamp_s, timestamp_ms or "
                 "timestamp_us",
                 path);
     if (r->spelling.lacks_seconds)
-        tt_note(notes, "%s: some timestamps have no seconds; a spreadsheet saves only what it shows", path);
+        tt_note(notes, TT_NOTE_REMARK, "%s: some timestamps have no seconds; a spreadsheet saves only what it shows",
+                path);
     if (r->unread_durations)
-        tt_note(notes,
+        tt_note(notes, TT_NOTE_LEFT_OUT,
                 "%s: the duration_ns of %" PRIu64
                 " row%s is not read; a span is two rows, such as cpu_start and cpu_end",
                 path, r->unread_durations, tt_plural(r->unread_durations));
     if (f->order.repeats && !f->iterations.len)
-        tt_note(notes,
+        tt_note(notes, TT_NOTE_REMARK,
                 "%s: ops run again with no step (%" PRIu64 " time%s), and pivot has one row for each op and step; "
                 "add a step column, or use --step-marker",
                 path, f->order.repeats, tt_plural(f->order.repeats));
     if (f->order.late_starts)
-        tt_note(notes,
+        tt_note(notes, TT_NOTE_LEFT_OUT,
                 "%s: in %" PRIu64 " case%s an op lacks the event that others begin with, and summary will not time it; "
                 "if an event is called 'running', ops are timed from that",
                 path, f->order.late_starts, tt_plural(f->order.late_starts));
     if (f->without_address && !r->from_kineto && !r->rows.has[TT_CSV_THREAD_NAME])
-        tt_note(notes, "%s: %" PRIu64 " row%s of memory with no address will not count in any level", path,
-                f->without_address, tt_plural(f->without_address));
+        tt_note(notes, TT_NOTE_LEFT_OUT, "%s: %" PRIu64 " row%s of memory with no address will not count in any level",
+                path, f->without_address, tt_plural(f->without_address));
 }
 
 /* Memory and phases are analysed by the rules of the profiler that the events came from. */
@@ -206,9 +207,9 @@ static void name_origins(const tt_csv_reader *r)
             continue;
         source->profile.salus_steps = false;
         if (tt_str_starts(tt_trace_string(trace, track->sess), TT_STR("snapshot")))
-            memcpy(source->profile.origin, "snapshot", sizeof "snapshot");
+            tt_declare_origin(&source->profile, TT_STR("snapshot"));
         else if (r->from_kineto)
-            memcpy(source->profile.origin, "kineto", sizeof "kineto");
+            tt_declare_origin(&source->profile, TT_STR("kineto"));
     }
 }
 
@@ -220,7 +221,7 @@ static tt_status read_file(csv_file *f, tt_trace *trace, tt_input *input, tt_err
     r->rows = (tt_csv_rows){.source = tt_builder_source(&r->builder), .take = tt_csv_take_row, .context = r};
     r->chunk_kind = TT_EV_ITER_CHUNK;
     TT_TRY(tt_csv_read_rows(&r->rows, input, err));
-    tt_profile profile = {.nanoseconds = r->has_fine_times || r->spelling.nine_digits};
+    tt_source_traits profile = {.nanoseconds = r->has_fine_times || r->spelling.nine_digits};
     TT_TRY(declare_phases(f, &profile, err));
     TT_TRY(add_tracks(f, &profile, err));
     TT_TRY(tt_each_record(r->sorter, pass_on, f, err));

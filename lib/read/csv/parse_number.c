@@ -123,7 +123,7 @@ const char *tt_spelled_real(tt_spelling *spelling, tt_str text, double *out)
     if (fault)
         return fault;
     /* Unlike strtod, Jansson does not follow the locale of the program that we are in. */
-    json_t *number = tt_json_load(tt_cstr(plain), JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
+    json_t *number = tt_json_load(tt_cstr(plain), JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL, &(bool){0});
     *out = json_number_value(number);
     fault = number ? NULL : not_a_number;
     json_decref(number);

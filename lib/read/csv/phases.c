@@ -45,7 +45,7 @@ static void find_executors(const tt_names *dictionary, const uint32_t *names, si
 }
 
 tt_status tt_phase_order_declare(tt_phase_order *order, tt_names *dictionary, const uint32_t *names, size_t count,
-                                 uint16_t *ids, tt_profile *profile, tt_error *err)
+                                 uint16_t *ids, tt_source_traits *profile, tt_error *err)
 {
     bool salus = false, tf = false;
     find_executors(dictionary, names, count, &salus, &tf);

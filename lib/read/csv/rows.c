@@ -169,8 +169,8 @@ static tt_status read_header(splitter *s)
         }
     }
     if (unread.len)
-        tt_note(&rows->source->trace->notes, "%s: columns that are not read: %.*s", rows->source->path,
-                (int)TT_MIN(unread.len, 300), unread.at);
+        tt_note(&rows->source->trace->notes, TT_NOTE_LEFT_OUT, "%s: columns that are not read: %.*s",
+                rows->source->path, (int)TT_MIN(unread.len, 300), unread.at);
     free(unread.at);
     s->has_header = true;
     return status;
@@ -311,7 +311,7 @@ void tt_csv_word_error(const tt_csv_rows *rows, unsigned column, const char *fau
     enum { MOST_SHOWN = 60 };
     tt_buf shown = {0};
     tt_utf8_repair(&shown, (tt_str){rows->cells[column].at, TT_MIN(rows->cells[column].len, MOST_SHOWN)});
-    tt_word_error(err, TT_BAD_INPUT, "%s: line %" PRIu64 ": the %s '%.*s' %s", rows->source->path, rows->line,
+    tt_word_error(err, TT_BAD_INPUT, rows->source->path, "line %" PRIu64 ": the %s '%.*s' %s", rows->line,
                   column_names[column], (int)shown.len, tt_buf_view(&shown).at, fault);
     free(shown.at);
 }

@@ -249,7 +249,7 @@ static tt_status commit(void *state, const tt_chunk *chunk, tt_error *err)
     text->lines += w->lines;
     text->entries += w->entries;
     if (w->may_be_cut) /* A whole file may lack its last newline too, so the event stays. */
-        tt_note(&text->source->base.trace->notes,
+        tt_note(&text->source->base.trace->notes, TT_NOTE_LEFT_OUT,
                 "%s:%" PRIu64 ": the last line has no newline, so the number at its end may be cut off",
                 text->file->name, text->lines);
     return tt_parsed_add(text->source, &w->parser.gathered, err);
@@ -296,7 +296,7 @@ static tt_status read_all(tt_parsed *source, tt_input *const *inputs, size_t cou
                        "event, and none of its %" PRIu64 " line%s is an entry of a Salus or TensorFlow log",
                        source->base.path, text.lines, tt_plural(text.lines));
     bool salus_ops = false, tf_ops = false, salus = false;
-    tt_profile *profile = &source->base.profile;
+    tt_source_traits *profile = &source->base.profile;
     for (const worker *w = workers; w < workers + threads; w++) {
         salus_ops |= w->parser.has_salus_ops;
         tf_ops |= w->parser.has_tf_ops;

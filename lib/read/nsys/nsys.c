@@ -359,7 +359,7 @@ static tt_status read_export(reader *r, tt_trace *trace, tt_input *input)
                        path);
     TT_TRY(tt_namer_check(&r->builder.namer, path, 0, r->err));
     TT_NEED(!r->text.failed, r->err);
-    return tt_builder_finish(&r->builder, "nsys", (tt_profile){.nanoseconds = true, .is_process = true}, r->err);
+    return tt_builder_finish(&r->builder, "nsys", (tt_source_traits){.nanoseconds = true, .is_process = true}, r->err);
 }
 
 tt_status tt_read_nsys(tt_trace *trace, tt_input *input, tt_error *err)

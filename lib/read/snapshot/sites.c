@@ -148,8 +148,8 @@ static tt_status read_stack(tt_snapshot *s, tt_value list, stack *out)
             spell_frame(c, &f);
     }
     if (!has_room)
-        tt_note(&s->source->base.trace->notes, "%s: it has so many distinct stacks that the later ones have no `stack`",
-                s->pickle.path);
+        tt_note(&s->source->base.trace->notes, TT_NOTE_LEFT_OUT,
+                "%s: it has so many distinct stacks that the later ones have no `stack`", s->pickle.path);
     tt_attr whole = {0};
     if (c->json.len) {
         tt_buf_byte(&c->json, ']');

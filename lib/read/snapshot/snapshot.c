@@ -86,7 +86,8 @@ static tt_status add_source(tt_snapshot *s, tt_trace *trace)
     tt_source *source = &s->source->base;
     tt_snapshot_source_init(s->source);
     source->format = "snapshot";
-    source->profile = (tt_profile){.origin = "snapshot", .is_process = true};
+    source->profile.is_process = true;
+    tt_declare_origin(&source->profile, TT_STR("snapshot"));
     TT_NEED(s->sites = tt_snapshot_sites_new(), s->err);
     tt_track track = {.sess = tt_snapshot_string(s, TT_STR("snapshot")), .process = source->index};
     TT_NEED(track.sess != TT_NONE && (s->source->track = tt_names_add_track(&trace->names, track)) != TT_NONE, s->err);
@@ -121,7 +122,7 @@ static tt_status read_devices(reader *r)
     }
     size_t added = s->source->closing.len;
     if (added)
-        tt_note(&s->source->base.trace->notes,
+        tt_note(&s->source->base.trace->notes, TT_NOTE_REMARK,
                 "%s: the history does not lead to the state at the dump, as when recording stopped before it; added "
                 "%zu event%s at its end to make up the difference",
                 s->pickle.path, added, tt_plural(added));
@@ -255,8 +256,8 @@ static tt_status read_snapshot(reader *r, tt_trace *trace, tt_input *input)
     TT_TRY(add_final_map(s));
     TT_TRY(settle_times(s));
     if (s->pickle.has_more)
-        tt_note(&trace->notes, "%s: ignored what follows the first pickle, from byte %llu", s->pickle.path,
-                (unsigned long long)s->pickle.size);
+        tt_note(&trace->notes, TT_NOTE_LEFT_OUT, "%s: ignored what follows the first pickle, from byte %llu",
+                s->pickle.path, (unsigned long long)s->pickle.size);
     tt_value settings[TT_SNAPSHOT_KEYS];
     TT_TRY(tt_pickle_fields(&s->pickle, r->top[TT_W_SETTINGS], settings, TT_COUNT(settings), s->err));
     tt_str conf = tt_py_text(&s->pickle, settings[TT_W_ALLOC_CONF]);

@@ -1,56 +1,37 @@
 #include "retention/totals/layout.h"
 #include "util/utf8.h"
 
-/* Far above what a writer gives. Dense bins take much more room than the bytes that they come from. */
+/* Far above what a writer gives. */
 enum { MOST_ROWS = 1 << 21, MOST_BINS = 1 << 24 };
 
 typedef struct {
-    tt_bytes sections[SECTIONS];
-    tt_latest_rows latest;
+    tt_delta_reader in;
     tt_range *range;
-    size_t bins;
-    bool invalid, lacks_figures;
+    unsigned parts;
+    bool lacks_figures;
 } decoder;
 
 /* False when memory runs out, like the other functions here. */
-static bool begin_table(decoder *d, size_t section, uint64_t rows, size_t contexts, size_t fields)
-{
-    d->invalid |= rows > MOST_ROWS || rows > (uint64_t)(d->sections[section].end - d->sections[section].at);
-    d->latest.len = 0;
-    return d->invalid || TT_EXTEND(d->latest, (contexts + 1) * fields);
-}
-
-static inline const uint64_t *take_row(decoder *d, size_t section, size_t contexts, size_t count)
-{
-    uint64_t context = tt_read_varint(&d->sections[section]);
-    d->invalid |= context >= contexts;
-    uint64_t *fields = d->latest.at + (d->invalid ? 0 : context * count);
-    fields[0] = context;
-    for (size_t i = 1; i < count; i++)
-        fields[i] += tt_unzigzag(tt_read_varint(&d->sections[section + i]));
-    return fields;
-}
-
 static bool take_texts(decoder *d, uint64_t count)
 {
-    tt_bytes *in = &d->sections[SECTION_TEXTS];
-    for (uint64_t i = 0; i < count && !d->invalid; i++) {
+    tt_bytes *in = &d->in.sections[SECTION_TEXTS];
+    for (uint64_t i = 0; i < count && !d->in.invalid; i++) {
         tt_bytes bytes = tt_read_bytes(in, tt_read_varint(in));
         tt_str text = tt_str_between((const char *)bytes.at, (const char *)bytes.end);
         uint32_t id = tt_intern(&d->range->texts, text);
         if (id == TT_NONE)
             return false;
-        d->invalid = in->failed || id != i || i > MOST_ROWS || !tt_utf8_valid(text);
+        d->in.invalid = in->failed || id != i || i > MOST_ROWS || !tt_utf8_valid(text);
     }
     return true;
 }
 
 static bool take_groups(decoder *d, uint64_t count)
 {
-    if (!begin_table(d, SECTION_GROUPS, count, TT_GROUP_PART + 1, GROUP_FIELDS))
+    if (!tt_delta_begin(&d->in, SECTION_GROUPS, count, TT_GROUP_PART + 1, GROUP_FIELDS))
         return false;
-    for (; count && !d->invalid; count--) {
-        const uint64_t *f = take_row(d, SECTION_GROUPS, TT_GROUP_PART + 1, GROUP_FIELDS);
+    for (; count && !d->in.invalid; count--) {
+        const uint64_t *f = tt_delta_take(&d->in, SECTION_GROUPS, TT_GROUP_PART + 1, GROUP_FIELDS);
         if (!TT_PUSH(d->range->groups, (tt_group){(uint32_t)f[GROUP_TRACK], (uint32_t)f[GROUP_ROLE],
                                                   (int64_t)f[GROUP_MARK], f[GROUP_LIKENESS]}))
             return false;
@@ -80,11 +61,11 @@ static inline tt_step_content content_of(const uint64_t *f)
 static bool take_steps(decoder *d, uint64_t count)
 {
     tt_range *r = d->range;
-    if (!begin_table(d, SECTION_STEPS, count, r->groups.len, STEP_FIELDS) ||
-        (!d->invalid && !TT_RESERVE(r->steps, count)))
+    if (!tt_delta_begin(&d->in, SECTION_STEPS, count, r->groups.len, STEP_FIELDS) ||
+        (!d->in.invalid && !TT_RESERVE(r->steps, count)))
         return false;
-    for (uint64_t number = 0, end = (uint64_t)r->from; r->steps.len < count && !d->invalid;) {
-        const uint64_t *f = take_row(d, SECTION_STEPS, r->groups.len, STEP_FIELDS);
+    for (uint64_t number = 0, end = (uint64_t)r->from; r->steps.len < count && !d->in.invalid;) {
+        const uint64_t *f = tt_delta_take(&d->in, SECTION_STEPS, r->groups.len, STEP_FIELDS);
         uint64_t start = end + f[STEP_PAUSE];
         tt_range_step *row = &r->steps.at[r->steps.len++];
         *row = (tt_range_step){.step = {.number = (int64_t)(number += f[STEP_NUMBER]),
@@ -102,86 +83,42 @@ static bool take_steps(decoder *d, uint64_t count)
                                         .content = content_of(f)},
                                .group = (uint32_t)f[STEP_GROUP],
                                .is_unusual = f[STEP_FLAGS] & STEP_UNUSUAL};
-        d->invalid |= !is_time(row->step.start) || !is_time(row->step.end) || row->step.end < row->step.start ||
-                      f[STEP_GIVEN_KIND] > r->texts.items.len || f[STEP_FETCHING] >= TT_TIME_LIMIT ||
-                      f[STEP_MORE] > INT32_MAX;
+        d->in.invalid |= !is_time(row->step.start) || !is_time(row->step.end) || row->step.end < row->step.start ||
+                         f[STEP_GIVEN_KIND] > r->texts.items.len || f[STEP_FETCHING] >= TT_TIME_LIMIT ||
+                         f[STEP_MORE] > INT32_MAX;
     }
     return true;
 }
 
-/* `out` may be NULL, to pass over them. */
-static bool take_lengths(decoder *d, tt_histogram *out)
+static bool keeps_lengths(const void *context, const tt_profile_row *cell)
 {
-    tt_bytes *in = &d->sections[SECTION_LENGTHS];
-    uint64_t count = tt_read_varint(in), min = tt_read_varint(in), spread = tt_read_varint(in);
-    if ((d->invalid |= !count || min >= TT_TIME_LIMIT || spread >= TT_TIME_LIMIT))
-        return true;
-    tt_histogram h = {.count = count, .min = (int64_t)min, .max = (int64_t)(min + spread)};
-    h.first = tt_bin_of(h.min);
-    uint32_t len = tt_bin_of(h.max) - h.first + 1;
-    if (out && spread) {
-        if ((d->invalid |= (d->bins += len) > MOST_BINS))
-            return true;
-        if (!(h.bins = calloc(h.len = len, sizeof *h.bins)))
-            return false;
-        h.bins[0] = len == 1 ? count : 0;
-    }
-    for (uint64_t bin = 0; len > 1 && bin < len && !d->invalid; bin++) {
-        uint64_t passed = tt_read_varint(in), in_bin = tt_read_varint(in);
-        d->invalid = in->failed || passed >= len - bin;
-        bin += passed;
-        if (h.bins && !d->invalid)
-            h.bins[bin] = in_bin;
-    }
-    if (out)
-        *out = h;
-    return true;
+    const decoder *d = context;
+    bool is_gap = tt_is_named_gap(tt_intern_get(&d->range->texts, cell->key), cell);
+    return d->parts & (is_gap ? TT_READ_GAP_LENGTHS : TT_READ_OP_LENGTHS);
 }
 
-static bool take_cells(decoder *d, uint64_t count, uint64_t owners, unsigned parts)
+static bool take_cells(decoder *d, uint64_t count, uint64_t owners)
 {
-    tt_range *r = d->range;
-    if (!begin_table(d, SECTION_CELLS, count, r->texts.items.len, CELL_FIELDS) ||
-        (!d->invalid && !TT_RESERVE(r->cells, count)))
-        return false;
-    for (uint64_t owner = 0; r->cells.len < count && !d->invalid;) {
-        const uint64_t *f = take_row(d, SECTION_CELLS, r->texts.items.len, CELL_FIELDS);
-        if ((d->invalid |= (owner += f[CELL_OWNER]) >= owners))
-            break;
-        tt_profile_row *c = &r->cells.at[r->cells.len++];
-        *c = (tt_profile_row){.key = (uint32_t)f[CELL_NAME],
-                              .bucket = (uint32_t)owner,
-                              .calls = f[CELL_CALLS],
-                              .nodes = f[CELL_NODES],
-                              .self = (int64_t)f[CELL_SELF],
-                              .total = (int64_t)(f[CELL_SELF] + f[CELL_INNER]),
-                              .gpu = (int64_t)f[CELL_GPU],
-                              .shapes = f[CELL_SHAPES],
-                              .impl = f[CELL_FLAGS] & CELL_IMPL,
-                              .is_op = f[CELL_FLAGS] & CELL_IS_OP};
-        memcpy(&c->flops, &f[CELL_FLOPS], sizeof c->flops);
-        memcpy(&c->bytes, &f[CELL_BYTES], sizeof c->bytes);
-        c->flop_host = (int64_t)(f[CELL_FLOP_HOST] + (c->flops ? (uint64_t)c->total : 0));
-        c->flop_gpu = (int64_t)(f[CELL_FLOP_GPU] + (c->flops ? (uint64_t)c->gpu : 0));
-        d->invalid |= !(c->flops >= 0 && c->bytes >= 0) || c->self < 0 || c->total < 0 || c->gpu < 0;
-        if (!(f[CELL_FLAGS] & CELL_HAS_LENGTHS) || !(parts & (TT_READ_OP_LENGTHS | TT_READ_GAP_LENGTHS)))
-            continue;
-        bool is_gap = tt_is_named_gap(tt_intern_get(&r->texts, c->key), c);
-        if (!take_lengths(d, parts & (is_gap ? TT_READ_GAP_LENGTHS : TT_READ_OP_LENGTHS) ? &c->lengths : NULL))
-            return false;
-    }
-    return true;
+    tt_stored_cells stored = {.first_section = SECTION_CELLS,
+                              .count = count,
+                              .keys = d->range->texts.items.len,
+                              .buckets = owners,
+                              .most_bins = MOST_BINS,
+                              .reads_lengths = d->parts & (TT_READ_OP_LENGTHS | TT_READ_GAP_LENGTHS),
+                              .keeps_lengths = keeps_lengths,
+                              .context = d};
+    return tt_take_cells(&d->in, stored, &d->range->cells);
 }
 
 static bool take_figures(decoder *d, uint64_t count, uint64_t steps)
 {
     tt_range *r = d->range;
-    if (!begin_table(d, SECTION_FIGURES, count, 2 * r->texts.items.len, FIGURE_FIELDS) ||
-        (!d->invalid && !TT_RESERVE(r->figures, count)))
+    if (!tt_delta_begin(&d->in, SECTION_FIGURES, count, 2 * r->texts.items.len, FIGURE_FIELDS) ||
+        (!d->in.invalid && !TT_RESERVE(r->figures, count)))
         return false;
-    for (uint64_t step = 0; r->figures.len < count && !d->invalid;) {
-        const uint64_t *f = take_row(d, SECTION_FIGURES, 2 * r->texts.items.len, FIGURE_FIELDS);
-        d->invalid |= f[FIGURE_STEP] >= steps - step;
+    for (uint64_t step = 0; r->figures.len < count && !d->in.invalid;) {
+        const uint64_t *f = tt_delta_take(&d->in, SECTION_FIGURES, 2 * r->texts.items.len, FIGURE_FIELDS);
+        d->in.invalid |= f[FIGURE_STEP] >= steps - step;
         tt_step_figures *m = &r->figures.at[r->figures.len++];
         *m = (tt_step_figures){.step = (uint32_t)(step += f[FIGURE_STEP]),
                                .name = (uint32_t)(f[FIGURE_NAME] / 2),
@@ -193,7 +130,7 @@ static bool take_figures(decoder *d, uint64_t count, uint64_t steps)
 
 static bool take_all(decoder *d, const tt_block_header *header, unsigned parts)
 {
-    tt_bytes *counts = &d->sections[SECTION_COUNTS];
+    tt_bytes *counts = &d->in.sections[SECTION_COUNTS];
     uint64_t texts = tt_read_varint(counts), groups = tt_read_varint(counts), cells = tt_read_varint(counts);
     uint64_t figures = tt_read_varint(counts), amounts = tt_read_varint(counts);
     if (amounts && parts & TT_READ_AMOUNTS && !(parts & TT_READ_FIGURES))
@@ -202,7 +139,7 @@ static bool take_all(decoder *d, const tt_block_header *header, unsigned parts)
     return take_texts(d, texts) && take_groups(d, groups) &&
            (!(parts & TT_READ_STEPS) || take_steps(d, header->count)) &&
            (!(parts & TT_READ_CELLS) ||
-            take_cells(d, cells, header->kind == TT_BLOCK_STEP_TOTALS ? header->count : groups, parts)) &&
+            take_cells(d, cells, header->kind == TT_BLOCK_STEP_TOTALS ? header->count : groups)) &&
            (!(parts & TT_READ_FIGURES) || take_figures(d, figures, header->count));
 }
 
@@ -211,22 +148,23 @@ tt_status tt_range_decode(tt_unpacker *unpacker, const tt_log_file *file, const 
 {
     const tt_block_header *header = &block->header;
     *range = (tt_range){.from = header->min_time, .to = header->max_time, .kinds = header->kinds};
+    tt_bytes bytes[SECTIONS] = {0};
     decoder d;
     size_t sections;
     bool ok;
     do {
-        d = (decoder){.range = range};
+        d = (decoder){.in = {.sections = bytes, .most_rows = MOST_ROWS}, .range = range, .parts = parts};
         sections = parts & TT_READ_FIGURES ? SECTIONS : parts & TT_READ_CELLS ? SECTION_FIGURES : SECTION_CELLS;
-        TT_TRY(tt_unpack_block(unpacker, file, path, block, d.sections, sections, err));
+        TT_TRY(tt_unpack_block(unpacker, file, path, block, d.in.sections, sections, err));
         if (unpacker->fault)
             return TT_OK;
         ok = take_all(&d, header, parts);
         parts |= TT_READ_FIGURES;
     } while (d.lacks_figures);
-    free(d.latest.at);
+    free(d.in.latest.at);
     for (size_t i = 0; i < sections; i++)
-        d.invalid |= d.sections[i].failed;
-    if (d.invalid) {
+        d.in.invalid |= d.in.sections[i].failed;
+    if (d.in.invalid) {
         unpacker->fault = "its totals are malformed";
         tt_range_free(range);
     }

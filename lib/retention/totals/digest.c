@@ -25,8 +25,6 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
     work *w = state;
     for (size_t i = 0; i < batch.count; i++) {
         const tt_event *event = &batch.events[i];
-        if (event->kind == TT_EV_END && tt_keeps_moment(q, batch.contexts[i].step, batch.contexts[i].begin))
-            tt_see_fetch(q, event, &batch.contexts[i]);
         w->out->range.missed += event->kind == TT_EV_END && tt_is_device_work(batch.contexts[i].kind) &&
                                 w->out->known_until && event->time > w->out->known_until &&
                                 tt_moment_of(event, &batch.contexts[i]) < q->selection.from;
@@ -218,19 +216,24 @@ static tt_status run(work *w, tt_trace *trace, tt_window window, tt_error *err)
     tt_query *q = &w->query;
     tt_range *r = &w->out->range;
     TT_TRY(tt_query_open_window(q, trace, window, err));
-    TT_TRY(tt_query_choose_steps(q, &(tt_observer){see, w}, err));
+    TT_TRY(tt_query_choose_steps(q, &(tt_observer){.update = see, .state = w, .query = q}, err));
     if (!r->kinds)
         return TT_OK;
     r->from = window.from == INT64_MIN ? w->first : window.from;
     r->to = window.to == INT64_MAX ? w->last + 1 : window.to;
     TT_NEED(sort_steps(w, window.source), err);
-    for (size_t i = 0; i < TT_COUNT(w->profiles); i++)
+    tt_observer observers[TT_COUNT(w->profiles)];
+    for (size_t i = 0; i < TT_COUNT(w->profiles); i++) {
         w->profiles[i] = (tt_time_profile){.query = q,
                                            .names_gaps = true,
                                            .buckets = i ? w->places.at : w->groups.at,
                                            .bucket_steps = w->groups.len,
                                            .for_totals = i ? TT_TOTALS_OF_STEPS : TT_TOTALS_OF_GROUPS};
-    TT_TRY(tt_profile_run_both(w->profiles, err));
+        TT_TRY(tt_profile_begin(&w->profiles[i], &observers[i], err));
+    }
+    TT_TRY(tt_pass_run(observers, TT_COUNT(observers), err));
+    for (size_t i = 0; i < TT_COUNT(w->profiles); i++)
+        TT_TRY(tt_profile_finish(&w->profiles[i], err));
     TT_NEED(take_cells(w, &w->profiles[0], r) && take_cells(w, &w->profiles[1], &w->out->singles), err);
     return r->kinds & TT_KIND_BIT(TT_EV_ALLOC) || (tt_trace_has(trace, TT_EV_ALLOC) && r->steps.len)
                ? take_memory(w, window, err)

@@ -99,7 +99,7 @@ static void put(by_step *b, tt_table *table, const account *a)
     tt_put_int(table, step->ended);
     tt_row_end(table);
     if (step->more && !table->notes.len)
-        tt_note(&table->notes, "some rows stand for several steps; 'tracetool steps' says how many");
+        tt_note(&table->notes, TT_NOTE_REMARK, "some rows stand for several steps; 'tracetool steps' says how many");
 }
 
 static tt_status fill(void *state, tt_table *table, tt_error *err)

@@ -1,5 +1,7 @@
 #include "retention/totals/range.h"
 
+#include "util/sums.h"
+
 uint32_t tt_range_group(tt_range *r, tt_group group)
 {
     for (size_t i = r->groups.len; i--;) {
@@ -16,33 +18,6 @@ bool tt_is_named_gap(tt_str name, const tt_profile_row *cell)
     return !cell->is_op && !cell->impl && !tt_str_equal(name, TT_STR(TT_OUTSIDE_OPS));
 }
 
-static int64_t add_signed(int64_t to, int64_t from, int sign)
-{
-    return (int64_t)(sign > 0 ? (uint64_t)to + (uint64_t)from : (uint64_t)to - (uint64_t)from);
-}
-
-void tt_add_sums(tt_profile_row *to, const tt_profile_row *from, int sign)
-{
-    to->calls = (uint64_t)add_signed((int64_t)to->calls, (int64_t)from->calls, sign);
-    to->self = add_signed(to->self, from->self, sign);
-    to->total = add_signed(to->total, from->total, sign);
-    to->gpu = add_signed(to->gpu, from->gpu, sign);
-    to->flop_host = add_signed(to->flop_host, from->flop_host, sign);
-    to->flop_gpu = add_signed(to->flop_gpu, from->flop_gpu, sign);
-    to->flops += sign * from->flops;
-    to->bytes += sign * from->bytes;
-    to->impl |= from->impl;
-    to->is_op |= from->is_op;
-}
-
-bool tt_add_cell(tt_profile_row *to, const tt_profile_row *from, bool is_outside)
-{
-    to->shapes = !to->calls || to->shapes == from->shapes ? from->shapes : 0;
-    to->nodes = is_outside ? to->nodes + from->nodes : TT_MAX(to->nodes, from->nodes);
-    tt_add_sums(to, from, 1);
-    return tt_histogram_merge(&to->lengths, &from->lengths);
-}
-
 void tt_add_part(tt_step *to, const tt_step *part)
 {
     to->start = part->started && !to->started ? part->start : to->start;
@@ -53,7 +28,7 @@ void tt_add_part(tt_step *to, const tt_step *part)
     to->ops += part->ops;
     to->kernels = TT_MAX(to->kernels, part->kernels);
     to->device_events += part->device_events;
-    to->fetching = add_signed(to->fetching, part->fetching, 1);
+    to->fetching = tt_plus(to->fetching, part->fetching);
     tt_step_content_add(&to->content, &part->content);
 }
 
@@ -91,12 +66,10 @@ bool tt_range_sort_figures(tt_range *r)
 
 void tt_range_free(tt_range *r)
 {
-    for (size_t i = 0; i < r->cells.len; i++)
-        free(r->cells.at[i].lengths.bins);
+    tt_cell_list_free(&r->cells);
     tt_interner_free(&r->texts);
     free(r->groups.at);
     free(r->steps.at);
-    free(r->cells.at);
     free(r->figures.at);
     *r = (tt_range){0};
 }

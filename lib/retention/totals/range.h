@@ -3,7 +3,7 @@
 #ifndef TT_RETENTION_TOTALS_RANGE_H
 #define TT_RETENTION_TOTALS_RANGE_H
 
-#include "analysis/time/profile.h"
+#include "analysis/time/cells.h"
 #include "format/state.h"
 #include "log/file.h"
 
@@ -51,7 +51,7 @@ typedef struct {
     tt_interner texts;
     TT_VEC(tt_group) groups;
     TT_VEC(tt_range_step) steps;
-    TT_VEC(tt_profile_row) cells;    /* Each `key` is among the texts, and each `bucket` is a group. */
+    tt_cell_list cells;              /* Each `key` is among the texts, and each `bucket` is a group. */
     TT_VEC(tt_step_figures) figures; /* In order of steps. */
 } tt_range;
 
@@ -59,10 +59,6 @@ typedef struct {
 uint32_t tt_range_group(tt_range *range, tt_group group);
 /* A range's cells have the time between ops twice: as one name, and under what it was. */
 bool tt_is_named_gap(tt_str name, const tt_profile_row *cell);
-/* Adds one cell to another of the same name, with `sign` 1 or -1, but for its lengths. */
-void tt_add_sums(tt_profile_row *to, const tt_profile_row *from, int sign);
-/* The same with all of it. `is_outside` is for ops in no step, which are each a node. False when memory runs out. */
-bool tt_add_cell(tt_profile_row *to, const tt_profile_row *from, bool is_outside);
 /* Adds the next part of a step. */
 void tt_add_part(tt_step *to, const tt_step *part);
 extern const int64_t tt_unused_levels[TT_LEVELS];

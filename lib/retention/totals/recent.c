@@ -153,7 +153,7 @@ static tt_status gather(recent *t, tt_trace *trace, tt_error *err)
 {
     int64_t now = INT64_MIN;
     for (size_t i = 0; i < trace->sources.len; i++) {
-        if (strcmp(trace->sources.at[i]->format, "tracetool") != 0)
+        if (!trace->sources.at[i]->is_log)
             return tt_fail(err, TT_BAD_INPUT, "%s: only a tracetool log can be followed", trace->sources.at[i]->path);
         now = TT_MAX(now, ((const tt_log_source *)trace->sources.at[i])->last_time);
     }
@@ -263,7 +263,7 @@ tt_log_state tt_state_of_log(const tt_trace *trace)
     tt_log_state state = {INT64_MIN, true};
     for (size_t i = 0; i < trace->sources.len; i++) {
         const tt_log_source *source = (const tt_log_source *)trace->sources.at[i];
-        if (strcmp(source->base.format, "tracetool") != 0)
+        if (!source->base.is_log)
             continue;
         state.last_time = TT_MAX(state.last_time, source->last_time);
         state.has_ended &= source->file->has_end;

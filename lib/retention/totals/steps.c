@@ -132,7 +132,7 @@ static tt_status take_source(tt_query *q, tt_log_source *source, uint64_t *misse
     }
     const tt_spans_left_out *gaps = &source->base.times_left_out;
     if (gaps->len && TT_END(*gaps)[-1].last > piece.to)
-        tt_note(&q->notes, "warning: %s has lost some of its totals, and the answer lacks their steps",
+        tt_note(&q->notes, TT_NOTE_WARNING, "%s has lost some of its totals, and the answer lacks their steps",
                 source->base.path);
     if (source->last_time < piece.to || source->last_time == INT64_MIN)
         return TT_OK;
@@ -162,7 +162,7 @@ tt_status tt_totals_survey(tt_query *q, tt_error *err)
     for (size_t i = 0; i < q->totals->pieces.len; i++)
         q->last_time = TT_MAX(q->last_time, q->totals->pieces.at[i].to - 1);
     if (missed && !(q->flags & TT_QUERY_NO_OPS))
-        tt_note(&q->notes,
+        tt_note(&q->notes, TT_NOTE_LEFT_OUT,
                 "the totals may lack the time of %" PRIu64 " span%s that ended or came in too late for the log's size",
                 missed, tt_plural(missed));
     return TT_OK;
@@ -209,7 +209,8 @@ bool tt_totals_settle(tt_query *q)
 {
     tt_totals *t = q->totals;
     if (t->from > INT64_MIN || t->to < INT64_MAX)
-        tt_note(&q->notes, "the totals are of whole steps, so --from and --to choose those that start between them");
+        tt_note(&q->notes, TT_NOTE_REMARK,
+                "the totals are of whole steps, so --from and --to choose those that start between them");
     for (tt_step *step = q->steps.steps.at; step < TT_END(q->steps.steps); step++)
         step->selected &= !step->numbered || (step->start >= t->from && step->start <= t->to);
     q->selection.from = INT64_MIN;
@@ -223,7 +224,7 @@ bool tt_totals_settle(tt_query *q)
             settle_piece(q, &t->pieces.at[i], verdicts, changed);
     for (int takes = 0; takes < 2; takes++)
         if (changed[takes].min <= changed[takes].max)
-            tt_note(&q->notes,
+            tt_note(&q->notes, TT_NOTE_REMARK,
                     "the log has merged the totals of steps near the selection's edge, so it %s those from %" PRId64
                     " to %" PRId64,
                     takes ? "also takes others like them among" : "leaves out", changed[takes].min, changed[takes].max);

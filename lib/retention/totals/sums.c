@@ -4,9 +4,10 @@
 
 #include "log/source.h"
 #include "retention/totals/totals.h"
+#include "util/median.h"
 
 typedef struct {
-    uint32_t bucket, votes; /* TT_NONE for the steps that are left out. */
+    tt_majority bucket; /* TT_NONE for the steps that are left out. */
     bool is_split;
 } share;
 
@@ -41,8 +42,7 @@ static void vote(adder *a, const tt_total_row *row)
     bool is_lone = a->p->first_lone_bucket && bucket >= a->p->first_lone_bucket && bucket != TT_NONE;
     if (is_lone && a->totals->groups.at[row->group].rows > 1)
         return;
-    s->bucket = s->votes ? s->bucket : bucket;
-    s->votes += s->bucket == bucket ? 1 : (uint32_t)-1;
+    tt_vote(&s->bucket, bucket);
 }
 
 static bool plan_piece(adder *a, const tt_piece *piece)
@@ -52,7 +52,8 @@ static bool plan_piece(adder *a, const tt_piece *piece)
     for (uint32_t i = piece->first_group; i < piece->first_group + piece->groups; i++) {
         bool is_wanted = t->groups.at[i].role == TT_GROUP_OUTSIDE && piece->to > t->from && piece->from <= t->to &&
                          piece->from >= q->outside_from;
-        a->shares[i].bucket = is_wanted ? bucket_of(a, q->steps.sessions.at[t->groups.at[i].session].outside) : TT_NONE;
+        a->shares[i].bucket.leader =
+            is_wanted ? bucket_of(a, q->steps.sessions.at[t->groups.at[i].session].outside) : TT_NONE;
     }
     for (uint32_t i = 0; i < piece->rows; i++)
         vote(a, &t->rows.at[piece->first_row + i]);
@@ -61,9 +62,9 @@ static bool plan_piece(adder *a, const tt_piece *piece)
         const tt_step *step = tt_query_step(q, row->step);
         share *s = &a->shares[row->group];
         uint32_t bucket = bucket_of(a, row->step);
-        s->is_split |= bucket != s->bucket;
-        if (bucket != s->bucket && !step->more &&
-            !TT_PUSH(a->moves, (move){step->number, step->start, s->bucket, bucket, false}))
+        s->is_split |= bucket != s->bucket.leader;
+        if (bucket != s->bucket.leader && !step->more &&
+            !TT_PUSH(a->moves, (move){step->number, step->start, s->bucket.leader, bucket, false}))
             return false;
     }
     for (uint32_t i = 0; i < piece->rows; i++) {
@@ -105,10 +106,10 @@ static bool add_groups(adder *a, const tt_piece *piece, const tt_range *r, bool 
         bool is_outside = a->totals->groups.at[piece->first_group + cell->bucket].role == TT_GROUP_OUTSIDE;
         if (is_outside != are_outside || !is_wanted(a->p, r, cell) || (is_outside && !cell->is_op && !cell->impl))
             continue;
-        a->p->passed_over += s->bucket == TT_NONE;
-        if (s->bucket == TT_NONE)
+        a->p->passed_over += s->bucket.leader == TT_NONE;
+        if (s->bucket.leader == TT_NONE)
             continue;
-        tt_profile_row *row = row_for(a, r, cell, s->bucket), taken = *cell;
+        tt_profile_row *row = row_for(a, r, cell, s->bucket.leader), taken = *cell;
         taken.lengths = s->is_split ? (tt_histogram){0} : cell->lengths;
         if (!row || !tt_add_cell(row, &taken, is_outside))
             return false;
@@ -119,7 +120,7 @@ static bool add_groups(adder *a, const tt_piece *piece, const tt_range *r, bool 
 static bool has_share(const adder *a, const tt_piece *piece, bool are_outside)
 {
     for (uint32_t i = piece->first_group; i < piece->first_group + piece->groups; i++)
-        if (a->shares[i].bucket != TT_NONE && (a->totals->groups.at[i].role == TT_GROUP_OUTSIDE) == are_outside)
+        if (a->shares[i].bucket.leader != TT_NONE && (a->totals->groups.at[i].role == TT_GROUP_OUTSIDE) == are_outside)
             return true;
     return false;
 }
@@ -235,7 +236,7 @@ static tt_status add_all(adder *a, tt_error *err)
     for (const tt_piece *piece = t->pieces.at; piece < TT_END(t->pieces); piece++)
         TT_TRY(add_piece(a, piece, true, err));
     if (a->untimed && !a->p->buckets)
-        tt_note(&a->p->query->notes,
+        tt_note(&a->p->query->notes, TT_NOTE_LEFT_OUT,
                 "p50_ns, p95_ns, max_ns and nodes leave out %" PRIu64 " step%s, since the log has them only for ranges",
                 a->untimed, tt_plural(a->untimed));
     return TT_OK;

@@ -90,10 +90,11 @@ static tt_status finish(tt_scene *s, tt_error *err)
     }
     free(path.at);
     if (f->is_cut)
-        tt_note(&s->query.trace->notes, "what is deeper than %d frames counts as its caller at that depth",
-                MOST_FRAMES);
+        tt_note(&s->query.trace->notes, TT_NOTE_REMARK,
+                "what is deeper than %d frames counts as its caller at that depth", MOST_FRAMES);
     if (f->by_device)
-        tt_note(&s->query.trace->notes, "stacks are weighed by device time; --clock host goes by the host's");
+        tt_note(&s->query.trace->notes, TT_NOTE_REMARK,
+                "stacks are weighed by device time; --clock host goes by the host's");
     return status;
 }
 

@@ -1,7 +1,5 @@
 #include "views/export/items.h"
 
-#include "torch/traits.h"
-
 static int outermost_first(const void *context, const void *a, const void *b)
 {
     (void)context;
@@ -145,8 +143,8 @@ tt_status tt_items_gather(tt_items *all, tt_error *err)
     TT_NEED(tt_replay_init(&all->replay, q, true) && all->sorter && all->last_times, err);
     all->replay.accounts.are_plain = true; /* Only two levels are of use here. */
     tt_running_phases(&q->trace->names, &all->first_phase, &all->last_phase);
-    q->to_read.unwanted.kinds = TT_KIND_BIT(TT_EV_INPUT) | TT_KIND_BIT(TT_EV_OUTPUT) | TT_KIND_BIT(TT_EV_LINE);
-    TT_TRY(tt_query_run_in_order(q, (tt_observer){see, all}, err));
+    tt_needs needs = {.unwanted.kinds = TT_TENSOR_KINDS | TT_KIND_BIT(TT_EV_LINE), .time_order = true};
+    TT_TRY(tt_pass_run(&(tt_observer){.update = see, .state = all, .query = q, .needs = needs}, 1, err));
     for (size_t i = 0; i < all->open.len; i++)
         TT_TRY(add_unfinished(all, &all->open.at[i], err));
     for (size_t i = 0; i < all->running.len; i++)

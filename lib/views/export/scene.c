@@ -96,7 +96,8 @@ static uint32_t choose_lane(tt_scene *s, uint32_t first, tt_item *item)
     if (inside != TT_NONE || empty != TT_NONE)
         return inside != TT_NONE ? inside : empty;
     if (more.number == MOST_LANES) {
-        tt_note(&s->query.trace->notes, "over %d slices overlap on one thread, so some are cut short", MOST_LANES);
+        tt_note(&s->query.trace->notes, TT_NOTE_LEFT_OUT, "over %d slices overlap on one thread, so some are cut short",
+                MOST_LANES);
         item->end = TT_MIN(item->end, s->lanes.at[last].open.at[s->lanes.at[last].open.len - 1].end);
         return last;
     }
@@ -153,11 +154,13 @@ static tt_status export_trace(tt_scene *s, tt_error *err)
     TT_TRY(tt_query_choose_steps(&s->query, NULL, err));
     TT_TRY(tt_items_gather(&s->items, err));
     if (s->file.name)
-        tt_notes_copy(notes, &s->query.notes);
+        tt_notes_copy(notes, NULL, &s->query.notes);
     if (s->file.name && !s->items.count)
-        tt_note(notes, "the file is empty: the trace, or the selected steps and filters, have nothing to show");
+        tt_note(notes, TT_NOTE_REMARK,
+                "the file is empty: the trace, or the selected steps and filters, have nothing to show");
     if (s->items.count > LARGE_FOR_A_VIEWER && s->opts.as != TT_AS_FOLDED)
-        tt_note(notes, "%" PRIu64 " events are more than viewers open easily; choose a few steps with --steps",
+        tt_note(notes, TT_NOTE_REMARK,
+                "%" PRIu64 " events are more than viewers open easily; choose a few steps with --steps",
                 s->items.count);
     return write_items(s, err);
 }

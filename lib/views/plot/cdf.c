@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "analysis/tables/pivot.h"
-#include "torch/traits.h"
+#include "model/steps.h"
 #include "util/histogram.h"
 #include "views/plot/figure.h"
 

@@ -3,6 +3,8 @@
 #include "analysis/tables/pivot.h"
 #include "util/file.h"
 
+#define NOTHING_TO_DRAW "nothing to draw: "
+
 tt_status tt_figure_draw(tt_figure *f, tt_error *err)
 {
     static tt_status (*const kinds[])(tt_figure *, tt_error *) = {tt_draw_ops,    tt_draw_cdf,    tt_draw_steps,
@@ -13,7 +15,9 @@ tt_status tt_figure_draw(tt_figure *f, tt_error *err)
     free(f->canvas.svg.at);
     tt_notes_free(&f->notes);
     f->canvas = (tt_canvas){0};
-    return kinds[f->opts.kind](f, err);
+    TT_TRY(kinds[f->opts.kind](f, err));
+    TT_NEED(!f->notes.failed, err);
+    return TT_OK;
 }
 
 void tt_figure_free(tt_figure *f)
@@ -30,10 +34,10 @@ void tt_figure_free(tt_figure *f)
 tt_status tt_figure_read(tt_table *table, tt_row_watcher watcher, tt_notes *notes, tt_error *err)
 {
     tt_status status = tt_watch_rows(table, watcher, err);
-    const char *note;
-    for (size_t i = 0; (note = tt_table_note(table, i)); i++)
-        if (!tt_str_starts(tt_cstr(note), TT_STR("no rows")))
-            tt_note(notes, "%s", note);
+    const tt_note_info *note;
+    for (size_t i = 0; (note = tt_table_note_info(table, i)); i++)
+        if (!note->explains_no_rows)
+            tt_note_copy(notes, NULL, note);
     tt_table_close(table);
     return status;
 }
@@ -41,10 +45,13 @@ tt_status tt_figure_read(tt_table *table, tt_row_watcher watcher, tt_notes *note
 tt_status tt_figure_lacks(const tt_figure *f, const char *things, tt_error *err)
 {
     const tt_select *s = &f->select;
-    bool chooses = s->steps || s->warmup || s->kind.count || s->from || s->to ||
-                   s->sess.count + s->op.count + s->kernel.count + s->device.count + s->drop.count;
-    return tt_fail(err, TT_NOT_RECORDED, "%s: nothing to draw: %s %s", f->trace->sources.at[0]->path,
-                   chooses ? "the selected steps and filters leave no" : "the trace has no", things);
+    bool chooses = s->steps || s->warmup || s->kind.count || s->from || s->to || s->sess.count ||
+                   tt_has_filters(s, TT_ALL_FILTERS);
+    tt_word_error(err, TT_NOT_RECORDED, f->trace->sources.at[0]->path, NOTHING_TO_DRAW "%s %s",
+                  chooses ? "the selected steps and filters leave no" : "the trace has no", things);
+    if (err)
+        err->cause_offset += (unsigned)strnlen(err->message + err->cause_offset, strlen(NOTHING_TO_DRAW));
+    return TT_NOT_RECORDED;
 }
 
 tt_select tt_figure_timed(const tt_figure *f)
@@ -68,7 +75,7 @@ tt_pivot_layout tt_pivot_layout_of(const tt_trace *trace, const tt_table *table)
 static tt_status save(tt_figure *f, const tt_outfile *file, tt_error *err)
 {
     TT_TRY(tt_figure_draw(f, err));
-    tt_notes_copy(&f->trace->notes, &f->notes);
+    tt_notes_copy(&f->trace->notes, NULL, &f->notes);
     tt_buf whole = {0};
     tt_canvas_finish(&f->canvas, true, &whole);
     tt_status status = whole.failed ? tt_no_memory(err) : tt_write_all(file->fd, file->name, whole.at, whole.len, err);

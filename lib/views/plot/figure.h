@@ -6,6 +6,7 @@
 
 #include "core/rows.h"
 #include "core/trace.h"
+#include "model/select.h"
 #include "views/plot/canvas.h"
 
 typedef struct {

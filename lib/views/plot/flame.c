@@ -93,7 +93,8 @@ static tt_status draw(tt_figure *f, const tt_folded *stacks, frame *frames, uint
         is_used[class_of(&stacks->stacks.at[at->stack])] = true;
     }
     if (depth > MOST_DEPTH)
-        tt_note(&f->notes, "stacks are cut off below %d frames; 'export --as folded' has them whole", MOST_DEPTH);
+        tt_note(&f->notes, TT_NOTE_LEFT_OUT, "stacks are cut off below %d frames; 'export --as folded' has them whole",
+                MOST_DEPTH);
     depth = TT_MAX(TT_MIN(depth, MOST_DEPTH), 3);
     tt_canvas *c = &f->canvas;
     tt_canvas_heading(c, stacks->by_device ? "Flame graph of device time" : "Flame graph of host time",
@@ -114,7 +115,7 @@ static tt_status finish(tt_scene *s, tt_error *err)
 {
     const tt_folded *stacks = s->state;
     tt_figure *f = s->writer->context;
-    tt_notes_copy(&f->notes, &s->query.notes);
+    tt_notes_copy(&f->notes, NULL, &s->query.notes);
     TT_NEED(!s->failed, err);
     frame *frames = calloc(stacks->stacks.len + 1, sizeof *frames);
     uint32_t *order = calloc(stacks->stacks.len + 1, sizeof *order);

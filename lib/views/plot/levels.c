@@ -217,7 +217,7 @@ tt_status tt_levels_gather(tt_levels *levels, tt_figure *f, tt_error *err)
         .release = release,
     };
     tt_table *table;
-    TT_TRY(tt_memory_watch(f->trace, &f->select, NULL, &view, &table, err));
+    TT_TRY(tt_memory_watch(f->trace, &f->select, &view, &table, err));
     tt_memory_answer *a = table->source.state;
     ((gatherer *)a->state)->levels = levels;
     levels->stride = 1;

@@ -175,7 +175,8 @@ static tt_status draw(tt_figure *f, tt_maps *all, tt_error *err)
     TT_SORT(all->series, fullest_first);
     size_t panels = TT_MIN(all->series.len, f->controls ? MOST_PANELS - 1 : MOST_PANELS);
     if (panels < all->series.len)
-        tt_note(&f->notes, "these are the %zu fullest of %zu allocators; --device and --sess choose others", panels,
+        tt_note(&f->notes, TT_NOTE_MORE_ROWS,
+                "these are the %zu fullest of %zu allocators; --device and --sess choose others", panels,
                 all->series.len);
     tt_canvas *c = &f->canvas;
     tt_canvas_heading(c, "Memory map",

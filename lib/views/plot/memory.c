@@ -235,8 +235,8 @@ static tt_status draw(picture *p, tt_error *err)
         return tt_figure_lacks(p->figure, "memory in use", err);
     size_t panels = TT_MIN(used, MOST_PANELS);
     if (used > panels)
-        tt_note(&p->figure->notes, "these are the %zu fullest of %zu devices; --device and --sess choose others",
-                panels, used);
+        tt_note(&p->figure->notes, TT_NOTE_MORE_ROWS,
+                "these are the %zu fullest of %zu devices; --device and --sess choose others", panels, used);
     for (const tt_level_series *s = l->series.at; s < l->series.at + panels; s++) {
         p->first = TT_MIN(p->first, s->moments.at[0].time);
         p->last = TT_MAX(p->last, s->moments.at[s->moments.len - 1].time);

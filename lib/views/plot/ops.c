@@ -94,8 +94,7 @@ static bool see(void *context, const tt_table *table, size_t row)
     }
     if (!op.has)
         return true;
-    tt_str name = tt_cell_text(table, g->layout.op, row);
-    tt_cut_prefix(&name, TT_BACKWARD_OP ": ");
+    tt_str name = tt_short_op_name(tt_cell_text(table, g->layout.op, row));
     memcpy(op.name, name.at, TT_MIN(name.len, sizeof op.name - 1));
     g->first = TT_MIN(g->first, extent_of(&op).start);
     g->last = TT_MAX(g->last, extent_of(&op).end);
@@ -251,7 +250,8 @@ tt_status tt_draw_ops(tt_figure *f, tt_error *err)
     }
     /* The ops that a filter names may well be inside others. */
     tt_pivot_opts opts = {.size = sizeof opts,
-                          .top_level = tt_trace_has(f->trace, TT_EV_OP) && !select.op.count && !select.kernel.count};
+                          .top_level = tt_trace_has(f->trace, TT_EV_OP) &&
+                                       !tt_has_filters(&select, TT_FILTER_OP | TT_FILTER_KERNEL)};
     tt_table *table;
     TT_TRY(tt_pivot(f->trace, &select, &opts, &table, err));
     chart g = {.layout = tt_pivot_layout_of(f->trace, table), .stride = 1, .first = INT64_MAX, .last = INT64_MIN};
@@ -262,7 +262,7 @@ tt_status tt_draw_ops(tt_figure *f, tt_error *err)
     if (status == TT_OK)
         draw(f, &g, step, opts.top_level);
     if (step && (!f->select.steps || strcmp(f->select.steps, number) != 0))
-        tt_note(&f->notes, "step %s is of median length; --steps chooses another", number);
+        tt_note(&f->notes, TT_NOTE_REMARK, "step %s is of median length; --steps chooses another", number);
     free(g.rows.at);
     return status;
 }

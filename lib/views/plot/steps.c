@@ -100,8 +100,7 @@ static tt_status find_slow_steps(tt_figure *f, tt_error *err)
     tt_notes notes = {0};
     TT_TRY(tt_outliers(f->trace, &f->select, &table, err));
     tt_status status = tt_figure_read(table, (tt_row_watcher){tt_figure_see_outlier, f}, &notes, err);
-    for (size_t i = 0; i < notes.len; i++)
-        tt_note(&f->notes, "in looking for outliers: %s", notes.at[i]);
+    tt_notes_copy(&f->notes, "in looking for outliers", &notes);
     tt_notes_free(&notes);
     return status;
 }

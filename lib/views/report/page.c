@@ -4,8 +4,8 @@
 
 #include "output/html.h"
 #include "util/file.h"
-#include "util/text.h"
-#include "views/report/coverage.h"
+#include "views/report/sample.h"
+#include "views/report/sections.h"
 
 extern const char tt_plot_css[], tt_page_css[], tt_page_js[];
 
@@ -13,18 +13,20 @@ enum { TABLE_BYTES = 80 << 10, LISTING_BYTES = 600 << 10, MOST_NOTED = 2, LONGES
 
 typedef struct {
     tt_figure figure;
-    const tt_page_part *part, *section;
-    const tt_page_part *opened; /* The last section that has anything. */
-    uint64_t rows;              /* Of the part in hand, */
-    tt_buf content;             /* what it shows, */
-    tt_notes notes;             /* and what it says. */
-    tt_notes said;
+    tt_question questions[TT_REPORT_PARTS];
+    size_t question_count, next_question;
+    const tt_report_part *part, *section;
+    const tt_report_part *opened; /* The last section that has anything. */
+    uint64_t rows;                /* Of the part in hand. */
+    tt_buf content;               /* What the part in hand shows. */
+    tt_notes notes;               /* What the part in hand says. */
+    tt_notes said;                /* By earlier parts. */
     tt_buf links, findings, first_section, sections, absent;
 } page;
 
-static int id_of(const tt_page_part *part)
+static int id_of(const tt_report_part *part)
 {
-    return (int)(part - tt_page_parts);
+    return (int)(part - tt_report_parts);
 }
 
 static void end_finding(page *p, const char *rest)
@@ -66,33 +68,51 @@ static bool see_row(void *context, const tt_table *table, size_t row)
     page *p = context;
     if (!p->rows++ && p->part->finding)
         add_finding(p, table, row);
-    return p->part->make != tt_make_outliers || tt_figure_see_outlier(&p->figure, table, row);
+    return !p->part->has_slow_steps || tt_figure_see_outlier(&p->figure, table, row);
 }
 
-static tt_status make_table(page *p, const tt_select *select, tt_error *err)
+static bool is_worth_asking(const page *p, const tt_report_part *part)
 {
-    const tt_page_part *part = p->part;
-    tt_table *table;
-    TT_TRY(part->make(p->figure.trace, select, part->variant, &table, err));
+    return (p->figure.trace->kinds & part->needs) == part->needs;
+}
+
+static tt_status ask_all(page *p, tt_error *err)
+{
+    for (const tt_report_part *part = tt_report_parts; part < tt_report_parts + TT_REPORT_PARTS; part++)
+        if (part->table && is_worth_asking(p, part)) {
+            p->questions[p->question_count] = tt_question_named(part->table);
+            p->questions[p->question_count++].display = part->display;
+        }
+    return tt_ask_all(p->figure.trace, &p->figure.select, p->questions, p->question_count, err);
+}
+
+static tt_status show_table(page *p, tt_error *err)
+{
+    const tt_report_part *part = p->part;
+    tt_question *question = &p->questions[p->next_question++];
+    tt_table *table = question->table;
+    if (!table)
+        return tt_fail_as(err, &question->error);
+    question->table = NULL;
     bool is_cut = false;
     tt_status status = tt_table_shape(&table, &(tt_shape_opts){sizeof(tt_shape_opts), .columns = part->columns}, err);
     if (status == TT_OK)
-        status = tt_html_table(&p->content, table, part->is_listing ? LISTING_BYTES : TABLE_BYTES,
+        status = tt_html_table(&p->content, table, part->display.as_listing ? LISTING_BYTES : TABLE_BYTES,
                                (tt_row_watcher){see_row, p}, &is_cut, err);
     if (is_cut)
-        tt_note(&p->notes, "these are the first of %" PRIu64 " rows; 'tracetool %s' gives them all", p->rows,
-                part->command);
-    const char *note;
-    for (size_t i = 0, found = 0; status == TT_OK && (note = tt_table_note(table, i)); i++) {
-        tt_note(&p->notes, "%s", note);
-        if (part->findings_in_notes && strstr(note, part->findings_in_notes) && found++ < MOST_NOTED) {
+        tt_note(&p->notes, TT_NOTE_MORE_ROWS, "these are the first of %" PRIu64 " rows; 'tracetool %s' gives them all",
+                p->rows, part->command);
+    const tt_note_info *note;
+    for (size_t i = 0, found = 0; status == TT_OK && (note = tt_table_note_info(table, i)); i++) {
+        tt_note_copy(&p->notes, NULL, note);
+        if (part->has_findings_in_notes && note->kind == TT_NOTE_FOUND && found++ < MOST_NOTED) {
             tt_markup(&p->findings, "<li>");
-            tt_markup_short(&p->findings, tt_cstr(note), LONGEST_FINDING);
+            tt_markup_short(&p->findings, tt_cstr(note->text), LONGEST_FINDING);
             end_finding(p, ".");
         }
     }
     tt_table_close(table);
-    p->figure.has_slow_steps |= part->make == tt_make_outliers;
+    p->figure.has_slow_steps |= part->has_slow_steps;
     p->content.len = p->rows ? p->content.len : 0;
     return status;
 }
@@ -100,8 +120,7 @@ static tt_status make_table(page *p, const tt_select *select, tt_error *err)
 /* An executor's sessions share a device, and its blocks have no kinds. */
 static tt_stacking stacking_for(const page *p)
 {
-    bool has_kinds =
-        !p->part->make && p->part->variant == TT_PLOT_MEMORY && !tt_trace_has(p->figure.trace, TT_EV_PHASE);
+    bool has_kinds = !p->part->table && p->part->plot == TT_PLOT_MEMORY && !tt_trace_has(p->figure.trace, TT_EV_PHASE);
     return has_kinds ? TT_STACK_BY_KIND : TT_STACK_BY_SESS;
 }
 
@@ -112,7 +131,7 @@ static tt_status make_plot(page *p, const tt_select *select, tt_error *err)
     tt_buf controls = {0};
     f->select = *select;
     f->controls = &controls;
-    f->opts = (tt_plot_opts){sizeof f->opts, (tt_plot_kind)p->part->variant, .by = stacking_for(p)};
+    f->opts = (tt_plot_opts){sizeof f->opts, p->part->plot, .by = stacking_for(p)};
     tt_status status = tt_figure_draw(f, err);
     f->select = given;
     f->controls = NULL;
@@ -123,63 +142,76 @@ static tt_status make_plot(page *p, const tt_select *select, tt_error *err)
     }
     free(controls.at);
     if (status == TT_OK)
-        tt_notes_copy(&p->notes, &f->notes);
+        tt_notes_copy(&p->notes, NULL, &f->notes);
     return status;
 }
 
-static void add_absence(page *p, const char *note)
+static void add_absence(page *p, const char *reason)
 {
-    const char *const prefixes[] = {p->figure.trace->sources.at[0]->path, ": ", "nothing to draw: ", "no rows: "};
-    tt_str reason = tt_cstr(note);
-    for (size_t i = 0; i < TT_COUNT(prefixes); i++)
-        tt_cut_prefix(&reason, prefixes[i]);
     tt_buf_printf(&p->absent, "<li><b>%s</b>: ", p->part->title);
-    tt_markup_text(&p->absent, reason);
+    tt_markup_text(&p->absent, tt_cstr(reason));
     tt_markup(&p->absent, "</li>\n");
 }
 
 static void add_content(page *p)
 {
-    tt_buf *out = p->section == tt_page_parts ? &p->first_section : &p->sections;
-    if (p->opened != p->section && p->section != tt_page_parts) {
+    tt_buf *out = p->section == tt_report_parts ? &p->first_section : &p->sections;
+    if (p->opened != p->section && p->section != tt_report_parts) {
         tt_buf_printf(&p->links, "<a href=\"#section%d\">%s</a>\n", id_of(p->section), p->section->section);
         tt_buf_printf(out, "<h2 id=\"section%d\">%s</h2>\n", id_of(p->section), p->section->section);
     }
     p->opened = p->section;
     tt_buf_printf(out, "<section id=\"part%d\" class=\"%s\" aria-label=\"%s\">\n<code>tracetool %s%s</code>\n",
-                  id_of(p->part), p->part->make ? "table" : "plot", p->part->title, p->part->command,
+                  id_of(p->part), p->part->table ? "table" : "plot", p->part->title, p->part->command,
                   stacking_for(p) == TT_STACK_BY_KIND ? " --by kind" : "");
-    if (p->part->make)
+    if (p->part->table)
         tt_buf_printf(out, "<h3>%s</h3>\n", p->part->title);
     tt_buf_str(out, tt_buf_view(&p->content));
     for (size_t i = 0; i < p->notes.len; i++) {
+        const tt_note_info *note = p->notes.at[i];
         size_t said = p->said.len;
-        tt_note(&p->said, "%s", p->notes.at[i]);
+        tt_note_copy(&p->said, NULL, note);
         /* Those on the choice of steps would be under every part. */
-        if (p->said.len > said || p->part->coverage == TT_SOME_STEPS || strstr(p->notes.at[i], "rows"))
-            tt_html_note(out, p->notes.at[i]);
+        if (p->said.len > said || p->part->is_sampled || note->explains_no_rows || note->kind == TT_NOTE_MORE_ROWS)
+            tt_html_note(out, note->text);
     }
     tt_markup(out, "</section>\n");
 }
 
+static tt_status show_plot(page *p, tt_error *err)
+{
+    tt_select select = p->figure.select;
+    tt_buf list = {0};
+    tt_status status = p->part->is_sampled ? tt_sample_steps(&p->figure, &select, &list, &p->notes, err) : TT_OK;
+    if (status == TT_OK)
+        status = make_plot(p, &select, err);
+    free(list.at);
+    return status;
+}
+
+static const char *why_empty(const tt_notes *notes)
+{
+    if (!notes->len)
+        return "no rows";
+    const tt_note_info *last = notes->at[notes->len - 1];
+    return last->explains_no_rows ? last->cause : last->text;
+}
+
 static tt_status add_part(page *p, tt_error *err)
 {
+    if (!is_worth_asking(p, p->part))
+        return TT_OK;
     tt_notes_free(&p->notes);
     p->rows = p->content.len = 0;
-    tt_select select;
-    tt_buf list = {0};
-    tt_status status = tt_cover(&p->figure, p->part->coverage, &select, &list, &p->notes, err);
-    if (status == TT_OK)
-        status = p->part->make ? make_table(p, &select, err) : make_plot(p, &select, err);
-    free(list.at);
-    if (status == TT_NOT_RECORDED && !p->part->is_rare)
-        add_absence(p, err->message);
-    if (status != TT_OK)
-        return status == TT_NOT_RECORDED ? TT_OK : status;
-    if (p->content.len || p->section == tt_page_parts) /* That there are no tips is a finding. */
+    tt_error why;
+    tt_status status = p->part->table ? show_table(p, &why) : show_plot(p, &why);
+    if (status != TT_OK && status != TT_NOT_RECORDED)
+        return tt_fail_as(err, &why);
+    if (status == TT_OK && (p->content.len || p->section == tt_report_parts)) /* That there are no tips is a finding. */
         add_content(p);
     else if (!p->part->is_rare)
-        add_absence(p, p->notes.len ? p->notes.at[p->notes.len - 1] : "no rows");
+        add_absence(p, status == TT_OK ? why_empty(&p->notes) : why.message + why.cause_offset);
+    TT_NEED(!p->notes.failed && !p->said.failed, err);
     return TT_OK;
 }
 
@@ -233,10 +265,10 @@ static void assemble(const page *p, tt_buf *out)
     tt_buf_printf(out, "</h1>\n<p class=\"note\">tracetool %s report", tt_version());
     add_selection(out, &p->figure.select);
     tt_markup(out, "</p>\n<h2 id=\"section0\">Findings</h2>\n<ul class=\"findings\">\n");
-    const char *note;
-    for (size_t i = 0; (note = tt_trace_note(trace, i)); i++) {
-        tt_markup(out, tt_str_starts(tt_cstr(note), TT_STR("warning")) ? "<li class=\"warning\">" : "<li>");
-        tt_markup_text(out, tt_cstr(note));
+    const tt_note_info *note;
+    for (size_t i = 0; (note = tt_trace_note_info(trace, i)); i++) {
+        tt_markup(out, note->kind == TT_NOTE_WARNING ? "<li class=\"warning\">" : "<li>");
+        tt_markup_text(out, tt_cstr(note->text));
         tt_markup(out, "</li>\n");
     }
     tt_buf_str(out, tt_buf_view(&p->findings));
@@ -247,14 +279,14 @@ static void assemble(const page *p, tt_buf *out)
     tt_buf_str(out, tt_buf_view(&p->absent));
     tt_markup(out, p->absent.len ? "</ul>\n</main>\n" : "</main>\n");
     tt_html_end(out, tt_page_js);
-    out->failed |= name.failed;
+    out->failed |= name.failed || trace->notes.failed;
     free(name.at);
 }
 
 static tt_status write_page(page *p, const tt_outfile *file, tt_error *err)
 {
-    tt_status status = TT_OK;
-    for (p->part = tt_page_parts; p->part->title && status == TT_OK; p->part++) {
+    tt_status status = ask_all(p, err);
+    for (p->part = tt_report_parts; p->part < tt_report_parts + TT_REPORT_PARTS && status == TT_OK; p->part++) {
         p->section = p->part->section ? p->part : p->section;
         status = add_part(p, err);
     }
@@ -273,12 +305,14 @@ static tt_status write_page(page *p, const tt_outfile *file, tt_error *err)
 
 tt_status tt_report_page(tt_trace *trace, const tt_select *select, const char *path, tt_error *err)
 {
-    page p = {.figure.trace = trace, .section = tt_page_parts};
+    page p = {.figure.trace = trace, .section = tt_report_parts};
     TT_TRY(tt_take_options(&p.figure.select, sizeof p.figure.select, select, err));
     p.figure.select.size = sizeof p.figure.select;
     tt_outfile file;
     TT_TRY(tt_outfile_open(&file, path, err));
     tt_status status = tt_outfile_close(&file, write_page(&p, &file, err), err);
+    for (size_t i = 0; i < p.question_count; i++)
+        tt_table_close(p.questions[i].table);
     tt_figure_free(&p.figure);
     tt_notes_free(&p.notes);
     tt_notes_free(&p.said);

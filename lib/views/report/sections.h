@@ -1,35 +1,37 @@
-/* What the page shows, in order. */
+/* What the report shows, as text and as a page. */
 #ifndef TT_REPORT_SECTIONS_H
 #define TT_REPORT_SECTIONS_H
 
 #include <tracetool/plot.h>
 
-/* The steps that a part covers, where the user chose none. */
-typedef enum {
-    TT_OWN_STEPS,   /* Its command's default. */
-    TT_TIMED_STEPS, /* The same, known from the page's one survey. */
-    TT_SOME_STEPS,  /* Of a long run only a stretch, since it sorts every op. */
-} tt_coverage;
+#include "views/catalog.h"
 
-/* A table, or with no `make` a plot. A list of them ends with one that has no title. */
 typedef struct {
-    const char *section; /* Begins one, unless NULL. The first is that of the findings. */
+    const char *section; /* Begins one on the page, unless NULL. The first is that of the findings. */
     const char *title;
-    const char *command; /* That gives the same, and the rest of it. */
-    tt_status (*make)(tt_trace *trace, const tt_select *select, int variant, tt_table **out, tt_error *err);
-    int variant; /* Of a plot, its kind. */
-    tt_coverage coverage;
-    const char *columns; /* NULL for all. */
+    const char *command; /* The one that gives the same, and the rest of it. */
+    const char *table;   /* In the catalogue; NULL for a plot. */
+    tt_plot_kind plot;
+    tt_display display;
+    const char *columns; /* On the page; NULL for all. */
     /* A sentence about the first row, with columns' names in braces. It is left out if one has no value. */
     const char *finding;
-    const char *findings_in_notes; /* The first few notes with these words are findings too. */
-    bool is_rare;                  /* It is not missed where it has no rows. */
-    bool is_listing;               /* It gets more room. */
-} tt_page_part;
+    bool has_findings_in_notes;
+    bool has_slow_steps; /* The plot of steps marks its rows. */
+    bool is_rare;        /* It is not missed where it has no rows. */
+    bool is_sampled;     /* It sorts every op, so of a long run it covers only a stretch. */
+    uint64_t needs;      /* Kinds of event without which it is not worth asking. */
+    struct {
+        unsigned place;    /* In the text report, from 1; 0 if it is only on the page. */
+        const char *title; /* NULL for the page's. */
+        uint64_t rows;     /* 0 for all. */
+        bool is_summary;
+    } text;
+} tt_report_part;
 
-extern const tt_page_part tt_page_parts[];
+enum { TT_REPORT_PARTS = 18 };
 
-/* The `make` of the part whose rows the plot of steps marks. */
-tt_status tt_make_outliers(tt_trace *trace, const tt_select *select, int variant, tt_table **out, tt_error *err);
+/* In the order of the page. */
+extern const tt_report_part tt_report_parts[TT_REPORT_PARTS];
 
 #endif

@@ -5,7 +5,7 @@
 #include <tracetool/suggest.h>
 
 #include "base/bytes.h"
-#include "model/query.h"
+#include "model/analysis.h"
 #include "util/number.h"
 #include "util/text.h"
 #include "util/utf8.h"
@@ -35,12 +35,15 @@ static tt_status explain(const tt_database *d, tt_error *err)
     if (strncmp(message, unknown, strlen(unknown)) != 0)
         return tt_fail(err, TT_BAD_ARGUMENT, "the query: %s", message);
     tt_buf all = {0};
-    for (const tt_sql_table *table = tt_sql_tables; table->name; table++) {
+    for (const tt_catalog_entry *table = tt_catalog; table->name; table++) {
+        if (table->not_in_sql)
+            continue;
         nearest = tt_suggest(message + strlen(unknown), table->name, nearest);
         tt_buf_printf(&all, "%s%s", all.len ? ", " : "", table->name);
     }
-    tt_word_error(err, TT_BAD_ARGUMENT, "the query: %s; %s%s%s", message, nearest ? "did you mean " : "the tables are ",
-                  nearest ? nearest : tt_buf_view(&all).at, nearest ? "?" : "");
+    tt_word_error(err, TT_BAD_ARGUMENT, NULL, "the query: %s; %s%s%s", message,
+                  nearest ? "did you mean " : "the tables are ", nearest ? nearest : tt_buf_view(&all).at,
+                  nearest ? "?" : "");
     free(all.at);
     return TT_BAD_ARGUMENT;
 }
@@ -173,7 +176,7 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
             put_value(table, table->columns[i].type, &in);
     }
     if (!table->total && !table->rows)
-        tt_note(&table->notes, "no rows: the query selects none");
+        tt_note_no_rows(&table->notes, TT_NOTE_REMARK, "the query selects none");
     return TT_OK;
 }
 

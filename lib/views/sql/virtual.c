@@ -5,7 +5,7 @@
 
 typedef struct tt_sql_entry {
     tt_database *database;
-    const tt_sql_table *about;
+    const tt_catalog_entry *about;
 } entry;
 
 typedef struct {
@@ -57,16 +57,14 @@ tt_column tt_column_declared(const char *declaration)
 static int open_table(const entry *e, tt_table **out)
 {
     tt_database *d = e->database;
-    tt_status status = e->about->plain ? e->about->plain(d->trace, d->select, out, &d->failure)
-                                       : e->about->of_kind(d->trace, d->select, e->about->kind, out, &d->failure);
+    tt_status status = tt_ask(d->trace, d->select, tt_question_named(e->about->name), out, &d->failure);
     return status == TT_OK ? SQLITE_OK : SQLITE_ERROR;
 }
 
 static void close_table(const entry *e, tt_table *table)
 {
-    const char *note;
-    for (size_t i = 0; table && (note = tt_table_note(table, i)); i++)
-        tt_note(&e->database->notes, "%s: %s", e->about->name, note);
+    if (table)
+        tt_notes_copy(&e->database->notes, e->about->name, &table->notes);
     tt_table_close(table);
 }
 
@@ -319,12 +317,14 @@ tt_status tt_database_open(tt_database *d, tt_error *err)
                                           .xColumn = give_cell,
                                           .xRowid = give_number};
     size_t count = 0;
-    while (tt_sql_tables[count].name)
+    while (tt_catalog[count].name)
         count++;
     TT_NEED((d->entries = calloc(count + 1, sizeof *d->entries)) && sqlite3_open("", &d->db) == SQLITE_OK, err);
     for (size_t i = 0; i < count; i++) {
-        d->entries[i] = (entry){d, &tt_sql_tables[i]};
-        TT_NEED(sqlite3_create_module(d->db, tt_sql_tables[i].name, &module, &d->entries[i]) == SQLITE_OK, err);
+        if (tt_catalog[i].not_in_sql)
+            continue;
+        d->entries[i] = (entry){d, &tt_catalog[i]};
+        TT_NEED(sqlite3_create_module(d->db, tt_catalog[i].name, &module, &d->entries[i]) == SQLITE_OK, err);
     }
     return TT_OK;
 }

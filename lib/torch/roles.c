@@ -1,8 +1,7 @@
-#include "analysis/tips/sites.h"
+#include "torch/roles.h"
 
 #include "core/attribute.h"
-#include "format/event.h"
-#include "torch/arguments.h"
+#include "torch/collectives.h"
 #include "torch/names.h"
 #include "util/text.h"
 
@@ -56,22 +55,26 @@ static tt_role role_among(const word_list *lists, tt_str name)
     return TT_ROLE_NONE;
 }
 
-static tt_role role_of_op(tt_str name, tt_site_facts *facts)
+bool tt_parse_region(tt_str name, uint32_t *function, uint32_t *version)
 {
-    facts->is_aten = tt_cut_prefix(&name, "aten::");
-    if (facts->is_aten) {
+    return tt_cut_prefix(&name, TT_COMPILED_REGION ": ") && take_number(&name, function) && tt_cut_prefix(&name, "/") &&
+           take_number(&name, version);
+}
+
+static tt_role role_of_op(tt_str name)
+{
+    uint32_t function, version;
+    if (tt_cut_prefix(&name, "aten::")) {
         tt_cut_suffix(&name, "_"); /* In place. */
         return role_among(aten_ops, name);
     }
-    if (tt_cut_prefix(&name, "Torch-Compiled Region"))
-        return tt_cut_prefix(&name, ": ") && take_number(&name, &facts->function) && tt_cut_prefix(&name, "/") &&
-                       take_number(&name, &facts->version)
-                   ? TT_ROLE_REGION
-                   : TT_ROLE_NAMELESS_REGION;
-    return tt_cut_prefix(&name, "autograd::engine::")         ? TT_ROLE_BACKWARD
-           : tt_cut_prefix(&name, TT_LOADER_FETCH)            ? TT_ROLE_FETCH
-           : tt_cut_prefix(&name, "TorchDynamo Cache Lookup") ? TT_ROLE_LOOKUP
-                                                              : TT_ROLE_NONE;
+    if (tt_str_starts(name, TT_STR(TT_COMPILED_REGION)))
+        return tt_parse_region(name, &function, &version) ? TT_ROLE_REGION : TT_ROLE_NAMELESS_REGION;
+    if (tt_str_starts(name, TT_STR("autograd::engine::")))
+        return TT_ROLE_BACKWARD;
+    if (tt_str_starts(name, TT_STR(TT_LOADER_FETCH)))
+        return TT_ROLE_FETCH;
+    return tt_str_starts(name, TT_STR("TorchDynamo Cache Lookup")) ? TT_ROLE_LOOKUP : TT_ROLE_NONE;
 }
 
 static tt_role role_of_call(tt_str name)
@@ -80,6 +83,21 @@ static tt_role role_of_call(tt_str name)
         return TT_ROLE_NONE;
     const char *suffix = memchr(name.at, '_', name.len); /* Such as "_v2" or "_ptsz". */
     return role_among(device_calls, suffix ? tt_str_between(name.at, suffix) : name);
+}
+
+tt_roles tt_roles_of(tt_str name, const tt_site *site)
+{
+    tt_roles roles = {.of_op = (uint8_t)role_of_op(name),
+                      .of_call = (uint8_t)role_of_call(name),
+                      .in_collective = (uint8_t)tt_comm_role_of(name),
+                      .is_aten = tt_str_starts(name, TT_STR("aten::"))};
+    if (tt_str_has(name, "Pageable"))
+        roles.of_copy = TT_ROLE_PAGEABLE;
+    else if (tt_str_has(name, "Host"))
+        roles.of_copy = TT_ROLE_HOST_COPY;
+    if (site->name == site->device) /* The heap, which lies under tensors, has a name. */
+        roles.of_memory = tt_str_equal(name, TT_STR("cpu")) ? TT_ROLE_HOST_MEMORY : TT_ROLE_DEVICE_MEMORY;
+    return roles;
 }
 
 static const char *type_at(const json_t *types, size_t index)
@@ -106,55 +124,34 @@ static unsigned item_size(const char *type)
     return strstr(type, "long") ? 8 : strstr(type, "short") ? 2 : strcmp(type, "int") == 0 ? 4 : 1;
 }
 
-static void read_copy(tt_site_facts *facts, const tt_arguments *a)
+static void read_copy(tt_inputs *inputs, const tt_arguments *a)
 {
     const char *to = type_at(a->types, 0), *from = type_at(a->types, 1);
     const json_t *strides = json_array_get(a->strides, 0);
     bool same_type = strcmp(to, from) == 0;
-    facts->item_size = (uint8_t)item_size(to);
-    facts->converts = !same_type && float_size(to) && float_size(from);
-    facts->has_strides = json_array_size(strides) > 0;
-    facts->rearranges = facts->has_strides && same_type && !json_equal(strides, json_array_get(a->strides, 1));
+    inputs->item_size = (uint8_t)item_size(to);
+    inputs->converts = !same_type && float_size(to) && float_size(from);
+    inputs->has_strides = json_array_size(strides) > 0;
+    inputs->rearranges = inputs->has_strides && same_type && !json_equal(strides, json_array_get(a->strides, 1));
 }
 
-static void read_arguments(tt_site_facts *facts, const tt_names *names, uint32_t site)
+tt_inputs tt_inputs_of(const tt_arguments *a, tt_role role)
 {
-    tt_arguments a = tt_arguments_of(names, site);
-    facts->is_small = facts->has_shapes = json_array_size(a.types) && json_array_size(a.dims);
-    for (size_t i = 0; i < json_array_size(a.dims); i++) {
-        double elements = tt_argument_elements(&a, i);
-        elements = elements > 0 && elements < 0x1p48 ? elements : 0; /* Anything else is no tensor's. */
+    tt_inputs inputs = {.has_shapes = json_array_size(a->types) && json_array_size(a->dims)};
+    inputs.is_small = inputs.has_shapes;
+    for (size_t i = 0; i < json_array_size(a->dims); i++) {
+        double elements = tt_argument_elements(a, i);
+        if (!(elements > 0 && elements < 0x1p48)) /* It is no tensor. */
+            elements = 0;
         if (i < TT_LEADING_INPUTS)
-            facts->elements[i] = elements;
-        facts->has_list |= strcmp(type_at(a.types, i), "TensorList") == 0;
-        facts->has_float64 |= elements >= FEWEST_ELEMENTS && float_size(type_at(a.types, i)) == 8;
-        facts->is_small &= elements < FEWEST_ELEMENTS;
+            inputs.elements[i] = elements;
+        inputs.has_list |= strcmp(type_at(a->types, i), "TensorList") == 0;
+        inputs.has_float64 |= elements >= FEWEST_ELEMENTS && float_size(type_at(a->types, i)) == 8;
+        inputs.is_small &= elements < FEWEST_ELEMENTS;
     }
-    if (facts->role == TT_ROLE_COPY)
-        read_copy(facts, &a);
-    tt_arguments_free(&a);
-}
-
-tt_site_facts tt_site_facts_of(const tt_names *names, uint32_t id, unsigned kind)
-{
-    const tt_site *site = tt_names_site(names, id);
-    tt_str name = tt_names_string(names, site->name);
-    tt_site_facts facts = {.kind = (uint8_t)kind, .has_place = tt_attribute_json(names, id, TT_STR("file")).len > 0};
-    tt_role role = TT_ROLE_NONE;
-    if (kind == TT_EV_OP || kind == TT_EV_SCOPE)
-        role = role_of_op(name, &facts);
-    else if (kind == TT_EV_CALL)
-        role = role_of_call(name);
-    else if (kind == TT_EV_COPY && tt_str_has(name, "Pageable"))
-        role = TT_ROLE_PAGEABLE;
-    else if (kind == TT_EV_COPY && tt_str_has(name, "Host"))
-        role = TT_ROLE_HOST_COPY;
-    else if (tt_is_memory(kind) && site->name == site->device) /* The heap, which lies under tensors, has a name. */
-        role = tt_str_equal(name, TT_STR("cpu")) ? TT_ROLE_HOST_MEMORY : TT_ROLE_DEVICE_MEMORY;
-    facts.role = (uint8_t)role;
-    if (kind == TT_EV_OP && facts.is_aten)
-        read_arguments(&facts, names, id);
-    return facts;
+    if (role == TT_ROLE_COPY)
+        read_copy(&inputs, a);
+    return inputs;
 }
 
 void tt_site_signature(tt_buf *out, const tt_names *names, uint32_t site)

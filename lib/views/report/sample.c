@@ -1,8 +1,6 @@
-#include "views/report/coverage.h"
+#include "views/report/sample.h"
 
 #include <inttypes.h>
-
-#include "model/query.h"
 
 enum { MOST_OPS = 100000, LONGEST_LIST = 256 };
 
@@ -31,11 +29,9 @@ static bool list_steps(const tt_figure *f, const tt_plotted_step *first, uint64_
     return first->number >= 0 && !list->failed;
 }
 
-tt_status tt_cover(tt_figure *f, tt_coverage coverage, tt_select *select, tt_buf *list, tt_notes *notes, tt_error *err)
+tt_status tt_sample_steps(tt_figure *f, tt_select *select, tt_buf *list, tt_notes *notes, tt_error *err)
 {
     *select = f->select;
-    if (coverage == TT_OWN_STEPS)
-        return TT_OK;
     const tt_plotted_step *typical, *first = NULL;
     TT_TRY(tt_figure_typical_step(f, &typical, err));
     if (!typical)
@@ -47,11 +43,9 @@ tt_status tt_cover(tt_figure *f, tt_coverage coverage, tt_select *select, tt_buf
         steps += is_own;
         first = is_own && !first ? step : first;
     }
-    bool is_sample = coverage == TT_SOME_STEPS && work > MOST_OPS;
-    bool is_steady = !select->steps && f->sessions.items.len == 1 && tt_has_recorded_steps(f->trace);
-    if (!first || (!is_sample && !is_steady))
+    if (!first || work <= MOST_OPS)
         return TT_OK;
-    uint64_t most = is_sample ? TT_MAX(steps * MOST_OPS / work, 1) : steps;
+    uint64_t most = TT_MAX(steps * MOST_OPS / work, 1);
     for (uint64_t skipped = 0; skipped < (steps - most) / 2;
          skipped += is_usable(first) && first->sess == typical->sess)
         first++;
@@ -59,9 +53,6 @@ tt_status tt_cover(tt_figure *f, tt_coverage coverage, tt_select *select, tt_buf
         return TT_OK;
     select->steps = list->at;
     select->warmup = 0;
-    if (is_sample)
-        tt_note(notes, "drawn from steps %s, in the middle of the run", list->at);
-    if (!is_sample)
-        tt_notes_copy(notes, &f->step_notes);
+    tt_note(notes, TT_NOTE_REMARK, "drawn from steps %s, in the middle of the run", list->at);
     return TT_OK;
 }

@@ -1,0 +1,27 @@
+#include "core/source_traits.h"
+
+#include <stdio.h>
+
+static const tt_source_traits origins[] = {
+    {.origin = "capture", .is_recorded = true},
+    {.origin = "kineto", .has_profiled_memory = true, .phases = TT_PHASES_BY_ORDER},
+    {.origin = "chrome", .has_profiled_memory = true},
+    {.origin = "nsys", .phases = TT_PHASES_BY_ORDER_WITH_OPS},
+    {.origin = "snapshot", .has_cached_memory = true},
+    {.origin = "tf-timeline",
+     .memory_advice = "a timeline has them with generate_chrome_trace_format(show_memory=True)"},
+};
+
+void tt_declare_origin(tt_source_traits *traits, tt_str origin)
+{
+    tt_source_traits known = {0};
+    for (size_t i = 0; i < TT_COUNT(origins); i++)
+        if (tt_str_equal(origin, tt_cstr(origins[i].origin)))
+            known = origins[i];
+    snprintf(traits->origin, sizeof traits->origin, "%.*s", (int)origin.len, origin.at);
+    traits->is_recorded = known.is_recorded;
+    traits->has_profiled_memory = known.has_profiled_memory;
+    traits->has_cached_memory = known.has_cached_memory;
+    traits->phases = known.phases;
+    traits->memory_advice = known.memory_advice;
+}

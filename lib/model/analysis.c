@@ -1,0 +1,176 @@
+#include "model/analysis.h"
+
+tt_status tt_question_open(tt_question *question, unsigned flags, tt_error *err)
+{
+    if (question->is_shared)
+        flags |= TT_QUERY_SHARED;
+    TT_TRY(tt_query_open(question->state, question->trace, question->select, flags, err));
+    question->state->display = question->display;
+    return TT_OK;
+}
+
+tt_status tt_question_choose_steps(tt_question *question, unsigned flags, tt_error *err)
+{
+    TT_TRY(tt_question_open(question, flags, err));
+    return tt_query_choose_steps(question->state, NULL, err);
+}
+
+/* An analysis's state, behind what its table needs in order to release it. */
+typedef struct {
+    const tt_analysis *analysis;
+    max_align_t state[];
+} answer;
+
+static answer *answer_of(void *state)
+{
+    return (answer *)((char *)state - offsetof(answer, state));
+}
+
+static void release(void *state)
+{
+    answer *a = answer_of(state);
+    if (a->analysis->release)
+        a->analysis->release(state);
+    tt_query_close(state);
+    free(a);
+}
+
+static tt_status fill(void *state, tt_table *table, tt_error *err)
+{
+    TT_TRY(answer_of(state)->analysis->fill(state, table, err));
+    return ((tt_query *)state)->trace->sites ? tt_check_memory(state, err) : TT_OK;
+}
+
+static tt_status begin(tt_question *q, tt_error *err)
+{
+    answer *a = calloc(1, sizeof *a + q->analysis->size);
+    TT_NEED(a, err);
+    a->analysis = q->analysis;
+    q->state = (tt_query *)a->state;
+    q->columns = q->analysis->columns;
+    q->width = q->analysis->width;
+    return q->analysis->begin(q->state, q, err);
+}
+
+static tt_status finish(tt_question *q, tt_error *err)
+{
+    if (q->analysis->finish)
+        TT_TRY(q->analysis->finish(q->state, q, err));
+    return tt_check_memory(q->state, err);
+}
+
+/* Those that want one order of time have a pass of their own, since it would cost the others memory. */
+static tt_status observe(const tt_question *questions, size_t count, bool time_order, tt_error *err)
+{
+    tt_observer *observers = malloc(count * sizeof *observers);
+    TT_NEED(observers, err);
+    size_t len = 0;
+    for (const tt_question *q = questions; q < questions + count; q++) {
+        if (q->error.status != TT_OK || !q->observer.update)
+            continue;
+        bool has_one_source = q->trace->sources.len == 1;
+        if ((q->observer.needs.time_order && !has_one_source) == time_order)
+            observers[len++] = q->observer;
+    }
+    tt_status status = len ? tt_pass_run(observers, len, err) : TT_OK;
+    free(observers);
+    return status;
+}
+
+tt_status tt_ask_all(tt_trace *trace, const tt_select *select, tt_question *questions, size_t count, tt_error *err)
+{
+    for (tt_question *q = questions; q < questions + count; q++) {
+        q->trace = trace;
+        q->select = select;
+        q->is_shared = count > 1;
+        q->error.status = begin(q, &q->error);
+    }
+    tt_status status = observe(questions, count, false, err);
+    if (status == TT_OK)
+        status = observe(questions, count, true, err);
+    for (tt_question *q = questions; q < questions + count; q++) {
+        if (status == TT_OK && q->error.status == TT_OK && !q->table) {
+            tt_status finished = finish(q, &q->error);
+            q->error.status = tt_query_table(q->state, finished, q->columns, q->width,
+                                             (tt_row_source){fill, release, q->state}, &q->table, &q->error);
+        } else if (q->state) {
+            release(q->state);
+        }
+        q->state = NULL;
+        if (status != TT_OK) {
+            tt_table_close(q->table);
+            q->table = NULL;
+        }
+    }
+    return status;
+}
+
+tt_status tt_ask(tt_trace *trace, const tt_select *select, tt_question question, tt_table **out, tt_error *err)
+{
+    *out = NULL;
+    TT_TRY(tt_ask_all(trace, select, &question, 1, err));
+    *out = question.table;
+    return question.table ? TT_OK : tt_fail_as(err, &question.error);
+}
+
+tt_status tt_ask_for_partial(tt_trace *file, const tt_select *select, tt_question q, tt_partial *partial, tt_error *err)
+{
+    q.trace = file;
+    q.select = select;
+    q.is_partial = true;
+    tt_status status = begin(&q, err);
+    if (status == TT_OK && q.observer.update)
+        status = tt_pass_run(&q.observer, 1, err);
+    if (status == TT_OK)
+        status = finish(&q, err);
+    if (status == TT_OK) {
+        q.analysis->write(q.state, &partial->body);
+        tt_partial_note(partial, &q.state->notes);
+    }
+    if (q.state)
+        release(q.state);
+    return status;
+}
+
+tt_status tt_query_table(tt_query *q, tt_status so_far, const tt_column *columns, size_t width, tt_row_source source,
+                         tt_table **out, tt_error *err)
+{
+    if (so_far != TT_OK) {
+        source.release(source.state);
+        return so_far;
+    }
+    tt_trace *trace = q->trace;
+    tt_table_env env = {trace->pool, &trace->budget, trace->first_time, trace->profile.nanoseconds ? 9 : 6};
+    TT_TRY(tt_table_new(env, columns, width, source, out, err));
+    (*out)->notes = q->notes;
+    q->notes = (tt_notes){0};
+    return TT_OK;
+}
+
+void tt_query_explain_empty(const tt_query *q, tt_table *table, const char *things)
+{
+    if (table->total || table->rows)
+        return;
+    if (q->passed_over || q->to_read.count)
+        tt_note_no_rows(&table->notes, TT_NOTE_REMARK,
+                        "the selected steps and filters leave no %s; 'tracetool steps' lists the steps", things);
+    else
+        tt_note_no_rows(&table->notes, TT_NOTE_REMARK, "the trace has no %s", things);
+}
+
+void tt_put_op(tt_table *table, tt_query *q, uint32_t site_id, unsigned kind, tt_identity identity)
+{
+    const tt_site *site = tt_names_site(&q->trace->names, site_id);
+    tt_str kernel = tt_trace_string(q->trace, tt_kernel_of(site, kind));
+    tt_buf *name = &q->op;
+    name->len = 0;
+    tt_identity_text(name, q->trace, site->name, identity);
+    size_t op_len = name->len;
+    tt_buf_byte(name, '[');
+    tt_buf_str(name, kernel);
+    tt_buf_byte(name, ']');
+    table->next->text.failed |= name->failed;
+    tt_put_text(table, tt_buf_view(name));
+    tt_put_text(table, (tt_str){tt_buf_view(name).at, op_len});
+    tt_put_text(table, kernel);
+}
