@@ -16,8 +16,12 @@ static bool plan_reading(tt_query *q)
         to_read[i] = (tt_step_span){
             listed[i].first, listed[i].last + (tt_trace_has(q->trace, TT_EV_CALL) && listed[i].last < INT64_MAX)};
     q->listed = (tt_wanted_steps){.at = listed, .count = count};
-    if (q->flags & TT_QUERY_MAY_SKIP && !(q->flags & TT_QUERY_SHARED) && !q->selection.given.warmup &&
-        !q->selection.given.step_marker && !q->selection.given.kind.count)
+    const tt_select *given = &q->selection.given;
+    if (!(q->flags & TT_QUERY_MAY_SKIP) || given->warmup || given->step_marker || given->kind.count)
+        return true;
+    if (q->flags & TT_QUERY_SHARED)
+        q->passed_over++; /* It is told of the other steps as if it had skipped them. */
+    else
         q->to_read = (tt_wanted_steps){.at = to_read, .count = count};
     return true;
 }

@@ -3,7 +3,7 @@
 #define TT_MEMORY_ALLOCATORS_H
 
 #include "analysis/memory/accounts.h"
-#include "analysis/memory/blocks.h"
+#include "model/blocks.h"
 
 typedef struct {
     uint32_t process, device;

@@ -2,6 +2,7 @@
 #ifndef TT_MEMORY_STATISTICS_H
 #define TT_MEMORY_STATISTICS_H
 
+#include "model/blocks.h"
 #include "util/error.h"
 #include "util/sums.h"
 
@@ -18,7 +19,6 @@ typedef enum {
     TT_QUANTITIES,
 } tt_quantity;
 
-typedef enum { TT_POOL_ALL, TT_POOL_SMALL, TT_POOL_LARGE, TT_POOLS } tt_memory_pool;
 typedef enum { TT_M_CURRENT, TT_M_PEAK, TT_M_ALLOCATED, TT_M_FREED, TT_MEASURES } tt_memory_measure;
 
 extern const char *const tt_quantity_names[TT_QUANTITIES], *const tt_pool_names[TT_POOLS],

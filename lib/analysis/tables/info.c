@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "analysis/tables/rebuilt_maps.h"
 #include "base/bytes.h"
 #include "model/analysis.h"
-#include "model/live.h"
 #include "util/calendar.h"
 
 static const tt_column columns[] = {TT_TEXT_COLUMN("key"), TT_TEXT_COLUMN("value")};
@@ -12,7 +12,7 @@ static const tt_column columns[] = {TT_TEXT_COLUMN("key"), TT_TEXT_COLUMN("value
 typedef struct {
     tt_query query;
     tt_info_opts opts;
-    tt_live live;
+    tt_rebuilder live;
     uint64_t events, by_kind[TT_EV_KINDS], unlinked;
     int64_t first, last;
     TT_VEC(bool) step_seen;
@@ -35,7 +35,7 @@ static tt_status update(void *state, tt_query *q, tt_batch batch, tt_error *err)
     for (size_t i = 0; i < batch.count; i++) {
         const tt_event *event = &batch.events[i];
         const tt_context *context = &batch.contexts[i];
-        TT_NEED(tt_live_see(&in->live, event), err);
+        TT_NEED(tt_rebuild_see(&in->live, event), err);
         if (!tt_is_real(event, context) || !tt_keeps_event(q, event, context)) {
             in->by_kind[TT_EV_REQUEST_FAILED] += is_spared_failure(q, event);
             continue;
@@ -218,7 +218,7 @@ static tt_status finish(void *state, tt_question *question, tt_error *err)
 static void release(void *state)
 {
     info *in = state;
-    tt_live_free(&in->live);
+    tt_rebuild_free(&in->live);
     free(in->step_seen.at);
     free(in->cells.at);
 }

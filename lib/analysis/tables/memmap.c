@@ -1,8 +1,8 @@
 /* Memory maps at iterations' edges or at failed requests: as recorded, or rebuilt from allocations and frees. */
 #include <inttypes.h>
 
+#include "analysis/tables/rebuilt_maps.h"
 #include "model/analysis.h"
-#include "model/live.h"
 #include "util/arrays.h"
 
 static const tt_column chunk_columns[] = {
@@ -37,7 +37,7 @@ typedef struct {
     tt_query query;
     tt_memmap_opts opts;
     unsigned owner_kind, chunk_kind;
-    tt_live live;
+    tt_rebuilder live;
     bool any_rebuilt, has_segments;
     /* The map in hand. */
     tt_event owner;
@@ -124,7 +124,7 @@ static bool begin_map(memmap *m, const tt_event *event, const tt_context *contex
         event->kind == TT_EV_REQUEST_FAILED ? tt_allocator_key(tt_names_site(&trace->names, event->site)) : 0;
     for (tt_allocator_state *a = m->live.allocators.at; a < TT_END(m->live.allocators); a++)
         if (a->process == process && (!only || tt_allocator_key(tt_names_site(&trace->names, a->site)) == only) &&
-            !tt_live_map(a, &m->chunks))
+            !tt_rebuild_map(&m->live, a, &m->chunks))
             return false;
     return finish_map(m);
 }
@@ -152,7 +152,7 @@ static bool see(memmap *m, const tt_event *event, const tt_context *context)
                               (uint64_t)event->value[TT_V_SEGMENT]};
         return TT_PUSH(m->chunks, chunk) && (--m->awaited || finish_map(m));
     }
-    return !m->any_rebuilt || tt_live_see(&m->live, event);
+    return !m->any_rebuilt || tt_rebuild_see(&m->live, event);
 }
 
 static void put_row(memmap *m, tt_table *table, size_t row)
@@ -268,7 +268,7 @@ static tt_status begin(void *state, tt_question *question, tt_error *err)
     m->owner_kind = owners[m->opts.at];
     m->chunk_kind = m->opts.at == TT_MAP_FAILED ? TT_EV_FAILED_CHUNK : TT_EV_ITER_CHUNK;
     m->has_segments = tt_trace_has(trace, TT_EV_SEGMENT_ALLOC);
-    m->live = (tt_live){.names = &trace->names, .for_maps = true};
+    m->live = (tt_rebuilder){.names = &trace->names, .for_maps = true};
     TT_TRY(tt_question_open(question, TT_QUERY_MAY_SKIP | TT_QUERY_NO_OPS, err));
     for (size_t i = 0; i < trace->sources.len; i++)
         m->any_rebuilt |= is_rebuilt(m, trace->sources.at[i]) && has_owners(m);
@@ -284,7 +284,7 @@ static tt_status begin(void *state, tt_question *question, tt_error *err)
 static void release(void *state)
 {
     memmap *m = state;
-    tt_live_free(&m->live);
+    tt_rebuild_free(&m->live);
     tt_map_free(&m->total_of);
     free(m->chunks.at);
     free(m->totals.at);

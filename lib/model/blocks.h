@@ -1,10 +1,12 @@
 /* The blocks of all allocators, by address. Those in a segment of PyTorch's caching allocator are chained to their
  * neighbours, free ones included, as that allocator has them. */
-#ifndef TT_MEMORY_BLOCKS_H
-#define TT_MEMORY_BLOCKS_H
+#ifndef TT_MODEL_BLOCKS_H
+#define TT_MODEL_BLOCKS_H
 
-#include "analysis/memory/statistics.h"
 #include "base/map.h"
+#include "base/vec.h"
+
+typedef enum { TT_POOL_ALL, TT_POOL_SMALL, TT_POOL_LARGE, TT_POOLS } tt_memory_pool;
 
 typedef enum {
     TT_BLOCK_SPARE, /* No block: a place in the array. */
@@ -25,6 +27,7 @@ typedef struct {
 
 typedef struct {
     uint64_t address, end;
+    bool is_expandable;
 } tt_segment;
 
 typedef TT_VEC(tt_segment) tt_segments; /* By address. Expandable ones that touch are one. */
@@ -56,6 +59,11 @@ static inline void tt_blocks_recycle(tt_blocks *blocks, uint32_t index)
     blocks->all.at[index].after = blocks->spare;
     blocks->spare = index + 1;
 }
+
+/* For a caller that follows no segments. The first is false when memory runs out; its address must not be in use. */
+bool tt_blocks_add_loose(tt_blocks *blocks, uint32_t allocator, uint64_t address, int64_t size);
+/* Gives the size of the block that was at the address, or -1 if there was none. */
+int64_t tt_blocks_remove_loose(tt_blocks *blocks, uint32_t allocator, uint64_t address);
 
 /* The block of these segments that has the address in it, or TT_NONE. */
 uint32_t tt_blocks_around(const tt_blocks *blocks, const tt_segments *segments, uint32_t allocator, uint64_t address);

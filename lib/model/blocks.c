@@ -1,4 +1,4 @@
-#include "analysis/memory/blocks.h"
+#include "model/blocks.h"
 
 static void count_split(tt_blocks *b, tt_block *block, int64_t bytes)
 {
@@ -44,6 +44,24 @@ static void absorb_next(tt_blocks *b, uint32_t index)
     b->all.at[index].size += b->all.at[next].size;
     chain(b, index, b->all.at[next].after);
     drop(b, next);
+}
+
+bool tt_blocks_add_loose(tt_blocks *b, uint32_t allocator, uint64_t address, int64_t size)
+{
+    uint32_t index = tt_blocks_new(b);
+    if (index == TT_NONE)
+        return false;
+    b->all.at[index] = (tt_block){.address = address, .size = size, .allocator = allocator, .state = TT_BLOCK_LIVE};
+    return tt_map_put(&b->by_address, address, allocator, index);
+}
+
+int64_t tt_blocks_remove_loose(tt_blocks *b, uint32_t allocator, uint64_t address)
+{
+    uint32_t index = tt_map_take(&b->by_address, address, allocator);
+    if (index == TT_NONE)
+        return -1;
+    tt_blocks_recycle(b, index);
+    return b->all.at[index].size;
 }
 
 size_t tt_segment_after(const tt_segments *segments, uint64_t address)
@@ -136,7 +154,7 @@ bool tt_blocks_add_segment(tt_blocks *b, tt_segments *segments, tt_block whole)
     uint32_t after = whole.is_expandable ? tt_map_get(&b->by_address, end, whole.allocator) : TT_NONE;
     size_t at = tt_segment_after(segments, whole.address);
     uint32_t index = tt_blocks_new(b);
-    if (index == TT_NONE || !insert(segments, at, (tt_segment){whole.address, end}) ||
+    if (index == TT_NONE || !insert(segments, at, (tt_segment){whole.address, end, whole.is_expandable}) ||
         !tt_map_put(&b->by_address, whole.address, whole.allocator, index))
         return false;
     whole.before = whole.after = TT_NONE;
@@ -165,7 +183,7 @@ bool tt_blocks_unmap(tt_blocks *b, tt_segments *segments, uint32_t index, int64_
     chain(b, TT_NONE, gone.after);
     drop(b, index);
     size_t at = tt_segment_after(segments, gone.address);
-    tt_segment rest = {gone.address + (uint64_t)size, segments->at[at].end};
+    tt_segment rest = {gone.address + (uint64_t)size, segments->at[at].end, gone.is_expandable};
     if (gone.before == TT_NONE) {
         erase(segments, at);
     } else {

@@ -1,4 +1,4 @@
-#include "model/live.h"
+#include "analysis/tables/rebuilt_maps.h"
 
 #include "core/attribute.h"
 #include "util/arrays.h"
@@ -38,26 +38,12 @@ static bool give_back(tt_allocator_state *a, tt_extent extent)
     return !extent.size || TT_PUSH(a->freed, extent);
 }
 
-/* The place of the first segment that ends above the address. */
-static size_t segment_from(const tt_allocator_state *a, uint64_t address)
-{
-    size_t low = 0, high = a->segments.len;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (end_of(a->segments.at[middle].extent) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* Replaces the segments from `first` up to `last` with `count` others, of which there are at most two. */
-static bool splice(tt_allocator_state *a, size_t first, size_t last, const tt_live_segment *others, size_t count)
+static bool splice(tt_allocator_state *a, size_t first, size_t last, const tt_segment *others, size_t count)
 {
     if (!TT_RESERVE(a->segments, a->segments.len + 2))
         return false;
-    tt_live_segment *at = a->segments.at;
+    tt_segment *at = a->segments.at;
     memmove(at + first + count, at + last, (a->segments.len - last) * sizeof *at);
     memcpy(at + first, others, count * sizeof *at);
     a->segments.len += first + count - last;
@@ -66,32 +52,32 @@ static bool splice(tt_allocator_state *a, size_t first, size_t last, const tt_li
 
 static bool cut_segments(tt_allocator_state *a, tt_extent gap)
 {
-    size_t first = segment_from(a, gap.origin), last = first, count = 0;
-    tt_live_segment rest[2] = {0};
-    for (; last < a->segments.len && a->segments.at[last].extent.origin < end_of(gap); last++) {
-        tt_live_segment old = a->segments.at[last];
-        if (old.extent.origin < gap.origin)
-            rest[count++] = (tt_live_segment){{old.extent.origin, gap.origin - old.extent.origin}, old.expandable};
-        if (end_of(old.extent) > end_of(gap))
-            rest[count++] = (tt_live_segment){{end_of(gap), end_of(old.extent) - end_of(gap)}, old.expandable};
+    size_t first = tt_segment_after(&a->segments, gap.origin), last = first, count = 0;
+    tt_segment rest[2] = {0};
+    for (; last < a->segments.len && a->segments.at[last].address < end_of(gap); last++) {
+        tt_segment old = a->segments.at[last];
+        if (old.address < gap.origin)
+            rest[count++] = (tt_segment){old.address, gap.origin, old.is_expandable};
+        if (old.end > end_of(gap))
+            rest[count++] = (tt_segment){end_of(gap), old.end, old.is_expandable};
     }
     return splice(a, first, last, rest, count);
 }
 
-static bool take_segment(tt_allocator_state *a, tt_extent extent, bool expandable)
+static bool take_segment(tt_allocator_state *a, tt_extent extent, bool is_expandable)
 {
     if (end_of(extent) == extent.origin)
         return true;
     if (!give_back(a, extent) || !cut_segments(a, extent))
         return false;
-    const tt_live_segment *at = a->segments.at;
-    size_t first = segment_from(a, extent.origin), last = first;
-    uint64_t from = extent.origin, to = end_of(extent);
-    if (expandable && first && at[first - 1].expandable && end_of(at[first - 1].extent) == from)
-        from = at[--first].extent.origin;
-    if (expandable && last < a->segments.len && at[last].expandable && at[last].extent.origin == to)
-        to = end_of(at[last++].extent);
-    return splice(a, first, last, &(tt_live_segment){{from, to - from}, expandable}, 1);
+    const tt_segment *at = a->segments.at;
+    size_t first = tt_segment_after(&a->segments, extent.origin), last = first;
+    tt_segment joined = {extent.origin, end_of(extent), is_expandable};
+    if (is_expandable && first && at[first - 1].is_expandable && at[first - 1].end == joined.address)
+        joined.address = at[--first].address;
+    if (is_expandable && last < a->segments.len && at[last].is_expandable && at[last].address == joined.end)
+        joined.end = at[last++].end;
+    return splice(a, first, last, &joined, 1);
 }
 
 /* What goes back to the system is neither used nor free. */
@@ -115,11 +101,16 @@ static bool release_segment(tt_allocator_state *a, tt_extent segment)
     return cut_segments(a, segment);
 }
 
-static bool update_sorted(tt_allocator_state *a)
+static uint32_t number_of(const tt_rebuilder *live, const tt_allocator_state *a)
+{
+    return (uint32_t)(a - live->allocators.at);
+}
+
+static bool update_sorted(const tt_rebuilder *live, tt_allocator_state *a)
 {
     if (!a->changed.len)
         return true;
-    if (!TT_RESERVE(a->scratch, a->live.len))
+    if (!TT_RESERVE(a->scratch, a->live))
         return false;
     TT_SORT(a->changed, by_origin);
     tt_extents merged = {a->scratch.at, 0, a->scratch.cap};
@@ -132,9 +123,9 @@ static bool update_sorted(tt_allocator_state *a)
         while (i < a->changed.len && a->changed.at[i].origin == origin)
             i++;
         old += old < a->sorted.len && a->sorted.at[old].origin == origin;
-        uint32_t at = tt_map_get(&a->by_origin, origin, 0);
+        uint32_t at = tt_map_get(&live->blocks.by_address, origin, number_of(live, a));
         if (at != TT_NONE)
-            merged.at[merged.len++] = a->live.at[at];
+            merged.at[merged.len++] = (tt_extent){origin, (uint64_t)live->blocks.all.at[at].size};
     }
     a->scratch = a->sorted;
     a->sorted = merged;
@@ -142,12 +133,12 @@ static bool update_sorted(tt_allocator_state *a)
     return true;
 }
 
-static bool note_change(tt_allocator_state *a, tt_extent block)
+static bool note_change(const tt_rebuilder *live, tt_allocator_state *a, tt_extent block)
 {
-    return (a->changed.len < a->live.len + LEAST_PENDING || update_sorted(a)) && TT_PUSH(a->changed, block);
+    return (a->changed.len < a->live + LEAST_PENDING || update_sorted(live, a)) && TT_PUSH(a->changed, block);
 }
 
-static tt_allocator_state *allocator_of(tt_live *live, const tt_event *event, uint32_t process)
+static tt_allocator_state *allocator_of(tt_rebuilder *live, const tt_event *event, uint32_t process)
 {
     uint64_t name = tt_allocator_key(tt_names_site(live->names, event->site));
     uint32_t index = TT_FIND_OR_PUSH(live->by_name, name, process, live->allocators,
@@ -155,17 +146,26 @@ static tt_allocator_state *allocator_of(tt_live *live, const tt_event *event, ui
     return index == TT_NONE ? NULL : &live->allocators.at[index];
 }
 
-bool tt_live_see(tt_live *live, const tt_event *event)
+/* A checkpoint lists what is still there. */
+static void forget(tt_rebuilder *live, uint32_t process)
+{
+    for (const tt_block *block = live->blocks.all.at; block < TT_END(live->blocks.all); block++)
+        if (block->state == TT_BLOCK_LIVE && live->allocators.at[block->allocator].process == process)
+            tt_blocks_remove_loose(&live->blocks, block->allocator, block->address);
+    for (tt_allocator_state *a = live->allocators.at; a < TT_END(live->allocators); a++) {
+        if (a->process != process)
+            continue;
+        if (a->segments.len) /* All that is free is in them, and they are restated too. */
+            a->segments.len = a->freed.len = a->merged = 0;
+        a->live = a->sorted.len = 0;
+    }
+}
+
+bool tt_rebuild_see(tt_rebuilder *live, const tt_event *event)
 {
     uint32_t process = live->names->tracks.at[event->track].process;
-    for (size_t i = 0; event->kind == TT_EV_RESTATE && i < live->allocators.len; i++)
-        if (live->allocators.at[i].process == process) {
-            tt_allocator_state *a = &live->allocators.at[i];
-            if (a->segments.len) /* All that is free is in them, and they are restated too. */
-                a->segments.len = a->freed.len = a->merged = 0;
-            a->live.len = a->sorted.len = 0;
-            tt_map_clear(&a->by_origin);
-        }
+    if (event->kind == TT_EV_RESTATE)
+        forget(live, process);
     if (!tt_is_memory(event->kind) || event->kind == TT_EV_REUSABLE || !tt_has_value(event, TT_V_ADDRESS))
         return true;
     tt_allocator_state *a = allocator_of(live, event, process);
@@ -177,34 +177,36 @@ bool tt_live_see(tt_live *live, const tt_event *event)
                take_segment(a, block, tt_attribute_json(live->names, event->site, TT_STR("expandable")).len > 0);
     if (event->kind == TT_EV_SEGMENT_FREE)
         return !live->for_maps || release_segment(a, block);
-    if (live->for_maps && !note_change(a, block))
+    if (live->for_maps && !note_change(live, a, block))
         return false;
     /* An address that is handed out twice was freed in between, whether or not the trace says so. */
-    uint32_t at = tt_map_take(&a->by_origin, block.origin, 0);
-    if (at != TT_NONE) {
-        if (live->for_maps && !give_back(a, a->live.at[at]))
+    int64_t old_size = tt_blocks_remove_loose(&live->blocks, number_of(live, a), block.origin);
+    if (old_size >= 0) {
+        a->live--;
+        if (live->for_maps && !give_back(a, (tt_extent){block.origin, (uint64_t)old_size}))
             return false;
-        a->live.at[at] = a->live.at[--a->live.len];
-        if (at < a->live.len)
-            tt_map_probe(&a->by_origin, a->live.at[at].origin, 0)->value = at;
     }
-    if (event->kind == TT_EV_ALLOC)
-        return TT_PUSH(a->live, block) && tt_map_put(&a->by_origin, block.origin, 0, (uint32_t)a->live.len - 1);
-    live->unmatched_frees += at == TT_NONE;
-    return at != TT_NONE || !live->for_maps || give_back(a, block);
+    if (event->kind == TT_EV_ALLOC) {
+        a->live++;
+        return tt_blocks_add_loose(&live->blocks, number_of(live, a), block.origin, (int64_t)block.size);
+    }
+    if (old_size >= 0)
+        return true;
+    live->unmatched_frees++;
+    return !live->for_maps || give_back(a, block);
 }
 
 /* The chunk that starts at `from`, and goes as far towards `to` as it can without passing the edge of a segment. */
 static tt_map_chunk chunk_from(const tt_allocator_state *a, uint64_t from, uint64_t to)
 {
     tt_map_chunk chunk = {.extent = {from, to - from}, .site = a->site};
-    size_t next = segment_from(a, from);
+    size_t next = tt_segment_after(&a->segments, from);
     if (next == a->segments.len)
         return chunk;
-    tt_extent segment = a->segments.at[next].extent;
-    chunk.has_segment = segment.origin <= from;
-    chunk.segment = chunk.has_segment ? segment.origin : 0;
-    chunk.extent.size = TT_MIN(to, chunk.has_segment ? end_of(segment) : segment.origin) - from;
+    tt_segment segment = a->segments.at[next];
+    chunk.has_segment = segment.address <= from;
+    chunk.segment = chunk.has_segment ? segment.address : 0;
+    chunk.extent.size = TT_MIN(to, chunk.has_segment ? segment.end : segment.address) - from;
     return chunk;
 }
 
@@ -222,10 +224,10 @@ static bool add_free(const tt_allocator_state *a, tt_map_chunks *out, size_t fir
     return true;
 }
 
-bool tt_live_map(tt_allocator_state *a, tt_map_chunks *out)
+bool tt_rebuild_map(tt_rebuilder *live, tt_allocator_state *a, tt_map_chunks *out)
 {
     merge_freed(a);
-    if (!update_sorted(a))
+    if (!update_sorted(live, a))
         return false;
     uint64_t covered = 0;
     for (size_t first = out->len, block = 0, range = 0; block <= a->sorted.len; block++) {
@@ -249,13 +251,13 @@ bool tt_live_map(tt_allocator_state *a, tt_map_chunks *out)
     return true;
 }
 
-void tt_live_free(tt_live *live)
+void tt_rebuild_free(tt_rebuilder *live)
 {
     for (size_t i = 0; i < live->allocators.len; i++) {
         tt_allocator_state *a = &live->allocators.at[i];
-        TT_FREE_EACH(a->live.at, a->sorted.at, a->changed.at, a->scratch.at, a->freed.at, a->segments.at);
-        tt_map_free(&a->by_origin);
+        TT_FREE_EACH(a->sorted.at, a->changed.at, a->scratch.at, a->freed.at, a->segments.at);
     }
     free(live->allocators.at);
     tt_map_free(&live->by_name);
+    tt_blocks_free(&live->blocks);
 }
