@@ -15,7 +15,7 @@ typedef struct {
     uint32_t slot;  /* A small number that no other open span has, for arrays beside the model's. */
     uint32_t outer; /* The slot of the innermost op around it on its thread, or TT_NONE. */
     tt_identity identity;
-    /* These three are set for every event, if the pass asks for phases. */
+    /* These three are set if the pass asks for phases; for tensors and frees, only the last. */
     uint8_t phase;          /* A tt_training_phase. */
     bool phase_is_by_order; /* Nothing but the order of the ops shows it. */
     bool in_phase_range;    /* It is inside a range of the optimizer's or the loader's own. */

@@ -132,9 +132,14 @@ static bool see(tt_phases *p, const tt_event *event, tt_context *context)
 
 bool tt_phases_see(tt_phases *p, tt_batch batch)
 {
-    for (size_t i = 0; i < batch.count; i++)
-        if (!see(p, &batch.events[i], &batch.contexts[i]))
+    for (size_t i = 0; i < batch.count; i++) {
+        const tt_event *event = &batch.events[i];
+        tt_context *context = &batch.contexts[i];
+        if (tt_is_tensor(event->kind) || event->kind == TT_EV_FREE) /* Half of a recorded log. */
+            context->in_phase_range = innermost(p, event->track).in_range;
+        else if (!see(p, event, context))
             return false;
+    }
     return true;
 }
 

@@ -41,9 +41,8 @@ static unsigned impl_of(tt_str name, const tt_site *site, tt_str category)
     return is_pytorch && !is_own ? TT_IMPL_PYTHON : TT_IMPL_C;
 }
 
-static tt_training_phase recorded_phase(const tt_names *names, uint32_t site)
+static tt_training_phase phase_named(tt_str json)
 {
-    tt_str json = tt_attribute_json(names, site, TT_STR(TT_RECORDED_PHASE));
     for (unsigned phase = TT_IN_DATA; phase <= TT_IN_OPTIMIZER && json.len > 2; phase++)
         if (tt_str_equal((tt_str){json.at + 1, json.len - 2}, tt_cstr(tt_phase_names[phase])))
             return phase;
@@ -70,11 +69,8 @@ static tt_training_phase phase_begun_by(tt_str name)
 }
 
 /* Attention's queries, and its weights where it is written by hand, have a row for each position. */
-static unsigned queries_of(const tt_trace *trace, uint32_t site, tt_str name)
+static unsigned queries_of(const tt_trace *trace, uint32_t site)
 {
-    if (!tt_str_equal(name, TT_STR("aten::scaled_dot_product_attention")) &&
-        !tt_str_equal(name, TT_STR("aten::_softmax")))
-        return 0;
     tt_arguments arguments = tt_arguments_of(&trace->names, site);
     double rows = tt_argument_rank(&arguments, 0) >= 3 ? tt_argument_size(&arguments, 0, -2) : 0;
     trace->sites->failed |= arguments.failed;
@@ -98,43 +94,73 @@ static tt_str op_name(const tt_names *names, uint32_t id)
     return json.len > 2 ? (tt_str){json.at + 1, json.len - 2} : tt_site_name(names, id);
 }
 
-void tt_learn_meaning(const tt_trace *trace, uint32_t id)
+static tt_site_meaning meaning_of_name(const tt_names *names, const tt_site *site)
 {
-    const tt_names *names = &trace->names;
-    const tt_site *site = tt_names_site(names, id);
     tt_str name = tt_names_string(names, site->name), category = tt_names_string(names, site->category);
-    tt_str type = site->type ? tt_names_string(names, site->type) : name, op = op_name(names, id);
-    tt_str forward_thread = tt_attribute_json(names, id, TT_STR(TT_FORWARD_THREAD));
-    bool has_op = tt_attribute_json(names, id, TT_STR(TT_CAPTURED_OP)).len > 0;
-    tt_site_meaning *meaning = &trace->sites->meanings[id];
-    *meaning = (tt_site_meaning){
-        .recorded_phase = (uint8_t)recorded_phase(names, id),
+    tt_str type = site->type ? tt_names_string(names, site->type) : name;
+    return (tt_site_meaning){
         .begins_phase = (uint8_t)phase_begun_by(type),
-        .impl = (uint8_t)impl_of(op, site, category),
+        .impl = (uint8_t)impl_of(name, site, category),
         .type_bit = (uint8_t)(tt_hash(type) >> 57),
-        .queries = (uint8_t)queries_of(trace, id, type),
         .roles = tt_roles_of(name, site),
         .is_region = STARTS(name, TT_COMPILED_REGION, "CompiledFunction", TT_COMPILED_GRAPH, "prim::Loop", "while_loop",
                             "scan", "ScanAutogradOp", "MapAutogradOp"),
-        .moves_data = moves_data(op),
+        .moves_data = moves_data(name),
         .is_engine_op = STARTS(name, TT_BACKWARD_OP),
-        .is_backward_node = forward_thread.len && !tt_str_equal(forward_thread, TT_STR("0")),
+        .is_attention = tt_str_equal(type, TT_STR("aten::scaled_dot_product_attention")) ||
+                        tt_str_equal(type, TT_STR("aten::_softmax")),
         .is_detach = tt_str_equal(type, TT_STR("aten::detach")),
         .is_detach_echo = tt_str_equal(type, TT_STR("detach")),
         .is_module_frame = STARTS(name, TT_MODULE_FRAME),
         .is_users_frame = is_users_frame(name),
-        .has_place = tt_attribute_json(names, id, TT_STR("file")).len > 0,
         .is_step_kind = tt_str_equal(category, TT_STR(TT_CATEGORY_STEP_KIND)),
         .is_step_amount = tt_str_equal(category, TT_STR(TT_CATEGORY_STEP_AMOUNT)),
         .is_served = tt_served_step_of(type).service != TT_SERVES_NOTHING,
-        .is_captured = has_op || tt_attribute_json(names, id, TT_STR(TT_CAPTURED_MODULE)).len,
-        .is_first_captured =
-            has_op && tt_str_equal(tt_attribute_json(names, id, TT_STR(TT_CAPTURED_PLACE)), TT_STR("0")),
         .launches = tt_str_has(name, "Launch"),
         .synchronizes = tt_str_has(name, "Synchronize"),
         .communicates = tt_is_comm_kernel(name),
     };
-    meaning->is_known = !trace->sites->failed;
+}
+
+/* With dynamic shapes, an op has thousands of sites that differ only in their attributes. */
+static tt_site_meaning recall_name(const tt_trace *trace, uint32_t id)
+{
+    const tt_site *site = tt_names_site(&trace->names, id);
+    tt_recent_name *recent = &trace->sites->recent[site->name % TT_RECENT_NAMES];
+    const tt_site *other = tt_names_site(&trace->names, recent->site);
+    if (!recent->site || other->name != site->name || other->type != site->type || other->category != site->category ||
+        other->device != site->device)
+        *recent = (tt_recent_name){id, meaning_of_name(&trace->names, site)};
+    return recent->meaning;
+}
+
+void tt_learn_meaning(const tt_trace *trace, uint32_t id)
+{
+    const tt_names *names = &trace->names;
+    const tt_site *site = tt_names_site(names, id);
+    tt_site_meaning meaning = recall_name(trace, id);
+    bool has_op = false, is_first = false;
+    for (const tt_attr *attr = tt_site_attrs(site); attr < tt_site_attrs(site) + site->attr_count; attr++) {
+        tt_str key = tt_names_string(names, attr->key), json = tt_names_string(names, attr->json);
+        if (tt_str_equal(key, TT_STR(TT_RECORDED_PHASE)))
+            meaning.recorded_phase = (uint8_t)phase_named(json);
+        else if (tt_str_equal(key, TT_STR(TT_FORWARD_THREAD)))
+            meaning.is_backward_node = !tt_str_equal(json, TT_STR("0"));
+        else if (tt_str_equal(key, TT_STR("file")))
+            meaning.has_place = true;
+        else if (tt_str_equal(key, TT_STR(TT_CAPTURED_MODULE)))
+            meaning.is_captured = true;
+        else if (tt_str_equal(key, TT_STR(TT_CAPTURED_OP)))
+            has_op = true;
+        else if (tt_str_equal(key, TT_STR(TT_CAPTURED_PLACE)))
+            is_first = tt_str_equal(json, TT_STR("0"));
+    }
+    meaning.is_captured |= has_op;
+    meaning.is_first_captured = has_op && is_first;
+    if (meaning.is_attention)
+        meaning.queries = (uint8_t)queries_of(trace, id);
+    meaning.is_known = !trace->sites->failed;
+    trace->sites->meanings[id] = meaning;
 }
 
 /* Negative unless it is all digits. */
@@ -171,17 +197,21 @@ void tt_learn_figures(const tt_trace *trace, uint32_t id)
     tt_buf shapes = {0};
     tt_arguments_text(&shapes, &arguments, false);
     trace->sites->failed |= shapes.failed || result.failed;
-    trace->sites->figures[id] = (tt_site_figures){
+    tt_site_figures *figures = &trace->sites->figures[id];
+    *figures = (tt_site_figures){
         .is_known = !trace->sites->failed,
+        .stream = tt_stream_attribute(names, id, TT_STR("stream")),
         .flops = tt_flops(op_name(names, id), &arguments),
         .input_bytes = bytes_of(&arguments),
         .result_bytes = bytes_of(&result),
         .shapes = tt_hash(tt_buf_view(&shapes)),
         .copy_bytes = whole_number(tt_attribute_json(names, id, TT_STR("bytes"))),
-        .stream = tt_stream_attribute(names, id, TT_STR("stream")),
-        .inputs = meaning->roles.is_aten ? tt_inputs_of(&arguments, meaning->roles.of_op) : (tt_inputs){0},
-        .collective = tt_comm_site_of(names, id, &arguments, meaning->roles.in_collective, meaning->communicates),
     };
+    if (meaning->roles.is_aten)
+        figures->inputs = tt_inputs_of(&arguments, meaning->roles.of_op);
+    else
+        figures->collective =
+            tt_comm_site_of(names, id, &arguments, meaning->roles.in_collective, meaning->communicates);
     tt_arguments_free(&arguments);
     tt_arguments_free(&result);
     free(shapes.at);
@@ -196,7 +226,7 @@ tt_comm_site tt_collective_of(const tt_trace *trace, uint32_t site, unsigned kin
     else if (kind == TT_EV_OP || kind == TT_EV_SCOPE)
         role = meaning->roles.in_collective;
     tt_comm_site collective = {.bytes = -1};
-    if (role != TT_COMM_NO_ROLE)
+    if (role != TT_COMM_NO_ROLE && !meaning->roles.is_aten)
         collective = tt_figures_of(trace, site)->collective;
     collective.role = (uint8_t)role;
     return collective;

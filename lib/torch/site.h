@@ -25,6 +25,7 @@ typedef struct {
     bool moves_data : 1;       /* It is no view, and no mere wrapper of the autograd engine's. */
     bool is_engine_op : 1;     /* The autograd engine's op around a backward node. */
     bool is_backward_node : 1; /* Its sequence number is that of a forward op. */
+    bool is_attention : 1;
     bool is_detach : 1;
     bool is_detach_echo : 1;    /* Some releases have one inside each aten::detach. */
     bool is_module_frame : 1;   /* torch.profiler has modules among its Python frames. */
@@ -33,7 +34,7 @@ typedef struct {
     bool is_step_kind : 1;      /* The program's word for its step. */
     bool is_step_amount : 1;    /* A number that the program gave for its step. */
     bool is_served : 1;         /* An inference server's range around a step. */
-    bool is_captured : 1;       /* A graph's work that knows its op, whose `impl` and arguments it then has. */
+    bool is_captured : 1;       /* A graph's work that knows its op, whose arguments it then has. */
     bool is_first_captured : 1; /* The first work of that op. */
     bool launches : 1;          /* A call that launches device work. */
     bool synchronizes : 1;      /* A call that waits for a device. */
@@ -43,18 +44,28 @@ typedef struct {
 /* The part of the record that takes parsing, and that many tables do without. */
 typedef struct {
     bool is_known;
+    uint32_t stream; /* A string; 0 if it names none. */
     double flops, input_bytes;
     double result_bytes; /* Of a TT_EV_OUTPUT. */
     uint64_t shapes;     /* A hash of its inputs' types and shapes. */
     int64_t copy_bytes;  /* Of a copy or a fill; negative if unknown. */
-    uint32_t stream;     /* A string; 0 if it names none. */
-    tt_inputs inputs;    /* Of an aten op. */
-    tt_comm_site collective;
+    union {
+        tt_inputs inputs;        /* Of an aten op. */
+        tt_comm_site collective; /* Of any other site. */
+    };
 } tt_site_figures;
+
+typedef struct {
+    uint32_t site;
+    tt_site_meaning meaning; /* What follows from its name alone. */
+} tt_recent_name;
+
+enum { TT_RECENT_NAMES = 1024 };
 
 /* One allocation. */
 typedef struct tt_site_records {
     bool failed; /* Memory ran out, so a record was given out incomplete. Whoever reports that clears it. */
+    tt_recent_name recent[TT_RECENT_NAMES];
     tt_site_meaning *meanings;
     tt_site_figures figures[];
 } tt_site_records;
