@@ -14,7 +14,7 @@ typedef enum {
     TT_FLAG_SIZE,     /* uint64_t, from a number with a unit. */
     TT_FLAG_PLACE,    /* size_t: how many inputs came before it, plus one. */
     TT_FLAG_GLOBS,    /* tt_globs, which each use adds to. */
-    TT_FLAG_LIST,     /* The same, and commas separate. */
+    TT_FLAG_LIST,     /* tt_globs, which each use adds to; commas separate. */
 } tt_flag_kind;
 
 /* Two flags that set the same field exclude each other. A list of flags ends with one that has no name. */

@@ -56,9 +56,9 @@ bool tt_next_flag(const tt_command *command, tt_flag_walk *walk)
 
 const char *tt_operands_of(const tt_command *command)
 {
-    return command->operands     ? command->operands
-           : command->writes_log ? "[INPUT...] -o FILE [FLAGS]"
-                                 : "[INPUT...] [FLAGS]";
+    if (command->operands)
+        return command->operands;
+    return command->writes_log ? "[INPUT...] -o FILE [FLAGS]" : "[INPUT...] [FLAGS]";
 }
 
 const char tt_first_examples[] = "tracetool record -- python train.py          run a program, and write logs.bin\n"

@@ -61,7 +61,8 @@ void tt_meter_show(void *context, const char *what, uint64_t done, uint64_t tota
     /* A line that wrapped could not be drawn over. */
     size_t width = tt_terminal_width(STDERR_FILENO);
     int len = tt_escape_controls(line, width && width < sizeof line ? width : USUAL_WIDTH, text);
-    meter->drawn = len > meter->drawn ? len : meter->drawn;
+    if (len > meter->drawn)
+        meter->drawn = len;
     fprintf(stderr, "\r%-*.*s", meter->drawn, len, line);
 }
 

@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     tt_request *request;
-    char **words; /* Those still to be read. */
+    char **words; /* The words still to be read. */
     struct {
         const tt_flag *flag;
         void *field;

@@ -13,11 +13,13 @@ static const char *const verbs[] = {
 
 static const char *why_not(int error)
 {
-    return error == ECONNREFUSED ? "no 'tracetool record' on this host is writing it; run this where the job runs"
-           : error == EPERM      ? "the job is another user's, and only its owner can control it"
-           : error == ETIMEDOUT  ? "its recorder does not answer; if it is stopped, it obeys once it goes on"
-           : error == EPROTO     ? "its recorder is of another release"
-                                 : strerror(error);
+    if (error == ECONNREFUSED)
+        return "no 'tracetool record' on this host is writing it; run this where the job runs";
+    if (error == EPERM)
+        return "the job is another user's, and only its owner can control it";
+    if (error == ETIMEDOUT)
+        return "its recorder does not answer; if it is stopped, it obeys once it goes on";
+    return error == EPROTO ? "its recorder is of another release" : strerror(error);
 }
 
 static bool give(const char *log, tt_order order)

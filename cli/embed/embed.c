@@ -117,7 +117,8 @@ tt_status tt_embed_share(char **words, const char *path, bool in_folder, void **
     if (status == TT_OK && (status = tt_append(&request.inputs, path, err)) == TT_OK &&
         (status = tt_settle(&request, err)) == TT_OK) {
         tt_open_opts opts = tt_open_opts_of(&request);
-        opts.threads = opts.threads ? opts.threads : 1; /* Dask has a task on each core. */
+        if (!opts.threads) /* Dask has a task on each core. */
+            opts.threads = 1;
         status = tt_partial_of_file(path, in_folder, &opts, tt_share_of, &request, bytes, len, err);
     }
     tt_request_free(&request);

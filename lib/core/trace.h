@@ -60,22 +60,22 @@ typedef struct tt_source {
     tt_trace *trace;
     uint32_t index;
     uint32_t process; /* A string, the same in the sources that are parts of one process; or 0. */
-    uint32_t eldest;  /* The index of the first of those in its file. */
+    uint32_t eldest;  /* The index of the first source in its file with the same `process`. */
     char *path;
     const char *format; /* For `info`. */
     bool is_log;        /* It is a tt_log_source. */
     tt_source_traits profile;
     uint64_t kinds;          /* A bit for each kind of event that it has. */
-    uint64_t restated_kinds; /* The same for a log's checkpoints. */
+    uint64_t restated_kinds; /* A bit for each kind of event that a log's checkpoints have. */
     int64_t first_time;      /* INT64_MAX if it has none. */
     uint64_t tallies[TT_TALLIES];
     TT_VEC(tt_attr) meta; /* Keys and values, as strings. */
     tt_map meta_index;
     /* Of a log, which may have dropped events to stay within a size: */
     tt_spans_left_out steps_left_out, times_left_out;
-    tt_step_span steps; /* The least and the greatest that it has events of. */
+    tt_step_span steps; /* The least and the greatest step that it has events of. */
     uint64_t events, events_left_out;
-    bool has_totals; /* Its file has. */
+    bool has_totals; /* Its file has blocks of totals. */
 } tt_source;
 
 struct tt_trace {
@@ -97,8 +97,8 @@ struct tt_trace {
     const struct tt_totals_reader *totals; /* NULL if every answer is to come from events. */
     struct tt_merged *merged;              /* Unless NULL, it has partial results in place of sources. */
     void (*release_merged)(struct tt_merged *merged);
-    const tt_source *graph_source; /* The input that is a graph file, or NULL; */
-    tt_buf graph;                  /* and its text. */
+    const tt_source *graph_source; /* The input that is a graph file, or NULL. */
+    tt_buf graph;                  /* The graph file's text. */
     /* Of all the sources together: */
     uint64_t kinds;
     int64_t first_time;

@@ -215,7 +215,8 @@ static bool choose_by_session(tt_query *q, tt_step **steps, double *scratch, num
         }
         for (size_t i = first; i < end; i++) {
             steps[i]->selected &= i - first >= warmup;
-            first_kept = steps[i]->selected ? TT_MIN(first_kept, steps[i]->start) : first_kept;
+            if (steps[i]->selected)
+                first_kept = TT_MIN(first_kept, steps[i]->start);
         }
     }
     if (warmup && count)

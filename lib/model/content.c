@@ -7,7 +7,8 @@ static bool has_ops(const tt_step_content *c)
 
 void tt_step_content_add(tt_step_content *whole, const tt_step_content *later)
 {
-    whole->given_kind = later->given_kind ? later->given_kind : whole->given_kind;
+    if (later->given_kind)
+        whole->given_kind = later->given_kind;
     if (!has_ops(later))
         return;
     whole->backward_passes +=
@@ -15,9 +16,12 @@ void tt_step_content_add(tt_step_content *whole, const tt_step_content *later)
     whole->attends_one += later->attends_one;
     whole->attends_many += later->attends_many;
     whole->detaches += later->detaches + (whole->ends_detaching && later->begins_detaching);
-    whole->first_pass = whole->first_pass ? whole->first_pass : later->first_pass;
-    whole->last_pass = later->last_pass ? later->last_pass : whole->last_pass;
-    whole->begins_detaching = has_ops(whole) ? whole->begins_detaching : later->begins_detaching;
+    if (!whole->first_pass)
+        whole->first_pass = later->first_pass;
+    if (later->last_pass)
+        whole->last_pass = later->last_pass;
+    if (!has_ops(whole))
+        whole->begins_detaching = later->begins_detaching;
     whole->ends_detaching = later->ends_detaching;
     whole->types[0] |= later->types[0];
     whole->types[1] |= later->types[1];
@@ -54,7 +58,8 @@ void tt_content_see_op(tt_content_reader *r, tt_step_content *c, const tt_event 
         pass = pass_by_sequence(r, c, op);
     if (TT_UNLIKELY(pass && pass != c->last_pass)) {
         c->backward_passes += pass == TT_BACKWARD_PASS;
-        c->first_pass = c->first_pass ? c->first_pass : (uint8_t)pass;
+        if (!c->first_pass)
+            c->first_pass = (uint8_t)pass;
         c->last_pass = (uint8_t)pass;
     }
     if (TT_UNLIKELY(detaches)) {

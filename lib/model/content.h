@@ -12,7 +12,7 @@ typedef struct {
     uint32_t given_kind; /* The program's own word for it, as a string or a TT_SERVICE_STRING; or 0. */
     uint32_t backward_passes;
     uint32_t attends_one, attends_many; /* Ops of attention, by their number of queries. */
-    uint32_t detaches;                  /* Those that follow another, as when a state_dict is taken. */
+    uint32_t detaches;                  /* Detaches that follow another, as when a state_dict is taken. */
     /* Its edges, so that the parts of a step add up exactly. */
     uint8_t first_pass, last_pass;
     bool begins_detaching, ends_detaching;

@@ -13,7 +13,7 @@ typedef enum { OTHER, TRAIN, PREFILL, DECODE, CHECKPOINT, NO_OPS, ROLES } role;
 
 typedef struct {
     uint64_t types[2];
-    uint32_t ops; /* These two are of its first step. */
+    uint32_t ops; /* Of its first step. */
     uint32_t count, longest_row, last;
     uint8_t role, kind;
     bool saves;      /* It takes a state_dict. */
@@ -38,11 +38,13 @@ static bool is_step(const tt_step *step)
 static role role_of(const tt_step *step)
 {
     const tt_step_content *c = &step->content;
-    return c->backward_passes                                                        ? TRAIN
-           : c->attends_one > c->attends_many                                        ? DECODE
-           : c->detaches >= LEAST_DETACHES && c->detaches * UINT64_C(4) >= step->ops ? CHECKPOINT
-           : step->ops                                                               ? OTHER
-                                                                                     : NO_OPS;
+    if (c->backward_passes)
+        return TRAIN;
+    if (c->attends_one > c->attends_many)
+        return DECODE;
+    if (c->detaches >= LEAST_DETACHES && c->detaches * UINT64_C(4) >= step->ops)
+        return CHECKPOINT;
+    return step->ops ? OTHER : NO_OPS;
 }
 
 static int count_types(uint64_t low, uint64_t high)
@@ -189,7 +191,8 @@ static bool found_kinds(tt_step_table *t, session *s)
         }
         if (c->kind != NOTHING || !is_new)
             continue;
-        if ((c->kind = variant_named(t, names[c->role], founded[c->role])) == NOTHING)
+        c->kind = variant_named(t, names[c->role], founded[c->role]);
+        if (c->kind == NOTHING)
             return false;
         c->is_founder = true;
         c->is_passing = founded[c->role] && c->longest_row < TT_STEPS_OF_A_KIND;

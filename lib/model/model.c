@@ -82,7 +82,8 @@ static inline bool annotate(tt_model *m, tt_event *event, tt_context *context)
     uint32_t session = m->steps->session_of_track[event->track];
     unsigned kind = context->kind = event->kind;
     if (event->has & TT_HAS_STEP) {
-        if ((context->step = tt_step_index(m->steps, session, event->step)) == TT_NONE)
+        context->step = tt_step_index(m->steps, session, event->step);
+        if (context->step == TT_NONE)
             return false;
         if (kind == TT_EV_PHASE)
             return true;
@@ -92,7 +93,8 @@ static inline bool annotate(tt_model *m, tt_event *event, tt_context *context)
         context->step = unknown ? m->steps->sessions.at[session].outside : m->of_session[session].current;
     }
     if (m->ignores_spans && kind >= TT_EV_END && kind < TT_EV_KINDS) {
-        context->kind = kind == TT_EV_END ? 0 : context->kind;
+        if (kind == TT_EV_END)
+            context->kind = 0;
     } else if (kind == TT_EV_END) {
         tt_spans_end(&m->spans, event, context);
     } else if (tt_begins_span(kind)) {

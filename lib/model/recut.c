@@ -70,7 +70,8 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
             continue;
         }
         if (event->kind == TT_EV_END) {
-            session->inside = session->inside == context->slot + 1 ? 0 : session->inside;
+            if (session->inside == context->slot + 1)
+                session->inside = 0;
             continue;
         }
         if (event->kind == TT_EV_ITER_START ? !is_profiler_step(q, event)
@@ -83,7 +84,8 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
             if ((*first = *first ? *first : event->phase + 1u) != event->phase + 1u)
                 continue;
         } else if (tt_is_device_work(event->kind)) {
-            time = context->launch ? context->launch_time : time; /* So that it falls in the step that it starts. */
+            if (context->launch) /* So that it falls in the step that it starts. */
+                time = context->launch_time;
         } else if (event->kind != TT_EV_ITER_START) {
             if (session->inside)
                 continue;
@@ -97,9 +99,9 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
 static int by_time(const void *a, const void *b)
 {
     const tt_cut *x = a, *y = b;
-    return x->time != y->time         ? TT_ORDER(x->time, y->time)
-           : x->is_last != y->is_last ? x->is_last - y->is_last
-                                      : TT_ORDER(x->track, y->track);
+    if (x->time != y->time)
+        return TT_ORDER(x->time, y->time);
+    return x->is_last != y->is_last ? x->is_last - y->is_last : TT_ORDER(x->track, y->track);
 }
 
 /* "auto" is a name like any other where something has it. */

@@ -24,7 +24,8 @@ bool tt_replays_see(tt_replays *r, const tt_names *names, const tt_event *event,
     if (!TT_EXTEND(r->hash_of_site, (size_t)event->site + 1))
         return false;
     uint64_t *hash = &r->hash_of_site.at[event->site];
-    *hash = *hash ? *hash : hash_of(names, event);
+    if (!*hash)
+        *hash = hash_of(names, event);
     uint32_t at = tt_map_get(&r->by_number, context->launch, 0);
     if (at != TT_NONE)
         r->launches.at[at].graph += *hash;
@@ -35,9 +36,9 @@ bool tt_replays_see(tt_replays *r, const tt_names *names, const tt_event *event,
 static int in_order(const void *a, const void *b)
 {
     const tt_replay_launch *x = a, *y = b;
-    return x->session != y->session ? TT_ORDER(x->session, y->session)
-           : x->time != y->time     ? TT_ORDER(x->time, y->time)
-                                    : x->is_read_back - y->is_read_back;
+    if (x->session != y->session)
+        return TT_ORDER(x->session, y->session);
+    return x->time != y->time ? TT_ORDER(x->time, y->time) : x->is_read_back - y->is_read_back;
 }
 
 void tt_replays_choose(tt_replays *r)

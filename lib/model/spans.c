@@ -104,7 +104,8 @@ void tt_spans_end(tt_spans *s, tt_event *event, tt_context *context)
         return;
     }
     *context = s->slots.at[slot].context;
-    context->begin = TT_UNLIKELY(event->has & TT_IS_RESTATED) ? event->time : context->begin;
+    if (TT_UNLIKELY(event->has & TT_IS_RESTATED))
+        context->begin = event->time;
     event->site = s->slots.at[slot].site;
     release(s, slot);
 }

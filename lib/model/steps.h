@@ -17,14 +17,14 @@ typedef struct {
     /* From here on, known only after a survey. */
     bool started, ended; /* Its marks were seen. */
     uint8_t kind;        /* From tt_assign_kinds, for a step that is numbered and has events. */
-    int64_t start, end;  /* Those marks' times, or else its first and last event's. */
+    int64_t start, end;  /* The times of its marks, or else its first and last event's. */
     int64_t fetching;    /* In a loader. A rough survey leaves it 0. */
     uint64_t phase_events;
     uint32_t ops, kernels, device_events;
     tt_step_content content;
     /* Of a log that keeps to a size: */
     uint32_t more;     /* Later steps that have been merged into it. Its length and counts are then their means. */
-    uint32_t reach;    /* From its number to that of the last of those. */
+    uint32_t reach;    /* From its number to that of the last step merged into it. */
     uint32_t piece;    /* Of the totals, from 1. Its steps are best taken together. */
     bool lacks_detail; /* Some of its events are gone. */
 } tt_step;
@@ -47,8 +47,8 @@ static inline int64_t tt_last_number(const tt_step *step)
 /* A number that the program gave for its steps, such as their tokens. */
 typedef struct {
     uint32_t name;
-    TT_VEC(double) sums; /* By step, like the next. Both may end early. */
-    TT_VEC(bool) given;
+    TT_VEC(double) sums; /* By step; it may end early. */
+    TT_VEC(bool) given;  /* By step: whether it has one. It is as long as `sums`. */
 } tt_step_amounts;
 
 /* Steps of one kind, such as training or evaluation, run about as many ops. So many in a row are no accident. */

@@ -25,7 +25,8 @@ static bool count_if_new(surveyor *s, name_set set, uint32_t owner, uint32_t nam
     enum { BITS = 31 }; /* All 32 would be the map's mark of an empty slot. */
     uint64_t key = (uint64_t)(name / BITS) << 2 | set;
     uint32_t word = tt_map_get(&s->seen, key, owner), bit = 1u << name % BITS;
-    word = word == TT_NONE ? 0 : word;
+    if (word == TT_NONE)
+        word = 0;
     if (word & bit)
         return true;
     ++*count;
@@ -98,7 +99,8 @@ static size_t pass_later_phases(surveyor *s, tt_query *q, tt_batch batch, size_t
     }
     if (end > first) {
         step->phase_events += end - first;
-        step->end = step->ended ? step->end : batch.events[end - 1].time;
+        if (!step->ended)
+            step->end = batch.events[end - 1].time;
         step->content.ends_detaching = false;
     }
     return end;

@@ -119,7 +119,8 @@ tt_status tt_merged_new(const tt_open_opts *opts, tt_trace **out, tt_error *err)
     TT_TRY(tt_trace_new(opts, &trace, err));
     trace->release_merged = release;
     trace->first_time = INT64_MAX;
-    if (!(trace->merged = calloc(1, sizeof *trace->merged))) {
+    trace->merged = calloc(1, sizeof *trace->merged);
+    if (!trace->merged) {
         tt_trace_close(trace);
         return tt_no_memory(err);
     }
@@ -213,7 +214,8 @@ tt_status tt_merged_add(tt_trace *merged, const void *bytes, size_t len, tt_erro
     tt_bytes in = {(const uint8_t *)bytes + sizeof magic, (const uint8_t *)bytes + len - sizeof(uint32_t), false};
     unsigned kind = tt_read_byte(&in);
     tt_str path = tt_read_text(&in);
-    if (!(in.failed |= kind >= TT_PARTS || tt_load32(in.end) != crc32_z(0, bytes, len - sizeof(uint32_t)))) {
+    in.failed |= kind >= TT_PARTS || tt_load32(in.end) != crc32_z(0, bytes, len - sizeof(uint32_t));
+    if (!in.failed) {
         char *name = strndup(path.at, path.len);
         tt_status status = name ? add_part(merged, kind, name, &in, err) : tt_no_memory(err);
         free(name);
@@ -224,6 +226,7 @@ tt_status tt_merged_add(tt_trace *merged, const void *bytes, size_t len, tt_erro
 
 tt_status tt_merged_finish(tt_trace *merged, tt_error *err)
 {
-    merged->first_time = merged->first_time == INT64_MAX ? 0 : merged->first_time;
+    if (merged->first_time == INT64_MAX)
+        merged->first_time = 0;
     return tt_unread_settle(merged, err);
 }

@@ -21,7 +21,8 @@ static void write_rows(const tt_table *table, size_t count, tt_buf *out)
            usual = tt_column_named(table, TT_STR("median_ns"));
     while (time < table->width && table->columns[time].type != TT_TYPE_TIME)
         time++;
-    time = tt_column_named(table, TT_STR("start")) == time ? table->width : time;
+    if (tt_column_named(table, TT_STR("start")) == time)
+        time = table->width;
     for (size_t row = 0; row < count; row++) {
         /* One trace gives events in order of time, `outliers` the slowest first, and the rest session by session. */
         tt_part_int(out, time < table->width ? number_in(table, time, row)

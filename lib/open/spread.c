@@ -53,7 +53,8 @@ static tt_status merge_all(tt_trace *merged, const tt_listing *listing, tt_parti
         tt_progress(merged, "files", done, listing->len);
         job *j = &jobs[done % window];
         tt_pool_wait(merged->pool, &j->task);
-        status = status == TT_OK ? take(merged, j, err) : status;
+        if (status == TT_OK)
+            status = take(merged, j, err);
         free(j->bytes);
     }
     free(jobs);

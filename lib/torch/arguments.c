@@ -97,7 +97,11 @@ double tt_argument_value(const tt_arguments *a, size_t index, size_t item)
     for (const char *comma; item && (comma = strchr(text, ',')); item--)
         text = comma + 1;
     text += strspn(text, "[ ");
-    return *text == 'T' ? 1 : *text == 'F' ? 0 : *text >= '0' && *text <= '9' ? (double)strtoull(text, NULL, 10) : -1;
+    if (*text == 'T')
+        return 1;
+    if (*text == 'F')
+        return 0;
+    return *text >= '0' && *text <= '9' ? (double)strtoull(text, NULL, 10) : -1;
 }
 
 static size_t type_index(const char *type)

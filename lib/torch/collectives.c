@@ -97,7 +97,8 @@ static int64_t element_size(tt_str json)
 static void take_tensors(tt_comm_site *site, const tt_arguments *arguments)
 {
     json_t *dims = json_array_get(arguments->dims, 0);
-    dims = json_is_array(json_array_get(dims, 0)) ? json_array_get(dims, 0) : dims; /* A list of tensors. */
+    if (json_is_array(json_array_get(dims, 0))) /* A list of tensors. */
+        dims = json_array_get(dims, 0);
     double elements = 1, bytes = tt_arguments_bytes(arguments);
     for (size_t axis = 0; axis < json_array_size(dims); axis++)
         elements *= json_number_value(json_array_get(dims, axis));
@@ -116,7 +117,8 @@ tt_comm_site tt_comm_site_of(const tt_names *names, uint32_t id, const tt_argume
     if ((role == TT_COMM_NO_ROLE && !is_comm_kernel) || role == TT_COMM_FETCH)
         return site;
     site.kind = kind_in(tt_attribute_json(names, id, TT_STR("Collective name")));
-    site.kind = site.kind ? site.kind : kind_in(name);
+    if (!site.kind)
+        site.kind = kind_in(name);
     tt_str group = tt_attribute_json(names, id, TT_STR("Process Group Name"));
     site.group = group.len ? tt_intern_find(&names->strings, group) : 0;
     int64_t size = count_in(names, id, "Group size");
@@ -133,9 +135,12 @@ tt_comm_site tt_comm_within(tt_comm_site own, tt_comm_site outer)
     /* NCCL makes an all-to-all of sends and receives, and PyTorch a barrier of an all-reduce. */
     if (outer.kind && (!own.kind || own.kind == TT_COMM_SEND_RECV || outer.kind == TT_COMM_BARRIER))
         own.kind = outer.kind;
-    own.number = own.number ? own.number : outer.number;
-    own.group = own.group ? own.group : outer.group;
-    own.group_size = own.group_size ? own.group_size : outer.group_size;
+    if (!own.number)
+        own.number = outer.number;
+    if (!own.group)
+        own.group = outer.group;
+    if (!own.group_size)
+        own.group_size = outer.group_size;
     if (outer.bytes >= 0 && (own.bytes < 0 || own.is_one_share)) {
         own.bytes = outer.bytes;
         own.is_one_share = outer.is_one_share;

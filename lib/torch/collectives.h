@@ -37,7 +37,7 @@ typedef struct {
     int64_t elements;    /* Of the first tensor. */
     uint32_t number;     /* Its place in its group plus one, where that was recorded; or 0. */
     uint32_t group;      /* Its name's JSON, as a string of the trace; or 0. */
-    uint32_t group_size; /* Or 0. */
+    uint32_t group_size; /* 0 if unknown. */
     uint8_t role, kind;
     bool is_one_share; /* The bytes are only this rank's part of what is gathered. */
 } tt_comm_site;

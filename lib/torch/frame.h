@@ -11,7 +11,7 @@ typedef enum { TT_FRAME_NATIVE, TT_FRAME_MACHINERY, TT_FRAME_LIBRARY, TT_FRAME_U
 
 typedef struct {
     tt_frame_rank rank;
-    const char *phase, *kind; /* Or NULL. */
+    const char *phase, *kind; /* NULL where the frame does not tell. */
     tt_str op, node;          /* Parts of the function's name: an op without its "aten::", or a backward node. */
 } tt_torch_frame;
 

@@ -109,10 +109,11 @@ static const char *type_at(const json_t *types, size_t index)
 /* 0 for a type that is not floating-point. */
 static unsigned float_size(const char *type)
 {
-    return strcmp(type, "double") == 0                                            ? 8
-           : strcmp(type, "float") == 0                                           ? 4
-           : strcmp(type, "c10::Half") == 0 || strcmp(type, "c10::BFloat16") == 0 ? 2
-                                                                                  : 0;
+    if (strcmp(type, "double") == 0)
+        return 8;
+    if (strcmp(type, "float") == 0)
+        return 4;
+    return strcmp(type, "c10::Half") == 0 || strcmp(type, "c10::BFloat16") == 0 ? 2 : 0;
 }
 
 static unsigned item_size(const char *type)
@@ -121,7 +122,11 @@ static unsigned item_size(const char *type)
         return float_size(type);
     if (strstr(type, "complex"))
         return strstr(type, "double") ? 16 : 8;
-    return strstr(type, "long") ? 8 : strstr(type, "short") ? 2 : strcmp(type, "int") == 0 ? 4 : 1;
+    if (strstr(type, "long"))
+        return 8;
+    if (strstr(type, "short"))
+        return 2;
+    return strcmp(type, "int") == 0 ? 4 : 1;
 }
 
 static void read_copy(tt_inputs *inputs, const tt_arguments *a)

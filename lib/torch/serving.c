@@ -46,9 +46,9 @@ static tt_served_step of_sglang(tt_str name)
 
 tt_served_step tt_served_step_of(tt_str name)
 {
-    return tt_str_starts(name, TT_STR("execute_")) ? of_vllm(name.at)
-           : tt_str_starts(name, TT_STR("step["))  ? of_sglang(name)
-                                                   : (tt_served_step){0};
+    if (tt_str_starts(name, TT_STR("execute_")))
+        return of_vllm(name.at);
+    return tt_str_starts(name, TT_STR("step[")) ? of_sglang(name) : (tt_served_step){0};
 }
 
 bool tt_add_served_name(tt_buf *out, tt_str name)

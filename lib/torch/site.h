@@ -35,7 +35,7 @@ typedef struct {
     bool is_step_amount : 1;    /* A number that the program gave for its step. */
     bool is_served : 1;         /* An inference server's range around a step. */
     bool is_captured : 1;       /* A graph's work that knows its op, whose arguments it then has. */
-    bool is_first_captured : 1; /* The first work of that op. */
+    bool is_first_captured : 1; /* The first work of the op that it was captured in. */
     bool launches : 1;          /* A call that launches device work. */
     bool synchronizes : 1;      /* A call that waits for a device. */
     bool communicates : 1;      /* A kernel of a collective. */

@@ -250,7 +250,9 @@ static tt_path_link cause_of_work(finder *f, const stream *s, const tt_context *
         return launched && context->launch_time > previous.before ? launch : previous;
     /* Traces seldom say which streams wait for which, so a long wait is put down to what ended last in it. */
     tt_path_link other = last_to_end(f, s->key.session, 0, context->launch, ready);
-    return other.work ? other : launch.before > previous.before ? launch : previous;
+    if (other.work)
+        return other;
+    return launch.before > previous.before ? launch : previous;
 }
 
 static stream *stream_of(finder *f, const tt_path_node *work)
@@ -279,7 +281,8 @@ static tt_status begin_work(finder *f, const tt_event *event, const tt_context *
     node->kind = tt_gpu_class_of(f->answer, event->site, event->kind);
     node->may_end = true;
     s->newest = node->serial;
-    s->oldest = s->oldest ? s->oldest : node->serial;
+    if (!s->oldest)
+        s->oldest = node->serial;
     return TT_OK;
 }
 
@@ -289,8 +292,10 @@ static tt_status end_work(finder *f, const tt_event *event, const tt_context *co
     stream *s = stream_of(f, &node);
     TT_NEED(s, err);
     node.end = event->time;
-    s->newest = s->newest == node.serial ? 0 : s->newest;
-    s->oldest = s->oldest == node.serial ? s->newest : s->oldest;
+    if (s->newest == node.serial)
+        s->newest = 0;
+    if (s->oldest == node.serial)
+        s->oldest = s->newest;
     tt_path_link to_it = {node.end, node.serial, node.lane, s->key.name};
     s->history[s->ended++ % HISTORY] = (ended_work){to_it, context->launch};
     open_span *call = context->kind == TT_EV_COPY ? open_call(f, context->launch) : NULL;

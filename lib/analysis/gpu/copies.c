@@ -9,7 +9,7 @@ static const tt_column columns[] = {
 typedef struct {
     tt_gpu_row key;
     int64_t calls;
-    int64_t sized_calls, sized_time, bytes, most_bytes; /* Of those whose size is known. */
+    int64_t sized_calls, sized_time, bytes, most_bytes; /* Of the copies whose size is known. */
 } copy_row;
 
 static tt_status see(void *state, const tt_gpu_work *work, tt_error *err)

@@ -18,7 +18,7 @@ typedef struct {
     int64_t start, end;
     uint32_t kind;
     uint32_t site;   /* 0 for host time outside any op. */
-    uint32_t thread; /* Or stream, as a string. */
+    uint32_t thread; /* Its thread or its stream, as a string. */
     uint32_t on_device;
 } piece;
 

@@ -38,7 +38,8 @@ typedef struct {
 
 static inline void tt_gpu_cover(tt_gpu_union *u, int64_t start, int64_t end)
 {
-    start = u->begun ? TT_MAX(start, u->end) : start;
+    if (u->begun)
+        start = TT_MAX(start, u->end);
     if (end >= start)
         *u = (tt_gpu_union){u->length + (end - start), end, true};
 }

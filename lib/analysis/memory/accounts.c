@@ -88,7 +88,8 @@ int tt_account_order(const tt_accounts *a, uint32_t first, uint32_t second)
 {
     const tt_account *x = &a->all.at[first], *y = &a->all.at[second];
     int order = strverscmp(tt_account_sess(a, x).at, tt_account_sess(a, y).at);
-    order = order ? order : strverscmp(tt_account_device(a, x).at, tt_account_device(a, y).at);
+    if (!order)
+        order = strverscmp(tt_account_device(a, x).at, tt_account_device(a, y).at);
     return order ? order : TT_ORDER(first, second);
 }
 

@@ -78,10 +78,11 @@ static inline bool tt_account_knows(const tt_account *account, tt_statistic whic
 static inline tt_quantity tt_kept_quantity(const tt_accounts *accounts, tt_quantity quantity)
 {
     bool repeats_bytes = quantity == TT_Q_ACTIVE_BYTES || quantity == TT_Q_REQUESTED_BYTES;
-    return !accounts->are_plain      ? quantity
-           : repeats_bytes           ? TT_Q_ALLOCATED_BYTES
-           : quantity == TT_Q_ACTIVE ? TT_Q_ALLOCATION
-                                     : quantity;
+    if (!accounts->are_plain)
+        return quantity;
+    if (repeats_bytes)
+        return TT_Q_ALLOCATED_BYTES;
+    return quantity == TT_Q_ACTIVE ? TT_Q_ALLOCATION : quantity;
 }
 
 static inline int64_t tt_account_level(const tt_account *account, tt_quantity quantity)

@@ -44,7 +44,8 @@ static uint32_t add_allocator(tt_allocators *all, uint32_t id, uint32_t process,
     /* Tensors are in the heap too, and must not count twice. */
     bool by_name = !site->device || (all->has_torch_cpu && is(q->trace, site->name, "malloc"));
     tt_str device = tt_trace_string(q->trace, by_name ? site->name : site->device);
-    device = device.len ? device : TT_STR("default");
+    if (!device.len)
+        device = TT_STR("default");
     bool is_profiled = source->profile.has_profiled_memory;
     int64_t max_split = setting(source, "max_split_size_mb");
     tt_allocator allocator = {
@@ -89,7 +90,8 @@ const tt_memory_site *tt_learn_memory_site(tt_allocators *all, uint32_t id, uint
     site->allocator = tt_map_get(&all->by_name, tt_allocator_key(tt_names_site(&trace->names, id)), process);
     if (site->allocator == TT_NONE) {
         bool is_cached = site->is_cached || trace->sources.at[process]->profile.has_cached_memory;
-        if ((site->allocator = add_allocator(all, id, process, is_cached)) == TT_NONE)
+        site->allocator = add_allocator(all, id, process, is_cached);
+        if (site->allocator == TT_NONE)
             return NULL;
     }
     site->process = process + 1;

@@ -95,7 +95,8 @@ static void changed(void *context, const tt_memory_change *change)
     bool is_new = change->account >= b->devices.len;
     if (!is_new || change->quantity != TT_Q_ALLOCATED_BYTES || !change->is_quiet || change->block != TT_NONE)
         return;
-    if ((a->failed |= !meet_accounts(a)))
+    a->failed |= !meet_accounts(a);
+    if (a->failed)
         return;
     device *d = &b->devices.at[change->account];
     d->level = d->lanes[0].low = d->lanes[0].high = d->lanes[1].low = d->lanes[1].high = change->amount;

@@ -129,8 +129,10 @@ static int largest_first(const void *a, const void *b, void *context)
     const row *x = a, *y = b;
     const tt_interner *texts = context;
     int order = strverscmp(tt_intern_get(texts, x->device).at, tt_intern_get(texts, y->device).at);
-    order = order ? order : TT_ORDER(x->role, y->role);
-    order = order ? order : TT_ORDER(fabs(y->sides[1] - y->sides[0]), fabs(x->sides[1] - x->sides[0]));
+    if (!order)
+        order = TT_ORDER(x->role, y->role);
+    if (!order)
+        order = TT_ORDER(fabs(y->sides[1] - y->sides[0]), fabs(x->sides[1] - x->sides[0]));
     return order ? order : tt_str_compare(tt_intern_get(texts, x->name), tt_intern_get(texts, y->name));
 }
 

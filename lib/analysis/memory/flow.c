@@ -19,7 +19,8 @@ static tt_flow_process *process_of(const tt_flow *f, uint32_t track)
 static tt_training_phase enter_phase(tt_flow_process *process, tt_training_phase phase)
 {
     process->turn += phase && phase != process->phase;
-    process->phase = phase ? (uint8_t)phase : process->phase;
+    if (phase)
+        process->phase = (uint8_t)phase;
     process->has_backward |= phase == TT_IN_BACKWARD;
     return phase;
 }

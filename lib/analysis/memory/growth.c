@@ -40,7 +40,8 @@ bool tt_keeps_growing(const tt_growth *g)
         floors[quarter] = INT64_MAX;
         for (size_t i = quarter * parts / QUARTERS; i < (quarter + 1) * parts / QUARTERS; i++) {
             floors[quarter] = TT_MIN(floors[quarter], g->low[i]);
-            ceiling = quarter ? ceiling : TT_MAX(ceiling, g->high[i]);
+            if (!quarter)
+                ceiling = TT_MAX(ceiling, g->high[i]);
         }
         if (quarter && floors[quarter] < floors[quarter - 1])
             return false;

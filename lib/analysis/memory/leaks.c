@@ -37,8 +37,8 @@ typedef struct {
     uint32_t account;
     uint32_t next; /* Of its session, plus one. */
     int64_t bytes, blocks, least;
-    int64_t seen_bytes, seen_blocks; /* At the last look, */
-    int64_t earlier_blocks;          /* and at the one before. */
+    int64_t seen_bytes, seen_blocks; /* Live at the last look. */
+    int64_t earlier_blocks;          /* Live at the look before the last. */
     tt_growth *growth;               /* Without the last look, until the end. NULL while all have seen the same. */
     bool drops_last_look;
     /* The bytes that outlived a step: by what held them, and the owner that had most. */
@@ -119,7 +119,8 @@ static void look(tt_memory_answer *a, session *s, int64_t step, int64_t time)
         source *from = &l->sources.at[i - 1];
         int64_t bytes = s->has_steps ? from->bytes : from->least;
         if (!from->growth && s->looks && bytes != from->seen_bytes) {
-            if ((a->failed |= !(from->growth = calloc(1, sizeof *from->growth))))
+            a->failed |= !(from->growth = calloc(1, sizeof *from->growth));
+            if (a->failed)
                 return;
             for (uint64_t n = 1; n < s->looks; n++)
                 tt_growth_add(from->growth, from->seen_bytes);
@@ -131,9 +132,12 @@ static void look(tt_memory_answer *a, session *s, int64_t step, int64_t time)
         from->seen_blocks = from->blocks;
         from->least = from->bytes;
     }
-    s->first_step = s->looks ? s->first_step : step;
-    s->first_born = s->looks ? s->first_born : a->owners.born;
-    s->first_time = s->looks++ ? s->first_time : time;
+    if (!s->looks)
+        s->first_step = step;
+    if (!s->looks)
+        s->first_born = a->owners.born;
+    if (!s->looks++)
+        s->first_time = time;
     s->last_step[1] = s->last_step[0];
     s->last_step[0] = step;
     s->last_time[1] = s->last_time[0];
@@ -150,10 +154,12 @@ static void change_share(tt_memory_answer *a, source *from, uint32_t owner, int6
     share *own = &((leaks *)a->state)->shares.at[owner];
     uint64_t looks = session_of(a, from->account)->looks;
     if (own->looks != looks) {
-        own->first_bytes = own->looks ? own->first_bytes : own->bytes;
+        if (!own->looks)
+            own->first_bytes = own->bytes;
         own->looks = looks;
         int64_t gained = tt_minus(own->bytes, own->first_bytes);
-        from->gainer = gained > from->most_gained ? owner : from->gainer;
+        if (gained > from->most_gained)
+            from->gainer = owner;
         from->most_gained = TT_MAX(from->most_gained, gained);
     }
     own->bytes = tt_plus(own->bytes, bytes);
@@ -162,12 +168,14 @@ static void change_share(tt_memory_answer *a, source *from, uint32_t owner, int6
 static void born(tt_memory_answer *a, const tt_origin_of_block *block)
 {
     source *from = source_of(a, block->owner);
-    if ((a->failed |= !from))
+    a->failed |= !from;
+    if (a->failed)
         return;
     from->bytes = tt_plus(from->bytes, block->size);
     from->blocks++;
     change_share(a, from, block->owner, block->size);
-    from->least = a->replay.is_quiet ? from->bytes : from->least;
+    if (a->replay.is_quiet)
+        from->least = from->bytes;
     session *s = session_of(a, from->account);
     s->has_gone_on = true;
     bool counts = !s->has_steps && !a->replay.is_quiet && tt_replay_is_inside(&a->replay, a->replay.session);

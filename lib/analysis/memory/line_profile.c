@@ -92,7 +92,8 @@ static uint32_t path_of(tt_line_walk *w, thread *t)
         known--;
     uint32_t index = known ? t->calls.at[known - 1].path - 1 : 0;
     for (call *c = t->calls.at + known; c && c < TT_END(t->calls); c++) {
-        index = c->line == TT_NONE ? index : path_through(w, index, c->line);
+        if (c->line != TT_NONE)
+            index = path_through(w, index, c->line);
         c->path = index + 1;
     }
     return index;
@@ -161,7 +162,8 @@ static void see_line(tt_line_profile *p, const tt_event *event, uint32_t index)
     if (TT_UNLIKELY(last->track != event->track + 1)) {
         uint32_t line = line_of(p, index, tt_location_of(&p->owners.places, event->site));
         uint32_t depth = TT_FIND_OR_PUSH(w->depth_at, line, event->track, w->depths, 0);
-        if ((w->failed |= depth == TT_NONE))
+        w->failed |= depth == TT_NONE;
+        if (w->failed)
             return;
         *last = (recent){event->track + 1, line, depth};
     }
@@ -243,7 +245,8 @@ static void born(void *context, uint32_t block, bool is_earlier)
     uint32_t index = origin                         ? path_of_place(p, p->owners.all.at[origin->owner].key.place)
                      : p->charge_forward && forward ? forward->tag
                                                     : 0;
-    if (!(w->failed |= !TT_EXTEND(w->block_paths, (size_t)block + 1)))
+    w->failed |= !TT_EXTEND(w->block_paths, (size_t)block + 1);
+    if (!w->failed)
         w->block_paths.at[block] = index;
 }
 
@@ -269,7 +272,8 @@ static void charge(tt_line_profile *p, const tt_memory_change *change, size_t fo
     uint32_t at = path_charged(p, change), latest = w->sessions[change->session].latest;
     /* A device's backward pass has a thread of its own, which works for the line that waits for it. */
     thread *t = &w->threads[w->event->track];
-    t = !t->calls.len && latest && is_backward(p) ? &w->threads[latest - 1] : t;
+    if (!t->calls.len && latest && is_backward(p))
+        t = &w->threads[latest - 1];
     if (!at && t->calls.len)
         t->figures.at[followed * TT_MEASURES + total] = tt_plus(t->figures.at[followed * TT_MEASURES + total], amount);
     for (; at; at = w->paths.at[at].outer) {
@@ -315,7 +319,8 @@ static void show_levels(tt_line_profile *p, uint32_t index)
         for (size_t i = 0; i < p->followed.len; i++) {
             int64_t *sums = tt_line_figures(p, w->paths.at[at].line, i);
             raise_to(&sums[TT_M_PEAK], w->sessions[index].levels[i]);
-            sums[TT_M_CURRENT] = w->has_lines ? sums[TT_M_CURRENT] : w->sessions[index].levels[i];
+            if (!w->has_lines)
+                sums[TT_M_CURRENT] = w->sessions[index].levels[i];
         }
 }
 
@@ -343,8 +348,10 @@ static bool see(tt_line_profile *p, const tt_event *event, const tt_context *con
     if (event->kind == TT_EV_OP && w->has_lines) {
         const tt_node *forward = tt_flow_forward(&p->owners.flow);
         tt_flow_thread *doing = &p->owners.flow.threads[event->track];
-        w->sessions[index].latest = forward ? forward->track + 1 : w->sessions[index].latest;
-        doing->tag = p->charge_forward && context->outer == TT_NONE ? path_of(w, t) : doing->tag;
+        if (forward)
+            w->sessions[index].latest = forward->track + 1;
+        if (p->charge_forward && context->outer == TT_NONE)
+            doing->tag = path_of(w, t);
     }
     bool is_call =
         context->kind == TT_EV_FRAME && w->has_lines &&

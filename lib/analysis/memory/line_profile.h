@@ -26,7 +26,7 @@ typedef struct {
     tt_owners owners;
     TT_VEC(tt_line) lines;
     TT_VEC(int64_t) figures;    /* For each line, the measures of each that is followed. */
-    TT_VEC(uint32_t) functions; /* The sites of those that ran. */
+    TT_VEC(uint32_t) functions; /* The sites of the functions that ran. */
     tt_line_walk *walk;
 } tt_line_profile;
 

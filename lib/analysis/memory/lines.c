@@ -156,8 +156,10 @@ static int by_source(const void *a, const void *b, void *context)
     int order = TT_ORDER(!x->place.file, !y->place.file);
     if (!order && x->place.file != y->place.file)
         order = tt_str_compare(tt_locations_text(places, x->place.file), tt_locations_text(places, y->place.file));
-    order = order ? order : TT_ORDER(x->place.line, y->place.line);
-    order = order ? order : TT_ORDER(x->session, y->session);
+    if (!order)
+        order = TT_ORDER(x->place.line, y->place.line);
+    if (!order)
+        order = TT_ORDER(x->session, y->session);
     return order ? order : TT_ORDER(x->place.function, y->place.function);
 }
 

@@ -58,7 +58,8 @@ int tt_location_order(const tt_locations *p, uint32_t a, uint32_t b)
         return TT_ORDER(!a, !b);
     tt_location x = tt_location_at(p, a), y = tt_location_at(p, b);
     int order = tt_str_compare(tt_locations_text(p, x.file), tt_locations_text(p, y.file));
-    order = order ? order : TT_ORDER(x.line, y.line);
+    if (!order)
+        order = TT_ORDER(x.line, y.line);
     return order ? order : tt_str_compare(tt_locations_text(p, x.function), tt_locations_text(p, y.function));
 }
 

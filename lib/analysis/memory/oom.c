@@ -40,8 +40,8 @@ typedef struct {
 typedef struct {
     failure last;
     uint32_t track;
-    uint64_t awaited;     /* Chunks of its map, */
-    TT_VEC(failure) maps; /* which has a part for each allocator. */
+    uint64_t awaited;     /* Chunks of the latest failure's map that are still to come. */
+    TT_VEC(failure) maps; /* The latest failure's map, with a part for each allocator. */
     int64_t device_free;  /* Plus one, from the counter just before. */
     TT_VEC(holder) holders;
     tt_map holder_at;
@@ -188,7 +188,8 @@ static bool see_chunk(tt_memory_answer *a, const tt_event *chunk)
     failure *f = &o->maps.at[o->maps.len - 1];
     int64_t size = chunk->value[TT_V_SIZE], *sum = chunk->value[TT_V_IN_USE] ? &f->allocated : &f->free;
     *sum = tt_plus(*sum, size);
-    f->largest_free = chunk->value[TT_V_IN_USE] ? f->largest_free : TT_MAX(f->largest_free, size);
+    if (!chunk->value[TT_V_IN_USE])
+        f->largest_free = TT_MAX(f->largest_free, size);
     if (!--o->awaited)
         end_map(a);
     return true;

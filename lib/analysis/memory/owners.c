@@ -184,7 +184,9 @@ tt_memory_kind tt_kind_of(const tt_owners *o, const tt_origin_of_block *block, b
 tt_memory_kind tt_settle_kind(const tt_owners *o, uint32_t track, tt_memory_kind kind)
 {
     bool trains = o->flow.processes[o->places.names->tracks.at[track].process].has_backward;
-    return kind != TT_MEMORY_KINDS ? kind : trains ? TT_KIND_TEMPORARY : TT_KIND_ACTIVATION;
+    if (kind != TT_MEMORY_KINDS)
+        return kind;
+    return trains ? TT_KIND_TEMPORARY : TT_KIND_ACTIVATION;
 }
 
 void tt_owners_free(tt_owners *o)

@@ -58,7 +58,7 @@ typedef struct {
     tt_owner_site *sites;
     const tt_event *event;
     uint64_t born;
-    tt_map unseen_weights; /* Those in no known block. */
+    tt_map unseen_weights; /* Weights that are in no known block. */
     int64_t unseen_bytes;
     bool failed; /* Memory ran out. */
 } tt_owners;

@@ -56,7 +56,8 @@ static tt_status begin(tt_memory_answer *a, tt_error *err)
 static void consider(tt_memory_answer *a, uint32_t index, int64_t level, int64_t time)
 {
     summits *all = a->state;
-    if ((a->failed |= !TT_EXTEND(*all, (size_t)index + 1)))
+    a->failed |= !TT_EXTEND(*all, (size_t)index + 1);
+    if (a->failed)
         return;
     const tt_presence *session = &a->replay.accounts.sessions[tt_memory_account(a, index)->session];
     summit *s = &all->at[index];
@@ -110,7 +111,8 @@ static void set_aside(tt_memory_answer *a, const tt_origin_of_block *block, bool
     tt_owner_key key = a->owners.all.at[block->owner].key;
     if (key.account >= all->len || block->serial > all->at[key.account].born)
         return;
-    key.module = block->weight_of ? block->weight_of : key.module;
+    if (block->weight_of)
+        key.module = block->weight_of;
     holding held = {key, block->size, 1, block->track, tt_kind_of(&a->owners, block, has_died)};
     a->failed |= !TT_PUSH(all->at[key.account].gone, held);
 }
@@ -153,7 +155,8 @@ static void add_rows(tt_memory_answer *a, summit *s, tt_interner *keys, int64_t 
         uint32_t index = tt_intern(keys, (tt_str){(const char *)&row, sizeof row});
         if (index == a->rows.len / sizeof row)
             tt_memory_add_row(a, &row, sizeof row);
-        if ((a->failed |= index == TT_NONE || a->rows.failed))
+        a->failed |= index == TT_NONE || a->rows.failed;
+        if (a->failed)
             return;
         holding *sum = (holding *)(void *)a->rows.at + index;
         sum->bytes = tt_plus(sum->bytes, held->bytes);

@@ -6,7 +6,7 @@
 
 typedef struct {
     uint32_t account, session;
-    uint32_t block; /* Or TT_NONE. */
+    uint32_t block; /* TT_NONE if it is of no one block. */
     uint8_t quantity, pool;
     bool is_quiet; /* It tells what was there already, and adds to no total. */
     int64_t amount;
@@ -15,8 +15,8 @@ typedef struct {
 /* Any of the functions may be NULL. Blocks are indexes that hold from `born` to `died`. */
 typedef struct {
     void *context;
-    void (*born)(void *context, uint32_t block, bool is_earlier); /* Before its changes, */
-    void (*died)(void *context, uint32_t block);                  /* and after them. */
+    void (*born)(void *context, uint32_t block, bool is_earlier); /* Before the block's changes. */
+    void (*died)(void *context, uint32_t block);                  /* After the block's changes. */
     void (*changed)(void *context, const tt_memory_change *change);
     void (*reusable)(void *context, uint32_t block); /* After `died`, once no stream uses it. */
 } tt_replay_watcher;

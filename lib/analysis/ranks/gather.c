@@ -135,11 +135,13 @@ static bool add_collective(gatherer *g, uint32_t session, const tt_seen_collecti
     tt_rank *rank = &g->job->ranks.at[g->rank_of[session] - 1];
     const tt_watched_session *s = &g->watch.sessions[session];
     tt_str group = tt_trace_string(g->q->trace, seen->about.group);
-    group = group.len >= 2 && group.at[0] == '"' ? (tt_str){group.at + 1, group.len - 2} : group;
+    if (group.len >= 2 && group.at[0] == '"')
+        group = (tt_str){group.at + 1, group.len - 2};
     g->text.len = 0;
     tt_buf_printf(&g->text, "group_size.%.*s", (int)group.len, group.at);
     int64_t size = seen->about.group_size;
-    size = size ? size : strtoll(tt_source_meta(source_of(g, session), tt_buf_view(&g->text)).at, NULL, 10);
+    if (!size)
+        size = strtoll(tt_source_meta(source_of(g, session), tt_buf_view(&g->text)).at, NULL, 10);
     size = size > 0 && size < INT32_MAX ? size : group.len ? 0 : rank->facts.world_size;
     int64_t bytes = seen->about.bytes, length = seen->end - seen->start, hidden = seen->hidden[s->has_device];
     if (seen->about.is_one_share && (!size || __builtin_mul_overflow(bytes, size, &bytes)))

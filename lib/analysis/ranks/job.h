@@ -51,7 +51,7 @@ typedef struct {
     TT_VEC(tt_rank_step) steps;
     TT_VEC(tt_collective) collectives; /* In order of their starts. */
     TT_VEC(tt_rank_cost) costs;
-    /* Found: */
+    /* What the analysis finds. */
     int64_t number;
     bool repeats; /* Another rank before it has its number. */
     bool is_matched, is_aligned, is_straggler;
@@ -118,7 +118,7 @@ bool tt_find_stragglers(tt_job *job);
 /* A table's state. */
 typedef struct {
     tt_query query;
-    tt_job own, *job; /* That one, or a merged trace's. */
+    tt_job own, *job; /* `job` is `own`, or a merged trace's. */
     size_t next_rank, next;
     tt_buf text;
 } tt_job_answer;

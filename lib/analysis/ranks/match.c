@@ -55,7 +55,8 @@ static bool find_meetings(matcher *m)
         tt_map_clear(&m->counts);
         for (tt_collective *c = rank->collectives.at; c < TT_END(rank->collectives); c++) {
             c->rank = *index;
-            if ((c->meeting = meeting_of(m, rank, c)) == TT_NONE)
+            c->meeting = meeting_of(m, rank, c);
+            if (c->meeting == TT_NONE)
                 return false;
             job->meetings.at[c->meeting].count++;
         }

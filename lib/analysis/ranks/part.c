@@ -55,7 +55,8 @@ static bool read_rank(tt_trace *merged, tt_job *job, tt_rank *rank, const text_i
         c->group = translate(texts, c->group, in);
         in->failed |= c->step >= rank->steps.len || c->kind >= TT_COMM_KINDS;
     }
-    if ((in->failed |= !rank->steps.len))
+    in->failed |= !rank->steps.len;
+    if (in->failed)
         return true;
     uint32_t sess = tt_merged_session(merged, tt_job_text(job, facts->sess));
     return (facts->sess = tt_job_add_text(job, tt_trace_string(merged, sess))) != TT_NONE;

@@ -172,7 +172,8 @@ static bool judge_all(judge *j)
     size_t found = 0;
     for (const uint32_t *index = job->order.at; index < TT_END(job->order); index++) {
         tt_rank *rank = &job->ranks.at[*index];
-        if (!(rank->is_straggler = rank->is_compared && is_straggler(j, rank)))
+        rank->is_straggler = rank->is_compared && is_straggler(j, rank);
+        if (!rank->is_straggler)
             continue;
         if (!find_causes(j, rank))
             return false;

@@ -48,7 +48,8 @@ static int by_series(const void *a, const void *b, void *state)
     const tt_collective *x = tt_members(job, &job->meetings.at[*(const uint32_t *)a])[0],
                         *y = tt_members(job, &job->meetings.at[*(const uint32_t *)b])[0];
     int order = TT_ORDER(series_of(job, x), series_of(job, y));
-    order = order ? order : TT_ORDER(x->start, y->start);
+    if (!order)
+        order = TT_ORDER(x->start, y->start);
     return order ? order : TT_ORDER(x->meeting, y->meeting);
 }
 
@@ -93,7 +94,8 @@ static void add_up(const tt_job *job, tt_rank *rank, const bool *is_selected)
     bool has_steps = rank->steps.len > 1;
     rank->peak = -1;
     for (const tt_rank_step *step = rank->steps.at; step < TT_END(rank->steps); step++) {
-        rank->peak = step->is_selected ? TT_MAX(rank->peak, step->peak) : rank->peak;
+        if (step->is_selected)
+            rank->peak = TT_MAX(rank->peak, step->peak);
         if (!step->is_selected || (step == rank->steps.at && has_steps) || step->start > step->end)
             continue;
         rank->counted += has_steps;

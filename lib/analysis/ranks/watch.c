@@ -219,7 +219,8 @@ static void finish_session(const tt_watch_comms *w, tt_watched_session *s)
     uint64_t latest = 0;
     for (tt_seen_collective *seen = s->seen.at; seen < TT_END(s->seen); seen++) {
         uint32_t at = tt_map_get(&w->launch_at, seen->launch, 0);
-        seen->about = at == TT_NONE ? seen->about : tt_comm_within(seen->about, w->launches.at[at]);
+        if (at != TT_NONE)
+            seen->about = tt_comm_within(seen->about, w->launches.at[at]);
         latest = TT_MAX(latest, seen->launch);
         if (!seen->has_ended)
             end_collective(s, seen, s->last_time);

@@ -69,7 +69,8 @@ static int compare_rows(const void *context, const void *a, const void *b)
         kernels[i] = tt_trace_string(q->trace, tt_kernel_of(site, rows[i]->kind));
     }
     int order = tt_str_compare(tt_buf_view(&p->ops[0]), tt_buf_view(&p->ops[1]));
-    order = order ? order : tt_str_compare(kernels[0], kernels[1]);
+    if (!order)
+        order = tt_str_compare(kernels[0], kernels[1]);
     return order ? order : tt_str_compare(tt_query_sess(q, rows[0]->step), tt_query_sess(q, rows[1]->step));
 }
 

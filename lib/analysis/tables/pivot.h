@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     tt_query query;
     tt_pivot_opts opts;
-    TT_VEC(uint32_t) phases; /* Those that have a column. */
+    TT_VEC(uint32_t) phases; /* The phases that have a column. */
     size_t width;            /* Times in a row. */
     tt_sorter *rows;
     TT_VEC(tt_step_content) contents; /* By step, with `context`. */

@@ -186,7 +186,8 @@ tt_status tt_phase_rows_see(tt_phase_rows *r, tt_batch batch, tt_error *err)
             continue;
         uint32_t index = batch.contexts[i].step;
         step_rows *step = &r->steps.at[index];
-        if ((r->misjudged = step->finished))
+        r->misjudged = step->finished;
+        if (r->misjudged)
             break;
         TT_NEED(take_phase(r, event, index) && (step->events++ || r->counted || TT_PUSH(r->unfinished, index)), err);
         step->last_seen = r->seen;

@@ -23,7 +23,7 @@ struct tt_span_rows {
     const tt_record *next_work;
     TT_VEC(open_row) open; /* By slot. */
     tt_pivot_row *scratch;
-    tt_origins *origins; /* Only with `context`, like the next. */
+    tt_origins *origins; /* NULL without `context`. */
     tt_content_reader contents;
 };
 

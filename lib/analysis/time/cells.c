@@ -10,7 +10,7 @@ enum {
     CELL_GPU,
     CELL_FLOPS,
     CELL_BYTES,
-    CELL_FLOP_HOST, /* These two less the total and the device time, where there are flops. */
+    CELL_FLOP_HOST, /* Less the total, where there are flops. */
     CELL_FLOP_GPU,
     CELL_NODES,
     CELL_SHAPES,

@@ -116,11 +116,13 @@ static bool differs(double a, double b)
 /* What has no noise. The number of gaps depends on the clock. */
 static const char *exact_change(tt_str name, tt_measure a, tt_measure b)
 {
-    return name.len && name.at[0] == '('                       ? ""
-           : differs(a.calls, b.calls)                         ? "calls"
-           : a.shapes && b.shapes && a.shapes != b.shapes      ? "shapes"
-           : a.shapes && b.shapes && differs(a.bytes, b.bytes) ? "bytes"
-                                                               : "";
+    if (name.len && name.at[0] == '(')
+        return "";
+    if (differs(a.calls, b.calls))
+        return "calls";
+    if (a.shapes && b.shapes && a.shapes != b.shapes)
+        return "shapes";
+    return a.shapes && b.shapes && differs(a.bytes, b.bytes) ? "bytes" : "";
 }
 
 static int largest_first(const void *a, const void *b)

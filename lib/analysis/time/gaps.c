@@ -79,7 +79,8 @@ bool tt_gaps_close(tt_gaps *g, tt_session_gap *gap, int64_t time, uint32_t op_af
     int64_t from = TT_MAX(gap->since, q->selection.from);
     int64_t to = time > q->selection.to ? q->selection.to + q->is_window : time;
     const tt_time_profile *p = g->profile;
-    step = gap->step ? gap->step - 1 : step;
+    if (gap->step)
+        step = gap->step - 1;
     bool ok = !g->is_wanted || !is_open || to <= from || !tt_keeps_moment(q, step, from) ||
               ((!p->names_gaps || name_gap(g, gap, to - from, op_after, step)) &&
                ((p->names_gaps && !p->for_totals) || charge(g, g->outside_key, step, to - from)));

@@ -77,14 +77,16 @@ static uint32_t path_key(tt_grouper *g, uint32_t site, tt_str path)
             (path.at[end] != '.' || depth == MOST_DEPTH || tt_str_starts(path, TT_STR(TT_MODULE_FRAME))))
             continue;
         uint32_t parent = key;
-        if ((key = tt_profile_key_of(g->profile, (tt_str){path.at, end})) == TT_NONE)
+        key = tt_profile_key_of(g->profile, (tt_str){path.at, end});
+        if (key == TT_NONE)
             return TT_NONE;
         g->profile->keys.at[key].parent = parent;
         g->profile->keys.at[key].own_at = (uint32_t)own_at;
         own_at = end + 1;
         depth++;
     }
-    key = path.len ? key : tt_profile_key_of(g->profile, path);
+    if (!path.len)
+        key = tt_profile_key_of(g->profile, path);
     g->key_of_site[site] = key + 1;
     return key;
 }

@@ -45,7 +45,8 @@ static bool share_out_steps(run *r)
             continue;
         if (!place[kind] && !TT_PUSH(r->groups, (group){.kind = kind}))
             return false;
-        place[kind] = place[kind] ? place[kind] : r->groups.len;
+        if (!place[kind])
+            place[kind] = r->groups.len;
         r->groups.at[place[kind] - 1].count++;
     }
     if (!has_steps)
@@ -81,7 +82,8 @@ static tt_measure reduce(const group *r, series *s)
         s->time[i] /= r->steps[i];
         s->calls[i] /= r->steps[i];
         s->bytes[i] /= r->steps[i];
-        m.shapes = s->shapes[i] == m.shapes ? m.shapes : 0; /* They vary within the run, and tell nothing. */
+        if (s->shapes[i] != m.shapes) /* They vary within the run, and tell nothing. */
+            m.shapes = 0;
     }
     m.mean /= steps;
     m.calls = tt_median(s->calls, r->stretches);

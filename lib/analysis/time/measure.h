@@ -16,9 +16,9 @@ typedef TT_VEC(tt_measure) tt_measures;
 
 typedef struct {
     uint32_t name, family; /* Among the names of kinds. */
-    double steps, ops;     /* The second is a step's mean. */
+    double steps, ops;     /* `ops` is the mean for a step. */
     tt_measures measures;
-    uint32_t group; /* These two are for mix.h. */
+    uint32_t group; /* For mix.h. */
     double weight;
 } tt_measured_kind;
 

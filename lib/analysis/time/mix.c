@@ -94,7 +94,8 @@ static tt_measure mix(const tt_measured_run *run, size_t name, double whole)
             (tt_measure){sum.mean + share * m.mean,   sum.median + share * m.median, hypot(sum.noise, share * m.noise),
                          sum.calls + share * m.calls, sum.bytes + share * m.bytes,   sum.shapes + m.shapes};
     }
-    sum.shapes = shapes_vary ? 0 : sum.shapes;
+    if (shapes_vary)
+        sum.shapes = 0;
     return sum;
 }
 

@@ -91,7 +91,8 @@ static const tt_step *choose_steps(overview *o, uint64_t *all)
         if (!step->numbered || step->start > step->end || !q->sessions_kept[step->session] ||
             (first && step->session != first->session))
             continue;
-        first = first ? first : step;
+        if (!first)
+            first = step;
         *all += (uint64_t)tt_steps_in(step);
         o->buckets.at[i] = tt_keeps_moment(q, i, step->start);
         o->selected += o->buckets.at[i] ? tt_steps_in(step) : 0;
@@ -162,7 +163,11 @@ static int64_t measure_kind(overview *o, unsigned kind, uint64_t *steps)
 /* To three digits, and in full from there on. */
 static int decimals_of(double rate)
 {
-    return fabs(rate) >= 100 ? 0 : fabs(rate) >= 10 ? 1 : fabs(rate) >= 1 ? 2 : 4;
+    if (fabs(rate) >= 100)
+        return 0;
+    if (fabs(rate) >= 10)
+        return 1;
+    return fabs(rate) >= 1 ? 2 : 4;
 }
 
 static void add_kinds(overview *o, const tt_step_amounts *tokens)
@@ -227,7 +232,8 @@ static tt_status begin(void *state, tt_question *question, tt_error *err)
     const tt_step *first = choose_steps(o, &all);
     int64_t started = noted(trace, 0, "started_ns");
     bool knows_start = started && started <= trace->first_time;
-    started = knows_start ? started : trace->first_time;
+    if (!knows_start)
+        started = trace->first_time;
     int64_t run = q->last_time - started;
     add_with(o, "run", share(run, run), "%" PRIu64 " step%s%s%.40s", all, tt_plural(all),
              first && q->steps.sessions.len > 1 ? " of " : "",

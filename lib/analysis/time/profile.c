@@ -118,7 +118,8 @@ static bool open_account(pass *s, open_op *op, const tt_event *event, const tt_c
 {
     tt_time_profile *p = s->p;
     uint32_t at = tt_profile_row_in(p, op->key = tt_grouper_key(&s->grouper, event, context), context->step);
-    if ((op->account.row = at) == TT_NONE)
+    op->account.row = at;
+    if (op->account.row == TT_NONE)
         return false;
     const tt_site_meaning *meaning = tt_meaning_of(s->q->trace, event->site);
     const tt_site_figures *figures = tt_figures_of(s->q->trace, event->site);
@@ -126,7 +127,8 @@ static bool open_account(pass *s, open_op *op, const tt_event *event, const tt_c
     op->is_repeat = p->keys.at[op->key].open++ && has_ancestor_of_key(s, op);
     op->on_host = !s->has_filters || tt_keeps_device(s->q, event->site, true);
     op->has_flops = figures->flops && op->account.flop_row == TT_NONE;
-    op->account.flop_row = op->has_flops ? at : op->account.flop_row;
+    if (op->has_flops)
+        op->account.flop_row = at;
     /* Where a row is of many kinds of op, those inside one that moves data would count its bytes again. */
     op->has_bytes = meaning->moves_data && !(p->by <= TT_BY_NODE ? op->is_repeat : op->in_mover);
     op->in_mover |= meaning->moves_data;
@@ -322,7 +324,8 @@ static bool see_phase(pass *s, const tt_event *event, const tt_context *context)
     if (event->phase == s->first_phase && at != TT_NONE) { /* It is tried again. */
         s->starts.at[at] = event->time;
     } else if (event->phase == s->first_phase) {
-        s->starts.len = s->running.len ? s->starts.len : 0;
+        if (!s->running.len)
+            s->starts.len = 0;
         return tt_map_put(&s->running, event->site, context->step, (uint32_t)s->starts.len) &&
                TT_PUSH(s->starts, event->time) && tt_gaps_begin_op(&s->gaps, event, context->step);
     } else if (event->phase == s->last_phase && at != TT_NONE) {

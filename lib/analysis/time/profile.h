@@ -15,10 +15,10 @@ typedef struct {
     int64_t self, total, gpu;
     double flops, bytes;
     int64_t flop_host, flop_gpu; /* The time of the ops that have the flops, with all inside them. */
-    uint64_t shapes;             /* The same for the same set of input shapes. */
+    uint64_t shapes;             /* A hash of the set of its input shapes. */
     uint32_t site;               /* Of its first op. */
-    uint32_t inputs;             /* In a merged profile, in place of the site: as the next. */
-    uint32_t outputs;            /* Those of a node's first call, among the profile's `texts`. */
+    uint32_t inputs;             /* In a merged profile, in place of the site: a node's inputs, among `texts`. */
+    uint32_t outputs;            /* The outputs of a node's first call, among the profile's `texts`. */
     uint8_t impl;
     bool is_op; /* As against a gap, or device work that no op launched. */
     tt_histogram lengths;

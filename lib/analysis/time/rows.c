@@ -40,10 +40,11 @@ uint32_t tt_profile_find_row(tt_time_profile *p, uint32_t key, uint32_t bucket)
 
 unsigned tt_totals_flags(tt_grouping by, const char *inside)
 {
-    return inside              ? 0
-           : by == TT_BY_CLASS ? TT_QUERY_TOTALS
-           : by == TT_BY_GAP   ? TT_QUERY_TOTALS | TT_QUERY_WHOLE_GROUPS
-                               : 0;
+    if (inside)
+        return 0;
+    if (by == TT_BY_CLASS)
+        return TT_QUERY_TOTALS;
+    return by == TT_BY_GAP ? TT_QUERY_TOTALS | TT_QUERY_WHOLE_GROUPS : 0;
 }
 
 static bool has_modules(const tt_trace *trace)

@@ -44,7 +44,7 @@ typedef struct {
 typedef struct {
     tt_query query;
     tt_summary_opts opts;
-    tt_time_profile own, *profile; /* That one, or a merged trace's. */
+    tt_time_profile own, *profile; /* `profile` is `own`, or a merged trace's. */
     bool by_device, is_tree;
     TT_VEC(line) lines; /* By row. */
     TT_VEC(uint32_t) order;

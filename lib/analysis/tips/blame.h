@@ -26,7 +26,7 @@ typedef struct {
     uint32_t around; /* The site of the op that the program called, where that is another; or 0. */
     uint32_t place;  /* A site that has the user's line, or 0. */
     uint64_t count;
-    uint64_t cleared; /* Of those, how many have not turned out to be at fault. Their share of the amounts is void. */
+    uint64_t cleared; /* Of `count`, how many have not turned out to be at fault. Their share of the amounts is void. */
     double ns, bytes;
 } tt_culprit;
 

@@ -13,8 +13,8 @@ typedef struct {
     bool has_begun, has_steps, counts;
     uint32_t open[ACTIVITIES];
     uint32_t loader; /* The culprit of the last fetch. */
-    uint32_t sync;   /* The culprit that lost the host its lead, */
-    double lead_ns;  /* and how much of that idleness has not yet used up. */
+    uint32_t sync;   /* The culprit that lost the host its lead. */
+    double lead_ns;  /* The part of that lost lead that idleness has not yet used up. */
     double busy_ns;  /* Of its devices, so far. */
     int64_t idle_since;
     double unexplained_ns; /* Of this gap. */
@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     activity activity;
     uint32_t session, track;
-    bool is_call;       /* And not the driver's inside the runtime's, or a poll. */
+    bool is_call;       /* A call that is no poll, and not the driver's inside the runtime's. */
     double busy_before; /* The session's busy_ns when the call began. */
 } open_span;
 

@@ -30,7 +30,7 @@ typedef struct {
     tt_blame blame;
     tt_op_watch *ops;
     tt_stall_watch *stalls;
-    tt_map regions;            /* Those that each session has run. */
+    tt_map regions;            /* The compiled regions that each session has run. */
     TT_VEC(int64_t) looked_up; /* By track: when its last lookup of compiled code ended; or 0. */
     /* For each large live block on the host, by address and session: its culprit, and the call that made it. */
     tt_map block_culprits, block_calls;

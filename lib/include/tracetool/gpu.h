@@ -16,7 +16,7 @@ typedef enum {
     TT_GPU_QUEUE = 4,        /* How much work was waiting on each stream. */
     TT_GPU_COPIES = 5,       /* The bandwidth of copies and fills. */
     TT_GPU_PATH = 6,         /* The critical path, piece by piece. */
-    TT_GPU_PATH_SUMMARY = 7, /* The same, added up by name. */
+    TT_GPU_PATH_SUMMARY = 7, /* The critical path, added up by name. */
 } tt_gpu_table;
 
 typedef struct {

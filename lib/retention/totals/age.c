@@ -50,7 +50,8 @@ static bool add_figures(tt_range *to, uint32_t at, const tt_range *from, size_t 
     for (; *next < from->figures.len && from->figures.at[*next].step == index; ++*next) {
         tt_step_figures row = from->figures.at[*next];
         row.step = at;
-        if ((row.name = copy_text(to, from, row.name)) == TT_NONE)
+        row.name = copy_text(to, from, row.name);
+        if (row.name == TT_NONE)
             return false;
         uint32_t known = by_name ? tt_map_get(by_name, at, 2 * row.name + row.is_amount) : TT_NONE;
         if (known == TT_NONE) {

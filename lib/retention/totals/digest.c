@@ -120,7 +120,8 @@ static bool sort_steps(work *w, uint32_t source)
             continue;
         w->tracks.at[session] = own;
         uint32_t *outside = &w->groups.at[table->sessions.at[session].outside];
-        if ((*outside = tt_range_group(r, (tt_group){.track = own - 1, .role = TT_GROUP_OUTSIDE})) == TT_NONE)
+        *outside = tt_range_group(r, (tt_group){.track = own - 1, .role = TT_GROUP_OUTSIDE});
+        if (*outside == TT_NONE)
             return false;
     }
     for (size_t i = 0; i < table->steps.len; i++) {

@@ -52,7 +52,9 @@ static void put_figures(tt_delta_writer *e, const tt_range *r)
 static tt_texture texture_of(size_t section)
 {
     bool is_measured = section == SECTION_CELLS + TT_CELL_TIME_SECTION || section == SECTION_STEPS + STEP_LENGTH;
-    return section == SECTION_TEXTS ? TT_TEXTURE_TEXT : is_measured ? TT_TEXTURE_SKEWED : TT_TEXTURE_REPEATS;
+    if (section == SECTION_TEXTS)
+        return TT_TEXTURE_TEXT;
+    return is_measured ? TT_TEXTURE_SKEWED : TT_TEXTURE_REPEATS;
 }
 
 bool tt_range_encode(const tt_range *r, const tt_compressor *compressor, tt_block_header *header, tt_buf *payload)

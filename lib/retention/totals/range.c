@@ -20,8 +20,10 @@ bool tt_is_named_gap(tt_str name, const tt_profile_row *cell)
 
 void tt_add_part(tt_step *to, const tt_step *part)
 {
-    to->start = part->started && !to->started ? part->start : to->start;
-    to->end = part->ended || !to->ended ? TT_MAX(part->end, to->start) : to->end;
+    if (part->started && !to->started)
+        to->start = part->start;
+    if (part->ended || !to->ended)
+        to->end = TT_MAX(part->end, to->start);
     to->started |= part->started;
     to->ended |= part->ended;
     to->phase_events += part->phase_events;

@@ -51,7 +51,8 @@ static int64_t window_start(const tt_log_source *source, int64_t now)
         const tt_block_header *h = &source->blocks.at[i]->header;
         if (h->kind != TT_BLOCK_EVENTS || h->flags & TT_EVENTS_LATE)
             continue;
-        latest_step = from == INT64_MAX && h->min_step <= h->max_step ? h->max_step : latest_step;
+        if (from == INT64_MAX && h->min_step <= h->max_step)
+            latest_step = h->max_step;
         bool lacks_steps = h->min_step <= h->max_step && latest_step >= h->max_step &&
                            (uint64_t)latest_step - (uint64_t)h->max_step <= LEAST_STEPS;
         bool is_enough = h->max_time < now - RECENT_NS || events >= MOST_EVENTS;
@@ -78,7 +79,8 @@ static bool add_memory(recent *t, const tt_range *r, uint32_t track, session_row
             continue;
         }
         session_row *at = t->sessions.at + first;
-        if ((row.device = tt_intern(&t->texts, name)) == TT_NONE)
+        row.device = tt_intern(&t->texts, name);
+        if (row.device == TT_NONE)
             return false;
         while (at < TT_END(t->sessions) && at->device != row.device)
             at++;

@@ -29,10 +29,11 @@ typedef struct {
 static uint32_t bucket_of(const adder *a, uint32_t step)
 {
     const tt_time_profile *p = a->p;
-    return !tt_keeps_step(p->query, step) ? TT_NONE
-           : step < p->bucket_steps       ? p->buckets[step]
-           : p->per_sess                  ? tt_query_step(p->query, step)->session
-                                          : 0;
+    if (!tt_keeps_step(p->query, step))
+        return TT_NONE;
+    if (step < p->bucket_steps)
+        return p->buckets[step];
+    return p->per_sess ? tt_query_step(p->query, step)->session : 0;
 }
 
 static void vote(adder *a, const tt_total_row *row)

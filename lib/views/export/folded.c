@@ -44,7 +44,8 @@ static uint32_t begin(tt_scene *s, uint32_t index, const tt_item *slice)
         outer = slice->launch && at < f->launches.len && f->launches.at[at].number == slice->launch
                     ? f->launches.at[at].stack
                     : TT_NONE;
-    outer = outer == TT_NONE ? push(s, TT_NONE, tt_group_name(s, lane->group)) : outer;
+    if (outer == TT_NONE)
+        outer = push(s, TT_NONE, tt_group_name(s, lane->group));
     if (slice->kind == TT_EV_CALL && slice->launch && !(s->failed |= !TT_EXTEND(f->launches, at + 1)))
         f->launches.at[at] = (tt_stack_launch){slice->launch, outer};
     uint32_t own = push(s, outer, tt_item_name(s, slice));

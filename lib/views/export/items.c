@@ -5,7 +5,8 @@ static int outermost_first(const void *context, const void *a, const void *b)
     (void)context;
     const tt_item *x = a, *y = b;
     int order = TT_ORDER(tt_is_device_work(x->kind), tt_is_device_work(y->kind));
-    order = order ? order : TT_ORDER(y->end, x->end);
+    if (!order)
+        order = TT_ORDER(y->end, x->end);
     return order ? order : TT_ORDER(x->serial, y->serial);
 }
 

@@ -28,7 +28,7 @@ static inline bool tt_is_slice(const tt_item *item)
 /* Set the first two, and zero the rest. */
 typedef struct {
     tt_query *query;
-    bool only_slices; /* And device work comes after its launch, whatever the clocks say. */
+    bool only_slices; /* No instants or counters; and device work comes after its launch, whatever the clocks say. */
     tt_replay replay;
     tt_sorter *sorter;
     uint64_t count, serial;

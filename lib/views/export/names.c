@@ -70,10 +70,13 @@ const char *tt_item_category(const tt_item *item)
 const char *tt_item_value_name(const tt_item *item, unsigned slot)
 {
     static const char *const of_spans[TT_VALUES] = {"External id", "correlation", "Sequence number", NULL};
-    return !(item->has >> slot & 1)             ? NULL
-           : tt_begins_span(item->kind)         ? of_spans[slot]
-           : slot                               ? NULL
-           : item->kind == TT_EV_REQUEST_FAILED ? "bytes"
-           : item->kind == TT_EV_LOST           ? "count"
-                                                : NULL;
+    if (!(item->has >> slot & 1))
+        return NULL;
+    if (tt_begins_span(item->kind))
+        return of_spans[slot];
+    if (slot)
+        return NULL;
+    if (item->kind == TT_EV_REQUEST_FAILED)
+        return "bytes";
+    return item->kind == TT_EV_LOST ? "count" : NULL;
 }

@@ -21,8 +21,8 @@ enum { FIRST_TID = 1 << 20 };
 typedef struct {
     tt_interner tables[TABLES], counters;
     tt_buf packet, event, interned, part, text;
-    tt_interner sites;        /* The encoded name and annotations of each, */
-    TT_VEC(uint32_t) of_site; /* plus one. */
+    tt_interner sites;        /* The encoded name and annotations of each site. */
+    TT_VEC(uint32_t) of_site; /* By site: its place in `sites`, plus one. */
 } perfetto;
 
 static void add_int(tt_buf *out, unsigned field, uint64_t value)
@@ -137,7 +137,8 @@ static void add_attributes(tt_scene *s, uint32_t id)
 {
     perfetto *p = s->state;
     const tt_trace *trace = s->query.trace;
-    if ((s->failed |= !TT_EXTEND(p->of_site, (size_t)id + 1)))
+    s->failed |= !TT_EXTEND(p->of_site, (size_t)id + 1);
+    if (s->failed)
         return;
     if (p->of_site.at[id]) {
         tt_buf_str(&p->event, tt_intern_get(&p->sites, p->of_site.at[id] - 1));

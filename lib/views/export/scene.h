@@ -32,7 +32,7 @@ typedef struct tt_scene tt_scene;
 typedef struct {
     size_t state_size;
     void (*start)(tt_scene *scene);
-    void (*group)(tt_scene *scene, uint32_t group); /* Before its first use, like the next. */
+    void (*group)(tt_scene *scene, uint32_t group); /* Before its first use. */
     void (*lane)(tt_scene *scene, uint32_t lane);
     /* Before it is opened; gives the slice's mark. */
     uint32_t (*begin)(tt_scene *scene, uint32_t lane, const tt_item *slice);
@@ -48,7 +48,7 @@ struct tt_scene {
     tt_query query;
     tt_export_opts opts;
     tt_items items;
-    uint64_t shown; /* Of those. */
+    uint64_t shown; /* How many of the items have been shown. */
     const tt_scene_writer *writer;
     void *state; /* The writer's, zeroed. */
     TT_VEC(tt_lane_group) groups;

@@ -210,7 +210,8 @@ static void add_axis(tt_canvas *c, const tt_panel *p, const tt_axis *axis)
 
 static tt_axis widened(tt_axis axis)
 {
-    axis.low = axis.is_log ? fmax(axis.low, 1) : axis.low;
+    if (axis.is_log)
+        axis.low = fmax(axis.low, 1);
     axis.high = fmax(axis.high, axis.is_log ? 10 * axis.low : axis.low + fmax(1, fabs(axis.low) * 1e-12));
     return axis;
 }

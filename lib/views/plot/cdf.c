@@ -112,8 +112,10 @@ static tt_status draw(tt_figure *f, const curves *all, tt_error *err)
 {
     tt_axis x = {INFINITY, -1, TT_HINT_DURATION, "op length", .is_log = true};
     for (const curve *of = all->at; of < all->at + all->len; of++) {
-        x.low = of->lengths.max ? fmin(x.low, least_of(&of->lengths) / 1.5) : x.low;
-        x.high = of->lengths.count ? fmax(x.high, 1.5 * (double)of->lengths.max) : x.high;
+        if (of->lengths.max)
+            x.low = fmin(x.low, least_of(&of->lengths) / 1.5);
+        if (of->lengths.count)
+            x.high = fmax(x.high, 1.5 * (double)of->lengths.max);
     }
     if (x.high < 0)
         return tt_figure_lacks(f, "ops that begin and end", err);
@@ -140,7 +142,8 @@ tt_status tt_draw_cdf(tt_figure *f, tt_error *err)
     curves all = {0};
     choose_curves(&all, f->trace, table);
     tt_status status = tt_figure_read(table, (tt_row_watcher){see, &all}, &f->notes, err);
-    status = status == TT_OK ? draw(f, &all, err) : status;
+    if (status == TT_OK)
+        status = draw(f, &all, err);
     for (size_t i = 0; i < all.len; i++)
         free(all.at[i].lengths.bins);
     return status;

@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     int64_t number, length, median, excess;
-    uint32_t sess, cause; /* The second is among the figure's `causes`. */
+    uint32_t sess, cause; /* `cause` is among the figure's `causes`. */
 } tt_slow_step;
 
 /* Set `trace`, `select` and `opts`, and zero the rest. */

@@ -23,12 +23,15 @@ static const struct {
 static size_t class_of(const tt_stack *stack)
 {
     unsigned kind = stack->kind;
-    return stack->outer == TT_NONE                           ? ROOT
-           : kind == TT_EV_FRAME || kind == TT_EV_COLLECTION ? PYTHON
-           : kind == TT_EV_OP || kind == TT_EV_PHASE         ? OP
-           : kind == TT_EV_CALL                              ? CALL
-           : tt_is_device_work(kind)                         ? WORK
-                                                             : SCOPE;
+    if (stack->outer == TT_NONE)
+        return ROOT;
+    if (kind == TT_EV_FRAME || kind == TT_EV_COLLECTION)
+        return PYTHON;
+    if (kind == TT_EV_OP || kind == TT_EV_PHASE)
+        return OP;
+    if (kind == TT_EV_CALL)
+        return CALL;
+    return tt_is_device_work(kind) ? WORK : SCOPE;
 }
 
 /* A frame comes after the one that it is in, and after its wider siblings. */
@@ -64,7 +67,8 @@ static void draw_frame(tt_canvas *c, const tt_panel *p, const tt_folded *stacks,
     size_t room = (size_t)fmax((width - 5) / TT_CHAR_WIDTH, 0);
     if (room < 5)
         return;
-    name = name.len > room && class_of(stack) >= OP ? gist_of(name) : name;
+    if (name.len > room && class_of(stack) >= OP)
+        name = gist_of(name);
     tt_buf_printf(&c->svg, "<text class=\"label\" x=\"%s\" y=\"%s\">", TT_PX(x + 3), TT_PX(y + 12.5));
     tt_markup_short(&c->svg, name, room);
     tt_markup(&c->svg, "</text>\n");

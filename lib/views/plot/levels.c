@@ -36,9 +36,12 @@ static void thin(tt_level_series *s, int64_t columns)
         size_t low = first, high = first, reserve = first;
         for (int64_t column = (all[first].time - origin) >> shift;
              end < s->moments.len && (all[end].time - origin) >> shift == column; end++) {
-            low = all[end].allocated < all[low].allocated ? end : low;
-            high = all[end].allocated > all[high].allocated ? end : high;
-            reserve = all[end].reserved > all[reserve].reserved ? end : reserve;
+            if (all[end].allocated < all[low].allocated)
+                low = end;
+            if (all[end].allocated > all[high].allocated)
+                high = end;
+            if (all[end].reserved > all[reserve].reserved)
+                reserve = end;
         }
         for (size_t i = first; i < end; i++) {
             all[high].from = TT_MIN(all[high].from, all[i].from);
@@ -113,7 +116,8 @@ static void add_mark(tt_memory_answer *a, const tt_event *event, uint32_t step)
 {
     gatherer *g = a->state;
     tt_levels *l = g->levels;
-    g->marked = g->marked ? g->marked : a->replay.session + 1;
+    if (!g->marked)
+        g->marked = a->replay.session + 1;
     if (g->marked != a->replay.session + 1)
         return;
     if (!g->steps)
@@ -166,7 +170,8 @@ static void write_back(tt_memory_answer *a, const tt_origin_of_block *block, boo
     if (low == s->moments.len)
         return;
     tt_memory_kind kind = tt_kind_of(&a->owners, block, has_died);
-    s->track = kind == TT_MEMORY_KINDS ? block->track : s->track;
+    if (kind == TT_MEMORY_KINDS)
+        s->track = block->track;
     s->moments.at[low].change[kind] = tt_plus(s->moments.at[low].change[kind], block->size);
     s->next.change[kind] = tt_minus(s->next.change[kind], block->size);
 }

@@ -8,7 +8,8 @@ enum { MOST_MAPS = 128, FEWEST_MAPS = 8, MOST_STRETCHES = 1 << 21 };
 static void keep_fuller(tt_maps *all, tt_kept_map *kept, tt_kept_map other)
 {
     tt_kept_map loser = other.used > kept->used ? *kept : other;
-    *kept = other.used > kept->used ? other : *kept;
+    if (other.used > kept->used)
+        *kept = other;
     all->stretches -= loser.stretches.len;
     free(loser.stretches.at);
 }
@@ -60,7 +61,8 @@ static bool see(void *context, const tt_table *table, size_t row)
     uint64_t origin = (uint64_t)tt_cell_int(table, ORIGIN, row), size = (uint64_t)tt_cell_int(table, SIZE, row);
     tt_stretch chunk = {origin, origin + TT_MIN(size, UINT64_MAX - origin), tt_cell_int(table, IN_USE, row)};
     *(chunk.in_use ? &map->used : &map->free) += (double)size;
-    map->largest_free = chunk.in_use ? map->largest_free : fmax(map->largest_free, (double)size);
+    if (!chunk.in_use)
+        map->largest_free = fmax(map->largest_free, (double)size);
     tt_stretch *last = map->stretches.len ? TT_END(map->stretches) - 1 : NULL;
     if (!last || last->end != chunk.origin || last->in_use != chunk.in_use)
         return TT_PUSH(map->stretches, chunk);

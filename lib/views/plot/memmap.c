@@ -162,9 +162,9 @@ static void draw_panel(tt_figure *f, const tt_maps *all, const tt_map_series *s,
 static int fullest_first(const void *a, const void *b)
 {
     const tt_map_series *x = a, *y = b;
-    return x->peak != y->peak             ? TT_ORDER(y->peak, x->peak)
-           : x->allocator != y->allocator ? TT_ORDER(x->allocator, y->allocator)
-                                          : TT_ORDER(x->sess, y->sess);
+    if (x->peak != y->peak)
+        return TT_ORDER(y->peak, x->peak);
+    return x->allocator != y->allocator ? TT_ORDER(x->allocator, y->allocator) : TT_ORDER(x->sess, y->sess);
 }
 
 static tt_status draw(tt_figure *f, tt_maps *all, tt_error *err)

@@ -218,9 +218,9 @@ static void draw_legend(picture *p, size_t panels)
 static int highest_first(const void *a, const void *b)
 {
     const tt_level_series *x = a, *y = b;
-    return x->peak != y->peak       ? TT_ORDER(y->peak, x->peak)
-           : x->device != y->device ? TT_ORDER(x->device, y->device)
-                                    : TT_ORDER(x->sess, y->sess);
+    if (x->peak != y->peak)
+        return TT_ORDER(y->peak, x->peak);
+    return x->device != y->device ? TT_ORDER(x->device, y->device) : TT_ORDER(x->sess, y->sess);
 }
 
 static tt_status draw(picture *p, tt_error *err)

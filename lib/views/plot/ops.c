@@ -43,9 +43,9 @@ static unsigned colour_of(const chart *g, size_t index)
     static const unsigned of_spans[] = {TT_GREY, TT_BLUE, TT_ORANGE};
     static const unsigned of_phases[] = {TT_GREY, TT_SKY,    TT_PURPLE, TT_GREEN, TT_YELLOW,
                                          TT_BLUE, TT_ORANGE, TT_RED,    TT_INK};
-    return index >= WAITING    ? of_spans[index - WAITING]
-           : g->phase_bars > 2 ? of_phases[index % TT_COUNT(of_phases)]
-                               : of_spans[index + 2 - g->phase_bars];
+    if (index >= WAITING)
+        return of_spans[index - WAITING];
+    return g->phase_bars > 2 ? of_phases[index % TT_COUNT(of_phases)] : of_spans[index + 2 - g->phase_bars];
 }
 
 static void add_bar(op_row *op, size_t index, const tt_table *table, size_t row, size_t from, size_t to)
@@ -143,7 +143,8 @@ static void draw_bars(tt_canvas *c, const tt_panel *p, const chart *g, const op_
         double x = tt_panel_x(p, (double)(op->bars[i].start - g->origin));
         double width = tt_panel_x(p, (double)(op->bars[i].end - g->origin)) - x;
         /* An op is always seen, but a phase too short for that must not paint over its neighbours. */
-        width = i >= HOST || (is_speck && op->has >> i == 1) ? fmax(width, 1) : width;
+        if (i >= HOST || (is_speck && op->has >> i == 1))
+            width = fmax(width, 1);
         double own = i == WAITING ? fmin(height / 3, 1) : fmax(is_split ? height / 2 : height, 1.5);
         double top = !is_split || i < HOST ? middle - own / 2 : i == HOST ? middle - own : middle;
         if (width >= 0.1)
@@ -246,7 +247,8 @@ tt_status tt_draw_ops(tt_figure *f, tt_error *err)
         snprintf(number, sizeof number, "%" PRId64, step->number);
         select.steps = number;
         select.warmup = 0;
-        select.sess = *sess ? (tt_globs){&sess, 1} : select.sess;
+        if (*sess)
+            select.sess = (tt_globs){&sess, 1};
     }
     /* The ops that a filter names may well be inside others. */
     tt_pivot_opts opts = {.size = sizeof opts,

@@ -46,8 +46,10 @@ static void draw_line(tt_figure *f, const tt_panel *p, size_t line)
         if (!is_drawn(f, step) || line_of(step->sess) != line)
             continue;
         column *at = &columns[column_of(p, step->number)];
-        at->low = !at->low || step->length < at->low->length ? step : at->low;
-        at->high = !at->high || step->length > at->high->length ? step : at->high;
+        if (!at->low || step->length < at->low->length)
+            at->low = step;
+        if (!at->high || step->length > at->high->length)
+            at->high = step;
     }
     tt_buf *svg = &f->canvas.svg;
     tt_buf_printf(svg, "<polyline class=\"line\" stroke=\"%s\" points=\"", tt_colours[colours[line]]);

@@ -113,7 +113,8 @@ static tt_status show_table(page *p, tt_error *err)
     }
     tt_table_close(table);
     p->figure.has_slow_steps |= part->has_slow_steps;
-    p->content.len = p->rows ? p->content.len : 0;
+    if (!p->rows)
+        p->content.len = 0;
     return status;
 }
 
@@ -287,7 +288,8 @@ static tt_status write_page(page *p, const tt_outfile *file, tt_error *err)
 {
     tt_status status = ask_all(p, err);
     for (p->part = tt_report_parts; p->part < tt_report_parts + TT_REPORT_PARTS && status == TT_OK; p->part++) {
-        p->section = p->part->section ? p->part : p->section;
+        if (p->part->section)
+            p->section = p->part;
         status = add_part(p, err);
     }
     tt_buf whole = {0};

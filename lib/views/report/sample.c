@@ -41,7 +41,8 @@ tt_status tt_sample_steps(tt_figure *f, tt_select *select, tt_buf *list, tt_note
         bool is_own = is_usable(step) && step->sess == typical->sess;
         work += is_usable(step) ? step->work : 0;
         steps += is_own;
-        first = is_own && !first ? step : first;
+        if (is_own && !first)
+            first = step;
     }
     if (!first || work <= MOST_OPS)
         return TT_OK;

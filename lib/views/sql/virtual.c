@@ -178,10 +178,12 @@ static int bind_cell(sqlite3_stmt *insert, const tt_table *table, size_t column,
     tt_type type = table->columns[column].type;
     tt_str text = type == TT_TYPE_TEXT ? tt_array_text(array, row) : TT_STR("");
     int at = (int)column + 1;
-    return !tt_array_has(array, row) ? sqlite3_bind_null(insert, at)
-           : type == TT_TYPE_TEXT    ? sqlite3_bind_text(insert, at, text.at, (int)text.len, SQLITE_STATIC)
-           : type == TT_TYPE_REAL    ? sqlite3_bind_double(insert, at, ((const double *)array->values)[row])
-                                     : sqlite3_bind_int64(insert, at, ((const int64_t *)array->values)[row]);
+    if (!tt_array_has(array, row))
+        return sqlite3_bind_null(insert, at);
+    if (type == TT_TYPE_TEXT)
+        return sqlite3_bind_text(insert, at, text.at, (int)text.len, SQLITE_STATIC);
+    return type == TT_TYPE_REAL ? sqlite3_bind_double(insert, at, ((const double *)array->values)[row])
+                                : sqlite3_bind_int64(insert, at, ((const int64_t *)array->values)[row]);
 }
 
 /* Takes the text. */
@@ -225,9 +227,12 @@ static int store(virtual_table *t)
     int code = d->store ? SQLITE_OK : sqlite3_open("", &d->store);
     if (!code && sqlite3_get_autocommit(d->store))
         code = sqlite3_exec(d->store, "PRAGMA journal_mode=OFF; PRAGMA cache_size=-32768; BEGIN", NULL, NULL, NULL);
-    code = code ? code : take_table(t, &table);
-    code = code ? code : prepare(d->store, definition_of(table, t->of->about->name, true), NULL);
-    code = code ? code : copy_rows(d, t->of->about->name, table);
+    if (!code)
+        code = take_table(t, &table);
+    if (!code)
+        code = prepare(d->store, definition_of(table, t->of->about->name, true), NULL);
+    if (!code)
+        code = copy_rows(d, t->of->about->name, table);
     close_table(t->of, table);
     t->is_stored = !code;
     return code;
