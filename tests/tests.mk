@@ -1,9 +1,9 @@
 # Tests and benchmarks. Included by the Makefile.
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 # Programs that the command-line tests and the benchmarks run.
-TEST_PROGRAMS := $(patsubst tests/programs/%.c,$(BUILD)/tests/programs/%,$(wildcard tests/programs/*.c))
+TEST_PROGRAMS := $(patsubst tests/jobs/c/%.c,$(BUILD)/tests/programs/%,$(wildcard tests/jobs/c/*.c))
 
-$(BUILD)/tests/programs/%: $(BUILD)/obj/tests/programs/%.o $(CAPTURE).a
+$(BUILD)/tests/programs/%: $(BUILD)/obj/tests/jobs/c/%.o $(CAPTURE).a
 	@mkdir -p $(@D)
 	$(CC) $(LINK) $^ $(CAPTURE_LIBS) -lm -ldl -o $@
 
@@ -22,8 +22,10 @@ FIXED_ADDRESSES = $(if $(SANITIZE),$(SAME_ADDRESSES))
 TRACETOOL_SANITIZE = $(SANITIZE)
 # Some tests mostly wait.
 TEST_JOBS ?= $(shell expr $$(nproc) + 1)
+# The test modules of these names, in whichever folders they are.
+test_files = $(foreach name,$(1),$(or $(wildcard tests/*/test_$(name).py),$(error there is no test_$(name).py)))
 
-include capture/cuda.mk tests/torch/torch.mk tests/faults/faults.mk tests/bench/bench.mk
+include capture/cuda.mk tests/torch.mk tests/robustness/faults.mk tests/bench/bench.mk
 
 programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
 
@@ -36,8 +38,8 @@ test: programs $(TORCH_READY) $(FRAMES_READY)
 	TRACETOOL_BUILD=$(BUILD) TRACETOOL_SANITIZE=$(TRACETOOL_SANITIZE) TRACETOOL_TORCH=$(TRACETOOL_TORCH) \
 		$(FIXED_ADDRESSES) $(PYTHON) -m pytest -q -n $(TEST_JOBS) --dist loadgroup $(PYTEST_FLAGS)
 ifneq ($(FRAMES_READY),)
-	TRACETOOL_BUILD=$(BUILD) PYTHONPATH=$(subst $() ,:,$(abspath $(BUILD)/frames/site-packages $(ADAPTERS)/python tests/cli)) \
-		$(FRAMES_PYTHON) -m pytest -q -n auto --dist loadfile tests/frames
+	TRACETOOL_BUILD=$(BUILD) PYTHONPATH=$(subst $() ,:,$(abspath $(BUILD)/frames/site-packages $(ADAPTERS)/python tests)) \
+		$(FRAMES_PYTHON) -m pytest -q -n auto --dist loadfile tests/python/frames
 endif
 
 # The same, and then under the sanitizers, whose builds use the cores that the first run leaves idle. TSan is slow, so it
@@ -58,7 +60,7 @@ check: test sanitized-programs
 	$(MAKE) test $(UNDER_ASAN) PYTEST_FLAGS='-k "not format_page"'
 	$(MAKE) fuzz FUZZ_SECONDS=0
 	$(MAKE) test $(UNDER_TSAN) TRACETOOL_MUTATIONS=40 \
-		PYTEST_FLAGS='-k "$(TSAN_TESTS)" $(ONE_THREAD:%=--ignore tests/cli/test_%.py)'
+		PYTEST_FLAGS='-k "$(TSAN_TESTS)" $(addprefix --ignore ,$(call test_files,$(ONE_THREAD)))'
 
 $(BUILD)/venv-%/ready: tests/requirements-%.txt
 	$(PYTHON) -m venv $(@D)

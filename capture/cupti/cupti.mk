@@ -1,6 +1,6 @@
 # The CUPTI adapter, and the programs that test it.
 include capture/cuda.mk
-CUPTI_SOURCES := capture/cupti/*.c tests/cuda/mock_*.c
+CUPTI_SOURCES := capture/cupti/*.c tests/jobs/cuda/mock_*.c
 CUPTI_HEADER := $(call cuda_header,cupti_activity.h)
 # Those before CUDA 12 lack the records that the adapter reads.
 CUPTI_HEADER := $(if $(CUPTI_HEADER),$(shell grep -l -e Kernel9 -e activity_deprecated $(CUPTI_HEADER)))
@@ -22,21 +22,21 @@ $(ADAPTERS)/libtracetool-cupti.so: $(call objects,capture/cupti/*.c) $(CONTAINER
 REAL_CUPTI := $(firstword $(wildcard $(addprefix $(dir $(CUPTI_HEADER))../,lib64/libcupti.so.* lib/libcupti.so.* \
 	lib/*-linux-gnu/libcupti.so.*)))
 newest_record = -DNEWEST_$(1)=$(shell sed -n 's/^} \(CUpti_Activity$(1)[0-9]*\);/\1/p' $(CUPTI_HEADER) | sort -V | tail -1)
-$(call made_from,tests/cuda/mock_*.c): DEFINES += -DREAL_CUPTI='"$(REAL_CUPTI)"' \
+$(call made_from,tests/jobs/cuda/mock_*.c): DEFINES += -DREAL_CUPTI='"$(REAL_CUPTI)"' \
 	$(foreach record,Kernel Memcpy MemcpyPtoP Memset Synchronization Context,$(call newest_record,$(record)))
 programs: $(CUDA_TESTS)/mock_program $(CUDA_TESTS)/mock/libcupti.so.13
 
-$(CUDA_TESTS)/mock/libcuda.so.1: $(BUILD)/obj/tests/cuda/mock_driver.o
+$(CUDA_TESTS)/mock/libcuda.so.1: $(BUILD)/obj/tests/jobs/cuda/mock_driver.o
 	@mkdir -p $(@D)
 	$(CC) $(LINK) -shared -Wl,-soname,$(@F) $^ -ldl -o $@
 
-$(CUDA_TESTS)/mock/libcupti.so.13: $(BUILD)/obj/tests/cuda/mock_cupti.o $(CUDA_TESTS)/mock/libcuda.so.1
+$(CUDA_TESTS)/mock/libcupti.so.13: $(BUILD)/obj/tests/jobs/cuda/mock_cupti.o $(CUDA_TESTS)/mock/libcuda.so.1
 	$(CC) $(LINK) -shared -Wl,-soname,$(@F) $^ -ldl -o $@
 
-$(CUDA_TESTS)/mock_program: $(BUILD)/obj/tests/cuda/mock_program.o $(CUDA_TESTS)/mock/libcuda.so.1 $(CAPTURE).so
+$(CUDA_TESTS)/mock_program: $(BUILD)/obj/tests/jobs/cuda/mock_program.o $(CUDA_TESTS)/mock/libcuda.so.1 $(CAPTURE).so
 	$(CC) $(LINK) -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/mock:$$ORIGIN/../../lib' $^ -ldl -o $@
 
-$(CUDA_TESTS)/gpu_program: tests/cuda/gpu_program.cu
+$(CUDA_TESTS)/gpu_program: tests/jobs/cuda/gpu_program.cu
 	@test -n "$(NVCC)" || { echo "nvcc was not found: set CUDA_HOME or NVCC." >&2; false; }
 	@mkdir -p $(@D)
 	$(NVCC) -arch=all-major $(addprefix -I,$(CUDA_INCLUDE)) $< -ldl -o $@
@@ -45,6 +45,6 @@ $(CUDA_TESTS)/gpu_program: tests/cuda/gpu_program.cu
 TORCH_PYTHON ?= python3
 TORCH_COMMAND = $(if $(findstring /,$(TORCH_PYTHON)),$(abspath $(TORCH_PYTHON)),$(TORCH_PYTHON))
 test-gpu: all $(CUDA_TESTS)/gpu_program
-	TRACETOOL_BUILD=$(BUILD) TRACETOOL_TORCH_PYTHON=$(TORCH_COMMAND) PYTHONPATH=tests/cli \
-		$(PYTHON) -m pytest -q -rs tests/cuda/test_gpu.py $(PYTEST_FLAGS)
+	TRACETOOL_BUILD=$(BUILD) TRACETOOL_TORCH_PYTHON=$(TORCH_COMMAND) \
+		$(PYTHON) -m pytest -q -rs tests/capture/gpu/test_gpu.py $(PYTEST_FLAGS)
 endif

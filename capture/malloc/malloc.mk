@@ -18,23 +18,23 @@ HEAP_PROGRAMS := $(addprefix $(HEAP)/,cases churn objects objects-O0 plugin1.so 
 programs: $(HEAP_PROGRAMS)
 bench: $(HEAP)/churn
 
-$(HEAP)/%: tests/heap/%.c
+$(HEAP)/%: tests/jobs/heap/%.c
 	@mkdir -p $(@D)
 	$(CC) -std=c11 $(HEAP_FLAGS) $< -ldl -o $@
 
-$(HEAP)/objects $(HEAP)/objects-O0: tests/heap/objects.cpp
+$(HEAP)/objects $(HEAP)/objects-O0: tests/jobs/heap/objects.cpp
 	@mkdir -p $(@D)
 	$(CXX) -std=c++17 $(HEAP_FLAGS) $(findstring -O0,$(@F)) $< -o $@
 
-$(HEAP)/plugin%.so: tests/heap/plugin.c
+$(HEAP)/plugin%.so: tests/jobs/heap/plugin.c
 	@mkdir -p $(@D)
 	$(CC) -std=c11 $(HEAP_FLAGS) -DVERSION=$* -shared -fPIC $< -o $@
 
-$(HEAP)/allocator.so: tests/heap/allocator.c
+$(HEAP)/allocator.so: tests/jobs/heap/allocator.c
 	@mkdir -p $(@D)
 	$(CC) -std=c11 $(HEAP_FLAGS) -shared -fPIC $< -o $@
 
-$(HEAP)/forge: $(BUILD)/obj/tests/heap/forge.o $(CAPTURE).a
+$(HEAP)/forge: $(BUILD)/obj/tests/jobs/heap/forge.o $(CAPTURE).a
 	@mkdir -p $(@D)
 	$(CC) $(LINK) $^ $(CAPTURE_LIBS) -o $@
 

@@ -1,6 +1,6 @@
 # The NVTX adapter, and the programs that test it.
 include capture/cuda.mk
-NVTX_SOURCES := capture/nvtx/*.c tests/cuda/nvtx_*.c
+NVTX_SOURCES := capture/nvtx/*.c tests/jobs/cuda/nvtx_*.c
 
 ifeq ($(call cuda_header,nvtx3/nvToolsExt.h),)
 $(patsubst %,$(BUILD)/tidy/%.ok,$(wildcard $(NVTX_SOURCES))): ;
@@ -13,10 +13,10 @@ $(ADAPTERS)/libtracetool-nvtx.so: $(call objects,capture/nvtx/*.c) $(CONTAINER_O
 	@mkdir -p $(@D)
 	$(CC) $(LINK_ADAPTER) $(filter %.o,$^) -ltracetool-capture -o $@
 
-$(CUDA_TESTS)/libnvtx_plugin.so: $(BUILD)/obj/tests/cuda/nvtx_plugin.o
+$(CUDA_TESTS)/libnvtx_plugin.so: $(BUILD)/obj/tests/jobs/cuda/nvtx_plugin.o
 	@mkdir -p $(@D)
 	$(CC) $(LINK) -shared -Wl,-soname,$(@F) $^ -ldl -o $@
 
-$(CUDA_TESTS)/nvtx_program: $(BUILD)/obj/tests/cuda/nvtx_program.o $(CUDA_TESTS)/libnvtx_plugin.so
+$(CUDA_TESTS)/nvtx_program: $(BUILD)/obj/tests/jobs/cuda/nvtx_program.o $(CUDA_TESTS)/libnvtx_plugin.so
 	$(CC) $(LINK) -Wl,-rpath,'$$ORIGIN' $^ -ldl -o $@
 endif

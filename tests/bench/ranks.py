@@ -6,8 +6,8 @@ from pathlib import Path
 
 from harness import HERE, facts, ours, race, report, tracetool
 
-sys.path.append(str(HERE.parent / "cli"))
-from cluster_job import Job  # noqa: E402
+sys.path.append(str(HERE.parent))
+from support.cluster_job import Job
 
 RANKS, STEPS, LAYERS, SLOW = 1024, 40, 10, 37
 

@@ -17,8 +17,8 @@ STEP_ACTIONS, STEPS = 12_000, 30
 
 def write_snapshot(path):
     """Like a training run's: steps that repeat, 250 stacks of some 40 frames, and about 175 bytes an entry."""
-    sys.path.insert(0, str(HERE.parent / "cli"))
-    import allocator_model as model
+    sys.path.append(str(HERE.parent))
+    from support import allocator_model as model
 
     allocator = model.churn(model.Allocator(), 5000, stacks=model.make_stacks(50, 36), most_live=2000)
     kept = set(allocator.blocks)

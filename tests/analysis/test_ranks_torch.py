@@ -1,0 +1,80 @@
+"""Real DDP jobs over gloo on the loopback interface. The program is tests/jobs/torch/ddp.py."""
+
+import os
+import signal
+import socket
+import subprocess
+import time
+
+from support.tool import TOOL, parse, rows, run
+from support.torch_jobs import ENVIRONMENT, PROGRAMS, line_of, needs_torch, once
+
+pytestmark = needs_torch
+
+STEPS, SLOW_RANK, HANGING_RANK = 30, 2, 1
+
+
+def launch(interpreter, ranks, *args):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    torchrun = [interpreter, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}", "--master-addr=127.0.0.1"]
+    words = [TOOL, "record", "--", *torchrun, f"--master-port={port}", PROGRAMS / "ddp.py", *map(str, args)]
+    environment = ENVIRONMENT | {"GLOO_SOCKET_IFNAME": "lo"}
+    return subprocess.Popen(words, env=environment, stdout=subprocess.PIPE, text=True)
+
+
+def named(*args):
+    return [(row["rank"], row["cause"]) for row in rows("ranks", *args) if row["straggler"] == "1"]
+
+
+@once
+def test_a_slow_loader_is_named_and_an_even_stretch_has_no_straggler(python):
+    with launch(python, 4, 2 * STEPS, "slow", SLOW_RANK, STEPS) as job:
+        assert job.wait() == 0
+    even, slowed = ["--steps", f"2-{STEPS - 1}"], ["--steps", f"{STEPS}-"]
+    cause = f"data loading: (ddp.py:{line_of('ddp.py', 'the delay').rpartition(':')[2]} in Batches.__getitem__)"
+    assert named(*even) == [] and named(*slowed) == [(str(SLOW_RANK), cause)]
+    table = rows("ranks", *slowed)
+    assert [(row["rank"], row["steps"]) for row in table] == [(str(rank), str(STEPS)) for rank in range(4)]
+    assert all(int(row["peak_bytes"]) > 3 * 4 * 4353 and not row["stopped_in"] for row in table)
+    assert min(table, key=lambda row: int(row["wait_ns"]))["rank"] == str(SLOW_RANK)
+
+    step = rows("comms", "--steps", 40, "--sess", "rank3")
+    assert sorted((row["kind"], row["group"], row["bytes"], row["group_size"]) for row in step) == [
+        ("all_reduce", "0", str(4 * 4353), "4"),
+        ("all_reduce", "2", "40", "2"),
+        ("broadcast", "0", "512", "4"),
+        ("broadcast", "0", "8", "4"),
+    ]
+
+    apart = ["--columns", "sess,step,kind,wait_ns"]
+    whole = [row for row in rows("comms", *apart) if row["step"] in ("3", "35", "58")]
+    assert rows("comms", "--steps", "3,35,58", *apart) == whole
+
+    # As if each rank had its own host, and one of those a wrong clock.
+    os.mkdir("hosts")
+    for rank in range(4):
+        header, *events = run("events", "--sess", f"rank{rank}", "--keep-internal", "--time", "ns").stdout.splitlines()
+        lines = [line.partition(b",") for line in events]
+        ahead = [b"%d,%s" % (int(stamp) + 50_000_000 * (rank == 1), rest) for stamp, _, rest in lines]
+        run("import", "-", "-o", f"hosts/{rank}.bin", input=b"\n".join([header, *ahead, b""]))
+    assert named("hosts", *even) == [] and named("hosts", *slowed) == [(str(SLOW_RANK), cause)]
+    for row, moved in zip(table, rows("ranks", "hosts", *slowed), strict=True):
+        assert abs(int(moved["clock_offset_ns"]) - 50_000_000 * (row["rank"] == "1")) < 5_000_000
+        assert abs(int(moved["wait_ns"]) - int(row["wait_ns"])) < 2_000_000
+
+
+def test_a_hung_job_says_who_never_entered(python):
+    with launch(python, 2, 9, "hang", HANGING_RANK, 3) as job:
+        try:
+            assert job.stdout.readline() == "hanging\n"
+            time.sleep(0.7)
+        finally:
+            job.send_signal(signal.SIGTERM)
+    done = run("ranks")
+    waiter, hanger = parse(done.stdout)
+    place = f"ddp.py:{line_of('ddp.py', 'the hang').rpartition(':')[2]} in "
+    assert waiter["stopped_in"] == hanger["never_entered"] and waiter["stopped_in"].endswith(" of group 0")
+    assert not waiter["never_entered"] and not hanger["stopped_in"] and hanger["last_seen"].startswith(place)
+    assert f"in step 3: entered by rank 0; never entered by rank 1, which was last seen at {place}" in done.stderr

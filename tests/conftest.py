@@ -1,0 +1,61 @@
+"""Fixtures for tests that run the built programs. TRACETOOL_BUILD names the build folder."""
+
+import os
+import signal
+
+import pytest
+
+# A shell starts a background job with these ignored, which the programs under test would inherit.
+for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
+
+# In a cluster's job, `record` would name its logs after that.
+for name in list(os.environ):
+    if name.startswith(
+        ("SLURM_", "PBS_", "LSB_", "FLUX_", "SGE_", "PMI", "OMPI_COMM_", "JOB_COMPLETION_", "WORLD_SIZE")
+    ):
+        del os.environ[name]
+
+# The support package comes after that, since it copies the environment.
+pytest.register_assert_rewrite("support")
+
+from support import log_reference as ref
+from support.generators import kineto, memory, put, span, training_trace
+from support.log_reference import EVENTS
+from support.tool import SANITIZE, SHARED, run
+from support.torch_jobs import PYTHONS, with_group
+
+
+@pytest.fixture
+def shared():
+    """The folder of real traces beside the checkout; tests that need it are skipped without it."""
+    if not (SHARED / "traces").is_dir():
+        pytest.skip("the corpus of real traces is not here")
+    if SANITIZE in ("thread", "coverage", "emulator"):
+        pytest.skip("too slow in this build; generated inputs take the same threaded paths")
+    return SHARED
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session", params=with_group(PYTHONS or ["none"]))
+def python(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def imported(tmp_path_factory):
+    """A log of three events blocks and eight steps, with a span and memory that outlive them."""
+    folder = tmp_path_factory.mktemp("imported")
+    events = training_trace(7, steps=8, roots=1200)
+    times = range(1_000_000, max(event["ts"] for event in events), 500)
+    events += [memory(ts, 512, 4096 + 512 * n) for n, ts in enumerate(times)]
+    events += [memory(ts + 20_001, -512, 4096 + 512 * n) for n, ts in enumerate(times) if n % 3]
+    events.append(span("whole run", 999_999, 10**6, "user_annotation"))
+    run("import", put(folder / "trace.json", kineto(events)), "-o", folder / "log.bin")
+    assert sum(block.kind == EVENTS for block in ref.blocks((folder / "log.bin").read_bytes())) >= 3
+    return folder / "log.bin"

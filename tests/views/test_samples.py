@@ -1,0 +1,59 @@
+"""What a newcomer runs first: the plotting script, the library's example and an installed copy."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from support.tool import BUILD, ROOT, SANITIZED, parse, run
+
+pytestmark = pytest.mark.skipif(SANITIZED, reason="these test what is around the code, which sanitizers do not see")
+
+
+@pytest.fixture
+def log(tmp_path):
+    subprocess.run([BUILD / "bin/train-mlp", "--steps", "5", "--log", "logs.bin"], check=True, capture_output=True)
+    return tmp_path / "logs.bin"
+
+
+def plot(table, output):
+    command = [sys.executable, ROOT / "samples/plot.py", "-o", output]
+    return subprocess.run(command, input=table, capture_output=True)
+
+
+@pytest.mark.parametrize(
+    "command, words",
+    [
+        (["pivot", "--sess", "train"], ["Ops of step 5, train", "worker0/layer2", "running to computed"]),
+        (["pivot", "--sess", "train", "--time", "ns"], ["Ops of step 5, train"]),
+        (["steps"], ["Step time", "train", "test"]),
+        (["memmap"], ["weights", "worker0", "in use"]),
+    ],
+)
+def test_the_script_plots_each_table_from_its_csv(log, tmp_path, command, words):
+    done = plot(run(*command).stdout, "plot.svg")
+    assert done.returncode == 0, done.stderr
+    labels = re.findall(r"<!-- (.*?) -->", (tmp_path / "plot.svg").read_text())
+    assert set(words) <= set(labels)
+
+
+def test_the_script_says_when_it_cannot_plot_a_table(log):
+    done = plot(run("info").stdout, "plot.svg")
+    assert done.returncode == 1 and b"not the columns of" in done.stderr
+
+
+def test_the_manuals_example_builds_against_an_installed_copy(log, tmp_path):
+    root = tmp_path / "root" / "usr"
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("MAKE")}
+    install = ["make", "-s", "-C", ROOT, "install", f"BUILD={os.path.relpath(BUILD, ROOT)}", f"PREFIX={root}"]
+    subprocess.run(install, check=True, env=environment)
+    source = re.search(r"```c\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.DOTALL)[1]
+    (tmp_path / "example.c").write_text(source)
+    flags = ["-Wall", "-Wextra", "-Werror", f"-I{root}/include", f"-L{root}/lib", f"-Wl,-rpath,{root}/lib"]
+    subprocess.run(["cc", "example.c", *flags, "-ltracetool", "-o", "example"], check=True)
+
+    printed = subprocess.run(["./example", log], check=True, capture_output=True, text=True).stdout
+    steps = subprocess.run([root / "bin/tracetool", "steps"], check=True, capture_output=True).stdout
+    assert int(printed.split()[-2]) == max(int(row["duration_ns"]) for row in parse(steps))
