@@ -16,6 +16,7 @@ import pytest
 from support import specimens
 from support.generators import kineto, put, span
 from support.jobs import environment, finish, open_files, read_line, recording, script, tell, until
+from support.nsys_exports import export, two_processes
 from support.specimens import BLOCKS, DEVICE, EVENTS, GRAPH, MEMORY, TIME, questions
 from support.tool import BUILD, EXHAUSTIVE, SANITIZE, TOOL, info, rows, run, tried
 
@@ -49,8 +50,6 @@ def inputs(tmp_path_factory):
         put(folder / f"packed/{tool}", subprocess.run([tool], input=source, capture_output=True, check=True).stdout)
     put(folder / "packed/console", f"starting\n\x1b[1m0: {source.decode()}".encode("utf-16"))
     os.chdir(folder)
-    from test_nsys import export, two_processes
-
     export(two_processes(batches=1, ops=2))
     return folder
 
