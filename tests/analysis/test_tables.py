@@ -29,6 +29,7 @@ from support.generators import (
     training_trace,
 )
 from support.kineto_oracle import Oracle
+from support.round_trips import tables
 from support.tool import info, rows, rows_also_imported, run
 
 
@@ -326,8 +327,8 @@ def test_every_table_covers_the_same_steps(flags, chosen):
 
 @pytest.mark.parametrize("flags", [("--warmup", 9), ("--steps", 77), ("--op", "nothing"), ("--sess", "nobody")])
 def test_selecting_nothing_says_so(flags):
-    done = run("pivot", save(timed_steps([50, 50])), *flags, status=(0, 1))
-    assert done.stdout.count(b"\n") <= 1 and done.stderr
+    done = run("pivot", save(timed_steps([50, 50])), *flags)
+    assert done.stdout.count(b"\n") == 1 and "no rows" in done.stderr
 
 
 def test_warmup_counts_in_each_session_and_drops_what_came_before():
@@ -395,7 +396,7 @@ def test_an_op_with_phases_cuts_the_steps_once_each_time_it_runs():
 
 
 def test_a_marker_that_matches_nothing_says_so():
-    assert "nothing" in run("steps", save(timed_steps([50])), "--step-marker", "nothing", status=(0, 1)).stderr
+    assert "nothing" in run("steps", save(timed_steps([50])), "--step-marker", "nothing", status=1).stderr
 
 
 # Filters
@@ -515,13 +516,16 @@ def test_real_ranks_add_up(shared):
 
 TABLES = ["events --keep-internal", "steps", "pivot", "pivot --durations", "failures", "iters", "memmap", "info"]
 TABLES += ["memmap --failed", "memmap --iter start --summary", "pivot --steps steady --time rel", "events --warmup 1"]
+MEMORY_MAPS = ["memmap", "memmap --iter start --summary"]
+FAILED_REQUESTS = ["failures", "memmap --failed"]
+NO_MEMORY = {"empty": FAILED_REQUESTS, "refused": MEMORY_MAPS}
 
 
-def assert_the_same_tables(source, log, tables=TABLES):
-    for command in tables:
-        answers = [run(*command.split(), path, status=(0, 1)) for path in (source, log)]
-        found = [(done.returncode, re.sub(rb"\nformat,.*", b"", done.stdout).split(b"\n")) for done in answers]
-        assert found[0] == found[1], command
+def assert_the_same_tables(source, log, **outcomes):
+    expected, found = (tables(path, TABLES, **outcomes) for path in (source, log))
+    for answers in expected, found:
+        answers["info"] = [line for line in answers["info"] if not line.startswith(b"format,")]
+    assert found == expected
 
 
 def rich_trace():
@@ -542,12 +546,20 @@ SOURCES = {
     "tensorflow": lambda: text(executor_phases(1, list(TF_PHASES), sessions=[""])),
     "empty": lambda: kineto([]),
 }
+OUTCOMES = {
+    "kineto": {"empty": FAILED_REQUESTS},
+    "cut kineto": {"empty": [*FAILED_REQUESTS, *MEMORY_MAPS, "events --warmup 1"]},
+    "chrome": {"empty": [*FAILED_REQUESTS, "steps", "iters"], "refused": MEMORY_MAPS},
+    "salus": {},
+    "tensorflow": {"empty": ["iters", "memmap --failed"], "refused": MEMORY_MAPS},
+    "empty": {"empty": set(TABLES) - {"info", *MEMORY_MAPS}, "refused": MEMORY_MAPS},
+}
 
 
 @pytest.mark.parametrize("name", SOURCES)
 def test_a_log_gives_the_tables_of_its_source(name):
     run("import", save(SOURCES[name]()), "-o", "log.bin")
-    assert_the_same_tables("input", "log.bin")
+    assert_the_same_tables("input", "log.bin", **OUTCOMES[name])
 
 
 def test_a_log_of_a_mixed_folder_gives_the_folders_tables():
@@ -557,20 +569,22 @@ def test_a_log_of_a_mixed_folder_gives_the_folders_tables():
     assert_the_same_tables("in", "log.bin")
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "kineto-tracelens/mi300/Falconsai_nsfw_image_detection__1016002",
-        "kineto-hta/trace_filter/sampled_rank-0",
-        "torch-cpu/convnet",
-        "jax/mlp_cpu.trace",
-        "tf-timeline/gpu_five_runs",
-        "onnxruntime/cnn_cpu",
-    ],
-)
+REAL_OUTCOMES = {
+    "kineto-tracelens/mi300/Falconsai_nsfw_image_detection__1016002": {
+        "empty": [*FAILED_REQUESTS, "memmap --iter start --summary", "events --warmup 1"]
+    },
+    "kineto-hta/trace_filter/sampled_rank-0": NO_MEMORY,
+    "torch-cpu/convnet": {"empty": FAILED_REQUESTS},
+    "jax/mlp_cpu.trace": NO_MEMORY,
+    "tf-timeline/gpu_five_runs": NO_MEMORY,
+    "onnxruntime/cnn_cpu": NO_MEMORY,
+}
+
+
+@pytest.mark.parametrize("name", REAL_OUTCOMES)
 def test_a_log_gives_the_tables_of_its_real_source(shared, name):
     run("import", shared / f"traces/{name}.json.gz", "-o", "log.bin")
-    assert_the_same_tables(shared / f"traces/{name}.json.gz", "log.bin")
+    assert_the_same_tables(shared / f"traces/{name}.json.gz", "log.bin", **REAL_OUTCOMES[name])
 
 
 @pytest.mark.parametrize(

@@ -366,11 +366,12 @@ def test_lines_and_inlining_agree_with_addr2line(program):
 
 
 def test_only_commands_that_show_call_sites_load_libdw(call):
-    def loads(*args):
-        return "libdw.so" in run(*args, status=(0, 1), env=environment(LD_DEBUG="files")).stderr
+    def loads(*args, status=0):
+        return "libdw.so" in run(*args, status=status, env=environment(LD_DEBUG="files")).stderr
 
     assert loads("events", LOG)
-    assert not any(loads(command, LOG) for command in ("info", "pivot", "steps", "iters", "memmap"))
+    assert not any(loads(command, LOG) for command in ("info", "pivot", "steps", "iters"))
+    assert not loads("memmap", LOG, status=1)  # The log has no allocations.
     forge({"line": "1"})
     assert not loads("events", LOG)
 

@@ -270,8 +270,10 @@ def test_every_thread_is_seen_and_may_end_what_another_began(loops):
 
 
 def test_the_cuda_allocators_history_gives_its_map(python):
-    if execute(python, PROGRAMS / "cuda_trace.py", status=None).returncode == 77:
+    done = execute(python, PROGRAMS / "cuda_trace.py", status=None)
+    if done.returncode == 77:
         pytest.skip("CUDA's headers are not here")
+    assert done.returncode == 0, done.stderr
     chunks = rows("memmap", "--failed")
     assert {(chunk["request"], chunk["allocator"]) for chunk in chunks} == {(str(0x7000), "cuda:1")}
     assert [(int(chunk["origin"]), int(chunk["size"]), int(chunk["in_use"])) for chunk in chunks] == [

@@ -435,7 +435,7 @@ def test_arguments_are_kept_but_not_the_names_of_users_and_hosts():
 @pytest.mark.parametrize("command", ["info", "events", "steps", "pivot", "failures", "iters", "memmap"])
 def test_an_empty_answer_has_a_reason(command, source):
     for flags in ((), ("--warmup", 9), ("--steps", "steady")):
-        done = run(command, put("trace.json", source), *flags, status=(0, 1))
+        done = run(command, put("trace.json", source), *flags, status=1 if command == "memmap" else 0)
         assert done.stdout.count(b"\n") > 1 or done.stderr
         assert b"nan" not in done.stdout
 
@@ -567,8 +567,8 @@ def test_json_that_is_no_trace_is_an_error(source):
 
 
 def test_joined_json_files_are_not_half_read_in_silence():
-    done = run("pivot", put("two.json", kineto([span("a", 10, 1)]) + kineto([span("b", 20, 1)])), status=(0, 1))
-    assert b"b#1" in done.stdout or "byte" in done.stderr
+    done = run("pivot", put("two.json", kineto([span("a", 10, 1)]) + kineto([span("b", 20, 1)])), status=1)
+    assert "byte" in done.stderr and "more text follows the trace's end" in done.stderr
 
 
 def test_members_of_the_wrong_type_never_crash():
@@ -580,4 +580,4 @@ def test_members_of_the_wrong_type_never_crash():
             target = rng.choice([event, event["args"] or event])
             target[rng.choice(list(target))] = rng.choice([*wrong, *"BEbeCiM"])
         for command in ("pivot", "events", "memmap"):
-            run(command, "-", input=kineto(events).encode(), status=(0, 1))
+            run(command, "-", input=kineto(events).encode())

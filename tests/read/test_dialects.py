@@ -50,7 +50,7 @@ def test_onnx_runtime_kernels_belong_to_the_node_before_them():
     path = put("profile.json", json.dumps(events))
     assert micros(cells("pivot", path, "kernel,gpu_start,gpu_end")) == [("Add", 20, 35), ("stray", 40, 45)]
     assert micros(cells("gpu", path, "compute_ns,memory_ns")) == [(10, 5)]
-    assert_survives_conversion(path)
+    assert_survives_conversion(path, refused=["memory"])
 
 
 def xla_trace(events):
@@ -74,7 +74,7 @@ def test_jax_ops_are_those_of_hlo_and_kernels_count_once():
     starts = cells("events", path, "event,name")
     assert ("scope_start", "PjitFunction(f)") in starts and ("frame_start", "$a.py:1 f") in starts
     assert all(name != "end: dot.12" for _, name in starts)
-    assert_survives_conversion(path)
+    assert_survives_conversion(path, refused=["memory"])
 
 
 def test_an_xla_trace_without_hlo_has_its_spans_as_ops():
@@ -114,7 +114,7 @@ def test_a_timeline_is_cut_into_runs_and_its_kernels_find_their_nodes():
     ]
     assert micros(cells("gpu", path, "device,compute_ns,memory_ns")) == [("cuda:1", 32, 6)]
     assert cells("pivot", path, "op", "--device", "cpu") == [("call#1",)] * 2
-    assert_survives_conversion(path)
+    assert_survives_conversion(path, refused=["memory"])
 
 
 def test_a_timelines_tensors_are_its_memory():
@@ -134,7 +134,7 @@ def test_a_timelines_tensors_are_its_memory():
     path = timeline(events)
     assert sorted(cells("memory", path, "op,bytes", "--peak")) == sorted(at_peak)
     assert cells("memory", path, "device,allocated")[-1] == ("GPU_1_bfc", 0)
-    assert_survives_conversion(path)
+    assert_survives_conversion(path, empty=["gpu"])
 
 
 def lengths(path, *flags):

@@ -32,6 +32,15 @@ SOURCES = {
     "c": lambda: ROOT / "tests/data/v1-captured.bin",
     "adapter": lambda: ROOT / "tests/data/v1.1-captured.bin",
 }
+NO_FAILED_REQUESTS = {"empty": ["memmap --failed", "failures"]}
+ONLY_PHASES = {"empty": ["gpu", "memmap --failed", "iters"], "refused": ["memory", "memory --stats", "memmap"]}
+OUTCOMES = {
+    "pytorch": NO_FAILED_REQUESTS,
+    "salus": ONLY_PHASES,
+    "tensorflow": ONLY_PHASES,
+    "c": {"empty": ["gpu"]},
+    "adapter": NO_FAILED_REQUESTS,
+}
 
 
 @pytest.mark.parametrize("source", SOURCES)
@@ -39,7 +48,7 @@ def test_what_events_writes_gives_the_tables_of_its_source(source):
     path = SOURCES[source]()
     commands = [*TABLES, "pivot --durations", "memory --stats", "memmap", "memmap --failed", "failures", "iters"]
     run("events", path, "--keep-internal", "-o", "events.csv")
-    assert tables("events.csv", commands) == tables(path, commands)
+    assert tables("events.csv", commands, **OUTCOMES[source]) == tables(path, commands, **OUTCOMES[source])
 
 
 @pytest.mark.parametrize("flags", ["--time ns", "--time rel", "--format tsv"])
@@ -119,7 +128,7 @@ def test_a_users_own_events_however_they_are_saved(spelling):
 
 
 def test_a_users_own_events_survive_conversion():
-    assert_survives_conversion(put("own", spell(own_events()[0])))
+    assert_survives_conversion(put("own", spell(own_events()[0])), empty=["gpu"])
 
 
 def test_spans_pair_by_name_thread_and_duration():

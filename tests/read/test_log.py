@@ -225,6 +225,7 @@ def test_a_damaged_block_of_a_real_log_costs_only_its_own_events(source, importe
         for offset in (block.offset + 13, block.end - 1):
             done = run("info", put("log.bin", flipped(data, offset)), status=(0, 1))
             facts = {row["key"]: row["value"] for row in parse(done.stdout)}
+            assert done.returncode == (facts["damaged"] != "0"), offset
             assert int(facts["events"]) >= total - block.count * (block.kind == EVENTS), offset
             if int(facts["events"]) < total:
                 assert (done.returncode, facts["damaged"], facts["complete"]) == (1, "1", "0")
@@ -245,7 +246,7 @@ def test_state_is_taken_up_from_the_checkpoint_after_a_damaged_block(imported):
 def test_importing_a_damaged_log_keeps_what_is_intact():
     data = crafted()
     blocks = [block for block in ref.blocks(data) if block.kind == EVENTS]
-    run("import", put("bad.bin", flipped(data, blocks[1].end - 1)), "-o", "saved.bin", status=(0, 1))
+    run("import", put("bad.bin", flipped(data, blocks[1].end - 1)), "-o", "saved.bin", status=1)
     assert times(run("events", "saved.bin", *EXACT)) == times_in(blocks[::2])
 
 
@@ -269,7 +270,7 @@ def test_an_absurd_length_with_a_right_checksum_is_damage(field):
     bad = ref.blocks(data)[2]
     if field == "size":
         data = data.replace(block.header(), block.header(size=2**32 - 1))
-    done = run("events", put("log.bin", data), *EXACT, status=(0, 1) if field == "size" else 1)
+    done = run("events", put("log.bin", data), *EXACT, status=0 if field == "size" else 1)
     assert set(times(done)) >= set(times_in(ref.blocks(crafted())))
     assert len(times(done)) == 16 or f"byte {bad.offset}" in done.stderr
 
@@ -336,7 +337,7 @@ def test_a_log_that_follows_a_cut_one_is_whole():
     last = [block for block in ref.blocks(data) if block.kind == EVENTS][-1]
     second = ref.write([names_block([(ref.TRACK, "t", "1", "", "8"), *RECORDS[1:]]), events_block(step_events(7))])
     for cut in (last.offset, last.offset + 30, last.end - 5):
-        done = run("pivot", put("log.bin", data[:cut] + second), status=(0, 1))
+        done = run("pivot", put("log.bin", data[:cut] + second))
         assert [(row["sess"], row["step"]) for row in parse(done.stdout)] == [("s", "1"), ("s", "2"), ("t", "7")], cut
         assert done.stderr
 
@@ -367,14 +368,15 @@ def test_one_step_is_the_same_as_in_the_whole_answer_and_needs_no_other_blocks(s
     blocks = [block for block in ref.blocks(data) if block.kind == EVENTS]
     for command, column in {"pivot": 1, "iters": 4, "memmap": 2, "failures": 2, "events": 3}.items():
         flags = ("--columns", "timestamp,event,sess,step,op,duration_ns") * (command == "events") + EXACT
-        whole = run(command, path, *flags, status=(0, 1)).stdout
+        whole = run(command, path, *flags).stdout
+        assert (whole.count(b"\n") > 1) == ((command, source) != ("failures", "imported"))
         for step in (blocks[0].least_step + 1, blocks[0].greatest_step, blocks[-1].greatest_step):
             others = [block.end - 1 for block in needless_blocks(data, step)]
             assert others or step == blocks[0].greatest_step
             # Any step may hold a graph's only end, or a free that a rebuilt map shows.
             needs_all = command == "iters" or (command, source) == ("memmap", "imported")
             put("log.bin", data if needs_all else flipped(data, *others))
-            done = run(command, "log.bin", "--steps", step, *flags, status=(0, 1) if whole == b"" else 0)
+            done = run(command, "log.bin", "--steps", step, *flags)
             in_step = re.compile(rb"(?m)^(?:[^,\n]*,){%d}%d,.*" % (column, step))
             assert in_step.findall(done.stdout) == in_step.findall(whole), (command, step)
             assert command == "failures" or in_step.search(whole)
@@ -391,7 +393,7 @@ def test_blocks_with_right_checksums_and_wrong_contents_never_crash():
     blocks.insert(3, replace(blocks[1], kind=CHECKPOINT, flags=3))
     commands = ["events", "pivot", "pivot --steps 6", "steps", "info", "memmap --summary", "memmap --failed", "iters"]
     commands += ["import -o out.bin", "pivot --step-marker *", "failures --steps steady"]
-    rng = random.Random(1)
+    rng, statuses = random.Random(1), set()
     for attempt in range(int(os.environ.get("TRACETOOL_MUTATIONS", 400))):
         place = rng.choice([i for i, block in enumerate(blocks) if block.kind in (NAMES, EVENTS, CHECKPOINT)])
         sections = [bytearray(section) for section in blocks[place].sections()]
@@ -403,4 +405,8 @@ def test_blocks_with_right_checksums_and_wrong_contents_never_crash():
             field = rng.choice(["count", "a", "b", "least_step", "greatest_step", "kinds", "flags", "stream"])
             block = replace(blocks[place], **{field: rng.choice([0, 1, 2, 65535])})
         put("log.bin", ref.write([*blocks[:place], block, *blocks[place + 1 :]]))
-        run(*rng.choice(commands).split(), "log.bin", status=(0, 1)).stdout.decode()
+        done = run(*rng.choice(commands).split(), "log.bin", status=(0, 1))
+        done.stdout.decode()
+        assert done.returncode == 0 or done.stderr
+        statuses.add(done.returncode)
+    assert statuses == {0, 1}

@@ -34,7 +34,7 @@ def test_pivot_is_what_sql_joins_within_each_process():
     steps = cells("steps", path, "sess,step,ops,device_events", "--step-marker", "batch")
     assert sorted(steps) == [(f"pid{pid}", step, 20, 20) for pid in (10, 11) for step in range(4)]
     assert ("cudaLaunchKernel", "python") in cells("events", path, "name,thread_name")
-    assert_survives_conversion(path)
+    assert_survives_conversion(path, empty=["steps"], refused=["memory"])
 
 
 def test_copies_fills_and_graphs_are_device_work():

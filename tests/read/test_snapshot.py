@@ -14,6 +14,7 @@ import pytest
 
 from support import allocator_model as model
 from support.allocator_model import FREE, LIVE, MIB, PENDING, SITE_PACKAGES, Allocator, churn, frame
+from support.round_trips import tables
 from support.tool import SANITIZED, info, parse, rows, run
 
 STACKS = model.make_stacks(12, 4)
@@ -494,8 +495,9 @@ def test_the_dump_is_no_step():
 def test_an_imported_snapshot_gives_the_same_tables(make):
     path = put(make())
     run("import", path, "-o", "log.bin")
-    for command in ["events"], ["steps"], ["memmap"], ["memmap", "--failed"], ["memmap", "--rebuild"]:
-        assert run(*command, "log.bin").stdout == run(*command, path).stdout, command
+    commands = ["events", "steps", "memmap", "memmap --failed", "memmap --rebuild"]
+    empty = ["steps" if make is busy_snapshot else "memmap --failed"]
+    assert tables("log.bin", commands, empty) == tables(path, commands, empty)
     assert info("log.bin") == {**info(path), "format": "tracetool"}
 
 

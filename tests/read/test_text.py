@@ -394,7 +394,7 @@ def test_garbage_is_an_error_with_a_place(command, garbage):
 
 
 def test_an_empty_file_says_so():
-    assert "empty" in run("pivot", put("in.log", ""), status=(0, 1)).stderr
+    assert "empty" in run("pivot", put("in.log", ""), status=1).stderr
 
 
 def test_mangled_lines_never_crash():

@@ -84,20 +84,25 @@ def test_a_trace_of_one_process_needs_no_rank():
     assert cells("ranks", source, "rank,steps,straggler") == [(0, 1, 0)]
 
 
+# How the commands start that need what none of these traces has.
+ALWAYS_REFUSED = "summary --by module", "memory", "memmap", "lines", "whatif", "plot mem", "schedule"
+
+
 @pytest.mark.parametrize(
-    "events, flags",
+    "events, flags, refused",
     [
-        ([], []),
-        ([step_mark(1, 1, 50), span("a", 2, 9)], []),
-        ([step_mark(1, 5, 0), span("a", 5, 0), span("b", 5, 0)], []),
-        ([step_mark(1, 1, 50), span("a", 2, 9)], ["--warmup", "5"]),
+        ([], [], ("plot", "diff", "steps --step-marker")),
+        ([step_mark(1, 1, 50), span("a", 2, 9)], [], ()),
+        ([step_mark(1, 5, 0), span("a", 5, 0), span("b", 5, 0)], [], ("plot flame",)),
+        ([step_mark(1, 1, 50), span("a", 2, 9)], ["--warmup", "5"], ("plot", "diff")),
     ],
     ids=["empty", "no device", "no length", "nothing selected"],
 )
-def test_no_command_crashes_or_divides_by_zero_where_there_is_little_to_say(events, flags):
+def test_no_command_crashes_or_divides_by_zero_where_there_is_little_to_say(events, flags, refused):
     source = trace(*events)
     for words in questions(EVENTS, TIME, DEVICE, MEMORY, "schedule; diff trace.json")[:: 3 if SANITIZED else 1]:
-        done = run(*words, source, *flags, status=(0, 1))
+        fails = " ".join(words).startswith(ALWAYS_REFUSED + refused) and "--failed" not in words
+        done = run(*words, source, *flags, status=1 if fails else 0)
         assert done.stdout.count(b"\n") > 1 or done.stderr or words[0] in ("import", "export", "pivot"), words
         assert not {b"nan", b"-nan", b"inf"} & set(done.stdout.replace(b",", b" ").split()), words
 

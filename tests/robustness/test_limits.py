@@ -119,6 +119,16 @@ def backwards_csv(count):
 
 
 SHAPES = nested, distinct, backwards, backwards_text, backwards_csv
+# How the commands start that need what a shape lacks. Every other must reach its answer.
+NO_SOURCE = "summary --by module", "lines"
+NO_MEMORY = *NO_SOURCE, "memory", "memmap", "whatif", "plot mem"
+REFUSED = {
+    nested: NO_SOURCE,
+    distinct: NO_MEMORY,
+    backwards: NO_SOURCE,
+    backwards_text: NO_MEMORY,
+    backwards_csv: (*NO_MEMORY, "plot steps"),
+}
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -130,7 +140,8 @@ def test_no_shape_takes_quadratic_time(shape):
     asked = questions(EVENTS, TIME, DEVICE, MEMORY) if EXHAUSTIVE else questions("pivot; summary; memory --peak")
     for words in asked:
         limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_CPU, (60, 60))}
-        said = run(*words, "log.bin", "-o", "/dev/null", status=(0, 1), **limit).stderr
+        fails = " ".join(words).startswith(REFUSED[shape]) and "--failed" not in words
+        said = run(*words, "log.bin", "-o", "/dev/null", status=1 if fails else 0, **limit).stderr
         assert "out of memory" not in said
     tried(len(asked), f"commands on {count:,} events: {shape.__name__}")
 

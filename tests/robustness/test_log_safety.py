@@ -41,8 +41,8 @@ def test_no_table_replaces_a_log(command, name):
     kept.write_bytes(before := (gzip.compress if name.endswith("gz") else bytes)(Path(LOG).read_bytes()))
     if name == "link":
         os.symlink(kept, name)
-    said = run(*command, "-o", name, status=(1, 2)).stderr
-    assert kept.read_bytes() == before and (name == "week.html" or f"{name} is a log" in said)
+    said = run(*command, "-o", name, status=1).stderr
+    assert kept.read_bytes() == before and f"{name} is a log" in said
 
 
 @pytest.mark.parametrize("command", LOGS, ids=lambda words: words[0])

@@ -16,7 +16,9 @@ EXACT = ("--time", "ns", "--no-formula-guard", "--keep-internal")
 
 def capture(path, steps, **environment):
     command = [BUILD / "bin/train-mlp", "--steps", str(steps)]
-    subprocess.run(command, env={**os.environ, "TRACETOOL_LOG": str(path), **environment}, stdout=subprocess.PIPE)
+    subprocess.run(
+        command, env={**os.environ, "TRACETOOL_LOG": str(path), **environment}, stdout=subprocess.PIPE, check=True
+    )
     return path
 
 

@@ -109,7 +109,7 @@ def test_the_extension_chooses_the_format_and_an_empty_file_has_its_reason():
     source = put("t.json", kineto([span("a", 0, 100)]))
     for name, kind in ("o.json", "chrome"), ("o.folded", "folded"), ("o.pftrace", "perfetto"):
         run("export", source, "-o", name)
-        assert Path(name).read_bytes() == run("export", source, "--as", kind).stdout
+        assert Path(name).read_bytes() == run("export", source, "--as", kind).stdout != b""
     assert "nothing to show" in run("export", source, "--op", "b").stderr
     assert "--as folded" in run("export", source, "--clock", "host", status=2).stderr
 

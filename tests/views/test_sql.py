@@ -1,14 +1,17 @@
 """`sql`, against the other commands and against Python's own SQLite over their CSV."""
 
 import json
+import pickle
 import re
 import sqlite3
 import subprocess
 
 import pytest
 
-from support.generators import kineto, put, span, training_trace
-from support.tool import BUILD, GPU_TRACE, ROOT, rows, run
+from support import allocator_model as model
+from support.cluster_job import Job
+from support.generators import kineto, memory, put, span, step_mark, training_trace
+from support.tool import BUILD, GPU_TRACE, ROOT, parse, rows, run
 
 
 def listed_tables():
@@ -43,13 +46,52 @@ def test_the_manual_lists_every_table(trace):
     assert set(said.partition("the tables are ")[2].splitlines()[0].split(", ")) == set(listed_tables())
 
 
+def two_ranks():
+    Job(0, ranks=2, steps=3).save("ranks")
+    return "ranks"
+
+
+def leaking_module():
+    events = []
+    for step in range(12):
+        start = 1000 * step
+        events += [step_mark(step, start, 900), span("nn.Module: Linear_0", start + 10, 500, "python_function")]
+        events += [span("aten::mm", start + 20, 100), memory(start + 30, 1 << 20, (step + 1) << 20)]
+    return put("leak.json", kineto(events))
+
+
+def snapshot():
+    allocator = model.Allocator()
+    allocator.malloc(1024, frames=(model.frame("step", "/home/user/train.py", 5),))
+    return put("snapshot.pickle", pickle.dumps(model.snapshot(allocator)))
+
+
+# For the tables of which the usual inputs give no rows.
+SOURCES = {
+    **dict.fromkeys(["failures", "memmap_failed", "memory_oom"], lambda: ROOT / "tests/data/v1-captured.bin"),
+    **dict.fromkeys(["outliers", "tips"], lambda: ROOT / "tests/data/v1.2-thinned.bin"),
+    **dict.fromkeys(["memory_leaks", "summary_by_module"], leaking_module),
+    "comms": two_ranks,
+    "lines": snapshot,
+}
+REFUSALS = {"lines": "the trace has no lines of source", "summary_by_module": "the trace has no modules"}
+
+
 @pytest.mark.parametrize("table, command", listed_tables().items())
 def test_each_table_is_its_commands(table, command, trace, sample_log):
-    source = sample_log if table.startswith(("mem", "whatif")) else trace
-    wanted = run(*command.split(), source, status=(0, 1))
-    got = run("sql", f"select * from {table}", source, status=wanted.returncode)
-    assert got.stdout == wanted.stdout
-    assert wanted.returncode == 0 or got.stderr == wanted.stderr
+    def answer(source, status=0):
+        wanted = run(*command.split(), source, status=status)
+        got = run("sql", f"select * from {table}", source, status=status)
+        assert got.stdout == wanted.stdout
+        assert status == 0 or got.stderr == wanted.stderr
+        return got
+
+    usual = sample_log if table.startswith(("mem", "whatif")) else trace
+    if table in REFUSALS:
+        assert REFUSALS[table] in answer(usual, status=1).stderr
+    elif table in SOURCES:
+        assert parse(answer(usual).stdout) == []
+    assert parse(answer(SOURCES[table]() if table in SOURCES else usual).stdout) != []
 
 
 QUERIES = [

@@ -29,6 +29,13 @@ TABLES = [
     "memory",
     "lines",
 ]
+NEED_ALLOCATIONS = ["memmap", "memory", "lines"]
+
+
+@pytest.fixture
+def refused(source, request):
+    """The tables that the source cannot give."""
+    return [] if request.node.callspec.params["source"] == "recorded" else NEED_ALLOCATIONS
 
 
 def as_columns(table):
@@ -52,11 +59,11 @@ def check_duckdb(path, table):
     assert as_columns(pa.table(duckdb.sql(f"select * from '{path}'"))) == as_columns(table)
 
 
-def test_every_table_has_equal_values_by_every_way(source):
+def test_every_table_has_equal_values_by_every_way(source, refused):
     trace, filled = tracetool.load(source), 0
     for name in TABLES:
-        done = run(name, source, "--format", "jsonl", *["--time", "ns"] * (name != "info"), status=(0, 1))
-        if done.returncode:
+        done = run(name, source, "--format", "jsonl", *["--time", "ns"] * (name != "info"), status=int(name in refused))
+        if name in refused:
             with pytest.raises(tracetool.TraceError):
                 getattr(trace, name)().to_arrow()
             continue
@@ -71,10 +78,11 @@ def test_every_table_has_equal_values_by_every_way(source):
     assert filled >= 5
 
 
-def test_csv_needs_no_options_in_pandas_or_duckdb(source):
+def test_csv_needs_no_options_in_pandas_or_duckdb(source, refused):
     compared = 0
     for name in set(TABLES) - {"info"}:
-        if run(name, source, "-o", "table.csv", status=(0, 1)).returncode:
+        run(name, source, "-o", "table.csv", status=int(name in refused))
+        if name in refused:
             continue
         run(name, source, "-o", "table.parquet")
         typed = pd.read_parquet("table.parquet")
