@@ -21,20 +21,11 @@ for name in list(os.environ):
 pytest.register_assert_rewrite("support")
 
 from support import log_reference as ref
+from support.corpus import pytest_runtest_makereport, shared  # noqa: F401
 from support.generators import kineto, memory, put, span, training_trace
 from support.log_reference import EVENTS
-from support.tool import SANITIZE, SHARED, run
+from support.tool import run
 from support.torch_jobs import PYTHONS, with_group
-
-
-@pytest.fixture
-def shared():
-    """The folder of real traces beside the checkout; tests that need it are skipped without it."""
-    if not (SHARED / "traces").is_dir():
-        pytest.skip("the corpus of real traces is not here")
-    if SANITIZE in ("thread", "coverage", "emulator"):
-        pytest.skip("too slow in this build; generated inputs take the same threaded paths")
-    return SHARED
 
 
 @pytest.fixture(autouse=True)

@@ -11,17 +11,14 @@ from pathlib import Path
 
 import pytest
 
+from support.corpus import traces_matching
 from support.generators import kernel, kineto, launch, memory, put, span, step_mark, training_trace
 from support.kineto_oracle import Oracle, union_length
-from support.tool import SANITIZED, SHARED, info, rows, run
+from support.tool import SANITIZED, info, rows, run
 
 EXACT = ("--time", "ns", "--no-formula-guard")
 TIMES = "cpu_start,launch,cpu_end,gpu_start,gpu_end"
-CORPUS = sorted(
-    str(path.relative_to(SHARED / "traces"))
-    for folder in ("kineto-*", "torch-cpu")
-    for path in (SHARED / "traces").glob(f"{folder}/**/*.json.gz")
-)
+CORPUS = traces_matching("kineto-*/**/*.json.gz", "torch-cpu/**/*.json.gz")
 
 
 def csv_lines(table):
@@ -54,6 +51,13 @@ def ops(source, *flags):
 def counts(*keys):
     facts = info("trace.json")
     return [int(facts[key]) for key in keys]
+
+
+def test_no_real_trace_has_dropped_out_of_the_cases(shared):
+    with open(shared / "traces/expected.tsv") as table:
+        known = {row["file"] for row in csv.DictReader(table, delimiter="\t")}
+    known |= {f"torch-cpu/{model}.json.gz" for model in ("mlp", "convnet", "transformer")}
+    assert known - set(CORPUS) == set()
 
 
 @pytest.mark.parametrize("name", CORPUS)

@@ -9,8 +9,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("TRACETOOL_BUILD", "build")
-SHARED = ROOT.parent / "shared"
-GPU_TRACE = SHARED / "traces/kineto-hta/ns_resolution_trace/rank-0.Apr_03_18_51_38.1102.pt.trace.json.gz"
 TOOL = BUILD / "bin" / "tracetool"
 # What the build has in it: its sanitizers, "coverage" or "emulator".
 SANITIZE = os.environ.get("TRACETOOL_SANITIZE", "")

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from support.corpus import GPU_TRACE
 from support.generators import SALUS_PHASES, executor_phases, kernel, kineto, launch, put, span, text, training_trace
 from support.kineto_oracle import spans_of
-from support.tool import BUILD, GPU_TRACE, rows, run
+from support.tool import BUILD, rows, run
 
 
 def exported(*args):
@@ -50,7 +51,7 @@ def test_chrome_json_has_every_span_and_reads_back(seed):
 
 
 def test_chrome_json_of_a_real_gpu_trace(shared):
-    check_chrome(GPU_TRACE, gzip.decompress(GPU_TRACE.read_bytes()))
+    check_chrome(shared / GPU_TRACE, gzip.decompress((shared / GPU_TRACE).read_bytes()))
 
 
 def test_chosen_steps_come_with_the_kernels_that_they_launched():
@@ -100,9 +101,9 @@ def test_folded_stacks_have_own_times_and_put_kernels_under_their_ops():
 
 
 def test_folded_stacks_of_a_real_gpu_trace_add_up_to_its_device_time(shared):
-    spans = spans_of(json.loads(gzip.decompress(GPU_TRACE.read_bytes()), parse_float=str))
+    spans = spans_of(json.loads(gzip.decompress((shared / GPU_TRACE).read_bytes()), parse_float=str))
     work = [s.end - s.start for s in spans if s.category in ("kernel", "gpu_memcpy", "gpu_memset")]
-    assert sum(folded(GPU_TRACE).values()) == sum(work)
+    assert sum(folded(shared / GPU_TRACE).values()) == sum(work)
 
 
 def test_the_extension_chooses_the_format_and_an_empty_file_has_its_reason():

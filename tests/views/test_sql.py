@@ -10,8 +10,9 @@ import pytest
 
 from support import allocator_model as model
 from support.cluster_job import Job
+from support.corpus import GPU_TRACE
 from support.generators import kineto, memory, put, span, step_mark, training_trace
-from support.tool import BUILD, GPU_TRACE, ROOT, parse, rows, run
+from support.tool import BUILD, ROOT, parse, rows, run
 
 
 def listed_tables():
@@ -128,7 +129,7 @@ def test_queries_give_what_ordinary_tables_give(trace):
 
 
 def test_queries_on_a_real_gpu_trace(shared):
-    check_queries(GPU_TRACE)
+    check_queries(shared / GPU_TRACE)
 
 
 def test_a_table_is_read_only_when_it_is_named(trace):

@@ -6,13 +6,13 @@ import sys
 
 import pytest
 
+from support.corpus import GPU_TRACE
 from support.generators import SALUS_PHASES, executor_phases, kineto, put, text, training_trace
-from support.tool import BUILD, GPU_TRACE, ROOT, TOOL
+from support.tool import BUILD, ROOT, TOOL
 
 
 @pytest.fixture(autouse=True)
-def scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def adapter_cache(monkeypatch):
     monkeypatch.setenv("TRACETOOL_CACHE", str(BUILD / "adapters"))
 
 
@@ -30,6 +30,6 @@ def source(request, tmp_path):
         return put(tmp_path / "trace.json", kineto(training_trace(1, roots=10)))
     if request.param == "executor":
         return put(tmp_path / "salus.txt", text(executor_phases(1, SALUS_PHASES)))
-    if request.param == "gpu" and not GPU_TRACE.exists():
-        pytest.skip("the corpus of real traces is not here")
-    return GPU_TRACE if request.param == "gpu" else request.getfixturevalue("recorded")
+    if request.param == "gpu":
+        return request.getfixturevalue("shared") / GPU_TRACE
+    return request.getfixturevalue("recorded")
