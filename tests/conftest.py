@@ -25,7 +25,25 @@ from support.corpus import pytest_runtest_makereport, shared  # noqa: F401
 from support.generators import kineto, memory, put, span, training_trace
 from support.log_reference import EVENTS
 from support.tool import run
-from support.torch_jobs import PYTHONS, with_group
+from support.torch_jobs import PYTHONS, as_cases
+
+# Fixtures that run PyTorch once for many tests. Each worker would run it again, so those tests go to one.
+SHARED_RECORDINGS = {"adapters", "dill", "logs", "loops", "profiled", "runs"}
+
+
+def torch_python(item):
+    params = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return next((param for param in params if isinstance(param, str) and param in PYTHONS), None)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_collection_modifyitems(items):
+    """Groups and PyTorch's jobs take longest, so they start first and short tests fill the end of the run."""
+    for item in items:
+        if (python := torch_python(item)) and (fixtures := SHARED_RECORDINGS.intersection(item.fixturenames)):
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.stem}-{min(fixtures)}-{PYTHONS.index(python)}"))
+    yield
+    items.sort(key=lambda item: (not item.get_closest_marker("xdist_group"), not torch_python(item)))
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +51,7 @@ def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture(scope="session", params=with_group(PYTHONS or ["none"]))
+@pytest.fixture(scope="session", params=as_cases(PYTHONS or ["none"]))
 def python(request):
     return request.param
 

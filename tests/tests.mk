@@ -11,7 +11,7 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(TOOLKIT).a
 	@mkdir -p $(@D)
 	$(CC) $(LINK) $^ $(TOOLKIT_LIBS) -lcmocka -o $@
 
-.PHONY: programs sanitized-programs test check downloads
+.PHONY: programs sanitized-programs test test-slow test-sanitizers check downloads
 # Debian's own, which has the python3-* packages.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 # The sanitizers' runtimes cannot lay out memory under the widest address randomisation of newer kernels.
@@ -31,19 +31,32 @@ programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
 
 downloads: $(TORCH_READY) $(FRAMES_READY)
 
-# The tests, on this build.
-test: programs $(TORCH_READY) $(FRAMES_READY)
-	@printf '%s\n' $(UNIT_TESTS) | xargs -P "$$(nproc)" -I {} sh -c \
-		'said=$$($(FIXED_ADDRESSES) {} 2>&1); status=$$?; echo "$$said"; exit $$status'
-	TRACETOOL_BUILD=$(BUILD) TRACETOOL_SANITIZE=$(TRACETOOL_SANITIZE) TRACETOOL_TORCH=$(TRACETOOL_TORCH) \
-		$(FIXED_ADDRESSES) $(PYTHON) -m pytest -q -n $(TEST_JOBS) --dist loadgroup $(PYTEST_FLAGS)
-ifneq ($(FRAMES_READY),)
-	TRACETOOL_BUILD=$(BUILD) PYTHONPATH=$(subst $() ,:,$(abspath $(BUILD)/frames/site-packages $(ADAPTERS)/python tests)) \
-		$(FRAMES_PYTHON) -m pytest -q -n auto --dist loadfile tests/python/frames
-endif
+# Without their bytecode, each worker would compile the tests again, and each of Dask's would compile pandas.
+unexport PYTHONDONTWRITEBYTECODE
 
-# The same, and then under the sanitizers, whose builds use the cores that the first run leaves idle. TSan is slow, so it
-# is spared the tests that add no thread to those of reading, writing and recording, and those that run thousands of cases.
+RUN_UNIT_TESTS = printf '%s\n' $(UNIT_TESTS) | xargs -P "$$(nproc)" -I {} sh -c \
+	'said=$$($(FIXED_ADDRESSES) {} 2>&1); status=$$?; echo "$$said"; exit $$status'
+RUN_PYTEST = TRACETOOL_BUILD=$(BUILD) TRACETOOL_SANITIZE=$(TRACETOOL_SANITIZE) TRACETOOL_TORCH=$(TRACETOOL_TORCH) \
+	$(FIXED_ADDRESSES) $(PYTHON) -m pytest -q -n $(TEST_JOBS) --dist loadgroup
+FRAMES_PATH = $(subst $() ,:,$(abspath $(BUILD)/frames/site-packages $(ADAPTERS)/python tests))
+RUN_FRAMES = $(if $(FRAMES_READY),TRACETOOL_BUILD=$(BUILD) PYTHONPATH=$(FRAMES_PATH) \
+	$(FRAMES_PYTHON) -m pytest -q -o cache_dir=$(abspath $(BUILD))/frames.cache tests/python/frames,true)
+
+# The plain suite, on this build. Its three stages all run, whichever fail; that of the frames runs beside the others.
+# Builds for sanitizers and for coverage take the slow tests here too.
+test: programs $(TORCH_READY) $(FRAMES_READY)
+	@$(RUN_FRAMES) > $(BUILD)/frames.log 2>&1 & frames=$$!; trap 'kill $$frames; exit 1' INT TERM; failed=; \
+	$(RUN_UNIT_TESTS) || failed="$$failed unit"; \
+	$(RUN_PYTEST) $(if $(TRACETOOL_SANITIZE),,-m 'not slow') $(PYTEST_FLAGS) || failed="$$failed pytest"; \
+	wait $$frames || failed="$$failed frames"; \
+	cat $(BUILD)/frames.log; \
+	[ -z "$$failed" ] || { echo "Stages that failed:$$failed" >&2; exit 1; }
+
+test-slow: programs $(TORCH_READY)
+	$(RUN_PYTEST) -m slow $(PYTEST_FLAGS)
+
+# TSan is slow, so it is spared the tests that add no thread to those of reading, writing and recording, and those that
+# run thousands of cases.
 # UBSan only traps, and ASan prints the stack: the tables for its own messages would double the time that each run of the
 # command takes to start.
 ONE_THREAD := time tips gpu_tables memory snapshot schedule plot html whatif lines sql export event_csv nsys \
@@ -53,14 +66,19 @@ TSAN_TESTS := not (log_cut or damaged or format_page or needs_no_other_blocks or
 UNDER_ASAN = BUILD=$(BUILD)/address SANITIZE=address,undefined CFLAGS='-Og -g1 -fsanitize-undefined-trap-on-error' \
 	ASAN_OPTIONS=handle_sigill=1
 UNDER_TSAN = BUILD=$(BUILD)/thread SANITIZE=thread CFLAGS='-O1 -g1'
-sanitized-programs: programs
-	nice -n 19 $(MAKE) programs $(UNDER_ASAN)
-	nice -n 19 $(MAKE) programs $(UNDER_TSAN)
-check: test sanitized-programs
+sanitized-programs:
+	$(MAKE) programs $(UNDER_ASAN)
+	$(MAKE) programs $(UNDER_TSAN)
+test-sanitizers:
 	$(MAKE) test $(UNDER_ASAN) PYTEST_FLAGS='-k "not format_page"'
 	$(MAKE) fuzz FUZZ_SECONDS=0
 	$(MAKE) test $(UNDER_TSAN) TRACETOOL_MUTATIONS=40 \
 		PYTEST_FLAGS='-k "$(TSAN_TESTS)" $(addprefix --ignore ,$(call test_files,$(ONE_THREAD)))'
+
+check:
+	$(MAKE) test
+	$(MAKE) test-slow
+	$(MAKE) test-sanitizers
 
 $(BUILD)/venv-%/ready: tests/requirements-%.txt
 	$(PYTHON) -m venv $(@D)

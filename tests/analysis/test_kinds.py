@@ -154,7 +154,7 @@ def test_amounts_make_no_new_names_and_a_chosen_step_keeps_its_label():
 
 
 @torch_jobs.needs_torch
-@pytest.mark.parametrize("python", torch_jobs.with_group(torch_jobs.PYTHONS[:1]))
+@pytest.mark.parametrize("python", torch_jobs.as_cases(torch_jobs.PYTHONS[:1]))
 def test_real_loops_have_their_kinds_and_micro_batches_found(python):
     subprocess.run([python, torch_jobs.PROGRAMS / "kinds.py"], env=torch_jobs.ENVIRONMENT, check=True)
     epoch = ["train"] * 9 + ["eval"] * 2

@@ -6,6 +6,8 @@ import socket
 import subprocess
 import time
 
+import pytest
+
 from support.tool import TOOL, parse, rows, run
 from support.torch_jobs import ENVIRONMENT, PROGRAMS, line_of, needs_torch, once
 
@@ -28,6 +30,7 @@ def named(*args):
     return [(row["rank"], row["cause"]) for row in rows("ranks", *args) if row["straggler"] == "1"]
 
 
+@pytest.mark.slow
 @once
 def test_a_slow_loader_is_named_and_an_even_stretch_has_no_straggler(python):
     with launch(python, 4, 2 * STEPS, "slow", SLOW_RANK, STEPS) as job:

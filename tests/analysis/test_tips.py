@@ -6,7 +6,7 @@ import pytest
 
 from support.generators import Phase, kernel, kineto, launch, memory, put, span, step_mark
 from support.tool import info, parse, rows, run
-from support.torch_jobs import PROGRAMS, PYTHONS, execute, line_of, needs_torch, with_group
+from support.torch_jobs import PROGRAMS, PYTHONS, as_cases, execute, line_of, needs_torch
 
 STEPS = 4
 MS = 1_000_000
@@ -23,7 +23,7 @@ def savings(*args):
 # Real programs
 
 
-@pytest.fixture(scope="session", params=with_group(PYTHONS[:1] or ["none"]))
+@pytest.fixture(scope="session", params=as_cases(PYTHONS[:1] or ["none"]))
 def logs(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("tips")
     execute(request.param, PROGRAMS / "tips.py", cwd=folder)

@@ -16,7 +16,7 @@ from support.tool import ROOT, rows, run
 pytestmark = needs_package
 
 PROGRAM = ROOT / "tests" / "jobs" / "python" / "control_flow.py"
-every_torch = pytest.mark.parametrize("python", torch_jobs.with_group(torch_jobs.PYTHONS))
+every_torch = pytest.mark.parametrize("python", torch_jobs.as_cases(torch_jobs.PYTHONS))
 
 
 class Profile:

@@ -67,6 +67,7 @@ def test_a_picture_does_not_replace_a_log():
     assert "is a log" in unrecorded(source, status=1).stderr and is_whole()
 
 
+@pytest.mark.slow
 def test_hundreds_of_busy_threads_take_little_memory_and_lose_nothing():
     done = recorded("""
         import threading, tracetool
@@ -90,6 +91,7 @@ def test_hundreds_of_busy_threads_take_little_memory_and_lose_nothing():
     assert int(done.stdout) < 100e6 and calls() == {"part": 500 * 3 * 2500} and is_whole()
 
 
+@pytest.mark.slow
 def test_a_thread_for_each_task_grows_neither_the_job_nor_the_recorder():
     done = recorded("""
         import os, threading, time, tracetool

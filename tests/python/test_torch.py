@@ -290,6 +290,7 @@ def test_the_cuda_allocators_history_gives_its_map(python):
 # torch.compile
 
 
+@pytest.mark.slow
 def test_compiled_code_is_the_same_with_capture_and_has_its_steps(python):
     plain = execute(python, PROGRAMS / "compiled.py", "aot_eager", "off").stdout
     assert execute(python, PROGRAMS / "compiled.py", "aot_eager", "blocks").stdout == plain
@@ -298,6 +299,7 @@ def test_compiled_code_is_the_same_with_capture_and_has_its_steps(python):
         assert set(steps_of(log, "Torch-Compiled Region*")) >= set(EACH[:5])
 
 
+@pytest.mark.slow
 @once
 def test_inductor_compiles_one_whole_graph_under_record(python):
     result = json.loads(record(python, "compiled.py", "inductor", "off").stdout)
@@ -336,6 +338,7 @@ def test_a_script_with_workers_gives_every_table(python):
     assert "hunter2" not in str(facts) and facts["meta.torch"][:2] == "2."
 
 
+@pytest.mark.slow
 @once
 def test_spawned_workers_are_recorded_only_in_their_parents_chosen_steps(python):
     record(python, "job.py", "spawn", flags=["--steps", "2-4"])
@@ -344,6 +347,7 @@ def test_spawned_workers_are_recorded_only_in_their_parents_chosen_steps(python)
     assert loaded and all(steps[0]["start"][:23] <= op["cpu_start"] <= steps[-1]["end"][:22] + "a" for op in loaded)
 
 
+@pytest.mark.slow
 @once
 def test_ranks_are_named_and_their_workers_are_not(python):
     launcher = [
@@ -394,6 +398,7 @@ def fake_compiler(path, body):
     return str(path)
 
 
+@pytest.mark.slow
 @once
 def test_processes_that_start_together_build_once(python, tmp_path):
     built = next(word for word in execute(TOOL, "doctor", "--python", python).stdout.split() if "/ops-torch" in word)

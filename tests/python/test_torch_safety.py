@@ -36,6 +36,7 @@ def test_tracebacks_are_those_of_an_unrecorded_run(python):
     assert record(python, "safety.py", "tracebacks").stdout == expected and expected.count("\n") == 7
 
 
+@pytest.mark.slow
 @once
 def test_a_thread_for_each_forward_pass_makes_no_new_names(python):
     early, late = map(int, record(python, "safety.py", "replicas").stdout.split())
@@ -44,6 +45,7 @@ def test_a_thread_for_each_forward_pass_makes_no_new_names(python):
     assert [row["forward"] for row in backward] == ["aten::addmm#1@aten::linear#1"]
 
 
+@pytest.mark.slow
 @once
 @pytest.mark.parametrize("flags", [(), ("--max-size", "4MiB")])
 def test_flops_and_bytes_are_exact_however_many_shapes_there_are(python, flags):
@@ -55,6 +57,7 @@ def test_flops_and_bytes_are_exact_however_many_shapes_there_are(python, flags):
     assert json.loads(last["args"])["dims"] == [n, m]
 
 
+@pytest.mark.slow
 @once
 @pytest.mark.parametrize("budget", ["--max-size", "--ring"])
 def test_a_collective_keeps_its_number_under_a_budget(python, budget):
@@ -66,11 +69,17 @@ def test_a_collective_keeps_its_number_under_a_budget(python, budget):
     assert "all_reduce 3999 of group 0" in run("ranks", "0.bin", "1.bin").stderr
 
 
+@pytest.fixture(scope="session")
+def adapters(python, tmp_path_factory):
+    """The tests' own cache, with this Python's adapter in it."""
+    execute(TOOL, "record", python, "-c", "import torch; torch.ones(1)", cwd=tmp_path_factory.mktemp("adapters"))
+    return BUILD / "adapters"
+
+
 @pytest.fixture
-def cache(python):
-    """A copy of the tests' own, with the adapter in it."""
-    record(python, "safety.py", "tracebacks")
-    return Path(shutil.copytree(BUILD / "adapters", "cache")).resolve()
+def cache(adapters):
+    """A copy of it, less the scratch folder of any build that is under way."""
+    return Path(shutil.copytree(adapters, "cache", ignore=shutil.ignore_patterns("tmp*"))).resolve()
 
 
 def record_with(python, cache, *prefix, **variables):
@@ -89,6 +98,7 @@ def test_a_cache_that_cannot_be_written_serves_without_a_compiler(python, cache)
     assert record_with(python, cache, *prefix, CXX="/absent")[0]
 
 
+@pytest.mark.slow
 @once
 def test_an_adapter_that_was_cut_short_is_built_again(python, cache):
     for adapter in cache.rglob("*.so"):

@@ -66,6 +66,7 @@ def test_a_real_trace_and_its_log_agree(shared, name):
     assert run("pivot", "log.bin", "--durations").stdout == run("pivot", shared / "traces" / name, "--durations").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(SANITIZED, reason="its time goes on the oracle; the test above takes the same paths")
 @pytest.mark.parametrize("name", CORPUS)
 def test_a_real_trace_and_its_log_give_the_oracles_pivot_and_the_known_counts(shared, name):

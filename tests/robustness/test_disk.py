@@ -26,6 +26,9 @@ from support.jobs import (
 )
 from support.tool import column, info
 
+# These mostly wait. On one worker they leave the others to keep the cores busy.
+pytestmark = pytest.mark.xdist_group("waiting")
+
 ON_DISK = "disk/logs.bin"
 NOISE = 2000  # Events in a step, of about ten bytes each.
 

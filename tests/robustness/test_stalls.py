@@ -11,6 +11,9 @@ import pytest
 from support.jobs import SCRIPT, counters, environment, finish, read_line, recording, script, stop, story, tell, until
 from support.tool import SANITIZE, info, rows, run
 
+# These mostly wait. On one worker they leave the others to keep the cores busy.
+pytestmark = pytest.mark.xdist_group("waiting")
+
 EVENTS = 400_000  # More than a thread's largest buffer holds.
 
 

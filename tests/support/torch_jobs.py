@@ -18,12 +18,12 @@ ENVIRONMENT = os.environ | {
 needs_torch = pytest.mark.skipif(SANITIZED or not PYTHONS, reason="needs TRACETOOL_TORCH, and a plain build")
 
 
-def with_group(paths):
-    """Tests that share a Python share its recordings, so they go to one worker."""
-    return [pytest.param(path, id=str(i), marks=pytest.mark.xdist_group(path)) for i, path in enumerate(paths)]
+def as_cases(pythons):
+    """The plain suite takes the first Python, and leaves the others to `make test-slow`."""
+    return [pytest.param(path, id=str(i), marks=[pytest.mark.slow] if i else []) for i, path in enumerate(pythons)]
 
 
-once = pytest.mark.parametrize("python", with_group(PYTHONS[:1]), indirect=True)
+once = pytest.mark.parametrize("python", as_cases(PYTHONS[:1]), indirect=True)
 
 
 def execute(*words, status=0, cwd=None, **variables):
