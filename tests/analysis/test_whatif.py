@@ -48,6 +48,8 @@ def test_a_real_run_is_reproduced_in_every_segment(shared, name, reserved, alike
     assert placed(done.stderr) == (alike, requests) and "PYTORCH_CUDA_ALLOC_CONF" in done.stderr.splitlines()[-1]
     ours = [row for row in rows("whatif", "--segments", path) if row["setting"] == "default"]
     assert cells(ours, "event", "size") == recorded_segments(path)
+    # The others start in mid-run, and take no more segments.
+    assert bool(ours) == (name in ("whole_history", "transformer_training"))
 
 
 @pytest.mark.parametrize("seed", range(4))

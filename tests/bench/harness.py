@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+JOBS = HERE.parent / "jobs/bench"
 BUILD = Path(os.environ["TRACETOOL_BUILD"])
 TOOL = BUILD / "bin/tracetool"
 CORPUS = Path(os.environ["TRACETOOL_CORPUS"]) if os.environ["TRACETOOL_CORPUS"] else None

@@ -6,9 +6,9 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from harness import HERE, TOOL, TORCH_PYTHON, output, report
+from harness import JOBS, TOOL, TORCH_PYTHON, output, report
 
-JOB = HERE / "lines_job.py"
+JOB = JOBS / "lines_job.py"
 ROUNDS = 4
 CASES = {
     "straight": "a line",

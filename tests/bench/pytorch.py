@@ -9,9 +9,9 @@ import sys
 import time
 from pathlib import Path
 
-from harness import BUILD, HERE, TOOL, TORCH_PYTHON, facts, record, report
+from harness import BUILD, JOBS, TOOL, TORCH_PYTHON, facts, record, report
 
-JOB, LOG = HERE / "pytorch_job.py", Path("torch.bin")
+JOB, LOG = JOBS / "pytorch_job.py", Path("torch.bin")
 
 
 def recorded_log(steps):

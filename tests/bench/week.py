@@ -7,9 +7,9 @@ import sys
 import time
 from pathlib import Path
 
-from harness import BUILD, HERE, TOOL, TORCH_PYTHON, facts, ours, output, race, report, table, tracetool
+from harness import BUILD, JOBS, TOOL, TORCH_PYTHON, facts, ours, output, race, report, table, tracetool
 
-JOB = HERE / "week_job.py"
+JOB = JOBS / "week_job.py"
 STEPS, BUDGET = 100_000, 50_000_000
 
 

@@ -42,6 +42,7 @@ def test_the_highest_peak_is_kept_in_a_step_or_not(mode, way):
     assert cells(rows("memory", "--peak"), "peak", "bytes") == [("400000000", "400000000")]
 
 
+@pytest.mark.slow
 @every_mode
 @every_way
 def test_every_failed_request_is_kept(mode, way):

@@ -378,6 +378,7 @@ def test_weights_are_the_storages_of_parameters_and_buffers(python):
     }
 
 
+@pytest.mark.slow
 @every_torch
 def test_lines_change_nothing_that_is_compiled(python):
     cold, warm, *with_lines = torch_jobs.execute(python, torch_jobs.PROGRAMS / "compiled_lines.py").stdout.splitlines()

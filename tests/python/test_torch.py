@@ -269,6 +269,7 @@ def test_every_thread_is_seen_and_may_end_what_another_began(loops):
     assert start["thread"] != end["thread"]
 
 
+@pytest.mark.slow
 def test_the_cuda_allocators_history_gives_its_map(python):
     done = execute(python, PROGRAMS / "cuda_trace.py", status=None)
     if done.returncode == 77:

@@ -146,6 +146,7 @@ def assert_pip_installs(what):
     assert [path for path in Path("env").rglob("*") if "tracetool" in str(path) and path.is_file()] == []
 
 
+@pytest.mark.slow
 def test_pip_installs_a_wheel_that_works_outside_the_checkout():
     sh(sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT, BUILD=os.path.relpath(BUILD, ROOT))
     (wheel,) = Path().glob("tracetool-*-cp310-abi3-linux_*.whl")

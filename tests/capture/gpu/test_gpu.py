@@ -29,11 +29,6 @@ def torch():
         pytest.skip(f"{TORCH_JOB[0]} has no PyTorch for CUDA; set TORCH_PYTHON")
 
 
-@pytest.fixture(autouse=True)
-def scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def record(*command, flags=(), status=(0,)):
     done = subprocess.run([TOOL, "record", *flags, "--", *command], capture_output=True, text=True, timeout=300)
     assert done.returncode in status, done.stderr

@@ -18,7 +18,7 @@ from pathlib import Path
 import torch
 
 HERE = Path(__file__).resolve().parent
-sys.path.append(str(HERE.parent / "jobs/torch"))
+sys.path.append(str(HERE.parent / "torch"))
 from models import trainer  # noqa: E402
 
 
