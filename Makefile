@@ -1,5 +1,6 @@
 # `make` builds build/bin/tracetool, the libraries in build/lib and the sample. docs/development.md lists the rest.
 VERSION := 0.1.0
+# Each library's soname. It changes when programs have to be compiled again.
 TOOLKIT_ABI := 1
 CAPTURE_ABI := 0
 PREFIX ?= /usr/local
@@ -53,25 +54,29 @@ $(ASSET_OBJECTS): $(BUILD)/obj/%.o: % Makefile
 	echo "const char tt_$(subst .,_,$(<F))[] = {$$(od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g') 0};" | \
 		$(CC) $(COMPILE) -x c -c - -o $@
 
-$(TOOLKIT).a $(TOOLKIT).so.$(VERSION): $(TOOLKIT_OBJECTS)
-$(TOOLKIT).so.$(VERSION): LIBS := $(TOOLKIT_LIBS)
-$(CAPTURE).a $(CAPTURE).so.$(VERSION): $(CAPTURE_OBJECTS)
-# Never unloaded: its thread and its exit hooks outlive a dlclose.
-$(CAPTURE).so.$(VERSION): LIBS := $(CAPTURE_LIBS) -Wl,-z,nodelete
+# The soname is in a file's name, so that installing does not replace the library of programs with an earlier one.
+TOOLKIT_SO := $(TOOLKIT).so.$(TOOLKIT_ABI).$(VERSION:0.%=%)
+CAPTURE_SO := $(CAPTURE).so.$(CAPTURE_ABI).$(VERSION:0.%=%)
+soname = $(notdir $(basename $(basename $(1))))
 
-$(TOOLKIT).so $(TOOLKIT).so.$(VERSION): ABI := $(TOOLKIT_ABI)
-$(CAPTURE).so $(CAPTURE).so.$(VERSION): ABI := $(CAPTURE_ABI)
+$(TOOLKIT).a $(TOOLKIT_SO): $(TOOLKIT_OBJECTS)
+$(TOOLKIT_SO): LIBS := $(TOOLKIT_LIBS)
+$(CAPTURE).a $(CAPTURE_SO): $(CAPTURE_OBJECTS)
+# Never unloaded: its thread and its exit hooks outlive a dlclose.
+$(CAPTURE_SO): LIBS := $(CAPTURE_LIBS) -Wl,-z,nodelete
 
 $(BUILD)/lib/%.a:
 	@mkdir -p $(@D) && rm -f $@
 	$(AR) rcs $@ $^
 
-$(BUILD)/lib/%.so.$(VERSION):
+$(TOOLKIT_SO) $(CAPTURE_SO):
 	@mkdir -p $(@D)
-	$(CC) $(LINK) -shared -Wl,-soname,$*.so.$(ABI) $^ $(LIBS) -o $@
+	$(CC) $(LINK) -shared -Wl,-soname,$(call soname,$@) $^ $(LIBS) -o $@
 
-$(BUILD)/lib/%.so: $(BUILD)/lib/%.so.$(VERSION)
-	ln -sf $(<F) $@.$(ABI) && ln -sf $(<F) $@
+$(TOOLKIT).so: $(TOOLKIT_SO)
+$(CAPTURE).so: $(CAPTURE_SO)
+$(TOOLKIT).so $(CAPTURE).so:
+	ln -sf $(<F) $(@D)/$(call soname,$<) && ln -sf $(<F) $@
 
 $(TOOL): $(TOOL_OBJECTS) $(TOOLKIT).a $(CAPTURE).a
 	@mkdir -p $(@D)

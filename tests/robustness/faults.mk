@@ -18,8 +18,9 @@ $(SHORT_OF_MEMORY): $(BUILD)/obj/tests/robustness/faults/allocator.o
 
 # The fuzzer is the sanitized command. For a long run clang builds the parsers again, so that their branches guide it.
 FUZZ_SECONDS ?= 600
-GUIDED := $(if $(filter 0,$(FUZZ_SECONDS)),,$(wildcard lib/read/*.c lib/check/*.c) lib/core/utf8.c lib/core/calendar.c \
-	lib/schedule/file.c lib/schedule/dataflow.c)
+GUIDED := $(if $(filter 0,$(FUZZ_SECONDS)),,$(wildcard lib/input/*.c lib/log/*.c lib/read/*.c lib/read/*/*.c) \
+	$(addprefix lib/,rewrite/check.c rewrite/inspect.c rewrite/recover.c torch/frame.c util/utf8.c util/calendar.c util/json.c \
+	analysis/schedule/file.c analysis/schedule/dataflow.c))
 FUZZED := $(patsubst %.c,$(BUILD)/obj/fuzzed/%.o,tests/robustness/fuzz/fuzz.c $(GUIDED))
 $(FUZZED): $(BUILD)/obj/fuzzed/%.o: %.c Makefile
 	@mkdir -p $(@D)
@@ -58,9 +59,11 @@ coverage:
 	GCOV_ERROR_FILE=/dev/null $(MAKE) test BUILD=$(BUILD)/coverage TRACETOOL_TORCH= TRACETOOL_SANITIZE=coverage \
 		CFLAGS='-Og --coverage -fprofile-update=single'
 	$(MAKE) count-lines
+count_lines = echo $(1); gcovr --gcov-ignore-parse-errors --filter '$(2)/' --print-summary --fail-under-line 90 \
+	-o $(BUILD)/coverage/$(1).txt $(BUILD)/coverage/obj/$(1)
 count-lines:
-	for part in lib capture/core; do echo $$part; gcovr --gcov-ignore-parse-errors --filter $$part/ --print-summary --fail-under-line 90 \
-		-o $(BUILD)/coverage/$$(basename $$part).txt $(BUILD)/coverage/obj/$$part || exit; done
+	$(call count_lines,lib,lib)
+	$(call count_lines,capture,capture/(ring|writer|thread))
 
 # Debian's libraries for aarch64 go in a folder of the build, so that the system's packages stay as they are.
 ARM := $(abspath $(BUILD)/aarch64)

@@ -51,14 +51,17 @@ def test_everyone_can_read_what_is_installed_and_nothing_names_the_staging_folde
     assert sh("find", staged.parents[1], "-maxdepth", "2", "-mindepth", "1", "-printf", "%f ") == "opt tt "
 
 
-@pytest.mark.parametrize("name, headers", [("tracetool", "lib"), ("tracetool-capture", "capture")])
-def test_a_library_is_versioned_and_exports_its_headers_and_nothing_else(staged, name, headers):
+@pytest.mark.parametrize("name, headers, abi", [("tracetool", "lib", 1), ("tracetool-capture", "capture", 0)])
+def test_a_library_is_versioned_and_exports_its_headers_and_nothing_else(staged, name, headers, abi):
     library = staged / f"lib/lib{name}.so"
     version = sh(staged / "bin/tracetool", "--version").split()[1]
-    assert library.resolve().name == f"lib{name}.so.{version}" and library.with_suffix(".so.0").exists()
-    assert f"[lib{name}.so.0]" in sh("readelf", "-d", library)
+    assert library.resolve().name == f"lib{name}.so.{abi}.{version.partition('.')[2]}"
+    assert library.with_suffix(f".so.{abi}").exists()
+    assert f"[lib{name}.so.{abi}]" in sh("readelf", "-d", library)
     assert sh("pkg-config", "--modversion", name, PKG_CONFIG_PATH=str(staged / "lib/pkgconfig")) == version + "\n"
-    source = "".join((staged / "include/tracetool" / h.name).read_text() for h in ROOT.glob(f"{headers}/include/*/*"))
+    source = "".join(
+        (staged / "include/tracetool" / h.name).read_text() for h in ROOT.glob(f"{headers}/include/tracetool/*")
+    )
     exported = {line.split()[-1] for line in sh("nm", "-D", "--defined-only", library).splitlines()}
     assert exported == set(re.findall(r"(?m)^TT_API .*?(tt_\w+)[(;]", source))
 

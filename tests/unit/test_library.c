@@ -47,6 +47,15 @@ static void a_batch_is_in_arrow_layout(void **state)
     assert_int_equal(count_rows(table), 0);
 }
 
+static void a_column_is_found_by_its_name(void **state)
+{
+    tt_table *table;
+    assert_ok(tt_pivot(*state, NULL, NULL, &table, &err));
+    assert_int_equal(tt_table_find_column(table, "cpu_start"), 5);
+    assert_null(tt_table_array(table, tt_table_find_column(table, "cpu")));
+    tt_table_close(table);
+}
+
 static void several_tables_of_one_trace_can_be_open_at_once(void **state)
 {
     tt_table *events, *pivot;
@@ -91,6 +100,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_batch_is_in_arrow_layout),
+        cmocka_unit_test(a_column_is_found_by_its_name),
         cmocka_unit_test(several_tables_of_one_trace_can_be_open_at_once),
         cmocka_unit_test(options_from_older_and_newer_headers_are_told_apart),
         cmocka_unit_test(what_a_trace_lacks_has_a_status_of_its_own),
