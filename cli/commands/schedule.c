@@ -1,8 +1,6 @@
-#include <stdlib.h>
-#include <string.h>
 #include <tracetool/schedule.h>
 
-#include "base/vec.h"
+#include "base/duration.h"
 #include "message.h"
 #include "request.h"
 
@@ -28,20 +26,11 @@ static const tt_flag flags[] = {
 
 static tt_status parse_limit(const char *word, int64_t *out, tt_error *err)
 {
-    static const struct {
-        const char *name;
-        double ns;
-    } units[] = {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}};
-    char *unit;
-    double number = strtod(word, &unit);
-    bool is_number = unit > word && number >= 0;
-    for (size_t i = 0; is_number && i < TT_COUNT(units); i++)
-        if (strcmp(unit + (*unit == ' '), units[i].name) == 0) {
-            double ns = number * units[i].ns;
-            *out = ns < 1 ? -1 : ns < 0x1p62 ? (int64_t)ns : INT64_MAX;
-            return TT_OK;
-        }
-    return tt_misuse(err, "--time-limit takes seconds, 0 or more, or a time such as 500ms or 2min, not '%s'", word);
+    if (!tt_parse_duration(word, "s", out))
+        return tt_misuse(err, "--time-limit takes seconds, 0 or more, or a time such as 500ms or 2min, not '%s'", word);
+    if (*out == 0)
+        *out = -1; /* No search: to the library, 0 means the default. */
+    return TT_OK;
 }
 
 static tt_status adjust(tt_request *request, tt_error *err)

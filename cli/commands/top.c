@@ -7,9 +7,11 @@
 
 #include <tracetool/keep.h>
 
+#include "base/duration.h"
 #include "request.h"
 
 enum { USUAL_ROWS = 15, OTHER_LINES = 8, SILENCE_SECONDS = 3 };
+#define MS INT64_C(1000000)
 
 typedef struct {
     size_t size;
@@ -93,9 +95,8 @@ static tt_status run(const tt_request *request, int *exit_status, tt_error *err)
 {
     (void)exit_status;
     const top_opts *opts = request->opts;
-    char *end = NULL;
-    double interval = opts->interval ? strtod(opts->interval, &end) : 2;
-    if ((end && *end) || !(interval >= 0.05 && interval <= 86400))
+    int64_t ns;
+    if (!tt_parse_duration(opts->interval ? opts->interval : "2", "s", &ns) || ns < 50 * MS || ns > 86400000 * MS)
         return tt_misuse(err, "--interval takes seconds from 0.05 to 86400, not '%s'", opts->interval);
     tt_globs inputs = request->inputs.count ? request->inputs : (tt_globs){(const char *const[]){TT_DEFAULT_INPUT}, 1};
     signal(SIGPIPE, SIG_IGN);
@@ -103,7 +104,7 @@ static tt_status run(const tt_request *request, int *exit_status, tt_error *err)
         tt_status status = show(inputs, opts->rows, is_first, &has_ended, err);
         if (status != TT_OK || has_ended || opts->once)
             return status;
-        poll(NULL, 0, (int)(interval * 1000));
+        poll(NULL, 0, (int)(ns / MS));
     }
 }
 

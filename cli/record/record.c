@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/duration.h"
 #include "base/secrets.h"
 #include "base/step_list.h"
 #include "base/vec.h"
@@ -33,18 +34,10 @@ typedef struct {
     const char *stray_cause;
 } plan;
 
-/* A whole number with a unit. Leaves `*ns` as it is for NULL. */
+/* Leaves `*ns` as it is for NULL. */
 static bool read_time(const char *text, int64_t most, int64_t *ns)
 {
-    static const struct {
-        const char *name;
-        int64_t ns;
-    } units[] = {{"ns", 1}, {"us", 1000}, {"ms", 1000000}, {"s", SECOND}, {"min", 60 * SECOND}};
-    size_t digits = text ? strspn(text, "0123456789") : 0;
-    for (size_t i = 0; digits && i < TT_COUNT(units); i++)
-        if (strcmp(text + digits, units[i].name) == 0)
-            return !__builtin_mul_overflow(strtoll(text, NULL, 10), units[i].ns, ns) && *ns > 0 && *ns <= most;
-    return !text;
+    return !text || (tt_parse_duration(text, NULL, ns) && *ns > 0 && *ns <= most);
 }
 
 static tt_status make_plan(const tt_record_opts *opts, plan *p, tt_error *err)

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "base/duration.h"
 #include "util/calendar.h"
 #include "util/utf8.h"
 
@@ -19,23 +20,6 @@ static tt_status parse_list(tt_selection *s, const char *text, tt_error *err)
         if (!*at)
             return TT_OK;
     }
-}
-
-static bool parse_offset(const char *text, int64_t *ns)
-{
-    static const struct {
-        const char *name;
-        int places;
-        int64_t factor;
-    } units[] = {{"ns", 0, 1}, {"us", 3, 1},   {"\xc2\xb5s", 3, 1}, {"ms", 6, 1},   {"s", 9, 1},
-                 {"m", 9, 60}, {"min", 9, 60}, {"h", 9, 3600},      {"d", 9, 86400}};
-    tt_str number = {text, strspn(text, "+0123456789.")};
-    const char *unit = text + number.len + strspn(text + number.len, " ");
-    for (size_t i = 0; i < TT_COUNT(units); i++)
-        if (strcmp(unit, units[i].name) == 0)
-            return tt_parse_decimal(number, units[i].places, ns) && !__builtin_mul_overflow(*ns, units[i].factor, ns) &&
-                   *ns < TT_TIME_LIMIT;
-    return false;
 }
 
 /* A date, perhaps without its seconds or its clock, then perhaps a fraction and a zone. */
@@ -77,7 +61,7 @@ static tt_status parse_bound(const char *flag, const char *text, int64_t first_t
     size_t digits = strspn(text, "0123456789");
     if (digits >= EPOCH_DIGITS && tt_parse_decimal(tt_cstr(text), 0, ns))
         return TT_OK;
-    if (!parse_offset(strcmp(text, "0") == 0 ? "0s" : text, ns))
+    if (!tt_parse_duration(strcmp(text, "0") == 0 ? "0s" : text, NULL, ns) || *ns >= TT_TIME_LIMIT)
         return tt_fail(err, TT_BAD_ARGUMENT,
                        "%s '%s': expected a time like '2018-03-29 23:33:53.088', or an offset with a unit like 1.5s, "
                        "20ms or 300ns",
