@@ -20,7 +20,7 @@ includes = $(INCLUDES_$(firstword $(subst /, ,$(1))))
 COMPILE = -std=c11 $(DEFINES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZER_FLAGS) -pthread -fPIC -fvisibility=hidden
 LINK = $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -pthread
 CAPTURE_LIBS := -lz
-TOOLKIT_LIBS := -lsqlite3 -lcsv -lisal -lzstd -lbz2 -ljansson -lz -lm -ldl
+TOOLKIT_LIBS := -lsqlite3 -lcsv -lisal -lzstd -lbz2 -ljansson -lutf8proc -lz -lm -ldl
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 SHARED_OBJECTS := $(call objects,capture/base/*.c capture/format/*.c capture/disk/*.c)

@@ -1,5 +1,7 @@
 /* The layers that undo gzip, bzip2, zstd, UTF-16 and lines that end in a bare carriage return. */
 #include <bzlib.h>
+#include <errno.h>
+#include <iconv.h>
 #include <isa-l/igzip_lib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
@@ -155,29 +157,43 @@ static tt_status decompress(tt_input *input, char *to, size_t room, size_t *got,
 
 typedef struct {
     tt_input base;
-    bool big_endian;
+    iconv_t converter;
 } utf16;
-
-static uint32_t code_unit(const utf16 *u, const char *at)
-{
-    return (uint32_t)(uint8_t)at[u->big_endian] | (uint32_t)(uint8_t)at[!u->big_endian] << 8;
-}
 
 static tt_status transcode(tt_input *input, char *to, size_t room, size_t *got, tt_error *err)
 {
-    const utf16 *u = (const utf16 *)input;
+    enum { UNIT = 2, PAIR = 4 };
     tt_str in;
-    TT_TRY(tt_input_peek(input->below, 4, &in, err));
-    /* Stop short of the last unit, which may be half of a pair, unless it is all that is left. */
-    size_t at = 0, stop = in.len >= 4 ? in.len - 3 : in.len / 2;
-    for (*got = 0; at < stop && room - *got >= 4;) {
-        uint32_t unit = code_unit(u, in.at + at);
-        uint32_t pair = at + 4 <= in.len ? tt_surrogate_pair(unit, code_unit(u, in.at + at + 2)) : 0;
-        *got += tt_utf8_encode(pair ? pair : unit, to + *got);
-        at += pair ? 4 : 2;
+    TT_TRY(tt_input_peek(input->below, PAIR, &in, err));
+    char *from = (char *)in.at, *end = to;
+    size_t left = in.len;
+    iconv(((utf16 *)input)->converter, &from, &left, &end, &room);
+    if (end == to && left >= UNIT) { /* It is stuck on half of a surrogate pair. */
+        end = mempcpy(to, TT_REPLACEMENT_TEXT, strlen(TT_REPLACEMENT_TEXT));
+        left -= UNIT;
     }
-    input->below->taken += at;
+    *got = (size_t)(end - to);
+    input->below->taken += in.len - left;
     input->file->cut |= in.len == 1;
+    return TT_OK;
+}
+
+static void release_utf16(tt_input *input)
+{
+    iconv_close(((utf16 *)input)->converter);
+}
+
+static tt_status new_utf16(const char *encoding, tt_input **layer, tt_error *err)
+{
+    utf16 *u = malloc(sizeof *u);
+    TT_NEED(u, err);
+    *u = (utf16){.base = {.produce = transcode, .release = release_utf16}, .converter = iconv_open("UTF-8", encoding)};
+    if ((intptr_t)u->converter == -1) {
+        free(u);
+        return tt_fail(err, TT_SYSTEM, "iconv cannot convert %s: %s; save the input as UTF-8", encoding,
+                       strerror(errno));
+    }
+    *layer = &u->base;
     return TT_OK;
 }
 
@@ -211,14 +227,14 @@ tt_status tt_decoder_for(tt_str head, tt_input **layer, tt_error *err)
         return new_decompressor("bzip2", bzip2_step, layer, err);
     if (magic == ZSTD_MAGICNUMBER || (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START)
         return new_decompressor("zstd", zstd_step, layer, err);
-    if (tt_str_starts(head, TT_STR("\xff\xfe")) || tt_str_starts(head, TT_STR("\xfe\xff"))) {
-        utf16 *u = malloc(sizeof *u);
-        TT_NEED(u, err);
-        *u = (utf16){.base.produce = transcode, .big_endian = head.at[0] == '\xfe'};
-        *layer = &u->base;
-    } else if (!tt_is_log(head) && !tt_is_pickle(head) && !tt_is_sqlite(head) && !memchr(head.at, '\n', head.len) &&
-               memchr(head.at, '\r', head.len)) {
-        TT_NEED(*layer = calloc(1, sizeof **layer), err);
+    if (tt_str_starts(head, TT_STR("\xff\xfe")))
+        return new_utf16("UTF-16LE", layer, err);
+    if (tt_str_starts(head, TT_STR("\xfe\xff")))
+        return new_utf16("UTF-16BE", layer, err);
+    bool is_binary = tt_is_log(head) || tt_is_pickle(head) || tt_is_sqlite(head);
+    if (!is_binary && !memchr(head.at, '\n', head.len) && memchr(head.at, '\r', head.len)) {
+        *layer = calloc(1, sizeof **layer);
+        TT_NEED(*layer, err);
         (*layer)->produce = end_lines;
     }
     return TT_OK;

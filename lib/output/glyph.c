@@ -1,7 +1,7 @@
 #include "output/glyph.h"
 
 #include <stdio.h>
-#include <wchar.h>
+#include <utf8proc.h>
 
 #include "util/utf8.h"
 
@@ -9,14 +9,11 @@
 static int width_of(uint32_t code)
 {
     bool reorders_the_line = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-    if (code < 0xa0 || reorders_the_line)
+    utf8proc_category_t category = utf8proc_category((int32_t)code);
+    if (category == UTF8PROC_CATEGORY_CC || category == UTF8PROC_CATEGORY_CN || reorders_the_line)
         return -1;
-    if (code < 0x300)
-        return 1;
-    locale_t before = uselocale(tt_utf8_locale());
-    int width = wcwidth((wchar_t)code);
-    uselocale(before);
-    return width;
+    /* Terminals give a column to a spacing mark, such as a vowel sign of Hindi, and utf8proc does not. */
+    return category == UTF8PROC_CATEGORY_MC ? 1 : utf8proc_charwidth((int32_t)code);
 }
 
 typedef struct {
@@ -27,17 +24,13 @@ typedef struct {
 static glyph read_unusual(const char *at, const char *end)
 {
     static const char letters[] = {['\t'] = 't', ['\n'] = 'n', ['\r'] = 'r'};
-    unsigned char lead = (unsigned char)*at;
-    size_t len = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : lead >= 0xc0 ? 2 : 1;
-    glyph g = {.len = TT_MIN(len, (size_t)(end - at))};
-    uint32_t code = len == 1 ? lead : lead & 0x7fu >> len;
-    for (size_t i = 1; i < g.len; i++)
-        code = code << 6 | (at[i] & 0x3f);
-    int width = width_of(code);
-    if (code < sizeof letters && letters[code])
-        width = snprintf(g.escape, sizeof g.escape, "\\%c", letters[code]);
+    tt_character c = tt_utf8_decode(at, end);
+    glyph g = {.len = c.len};
+    int width = width_of(c.code);
+    if (c.code < sizeof letters && letters[c.code])
+        width = snprintf(g.escape, sizeof g.escape, "\\%c", letters[c.code]);
     else if (width < 0)
-        width = snprintf(g.escape, sizeof g.escape, code < 0x80 ? "\\x%02x" : "\\u{%x}", code);
+        width = snprintf(g.escape, sizeof g.escape, c.code < 0x80 ? "\\x%02x" : "\\u{%x}", c.code);
     g.width = (size_t)width;
     return g;
 }
@@ -63,12 +56,17 @@ static size_t show_start(tt_buf *buf, tt_str *text, size_t limit)
 {
     const char *at = text->at, *end = at + text->len, *pending = at;
     size_t width = 0;
-    for (glyph g; at < end && (g = read_glyph(at, end)).width <= limit - width; at += g.len, width += g.width) {
+    while (at < end) {
+        glyph g = read_glyph(at, end);
+        if (g.width > limit - width)
+            break;
         if (g.escape[0]) {
             tt_buf_str(buf, tt_str_between(pending, at));
             tt_buf_add(buf, g.escape, g.width);
             pending = at + g.len;
         }
+        at += g.len;
+        width += g.width;
     }
     tt_buf_str(buf, tt_str_between(pending, at));
     *text = tt_str_between(at, end);

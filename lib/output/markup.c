@@ -7,51 +7,33 @@ static bool continues(char byte)
     return (byte & 0xc0) == 0x80;
 }
 
-/* The length of the character here if it cannot be shown, or else 0. The text is valid UTF-8. */
-static size_t unfit_length(const unsigned char *at)
+/* C1 controls, the two noncharacters that XML forbids, and what changes the direction of the text. */
+static bool is_unfit(uint32_t code)
 {
-    if (at[0] == 0xc2 && at[1] < 0xa0)
-        return 2;
-    if (at[0] >> 4 != 0xe)
-        return 0;
-    unsigned code = (at[0] & 15u) << 12 | (at[1] & 63u) << 6 | (at[2] & 63u);
-    return code >= 0xfffe || (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) ? 3 : 0;
-}
-
-static void add_valid(tt_buf *buf, tt_str text)
-{
-    enum { CONTROL_PICTURES = 0x2400, DELETE_PICTURE = 0x2421 };
-    static const char *const entities[] = {
-        ['"'] = "&quot;", ['&'] = "&amp;", ['\''] = "&#39;", ['<'] = "&lt;", ['>'] = "&gt;"};
-    for (size_t i = 0; i < text.len; i++) {
-        const unsigned char *at = (const unsigned char *)text.at + i;
-        size_t unfit = unfit_length(at);
-        char picture[4];
-        if (unfit) {
-            tt_markup(buf, "\xef\xbf\xbd");
-            i += unfit - 1;
-        } else if ((*at < ' ' && *at != '\t') || *at == 0x7f) {
-            tt_buf_add(buf, picture, tt_utf8_encode(*at == 0x7f ? DELETE_PICTURE : CONTROL_PICTURES + *at, picture));
-        } else if (*at < TT_COUNT(entities) && entities[*at]) {
-            tt_markup(buf, entities[*at]);
-        } else {
-            tt_buf_byte(buf, *at);
-        }
-    }
+    return (code >= 0x80 && code < 0xa0) || code == 0xfffe || code == 0xffff || (code >= 0x202a && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
 }
 
 void tt_markup_text(tt_buf *buf, tt_str text)
 {
-    if (tt_utf8_valid(text)) {
-        add_valid(buf, text);
-        return;
+    enum { CONTROL_PICTURES = 0x2400, DELETE_PICTURE = 0x2421 };
+    static const char *const entities[] = {
+        ['"'] = "&quot;", ['&'] = "&amp;", ['\''] = "&#39;", ['<'] = "&lt;", ['>'] = "&gt;"};
+    for (size_t at = 0; at < text.len;) {
+        tt_character c = tt_utf8_decode(text.at + at, text.at + text.len);
+        char picture[4];
+        if (!c.is_valid || is_unfit(c.code)) /* Names are valid already, but a path need not be. */
+            tt_markup(buf, TT_REPLACEMENT_TEXT);
+        else if (c.code == 0x7f)
+            tt_buf_add(buf, picture, tt_utf8_encode(DELETE_PICTURE, picture));
+        else if (c.code < ' ' && c.code != '\t')
+            tt_buf_add(buf, picture, tt_utf8_encode(CONTROL_PICTURES + c.code, picture));
+        else if (c.code < TT_COUNT(entities) && entities[c.code])
+            tt_markup(buf, entities[c.code]);
+        else
+            tt_buf_add(buf, text.at + at, c.len);
+        at += c.len;
     }
-    tt_buf repaired = {0}; /* Names are valid already, but a path need not be. */
-    tt_utf8_repair(&repaired, text);
-    if (!repaired.failed)
-        add_valid(buf, tt_buf_view(&repaired));
-    buf->failed |= repaired.failed;
-    free(repaired.at);
 }
 
 void tt_markup_short(tt_buf *buf, tt_str text, size_t most)

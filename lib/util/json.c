@@ -186,12 +186,15 @@ void tt_json_unescape(tt_buf *out, tt_str bare)
             tt_buf_add(out, letter ? &meanings[letter - letters] : escape + 1, 1);
             continue;
         }
-        uint32_t unit = four_hex_digits(at), pair = 0;
+        uint32_t code = four_hex_digits(at);
         at += 4;
-        if (end - at >= 6 && at[0] == '\\' && at[1] == 'u' && (pair = tt_surrogate_pair(unit, four_hex_digits(at + 2))))
+        uint32_t next = end - at >= 6 && at[0] == '\\' && at[1] == 'u' ? four_hex_digits(at + 2) : 0;
+        if (code >= 0xd800 && code < 0xdc00 && next >= 0xdc00 && next < 0xe000) { /* A UTF-16 surrogate pair. */
+            code = 0x10000 + ((code - 0xd800) << 10) + (next - 0xdc00);
             at += 6;
+        }
         char bytes[4];
-        tt_buf_add(out, bytes, tt_utf8_encode(pair ? pair : unit, bytes));
+        tt_buf_add(out, bytes, tt_utf8_encode(code, bytes));
     }
 }
 

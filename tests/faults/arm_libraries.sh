@@ -10,7 +10,7 @@ apt() {
 apt update
 cd "$state/debs"
 apt download zlib1g zlib1g-dev libisal2 libisal-dev libzstd1 libzstd-dev libbz2-1.0 libbz2-dev libjansson4 libjansson-dev \
-    libxxhash-dev libdw-dev libelf-dev libsqlite3-0 libsqlite3-dev libcsv3 libcsv-dev libcmocka0 libcmocka-dev
+    libxxhash-dev libdw-dev libelf-dev libsqlite3-0 libsqlite3-dev libcsv3 libcsv-dev libutf8proc2 libutf8proc-dev libcmocka0 libcmocka-dev
 for package in *.deb; do
     dpkg-deb -x "$package" "$1"
 done

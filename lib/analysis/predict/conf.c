@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <tracetool/suggest.h>
 
+#include "base/c_locale.h"
+
 enum { EXPANDABLE, MAX_SPLIT, MAX_ROUNDING, DIVISIONS, THRESHOLD, KEYS };
 
 static const struct {
@@ -16,15 +18,12 @@ static const struct {
     [THRESHOLD] = {"garbage_collection_threshold", "a fraction between 0 and 1, such as 0.8"},
 };
 
-/* Not strtod, whose decimal point is the host program's locale's. */
+/* As in "0.8" or ".8", with up to six decimals. Otherwise 0. */
 static double fraction_in(const char *value)
 {
-    value += *value == '0';
-    size_t digits = *value == '.' ? strspn(value + 1, "0123456789") : 0;
-    double scale = 1;
-    for (size_t i = 0; i < digits; i++)
-        scale *= 10;
-    return digits && digits <= 6 && !value[digits + 1] ? (double)strtol(value + 1, NULL, 10) / scale : 0;
+    const char *point = *value == '0' ? value + 1 : value;
+    size_t digits = *point == '.' ? strspn(point + 1, "0123456789") : 0;
+    return digits && digits <= 6 && !point[digits + 1] ? strtod_l(point, NULL, tt_c_locale()) : 0;
 }
 
 static bool set(tt_conf *conf, size_t key, const char *value)

@@ -28,7 +28,7 @@ static tt_status read_integer(tt_csv_reader *r, unsigned column, bool *has_it, i
 {
     tt_str cell = r->rows.cells[column];
     *has_it = !is_missing(cell) && (tt_is_digit(cell.at[0]) || strcasecmp(cell.at, "nan") != 0);
-    return *has_it ? checked(r, column, tt_spelled_integer(&r->spelling, cell, value), err) : TT_OK;
+    return *has_it ? checked(r, column, tt_csv_parse_integer(&r->conventions, cell, value), err) : TT_OK;
 }
 
 static tt_status read_value(tt_csv_reader *r, unsigned column, tt_event *event, unsigned slot, tt_error *err)
@@ -45,7 +45,7 @@ static const char *time_from_number(tt_csv_reader *r, tt_str text, int64_t *ns)
 {
     int places = r->rows.time_places;
     char plain[TT_PLAIN_NUMBER_SIZE];
-    const char *fault = tt_spelled_number(&r->spelling, text, places == 0, plain);
+    const char *fault = tt_csv_normalize_number(&r->conventions, text, places == 0, plain);
     if (fault)
         return fault;
     if (strstr(plain, "E+") || strstr(plain, "e+"))
@@ -71,7 +71,7 @@ static tt_status read_time(tt_csv_reader *r, int64_t *ns, tt_error *err)
 {
     tt_str text = CELL(TIMESTAMP);
     const char *fault =
-        tt_is_spelled_date(text) ? tt_spelled_date(&r->spelling, text, ns) : time_from_number(r, text, ns);
+        tt_csv_is_date(text) ? tt_csv_parse_date(&r->conventions, text, ns) : time_from_number(r, text, ns);
     if (!fault && (*ns <= -TT_TIME_LIMIT || *ns >= TT_TIME_LIMIT))
         fault = "is no moment in the years 1824 to 2116";
     r->has_fine_times |= !fault && *ns % 1000;
@@ -241,7 +241,7 @@ static tt_status read_counter(tt_csv_reader *r, tt_event *event, tt_error *err)
         return TT_OK;
     double real;
     int64_t bits;
-    TT_TRY(checked(r, TT_CSV_VALUE, tt_spelled_real(&r->spelling, CELL(VALUE), &real), err));
+    TT_TRY(checked(r, TT_CSV_VALUE, tt_csv_parse_real(&r->conventions, CELL(VALUE), &real), err));
     memcpy(&bits, &real, sizeof bits);
     tt_set_value(event, TT_V_REAL, bits);
     return TT_OK;
@@ -285,7 +285,7 @@ tt_status tt_csv_take_row(void *reader, tt_error *err)
                  r->rows.line);
         return TT_OK;
     }
-    r->spelling.separator = r->rows.separator;
+    r->conventions.separator = r->rows.separator;
     tt_csv_event row;
     memset(&row, 0, sizeof row); /* Its padding may be written to disk. */
     tt_event *event = &row.event;

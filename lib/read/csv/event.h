@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     tt_builder builder;
     tt_csv_rows rows;
-    tt_spelling spelling;
+    tt_csv_conventions conventions;
     tt_sorter *sorter; /* Of tt_csv_event. */
     TT_VEC(tt_track) tracks;
     tt_interner track_keys, phases;

@@ -174,7 +174,7 @@ static void add_notes(const csv_file *f)
                 "%s: timestamps are read as nanoseconds; if they are not, call the column timestamp_s, timestamp_ms or "
                 "timestamp_us",
                 path);
-    if (r->spelling.lacks_seconds)
+    if (r->conventions.lacks_seconds)
         tt_note(notes, "%s: some timestamps have no seconds; a spreadsheet saves only what it shows", path);
     if (r->unread_durations)
         tt_note(notes,
@@ -220,7 +220,7 @@ static tt_status read_file(csv_file *f, tt_trace *trace, tt_input *input, tt_err
     r->rows = (tt_csv_rows){.source = tt_builder_source(&r->builder), .take = tt_csv_take_row, .context = r};
     r->chunk_kind = TT_EV_ITER_CHUNK;
     TT_TRY(tt_csv_read_rows(&r->rows, input, err));
-    tt_profile profile = {.nanoseconds = r->has_fine_times || r->spelling.nine_digits};
+    tt_profile profile = {.nanoseconds = r->has_fine_times || r->conventions.nine_digits};
     TT_TRY(declare_phases(f, &profile, err));
     TT_TRY(add_tracks(f, &profile, err));
     TT_TRY(tt_each_record(r->sorter, pass_on, f, err));

@@ -1,194 +1,204 @@
 #include <stdio.h>
 #include <strings.h>
+#include <time.h>
 
+#include "base/c_locale.h"
 #include "read/csv/parse.h"
 #include "util/calendar.h"
 #include "util/text.h"
 
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define DIGITS "0123456789"
+
+enum { LONGEST_DATE = 63 };
+
 static const char not_a_date[] = "is not a time that tracetool knows; write it as 2018-03-29 23:33:53.088091";
 
-typedef struct {
-    const char *at, *end;
-} cursor;
-
-typedef struct {
-    int value;
-    size_t digits; /* 0 for a month's name. */
-} part;
-
-static bool next_is(const cursor *c, const char *any)
+/* Moves past the first of these formats of strptime that matches without splitting a number. */
+static bool take(const char **at, const char *const *formats, struct tm *out)
 {
-    return c->at < c->end && *c->at && strchr(any, *c->at);
-}
-
-static bool take(cursor *c, const char *word)
-{
-    size_t len = strlen(word);
-    bool found = (size_t)(c->end - c->at) >= len && strncasecmp(c->at, word, len) == 0;
-    c->at += found ? len : 0;
-    return found;
-}
-
-static void skip_spaces(cursor *c)
-{
-    while (take(c, " ") || take(c, "\xc2\xa0") || take(c, "\xe2\x80\xaf")) {
-    }
-}
-
-static part take_digits(cursor *c, size_t most)
-{
-    part p = {0};
-    for (; c->at < c->end && tt_is_digit(*c->at) && p.digits < most; p.digits++)
-        p.value = p.value * 10 + (*c->at++ - '0');
-    return p;
-}
-
-/* Its place among these three-letter starts, from 1; or 0. */
-static int take_name(cursor *c, const char *names)
-{
-    for (const char *name = names; *name && c->end - c->at >= 3; name += 3)
-        if (strncasecmp(c->at, name, 3) == 0) {
-            while (c->at < c->end && tt_is_letter(*c->at))
-                c->at++;
-            return (int)(name - names) / 3 + 1;
-        }
-    return 0;
-}
-
-/* Puts three parts in the order year, month, day. */
-static const char *settle_order(tt_spelling *s, part p[3], bool has_dots)
-{
-    part year = p[2], month = p[0], day = p[1];
-    if (p[0].digits == 4) {
-        return p[2].digits ? NULL : not_a_date;
-    } else if (p[0].digits && p[1].digits) {
-        if (has_dots || p[0].value > 12 || p[1].value > 12) {
-            unsigned order = p[1].value > 12 ? TT_MONTH_FIRST : TT_DAY_FIRST;
-            if (s->date_order && s->date_order != order)
-                return "has its day and month the other way round from the rows before it; write dates as 2018-03-29";
-            s->date_order = order;
-        } else if (!s->date_order && p[0].value != p[1].value) {
-            return "could have the day or the month first; write dates as 2018-03-29";
+    for (; *formats; formats++) {
+        struct tm found = {0};
+        const char *end = strptime_l(*at, *formats, &found, tt_c_locale());
+        if (end && !(tt_is_digit(*end) && tt_is_digit(end[-1]))) {
+            *at = end;
+            *out = found;
+            return true;
         }
     }
-    if (!p[1].digits || (p[0].digits && s->date_order == TT_DAY_FIRST)) {
-        month = p[1];
-        day = p[0];
+    return false;
+}
+
+/* Moves past the first of these words that is there, in any letter case. */
+static bool take_word(const char **at, const char *const *words)
+{
+    for (; *words; words++)
+        if (strncasecmp(*at, *words, strlen(*words)) == 0) {
+            *at += strlen(*words);
+            return true;
+        }
+    return false;
+}
+
+/* Keeps the formats few: a run of separators becomes a slash and spaces, and a name three letters and spaces. */
+static void normalize(const char *text, char out[LONGEST_DATE + 1])
+{
+    static const char separators[] = " ,./-";
+    size_t i = 0;
+    for (size_t letters = 0; text[i] && i < LONGEST_DATE; i++) {
+        letters = tt_is_letter(text[i]) ? letters + 1 : 0;
+        if (strchr(separators, text[i]))
+            out[i] = i == 0 || strchr(separators, text[i - 1]) ? ' ' : '/';
+        else
+            out[i] = (char)(letters > 3 ? ' ' : text[i]);
     }
-    if (!day.digits || (year.digits != 2 && year.digits != 4))
+    out[i] = '\0';
+}
+
+/* For three numbers with the year last. `written` is the same date before it was normalized. */
+static const char *take_day_and_month(tt_csv_conventions *seen, const char **at, const char *written, struct tm *date)
+{
+    struct tm swapped = {0};
+    const char *start = *at, *swapped_end = *at;
+    bool day_may_lead = take(at, LIST("%d/%m/%Y"), date);
+    bool month_may_lead = take(&swapped_end, LIST("%m/%d/%Y"), &swapped);
+    if (!day_may_lead && !month_may_lead)
         return not_a_date;
-    year.value += year.digits == 4 ? 0 : year.value < 70 ? 2000 : 1900;
-    p[0] = year;
-    p[1] = month;
-    p[2] = day;
+    *at = TT_MAX(*at, swapped_end);
+    size_t len = (size_t)(*at - start);
+    if (memchr(written, '-', len) && strspn(start, DIGITS) == 2 && !tt_is_digit(start[len - 3]))
+        return "could have the year first or last; write dates as 2018-03-29";
+    if (day_may_lead != month_may_lead || memchr(written, '.', len)) {
+        unsigned order = day_may_lead ? TT_DAY_FIRST : TT_MONTH_FIRST;
+        if (seen->date_order && seen->date_order != order)
+            return "has its day and month the other way round from the rows before it; write dates as 2018-03-29";
+        seen->date_order = order;
+    } else if (!seen->date_order && date->tm_mon != swapped.tm_mon) {
+        return "could have the day or the month first; write dates as 2018-03-29";
+    }
+    if (seen->date_order == TT_MONTH_FIRST)
+        *date = swapped;
     return NULL;
 }
 
-static const char *take_date(tt_spelling *s, cursor *c, part p[3])
+static const char *take_date(tt_csv_conventions *seen, const char **text, struct tm *date)
 {
-    if (tt_skip_digits(c->at, c->end) - c->at == 8) {
-        for (size_t i = 0; i < 3; i++)
-            p[i] = take_digits(c, i ? 2 : 4);
-        return NULL;
-    }
-    bool has_dots = false, has_dashes = false;
-    take_name(c, "montuewedthufrisatsun");
-    for (size_t i = 0; i < 3; i++) {
-        for (; next_is(c, " ,./-"); c->at++) {
-            has_dots |= *c->at == '.';
-            has_dashes |= *c->at == '-';
-        }
-        p[i] = take_digits(c, 4);
-        if (!p[i].digits && !(p[i].value = take_name(c, "janfebmaraprmayjunjulaugsepoctnovdec")))
+    char normal[LONGEST_DATE + 1];
+    normalize(*text, normal);
+    const char *at = normal;
+    take(&at, LIST("%a / "), date);
+    const char *fault = NULL, *clock = at;
+    size_t first_digits = strspn(at, DIGITS);
+    bool is_year_first = first_digits == 4 || first_digits == 8;
+    if (take(&clock, LIST("%Y:", "%Y/%Y:", "%Y/%Y/%Y:", "%b /%d/%H:", "%d/ %b /%H:"), date))
+        return "has no date; a spreadsheet saves only what it shows, so format the column as yyyy-mm-dd hh:mm:ss.000";
+    if (is_year_first) {
+        if (!take(&at, first_digits == 8 ? LIST("%Y%m%d") : LIST("%Y/%m/%d", "%Y/ %b /%d", "%Y%b%d"), date))
             return not_a_date;
-        if (next_is(c, ":"))
-            return "has no date; a spreadsheet saves only what it shows, so format the column as yyyy-mm-dd "
-                   "hh:mm:ss.000";
+    } else if (!take(&at, LIST("%d/ %b /%Y", "%b /%d/%Y", "%d%b%Y", "%d%b /%Y", "%b%d/%Y"), date)) {
+        fault = take_day_and_month(seen, &at, *text + (at - normal), date);
     }
-    if (has_dashes && p[0].digits == 2 && p[1].digits && p[2].digits == 2)
-        return "could have the year first or last; write dates as 2018-03-29";
-    return settle_order(s, p, has_dots);
+    if (!fault && !is_year_first && !tt_is_digit(at[-3])) {
+        if (!tt_is_digit(at[-2]))
+            return not_a_date;
+        date->tm_year += date->tm_year + 1900 < 70 ? 2000 : 1900; /* It has two digits. */
+    }
+    *text += at - normal;
+    return fault;
 }
 
-/* Reads the digits after a decimal mark. */
-static int64_t take_fraction(tt_spelling *s, cursor *c)
+/* Reads a time of day, or a zone's offset. Returns how many of hours, minutes and seconds it has. */
+static int take_clock(const char **at, struct tm *clock)
 {
-    part fraction = take_digits(c, 9);
-    s->nine_digits |= fraction.digits > 6;
-    c->at = tt_skip_digits(c->at, c->end);
-    for (; fraction.digits < 9; fraction.digits++)
-        fraction.value *= 10;
-    return fraction.value;
+    size_t digits = strspn(*at, DIGITS);
+    if (take(at, digits == 6 ? LIST("%H%M%S") : LIST("%H:%M:%S"), clock))
+        return 3;
+    if (take(at, digits == 4 ? LIST("%H%M") : LIST("%H:%M"), clock))
+        return 2;
+    return take(at, LIST("%H"), clock) ? 1 : 0;
 }
 
-static bool take_zone(cursor *c, int64_t *ns)
+/* Reads the digits after a decimal mark, as nanoseconds. */
+static int64_t take_fraction(tt_csv_conventions *seen, const char **at)
 {
-    skip_spaces(c);
-    if (!take(c, "Z") && !take(c, "UTC"))
-        take(c, "GMT");
-    if (!next_is(c, "+-"))
-        return true;
-    int64_t sign = *c->at++ == '-' ? -1 : 1;
-    part hours = take_digits(c, 2);
-    take(c, ":");
-    part minutes = take_digits(c, 2);
-    *ns -= sign * (hours.value * 60 + minutes.value) * 60 * TT_NS_PER_SECOND;
-    return hours.digits && hours.value < 24 && minutes.value < 60;
+    size_t digits = strspn(*at, DIGITS);
+    int64_t ns = 0;
+    for (size_t i = 0; i < 9; i++)
+        ns = ns * 10 + (i < digits ? (*at)[i] - '0' : 0);
+    seen->nine_digits |= digits > 6;
+    *at += digits;
+    return ns;
 }
 
-static bool take_clock(tt_spelling *s, cursor *c, part clock[3], int64_t *fraction)
+static void skip_spaces(const char **at)
 {
-    while (next_is(c, " ,T_"))
-        c->at++;
-    size_t count = 0;
-    while (count < 3 && c->at < c->end && (!count || take(c, ":") || tt_is_digit(*c->at)))
-        if (!(clock[count++] = take_digits(c, 2)).digits)
+    while (take_word(at, LIST(" ", "\xc2\xa0", "\xe2\x80\xaf"))) {
+    }
+}
+
+/* Reads all that follows a date. `*ns` gets the fraction of a second, less the zone's offset. */
+static bool parse_time_of_day(tt_csv_conventions *seen, const char *at, struct tm *clock, int64_t *ns)
+{
+    at += strspn(at, " ,T_");
+    int fields = take_clock(&at, clock);
+    if (fields == 0 && *at)
+        return false;
+    seen->lacks_seconds |= fields < 3;
+    if (fields == 3 && take_word(&at, LIST(".", ",")))
+        *ns = take_fraction(seen, &at);
+    skip_spaces(&at);
+    bool is_morning = take_word(&at, LIST("AM", "a.m."));
+    if (is_morning || take_word(&at, LIST("PM", "p.m."))) {
+        if (clock->tm_hour > 12)
             return false;
-    s->lacks_seconds |= count < 3;
-    if (count == 3 && (take(c, ".") || take(c, ",")))
-        *fraction = take_fraction(s, c);
-    skip_spaces(c);
-    bool is_morning = take(c, "AM") || take(c, "a.m.");
-    if (!is_morning && !take(c, "PM") && !take(c, "p.m."))
-        return count != 1;
-    bool possible = clock[0].value <= 12;
-    clock[0].value = clock[0].value % 12 + (is_morning ? 0 : 12);
-    return possible;
+        clock->tm_hour = clock->tm_hour % 12 + (is_morning ? 0 : 12);
+    } else if (fields == 1) {
+        return false;
+    }
+    skip_spaces(&at);
+    take_word(&at, LIST("Z", "UTC", "GMT"));
+    if (*at == '+' || *at == '-') {
+        int sign = *at++ == '-' ? -1 : 1;
+        struct tm zone;
+        if (!take_clock(&at, &zone))
+            return false;
+        *ns -= sign * (zone.tm_hour * 3600 + zone.tm_min * 60 + zone.tm_sec) * TT_NS_PER_SECOND;
+    }
+    return !*at;
 }
 
-bool tt_is_spelled_date(tt_str text)
+bool tt_csv_is_date(tt_str text)
 {
     size_t dots = 0;
     for (size_t i = 0; i < text.len; i++) {
         char c = text.at[i];
-        if (c == ':' || c == '/' || (tt_is_letter(c) && (c | 0x20) != 'e') ||
-            (c == '-' && i && (text.at[i - 1] | 0x20) != 'e'))
+        bool is_dash = c == '-' && i && (text.at[i - 1] | 0x20) != 'e'; /* And no sign, of a number or its exponent. */
+        if (c == ':' || c == '/' || is_dash || (tt_is_letter(c) && (c | 0x20) != 'e'))
             return true;
         dots += c == '.';
     }
     return dots == 2 && text.len > 4 && text.at[text.len - 4] != '.'; /* Not 1.000.000. */
 }
 
-const char *tt_spelled_date(tt_spelling *spelling, tt_str text, int64_t *ns)
+const char *tt_csv_parse_date(tt_csv_conventions *conventions, tt_str text, int64_t *ns)
 {
-    cursor c = {text.at, text.at + text.len};
     char rewritten[80];
-    const char *iso = text.at;
+    const char *iso = text.at, *at = text.at, *end = text.at + text.len;
     int64_t rest = 0;
     bool is_iso = text.len > TT_DATE_SIZE && text.at[TT_DATE_SIZE] == '.' && tt_looks_like_date(text.at) &&
-                  tt_skip_digits(text.at + TT_DATE_SIZE + 1, c.end) == c.end;
-    if (is_iso) {
-        c.at += TT_DATE_SIZE + 1;
-        rest = take_fraction(spelling, &c);
+                  tt_skip_digits(text.at + TT_DATE_SIZE + 1, end) == end;
+    if (is_iso) { /* What `events` writes, which need not wait for strptime. */
+        at += TT_DATE_SIZE + 1;
+        rest = take_fraction(conventions, &at);
     } else {
-        part date[3], clock[3] = {0};
-        const char *fault = take_date(spelling, &c, date);
+        struct tm date = {0}, clock = {0};
+        const char *fault = take_date(conventions, &at, &date);
         if (fault)
             return fault;
-        if (!take_clock(spelling, &c, clock, &rest) || !take_zone(&c, &rest) || c.at != c.end)
+        if (strlen(text.at) != text.len || !parse_time_of_day(conventions, at, &clock, &rest))
             return not_a_date;
-        snprintf(rewritten, sizeof rewritten, "%04d-%02d-%02d %02d:%02d:%02d", date[0].value, date[1].value,
-                 date[2].value, clock[0].value, clock[1].value, clock[2].value);
+        snprintf(rewritten, sizeof rewritten, "%04d-%02d-%02d %02d:%02d:%02d", date.tm_year + 1900, date.tm_mon + 1,
+                 date.tm_mday, clock.tm_hour, clock.tm_min, clock.tm_sec);
         iso = rewritten;
     }
     if (!tt_looks_like_date(iso) || !tt_parse_date(iso, ns))

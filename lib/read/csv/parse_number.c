@@ -1,10 +1,9 @@
 #include <math.h>
-#include <strings.h>
 
+#include "base/c_locale.h"
 #include "read/csv/parse.h"
-#include "util/calendar.h"
 #include "util/json.h"
-#include "util/json_value.h"
+#include "util/text.h"
 
 static const char not_a_number[] = "is not a number";
 
@@ -24,25 +23,30 @@ static char other_mark(char mark)
 }
 
 /* Which of '.' and ',' is the decimal mark in these digits and marks; 0 if there is no telling. */
-static char decimal_mark_of(tt_spelling *s, const char *at, const char *end, bool is_whole)
+static char decimal_mark_of(tt_csv_conventions *seen, const char *at, const char *end, bool is_whole)
 {
-    const char *last = end;
-    while (last > at && last[-1] != '.' && last[-1] != ',')
-        last--;
-    if (last-- == at)
+    const char *decimals = end;
+    while (decimals > at && decimals[-1] != '.' && decimals[-1] != ',')
+        decimals--;
+    if (decimals == at)
         return '.';
-    if (memchr(at, *last, (size_t)(last - at)))
-        return s->decimal_mark = other_mark(*last);
-    if (end - last != 4 || last - at > 3 || last == at || *at == '0')
-        return s->decimal_mark = *last;
-    if (s->decimal_mark)
-        return s->decimal_mark;
-    if (is_whole && (memcmp(last + 1, "000", 3) != 0 || *last == s->separator))
-        return other_mark(*last);
-    return (char)(!is_whole && *last == (s->separator == ';' ? ',' : '.') ? *last : 0);
+    char last = decimals[-1];
+    size_t before = (size_t)(decimals - 1 - at);
+    bool may_be_thousands = end - decimals == 3 && before >= 1 && before <= 3 && *at != '0';
+    if (memchr(at, last, before))
+        seen->decimal_mark = other_mark(last);
+    else if (!may_be_thousands)
+        seen->decimal_mark = last;
+    if (seen->decimal_mark)
+        return seen->decimal_mark;
+    if (is_whole && (memcmp(decimals, "000", 3) != 0 || last == seen->separator))
+        return other_mark(last);
+    if (!is_whole && last == (seen->separator == ';' ? ',' : '.'))
+        return last;
+    return 0;
 }
 
-/* Spells out a positive exponent, unless digits are lost; then takes off a fraction of zeros. */
+/* Applies a positive exponent, unless digits are lost; then takes off a fraction of zeros. */
 static const char *simplify(char *plain, bool is_whole)
 {
     char *point = strchr(plain, '.'), *exponent = strpbrk(plain, "eE");
@@ -52,7 +56,8 @@ static const char *simplify(char *plain, bool is_whole)
             return is_whole ? "has been rounded, as a spreadsheet does to long numbers; save it with all its digits"
                             : NULL;
         memmove(point, point + 1, (size_t)shift);
-        *(point += shift) = '.';
+        point += shift;
+        *point = '.';
         *exponent = '\0';
     }
     if (point && !point[1 + strspn(point + 1, "0")])
@@ -60,72 +65,64 @@ static const char *simplify(char *plain, bool is_whole)
     return NULL;
 }
 
-const char *tt_spelled_number(tt_spelling *spelling, tt_str text, bool is_whole, char plain[TT_PLAIN_NUMBER_SIZE])
+const char *tt_csv_normalize_number(tt_csv_conventions *conventions, tt_str text, bool is_whole,
+                                    char plain[TT_PLAIN_NUMBER_SIZE])
 {
-    const tt_str minus = TT_STR("\xe2\x88\x92");
     if (text.len >= TT_PLAIN_NUMBER_SIZE - 1)
         return not_a_number;
-    const char *at = text.at, *end = at + text.len;
     char *to = plain;
-    bool is_negative = tt_str_starts(text, minus) || tt_str_starts(text, TT_STR("-"));
-    at += tt_str_starts(text, minus) ? minus.len : is_negative || tt_str_starts(text, TT_STR("+"));
-    if (is_negative)
+    if (tt_cut_prefix(&text, "-") || tt_cut_prefix(&text, "\xe2\x88\x92")) /* U+2212, the minus sign. */
         *to++ = '-';
+    else
+        tt_cut_prefix(&text, "+");
+    const char *at = text.at, *end = at + text.len;
     const char *exponent = at;
     while (exponent < end && (*exponent | 0x20) != 'e')
         exponent++;
-    char mark = decimal_mark_of(spelling, at, exponent, is_whole && exponent == end);
+    char mark = decimal_mark_of(conventions, at, exponent, is_whole && exponent == end);
     if (!mark)
         return "may have decimals or thousands; save numbers without separators for thousands";
     const char *digits = to;
     for (bool in_fraction = false; at < exponent;) {
-        size_t gap = *at == other_mark(mark) ? 1 : tt_is_digit(*at) ? 0 : gap_at(at, exponent);
-        if (gap && (in_fraction || to == digits || tt_skip_digits(at + gap, exponent) != at + gap + 3))
-            return not_a_number;
-        if (!gap && !tt_is_digit(*at) && (*at != mark || in_fraction))
-            return not_a_number;
-        if (*at == mark && to == digits && at + 1 < exponent)
-            *to++ = '0';
-        in_fraction |= *at == mark;
-        if (!gap && (*at != mark || at + 1 < exponent))
-            *to++ = (char)(*at == mark ? '.' : *at);
-        at += gap ? gap : 1;
+        if (tt_is_digit(*at)) {
+            *to++ = *at++;
+        } else if (*at == mark && !in_fraction) {
+            in_fraction = true;
+            if (++at < exponent) /* "5." is 5, and ".5" is 0.5. */
+                to = stpcpy(to, to == digits ? "0." : ".");
+        } else {
+            size_t gap = *at == other_mark(mark) ? 1 : gap_at(at, exponent);
+            at += gap;
+            if (!gap || in_fraction || to == digits || tt_skip_digits(at, exponent) != at + 3)
+                return not_a_number;
+        }
     }
     memcpy(to, exponent, (size_t)(end - exponent));
     to[end - exponent] = '\0';
     return to == digits ? not_a_number : simplify(plain, is_whole);
 }
 
-const char *tt_spelled_integer(tt_spelling *spelling, tt_str text, int64_t *out)
+const char *tt_csv_parse_integer(tt_csv_conventions *conventions, tt_str text, int64_t *out)
 {
     if (text.len && tt_parse_integer(text, out) == text.len)
         return NULL;
     char plain[TT_PLAIN_NUMBER_SIZE];
-    const char *fault = tt_spelled_number(spelling, text, true, plain);
+    const char *fault = tt_csv_normalize_number(conventions, text, true, plain);
     if (fault)
         return fault;
     return tt_json_integer(tt_cstr(plain), out) ? NULL : "is not a whole number of up to 64 bits";
 }
 
-const char *tt_spelled_real(tt_spelling *spelling, tt_str text, double *out)
+const char *tt_csv_parse_real(tt_csv_conventions *conventions, tt_str text, double *out)
 {
-    const struct {
-        const char *name;
-        double value;
-    } specials[] = {{"nan", NAN}, {"inf", INFINITY}, {"-inf", -INFINITY}};
-    for (size_t i = 0; i < TT_COUNT(specials); i++)
-        if (text.len == strlen(specials[i].name) && strncasecmp(text.at, specials[i].name, text.len) == 0) {
-            *out = specials[i].value;
-            return NULL;
-        }
+    char *end;
+    *out = strtod_l(text.at, &end, tt_c_locale());
+    if (end == text.at + text.len && text.len && tt_is_letter(end[-1]) && !isfinite(*out)) /* nan or inf. */
+        return NULL;
     char plain[TT_PLAIN_NUMBER_SIZE];
-    const char *fault = tt_spelled_number(spelling, text, false, plain);
+    const char *fault = tt_csv_normalize_number(conventions, text, false, plain);
     if (fault)
         return fault;
-    /* Unlike strtod, Jansson does not follow the locale of the program that we are in. */
-    json_t *number = tt_json_load(tt_cstr(plain), JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
-    *out = json_number_value(number);
-    fault = number ? NULL : not_a_number;
-    json_decref(number);
-    return fault;
+    *out = strtod_l(plain, &end, tt_c_locale());
+    return *end || isinf(*out) ? not_a_number : NULL;
 }
