@@ -40,12 +40,6 @@ static bool is_listed(tt_str word, const char *list)
     return false;
 }
 
-static bool ends_with(tt_str text, const char *ending)
-{
-    size_t len = strlen(ending);
-    return text.len >= len && memcmp(text.at + text.len - len, ending, len) == 0;
-}
-
 /* In lower case with spaces between: "--wandb.apiKey2" gives "wandb api key". */
 static tt_str split_name(tt_str name, char out[2 * LONGEST_NAME])
 {
@@ -86,10 +80,10 @@ static verdict judge_name(tt_str name)
     bool is_variable = !has_any(name, LOWER);
     if (is_listed(last, " file path dir folder "))
         return HARMLESS;
-    if (ends_with(last, "password") || ends_with(last, "secret") || ends_with(last, "apikey") ||
-        is_listed(last, secret) || (!is_variable && is_listed(last, " pwd ")))
+    if (tt_str_ends(last, TT_STR("password")) || tt_str_ends(last, TT_STR("secret")) ||
+        tt_str_ends(last, TT_STR("apikey")) || is_listed(last, secret) || (!is_variable && is_listed(last, " pwd ")))
         return SECRET;
-    if (ends_with(last, "token") && !is_listed(before, of_a_model))
+    if (tt_str_ends(last, TT_STR("token")) && !is_listed(before, of_a_model))
         return SECRET;
     if (is_listed(last, " key pass ") && (!before.len || is_variable || is_listed(before, before_key)))
         return SECRET;
@@ -260,7 +254,7 @@ void tt_mask_command(tt_buf *out, char *const *words)
     for (char *const *word = words; *word; word++) {
         tt_str before = tt_cstr(word == words ? "" : word[-1]);
         bool is_flag = before.len && !before.at[strspn(before.at, NAME_CHARACTERS)] && takes_next_word(before);
-        bool is_script = is_flag && before.at[1] != '-' && ends_with(before, "c");
+        bool is_script = is_flag && before.at[1] != '-' && tt_str_ends(before, TT_STR("c"));
         masked.len = 0;
         if (is_flag && strncmp(*word, "--", 2) != 0 && is_secret(judge_name(before), tt_cstr(*word)))
             tt_buf_str(&masked, MASK);

@@ -65,6 +65,11 @@ static inline bool tt_str_starts(tt_str text, tt_str prefix)
     return text.len >= prefix.len && memcmp(text.at, prefix.at, prefix.len) == 0;
 }
 
+static inline bool tt_str_ends(tt_str text, tt_str suffix)
+{
+    return text.len >= suffix.len && memcmp(text.at + text.len - suffix.len, suffix.at, suffix.len) == 0;
+}
+
 /* Bytewise, shorter first. */
 static inline int tt_str_compare(tt_str a, tt_str b)
 {

@@ -5,12 +5,8 @@
 #include <unistd.h>
 
 #include "base/vec.h"
+#include "disk/names.h"
 #include "disk/room.h"
-
-static bool is_same(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
 
 static bool has_own_bytes(const tt_logfile *file)
 {
@@ -23,14 +19,14 @@ static bool has_own_bytes(const tt_logfile *file)
 bool tt_logfile_is_touched(const tt_logfile *file)
 {
     struct stat now;
-    return tt_logfile_is_ordinary(file) && fstat(file->fd, &now) == 0 && is_same(&now, &file->identity) &&
+    return tt_logfile_is_ordinary(file) && fstat(file->fd, &now) == 0 && tt_is_same_file(&now, &file->identity) &&
            ((uint64_t)now.st_size != file->size || !has_own_bytes(file));
 }
 
 static bool is_at(const tt_logfile *file, const char *path)
 {
     struct stat there;
-    return lstat(path, &there) == 0 && is_same(&there, &file->identity);
+    return lstat(path, &there) == 0 && tt_is_same_file(&there, &file->identity);
 }
 
 /* NFS gives a deleted file a hidden name for as long as it is open. */
@@ -105,7 +101,7 @@ tt_log_place tt_logfile_locate(tt_logfile *file, bool at_once, char line[TT_LOCA
     if (tt_logfile_is_touched(file))
         return leave_to_other_writer(file, old, line);
     struct stat own;
-    if (!tt_logfile_is_ordinary(file) || fstat(file->fd, &own) != 0 || !is_same(&own, &file->identity))
+    if (!tt_logfile_is_ordinary(file) || fstat(file->fd, &own) != 0 || !tt_is_same_file(&own, &file->identity))
         return TT_LOG_IN_PLACE;
     if (is_at(file, file->path)) {
         file->was_missing = false;

@@ -156,7 +156,7 @@ void tt_logfile_undo(const tt_logfile *file)
 static bool still_ours(const tt_logfile *file)
 {
     struct stat now;
-    return fstat(file->fd, &now) == 0 && now.st_dev == file->identity.st_dev && now.st_ino == file->identity.st_ino;
+    return fstat(file->fd, &now) == 0 && tt_is_same_file(&now, &file->identity);
 }
 
 static void count_written(tt_logfile *file, const char *bytes, size_t len)

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/stat.h>
 
 typedef enum {
     TT_NO_CONTENT, /* No file, an empty one, a pipe or a device. */
@@ -14,6 +15,11 @@ typedef enum {
 } tt_occupant;
 
 tt_occupant tt_occupant_of(const char *path);
+
+static inline bool tt_is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
 
 /* Renames a file, but never over another: that is EEXIST. */
 int tt_rename_to_new(const char *from, const char *to);

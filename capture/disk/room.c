@@ -6,8 +6,8 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <time.h>
 
+#include "base/now.h"
 #include "base/vec.h"
 #include "disk/names.h"
 
@@ -27,13 +27,6 @@ uint64_t tt_free_bytes(int fd)
     return bytes;
 }
 
-static int64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 /* The files are told by their content, but only those with a name like a log's, or like this one's, are opened. */
 static uint64_t measure_other_logs(int fd, const char *path)
 {
@@ -45,8 +38,8 @@ static uint64_t measure_other_logs(int fd, const char *path)
         return 0;
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     uint64_t bytes = 0;
-    int64_t deadline = now_ns() + MOST_SEARCH_NS;
-    for (const struct dirent *entry; (entry = readdir(list)) && now_ns() < deadline;) {
+    int64_t deadline = tt_monotonic_ns() + MOST_SEARCH_NS;
+    for (const struct dirent *entry; (entry = readdir(list)) && tt_monotonic_ns() < deadline;) {
         if (!strstr(entry->d_name, ".bin") && strncmp(entry->d_name, name, strcspn(name, ".")) != 0)
             continue;
         snprintf(other, sizeof other, "%s/%s", folder, entry->d_name);

@@ -587,10 +587,8 @@ static bool finish_log(tt_recorder *r)
 /* Thinning a large log is slow, but no stall. */
 static bool is_at_work(int64_t *used)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
     int64_t before = *used;
-    *used = time.tv_sec * SECOND_MS + time.tv_nsec / MS;
+    *used = tt_now_ns(CLOCK_PROCESS_CPUTIME_ID) / MS;
     return *used - before > ROUND_MS / 2;
 }
 

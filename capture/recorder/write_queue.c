@@ -6,9 +6,10 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/now.h"
 #include "base/vec.h"
 
-enum { LARGE_WRITE = 4 << 20, SECOND = 1000000000 };
+enum { LARGE_WRITE = 4 << 20 };
 
 struct tt_outlet {
     tt_sink sink;
@@ -29,9 +30,7 @@ struct tt_outlet {
 /* Trades an empty buffer for all that waits, if that is due within `wait_ns`. False if that is the last. */
 static bool take(tt_outlet *o, tt_buf *buffer, long wait_ns)
 {
-    struct timespec end;
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    end = (struct timespec){end.tv_sec + (end.tv_nsec + wait_ns) / SECOND, (end.tv_nsec + wait_ns) % SECOND};
+    struct timespec end = tt_deadline(CLOCK_MONOTONIC, wait_ns);
     pthread_mutex_lock(&o->lock);
     while (!o->is_due && pthread_cond_timedwait(&o->wanted, &o->lock, &end) == 0)
         continue;

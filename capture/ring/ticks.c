@@ -50,16 +50,9 @@ void tt_ticks_choose(void)
     tt_ticks_adopt(!(wanted && strcmp(wanted, "monotonic") == 0) && counter_is_steady());
 }
 
-static int64_t read_ns(clockid_t clock)
+int64_t tt_monotonic_ticks(void)
 {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
-int64_t tt_monotonic_ns(void)
-{
-    return read_ns(CLOCK_MONOTONIC);
+    return tt_monotonic_ns();
 }
 
 static int64_t fenced_ticks(void)
@@ -89,7 +82,7 @@ static reading read_together(int64_t (*ticks)(void), clockid_t clock)
     reading best = {0};
     uint64_t tightest = UINT64_MAX;
     for (int i = 0; i < 5; i++) {
-        int64_t before = ticks(), ns = read_ns(clock);
+        int64_t before = ticks(), ns = tt_now_ns(clock);
         uint64_t width = (uint64_t)(ticks() - before);
         if (width <= tightest) {
             tightest = width;

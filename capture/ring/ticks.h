@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "base/now.h"
 #include "format/clock.h"
 
 /* Otherwise ticks are CLOCK_MONOTONIC's nanoseconds. */
@@ -13,7 +14,8 @@ extern __attribute__((visibility("hidden"))) bool tt_ticks_are_cycles;
 void tt_ticks_choose(void);
 /* In its place: takes a recorder's clock. */
 void tt_ticks_adopt(bool cycles);
-int64_t tt_monotonic_ns(void);
+/* tt_monotonic_ns out of line, so that the hot path needs no room on the stack for it. */
+int64_t tt_monotonic_ticks(void);
 
 static inline int64_t tt_ticks(void)
 {
@@ -26,7 +28,7 @@ static inline int64_t tt_ticks(void)
         return ticks;
 #endif
     }
-    return tt_monotonic_ns();
+    return tt_monotonic_ticks();
 }
 
 /* Keeps the processor from moving a read of the counter past this point. */

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/duration.h"
+#include "base/now.h"
 #include "base/secrets.h"
 #include "base/step_list.h"
 #include "base/vec.h"
@@ -22,7 +22,6 @@
 #include "request.h"
 
 enum { MOST_SAMPLES = 1000 };
-#define SECOND INT64_C(1000000000)
 
 /* What the options and the environment come to. */
 typedef struct {
@@ -47,7 +46,7 @@ static tt_status make_plan(const tt_record_opts *opts, plan *p, tt_error *err)
     p->recorder = (tt_recorder_opts){.path = p->name.path,
                                      .spare_path = *p->name.spare ? p->name.spare : NULL,
                                      .say = tt_say,
-                                     .write_every_ns = tt_is_on_cluster(&p->task) ? 10 * SECOND : 0,
+                                     .write_every_ns = tt_is_on_cluster(&p->task) ? 10 * TT_NS_PER_SECOND : 0,
                                      .queue_size = opts->queue_size,
                                      .waits_for_ever = opts->when_full == TT_RECORD_WAIT,
                                      .open_sink = tt_open_keeper_sink,
@@ -56,9 +55,9 @@ static tt_status make_plan(const tt_record_opts *opts, plan *p, tt_error *err)
     p->keep.sharers = p->task.count;
     if (status == TT_OK)
         status = tt_check_size_flags(opts->limit, err);
-    if (!read_time(opts->resolution, SECOND / 1000, &p->recorder.resolution_ns))
+    if (!read_time(opts->resolution, TT_NS_PER_SECOND / 1000, &p->recorder.resolution_ns))
         return tt_misuse(err, "--resolution takes a time from 1ns to 1ms, such as 100ns, not '%s'", opts->resolution);
-    if (!read_time(opts->write_every, 3600 * SECOND, &p->recorder.write_every_ns))
+    if (!read_time(opts->write_every, 3600 * TT_NS_PER_SECOND, &p->recorder.write_every_ns))
         return tt_misuse(err, "--write-every takes a time of up to 60min, such as 30s, not '%s'", opts->write_every);
     return status;
 }
@@ -116,9 +115,7 @@ static void note_job(tt_recorder *recorder, const tt_record_opts *opts, const pl
     if (gethostname(text, sizeof text - 1) == 0)
         tt_recorder_note(recorder, "host", text);
     tt_recorder_note(recorder, "tracetool", tt_version());
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    snprintf(text, sizeof text, "%lld%09ld", (long long)now.tv_sec, now.tv_nsec);
+    snprintf(text, sizeof text, "%" PRId64, tt_now_ns(CLOCK_REALTIME));
     tt_recorder_note(recorder, "started_ns", text);
     const char *const of_task[][2] = {
         {"job", p->task.job}, {"job_step", p->task.step}, {"task", p->task.rank}, {"restart", p->task.restart}};

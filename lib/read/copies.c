@@ -112,16 +112,6 @@ static tt_status look_at(sifter *s, size_t at, tt_error *err)
     return TT_OK;
 }
 
-static tt_str without_packing(tt_str path)
-{
-    static const char *const endings[] = {".gz", ".bz2", ".zst"};
-    const char *dot = strrchr(path.at, '.');
-    for (size_t i = 0; dot && i < TT_COUNT(endings); i++)
-        if (strcmp(dot, endings[i]) == 0)
-            return tt_str_between(path.at, dot);
-    return path;
-}
-
 /* "logs.bin" for "logs.bin.2"; or else empty. */
 static tt_str without_number(tt_str path)
 {
@@ -133,7 +123,8 @@ static tt_str without_number(tt_str path)
 
 static void judge_name(sifter *s, size_t at)
 {
-    tt_str path = tt_cstr(s->entries[at].path), plain = without_packing(path);
+    tt_str path = tt_cstr(s->entries[at].path), plain = path;
+    tt_cut_compression(&plain);
     uint32_t later = find(s, without_number(plain)), unpacked = find(s, plain);
     if (s->facts[at].kind == LOG && later != TT_NONE && s->facts[later].kind == LOG) {
         pass(&s->entries[at], TT_EARLIER_RUN);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "disk/locate.h"
+#include "disk/names.h"
 
 void tt_home_measure(tt_home *home)
 {
@@ -125,8 +126,7 @@ static void reopen_by_name(tt_logfile *log)
     int fd = open(log->path, O_RDWR | O_CLOEXEC);
     if (fd < 0)
         return;
-    if (fstat(fd, &about) == 0 && about.st_dev == log->identity.st_dev && about.st_ino == log->identity.st_ino &&
-        dup3(fd, log->fd, O_CLOEXEC) >= 0)
+    if (fstat(fd, &about) == 0 && tt_is_same_file(&about, &log->identity) && dup3(fd, log->fd, O_CLOEXEC) >= 0)
         flock(log->fd, LOCK_EX | LOCK_NB);
     close(fd);
 }

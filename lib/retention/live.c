@@ -3,15 +3,14 @@
  * when the room is used up. docs/long-runs.md has the rules. */
 #include <errno.h>
 #include <fcntl.h>
-#include <time.h>
 
+#include "base/now.h"
 #include "retention/thinner.h"
 #include "util/words.h"
 
 /* A thinned log is rewritten now and then, while new events wait in memory, so its budget is bounded. */
 #define MOST_BUDGET (UINT64_C(2) << 30)
 #define LEAST_BUDGET (UINT64_C(256) << 10)
-#define SECOND INT64_C(1000000000)
 /* What is kept free for the end of the log, and for blocks that are on their way. */
 enum { MARGIN = 128 << 10 };
 
@@ -29,13 +28,6 @@ struct tt_keeper {
     uint32_t losses;
     bool awaits_header, has_failed;
 };
-
-static int64_t now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * SECOND + time.tv_nsec;
-}
 
 static bool is_thinned(const tt_keeper *k)
 {
@@ -84,7 +76,7 @@ static limits find_limits(const tt_keeper *k)
         l.budget = TT_MIN(prudent / 4, TT_MIN(to_borrow, tt_less(room->share, k->home.log.size)) / 17 * 10);
     l.budget = TT_MAX(TT_MIN(l.budget, most), LEAST_BUDGET);
     l.whole = TT_MAX(tt_less(prudent, room_for(l.budget)), LEAST_BUDGET);
-    l.can_rewrite = k->opts.max_size != TT_ANY_SIZE && now() >= k->next_try &&
+    l.can_rewrite = k->opts.max_size != TT_ANY_SIZE && tt_monotonic_ns() >= k->next_try &&
                     to_borrow >= (is_thinned(k) ? least : room_for(least)) && room->largest_file >= room_for(least);
     l.can_go_on = l.can_rewrite && l.allowed >= room_for(least);
     l.room = l.can_go_on ? TT_NO_LIMIT : tt_less(l.allowed, l.taken + MARGIN);
@@ -97,9 +89,9 @@ static void watch_others(tt_keeper *k)
 {
     uint64_t left = find_limits(k).left_by_others;
     k->largest_fall = TT_MAX(k->largest_fall, tt_less(k->high, left));
-    if (left >= k->high || now() - k->high_at > 30 * SECOND) {
+    if (left >= k->high || tt_monotonic_ns() - k->high_at > 30 * TT_NS_PER_SECOND) {
         k->high = left;
-        k->high_at = now();
+        k->high_at = tt_monotonic_ns();
     }
 }
 
@@ -147,7 +139,7 @@ static bool is_behind(const tt_keeper *k)
 static tt_status follow(tt_keeper *k, limits l, tt_error *err)
 {
     TT_TRY(k->thinner ? tt_thinner_resize(k->thinner, l.budget, err) : start_thinner(k, l.budget, err));
-    for (int64_t end = now() + SECOND / 5; is_behind(k) && now() < end;)
+    for (int64_t end = tt_monotonic_ns() + TT_NS_PER_SECOND / 5; is_behind(k) && tt_monotonic_ns() < end;)
         TT_TRY(follow_block(k, err));
     return TT_OK;
 }
@@ -156,8 +148,8 @@ static tt_status follow(tt_keeper *k, limits l, tt_error *err)
 static tt_status begin_thinning(tt_keeper *k, tt_error *err)
 {
     limits l = find_limits(k);
-    for (int64_t end = now() + 10 * SECOND; !k->thinner || is_behind(k); l = find_limits(k)) {
-        if (!l.can_rewrite || (now() > end && k->opts.is_ending && k->opts.is_ending(k->opts.say_context)))
+    for (int64_t end = tt_monotonic_ns() + 10 * TT_NS_PER_SECOND; !k->thinner || is_behind(k); l = find_limits(k)) {
+        if (!l.can_rewrite || (tt_monotonic_ns() > end && k->opts.is_ending && k->opts.is_ending(k->opts.say_context)))
             return TT_OK;
         TT_TRY(follow(k, l, err));
     }
@@ -178,13 +170,13 @@ static tt_status forgive(tt_keeper *k, tt_status status, const tt_error *why)
     bool lacked_room = tt_free_bytes(k->home.log.fd) < 2 * k->home.room.reserve;
     drop_thinner(k);
     if (lacked_room) {
-        k->next_try = now() + 2 * SECOND;
+        k->next_try = tt_monotonic_ns() + 2 * TT_NS_PER_SECOND;
         return TT_OK;
     }
     if (!k->pause)
         tt_home_say(&k->home, "cannot thin %s for now: %s", k->home.log.path, why->message);
-    k->pause = TT_MIN(TT_MAX(2 * k->pause, 2 * SECOND), 600 * SECOND);
-    k->next_try = now() + k->pause;
+    k->pause = TT_MIN(TT_MAX(2 * k->pause, 2 * TT_NS_PER_SECOND), 600 * TT_NS_PER_SECOND);
+    k->next_try = tt_monotonic_ns() + k->pause;
     return TT_OK;
 }
 

@@ -2,9 +2,8 @@
 #ifndef TT_UTIL_CALENDAR_H
 #define TT_UTIL_CALENDAR_H
 
+#include "base/now.h"
 #include "util/digits.h"
-
-#define TT_NS_PER_SECOND INT64_C(1000000000)
 
 enum {
     TT_DATE_SIZE = 19, /* 2018-03-29 23:33:53 */

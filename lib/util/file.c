@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "disk/names.h"
+#include "util/text.h"
 
 enum { LINK_LIMIT = 40, FD_PATH_SIZE = 32 };
 
@@ -199,12 +200,9 @@ static bool open_target(tt_outfile *file)
 
 static bool is_named_like_packed_log(const char *path)
 {
-    static const char *const endings[] = {".gz", ".zst", ".bz2", ".xz"};
-    const char *slash = strrchr(path, '/'), *rest = strstr(slash ? slash : path, ".bin.");
-    for (size_t i = 0; rest && i < TT_COUNT(endings); i++)
-        if (strcmp(strrchr(rest, '.'), endings[i]) == 0)
-            return true;
-    return false;
+    const char *slash = strrchr(path, '/');
+    tt_str name = tt_cstr(slash ? slash : path);
+    return tt_str_has(name, ".bin.") && (tt_cut_compression(&name) || tt_cut_suffix(&name, ".xz"));
 }
 
 /* Also at the last moment, since a recording may have begun while the output was made. */

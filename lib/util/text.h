@@ -14,11 +14,6 @@ static inline bool tt_str_has(tt_str text, const char *part)
     return text.len && memmem(text.at, text.len, part, strlen(part));
 }
 
-static inline bool tt_str_ends(tt_str text, tt_str suffix)
-{
-    return text.len >= suffix.len && memcmp(text.at + text.len - suffix.len, suffix.at, suffix.len) == 0;
-}
-
 /* The list ends with NULL. */
 static inline bool tt_str_starts_any(tt_str text, const char *const *prefixes)
 {
@@ -39,9 +34,16 @@ static inline bool tt_cut_prefix(tt_str *text, const char *prefix)
 
 static inline bool tt_cut_suffix(tt_str *text, const char *suffix)
 {
-    bool has_it = tt_str_ends(*text, tt_cstr(suffix));
-    text->len -= has_it ? strlen(suffix) : 0;
-    return has_it;
+    if (!tt_str_ends(*text, tt_cstr(suffix)))
+        return false;
+    text->len -= strlen(suffix);
+    return true;
+}
+
+/* Takes off the ending of a compression that we read. */
+static inline bool tt_cut_compression(tt_str *path)
+{
+    return tt_cut_suffix(path, ".gz") || tt_cut_suffix(path, ".bz2") || tt_cut_suffix(path, ".zst");
 }
 
 /* As tt_buf_view, with a NUL after it. Empty if memory has run out. */

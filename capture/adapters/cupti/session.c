@@ -8,6 +8,7 @@
 #include "adapters/cupti/calls.h"
 #include "adapters/cupti/decode.h"
 #include "adapters/cupti/graphs.h"
+#include "base/now.h"
 #include "base/spawn.h"
 #include "base/vec.h"
 
@@ -37,24 +38,10 @@ static struct {
     bool was_ours; /* The collector's result. */
 } session = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static struct timespec from_now(clockid_t clock, long ms)
-{
-    struct timespec time;
-    clock_gettime(clock, &time);
-    long ns = time.tv_nsec + ms % 1000 * 1000000;
-    return (struct timespec){time.tv_sec + ms / 1000 + ns / 1000000000, ns % 1000000000};
-}
-
-static bool has_passed(struct timespec time)
-{
-    struct timespec now = from_now(CLOCK_MONOTONIC, 0);
-    return now.tv_sec != time.tv_sec ? now.tv_sec > time.tv_sec : now.tv_nsec >= time.tv_nsec;
-}
-
 /* False once the session is ending. */
 static bool await_period(void)
 {
-    struct timespec until = from_now(CLOCK_MONOTONIC, PERIOD_MS);
+    struct timespec until = tt_deadline(CLOCK_MONOTONIC, PERIOD_MS * INT64_C(1000000));
     pthread_mutex_lock(&session.lock);
     while (!session.is_ending && pthread_cond_timedwait(&session.wake, &session.lock, &until) == 0)
         continue;
@@ -91,9 +78,9 @@ static bool flush_finally(void)
 {
     uint64_t traffic = tt_buffers_traffic();
     bool made_a_record = tt_driver_note_devices(session.driver);
-    struct timespec until = from_now(CLOCK_MONOTONIC, GRACE_MS);
+    int64_t until = tt_monotonic_ns() + GRACE_MS * INT64_C(1000000);
     session.cupti->flush(0);
-    while (tt_buffers_are_lent() && !has_passed(until)) {
+    while (tt_buffers_are_lent() && tt_monotonic_ns() < until) {
         nanosleep(&(struct timespec){.tv_nsec = GRACE_STEP_MS * 1000000}, NULL);
         session.cupti->flush(0);
     }
@@ -188,7 +175,7 @@ bool tt_session_end(void)
 
 bool tt_session_end_at_exit(void)
 {
-    struct timespec until = from_now(CLOCK_REALTIME, EXIT_PATIENCE_S * 1000L);
+    struct timespec until = tt_deadline(CLOCK_REALTIME, EXIT_PATIENCE_S * TT_NS_PER_SECOND);
     ask_collector_to_end();
     return pthread_timedjoin_np(session.collector, NULL, &until) != 0 || session.was_ours;
 }

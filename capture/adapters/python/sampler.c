@@ -10,10 +10,10 @@
 #include "adapters/python/loop.h"
 #include "adapters/python/places.h"
 #include "adapters/torch/memo.h"
+#include "base/now.h"
 #include "base/spawn.h"
 
 enum { MOST_THREADS = 1024 };
-#define SECOND INT64_C(1000000000)
 
 static struct {
     tt_sampler_setup setup;
@@ -21,13 +21,6 @@ static struct {
     pid_t process, thread_id; /* The process is 0 if there is no thread. */
     sem_t stop;
 } sampler;
-
-static int64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
-}
 
 /* Helper threads and helper processes, which wait in some library all their lives, are left out. */
 static void sample_threads(int64_t interval)
@@ -48,13 +41,14 @@ static void *run(void *unused)
 {
     sampler.thread_id = (pid_t)syscall(SYS_gettid);
     pthread_setname_np(pthread_self(), "tracetool-py");
-    int64_t period = SECOND / sampler.setup.rate;
-    for (int64_t last = now_ns();;) {
+    int64_t period = TT_NS_PER_SECOND / sampler.setup.rate;
+    for (int64_t last = tt_monotonic_ns();;) {
         /* At uneven times, so as not to fall into step with a loop. */
         int64_t due = last + period / 2 + (int64_t)(tt_mix(0, (uint64_t)last) % (uint64_t)period);
-        if (sem_clockwait(&sampler.stop, CLOCK_MONOTONIC, &(struct timespec){due / SECOND, due % SECOND}) == 0)
+        if (sem_clockwait(&sampler.stop, CLOCK_MONOTONIC,
+                          &(struct timespec){due / TT_NS_PER_SECOND, due % TT_NS_PER_SECOND}) == 0)
             return unused;
-        int64_t now = now_ns();
+        int64_t now = tt_monotonic_ns();
         if (tt_recording())
             sample_threads(now - last);
         last = now;
@@ -76,8 +70,8 @@ void tt_sampler_stop(void)
     if (sampler.process == getpid()) {
         sem_post(&sampler.stop);
         pthread_join(sampler.thread, NULL);
-        for (int64_t until = now_ns() + SECOND / 100;
-             syscall(SYS_tgkill, sampler.process, sampler.thread_id, 0) == 0 && now_ns() < until;)
+        for (int64_t until = tt_monotonic_ns() + TT_NS_PER_SECOND / 100;
+             syscall(SYS_tgkill, sampler.process, sampler.thread_id, 0) == 0 && tt_monotonic_ns() < until;)
             sched_yield();
     }
     sampler.process = 0;

@@ -5,7 +5,8 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <time.h>
+
+#include "base/now.h"
 
 typedef struct {
     int64_t deadline;
@@ -15,19 +16,12 @@ typedef struct {
     bool failed;       /* Memory ran out. */
 } tt_effort;
 
-static inline int64_t tt_steady_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 /* Whether the stage may go on. */
 static inline bool tt_spend(tt_effort *effort, int64_t units)
 {
     if ((effort->unclocked += units) > 1 << 15) {
         effort->unclocked = 0;
-        effort->is_over |= tt_steady_ns() >= effort->deadline;
+        effort->is_over |= tt_monotonic_ns() >= effort->deadline;
     }
     return (effort->left -= units) > 0 && !effort->is_over;
 }

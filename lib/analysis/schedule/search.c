@@ -49,7 +49,7 @@ typedef struct {
 static bool grant(searcher *s, const tt_part *part, int64_t units)
 {
     if (s->trace && part->round > 2)
-        tt_progress(s->trace, "searching", (uint64_t)(TT_MIN(tt_steady_ns(), s->effort.deadline) - s->start),
+        tt_progress(s->trace, "searching", (uint64_t)(TT_MIN(tt_monotonic_ns(), s->effort.deadline) - s->start),
                     (uint64_t)(s->effort.deadline - s->start));
     s->effort.left = units;
     return !s->effort.is_over && !tt_is_solved(part);
@@ -189,7 +189,7 @@ static bool share_first_order(tt_goal *goals, size_t count)
 
 bool tt_search(tt_goal *goals, size_t count, int64_t time_limit_ns, const tt_trace *trace)
 {
-    searcher s = {.trace = trace, .start = tt_steady_ns()};
+    searcher s = {.trace = trace, .start = tt_monotonic_ns()};
     s.effort = (tt_effort){.deadline = s.start + TT_MIN(time_limit_ns, TT_TIME_LIMIT), .is_over = time_limit_ns <= 0};
     stretches *pieces = calloc(count + 1, sizeof *pieces);
     if (!pieces)
