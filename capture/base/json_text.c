@@ -10,7 +10,7 @@ static bool word_needs_escape(uint64_t word)
     return (control | quote | backslash) & ~word & EVERY_BYTE(0x80);
 }
 
-static char *spell_byte(char *to, unsigned char byte)
+static char *format_byte(char *to, unsigned char byte)
 {
     static const char letters[256] = {['"'] = '"', ['\\'] = '\\', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't'};
     if (letters[byte]) {
@@ -37,7 +37,7 @@ char *tt_spell_json_string(char *to, tt_str text)
         to = mempcpy(to, &word, sizeof word);
     }
     for (; i < text.len; i++)
-        to = spell_byte(to, (unsigned char)text.at[i]);
+        to = format_byte(to, (unsigned char)text.at[i]);
     *to++ = '"';
     return to;
 }

@@ -122,7 +122,7 @@ tt_log_place tt_logfile_locate(tt_logfile *file, bool at_once, char line[TT_LOCA
     return TT_LOG_MISSING;
 }
 
-bool tt_logfile_evacuate(tt_logfile *file, char line[TT_LOCATE_LINE_SIZE])
+bool tt_logfile_move_to_spare(tt_logfile *file, char line[TT_LOCATE_LINE_SIZE])
 {
     tt_logfile old = *file;
     bool had_name = is_at(file, file->path);

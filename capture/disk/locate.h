@@ -20,6 +20,6 @@ bool tt_logfile_is_touched(const tt_logfile *file);
  * can clear its folder in peace. `line` gets what the user should hear, or is empty. */
 tt_log_place tt_logfile_locate(tt_logfile *file, bool at_once, char line[TT_LOCATE_LINE_SIZE]);
 /* Moves the log to a spare place that has room, if there is one. */
-bool tt_logfile_evacuate(tt_logfile *file, char line[TT_LOCATE_LINE_SIZE]);
+bool tt_logfile_move_to_spare(tt_logfile *file, char line[TT_LOCATE_LINE_SIZE]);
 
 #endif

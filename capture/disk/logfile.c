@@ -20,7 +20,7 @@ static int above_standard_streams(int fd)
     return moved;
 }
 
-/* tt_occupant_of holds the lock for a moment. Some network file systems have none; the log is written all the same. */
+/* tt_what_is_at holds the lock for a moment. Some network file systems have none; the log is written all the same. */
 static int lock(int fd)
 {
     enum { ATTEMPTS = 20 };
@@ -72,10 +72,10 @@ int tt_logfile_open(tt_logfile *file, const char *path)
 {
     char target[PATH_MAX];
     file->earlier[0] = '\0';
-    tt_occupant occupant = tt_occupant_of(path);
-    if (occupant == TT_LIVE_LOG || occupant == TT_OTHER_FILE)
-        return occupant == TT_LIVE_LOG ? EBUSY : EEXIST;
-    if (occupant == TT_ENDED_LOG) {
+    tt_existing_file existing = tt_what_is_at(path);
+    if (existing == TT_LIVE_LOG || existing == TT_OTHER_FILE)
+        return existing == TT_LIVE_LOG ? EBUSY : EEXIST;
+    if (existing == TT_ENDED_LOG) {
         int error = realpath(path, target) ? tt_set_aside(target, file->earlier) : errno;
         if (error)
             return error;
@@ -137,7 +137,7 @@ int tt_logfile_open_spare(tt_logfile *file, const char *path, uint64_t size)
     return error;
 }
 
-const char *tt_logfile_obstacle(int error)
+const char *tt_logfile_strerror(int error)
 {
     if (error == EBUSY)
         return "another process is writing it";

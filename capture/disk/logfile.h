@@ -32,7 +32,7 @@ int tt_logfile_open_spare(tt_logfile *file, const char *path, uint64_t size);
 /* Takes over an open file, and locks it. Its next write comes after `size` bytes. On failure `fd` is closed. */
 int tt_logfile_adopt(tt_logfile *file, int fd, const char *path, uint64_t size);
 /* Why a log could not be made at its name, for an error of tt_logfile_open. */
-const char *tt_logfile_obstacle(int error);
+const char *tt_logfile_strerror(int error);
 /* Removes it, and puts back what was set aside. It is still to be closed. */
 void tt_logfile_undo(const tt_logfile *file);
 

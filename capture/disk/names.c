@@ -9,7 +9,7 @@
 
 #include "format/block.h"
 
-tt_occupant tt_occupant_of(const char *path)
+tt_existing_file tt_what_is_at(const char *path)
 {
     struct stat there;
     if (stat(path, &there) != 0 || !S_ISREG(there.st_mode))

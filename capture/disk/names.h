@@ -12,9 +12,9 @@ typedef enum {
     TT_OTHER_FILE, /* Also one that cannot be read. */
     TT_ENDED_LOG,
     TT_LIVE_LOG, /* A capture has locked it. */
-} tt_occupant;
+} tt_existing_file;
 
-tt_occupant tt_occupant_of(const char *path);
+tt_existing_file tt_what_is_at(const char *path);
 
 static inline bool tt_is_same_file(const struct stat *a, const struct stat *b)
 {

@@ -44,7 +44,7 @@ static uint64_t measure_other_logs(int fd, const char *path)
             continue;
         snprintf(other, sizeof other, "%s/%s", folder, entry->d_name);
         if (lstat(other, &about) == 0 && S_ISREG(about.st_mode) && about.st_ino != own.st_ino &&
-            tt_occupant_of(other) >= TT_ENDED_LOG)
+            tt_what_is_at(other) >= TT_ENDED_LOG)
             bytes += (uint64_t)about.st_size;
     }
     closedir(list);
@@ -62,15 +62,16 @@ tt_room tt_room_measure(int fd, const char *path, uint64_t sharers)
         return room;
     uint64_t earlier_logs = measure_other_logs(fd, path);
     room.reserve = TT_MIN(available / RESERVE_PART, MOST_RESERVE);
-    room.share = TT_MAX(tt_less(available / LOGS_PART, earlier_logs), available / LEAST_PART) / TT_MAX(sharers, 1);
+    room.share =
+        TT_MAX(tt_saturating_sub(available / LOGS_PART, earlier_logs), available / LEAST_PART) / TT_MAX(sharers, 1);
     room.share = TT_MAX(room.share, TT_LEAST_ROOM);
     return room;
 }
 
 uint64_t tt_room_left(const tt_room *room, int fd, uint64_t size)
 {
-    uint64_t own = tt_less(TT_MIN(room->share, room->largest_file), size), available = tt_free_bytes(fd);
-    return TT_MIN(own, tt_less(available, room->reserve));
+    uint64_t own = tt_saturating_sub(TT_MIN(room->share, room->largest_file), size), available = tt_free_bytes(fd);
+    return TT_MIN(own, tt_saturating_sub(available, room->reserve));
 }
 
 bool tt_room_is_enough(int fd, uint64_t size)

@@ -24,7 +24,7 @@ uint64_t tt_room_left(const tt_room *room, int fd, uint64_t size);
 /* Whether a log that already has `size` bytes can be started on the disk of `fd`. */
 bool tt_room_is_enough(int fd, uint64_t size);
 
-static inline uint64_t tt_less(uint64_t amount, uint64_t taken)
+static inline uint64_t tt_saturating_sub(uint64_t amount, uint64_t taken)
 {
     return amount > taken ? amount - taken : 0;
 }

@@ -74,13 +74,13 @@ void tt_deflate_close(tt_compressor *compressor)
 
 void tt_section_add(tt_buf *payload, const tt_compressor *compressor, tt_texture texture, tt_str raw)
 {
-    enum { LENGTH_ROOM = 10, WORTH_TRYING = 24 };
+    enum { LENGTH_ROOM = 10, LEAST_TO_COMPRESS = 24 };
     tt_buf_varint(payload, raw.len);
     char *room = tt_buf_room(payload, LENGTH_ROOM + raw.len);
     if (!room || !raw.len)
         return;
     size_t packed = 0;
-    if (texture != TT_TEXTURE_NOISE && raw.len >= WORTH_TRYING)
+    if (texture != TT_TEXTURE_NOISE && raw.len >= LEAST_TO_COMPRESS)
         packed = compressor->compress(compressor->context, texture, raw, room + LENGTH_ROOM, raw.len - 1);
     tt_buf_varint(payload, packed);
     size_t stored = packed ? packed : raw.len;

@@ -50,7 +50,7 @@ enum {
 typedef struct {
     uint16_t gap_class; /* An estimate of the class of the gap before it, times 16. */
     bool seen;
-} tt_lesson;
+} tt_gap_estimate;
 
 /* Allocations and frees continue each other's values. */
 static inline unsigned tt_value_family(unsigned kind)
@@ -88,17 +88,17 @@ static inline uint64_t tt_gap_floor(unsigned gap_class)
     return gap_class < 8 ? gap_class : (uint64_t)(4 + gap_class % 4) << tt_gap_bits(gap_class);
 }
 
-static inline unsigned tt_expected_class(tt_lesson lesson)
+static inline unsigned tt_expected_class(tt_gap_estimate estimate)
 {
-    return (lesson.gap_class + 8u) / 16;
+    return (estimate.gap_class + 8u) / 16;
 }
 
 /* The estimate is the first gap's class, and then moves half way to each new one. */
-static inline tt_lesson tt_learn_gap(tt_lesson lesson, unsigned gap_class)
+static inline tt_gap_estimate tt_update_gap_estimate(tt_gap_estimate estimate, unsigned gap_class)
 {
-    lesson.gap_class = (uint16_t)(lesson.seen ? (lesson.gap_class + gap_class * 16) / 2 : gap_class * 16);
-    lesson.seen = true;
-    return lesson;
+    estimate.gap_class = (uint16_t)(estimate.seen ? (estimate.gap_class + gap_class * 16) / 2 : gap_class * 16);
+    estimate.seen = true;
+    return estimate;
 }
 
 #endif

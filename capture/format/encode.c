@@ -180,7 +180,7 @@ static void write_times(tt_encoder *e, const tt_event *events, uint64_t unit)
     bit_writer slips = {.at = tt_buf_room(&e->columns[TT_COL_SLIPS], count / 4 + 16)};
     if (!classes || !noise.at || !slips.at)
         return;
-    tt_lesson by_kind[TT_EV_KINDS] = {0};
+    tt_gap_estimate by_kind[TT_EV_KINDS] = {0};
     for (size_t r = 0; r < e->runs.len; r++)
         for (uint64_t last = (uint64_t)events[0].time; at < e->runs.at[r].next; at++) {
             const tt_event *event = event_at(e, events, at);
@@ -190,13 +190,13 @@ static void write_times(tt_encoder *e, const tt_event *events, uint64_t unit)
             last = (uint64_t)event->time;
             unsigned gap_class = tt_gap_class(gap), bits = tt_gap_bits(gap_class);
             uint32_t model = e->models.at[at];
-            tt_lesson lesson = model != TT_NONE ? e->lessons.at[model] : by_kind[event->kind];
-            classes[at] = (char)(gap_class - tt_expected_class(lesson));
+            tt_gap_estimate estimate = model != TT_NONE ? e->estimates.at[model] : by_kind[event->kind];
+            classes[at] = (char)(gap_class - tt_expected_class(estimate));
             if (model == TT_NONE) {
-                by_kind[event->kind] = tt_learn_gap(lesson, gap_class);
-                lesson = (tt_lesson){0};
+                by_kind[event->kind] = tt_update_gap_estimate(estimate, gap_class);
+                estimate = (tt_gap_estimate){0};
             }
-            e->lessons.at[at] = tt_learn_gap(lesson, gap_class);
+            e->estimates.at[at] = tt_update_gap_estimate(estimate, gap_class);
             put_bits(&noise, gap, TT_MIN(bits, 32));
             if (bits > 32)
                 put_bits(&noise, gap >> 32, bits - 32);
@@ -319,7 +319,7 @@ bool tt_encode_events(tt_encoder *e, const tt_event *events, size_t count, tt_cl
     for (size_t c = 0; c < TT_COLUMNS; c++)
         e->columns[c].len = 0;
     if (!place(e, events, count) || !TT_RESERVE(e->stack, count) || !TT_RESERVE(e->far, count) ||
-        !TT_RESERVE(e->lessons, count) || !TT_RESERVE(e->links, count) || !TT_RESERVE(e->strides, count * TT_VALUES))
+        !TT_RESERVE(e->estimates, count) || !TT_RESERVE(e->links, count) || !TT_RESERVE(e->strides, count * TT_VALUES))
         return false;
     for (size_t r = 0; r < e->runs.len; r++)
         find_forms(e, events, e->runs.at[r].next - e->runs.at[r].count, e->runs.at[r].next);
@@ -349,7 +349,7 @@ void tt_encoder_free(tt_encoder *e)
     for (size_t c = 0; c < TT_COLUMNS; c++)
         free(e->columns[c].at);
     void *arrays[] = {e->placed.at, e->runs.at, e->run_of_track.at, e->models.at, e->stack.at,
-                      e->recent.at, e->far.at,  e->lessons.at,      e->links.at,  e->strides.at};
+                      e->recent.at, e->far.at,  e->estimates.at,    e->links.at,  e->strides.at};
     for (size_t i = 0; i < TT_COUNT(arrays); i++)
         free(arrays[i]);
     *e = (tt_encoder){0};

@@ -29,7 +29,7 @@ typedef struct {
     TT_VEC(uint32_t) stack;
     TT_VEC(uint32_t) recent;
     TT_VEC(uint8_t) far; /* By the caller's index: a span's edge whose other edge is not paired in this block. */
-    TT_VEC(tt_lesson) lessons;
+    TT_VEC(tt_gap_estimate) estimates;
     TT_VEC(uint32_t) links;
     TT_VEC(uint64_t) strides;
 } tt_encoder;

@@ -50,7 +50,7 @@ bool tt_choose_models(tt_encoder *e, const tt_event *events)
                 distance = at - from;
             }
         }
-        /* A lone end costs less spelled out than copied. */
+        /* A lone end costs less written out than copied. */
         if (best == 1 && (keys[at] & 0xff) == TT_EV_END)
             best = 0;
         for (size_t end = at + TT_MAX(best, 1); at < end; at++) {

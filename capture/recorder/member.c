@@ -25,8 +25,8 @@ static bool take_site(tt_member *m, tt_str entry)
         words[i] = string_of(m, words[i]);
     memcpy(&copy, words, len);
     copy.site.attr_count = (uint32_t)((len - sizeof copy.site) / sizeof *copy.attrs);
-    return tt_site_text_size(&m->ledger.names, copy.site, copy.attrs) > TT_MAX_STRING ||
-           tt_names_add_site(&m->ledger.names, copy.site, copy.attrs) != TT_NONE;
+    return tt_site_text_size(&m->name_table.names, copy.site, copy.attrs) > TT_MAX_STRING ||
+           tt_names_add_site(&m->name_table.names, copy.site, copy.attrs) != TT_NONE;
 }
 
 static bool take_phase(tt_member *m, tt_str entry)
@@ -34,7 +34,7 @@ static bool take_phase(tt_member *m, tt_str entry)
     tt_phase_def phase = {0};
     memcpy(&phase, entry.at, TT_MIN(entry.len, sizeof phase));
     phase = (tt_phase_def){string_of(m, phase.name), string_of(m, phase.interval), phase.flags};
-    return tt_names_add_phase(&m->ledger.names, phase) != TT_NONE;
+    return tt_names_add_phase(&m->name_table.names, phase) != TT_NONE;
 }
 
 static bool take_fact(tt_member *m, tt_str entry)
@@ -44,14 +44,14 @@ static bool take_fact(tt_member *m, tt_str entry)
         return true;
     memcpy(&key, entry.at, sizeof key);
     tt_str value = {entry.at + sizeof key, entry.len - sizeof key};
-    m->host.hear_fact(m->host.recorder, tt_names_string(&m->ledger.names, string_of(m, key)), value);
-    return tt_ledger_set_fact(&m->ledger, string_of(m, key), value);
+    m->host.hear_fact(m->host.recorder, tt_names_string(&m->name_table.names, string_of(m, key)), value);
+    return tt_name_table_set_fact(&m->name_table, string_of(m, key), value);
 }
 
 static bool take_entry(tt_member *m, uint32_t kind, tt_str entry)
 {
     if (kind == TT_ENTRY_STRING) {
-        uint32_t id = tt_names_add_string(&m->ledger.names, entry);
+        uint32_t id = tt_names_add_string(&m->name_table.names, entry);
         return id != TT_NONE && TT_PUSH(m->strings, id);
     }
     if (kind == TT_ENTRY_END && entry.len == sizeof(uint32_t))
@@ -89,7 +89,7 @@ bool tt_member_catch_up(tt_member *m)
     return true;
 }
 
-static tt_ledger *hold(void *owner, tt_ring_context *context)
+static tt_name_table *hold(void *owner, tt_ring_context *context)
 {
     tt_member *m = owner;
     if (!context || TT_MAX(context->session, context->label) >= m->strings.len) {
@@ -101,8 +101,8 @@ static tt_ledger *hold(void *owner, tt_ring_context *context)
         context->session = string_of(m, context->session);
         context->label = string_of(m, context->label);
     }
-    m->ledger.lacks_names |= m->page && m->page->lacks_names;
-    return &m->ledger;
+    m->name_table.lacks_names |= m->page && m->page->lacks_names;
+    return &m->name_table;
 }
 
 static void release(void *owner)
@@ -113,7 +113,7 @@ static void release(void *owner)
 static bool has_room(void *owner)
 {
     const tt_member *m = owner;
-    tt_pulse_beat(&m->page->pulse);
+    tt_heartbeat_send(&m->page->heartbeat);
     return m->host.has_room(m->host.recorder);
 }
 
@@ -153,14 +153,14 @@ tt_member *tt_member_new(tt_member_host host, const tt_delivery *page, tt_log_wr
         return NULL;
     }
     *m = (tt_member){.host = host, .sender = page->sender, .pid = page->pid, .page = page->memory};
-    m->ledger.pid = (uint32_t)m->page->pid;
-    m->lineage = m->page->lineage;
+    m->name_table.pid = (uint32_t)m->page->pid;
+    m->ancestors = m->page->ancestors;
     m->narrow = m->page->narrow;
     m->image = m->page->image;
     tt_timeline start = start_of(m->page, job);
-    if (tt_names_init(&m->ledger.names) && TT_PUSH(m->strings, 0) &&
-        (m->feed = tt_feed_new((tt_feed_source){m, ring_at, hold, release, has_room, host.resolution}, writer, start,
-                               m->narrow)))
+    if (tt_names_init(&m->name_table.names) && TT_PUSH(m->strings, 0) &&
+        (m->collector = tt_collector_new((tt_collector_source){m, ring_at, hold, release, has_room, host.resolution},
+                                         writer, start, m->narrow)))
         return m;
     tt_member_free(m);
     return NULL;
@@ -182,20 +182,20 @@ size_t tt_member_distance(const tt_member *m, const tt_member *other)
 {
     if (m->process == other->process)
         return 0;
-    for (size_t i = 0; i < TT_MOST_ANCESTORS && m->lineage.at[i]; i++)
-        if ((uint32_t)m->lineage.at[i] == other->ledger.pid)
+    for (size_t i = 0; i < TT_MOST_ANCESTORS && m->ancestors.at[i]; i++)
+        if ((uint32_t)m->ancestors.at[i] == other->name_table.pid)
             return i + 1;
     return SIZE_MAX;
 }
 
-void tt_member_dismiss(tt_member *m)
+void tt_member_detach(tt_member *m)
 {
     if (!m->page)
         return;
     m->page->closed = true;
-    tt_bell_ring(&m->page->flushed);
+    tt_wakeup_signal(&m->page->flushed);
     for (size_t i = 0; i < m->rings.len; i++) {
-        tt_bell_ring(&((tt_ring *)m->rings.at[i].memory)->room);
+        tt_wakeup_signal(&((tt_ring *)m->rings.at[i].memory)->room);
         munmap(m->rings.at[i].memory, m->rings.at[i].size);
     }
     for (size_t i = 0; i < m->journal.len; i++)
@@ -207,9 +207,9 @@ void tt_member_dismiss(tt_member *m)
 
 void tt_member_free(tt_member *m)
 {
-    tt_member_dismiss(m);
-    tt_feed_free(m->feed);
-    tt_ledger_free(&m->ledger);
+    tt_member_detach(m);
+    tt_collector_free(m->collector);
+    tt_name_table_free(&m->name_table);
     free(m->rings.at);
     free(m->journal.at);
     free(m->strings.at);

@@ -25,7 +25,7 @@ typedef struct {
     uint64_t process; /* Shared by the members that are one process: across an exec, or two copies of the library. */
     pid_t pid;
     tt_wire_page *page;
-    tt_feed *feed;
+    tt_collector *collector;
     bool leaving;                     /* It wrote its last event before this round began. */
     bool is_expected_to_end;          /* Its parent has terminated it, or another program has taken its place. */
     bool is_replaced;                 /* The second of those. */
@@ -34,11 +34,11 @@ typedef struct {
     uint64_t flushes_sent, flush_end; /* Those that wait for the disk, and how much of the log they need. */
     bool narrow, has_steps;           /* Like the next two, copied from its page. */
     uint64_t flushes_asked;
-    tt_lineage lineage; /* Like the ledger's pid, as the process itself sees them. */
+    tt_ancestors ancestors; /* Like the name table's pid, as the process itself sees them. */
     TT_VEC(tt_mapping) rings, journal;
     uint64_t read; /* Of the journal's first part. */
-    tt_ledger ledger;
-    TT_VEC(uint32_t) strings; /* From the process's ids to the ledger's. */
+    tt_name_table name_table;
+    TT_VEC(uint32_t) strings; /* From the process's ids to the name table's. */
 } tt_member;
 
 /* These two take the delivery's memory, also when they fail for want of memory. `job` is from before any member. */
@@ -49,7 +49,7 @@ bool tt_member_catch_up(tt_member *member);
 /* How many generations it descends from `other`: 0 if they are one process, and SIZE_MAX if it does not. */
 size_t tt_member_distance(const tt_member *member, const tt_member *other);
 /* Tells the process, if it still runs, that nothing more is read, and lets go of its memory. */
-void tt_member_dismiss(tt_member *member);
+void tt_member_detach(tt_member *member);
 void tt_member_free(tt_member *member);
 
 #endif

@@ -10,11 +10,11 @@
 /* Some network file systems have no locks. */
 static bool is_being_recorded(const char *path)
 {
-    enum { PATIENCE_MS = 1000 };
+    enum { TIMEOUT_MS = 1000 };
     tt_remote_answer answer;
     struct stat there;
     return stat(path, &there) == 0 && S_ISREG(there.st_mode) &&
-           tt_remote_ask(path, (tt_order){.verb = TT_ORDER_STATUS}, PATIENCE_MS, &answer) == 0;
+           tt_remote_ask(path, (tt_order){.verb = TT_ORDER_STATUS}, TIMEOUT_MS, &answer) == 0;
 }
 
 static int open_as_asked(const tt_recorder_opts *opts, tt_logfile *file, const char **path)
@@ -40,7 +40,7 @@ const char *tt_place_log(const tt_recorder_opts *opts, tt_logfile *file)
     if (!error)
         return path;
     bool has_spare = tt_logfile_open_spare(file, path, 0) == 0;
-    snprintf(line, sizeof line, "cannot create %s: %s; %s%s", path, tt_logfile_obstacle(error),
+    snprintf(line, sizeof line, "cannot create %s: %s; %s%s", path, tt_logfile_strerror(error),
              has_spare ? "the log is " : "there is no other place for the log either", has_spare ? file->path : "");
     opts->say(line);
     file->fd = has_spare ? file->fd : -1;

@@ -30,7 +30,7 @@ struct tt_recorder {
     tt_sink_signals signals;
     uint32_t losses;   /* The sink's, as far as the log has been started again. */
     uint64_t unplaced; /* Lost events that wait for a stream to count them. */
-    tt_outlet *outlet;
+    tt_write_queue *write_queue;
     char reason[TT_SINK_REASON_SIZE];
     tt_inbox inbox;
     tt_remote remote;
@@ -76,16 +76,16 @@ static bool check(tt_recorder *r, bool ok)
 static bool take_bytes(void *context, const void *bytes, size_t len)
 {
     const tt_recorder *r = context;
-    return !r->outcome.failed && tt_outlet_put(r->outlet, bytes, len);
+    return !r->outcome.failed && tt_write_queue_put(r->write_queue, bytes, len);
 }
 
 static bool has_room(void *context)
 {
     tt_recorder *r = context;
-    tt_pulse_beat(&r->inbox.board->pulse);
+    tt_heartbeat_send(&r->inbox.board->heartbeat);
     bool sink_waits = r->signals.lacks_room;
     r->outcome.had_no_room |= sink_waits;
-    return !sink_waits && tt_outlet_has_room(r->outlet);
+    return !sink_waits && tt_write_queue_has_room(r->write_queue);
 }
 
 static void hear_fact(void *context, tt_str key, tt_str value)
@@ -112,7 +112,7 @@ static void hear_end(void *context, uint32_t pid)
 {
     const tt_recorder *r = context;
     for (size_t i = 0; i < r->members.len; i++)
-        r->members.at[i]->is_expected_to_end |= r->members.at[i]->ledger.pid == pid;
+        r->members.at[i]->is_expected_to_end |= r->members.at[i]->name_table.pid == pid;
 }
 
 static bool write_facts(tt_recorder *r, tt_log_stream *stream)
@@ -149,7 +149,7 @@ static uint64_t number_process(tt_recorder *r, const tt_member *m)
         tt_member *old = r->members.at[i];
         if (old->pid == m->pid && old->image != m->image) {
             old->is_expected_to_end = old->is_replaced = true;
-            is_same &= old != twin || !(old->page->has_steps || tt_feed_count(old->feed).has_steps);
+            is_same &= old != twin || !(old->page->has_steps || tt_collector_count(old->collector).has_steps);
         }
     }
     return is_same ? twin->process : r->inbox.address.name + r->outcome.processes++;
@@ -173,9 +173,9 @@ static bool admit(tt_recorder *r, const tt_delivery *page)
     r->first = r->first ? r->first : m;
     char process[24];
     snprintf(process, sizeof process, "%" PRIx64, m->process);
-    return tt_log_stream_meta(tt_feed_stream(m->feed), TT_STR("tt.process"), tt_cstr(process)) &&
-           (!r->is_paused || tt_feed_obey(m->feed, (tt_order){.verb = TT_ORDER_PAUSE})) &&
-           write_facts(r, tt_feed_stream(r->first->feed));
+    return tt_log_stream_meta(tt_collector_stream(m->collector), TT_STR("tt.process"), tt_cstr(process)) &&
+           (!r->is_paused || tt_collector_obey(m->collector, (tt_order){.verb = TT_ORDER_PAUSE})) &&
+           write_facts(r, tt_collector_stream(r->first->collector));
 }
 
 static bool deliver(tt_recorder *r, const tt_delivery *delivery)
@@ -203,7 +203,7 @@ static void take_deliveries(void *context)
         fail(r, "map a buffer for", strerror(error));
 }
 
-static void add_up(tt_recorder_outcome *outcome, tt_feed_tally tally)
+static void add_up(tt_recorder_outcome *outcome, tt_collector_counts tally)
 {
     outcome->steps = TT_MAX(outcome->steps, tally.steps);
     outcome->ops += tally.ops;
@@ -220,20 +220,20 @@ static void see_off(tt_recorder *r, size_t index, pid_t killed)
     bool was_ended = m->leaving && !m->page->ended && (r->expects_end || m->is_expected_to_end);
     bool was_idle = was_ended && !r->expects_end && m->page->step_is_empty;
     if (!r->outcome.failed)
-        check(r, tt_feed_lose(m->feed, atomic_exchange(&m->page->lost, 0) + m->page->deferred) &&
-                     (!was_idle || tt_feed_cancel_open_step(m->feed)) && tt_feed_finish(m->feed));
-    tt_feed_tally tally = tt_feed_count(m->feed);
+        check(r, tt_collector_lose(m->collector, atomic_exchange(&m->page->lost, 0) + m->page->deferred) &&
+                     (!was_idle || tt_collector_cancel_open_step(m->collector)) && tt_collector_finish(m->collector));
+    tt_collector_counts tally = tt_collector_count(m->collector);
     bool was_cut = !m->page->ended && ((tally.in_step && !was_ended) || (m->pid == killed && !m->is_replaced));
-    r->outcome.has_stalled |= m->page->pulse.has_stalled;
+    r->outcome.has_stalled |= m->page->heartbeat.has_stalled;
     add_up(&r->outcome, tally);
     memmove(r->members.at + index, r->members.at + index + 1, (--r->members.len - index) * sizeof(tt_member *));
     if (m == r->first) {
         r->first_was_cut = was_cut;
-        tt_member_dismiss(m);
+        tt_member_detach(m);
         return;
     }
     if (!r->outcome.failed && !was_cut)
-        check(r, tt_log_stream_close(tt_feed_stream(m->feed)));
+        check(r, tt_log_stream_close(tt_collector_stream(m->collector)));
     tt_member_free(m);
 }
 
@@ -249,14 +249,14 @@ static bool has_gone(const tt_recorder *r, const tt_member *m)
 }
 
 /* The nearest of its own process and its ancestors to have steps. */
-static const tt_feed *leader_of(const tt_recorder *r, const tt_member *m)
+static const tt_collector *leader_of(const tt_recorder *r, const tt_member *m)
 {
-    const tt_feed *leader = NULL;
+    const tt_collector *leader = NULL;
     for (size_t i = r->leaders.len, nearest = SIZE_MAX; i--;) {
         size_t distance = tt_member_distance(m, r->leaders.at[i]);
         if (distance < nearest) {
             nearest = distance;
-            leader = r->leaders.at[i]->feed;
+            leader = r->leaders.at[i]->collector;
         }
     }
     return leader;
@@ -265,14 +265,14 @@ static const tt_feed *leader_of(const tt_recorder *r, const tt_member *m)
 static void serve(tt_recorder *r, tt_member *m, int64_t watermark, bool all)
 {
     bool flush = m->flushes_asked != m->flushes_sent;
-    tt_feed_follow(m->feed, m->narrow || r->has_had_orders ? leader_of(r, m) : NULL);
-    tt_pulse_beat(&r->inbox.board->pulse);
-    tt_pulse_beat(&m->page->pulse);
-    if (check(r, tt_member_catch_up(m) && tt_feed_lose(m->feed, atomic_exchange(&m->page->lost, 0)) &&
-                     tt_feed_run(m->feed, watermark, all || flush || m->leaving)) &&
+    tt_collector_follow(m->collector, m->narrow || r->has_had_orders ? leader_of(r, m) : NULL);
+    tt_heartbeat_send(&r->inbox.board->heartbeat);
+    tt_heartbeat_send(&m->page->heartbeat);
+    if (check(r, tt_member_catch_up(m) && tt_collector_lose(m->collector, atomic_exchange(&m->page->lost, 0)) &&
+                     tt_collector_run(m->collector, watermark, all || flush || m->leaving)) &&
         flush) {
         m->flushes_sent = m->flushes_asked;
-        m->flush_end = tt_outlet_send(r->outlet);
+        m->flush_end = tt_write_queue_send(r->write_queue);
     }
 }
 
@@ -283,7 +283,7 @@ static void serve_all(tt_recorder *r, int64_t watermark, bool all)
     r->leaders.len = 0;
     for (size_t i = 0; i < count && !r->outcome.failed; i++) {
         tt_member *m = r->members.at[i];
-        if ((m->has_steps = m->page->has_steps || (r->has_had_orders && tt_feed_count(m->feed).has_steps))) {
+        if ((m->has_steps = m->page->has_steps || (r->has_had_orders && tt_collector_count(m->collector).has_steps))) {
             serve(r, m, watermark, all);
             /* NOLINTNEXTLINE(bugprone-sizeof-expression): an array of pointers */
             check(r, m->left_at || TT_PUSH(r->leaders, m));
@@ -298,8 +298,8 @@ static void serve_all(tt_recorder *r, int64_t watermark, bool all)
 static void hear_from_board(tt_recorder *r)
 {
     tt_wire_board *board = r->inbox.board;
-    tt_pulse_beat(&board->pulse);
-    r->outcome.has_stalled |= board->pulse.has_stalled;
+    tt_heartbeat_send(&board->heartbeat);
+    r->outcome.has_stalled |= board->heartbeat.has_stalled;
     if (board->unreached && !r->outcome.failed)
         tt_recorder_notice(r, "unreached",
                            "a process of the job is in another network namespace, and is not recorded; put "
@@ -307,8 +307,9 @@ static void hear_from_board(tt_recorder *r)
     r->unplaced += atomic_exchange(&board->lost, 0);
     if (!r->first || r->outcome.failed)
         return;
-    check(r, tt_feed_lose(r->first->feed, r->unplaced) && write_facts(r, tt_feed_stream(r->first->feed)) &&
-                 (r->first->page || !r->unplaced || tt_feed_finish(r->first->feed)));
+    check(r, tt_collector_lose(r->first->collector, r->unplaced) &&
+                 write_facts(r, tt_collector_stream(r->first->collector)) &&
+                 (r->first->page || !r->unplaced || tt_collector_finish(r->first->collector)));
     r->unplaced = 0;
 }
 
@@ -358,7 +359,7 @@ static void follow_sink(tt_recorder *r, const tt_sink_state *sink)
 /* Returns how much of the log has been written. */
 static uint64_t hear_from_disk(tt_recorder *r)
 {
-    tt_outlet_state state = tt_outlet_look(r->outlet);
+    tt_write_queue_state state = tt_write_queue_get_state(r->write_queue);
     if (state.failure)
         fail(r, "write", state.failure);
     follow_sink(r, &state.sink);
@@ -366,7 +367,7 @@ static uint64_t hear_from_disk(tt_recorder *r)
         tt_member *m = r->members.at[i];
         if (m->page->flushes_done != m->flushes_sent && state.written >= m->flush_end) {
             m->page->flushes_done = m->flushes_sent;
-            tt_bell_ring(&m->page->flushed);
+            tt_wakeup_signal(&m->page->flushed);
         }
     }
     return state.written;
@@ -384,11 +385,11 @@ static tt_remote_answer obey(tt_recorder *r, tt_order order)
     /* Obeying may write a block, and that may admit members. */
     for (size_t i = 0; i < r->members.len; i++) {
         const tt_member *m = r->members.at[i];
-        check(r, order.verb == TT_ORDER_STATUS || tt_feed_obey(m->feed, order));
-        bool has_steps = tt_feed_count(m->feed).has_steps;
+        check(r, order.verb == TT_ORDER_STATUS || tt_collector_obey(m->collector, order));
+        bool has_steps = tt_collector_count(m->collector).has_steps;
         answer.processes++;
         answer.stepping += has_steps;
-        answer.to_keep = TT_MAX(answer.to_keep, has_steps ? tt_feed_orders(m->feed).to_keep : 0);
+        answer.to_keep = TT_MAX(answer.to_keep, has_steps ? tt_collector_orders(m->collector).to_keep : 0);
     }
     return answer;
 }
@@ -397,7 +398,8 @@ static tt_remote_answer obey(tt_recorder *r, tt_order order)
  */
 static bool may_see_off(const tt_recorder *r, tt_member *m, int64_t now)
 {
-    if (!m->leaving || m->page->ended || r->expects_end || m->is_expected_to_end || !tt_feed_count(m->feed).in_step)
+    if (!m->leaving || m->page->ended || r->expects_end || m->is_expected_to_end ||
+        !tt_collector_count(m->collector).in_step)
         return m->leaving;
     m->left_at = m->left_at ? m->left_at : now;
     return now - m->left_at >= SECOND_MS * MS;
@@ -420,7 +422,7 @@ int tt_recorder_work(tt_recorder *r)
             see_off(r, i, 0);
     tt_remote_answer answer = has_order ? obey(r, order) : (tt_remote_answer){0};
     for (size_t i = 0; r->has_had_orders && i < r->members.len; i++) {
-        tt_orders orders = tt_feed_orders(r->members.at[i]->feed);
+        tt_orders orders = tt_collector_orders(r->members.at[i]->collector);
         r->members.at[i]->page->rests = tt_orders_hold(&orders);
     }
     if (has_order)
@@ -429,7 +431,7 @@ int tt_recorder_work(tt_recorder *r)
         tt_remote_close(&r->remote);
     if (all && (now >= r->next_write || r->expects_end)) {
         r->next_write = now + r->opts.write_every_ns - TT_BLOCK_AGE_NS - ROUND_MS * MS;
-        tt_outlet_send(r->outlet);
+        tt_write_queue_send(r->write_queue);
     }
     return r->has_news ? 0 : ROUND_MS;
 }
@@ -438,8 +440,8 @@ void tt_recorder_flush(tt_recorder *r)
 {
     r->next_block = r->next_write = 0;
     tt_recorder_work(r);
-    for (uint64_t end = tt_outlet_send(r->outlet); hear_from_disk(r) < end && !r->outcome.failed;)
-        if (poll(&(struct pollfd){tt_outlet_fd(r->outlet), POLLIN, 0}, 1, SECOND_MS) == 0)
+    for (uint64_t end = tt_write_queue_send(r->write_queue); hear_from_disk(r) < end && !r->outcome.failed;)
+        if (poll(&(struct pollfd){tt_write_queue_fd(r->write_queue), POLLIN, 0}, 1, SECOND_MS) == 0)
             break;
 }
 
@@ -456,7 +458,7 @@ bool tt_recorder_has_processes(const tt_recorder *r)
 
 void tt_recorder_fds(const tt_recorder *r, struct pollfd out[TT_RECORDER_FDS])
 {
-    const int fds[TT_RECORDER_FDS] = {r->inbox.fd, r->remote.fd, tt_outlet_fd(r->outlet)};
+    const int fds[TT_RECORDER_FDS] = {r->inbox.fd, r->remote.fd, tt_write_queue_fd(r->write_queue)};
     for (size_t i = 0; i < TT_RECORDER_FDS; i++)
         out[i] = (struct pollfd){fds[i], POLLIN, 0};
 }
@@ -481,8 +483,8 @@ static void destroy(tt_recorder *r)
         tt_member_free(r->first);
     tt_inbox_close(&r->inbox);
     tt_remote_close(&r->remote);
-    if (r->outlet)
-        tt_outlet_free(r->outlet);
+    if (r->write_queue)
+        tt_write_queue_free(r->write_queue);
     if (r->owns_file)
         tt_logfile_close(&r->file);
     tt_log_writer_free(r->writer);
@@ -506,7 +508,8 @@ static const char *start_writing(tt_recorder *r)
     r->owns_file = false;
     /* Thousands of recorders may share one file server. */
     long pause_ns = TT_MIN(TT_MAX(r->opts.write_every_ns, SECOND_MS * MS), STALL_MS * MS) / 2;
-    int error = tt_outlet_open(sink, r->opts.queue_size ? r->opts.queue_size : QUEUE_SIZE, pause_ns, &r->outlet);
+    int error =
+        tt_write_queue_open(sink, r->opts.queue_size ? r->opts.queue_size : QUEUE_SIZE, pause_ns, &r->write_queue);
     if (error) {
         sink.close(sink.context, &r->outcome.bytes, r->reason);
         return strerror(error);
@@ -514,10 +517,10 @@ static const char *start_writing(tt_recorder *r)
     tt_timeline_start(&r->start);
     if (!(r->writer = tt_log_writer_new((tt_log_sink){.write = take_bytes, .context = r})))
         return strerror(ENOMEM);
-    tt_outlet_send(r->outlet);
-    tt_outlet_state state;
-    while (!(state = tt_outlet_look(r->outlet)).written && !state.failure)
-        poll(&(struct pollfd){tt_outlet_fd(r->outlet), POLLIN, 0}, 1, -1);
+    tt_write_queue_send(r->write_queue);
+    tt_write_queue_state state;
+    while (!(state = tt_write_queue_get_state(r->write_queue)).written && !state.failure)
+        poll(&(struct pollfd){tt_write_queue_fd(r->write_queue), POLLIN, 0}, 1, -1);
     return state.failure;
 }
 
@@ -560,10 +563,10 @@ const char *tt_recorder_earlier_log(const tt_recorder *r)
 void tt_recorder_abandon(tt_recorder *r)
 {
     r->signals.is_ending = true;
-    if (r->outlet) {
-        tt_outlet_finish(r->outlet);
-        tt_outlet_free(r->outlet);
-        r->outlet = NULL;
+    if (r->write_queue) {
+        tt_write_queue_finish(r->write_queue);
+        tt_write_queue_free(r->write_queue);
+        r->write_queue = NULL;
     }
     tt_logfile_undo(&r->file);
     destroy(r);
@@ -572,7 +575,7 @@ void tt_recorder_abandon(tt_recorder *r)
 static bool finish_log(tt_recorder *r)
 {
     tt_log_stream *own = r->first ? NULL : tt_log_stream_new(r->writer);
-    tt_log_stream *stream = r->first ? tt_feed_stream(r->first->feed) : own;
+    tt_log_stream *stream = r->first ? tt_collector_stream(r->first->collector) : own;
     char lost[24];
     snprintf(lost, sizeof lost, "%" PRIu64, r->unplaced);
     bool ok = stream && (!own || tt_log_stream_meta(own, TT_STR("tt.format"), TT_STR("capture"))) &&
@@ -593,12 +596,12 @@ static bool is_at_work(int64_t *used)
 }
 
 /* False if it has not waited to the end. */
-static bool wait_for_disk(tt_recorder *r, int impatience)
+static bool wait_for_disk(tt_recorder *r, int cancel_fd)
 {
-    struct pollfd ready[] = {{tt_outlet_fd(r->outlet), POLLIN, 0}, {impatience, POLLIN, 0}};
-    tt_outlet_state state;
+    struct pollfd ready[] = {{tt_write_queue_fd(r->write_queue), POLLIN, 0}, {cancel_fd, POLLIN, 0}};
+    tt_write_queue_state state;
     int64_t used = 0;
-    for (bool has_said = false; !(state = tt_outlet_look(r->outlet)).is_finished;) {
+    for (bool has_said = false; !(state = tt_write_queue_get_state(r->write_queue)).is_finished;) {
         is_at_work(&used);
         if (poll(ready, 1, STALL_MS) != 0)
             continue;
@@ -626,7 +629,7 @@ static void count_those_still_running(tt_recorder *r)
     char text[160];
     for (size_t i = 0; i < r->members.len; i++) {
         const tt_member *m = r->members.at[i];
-        tt_feed_tally tally = tt_feed_count(m->feed);
+        tt_collector_counts tally = tt_collector_count(m->collector);
         still_running += !m->leaving && (tally.in_step || tally.ops);
     }
     snprintf(text, sizeof text, "%" PRIu64 " of the program's processes outlived it, and went on without capture",
@@ -635,7 +638,7 @@ static void count_those_still_running(tt_recorder *r)
         tt_recorder_notice(r, "outlived", text);
 }
 
-tt_recorder_outcome tt_recorder_close(tt_recorder *r, pid_t killed, int impatience)
+tt_recorder_outcome tt_recorder_close(tt_recorder *r, pid_t killed, int cancel_fd)
 {
     hear_from_disk(r);
     run_round(r, true, true);
@@ -651,8 +654,8 @@ tt_recorder_outcome tt_recorder_close(tt_recorder *r, pid_t killed, int impatien
         check(r, finish_log(r));
     r->outcome.lost = tt_log_writer_lost(r->writer) + r->unplaced;
     r->signals.is_ending = true;
-    tt_outlet_finish(r->outlet);
-    bool has_finished = wait_for_disk(r, impatience);
+    tt_write_queue_finish(r->write_queue);
+    bool has_finished = wait_for_disk(r, cancel_fd);
     r->outcome.failed |= !has_finished;
     snprintf(r->outcome.log, sizeof r->outcome.log, "%s", r->opts.path);
     tt_recorder_outcome outcome = r->outcome;

@@ -63,8 +63,8 @@ bool tt_recorder_knows(const tt_recorder *recorder, pid_t pid);
 void tt_recorder_notice(tt_recorder *recorder, const char *topic, const char *text);
 
 /* Writes the rest, and frees the recorder. `killed` is a process that a signal cut short, or 0. It waits for a stalled
- * disk for two minutes, or until the descriptor `impatience` is readable. */
-tt_recorder_outcome tt_recorder_close(tt_recorder *recorder, pid_t killed, int impatience);
+ * disk for two minutes, or until the descriptor `cancel_fd` is readable. */
+tt_recorder_outcome tt_recorder_close(tt_recorder *recorder, pid_t killed, int cancel_fd);
 /* For a job that never started: removes the log, puts the earlier one back, and frees the recorder. */
 void tt_recorder_abandon(tt_recorder *recorder);
 

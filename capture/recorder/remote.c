@@ -99,7 +99,7 @@ void tt_remote_close(tt_remote *r)
     *r = TT_NO_REMOTE;
 }
 
-static int ask(tt_remote *r, const char *log, tt_order order, int patience_ms, tt_remote_answer *answer)
+static int ask(tt_remote *r, const char *log, tt_order order, int timeout_ms, tt_remote_answer *answer)
 {
     struct sockaddr_un to;
     socklen_t len = 0;
@@ -108,16 +108,16 @@ static int ask(tt_remote *r, const char *log, tt_order order, int patience_ms, t
         return error;
     if (connect(r->fd, (struct sockaddr *)&to, len) != 0 || send(r->fd, &order, sizeof order, MSG_NOSIGNAL) < 0)
         return errno == EAGAIN ? ETIMEDOUT : errno;
-    if (poll(&(struct pollfd){r->fd, POLLIN, 0}, 1, patience_ms) != 1)
+    if (poll(&(struct pollfd){r->fd, POLLIN, 0}, 1, timeout_ms) != 1)
         return ETIMEDOUT;
     error = receive(r, answer, sizeof *answer);
     return error ? error : answer->is_refused ? EPROTO : 0;
 }
 
-int tt_remote_ask(const char *log, tt_order order, int patience_ms, tt_remote_answer *answer)
+int tt_remote_ask(const char *log, tt_order order, int timeout_ms, tt_remote_answer *answer)
 {
     tt_remote r = TT_NO_REMOTE;
-    int error = ask(&r, log, order, patience_ms, answer);
+    int error = ask(&r, log, order, timeout_ms, answer);
     tt_remote_close(&r);
     return error;
 }

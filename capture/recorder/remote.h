@@ -33,6 +33,6 @@ void tt_remote_close(tt_remote *remote);
 
 /* ECONNREFUSED if no recorder on this host has that log, EPERM if it is another user's, and ETIMEDOUT if it does not
  * answer. */
-int tt_remote_ask(const char *log, tt_order order, int patience_ms, tt_remote_answer *answer);
+int tt_remote_ask(const char *log, tt_order order, int timeout_ms, tt_remote_answer *answer);
 
 #endif

@@ -11,7 +11,7 @@
 
 enum { LARGE_WRITE = 4 << 20 };
 
-struct tt_outlet {
+struct tt_write_queue {
     tt_sink sink;
     size_t limit;
     long pause_ns;
@@ -24,47 +24,47 @@ struct tt_outlet {
     tt_buf waiting;
     uint64_t put;
     bool is_due, is_finishing;
-    tt_outlet_state state;
+    tt_write_queue_state state;
 };
 
 /* Trades an empty buffer for all that waits, if that is due within `wait_ns`. False if that is the last. */
-static bool take(tt_outlet *o, tt_buf *buffer, long wait_ns)
+static bool take(tt_write_queue *q, tt_buf *buffer, long wait_ns)
 {
     struct timespec end = tt_deadline(CLOCK_MONOTONIC, wait_ns);
-    pthread_mutex_lock(&o->lock);
-    while (!o->is_due && pthread_cond_timedwait(&o->wanted, &o->lock, &end) == 0)
+    pthread_mutex_lock(&q->lock);
+    while (!q->is_due && pthread_cond_timedwait(&q->wanted, &q->lock, &end) == 0)
         continue;
-    if (o->is_due) {
-        tt_buf full = o->waiting;
-        o->waiting = *buffer;
+    if (q->is_due) {
+        tt_buf full = q->waiting;
+        q->waiting = *buffer;
         *buffer = full;
     }
-    o->is_due = false;
-    bool has_more = !o->is_finishing;
-    pthread_mutex_unlock(&o->lock);
+    q->is_due = false;
+    bool has_more = !q->is_finishing;
+    pthread_mutex_unlock(&q->lock);
     return has_more;
 }
 
-static void publish(tt_outlet *o, const tt_outlet_state *state)
+static void publish(tt_write_queue *q, const tt_write_queue_state *state)
 {
-    pthread_mutex_lock(&o->lock);
-    o->state = *state;
-    pthread_mutex_unlock(&o->lock);
-    eventfd_write(o->changed, 1);
+    pthread_mutex_lock(&q->lock);
+    q->state = *state;
+    pthread_mutex_unlock(&q->lock);
+    eventfd_write(q->changed, 1);
 }
 
 static void *run(void *context)
 {
-    tt_outlet *o = context;
-    tt_outlet_state state = {.sink.room = UINT64_MAX};
+    tt_write_queue *q = context;
+    tt_write_queue_state state = {.sink.room = UINT64_MAX};
     tt_buf buffer = {0};
-    for (bool has_more = true; has_more; publish(o, &state)) {
-        has_more = take(o, &buffer, state.sink.has_work && !state.failure ? 0 : o->pause_ns);
-        if (buffer.len && !state.failure && !o->sink.write(o->sink.context, buffer.at, buffer.len, o->reason))
-            state.failure = o->reason;
+    for (bool has_more = true; has_more; publish(q, &state)) {
+        has_more = take(q, &buffer, state.sink.has_work && !state.failure ? 0 : q->pause_ns);
+        if (buffer.len && !state.failure && !q->sink.write(q->sink.context, buffer.at, buffer.len, q->reason))
+            state.failure = q->reason;
         state.written += state.failure ? 0 : buffer.len;
-        if (o->sink.tend && !state.failure && !o->sink.tend(o->sink.context, &state.sink, o->reason))
-            state.failure = o->reason;
+        if (q->sink.tend && !state.failure && !q->sink.tend(q->sink.context, &state.sink, q->reason))
+            state.failure = q->reason;
         buffer.len = 0;
         if (buffer.cap > 4 * (size_t)LARGE_WRITE || !has_more) { /* What a stall took is given back. */
             free(buffer.at);
@@ -73,106 +73,106 @@ static void *run(void *context)
     }
     char second_reason[TT_SINK_REASON_SIZE];
     state.size = state.written;
-    if (!o->sink.close(o->sink.context, &state.size, state.failure ? second_reason : o->reason))
-        state.failure = o->reason;
+    if (!q->sink.close(q->sink.context, &state.size, state.failure ? second_reason : q->reason))
+        state.failure = q->reason;
     state.is_finished = true;
-    publish(o, &state);
+    publish(q, &state);
     return NULL;
 }
 
-int tt_outlet_open(tt_sink sink, size_t limit, long pause_ns, tt_outlet **out)
+int tt_write_queue_open(tt_sink sink, size_t limit, long pause_ns, tt_write_queue **out)
 {
-    tt_outlet *o = malloc(sizeof *o);
-    if (!o)
+    tt_write_queue *q = malloc(sizeof *q);
+    if (!q)
         return ENOMEM;
-    *o = (tt_outlet){.sink = sink,
-                     .limit = limit,
-                     .pause_ns = pause_ns,
-                     .changed = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                     .lock = PTHREAD_MUTEX_INITIALIZER};
+    *q = (tt_write_queue){.sink = sink,
+                          .limit = limit,
+                          .pause_ns = pause_ns,
+                          .changed = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                          .lock = PTHREAD_MUTEX_INITIALIZER};
     pthread_condattr_t steady;
     pthread_condattr_init(&steady);
     pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&o->wanted, &steady);
-    int error = o->changed < 0 ? errno : 0;
+    pthread_cond_init(&q->wanted, &steady);
+    int error = q->changed < 0 ? errno : 0;
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    error = error ? error : pthread_create(&o->thread, NULL, run, o);
+    error = error ? error : pthread_create(&q->thread, NULL, run, q);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!error) {
-        *out = o;
+        *out = q;
         return 0;
     }
-    if (o->changed >= 0)
-        close(o->changed);
-    free(o);
+    if (q->changed >= 0)
+        close(q->changed);
+    free(q);
     return error;
 }
 
-static void wake(tt_outlet *o)
+static void wake(tt_write_queue *q)
 {
-    o->is_due = true;
-    pthread_cond_signal(&o->wanted);
+    q->is_due = true;
+    pthread_cond_signal(&q->wanted);
 }
 
-bool tt_outlet_put(tt_outlet *o, const void *bytes, size_t len)
+bool tt_write_queue_put(tt_write_queue *q, const void *bytes, size_t len)
 {
-    pthread_mutex_lock(&o->lock);
-    tt_buf_add(&o->waiting, bytes, len);
-    bool ok = !o->waiting.failed;
-    o->put += ok ? len : 0;
-    if (o->waiting.len >= TT_MIN(LARGE_WRITE, o->limit / 4))
-        wake(o);
-    pthread_mutex_unlock(&o->lock);
+    pthread_mutex_lock(&q->lock);
+    tt_buf_add(&q->waiting, bytes, len);
+    bool ok = !q->waiting.failed;
+    q->put += ok ? len : 0;
+    if (q->waiting.len >= TT_MIN(LARGE_WRITE, q->limit / 4))
+        wake(q);
+    pthread_mutex_unlock(&q->lock);
     return ok;
 }
 
-bool tt_outlet_has_room(tt_outlet *o)
+bool tt_write_queue_has_room(tt_write_queue *q)
 {
-    pthread_mutex_lock(&o->lock);
-    uint64_t limit = TT_MIN(o->limit, o->state.sink.room);
-    o->is_full = o->put - o->state.written >= (o->is_full ? limit / 2 : limit);
-    pthread_mutex_unlock(&o->lock);
-    return !o->is_full;
+    pthread_mutex_lock(&q->lock);
+    uint64_t limit = TT_MIN(q->limit, q->state.sink.room);
+    q->is_full = q->put - q->state.written >= (q->is_full ? limit / 2 : limit);
+    pthread_mutex_unlock(&q->lock);
+    return !q->is_full;
 }
 
-uint64_t tt_outlet_send(tt_outlet *o)
+uint64_t tt_write_queue_send(tt_write_queue *q)
 {
-    pthread_mutex_lock(&o->lock);
-    if (o->waiting.len)
-        wake(o);
-    pthread_mutex_unlock(&o->lock);
-    return o->put;
+    pthread_mutex_lock(&q->lock);
+    if (q->waiting.len)
+        wake(q);
+    pthread_mutex_unlock(&q->lock);
+    return q->put;
 }
 
-void tt_outlet_finish(tt_outlet *o)
+void tt_write_queue_finish(tt_write_queue *q)
 {
-    pthread_mutex_lock(&o->lock);
-    o->is_finishing = true;
-    wake(o);
-    pthread_mutex_unlock(&o->lock);
+    pthread_mutex_lock(&q->lock);
+    q->is_finishing = true;
+    wake(q);
+    pthread_mutex_unlock(&q->lock);
 }
 
-int tt_outlet_fd(const tt_outlet *o)
+int tt_write_queue_fd(const tt_write_queue *q)
 {
-    return o->changed;
+    return q->changed;
 }
 
-tt_outlet_state tt_outlet_look(tt_outlet *o)
+tt_write_queue_state tt_write_queue_get_state(tt_write_queue *q)
 {
     eventfd_t count;
-    eventfd_read(o->changed, &count);
-    pthread_mutex_lock(&o->lock);
-    tt_outlet_state state = o->state;
-    pthread_mutex_unlock(&o->lock);
+    eventfd_read(q->changed, &count);
+    pthread_mutex_lock(&q->lock);
+    tt_write_queue_state state = q->state;
+    pthread_mutex_unlock(&q->lock);
     return state;
 }
 
-void tt_outlet_free(tt_outlet *o)
+void tt_write_queue_free(tt_write_queue *q)
 {
-    pthread_join(o->thread, NULL);
-    close(o->changed);
-    free(o->waiting.at);
-    free(o);
+    pthread_join(q->thread, NULL);
+    close(q->changed);
+    free(q->waiting.at);
+    free(q);
 }

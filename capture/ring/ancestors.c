@@ -19,10 +19,10 @@ int32_t tt_parent_of(int32_t pid)
     return rest && strlen(rest) > strlen(") S ") ? (int32_t)strtol(rest + strlen(") S "), NULL, 10) : 0;
 }
 
-tt_lineage tt_lineage_read(void)
+tt_ancestors tt_ancestors_read(void)
 {
-    tt_lineage lineage = {{getppid()}};
-    for (size_t i = 1; i < TT_MOST_ANCESTORS && lineage.at[i - 1] > 1; i++)
-        lineage.at[i] = tt_parent_of(lineage.at[i - 1]);
-    return lineage;
+    tt_ancestors ancestors = {{getppid()}};
+    for (size_t i = 1; i < TT_MOST_ANCESTORS && ancestors.at[i - 1] > 1; i++)
+        ancestors.at[i] = tt_parent_of(ancestors.at[i - 1]);
+    return ancestors;
 }

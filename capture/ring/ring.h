@@ -41,7 +41,7 @@ typedef struct {
     alignas(128) _Atomic uint64_t head; /* Always between whole events, their maps included. */
     _Atomic uint64_t lost;              /* Events dropped, in all. */
     alignas(128) _Atomic uint64_t tail;
-    tt_bell room;      /* Rung when the tail moves, or the ring closes. */
+    tt_wakeup room;    /* Signalled when the tail moves, or the ring closes. */
     atomic_bool open;  /* Someone will make room. Not so in a wiped copy, as a bare clone leaves its child. */
     uint64_t capacity; /* A power of two. */
     alignas(128) uint64_t words[];

@@ -6,12 +6,12 @@
 #include <stdint.h>
 
 typedef struct {
-    _Atomic uint32_t rung;
-} tt_bell;
+    _Atomic uint32_t is_signalled;
+} tt_wakeup;
 
-/* Makes no system call if the last ring has not been heard yet. Neither call changes errno. */
-void tt_bell_ring(tt_bell *bell);
-/* Returns once the bell has rung since the last wait, after `timeout_ns`, or for no reason. */
-void tt_bell_wait(tt_bell *bell, int64_t timeout_ns);
+/* Makes no system call if the last signal has not been taken yet. Neither call changes errno. */
+void tt_wakeup_signal(tt_wakeup *wakeup);
+/* Returns once it has been signalled since the last wait, after `timeout_ns`, or for no reason. */
+void tt_wakeup_wait(tt_wakeup *wakeup, int64_t timeout_ns);
 
 #endif

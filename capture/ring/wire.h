@@ -17,7 +17,7 @@
 #include <sys/un.h>
 
 #include "ring/ancestors.h"
-#include "ring/pulse.h"
+#include "ring/heartbeat.h"
 #include "ring/ticks.h"
 #include "ring/wakeup.h"
 
@@ -34,7 +34,7 @@ typedef struct {
 
 typedef struct {
     uint64_t secret; /* Its id may have gone to other memory. */
-    tt_pulse pulse;
+    tt_heartbeat heartbeat;
     _Atomic uint64_t lost;      /* Events of processes that the recorder did not know yet. */
     _Atomic uint64_t unreached; /* Processes that found no socket, as in another network namespace. */
 } tt_wire_board;
@@ -73,7 +73,7 @@ typedef struct {
     tt_timeline start; /* From before its first event. */
     int32_t pid;
     uint32_t image; /* Changes with an exec, and is the same in two copies of the library. */
-    tt_lineage lineage;
+    tt_ancestors ancestors;
     uint8_t narrow;                /* Only some steps are wanted. */
     _Atomic uint8_t has_steps;     /* Set before its first TT_RING_GATE. */
     _Atomic uint8_t called;        /* A TT_WIRE_CALL is on its way. */
@@ -85,8 +85,8 @@ typedef struct {
     _Atomic uint64_t lost;         /* Events of threads that had no ring. */
     _Atomic uint64_t deferred;     /* Memory events that wait for room. */
     _Atomic uint64_t flushes_asked, flushes_done;
-    tt_bell flushed;
-    tt_pulse pulse; /* For a process that has no board. */
+    tt_wakeup flushed;
+    tt_heartbeat heartbeat; /* For a process that has no board. */
 } tt_wire_page;
 
 /* A part of the journal is finished once the next has been sent. */

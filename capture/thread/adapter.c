@@ -21,7 +21,7 @@ static unsigned known_kind(tt_span_kind kind)
 
 tt_span tt_emit_span_begin(tt_span_kind kind, tt_name name)
 {
-    return tt_whereabouts_enter(kind, name, begin_span(known_kind(kind), name));
+    return tt_open_spans_enter(kind, name, begin_span(known_kind(kind), name));
 }
 
 void tt_emit_line(tt_name line, bool resumed)
@@ -115,7 +115,7 @@ HOT tt_span call_op(tt_name op, tt_variant variant, tt_sequence sequence, const 
     put_tensors(&event, TT_EV_INPUT, tick, inputs, NULL, count);
     publish(&event);
     fetch_ahead(&event);
-    return tt_whereabouts_enter(TT_EV_OP, op, (tt_span){id});
+    return tt_open_spans_enter(TT_EV_OP, op, (tt_span){id});
 }
 
 tt_span tt_emit_op_call(tt_name op, tt_sequence sequence, const tt_tensor *inputs, size_t count)
@@ -155,7 +155,7 @@ HOT void return_from_op(tt_span span, const tt_tensor *outputs, const tt_variant
     uint64_t end = tt_ring_pack(TT_EV_END, 0, 0, 0), words = 3 + TENSOR_WORDS * TT_MIN(count, TT_MAX_RING_WORDS);
     for (size_t i = 0; variants && i < count; i++)
         words += words_of(variants[i]);
-    tt_whereabouts_leave(span);
+    tt_open_spans_leave(span);
     if (!may_end(span))
         return;
     if (!count || !reserve(words, count)) {

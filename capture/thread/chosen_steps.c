@@ -12,45 +12,45 @@ static struct {
     _Atomic size_t count;
     _Atomic uint64_t warmup, begun;
     _Atomic int64_t current;
-} choice;
+} chosen;
 
-bool tt_choice_set(uint64_t warmup, const char *steps)
+bool tt_chosen_steps_set(uint64_t warmup, const char *steps)
 {
-    choice.warmup = warmup;
-    choice.count = 0;
-    tt_choice_restart();
+    chosen.warmup = warmup;
+    chosen.count = 0;
+    tt_chosen_steps_restart();
     for (const char *at = steps; at && *at; at += *at == ',') {
         tt_step_span span;
-        if (choice.count == TT_MOST_CHOSEN_RANGES || !tt_take_step_span(&at, &span) || span.first > span.last)
+        if (chosen.count == TT_MOST_CHOSEN_RANGES || !tt_take_step_span(&at, &span) || span.first > span.last)
             return false;
-        choice.first[choice.count] = span.first;
-        choice.last[choice.count++] = span.last;
+        chosen.first[chosen.count] = span.first;
+        chosen.last[chosen.count++] = span.last;
     }
     return true;
 }
 
-bool tt_choice_is_narrow(void)
+bool tt_steps_are_chosen(void)
 {
-    return choice.warmup || choice.count;
+    return chosen.warmup || chosen.count;
 }
 
-void tt_choice_restart(void)
+void tt_chosen_steps_restart(void)
 {
-    choice.begun = 0;
+    chosen.begun = 0;
     __atomic_fetch_and(&tt_capture_state, ~TT_STATE_UNWANTED, __ATOMIC_SEQ_CST);
 }
 
 static bool is_listed(int64_t step)
 {
-    for (size_t i = 0; i < choice.count; i++)
-        if (step >= choice.first[i] && step <= choice.last[i])
+    for (size_t i = 0; i < chosen.count; i++)
+        if (step >= chosen.first[i] && step <= chosen.last[i])
             return true;
-    return !choice.count;
+    return !chosen.count;
 }
 
 static void set_wanted(bool wanted, bool even_if_unchanged)
 {
-    if (wanted == tt_choice_is_wanted() && !even_if_unchanged)
+    if (wanted == tt_step_is_chosen() && !even_if_unchanged)
         return;
     /* The writer hears of it while nothing is being recorded. */
     __atomic_fetch_or(&tt_capture_state, TT_STATE_UNWANTED, __ATOMIC_SEQ_CST);
@@ -65,21 +65,21 @@ static bool may_rest(void)
     return atomic_load_explicit(&tt_link_page()->rests, memory_order_relaxed);
 }
 
-void tt_choice_begin_step(int64_t step)
+void tt_chosen_steps_begin(int64_t step)
 {
-    if (!tt_choice_is_narrow()) {
+    if (!tt_steps_are_chosen()) {
         set_wanted(!may_rest(), false);
         return;
     }
-    uint64_t earlier = choice.begun++;
-    choice.current = step;
+    uint64_t earlier = chosen.begun++;
+    chosen.current = step;
     if (earlier == 0 && tt_control_meet_recorder())
         tt_link_page()->has_steps = true;
-    set_wanted(earlier >= choice.warmup && is_listed(step) && !may_rest(), earlier == 0);
+    set_wanted(earlier >= chosen.warmup && is_listed(step) && !may_rest(), earlier == 0);
 }
 
-void tt_choice_end_step(void)
+void tt_chosen_steps_end(void)
 {
-    if (choice.count && choice.begun && (choice.current == INT64_MAX || !is_listed(choice.current + 1)))
+    if (chosen.count && chosen.begun && (chosen.current == INT64_MAX || !is_listed(chosen.current + 1)))
         set_wanted(false, false);
 }

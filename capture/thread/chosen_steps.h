@@ -5,17 +5,17 @@
 #include <tracetool/capture.h>
 
 /* Before a capture. `steps` may be NULL; false if it is no list. */
-bool tt_choice_set(uint64_t warmup, const char *steps);
+bool tt_chosen_steps_set(uint64_t warmup, const char *steps);
 /* Whether any step is left out. */
-bool tt_choice_is_narrow(void);
+bool tt_steps_are_chosen(void);
 /* For a forked child, and after a capture: the process has had no step. */
-void tt_choice_restart(void);
+void tt_chosen_steps_restart(void);
 
 /* Before a main iteration's start is recorded, and after its end. */
-void tt_choice_begin_step(int64_t step);
-void tt_choice_end_step(void);
+void tt_chosen_steps_begin(int64_t step);
+void tt_chosen_steps_end(void);
 
-static inline bool tt_choice_is_wanted(void)
+static inline bool tt_step_is_chosen(void)
 {
     return !(__atomic_load_n(&tt_capture_state, __ATOMIC_RELAXED) & TT_STATE_UNWANTED);
 }

@@ -29,12 +29,13 @@ enum { QUIET_SHARED_SIZE = 256 << 10, BUSY_SHARED_SIZE = 4 << 20 };
 /* Defined here so that a static link of any event also brings in on_load and on_unload. */
 uint32_t tt_capture_state;
 
-/* The lock comes before those of the scribe, the registry, the rings and the failure. The scribe never takes it. */
+/* The lock comes before those of the writer thread, the registry, the rings and the failure. The writer thread never
+ * takes it. */
 static struct {
     pthread_mutex_t lock;
     atomic_bool dormant; /* On, in a child that has recorded nothing yet. */
-    _Atomic pid_t pid;   /* Of the process that has the scribe or the link. */
-    tt_scribe *scribe;
+    _Atomic pid_t pid;   /* Of the process that has the writer thread or the link. */
+    tt_writer_thread *writer_thread;
     tt_logfile file;
     atomic_bool has_recorder;
     tt_wire_address recorder;
@@ -111,11 +112,11 @@ static void halt(void)
 
 void tt_control_give_up(int error, const char *what)
 {
-    if (tt_link_was_dismissed()) /* A process that outlives its job has nothing to complain of. */
+    if (tt_link_was_detached()) /* A process that outlives its job has nothing to complain of. */
         tt_failure_reset(false);
     tt_failure_note(error, "%s", what);
     halt();
-    tt_bell_ring(&tt_rings_bell);
+    tt_wakeup_signal(&tt_rings_wakeup);
 }
 
 static void open_rings(void)
@@ -130,9 +131,9 @@ static void open_rings(void)
 /* Starts writing to capture.file, which is open. */
 static void launch(bool narrow)
 {
-    open_rings(); /* Before the scribe exists, so that a failure of its first write has the last word. */
-    capture.scribe = tt_scribe_start(&capture.file, narrow, halt);
-    if (!capture.scribe) {
+    open_rings(); /* Before the writer thread exists, so that a failure of its first write has the last word. */
+    capture.writer_thread = tt_writer_thread_start(&capture.file, narrow, halt);
+    if (!capture.writer_thread) {
         halt();
         tt_rings_discard();
         tt_logfile_close(&capture.file);
@@ -141,7 +142,7 @@ static void launch(bool narrow)
 
 static int join_recorder(void)
 {
-    int error = tt_link_open(tt_choice_is_narrow());
+    int error = tt_link_open(tt_steps_are_chosen());
     if (error == ECONNREFUSED) { /* The job is over, or the recorder will say that it could not be reached. */
         tt_failure_reset(false);
         tt_control_give_up(error, "cannot reach the recorder");
@@ -186,19 +187,19 @@ static void finish(void)
         tt_registry_catch_up(true);
     capture.dormant = false;
     halt();
-    tt_choice_restart();
+    tt_chosen_steps_restart();
     capture.has_recorder = false;
     bool was_linked = tt_link_is_open();
     tt_link_close();
     if (was_linked)
         tt_rings_discard();
-    if (!capture.scribe)
+    if (!capture.writer_thread)
         return;
-    if (!tt_scribe_stop(capture.scribe)) { /* It keeps the rings and the file, in case it comes back. */
+    if (!tt_writer_thread_stop(capture.writer_thread)) { /* It keeps the rings and the file, in case it comes back. */
         tt_failure_note(ETIMEDOUT, "the rest of the log is waiting for a stalled disk");
         return;
     }
-    capture.scribe = NULL;
+    capture.writer_thread = NULL;
     tt_rings_discard();
     int error = tt_logfile_close(&capture.file);
     if (error)
@@ -218,8 +219,8 @@ static int configure(const tt_capture_opts *opts)
         capture.ring_sizes = (tt_ring_sizes){words_in(QUIET_SHARED_SIZE), words_in(BUSY_SHARED_SIZE)};
     else
         capture.ring_sizes = (tt_ring_sizes){words_in(DEFAULT_BUFFER_SIZE), words_in(DEFAULT_BUFFER_SIZE)};
-    tt_patience_set(opts->when_full);
-    return tt_choice_set(opts->warmup, opts->steps)
+    tt_set_full_policy(opts->when_full);
+    return tt_chosen_steps_set(opts->warmup, opts->steps)
                ? 0
                : tt_failure_note(EINVAL, "the steps '%s' are not a list like 3,7,100-200,900-, of at most %d ranges",
                                  opts->steps, TT_MOST_CHOSEN_RANGES);
@@ -230,20 +231,20 @@ static void start(void)
 {
     bool is_ordinary = tt_logfile_is_ordinary(&capture.file);
     snprintf(capture.family_log, sizeof capture.family_log, "%s", is_ordinary ? capture.file.path : "");
-    launch(tt_choice_is_narrow());
+    launch(tt_steps_are_chosen());
 }
 
-static bool open_spare(const char *path, int obstacle)
+static bool open_spare(const char *path, int open_error)
 {
     char line[PATH_MAX + 256];
     if (tt_logfile_open_spare(&capture.file, path, 0) != 0)
         return false;
-    snprintf(line, sizeof line, "cannot create %s: %s; the log is ", path, tt_logfile_obstacle(obstacle));
+    snprintf(line, sizeof line, "cannot create %s: %s; the log is ", path, tt_logfile_strerror(open_error));
     tt_failure_say(line, capture.file.path);
     return true;
 }
 
-static int note_obstacle(int error, const char *path)
+static int note_open_error(int error, const char *path)
 {
     if (error == EEXIST)
         return tt_failure_note(error, "%s is no log, so it is not replaced", path);
@@ -296,7 +297,7 @@ static int start_by_call(const tt_capture_opts *given)
     if (tt_capturing())
         return EALREADY;
     finish(); /* What is left of one that failed. */
-    if (capture.scribe)
+    if (capture.writer_thread)
         return ETIMEDOUT;
     tt_deferred_forget(false);
     tt_link_page()->deferred = 0;
@@ -309,7 +310,7 @@ static int start_by_call(const tt_capture_opts *given)
     const char *path = opts.path ? opts.path : "logs.bin";
     int error = tt_logfile_open(&capture.file, path);
     if (error && !(opts.actual_path && open_spare(path, error)))
-        return note_obstacle(error, path);
+        return note_open_error(error, path);
     if (opts.actual_path)
         memcpy(opts.actual_path, capture.file.path, strlen(capture.file.path) + 1);
     start();
@@ -334,7 +335,7 @@ int tt_capture_flush(void)
     if (tt_rings_are_a_copy())
         return 0;
     tt_host_state saved = lock();
-    int error = capture.scribe && !tt_scribe_flush(capture.scribe) ? ETIMEDOUT : 0;
+    int error = capture.writer_thread && !tt_writer_thread_flush(capture.writer_thread) ? ETIMEDOUT : 0;
     if (tt_link_is_open() && tt_capturing() && (error = tt_link_flush()) == ECONNREFUSED)
         tt_control_give_up(error, "the recorder has gone");
     error = tt_failure_code() ? tt_failure_code() : error;
@@ -356,7 +357,7 @@ int tt_capture_stop(void)
 static void complete_and_die(int number)
 {
     if (capture.pid == getpid())
-        tt_scribe_hurry();
+        tt_writer_thread_hurry();
     raise(number);
 }
 
@@ -390,7 +391,7 @@ static void start_from_environment(void)
             capture.family_log[0] = '\0';
         lie_dormant();
     } else if (error && !open_spare(opts.path, error)) {
-        note_obstacle(error, opts.path);
+        note_open_error(error, opts.path);
     } else {
         tt_environment_claim(capture.file.path);
         start();
@@ -401,8 +402,8 @@ static void before_fork(void)
 {
     tt_host_state saved = lock();
     capture.forking = saved;
-    if (capture.scribe)
-        tt_scribe_before_fork(capture.scribe);
+    if (capture.writer_thread)
+        tt_writer_thread_before_fork(capture.writer_thread);
     tt_registry_before_fork();
     tt_rings_before_fork();
     tt_failure_before_fork();
@@ -413,8 +414,8 @@ static void after_fork(bool in_child)
     tt_failure_after_fork();
     tt_rings_after_fork(in_child);
     tt_registry_after_fork(in_child);
-    if (capture.scribe)
-        tt_scribe_after_fork(capture.scribe, in_child);
+    if (capture.writer_thread)
+        tt_writer_thread_after_fork(capture.writer_thread, in_child);
 }
 
 static void after_fork_in_parent(void)
@@ -429,11 +430,11 @@ static void after_fork_in_child(void)
     tt_thread_after_fork();
     tt_deferred_forget(true);
     tt_disown_open_spans();
-    tt_choice_restart();
+    tt_chosen_steps_restart();
     tt_link_abandon();
-    if (capture.scribe) {
+    if (capture.writer_thread) {
         tt_logfile_abandon(&capture.file);
-        capture.scribe = NULL;
+        capture.writer_thread = NULL;
     }
     if (tt_capturing()) {
         tt_failure_reset(capture.aloud);

@@ -52,10 +52,11 @@ void tt_deferred_forget(bool in_child)
 /* A block's allocation and its free have different names if they have different lines. */
 static uint32_t allocator_of(uint32_t site)
 {
-    tt_ledger *ledger = tt_registry_lock();
-    if (!ledger)
+    tt_name_table *name_table = tt_registry_lock();
+    if (!name_table)
         return 0;
-    uint64_t key = tt_allocator_key(tt_names_site(&ledger->names, site < ledger->names.sites.items.len ? site : 0));
+    uint64_t key =
+        tt_allocator_key(tt_names_site(&name_table->names, site < name_table->names.sites.items.len ? site : 0));
     tt_registry_unlock();
     return (uint32_t)tt_hash((tt_str){(const char *)&key, sizeof key});
 }

@@ -48,7 +48,7 @@ void tt_emit_op_phase_in(tt_name op, tt_phase phase, int64_t step, uint32_t fail
 
 tt_span tt_emit_op_begin(tt_name op)
 {
-    return tt_whereabouts_enter(TT_EV_OP, op, begin_span(TT_EV_OP, op));
+    return tt_open_spans_enter(TT_EV_OP, op, begin_span(TT_EV_OP, op));
 }
 
 tt_span tt_emit_scope_begin(tt_name name)
@@ -63,7 +63,7 @@ tt_span tt_emit_request_begin(tt_name name)
 
 void tt_emit_span_end(tt_span span)
 {
-    tt_whereabouts_leave(span);
+    tt_open_spans_leave(span);
     if (may_end(span))
         emit(tt_ring_pack(TT_EV_END, 0, 0, 0), 1, span.id, 0);
 }
@@ -141,8 +141,8 @@ static void emit_iter(unsigned kind, int64_t step, const tt_iter_opts *given)
     if (given)
         memcpy(&opts, given, given->size ? TT_MIN(given->size, sizeof opts) : FIRST_SIZE);
     if (kind == TT_EV_ITER_START && !opts.auxiliary)
-        tt_choice_begin_step(step);
-    if (!tt_choice_is_wanted())
+        tt_chosen_steps_begin(step);
+    if (!tt_step_is_chosen())
         return;
     uint64_t is_main = !opts.auxiliary, tag = tt_ring_pack(kind, HAS(TT_V_MAIN), opts.graph.id, 0);
     if (!given && step != TT_OPEN_STEP) { /* With no value, it lets a reader that wants only times skip all values. */
@@ -155,7 +155,7 @@ static void emit_iter(unsigned kind, int64_t step, const tt_iter_opts *given)
                       opts.chunk_count);
     }
     if (kind == TT_EV_ITER_END && !opts.auxiliary)
-        tt_choice_end_step();
+        tt_chosen_steps_end();
 }
 
 void tt_emit_switch(unsigned kind, bool on)

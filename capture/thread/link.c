@@ -47,10 +47,10 @@ tt_wire_page *tt_link_page(void)
     return wire.open ? wire.page : &wire.private_page;
 }
 
-tt_pulse *tt_link_pulse(void)
+tt_heartbeat *tt_link_heartbeat(void)
 {
     tt_wire_board *board = wire.board;
-    return board ? &board->pulse : &tt_link_page()->pulse;
+    return board ? &board->heartbeat : &tt_link_page()->heartbeat;
 }
 
 void tt_link_lose(uint64_t events)
@@ -60,7 +60,7 @@ void tt_link_lose(uint64_t events)
 }
 
 /* The socket's queue is short. A call needs no place in a full one: the recorder has enough to wake it. */
-static int send_patiently(int sock, const struct msghdr *header, bool may_wait)
+static int send_with_retries(int sock, const struct msghdr *header, bool may_wait)
 {
     const struct timeval slice = {.tv_usec = TT_WAIT_SLICE_NS / 1000};
     if (may_wait && setsockopt(sock, SOL_SOCKET, SO_SNDTIMEO, &slice, sizeof slice) != 0)
@@ -68,7 +68,7 @@ static int send_patiently(int sock, const struct msghdr *header, bool may_wait)
     tt_wait wait = {0};
     for (int flags = MSG_DONTWAIT; sendmsg(sock, header, MSG_NOSIGNAL | flags) < 0; flags = 0) {
         int error = errno;
-        if ((error != EAGAIN && error != EINTR) || !may_wait || !tt_wait_goes_on(&wait, tt_link_pulse()))
+        if ((error != EAGAIN && error != EINTR) || !may_wait || !tt_wait_goes_on(&wait, tt_link_heartbeat()))
             return error;
     }
     return 0;
@@ -93,7 +93,7 @@ static int send_message(tt_wire_kind kind, int fd, size_t size)
     int sock = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (sock < 0)
         return errno;
-    int error = send_patiently(sock, &header, fd >= 0);
+    int error = send_with_retries(sock, &header, fd >= 0);
     close(sock);
     return error;
 }
@@ -141,7 +141,7 @@ static void prepare_page(void *memory, size_t size)
     page->narrow = wire.narrow;
     page->lost = wire.private_page.lost;
     page->deferred = wire.private_page.deferred;
-    page->lineage = tt_lineage_read();
+    page->ancestors = tt_ancestors_read();
 }
 
 int tt_link_open(bool narrow)
@@ -181,7 +181,7 @@ bool tt_link_is_open(void)
     return wire.open;
 }
 
-bool tt_link_was_dismissed(void)
+bool tt_link_was_detached(void)
 {
     return wire.page && wire.page->closed;
 }
@@ -196,18 +196,18 @@ int tt_link_call(bool insist)
     return send_message(TT_WIRE_CALL, -1, 0) == ECONNREFUSED ? ECONNREFUSED : 0;
 }
 
-/* A recorder lives on while its disk is stalled, so its pulse is not enough to go by. */
+/* A recorder lives on while its disk is stalled, so its heartbeat is not enough to go by. */
 int tt_link_flush(void)
 {
     int64_t deadline = tt_monotonic_ns() + (wire.flush_has_timed_out ? TT_LATER_WAIT_NS : TT_FIRST_WAIT_NS);
-    tt_wait wait = {.is_for_disk = tt_patience() == TT_FULL_DROP};
+    tt_wait wait = {.is_for_disk = tt_full_policy() == TT_FULL_DROP};
     for (uint64_t asked = ++wire.page->flushes_asked; wire.page->flushes_done < asked;) {
         int error = tt_link_call(true);
         if (error)
             return error;
-        tt_bell_wait(&wire.page->flushed, TT_WAIT_SLICE_NS);
-        if (wire.page->flushes_done < asked && tt_patience() != TT_FULL_WAIT &&
-            (!tt_wait_goes_on(&wait, tt_link_pulse()) || tt_monotonic_ns() > deadline)) {
+        tt_wakeup_wait(&wire.page->flushed, TT_WAIT_SLICE_NS);
+        if (wire.page->flushes_done < asked && tt_full_policy() != TT_FULL_WAIT &&
+            (!tt_wait_goes_on(&wait, tt_link_heartbeat()) || tt_monotonic_ns() > deadline)) {
             wire.flush_has_timed_out = true;
             return ETIMEDOUT;
         }

@@ -15,13 +15,13 @@ void tt_link_close(void);
 void tt_link_abandon(void);
 bool tt_link_is_open(void);
 /* Whether the recorder has said that it reads no more, as it does when the job is over. */
-bool tt_link_was_dismissed(void);
+bool tt_link_was_detached(void);
 
 /* These three need no tt_enter. */
 
 /* The page that the recorder shares. Without one it is a private page, which the process's own writer reads. */
 tt_wire_page *tt_link_page(void);
-tt_pulse *tt_link_pulse(void);
+tt_heartbeat *tt_link_heartbeat(void);
 /* Counts events that there was no ring for. */
 void tt_link_lose(uint64_t events);
 

@@ -16,7 +16,7 @@ typedef struct {
     } open[MOST_OPEN];
 } stack;
 
-atomic_bool tt_follows_whereabouts;
+atomic_bool tt_follows_open_spans;
 static pthread_key_t key;
 
 static void free_stack(void *memory)
@@ -28,7 +28,7 @@ static void free_stack(void *memory)
 
 static void make_key(void)
 {
-    tt_follows_whereabouts = pthread_key_create(&key, free_stack) == 0;
+    tt_follows_open_spans = pthread_key_create(&key, free_stack) == 0;
 }
 
 void tt_follow_whereabouts(void)
@@ -39,10 +39,10 @@ void tt_follow_whereabouts(void)
 
 static stack *own_stack(void)
 {
-    return tt_follows_whereabouts ? pthread_getspecific(key) : NULL;
+    return tt_follows_open_spans ? pthread_getspecific(key) : NULL;
 }
 
-void tt_whereabouts_push(unsigned kind, tt_name name, tt_span span)
+void tt_open_spans_push(unsigned kind, tt_name name, tt_span span)
 {
     if (!span.id || (kind != TT_SPAN_OP && kind != TT_SPAN_MODULE))
         return;
@@ -64,7 +64,7 @@ void tt_whereabouts_push(unsigned kind, tt_name name, tt_span span)
     s->open[s->len++].is_module = kind == TT_SPAN_MODULE;
 }
 
-void tt_whereabouts_pop(tt_span span)
+void tt_open_spans_pop(tt_span span)
 {
     stack *s = own_stack();
     for (size_t i = s ? s->len : 0; i--;)

@@ -17,7 +17,7 @@ static const char process_name_key[] = "tt.name";
 static struct {
     pthread_mutex_t lock;
     bool ready;
-    tt_ledger ledger;
+    tt_name_table name_table;
     bool shared;
     _Atomic int64_t next_try; /* By the monotonic clock, if the journal is behind; else 0. */
     struct {
@@ -30,17 +30,17 @@ static void take_lock(void)
 {
     pthread_mutex_lock(&registry.lock);
     if (!registry.ready) {
-        tt_ledger_free(&registry.ledger);
-        registry.ledger.pid = (uint32_t)getpid();
-        registry.ready = tt_names_init(&registry.ledger.names);
+        tt_name_table_free(&registry.name_table);
+        registry.name_table.pid = (uint32_t)getpid();
+        registry.ready = tt_names_init(&registry.name_table.names);
     }
 }
 
-tt_ledger *tt_registry_lock(void)
+tt_name_table *tt_registry_lock(void)
 {
     take_lock();
     if (registry.ready)
-        return &registry.ledger;
+        return &registry.name_table;
     tt_registry_unlock();
     return NULL;
 }
@@ -52,8 +52,8 @@ void tt_registry_unlock(void)
 
 static int journal_news(void)
 {
-    const tt_ledger *ledger = &registry.ledger;
-    const tt_names *names = &ledger->names;
+    const tt_name_table *name_table = &registry.name_table;
+    const tt_names *names = &name_table->names;
     const tt_str none = TT_STR("");
     int error = 0;
     for (uint32_t *id = &registry.journaled.strings; !error && *id < names->strings.items.len; *id += !error)
@@ -63,14 +63,14 @@ static int journal_news(void)
     for (uint32_t *id = &registry.journaled.phases; !error && *id < names->phases.len; *id += !error)
         error =
             tt_link_journal(TT_ENTRY_PHASE, (tt_str){(const char *)&names->phases.at[*id], sizeof(tt_phase_def)}, none);
-    if (registry.journaled.revision == ledger->revision)
+    if (registry.journaled.revision == name_table->revision)
         return error;
-    for (const tt_fact *fact = ledger->facts.at; !error && fact < TT_END(ledger->facts); fact++)
+    for (const tt_fact *fact = name_table->facts.at; !error && fact < TT_END(name_table->facts); fact++)
         if (fact->revision > registry.journaled.revision)
             error = tt_link_journal(TT_ENTRY_FACT, (tt_str){(const char *)&fact->key, sizeof fact->key},
                                     tt_cstr(fact->value));
     if (!error)
-        registry.journaled.revision = ledger->revision;
+        registry.journaled.revision = name_table->revision;
     return error;
 }
 
@@ -136,8 +136,8 @@ void tt_registry_share(void)
     tt_host_state saved = lock();
     registry.shared = registry.ready;
     if (registry.ready) /* The recorder's copy has the same ids, so it can define no site of its own. */
-        tt_names_add_site(&registry.ledger.names,
-                          (tt_site){.name = tt_names_add_string(&registry.ledger.names, TT_STR(TT_KEEP_COUNTER))},
+        tt_names_add_site(&registry.name_table.names,
+                          (tt_site){.name = tt_names_add_string(&registry.name_table.names, TT_STR(TT_KEEP_COUNTER))},
                           NULL);
     registry.journaled.strings = registry.journaled.sites = 1;
     registry.journaled.phases = 0;
@@ -147,7 +147,7 @@ void tt_registry_share(void)
 
 static uint32_t intern_str(tt_str text)
 {
-    return registry.ready ? tt_names_add_string(&registry.ledger.names, text) : TT_NONE;
+    return registry.ready ? tt_names_add_string(&registry.name_table.names, text) : TT_NONE;
 }
 
 static uint32_t intern(const char *text)
@@ -192,7 +192,7 @@ typedef struct {
 
 static tt_attr name_attr(const char *key, uint32_t text)
 {
-    uint32_t json = intern_value(&(tt_attribute){.text = tt_names_string(&registry.ledger.names, text).at});
+    uint32_t json = intern_value(&(tt_attribute){.text = tt_names_string(&registry.name_table.names, text).at});
     return (tt_attr){intern(key), json};
 }
 
@@ -200,7 +200,7 @@ static tt_attr name_attr(const char *key, uint32_t text)
 static size_t describe_capture(const capture_site *from, tt_attr *out)
 {
     static const char *const copied[] = {"phase", "Input type", "Input Dims", "Concrete Inputs"};
-    const tt_names *names = &registry.ledger.names;
+    const tt_names *names = &registry.name_table.names;
     size_t count = 0;
     if (from->module.id && from->module.id < names->sites.items.len)
         out[count++] = name_attr(TT_CAPTURED_MODULE, tt_names_site(names, from->module.id)->name);
@@ -230,7 +230,7 @@ static uint32_t add_site(const tt_name_opts *opts, const capture_site *from)
         attrs[i] = (tt_attr){intern(opts->attributes[i].key), intern_value(&opts->attributes[i])};
     if (from && registry.ready)
         site.attr_count += (uint32_t)describe_capture(from, attrs + count);
-    uint32_t id = tt_names_add_site(&registry.ledger.names, site, attrs);
+    uint32_t id = tt_names_add_site(&registry.name_table.names, site, attrs);
     free(attrs);
     return id;
 }
@@ -292,7 +292,7 @@ tt_phase tt_define_phase(const char *name)
 {
     tt_host_state saved = lock();
     uint32_t text = intern(name);
-    uint32_t index = tt_names_add_phase(&registry.ledger.names, (tt_phase_def){text, text, TT_PHASE_COLUMN});
+    uint32_t index = tt_names_add_phase(&registry.name_table.names, (tt_phase_def){text, text, TT_PHASE_COLUMN});
     unlock(saved);
     return (tt_phase){index == TT_NONE ? 0 : index + 1};
 }
@@ -309,10 +309,10 @@ static int set_fact(const char *key, const char *value)
         return E2BIG;
     tt_host_state saved = lock();
     uint32_t id = intern(key);
-    const char *old = tt_ledger_fact(&registry.ledger, id);
-    int error = old && strcmp(old, value) == 0                             ? EEXIST
-                : tt_ledger_set_fact(&registry.ledger, id, tt_cstr(value)) ? 0
-                                                                           : ENOMEM;
+    const char *old = tt_name_table_fact(&registry.name_table, id);
+    int error = old && strcmp(old, value) == 0                                     ? EEXIST
+                : tt_name_table_set_fact(&registry.name_table, id, tt_cstr(value)) ? 0
+                                                                                   : ENOMEM;
     unlock(saved);
     return error;
 }
@@ -352,13 +352,13 @@ void tt_registry_before_fork(void)
 void tt_registry_after_fork(bool in_child)
 {
     if (in_child && registry.ready) {
-        tt_ledger *ledger = &registry.ledger;
+        tt_name_table *name_table = &registry.name_table;
         registry.shared = false;
         registry.next_try = 0;
-        tt_ledger_adopt(ledger, (uint32_t)getpid());
-        uint32_t key = tt_intern_find(&ledger->names.strings, tt_cstr(process_name_key));
-        if (tt_ledger_fact(ledger, key))
-            tt_ledger_set_fact(ledger, key, TT_STR(""));
+        tt_name_table_adopt(name_table, (uint32_t)getpid());
+        uint32_t key = tt_intern_find(&name_table->names.strings, tt_cstr(process_name_key));
+        if (tt_name_table_fact(name_table, key))
+            tt_name_table_set_fact(name_table, key, TT_STR(""));
     }
     pthread_mutex_unlock(&registry.lock);
 }

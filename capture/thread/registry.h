@@ -8,7 +8,7 @@
 uint32_t tt_registry_string(const char *text);
 
 /* For the writer's thread. NULL, with nothing to unlock, when memory runs out. */
-tt_ledger *tt_registry_lock(void);
+tt_name_table *tt_registry_lock(void);
 void tt_registry_unlock(void);
 
 /* Copies everything into the link's journal, now and from now on. */

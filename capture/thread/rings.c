@@ -33,7 +33,7 @@ typedef struct {
 
 tt_private_page tt_rings_page;
 atomic_bool tt_rings_several;
-tt_bell tt_rings_bell;
+tt_wakeup tt_rings_wakeup;
 
 static struct {
     pthread_mutex_t lock;
@@ -87,7 +87,7 @@ void tt_rings_close(void)
     next_generation();
     for (size_t i = 0; i < rings.all.len; i++) {
         rings.all.at[i].ring->open = false;
-        tt_bell_ring(&rings.all.at[i].ring->room);
+        tt_wakeup_signal(&rings.all.at[i].ring->room);
     }
     pthread_mutex_unlock(&rings.lock);
 }

@@ -26,7 +26,7 @@ bool tt_rings_are_a_copy(void);
 /* Whether the capture has more than one ring. */
 extern __attribute__((visibility("hidden"))) atomic_bool tt_rings_several;
 /* Asks the process's own writer to drain them. */
-extern tt_bell tt_rings_bell;
+extern tt_wakeup tt_rings_wakeup;
 
 typedef struct {
     tt_ring *ring;

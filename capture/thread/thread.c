@@ -128,7 +128,7 @@ static int borrow(ring_wanted wanted, uint64_t words)
     } else if (error == ECONNREFUSED) {
         tt_control_give_up(error, "the recorder has gone");
     } else if (error != ESHUTDOWN && wanted != BUSY_RING) {
-        tt_self.next_try = tt_monotonic_ns() + (tt_is_stalled(tt_link_pulse()) ? STALLED_PAUSE_NS : PAUSE_NS);
+        tt_self.next_try = tt_monotonic_ns() + (tt_is_stalled(tt_link_heartbeat()) ? STALLED_PAUSE_NS : PAUSE_NS);
     }
     tt_leave(saved);
     return error;
@@ -146,10 +146,10 @@ static void announce(tt_ring *ring)
 static void call_writer(bool again)
 {
     if (!tt_link_is_open()) {
-        tt_bell_ring(&tt_rings_bell);
+        tt_wakeup_signal(&tt_rings_wakeup);
         return;
     }
-    if (!again && tt_link_page()->called && !tt_link_was_dismissed())
+    if (!again && tt_link_page()->called && !tt_link_was_detached())
         return;
     tt_host_state saved = tt_enter();
     int error = tt_link_call(again);
@@ -160,10 +160,10 @@ static void call_writer(bool again)
 
 static bool waits_for_room(tt_wait *wait)
 {
-    if (tt_patience() == TT_FULL_DROP || tt_is_stalled(tt_link_pulse()))
+    if (tt_full_policy() == TT_FULL_DROP || tt_is_stalled(tt_link_heartbeat()))
         return false;
     tt_host_state saved = tt_enter();
-    bool goes_on = tt_wait_goes_on(wait, tt_link_pulse());
+    bool goes_on = tt_wait_goes_on(wait, tt_link_heartbeat());
     tt_leave(saved);
     return goes_on;
 }
@@ -178,7 +178,8 @@ static bool is_half_full(void)
 static bool find_room(uint64_t words, bool is_end)
 {
     tt_ring *ring = tt_self.loan.ring;
-    uint64_t capacity = tt_self.mask + 1, half = capacity / 2, kept = tt_patience() == TT_FULL_WAIT ? 0 : capacity / 8;
+    uint64_t capacity = tt_self.mask + 1, half = capacity / 2,
+             kept = tt_full_policy() == TT_FULL_WAIT ? 0 : capacity / 8;
     uint64_t end = tt_self.head + words + (tt_self.announced ? 0 : TT_CONTEXT_WORDS);
     tt_wait wait = {0};
     for (bool again = false;; again = true) {
@@ -196,7 +197,7 @@ static bool find_room(uint64_t words, bool is_end)
         }
         if (!ring->open || !waits_for_room(&wait))
             return false;
-        tt_bell_wait(&ring->room, TT_WAIT_SLICE_NS);
+        tt_wakeup_wait(&ring->room, TT_WAIT_SLICE_NS);
     }
 }
 
@@ -221,7 +222,7 @@ bool tt_thread_reserve(uint64_t words, uint64_t events, bool is_end)
         return false;
     if (tt_registry_is_behind())
         tt_registry_catch_up(false);
-    if (tt_self.loan.may_grow && is_half_full() && !tt_is_stalled(tt_link_pulse()) &&
+    if (tt_self.loan.may_grow && is_half_full() && !tt_is_stalled(tt_link_heartbeat()) &&
         borrow(BUSY_RING, tt_self.mask + 1) != 0)
         tt_self.loan.may_grow = false;
     /* A large map gets a larger ring, so that it too is published all at once. */

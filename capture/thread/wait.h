@@ -4,7 +4,7 @@
 
 #include <tracetool/capture.h>
 
-#include "ring/pulse.h"
+#include "ring/heartbeat.h"
 
 /* The longest wait for a writer that shows no sign of life, and the longest after one such. */
 #define TT_FIRST_WAIT_NS INT64_C(5000000000)
@@ -19,9 +19,9 @@ typedef struct {
     int64_t waited_ns, asked_at;
 } tt_wait;
 
-void tt_patience_set(tt_when_full when_full);
-tt_when_full tt_patience(void);
+void tt_set_full_policy(tt_when_full when_full);
+tt_when_full tt_full_policy(void);
 /* Whether to sleep for another slice. Call it between tt_enter and tt_leave. */
-bool tt_wait_goes_on(tt_wait *wait, tt_pulse *pulse);
+bool tt_wait_goes_on(tt_wait *wait, tt_heartbeat *heartbeat);
 
 #endif

@@ -15,22 +15,22 @@
 #include "thread/thread.h"
 #include "writer/collector.h"
 
-/* Outside the scribe, which may be freed under a signal handler's feet. */
+/* Outside the writer thread, which may be freed under a signal handler's feet. */
 static atomic_bool is_writing, is_dying;
 
-struct tt_scribe {
+struct tt_writer_thread {
     pthread_t thread;
     tt_logfile *file;
     void (*on_failure)(void);
     atomic_bool flush_wanted, stop_wanted, gone;
-    tt_bell flushed;
+    tt_wakeup flushed;
     /* Held except while it sleeps or writes, so that a fork never catches it allocating or with its memory half
      * updated. */
     pthread_mutex_t busy;
 
     /* The rest is the thread's own. */
     tt_log_writer *writer;
-    tt_feed *feed;
+    tt_collector *collector;
     tt_timeline start;
     bool narrow;
     tt_room room;
@@ -39,29 +39,29 @@ struct tt_scribe {
     bool has_lacked_room;
 };
 
-static void locate(tt_scribe *scribe, bool at_once)
+static void locate(tt_writer_thread *self, bool at_once)
 {
     char line[TT_LOCATE_LINE_SIZE];
-    tt_log_place place = tt_logfile_locate(scribe->file, at_once, line);
-    scribe->is_overwritten |= place == TT_LOG_OVERWRITTEN;
+    tt_log_place place = tt_logfile_locate(self->file, at_once, line);
+    self->is_overwritten |= place == TT_LOG_OVERWRITTEN;
     if (place >= TT_LOG_COPIED)
-        scribe->room = tt_room_measure(scribe->file->fd, scribe->file->path, 1);
+        self->room = tt_room_measure(self->file->fd, self->file->path, 1);
     if (line[0])
         tt_failure_say(line, "");
 }
 
 static bool write_bytes(void *context, const void *bytes, size_t len)
 {
-    tt_scribe *scribe = context;
-    pthread_mutex_unlock(&scribe->busy);
-    if (tt_logfile_is_touched(scribe->file))
-        locate(scribe, true);
-    int error = scribe->is_overwritten ? 0 : tt_logfile_write(scribe->file, bytes, len);
-    pthread_mutex_lock(&scribe->busy);
-    tt_pulse_beat(tt_link_pulse());
-    scribe->largest_write = TT_MAX(scribe->largest_write, len);
+    tt_writer_thread *self = context;
+    pthread_mutex_unlock(&self->busy);
+    if (tt_logfile_is_touched(self->file))
+        locate(self, true);
+    int error = self->is_overwritten ? 0 : tt_logfile_write(self->file, bytes, len);
+    pthread_mutex_lock(&self->busy);
+    tt_heartbeat_send(tt_link_heartbeat());
+    self->largest_write = TT_MAX(self->largest_write, len);
     if (error)
-        tt_failure_note(error, "cannot write %s", scribe->file->path);
+        tt_failure_note(error, "cannot write %s", self->file->path);
     return !error;
 }
 
@@ -69,18 +69,18 @@ static bool write_bytes(void *context, const void *bytes, size_t len)
 static bool has_room(void *context)
 {
     enum { FOR_THE_END = 96 << 10 };
-    tt_scribe *scribe = context;
-    tt_pulse_beat(tt_link_pulse());
-    if (!tt_logfile_is_ordinary(scribe->file))
+    tt_writer_thread *self = context;
+    tt_heartbeat_send(tt_link_heartbeat());
+    if (!tt_logfile_is_ordinary(self->file))
         return true;
-    pthread_mutex_unlock(&scribe->busy);
-    uint64_t left = tt_room_left(&scribe->room, scribe->file->fd, scribe->file->size);
-    bool is_enough = left >= 2 * scribe->largest_write + FOR_THE_END;
-    if (!is_enough && !scribe->has_lacked_room)
-        tt_failure_say(scribe->file->path, " has all the room that it may take, so further events are dropped and "
-                                           "counted; under 'tracetool record' it would be thinned");
-    pthread_mutex_lock(&scribe->busy);
-    scribe->has_lacked_room |= !is_enough;
+    pthread_mutex_unlock(&self->busy);
+    uint64_t left = tt_room_left(&self->room, self->file->fd, self->file->size);
+    bool is_enough = left >= 2 * self->largest_write + FOR_THE_END;
+    if (!is_enough && !self->has_lacked_room)
+        tt_failure_say(self->file->path, " has all the room that it may take, so further events are dropped and "
+                                         "counted; under 'tracetool record' it would be thinned");
+    pthread_mutex_lock(&self->busy);
+    self->has_lacked_room |= !is_enough;
     return is_enough;
 }
 
@@ -90,14 +90,14 @@ static tt_ring *ring_at(void *unused, size_t index, uint64_t *capacity)
     return tt_rings_at(index, capacity);
 }
 
-static tt_ledger *hold_ledger(void *unused, tt_ring_context *context)
+static tt_name_table *hold_name_table(void *unused, tt_ring_context *context)
 {
     (void)unused;
     (void)context;
     return tt_registry_lock();
 }
 
-static void release_ledger(void *unused)
+static void release_name_table(void *unused)
 {
     (void)unused;
     tt_registry_unlock();
@@ -113,40 +113,40 @@ static bool is_last_thread(void)
            readlink("/proc/self/exe", &target, 1) < 0 && errno == ENOENT;
 }
 
-static bool keep_hold_of_log(tt_scribe *scribe, bool at_once)
+static bool keep_hold_of_log(tt_writer_thread *self, bool at_once)
 {
     uint64_t gone;
-    pthread_mutex_unlock(&scribe->busy);
-    locate(scribe, at_once);
-    pthread_mutex_lock(&scribe->busy);
-    if (!scribe->is_overwritten)
+    pthread_mutex_unlock(&self->busy);
+    locate(self, at_once);
+    pthread_mutex_lock(&self->busy);
+    if (!self->is_overwritten)
         return true;
-    scribe->is_overwritten = false;
-    return tt_log_writer_restart(scribe->writer, &gone) && tt_feed_lose(scribe->feed, gone);
+    self->is_overwritten = false;
+    return tt_log_writer_restart(self->writer, &gone) && tt_collector_lose(self->collector, gone);
 }
 
-static bool write_until_stopped(tt_scribe *scribe)
+static bool write_until_stopped(tt_writer_thread *self)
 {
     for (int64_t deadline = 0;;) {
-        bool overdue = tt_monotonic_ns() >= deadline, flush = scribe->flush_wanted, failed = tt_failure_code() != 0;
-        bool last = failed || scribe->stop_wanted || is_dying || (overdue && is_last_thread());
+        bool overdue = tt_monotonic_ns() >= deadline, flush = self->flush_wanted, failed = tt_failure_code() != 0;
+        bool last = failed || self->stop_wanted || is_dying || (overdue && is_last_thread());
         if (overdue)
             deadline = tt_monotonic_ns() + TT_BLOCK_AGE_NS;
-        tt_pulse_beat(tt_link_pulse());
-        if ((overdue || last || scribe->is_overwritten) && !keep_hold_of_log(scribe, last))
+        tt_heartbeat_send(tt_link_heartbeat());
+        if ((overdue || last || self->is_overwritten) && !keep_hold_of_log(self, last))
             return false;
-        if (!tt_feed_lose(scribe->feed, atomic_exchange(&tt_link_page()->lost, 0)) ||
-            !tt_feed_run(scribe->feed, tt_ticks_boundary(), overdue || flush || last))
+        if (!tt_collector_lose(self->collector, atomic_exchange(&tt_link_page()->lost, 0)) ||
+            !tt_collector_run(self->collector, tt_ticks_boundary(), overdue || flush || last))
             return false;
         if (last)
             return !failed;
         if (flush) {
-            scribe->flush_wanted = false;
-            tt_bell_ring(&scribe->flushed);
+            self->flush_wanted = false;
+            tt_wakeup_signal(&self->flushed);
         }
-        pthread_mutex_unlock(&scribe->busy);
-        tt_bell_wait(&tt_rings_bell, deadline - tt_monotonic_ns());
-        pthread_mutex_lock(&scribe->busy);
+        pthread_mutex_unlock(&self->busy);
+        tt_wakeup_wait(&tt_rings_wakeup, deadline - tt_monotonic_ns());
+        pthread_mutex_lock(&self->busy);
     }
 }
 
@@ -161,112 +161,113 @@ static bool name_process(tt_log_stream *stream)
     return tt_log_stream_meta(stream, TT_STR("tt.process"), tt_cstr(text));
 }
 
-static bool write_log(tt_scribe *scribe)
+static bool write_log(tt_writer_thread *self)
 {
-    scribe->writer = tt_log_writer_new((tt_log_sink){.write = write_bytes, .context = scribe});
-    tt_feed_source source = {scribe, ring_at, hold_ledger, release_ledger, has_room, 0};
-    tt_feed *feed = scribe->writer ? tt_feed_new(source, scribe->writer, scribe->start, scribe->narrow) : NULL;
-    scribe->feed = feed;
-    return feed && name_process(tt_feed_stream(feed)) && write_until_stopped(scribe) &&
-           tt_feed_lose(feed, tt_link_page()->deferred) &&
-           (!is_dying || !tt_link_page()->step_is_empty || tt_feed_cancel_open_step(feed)) && tt_feed_finish(feed) &&
-           tt_log_stream_close(tt_feed_stream(feed)) && tt_log_writer_finish(scribe->writer);
+    self->writer = tt_log_writer_new((tt_log_sink){.write = write_bytes, .context = self});
+    tt_collector_source source = {self, ring_at, hold_name_table, release_name_table, has_room, 0};
+    tt_collector *collector = self->writer ? tt_collector_new(source, self->writer, self->start, self->narrow) : NULL;
+    self->collector = collector;
+    return collector && name_process(tt_collector_stream(collector)) && write_until_stopped(self) &&
+           tt_collector_lose(collector, tt_link_page()->deferred) &&
+           (!is_dying || !tt_link_page()->step_is_empty || tt_collector_cancel_open_step(collector)) &&
+           tt_collector_finish(collector) && tt_log_stream_close(tt_collector_stream(collector)) &&
+           tt_log_writer_finish(self->writer);
 }
 
 static void *run(void *context)
 {
-    tt_scribe *scribe = context;
+    tt_writer_thread *self = context;
     tt_enter(); /* For good: an event from this thread could wait for room that only it can make. */
     pthread_setname_np(pthread_self(), "tracetool");
-    scribe->room = tt_room_measure(scribe->file->fd, scribe->file->path, 1);
-    pthread_mutex_lock(&scribe->busy);
-    if (!write_log(scribe)) {
-        tt_failure_note(ENOMEM, "cannot encode %s", scribe->file->path); /* Unless there is another reason. */
-        scribe->on_failure();
+    self->room = tt_room_measure(self->file->fd, self->file->path, 1);
+    pthread_mutex_lock(&self->busy);
+    if (!write_log(self)) {
+        tt_failure_note(ENOMEM, "cannot encode %s", self->file->path); /* Unless there is another reason. */
+        self->on_failure();
     }
-    pthread_mutex_unlock(&scribe->busy);
+    pthread_mutex_unlock(&self->busy);
     is_writing = false;
-    scribe->gone = true;
-    tt_bell_ring(&scribe->flushed);
+    self->gone = true;
+    tt_wakeup_signal(&self->flushed);
     return NULL;
 }
 
-static void destroy(tt_scribe *scribe)
+static void destroy(tt_writer_thread *self)
 {
-    tt_feed_free(scribe->feed);
-    tt_log_writer_free(scribe->writer);
-    free(scribe);
+    tt_collector_free(self->collector);
+    tt_log_writer_free(self->writer);
+    free(self);
 }
 
-tt_scribe *tt_scribe_start(tt_logfile *file, bool narrow, void (*on_failure)(void))
+tt_writer_thread *tt_writer_thread_start(tt_logfile *file, bool narrow, void (*on_failure)(void))
 {
-    tt_scribe *scribe = calloc(1, sizeof *scribe);
+    tt_writer_thread *self = calloc(1, sizeof *self);
     int error = ENOMEM;
-    if (scribe) {
-        scribe->file = file;
-        scribe->on_failure = on_failure;
-        pthread_mutex_init(&scribe->busy, NULL);
-        scribe->narrow = narrow;
-        tt_timeline_start(&scribe->start);
+    if (self) {
+        self->file = file;
+        self->on_failure = on_failure;
+        pthread_mutex_init(&self->busy, NULL);
+        self->narrow = narrow;
+        tt_timeline_start(&self->start);
         is_writing = true;
-        error = tt_spawn(&scribe->thread, run, scribe);
+        error = tt_spawn(&self->thread, run, self);
     }
     if (error) {
         is_writing = false;
-        free(scribe);
+        free(self);
         tt_failure_note(error, "cannot start a thread to write %s", file->path);
         return NULL;
     }
-    tt_scribe_flush(scribe);
-    return scribe;
+    tt_writer_thread_flush(self);
+    return self;
 }
 
-/* Until the scribe clears `wanted`, or is gone. */
-static bool ask(tt_scribe *scribe, atomic_bool *wanted)
+/* Until the writer thread clears `wanted`, or is gone. */
+static bool ask(tt_writer_thread *self, atomic_bool *wanted)
 {
     tt_wait wait = {.is_for_disk = true};
     *wanted = true;
-    tt_bell_ring(&tt_rings_bell);
-    while (*wanted && !scribe->gone) {
-        tt_bell_wait(&scribe->flushed, TT_WAIT_SLICE_NS);
-        if (*wanted && !scribe->gone && !tt_wait_goes_on(&wait, tt_link_pulse()))
+    tt_wakeup_signal(&tt_rings_wakeup);
+    while (*wanted && !self->gone) {
+        tt_wakeup_wait(&self->flushed, TT_WAIT_SLICE_NS);
+        if (*wanted && !self->gone && !tt_wait_goes_on(&wait, tt_link_heartbeat()))
             return false;
     }
     return true;
 }
 
-bool tt_scribe_flush(tt_scribe *scribe)
+bool tt_writer_thread_flush(tt_writer_thread *self)
 {
-    return ask(scribe, &scribe->flush_wanted);
+    return ask(self, &self->flush_wanted);
 }
 
-bool tt_scribe_stop(tt_scribe *scribe)
+bool tt_writer_thread_stop(tt_writer_thread *self)
 {
-    if (!ask(scribe, &scribe->stop_wanted))
+    if (!ask(self, &self->stop_wanted))
         return false;
-    pthread_join(scribe->thread, NULL);
-    destroy(scribe);
+    pthread_join(self->thread, NULL);
+    destroy(self);
     return true;
 }
 
-void tt_scribe_hurry(void)
+void tt_writer_thread_hurry(void)
 {
     is_dying = true;
-    tt_bell_ring(&tt_rings_bell);
+    tt_wakeup_signal(&tt_rings_wakeup);
     for (int ms = 0; is_writing && ms < 1000; ms++)
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
 }
 
-void tt_scribe_before_fork(tt_scribe *scribe)
+void tt_writer_thread_before_fork(tt_writer_thread *self)
 {
-    pthread_mutex_lock(&scribe->busy);
+    pthread_mutex_lock(&self->busy);
 }
 
-void tt_scribe_after_fork(tt_scribe *scribe, bool in_child)
+void tt_writer_thread_after_fork(tt_writer_thread *self, bool in_child)
 {
-    pthread_mutex_unlock(&scribe->busy);
+    pthread_mutex_unlock(&self->busy);
     if (in_child) {
         is_writing = false;
-        destroy(scribe);
+        destroy(self);
     }
 }

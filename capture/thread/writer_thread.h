@@ -4,22 +4,22 @@
 
 #include "disk/logfile.h"
 
-typedef struct tt_scribe tt_scribe;
+typedef struct tt_writer_thread tt_writer_thread;
 
 /* Returns after the first write, or NULL if it could not be started. `file` must stay open until it has stopped.
  * `on_failure` runs on its thread if it gives up. With `narrow`, only some steps are wanted. */
-tt_scribe *tt_scribe_start(tt_logfile *file, bool narrow, void (*on_failure)(void));
+tt_writer_thread *tt_writer_thread_start(tt_logfile *file, bool narrow, void (*on_failure)(void));
 /* These two are false if the disk has stalled, and the wait was given up. They can then be called again. */
 
 /* Returns once all earlier events are written, or cannot be. */
-bool tt_scribe_flush(tt_scribe *scribe);
-/* Writes what is left and the log's end, and frees the scribe. */
-bool tt_scribe_stop(tt_scribe *scribe);
-/* For a signal handler, before the process dies: gives the scribe, if there is one, a second to end the log. */
-void tt_scribe_hurry(void);
+bool tt_writer_thread_flush(tt_writer_thread *thread);
+/* Writes what is left and the log's end, and frees the writer thread. */
+bool tt_writer_thread_stop(tt_writer_thread *thread);
+/* For a signal handler, before the process dies: gives the writer thread, if there is one, a second to end the log. */
+void tt_writer_thread_hurry(void);
 
-/* Around a fork. The child does not have the thread, so there the scribe is freed. */
-void tt_scribe_before_fork(tt_scribe *scribe);
-void tt_scribe_after_fork(tt_scribe *scribe, bool in_child);
+/* Around a fork. The child does not have the thread, so there the writer thread is freed. */
+void tt_writer_thread_before_fork(tt_writer_thread *thread);
+void tt_writer_thread_after_fork(tt_writer_thread *thread, bool in_child);
 
 #endif

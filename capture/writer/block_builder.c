@@ -1,31 +1,32 @@
 #include "writer/block_builder.h"
 
-static bool describe(tt_spool *s, tt_event *events, size_t count)
+static bool describe(tt_block_builder *s, tt_event *events, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         s->kinds |= TT_KIND_BIT(events[i].kind);
         s->ops += events[i].kind == TT_EV_OP;
     }
-    tt_ledger *ledger = tt_spool_hold(s, NULL);
-    if (!ledger)
+    tt_name_table *name_table = tt_block_builder_hold(s, NULL);
+    if (!name_table)
         return false;
-    bool ok = tt_ledger_describe(ledger, s->stream, events, count, &s->metadata_revision);
-    tt_spool_release(s);
+    bool ok = tt_name_table_describe(name_table, s->stream, events, count, &s->metadata_revision);
+    tt_block_builder_release(s);
     return ok;
 }
 
-static bool place_late_spans(tt_spool *s)
+static bool place_late_spans(tt_block_builder *s)
 {
-    tt_ledger *ledger = tt_spool_hold(s, NULL);
-    if (!ledger)
+    tt_name_table *name_table = tt_block_builder_hold(s, NULL);
+    if (!name_table)
         return false;
     for (tt_event *span = s->late.spans.at; span < TT_END(s->late.spans); span++)
-        span->track = tt_ledger_track_about(ledger, span->phase, span->site, (uint32_t)span->value[TT_RING_THREAD]);
-    tt_spool_release(s);
+        span->track =
+            tt_name_table_track_about(name_table, span->phase, span->site, (uint32_t)span->value[TT_RING_THREAD]);
+    tt_block_builder_release(s);
     return true;
 }
 
-static void add_loss(tt_spool *s, uint64_t count, int64_t time)
+static void add_loss(tt_block_builder *s, uint64_t count, int64_t time)
 {
     if (!count)
         return;
@@ -35,7 +36,7 @@ static void add_loss(tt_spool *s, uint64_t count, int64_t time)
 }
 
 /* Returns the clock that the times have then. The encoder finds their common unit. */
-static tt_clock round_times(const tt_spool *s, tt_event *events, size_t count, tt_clock clock)
+static tt_clock round_times(const tt_block_builder *s, tt_event *events, size_t count, tt_clock clock)
 {
     int64_t unit = s->source.resolution;
     for (size_t i = 0; unit && i < count; i++)
@@ -44,7 +45,7 @@ static tt_clock round_times(const tt_spool *s, tt_event *events, size_t count, t
 }
 
 /* After the block with the events around them, which settles the clock. Losses go into the next. */
-static bool write_late_spans(tt_spool *s, int64_t until, const tt_history *history, const tt_history *gate)
+static bool write_late_spans(tt_block_builder *s, int64_t until, const tt_history *history, const tt_history *gate)
 {
     tt_late *late = &s->late;
     tt_step_range steps;
@@ -58,7 +59,7 @@ static bool write_late_spans(tt_spool *s, int64_t until, const tt_history *histo
 }
 
 /* The count goes into the next block, and so on until one is written. */
-static bool drop_block(tt_spool *s, size_t count, tt_clock clock, int64_t until)
+static bool drop_block(tt_block_builder *s, size_t count, tt_clock clock, int64_t until)
 {
     uint64_t dropped = 2 * s->late.spans.len, earlier = 0;
     for (const tt_event *event = s->block; event < s->block + count; event++) {
@@ -72,7 +73,7 @@ static bool drop_block(tt_spool *s, size_t count, tt_clock clock, int64_t until)
     return ok;
 }
 
-bool tt_spool_write(tt_spool *s, int64_t until, tt_history *history, const tt_history *gate)
+bool tt_block_builder_write(tt_block_builder *s, int64_t until, tt_history *history, const tt_history *gate)
 {
     size_t count = s->count;
     s->count = 0;

@@ -75,7 +75,7 @@ static void make_room(const tt_ring_cursor *cursor)
 {
     if (atomic_load_explicit(&cursor->ring->tail, memory_order_relaxed) != cursor->at) {
         atomic_store_explicit(&cursor->ring->tail, cursor->at, memory_order_release);
-        tt_bell_ring(&cursor->ring->room);
+        tt_wakeup_signal(&cursor->ring->room);
     }
 }
 

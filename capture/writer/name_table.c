@@ -7,7 +7,7 @@
 /* A device reports a thread's calls some seconds after it has ended. */
 enum { REMEMBERED_THREADS = 1 << 14 };
 
-void tt_ledger_free(tt_ledger *l)
+void tt_name_table_free(tt_name_table *l)
 {
     for (size_t i = 0; i < l->facts.len; i++)
         free(l->facts.at[i].value);
@@ -19,10 +19,10 @@ void tt_ledger_free(tt_ledger *l)
     free(l->in_lanes.at);
     free(l->thread_of_lane.at);
     tt_names_free(&l->names);
-    *l = (tt_ledger){0};
+    *l = (tt_name_table){0};
 }
 
-void tt_ledger_adopt(tt_ledger *l, uint32_t pid)
+void tt_name_table_adopt(tt_name_table *l, uint32_t pid)
 {
     l->pid = pid;
     tt_map_clear(&l->tracks);
@@ -30,13 +30,13 @@ void tt_ledger_adopt(tt_ledger *l, uint32_t pid)
     l->lane_changes = l->in_lanes.len = l->thread_of_lane.len = 0;
 }
 
-const char *tt_ledger_fact(const tt_ledger *l, uint32_t key)
+const char *tt_name_table_fact(const tt_name_table *l, uint32_t key)
 {
     uint32_t index = tt_map_get(&l->fact_by_key, key, 0);
     return index == TT_NONE ? NULL : l->facts.at[index].value;
 }
 
-bool tt_ledger_set_fact(tt_ledger *l, uint32_t key, tt_str value)
+bool tt_name_table_set_fact(tt_name_table *l, uint32_t key, tt_str value)
 {
     char *copy = strndup(value.at, value.len);
     uint32_t index = tt_map_get(&l->fact_by_key, key, 0);
@@ -54,14 +54,14 @@ bool tt_ledger_set_fact(tt_ledger *l, uint32_t key, tt_str value)
     return true;
 }
 
-static uint32_t intern_number(tt_ledger *l, const char *prefix, unsigned number)
+static uint32_t intern_number(tt_name_table *l, const char *prefix, unsigned number)
 {
     char text[32];
     snprintf(text, sizeof text, "%s%d", prefix, (int)number);
     return tt_names_add_string(&l->names, tt_cstr(text));
 }
 
-static uint32_t add_track(tt_ledger *l, tt_ring_context context)
+static uint32_t add_track(tt_name_table *l, tt_ring_context context)
 {
     bool named = context.session && context.session < l->names.strings.items.len;
     return tt_names_add_track(&l->names, (tt_track){
@@ -73,7 +73,7 @@ static uint32_t add_track(tt_ledger *l, tt_ring_context context)
                                          });
 }
 
-static bool is_running(const tt_ledger *l, uint32_t thread)
+static bool is_running(const tt_name_table *l, uint32_t thread)
 {
     for (size_t lane = 0; lane < l->thread_of_lane.len; lane++)
         if (l->thread_of_lane.at[lane] == thread)
@@ -81,7 +81,7 @@ static bool is_running(const tt_ledger *l, uint32_t thread)
     return false;
 }
 
-static bool enter_lane(tt_ledger *l, tt_ring_context context)
+static bool enter_lane(tt_name_table *l, tt_ring_context context)
 {
     size_t slot = l->lane_changes % REMEMBERED_THREADS;
     if (!TT_EXTEND(l->thread_of_lane, (size_t)context.lane + 1) || !TT_EXTEND(l->in_lanes, slot + 1))
@@ -95,7 +95,7 @@ static bool enter_lane(tt_ledger *l, tt_ring_context context)
     return true;
 }
 
-static uint32_t find_track(tt_ledger *l, tt_ring_context context)
+static uint32_t find_track(tt_name_table *l, tt_ring_context context)
 {
     /* No thread's id has the top bit. */
     uint64_t key = (context.lane ? 1u << 31 | context.lane : context.tid) | (uint64_t)context.label << 32;
@@ -105,7 +105,7 @@ static uint32_t find_track(tt_ledger *l, tt_ring_context context)
     return id;
 }
 
-uint32_t tt_ledger_track(tt_ledger *l, tt_ring_context context)
+uint32_t tt_name_table_track(tt_name_table *l, tt_ring_context context)
 {
     uint32_t id = find_track(l, context);
     if (id == TT_NONE || (context.lane && !enter_lane(l, context)))
@@ -113,7 +113,7 @@ uint32_t tt_ledger_track(tt_ledger *l, tt_ring_context context)
     return tt_map_put(&l->by_thread, context.tid, TT_NONE, id) ? id : TT_NONE;
 }
 
-uint32_t tt_ledger_track_about(tt_ledger *l, unsigned kind, uint32_t site, uint32_t thread)
+uint32_t tt_name_table_track_about(tt_name_table *l, unsigned kind, uint32_t site, uint32_t thread)
 {
     bool on_device = kind >= TT_EV_KERNEL && kind <= TT_EV_DEVICE_NOTE;
     uint32_t device = !on_device                        ? TT_NONE
@@ -129,7 +129,7 @@ uint32_t tt_ledger_track_about(tt_ledger *l, unsigned kind, uint32_t site, uint3
 }
 
 /* A span's end goes with its beginning. */
-static bool is_nameless(tt_ledger *l, const tt_event *event)
+static bool is_nameless(tt_name_table *l, const tt_event *event)
 {
     if (event->kind == TT_EV_END)
         return tt_map_take(&l->lost_spans, event->span, 0) != TT_NONE;
@@ -141,7 +141,7 @@ static bool is_nameless(tt_ledger *l, const tt_event *event)
 }
 
 /* The hot path takes ids on trust; here they are checked before anything is indexed by them. */
-static bool vet(tt_ledger *l, tt_event *event)
+static bool vet(tt_name_table *l, tt_event *event)
 {
     bool is_lost = TT_UNLIKELY(l->lacks_names) && is_nameless(l, event);
     if (TT_UNLIKELY(event->site >= l->names.sites.items.len))
@@ -151,11 +151,11 @@ static bool vet(tt_ledger *l, tt_event *event)
         tt_set_value(event, TT_V_LOST, 1);
     }
     if (TT_UNLIKELY(event->track == TT_NONE)) /* A loss before its ring had any event. */
-        event->track = tt_ledger_track(l, (tt_ring_context){0});
+        event->track = tt_name_table_track(l, (tt_ring_context){0});
     return event->track != TT_NONE;
 }
 
-bool tt_ledger_describe(tt_ledger *l, tt_log_stream *stream, tt_event *events, size_t count, uint64_t *revision)
+bool tt_name_table_describe(tt_name_table *l, tt_log_stream *stream, tt_event *events, size_t count, uint64_t *revision)
 {
     bool ok = true;
     for (const tt_fact *fact = l->facts.at; ok && fact < TT_END(l->facts); fact++)

@@ -25,24 +25,25 @@ typedef struct {
     TT_VEC(tt_fact) facts;
     tt_map fact_by_key;
     uint64_t revision;
-} tt_ledger;
+} tt_name_table;
 
-void tt_ledger_free(tt_ledger *ledger);
+void tt_name_table_free(tt_name_table *table);
 /* For a forked child, whose tracks name another process. */
-void tt_ledger_adopt(tt_ledger *ledger, uint32_t pid);
+void tt_name_table_adopt(tt_name_table *table, uint32_t pid);
 
 /* NULL if it has none. */
-const char *tt_ledger_fact(const tt_ledger *ledger, uint32_t key);
+const char *tt_name_table_fact(const tt_name_table *table, uint32_t key);
 /* False when memory runs out. */
-bool tt_ledger_set_fact(tt_ledger *ledger, uint32_t key, tt_str value);
+bool tt_name_table_set_fact(tt_name_table *table, uint32_t key, tt_str value);
 
 /* These two give TT_NONE when memory runs out. */
-uint32_t tt_ledger_track(tt_ledger *ledger, tt_ring_context context);
+uint32_t tt_name_table_track(tt_name_table *table, tt_ring_context context);
 /* For an event that one thread reports about another, or about a stream of its site's device. */
-uint32_t tt_ledger_track_about(tt_ledger *ledger, unsigned kind, uint32_t site, uint32_t thread);
+uint32_t tt_name_table_track_about(tt_name_table *table, unsigned kind, uint32_t site, uint32_t thread);
 
 /* Gives the stream the names that these events use, and the metadata set since `*revision`, which it brings up to date.
  * Ids that were never defined do no harm. False when memory runs out. */
-bool tt_ledger_describe(tt_ledger *ledger, tt_log_stream *stream, tt_event *events, size_t count, uint64_t *revision);
+bool tt_name_table_describe(tt_name_table *table, tt_log_stream *stream, tt_event *events, size_t count,
+                            uint64_t *revision);
 
 #endif

@@ -1,4 +1,4 @@
-/* What a job's owner asks of it from outside, as one process's feed follows it. */
+/* What a job's owner asks of it from outside, as one process's collector follows it. */
 #ifndef TT_WRITER_ORDERS_H
 #define TT_WRITER_ORDERS_H
 

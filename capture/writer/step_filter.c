@@ -1,12 +1,12 @@
 #include "writer/step_filter.h"
 
-bool tt_sieve_drops_end(tt_sieve *s, const tt_event *end)
+bool tt_step_filter_drops_end(tt_step_filter *s, const tt_event *end)
 {
     return tt_map_take(&s->dropped_spans, end->span, 0) != TT_NONE;
 }
 
 /* A block that is kept back has its allocator in `span`, which it has no other use for. */
-static bool forget_block(tt_sieve *s, uint64_t address, uint32_t allocator)
+static bool forget_block(tt_step_filter *s, uint64_t address, uint32_t allocator)
 {
     uint32_t at = tt_map_take(&s->block_at, address, allocator);
     if (at == TT_NONE)
@@ -26,7 +26,7 @@ static bool starts_in(const tt_event *a, const tt_event *b)
 
 /* A free cancels its allocation if nothing has touched that range since. Segments are few, and the latest are the
  * likeliest to go. */
-static void hold_segment(tt_sieve *s, tt_event event)
+static void hold_segment(tt_step_filter *s, tt_event event)
 {
     for (size_t i = s->segments.len; event.kind == TT_EV_SEGMENT_FREE && i--;) {
         tt_event *held = &s->segments.at[i];
@@ -41,7 +41,7 @@ static void hold_segment(tt_sieve *s, tt_event event)
     s->failed |= !TT_PUSH(s->segments, event);
 }
 
-bool tt_sieve_passes(tt_sieve *s, const tt_event *event, uint32_t allocator)
+bool tt_step_filter_passes(tt_step_filter *s, const tt_event *event, uint32_t allocator)
 {
     uint64_t address = (uint64_t)event->value[TT_V_ADDRESS];
     tt_event held = *event;
@@ -59,20 +59,20 @@ bool tt_sieve_passes(tt_sieve *s, const tt_event *event, uint32_t allocator)
         hold_segment(s, held);
         return false;
     case TT_EV_END:
-        return !tt_sieve_drops_end(s, event);
+        return !tt_step_filter_drops_end(s, event);
     default:
         s->failed |= tt_begins_span(event->kind) && !tt_map_put(&s->dropped_spans, event->span, 0, 0);
         return event->kind == TT_EV_LOST;
     }
 }
 
-void tt_sieve_clear(tt_sieve *s)
+void tt_step_filter_clear(tt_step_filter *s)
 {
     s->segments.len = s->blocks.len = 0;
     tt_map_clear(&s->block_at);
 }
 
-void tt_sieve_free(tt_sieve *s)
+void tt_step_filter_free(tt_step_filter *s)
 {
     free(s->segments.at);
     free(s->blocks.at);

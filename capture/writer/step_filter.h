@@ -12,14 +12,14 @@ typedef struct {
     tt_map block_at;
     tt_map dropped_spans; /* Those that are still open. */
     bool failed;          /* Memory ran out. */
-} tt_sieve;
+} tt_step_filter;
 
 /* Whether an event outside the wanted steps goes into the log. `allocator` is that of a memory event. */
-bool tt_sieve_passes(tt_sieve *sieve, const tt_event *event, uint32_t allocator);
+bool tt_step_filter_passes(tt_step_filter *filter, const tt_event *event, uint32_t allocator);
 /* For an end, inside them too: whether its beginning was dropped. */
-bool tt_sieve_drops_end(tt_sieve *sieve, const tt_event *end);
+bool tt_step_filter_drops_end(tt_step_filter *filter, const tt_event *end);
 /* Once the caller has written what was kept back. */
-void tt_sieve_clear(tt_sieve *sieve);
-void tt_sieve_free(tt_sieve *sieve);
+void tt_step_filter_clear(tt_step_filter *filter);
+void tt_step_filter_free(tt_step_filter *filter);
 
 #endif

@@ -33,9 +33,9 @@ static void close_inherited(void)
 /* A signal does not say whether it was sent to one process or to many, as a terminal, `timeout` and schedulers do. The
  * program must get it once either way. So idle processes wait, in the recorder's process group and outside it: what the
  * one that is placed like the program got too, the program got by itself. */
-static _Noreturn void be_witness(int recorder)
+static _Noreturn void run_probe(int recorder)
 {
-    static const struct timespec patience = {.tv_nsec = 20000000};
+    static const struct timespec timeout = {.tv_nsec = 20000000};
     /* `pkill tracetool` means the recorder. */
     prctl(PR_SET_NAME, "tt-witness");
     size_t len = strlen(program_invocation_name);
@@ -48,46 +48,46 @@ static _Noreturn void be_witness(int recorder)
         sigset_t one;
         sigemptyset(&one);
         sigaddset(&one, number);
-        bool seen = sigtimedwait(&one, NULL, &patience) == number;
+        bool seen = sigtimedwait(&one, NULL, &timeout) == number;
         if (write(recorder, &seen, sizeof seen) != sizeof seen)
             break;
     }
     _exit(0);
 }
 
-static void start_witness(tt_job *job, size_t place)
+static void start_probe(tt_job *job, size_t place)
 {
     int pair[2];
-    tt_witness *witness = &job->witnesses[place];
+    tt_signal_probe *probe = &job->probes[place];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
         return;
-    if ((witness->pid = fork()) == 0) {
+    if ((probe->pid = fork()) == 0) {
         close(pair[0]);
         for (size_t other = 0; other < place; other++)
-            close(job->witnesses[other].socket);
+            close(job->probes[other].socket);
         if (place == TT_OUTSIDE_GROUP)
             setsid();
-        be_witness(pair[1]);
+        run_probe(pair[1]);
     }
     close(pair[1]);
-    witness->socket = pair[0];
+    probe->socket = pair[0];
 }
 
 /* Both are asked, so that neither keeps the signal for a later question. */
 static bool program_got_it(const tt_job *job, int number)
 {
-    enum { PATIENCE_MS = 1000 };
-    bool seen = false, is_asked[TT_WITNESSES];
-    for (size_t i = 0; i < TT_WITNESSES; i++) {
-        int socket = job->witnesses[i].socket;
+    enum { TIMEOUT_MS = 1000 };
+    bool seen = false, is_asked[TT_SIGNAL_PROBES];
+    for (size_t i = 0; i < TT_SIGNAL_PROBES; i++) {
+        int socket = job->probes[i].socket;
         while (recv(socket, &seen, sizeof seen, MSG_DONTWAIT) > 0) /* Answers that came too late. */
             continue;
         is_asked[i] = write(socket, &number, sizeof number) == sizeof number;
     }
-    bool answers[TT_WITNESSES];
-    for (size_t i = 0; i < TT_WITNESSES; i++) {
-        int socket = job->witnesses[i].socket;
-        answers[i] = is_asked[i] && poll(&(struct pollfd){socket, POLLIN, 0}, 1, PATIENCE_MS) == 1 &&
+    bool answers[TT_SIGNAL_PROBES];
+    for (size_t i = 0; i < TT_SIGNAL_PROBES; i++) {
+        int socket = job->probes[i].socket;
+        answers[i] = is_asked[i] && poll(&(struct pollfd){socket, POLLIN, 0}, 1, TIMEOUT_MS) == 1 &&
                      read(socket, &seen, sizeof seen) == sizeof seen && seen;
     }
     return answers[getpgid(job->program) == getpgrp() ? TT_IN_GROUP : TT_OUTSIDE_GROUP];
@@ -103,14 +103,14 @@ static void fill_standard_streams(void)
 
 bool tt_job_prepare(tt_job *job)
 {
-    *job = (tt_job){.witnesses = {{.socket = -1}, {.socket = -1}}, .stops = -1};
+    *job = (tt_job){.probes = {{.socket = -1}, {.socket = -1}}, .stops = -1};
     fill_standard_streams();
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &job->mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &job->on_child);
-    for (size_t place = 0; place < TT_WITNESSES; place++)
-        start_witness(job, place);
+    for (size_t place = 0; place < TT_SIGNAL_PROBES; place++)
+        start_probe(job, place);
     /* Opening the log may wait for a pipe's reader, and Ctrl-C must work meanwhile. */
     sigset_t meanwhile = job->mask;
     sigaddset(&meanwhile, SIGPIPE);
@@ -134,11 +134,11 @@ void tt_job_release(tt_job *job)
         close(job->signals);
     if (job->stops >= 0)
         close(job->stops);
-    for (const tt_witness *witness = job->witnesses; witness < job->witnesses + TT_WITNESSES; witness++) {
-        if (witness->socket >= 0)
-            close(witness->socket);
-        if (witness->pid > 0 && kill(witness->pid, SIGKILL) == 0)
-            waitpid(witness->pid, NULL, 0);
+    for (const tt_signal_probe *probe = job->probes; probe < job->probes + TT_SIGNAL_PROBES; probe++) {
+        if (probe->socket >= 0)
+            close(probe->socket);
+        if (probe->pid > 0 && kill(probe->pid, SIGKILL) == 0)
+            waitpid(probe->pid, NULL, 0);
     }
 }
 
@@ -192,7 +192,7 @@ static bool is_stop(int number)
     return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 }
 
-/* A stop and a SIGCONT each discard the other while it is pending, also in the witness. */
+/* A stop and a SIGCONT each discard the other while it is pending, also in the signal probe. */
 static bool is_overtaken(int number)
 {
     sigset_t pending;

@@ -9,16 +9,16 @@
 
 enum { TT_EXIT_OWN_FAILURE = 125, TT_EXIT_CANNOT_RUN = 126, TT_EXIT_NOT_FOUND = 127 };
 
-enum { TT_IN_GROUP, TT_OUTSIDE_GROUP, TT_WITNESSES };
+enum { TT_IN_GROUP, TT_OUTSIDE_GROUP, TT_SIGNAL_PROBES };
 
 typedef struct {
     pid_t pid;
     int socket;
-} tt_witness;
+} tt_signal_probe;
 
 typedef struct {
     pid_t program;
-    tt_witness witnesses[TT_WITNESSES];
+    tt_signal_probe probes[TT_SIGNAL_PROBES];
     int signals;   /* A descriptor that delivers them all. */
     sigset_t mask; /* These two are as this process was given them, and as the program gets them. */
     struct sigaction on_child;

@@ -49,7 +49,7 @@ static tt_status make_plan(const tt_record_opts *opts, plan *p, tt_error *err)
                                      .write_every_ns = tt_is_on_cluster(&p->task) ? 10 * TT_NS_PER_SECOND : 0,
                                      .queue_size = opts->queue_size,
                                      .waits_for_ever = opts->when_full == TT_RECORD_WAIT,
-                                     .open_sink = tt_open_keeper_sink,
+                                     .open_sink = tt_open_retention_sink,
                                      .sink_context = &p->keep};
     p->keep = tt_keep_opts_of(opts->limit);
     p->keep.sharers = p->task.count;

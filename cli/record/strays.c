@@ -11,7 +11,7 @@
 
 #define MS INT64_C(1000000)
 /* By then an interpreter that has the package installed has found the recorder by itself. */
-#define PATIENCE_NS (1000 * MS)
+#define GRACE_NS (1000 * MS)
 
 /* As much of it as fits, with two NULs after it. */
 static tt_str read_about(pid_t pid, const char *what, char *room, size_t size)
@@ -68,7 +68,7 @@ static const char *variable_in(tt_str environment, const char *name)
 }
 
 /* NULL if nothing is in its way. */
-static const char *obstacle_of(pid_t pid)
+static const char *why_unrecorded(pid_t pid)
 {
     static char room[1 << 20];
     char folder[PATH_MAX];
@@ -102,13 +102,13 @@ static void look(tt_strays *s, tt_recorder *recorder, int64_t now)
         tt_stray stray = {(pid_t)strtol(entry->d_name, NULL, 10), now};
         if (!stray.pid || tt_recorder_knows(recorder, stray.pid) || !is_python(stray.pid) || !is_of_job(stray.pid))
             continue;
-        const char *cause = obstacle_of(stray.pid);
+        const char *cause = why_unrecorded(stray.pid);
         for (size_t i = 0; i < old; i++)
             stray.since = s->seen.at[i].pid == stray.pid ? s->seen.at[i].since : stray.since;
         if (!cause || !TT_PUSH(s->seen, stray))
             continue;
         s->cause = cause;
-        if (now - stray.since >= PATIENCE_NS)
+        if (now - stray.since >= GRACE_NS)
             tt_recorder_notice(recorder, "python_not_reached", cause);
     }
     closedir(list);
@@ -126,8 +126,8 @@ int tt_strays_look(tt_strays *s, tt_recorder *recorder)
     if (now >= s->next_look) {
         look(s, recorder, now);
         int64_t age = now - s->started, cost = tt_monotonic_ns() - now;
-        int64_t pause = s->seen.len ? PATIENCE_NS / 4 : TT_MIN(age / 4 + 5 * MS, 5000 * MS);
-        s->next_look = now + TT_MAX(pause, age < PATIENCE_NS / 10 ? 4 * cost : TIME_PART * cost);
+        int64_t pause = s->seen.len ? GRACE_NS / 4 : TT_MIN(age / 4 + 5 * MS, 5000 * MS);
+        s->next_look = now + TT_MAX(pause, age < GRACE_NS / 10 ? 4 * cost : TIME_PART * cost);
     }
     return (int)((s->next_look - now) / MS) + 1;
 }

@@ -6,7 +6,7 @@
 enum {
     CHUNK_SIZE = 256 << 10, /* It is parsed while it is still in the core's own cache. */
     ALIGNMENT = 64,         /* The kernel copies three times as fast when source and destination are aligned alike. */
-    PATIENCE = 1000, /* Yields before sleeping. Waits here are short, and waking costs as much as half a chunk. */
+    MOST_YIELDS = 1000, /* Yields before sleeping. Waits here are short, and waking costs as much as half a chunk. */
 };
 
 typedef struct {
@@ -70,9 +70,9 @@ static tt_status read_chunk(worker *w, tt_chunk *chunk, tt_error *err)
     return TT_OK;
 }
 
-static void lock_patiently(pthread_mutex_t *lock)
+static void spin_then_lock(pthread_mutex_t *lock)
 {
-    for (size_t i = 0; i < PATIENCE; i++, sched_yield())
+    for (size_t i = 0; i < MOST_YIELDS; i++, sched_yield())
         if (pthread_mutex_trylock(lock) == 0)
             return;
     pthread_mutex_lock(lock);
@@ -82,9 +82,9 @@ static void lock_patiently(pthread_mutex_t *lock)
 static bool commit_in_turn(worker *w, uint64_t number, const tt_chunk *chunk, tt_status status, const tt_error *why)
 {
     shared *all = w->all;
-    for (size_t i = 0; i < PATIENCE && all->turn != number; i++)
+    for (size_t i = 0; i < MOST_YIELDS && all->turn != number; i++)
         sched_yield();
-    lock_patiently(&all->committing);
+    spin_then_lock(&all->committing);
     while (all->turn != number)
         pthread_cond_wait(&all->turn_changed, &all->committing);
     if (all->status == TT_OK)
@@ -104,7 +104,7 @@ static void work(tt_task *task)
     for (bool going_on = true; going_on;) {
         tt_chunk chunk = {0};
         tt_error why;
-        lock_patiently(&all->reading);
+        spin_then_lock(&all->reading);
         bool finished = all->finished;
         uint64_t number = all->chunks_read++;
         tt_status status = finished ? TT_OK : read_chunk(w, &chunk, &why);

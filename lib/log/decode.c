@@ -108,23 +108,23 @@ static bool read_ticks(block_state *b)
     if ((size_t)(b->in[TT_COL_GAP_CLASSES].end - classes) != b->count)
         return false;
     tt_stored_event *stored = b->d->stored;
-    tt_lesson *lessons = b->d->lessons, by_kind[TT_EV_KINDS] = {0};
+    tt_gap_estimate *estimates = b->d->estimates, by_kind[TT_EV_KINDS] = {0};
     const uint32_t *models = b->d->models;
     bit_reader noise = bits_of(b->in[TT_COL_GAP_BITS]), slips = bits_of(b->in[TT_COL_SLIPS]);
     for (size_t r = 0; r < b->d->run_count; r++) {
         tt_stored_run run = b->d->runs[r];
         uint64_t tick = b->first_tick, unit = b->unit;
         for (size_t at = run.first; at < run.end; at++) {
-            tt_lesson *of_kind = &by_kind[stored[at].form.kind];
-            tt_lesson lesson = models[at] != TT_NONE ? lessons[models[at]] : *of_kind;
-            unsigned gap_class = (classes[at] + tt_expected_class(lesson)) & 0xff, bits = tt_gap_bits(gap_class);
+            tt_gap_estimate *of_kind = &by_kind[stored[at].form.kind];
+            tt_gap_estimate estimate = models[at] != TT_NONE ? estimates[models[at]] : *of_kind;
+            unsigned gap_class = (classes[at] + tt_expected_class(estimate)) & 0xff, bits = tt_gap_bits(gap_class);
             if (TT_UNLIKELY(gap_class >= TT_GAP_CLASSES))
                 return false;
             if (models[at] == TT_NONE) {
-                *of_kind = tt_learn_gap(lesson, gap_class);
-                lesson = (tt_lesson){0};
+                *of_kind = tt_update_gap_estimate(estimate, gap_class);
+                estimate = (tt_gap_estimate){0};
             }
-            lessons[at] = tt_learn_gap(lesson, gap_class);
+            estimates[at] = tt_update_gap_estimate(estimate, gap_class);
             uint64_t gap = tt_gap_floor(gap_class) | take_bits(&noise, TT_MIN(bits, 32));
             if (TT_UNLIKELY(bits > 32))
                 gap |= take_bits(&noise, bits - 32) << 32;
@@ -348,7 +348,7 @@ static bool make_room(tt_decoder *d, size_t count)
     free(d->stored);
     free(d->runs);
     char *dense =
-        tt_alloc_large(count * (sizeof *d->stored + sizeof *d->lessons + sizeof *d->models + sizeof *d->order));
+        tt_alloc_large(count * (sizeof *d->stored + sizeof *d->estimates + sizeof *d->models + sizeof *d->order));
     char *sparse = malloc((count + 1) * (sizeof *d->runs + 4 * sizeof *d->tree + sizeof *d->values));
     d->stored = (void *)dense;
     d->runs = (void *)sparse;
@@ -356,7 +356,7 @@ static bool make_room(tt_decoder *d, size_t count)
     if (!d->capacity)
         return false;
     d->stored = carve(&dense, count, sizeof *d->stored);
-    d->lessons = carve(&dense, count, sizeof *d->lessons);
+    d->estimates = carve(&dense, count, sizeof *d->estimates);
     d->models = carve(&dense, count, sizeof *d->models);
     d->order = carve(&dense, count, sizeof *d->order);
     d->runs = carve(&sparse, count, sizeof *d->runs);

@@ -45,7 +45,7 @@ typedef struct {
     tt_stored_values *values;
     uint32_t *order; /* Indexes into `stored`, in order of time. */
     uint32_t *models;
-    tt_lesson *lessons;
+    tt_gap_estimate *estimates;
     tt_stored_run *runs;
     tt_run_head *tree; /* A tournament among the runs, from index 1. */
     tt_block_variants variants;

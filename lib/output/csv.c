@@ -42,7 +42,7 @@ static bool needs_quotes(tt_str text, char separator)
     return false;
 }
 
-static inline char *spell_text(char *to, tt_str text, dialect csv, bool suspect)
+static inline char *format_text(char *to, tt_str text, dialect csv, bool suspect)
 {
     bool quoted = suspect && needs_quotes(text, csv.separator);
     if (quoted)
@@ -68,7 +68,7 @@ static bool add_header(tt_output *out, dialect csv)
         char *to = tt_buf_room(&out->buf, name.len * ROOM_PER_BYTE + TT_NUMBER_ROOM);
         if (!to)
             return false;
-        to = spell_text(to, name, csv, true);
+        to = format_text(to, name, csv, true);
         *to++ = (char)(i + 1 < out->table->width ? csv.separator : '\n');
         tt_output_keep(out, to);
     }
@@ -93,13 +93,13 @@ static bool add_batch(tt_output *out, csv_column *columns, dialect csv)
         tt_str text = {array.values, type == TT_TYPE_TEXT ? (size_t)array.offsets[rows] : 0};
         columns[i] = (csv_column){array, type, needs_quotes(text, csv.separator)};
     }
-    tt_time_speller times = out->times; /* A local, which the stores through `to` cannot alias. */
+    tt_time_formatter times = out->times; /* A local, which the stores through `to` cannot alias. */
     for (size_t row = 0; row < rows; row++) {
         const char *start = to;
         for (const csv_column *column = columns; column < columns + width; column++) {
             if (tt_array_has(&column->array, row))
                 to = column->type == TT_TYPE_TEXT
-                         ? spell_text(to, tt_array_text(&column->array, row), csv, column->suspect)
+                         ? format_text(to, tt_array_text(&column->array, row), csv, column->suspect)
                          : tt_spell_value(to, &times, column->type, &column->array, row);
             *to++ = csv.separator;
         }

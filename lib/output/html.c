@@ -54,7 +54,7 @@ static double value_of(const tt_table *table, size_t column, size_t row)
 }
 
 /* Always as long as "000.0". */
-static void spell_width(char *to, double share)
+static void format_width(char *to, double share)
 {
     unsigned tenths = share > 0 ? (unsigned)lround(fmin(share, 1) * 1000) : 0;
     memcpy(to, tt_digit_pairs[tenths / 100], 2);
@@ -82,7 +82,7 @@ static void add_bar(writer *w, size_t index, double value)
         w->greatest.at[index] = fmax(w->greatest.at[index], fabs(value));
         buf->failed |= !TT_PUSH(w->bars, (open_bar){offset, index, fabs(value)});
     } else {
-        spell_width(buf->at + offset, is_percent ? value / 100 : value);
+        format_width(buf->at + offset, is_percent ? value / 100 : value);
     }
 }
 
@@ -172,7 +172,7 @@ static tt_status add_rows(writer *w, tt_error *err)
     tt_markup(&out->buf, "</tbody></table></div>\n");
     TT_NEED(!out->buf.failed, err);
     for (const open_bar *bar = w->bars.at; bar < TT_END(w->bars); bar++)
-        spell_width(out->buf.at + bar->offset, bar->size / fmax(w->greatest.at[bar->column], 1));
+        format_width(out->buf.at + bar->offset, bar->size / fmax(w->greatest.at[bar->column], 1));
     return TT_OK;
 }
 
@@ -188,7 +188,7 @@ tt_status tt_html_table(tt_buf *buf, tt_table *table, size_t most_bytes, tt_row_
                         tt_error *err)
 {
     tt_output out = {.table = table,
-                     .times = tt_time_speller_new(TT_TIME_ISO, table->env.first_time, table->env.time_digits),
+                     .times = tt_time_formatter_new(TT_TIME_ISO, table->env.first_time, table->env.time_digits),
                      .buf = *buf};
     writer w = {.out = &out, .most_bytes = most_bytes, .watcher = watcher};
     tt_status status = add_table(&w, err);

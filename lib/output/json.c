@@ -4,7 +4,7 @@
 #include "base/json_text.h"
 #include "output/output.h"
 
-static char *spell_cell(char *to, tt_output *out, size_t column, size_t row)
+static char *format_cell(char *to, tt_output *out, size_t column, size_t row)
 {
     const tt_array *array = &out->table->arrays[column];
     tt_type type = out->table->columns[column].type;
@@ -26,7 +26,7 @@ typedef struct {
     size_t count, len;
 } json_keys;
 
-static bool spell_keys(json_keys *keys, const tt_table *table)
+static bool format_keys(json_keys *keys, const tt_table *table)
 {
     size_t room = 1;
     for (size_t i = 0; i < table->width; i++)
@@ -60,7 +60,7 @@ static tt_status add_rows(tt_output *out, const json_keys *keys, tt_error *err)
             if (in_array)
                 to = tt_spell(to, any ? TT_STR(",\n") : TT_STR("[\n"));
             for (size_t i = 0; i < keys->count; i++)
-                to = spell_cell(tt_spell(to, keys->of_column[i]), out, i, row);
+                to = format_cell(tt_spell(to, keys->of_column[i]), out, i, row);
             to = tt_spell(to, in_array ? TT_STR("}") : TT_STR("}\n"));
         }
         tt_output_keep(out, to);
@@ -73,7 +73,7 @@ static tt_status add_rows(tt_output *out, const json_keys *keys, tt_error *err)
 tt_status tt_write_json(tt_output *out, tt_error *err)
 {
     json_keys keys;
-    tt_status status = spell_keys(&keys, out->table) ? add_rows(out, &keys, err) : tt_no_memory(err);
+    tt_status status = format_keys(&keys, out->table) ? add_rows(out, &keys, err) : tt_no_memory(err);
     free(keys.bytes);
     free(keys.of_column);
     return status;

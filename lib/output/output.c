@@ -4,7 +4,7 @@
 
 #include "util/file.h"
 
-enum { WORTH_A_WRITE = 128 << 10 };
+enum { WRITE_SIZE = 128 << 10 };
 
 /* A write costs as much as making its text, so another thread does it while the next batch is made. */
 typedef struct tt_sink {
@@ -47,7 +47,7 @@ static tt_status start_write(tt_output *out, tt_pool *pool, tt_error *err)
 
 tt_status tt_output_drain(tt_output *out, tt_error *err)
 {
-    return out->buf.len < WORTH_A_WRITE && !out->buf.failed ? TT_OK : start_write(out, out->table->env.pool, err);
+    return out->buf.len < WRITE_SIZE && !out->buf.failed ? TT_OK : start_write(out, out->table->env.pool, err);
 }
 
 tt_status tt_output_next(tt_output *out, size_t *rows, tt_error *err)
@@ -71,7 +71,7 @@ static tt_status write_table(tt_table *table, int fd, const char *name, const tt
     if ((size_t)out.opts.format >= TT_COUNT(formats) || (size_t)out.opts.time > TT_TIME_REL)
         return tt_fail(err, TT_BAD_ARGUMENT, "libtracetool %s has no such format or time style; upgrade it",
                        TT_VERSION);
-    out.times = tt_time_speller_new(out.opts.time, table->env.first_time, table->env.time_digits);
+    out.times = tt_time_formatter_new(out.opts.time, table->env.first_time, table->env.time_digits);
 
     tt_status status = formats[out.opts.format](&out, err);
     if (status == TT_OK)

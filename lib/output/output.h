@@ -8,7 +8,7 @@
 typedef struct {
     tt_table *table;
     tt_write_opts opts;
-    tt_time_speller times;
+    tt_time_formatter times;
     tt_buf buf;
     struct tt_sink *sink;
 } tt_output;

@@ -3,9 +3,9 @@
 #include "retention/thinner.h"
 #include "util/arrays.h"
 
-/* In hundredths of the room: each kind of wish, and the latest events. What one leaves goes to the others. */
-static const unsigned shares[TT_WISH_KINDS] = {
-    [TT_WISH_ASKED] = 75, [TT_WISH_SLOW] = 45, [TT_WISH_PEAK] = 15, [TT_WISH_FIRST] = 15, [TT_WISH_SAMPLE] = 20};
+/* In hundredths of the room: each kind of keep request, and the latest events. What one leaves goes to the others. */
+static const unsigned shares[TT_KEEP_KINDS] = {
+    [TT_KEEP_ASKED] = 75, [TT_KEEP_SLOW] = 45, [TT_KEEP_PEAK] = 15, [TT_KEEP_FIRST] = 15, [TT_KEEP_SAMPLE] = 20};
 enum { LATEST_SHARE = 15, FAILURES_SHARE = 30, SUMMITS_SHARE = 50 };
 /* How long after a step its device work may begin. */
 #define LATE_SLACK_NS INT64_C(60000000000)
@@ -124,7 +124,7 @@ static bool take_summits(plan *p, const tt_thinner *k)
     uint64_t quota = p->room / 100 * SUMMITS_SHARE;
     for (const summit *at = all.at; at < TT_END(all); at++)
         if (at == all.at || cost_of(at->stretch) <= quota)
-            quota = tt_less(quota, take(p, at->stretch));
+            quota = tt_saturating_sub(quota, take(p, at->stretch));
     free(all.at);
     return ok;
 }
@@ -139,7 +139,7 @@ static void take_failures(plan *p)
         while (first < own->len && !own->at[first].has_failure)
             first++;
         if (first < own->len && cost_of(&own->at[first]) <= p->room)
-            quota = tt_less(quota, take(p, &own->at[first]));
+            quota = tt_saturating_sub(quota, take(p, &own->at[first]));
     }
     for (size_t i = 0; i < p->streams; i++)
         for (size_t n = p->lists[i][ON_TIME].len; n--;) {
@@ -162,7 +162,7 @@ static void take_endings(plan *p, const tt_thinner *k)
 }
 
 /* The bytes that it adds. */
-static uint64_t walk_wish(plan *p, const tt_wish *wish, bool takes)
+static uint64_t walk_request(plan *p, const tt_retention_request *request, bool takes)
 {
     uint64_t cost = 0;
     for (size_t i = 0; i < p->streams * LISTS; i++) {
@@ -170,29 +170,29 @@ static uint64_t walk_wish(plan *p, const tt_wish *wish, bool takes)
         size_t low = 0, high = list->len;
         while (low < high) {
             size_t middle = low + (high - low) / 2;
-            if (list->at[middle].reach < wish->from)
+            if (list->at[middle].reach < request->from)
                 low = middle + 1;
             else
                 high = middle;
         }
-        for (; low < list->len && list->at[low].from - LATE_SLACK_NS <= wish->to; low++) {
+        for (; low < list->len && list->at[low].from - LATE_SLACK_NS <= request->to; low++) {
             stretch *s = &list->at[low];
-            if (tt_series_overlap(&s->steps, &wish->steps) || (s->from <= wish->to && s->to >= wish->from))
+            if (tt_series_overlap(&s->steps, &request->steps) || (s->from <= request->to && s->to >= request->from))
                 cost += takes ? take(p, s) : cost_of(s);
-            else if (i % LISTS == ON_TIME && (!p->has_work_inline || s->from - TT_LATENESS_NS > wish->to))
+            else if (i % LISTS == ON_TIME && (!p->has_work_inline || s->from - TT_LATENESS_NS > request->to))
                 break;
         }
     }
     return cost;
 }
 
-static void grant(plan *p, tt_thinner *k, tt_wish_kind kind, uint64_t quota)
+static void grant(plan *p, tt_thinner *k, tt_retention_request_kind kind, uint64_t quota)
 {
-    for (tt_wish *wish = k->wishes.at; wish < TT_END(k->wishes); wish++) {
-        if (wish->kind != kind || wish->is_granted || walk_wish(p, wish, false) > TT_MIN(quota, p->room))
+    for (tt_retention_request *request = k->requests.at; request < TT_END(k->requests); request++) {
+        if (request->kind != kind || request->is_granted || walk_request(p, request, false) > TT_MIN(quota, p->room))
             continue;
-        quota -= walk_wish(p, wish, true);
-        wish->is_granted = true;
+        quota -= walk_request(p, request, true);
+        request->is_granted = true;
     }
 }
 
@@ -220,11 +220,11 @@ static bool take_latest(plan *p, uint64_t quota)
 
 static int by_claim(const void *a, const void *b)
 {
-    const tt_wish *x = a, *y = b;
+    const tt_retention_request *x = a, *y = b;
     return x->rank != y->rank ? TT_ORDER(y->rank, x->rank) : TT_ORDER(y->to, x->to);
 }
 
-/* The first wish of each kind comes before the second of any, so that a small budget has some of each. */
+/* The first keep request of each kind comes before the second of any, so that a small budget has some of each. */
 static bool share_out(plan *p, tt_thinner *k)
 {
     if (!take_summits(p, k))
@@ -235,28 +235,28 @@ static bool share_out(plan *p, tt_thinner *k)
     if (!take_latest(p, p->room / 100 * LATEST_SHARE))
         return false;
     uint64_t hundredth = p->room / 100;
-    if (k->wishes.len)
-        qsort(k->wishes.at, k->wishes.len, sizeof *k->wishes.at, by_claim);
-    for (tt_wish *wish = k->wishes.at; wish < TT_END(k->wishes); wish++)
-        wish->is_granted = false;
-    grant(p, k, TT_WISH_ASKED, hundredth * shares[TT_WISH_ASKED]);
-    for (tt_wish_kind kind = TT_WISH_SLOW; kind < TT_WISH_KINDS; kind++) {
-        tt_wish *wish = k->wishes.at;
-        while (wish < TT_END(k->wishes) && wish->kind != kind)
-            wish++;
-        if (wish < TT_END(k->wishes) && (wish->is_granted = walk_wish(p, wish, false) <= p->room))
-            walk_wish(p, wish, true);
+    if (k->requests.len)
+        qsort(k->requests.at, k->requests.len, sizeof *k->requests.at, by_claim);
+    for (tt_retention_request *request = k->requests.at; request < TT_END(k->requests); request++)
+        request->is_granted = false;
+    grant(p, k, TT_KEEP_ASKED, hundredth * shares[TT_KEEP_ASKED]);
+    for (tt_retention_request_kind kind = TT_KEEP_SLOW; kind < TT_KEEP_KINDS; kind++) {
+        tt_retention_request *request = k->requests.at;
+        while (request < TT_END(k->requests) && request->kind != kind)
+            request++;
+        if (request < TT_END(k->requests) && (request->is_granted = walk_request(p, request, false) <= p->room))
+            walk_request(p, request, true);
     }
     hundredth = p->room / 100;
-    for (tt_wish_kind kind = TT_WISH_SLOW; kind < TT_WISH_KINDS; kind++)
+    for (tt_retention_request_kind kind = TT_KEEP_SLOW; kind < TT_KEEP_KINDS; kind++)
         grant(p, k, kind, hundredth * shares[kind]);
-    for (tt_wish_kind kind = 0; kind < TT_WISH_KINDS; kind++)
+    for (tt_retention_request_kind kind = 0; kind < TT_KEEP_KINDS; kind++)
         grant(p, k, kind, UINT64_MAX);
     size_t kept = 0;
-    for (size_t i = 0; i < k->wishes.len; i++)
-        if (k->wishes.at[i].is_granted)
-            k->wishes.at[kept++] = k->wishes.at[i];
-    k->wishes.len = kept;
+    for (size_t i = 0; i < k->requests.len; i++)
+        if (k->requests.at[i].is_granted)
+            k->requests.at[kept++] = k->requests.at[i];
+    k->requests.len = kept;
     return take_latest(p, UINT64_MAX);
 }
 

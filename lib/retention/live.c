@@ -16,7 +16,7 @@ enum { MARGIN = 128 << 10 };
 
 struct tt_keeper {
     tt_keep_opts opts;
-    tt_home home;
+    tt_live_file live_file;
     tt_thinner *thinner;
     uint64_t followed; /* How much of the whole log the thinner has had. */
     tt_buf block;
@@ -31,7 +31,7 @@ struct tt_keeper {
 
 static bool is_thinned(const tt_keeper *k)
 {
-    return k->thinner && k->thinner->is_at_home;
+    return k->thinner && k->thinner->is_published;
 }
 
 static bool has_size(const tt_keeper *k)
@@ -56,39 +56,40 @@ typedef struct {
 
 static limits find_limits(const tt_keeper *k)
 {
-    const tt_room *room = &k->home.room;
-    uint64_t free = TT_MIN(tt_free_bytes(k->home.log.fd), TT_NO_LIMIT / 2), most = MOST_BUDGET;
+    const tt_room *room = &k->live_file.room;
+    uint64_t free = TT_MIN(tt_free_bytes(k->live_file.log.fd), TT_NO_LIMIT / 2), most = MOST_BUDGET;
     uint64_t following = k->thinner && !is_thinned(k) ? k->thinner->size : 0;
     uint64_t least = TT_MAX(LEAST_BUDGET, k->thinner ? k->thinner->needed : 0);
     /* Thinning gives room back, so for a moment it may borrow from the reserve. */
-    uint64_t to_borrow = TT_MAX(tt_less(free, room->reserve), free / 2) + following;
-    limits l = {.taken = k->home.log.size + following};
+    uint64_t to_borrow = TT_MAX(tt_saturating_sub(free, room->reserve), free / 2) + following;
+    limits l = {.taken = k->live_file.log.size + following};
     l.left_by_others = free + l.taken;
-    uint64_t usable = tt_less(l.left_by_others, room->reserve);
+    uint64_t usable = tt_saturating_sub(l.left_by_others, room->reserve);
     l.allowed = TT_MIN(TT_MIN(usable, room->largest_file), k->opts.max_size ? TT_NO_LIMIT : room->share);
     /* What others have written at one go, such as a checkpoint, they may well write again. */
-    uint64_t prudent = TT_MIN(l.allowed, TT_MAX(tt_less(usable, k->largest_fall), usable / 8));
+    uint64_t prudent = TT_MIN(l.allowed, TT_MAX(tt_saturating_sub(usable, k->largest_fall), usable / 8));
     if (has_size(k))
         most = k->opts.max_size;
     if (is_thinned(k) || has_size(k))
         l.budget = TT_MIN(prudent / 17 * 10, to_borrow);
     else
-        l.budget = TT_MIN(prudent / 4, TT_MIN(to_borrow, tt_less(room->share, k->home.log.size)) / 17 * 10);
+        l.budget =
+            TT_MIN(prudent / 4, TT_MIN(to_borrow, tt_saturating_sub(room->share, k->live_file.log.size)) / 17 * 10);
     l.budget = TT_MAX(TT_MIN(l.budget, most), LEAST_BUDGET);
-    l.whole = TT_MAX(tt_less(prudent, room_for(l.budget)), LEAST_BUDGET);
+    l.whole = TT_MAX(tt_saturating_sub(prudent, room_for(l.budget)), LEAST_BUDGET);
     l.can_rewrite = k->opts.max_size != TT_ANY_SIZE && tt_monotonic_ns() >= k->next_try &&
                     to_borrow >= (is_thinned(k) ? least : room_for(least)) && room->largest_file >= room_for(least);
     l.can_go_on = l.can_rewrite && l.allowed >= room_for(least);
-    l.room = l.can_go_on ? TT_NO_LIMIT : tt_less(l.allowed, l.taken + MARGIN);
+    l.room = l.can_go_on ? TT_NO_LIMIT : tt_saturating_sub(l.allowed, l.taken + MARGIN);
     if (!l.can_go_on && !k->opts.max_size && !is_thinned(k)) /* Thinning will need some of the share later. */
-        l.room = TT_MIN(l.room, tt_less(room->share / 4 * 3, l.taken));
+        l.room = TT_MIN(l.room, tt_saturating_sub(room->share / 4 * 3, l.taken));
     return l;
 }
 
 static void watch_others(tt_keeper *k)
 {
     uint64_t left = find_limits(k).left_by_others;
-    k->largest_fall = TT_MAX(k->largest_fall, tt_less(k->high, left));
+    k->largest_fall = TT_MAX(k->largest_fall, tt_saturating_sub(k->high, left));
     if (left >= k->high || tt_monotonic_ns() - k->high_at > 30 * TT_NS_PER_SECOND) {
         k->high = left;
         k->high_at = tt_monotonic_ns();
@@ -108,14 +109,14 @@ static tt_status start_thinner(tt_keeper *k, uint64_t budget, tt_error *err)
     opts.max_size = budget;
     opts.say = has_size(k) ? opts.say : NULL;
     k->followed = TT_LOG_HEADER_SIZE;
-    return tt_thinner_new(&k->home, &opts, &k->thinner, err);
+    return tt_thinner_new(&k->live_file, &opts, &k->thinner, err);
 }
 
 static tt_status read_whole(tt_keeper *k, uint64_t offset, size_t len, tt_error *err)
 {
     size_t got;
     TT_NEED(tt_buf_room(&k->block, len), err);
-    TT_TRY(tt_read_at(k->home.log.fd, k->home.log.path, offset, k->block.at, len, &got, err));
+    TT_TRY(tt_read_at(k->live_file.log.fd, k->live_file.log.path, offset, k->block.at, len, &got, err));
     return got == len ? TT_OK : tt_fail(err, TT_SYSTEM, "something else has cut it short");
 }
 
@@ -132,7 +133,7 @@ static tt_status follow_block(tt_keeper *k, tt_error *err)
 
 static bool is_behind(const tt_keeper *k)
 {
-    return k->thinner && !is_thinned(k) && k->followed < k->home.log.size;
+    return k->thinner && !is_thinned(k) && k->followed < k->live_file.log.size;
 }
 
 /* For a fraction of a second. */
@@ -153,28 +154,28 @@ static tt_status begin_thinning(tt_keeper *k, tt_error *err)
             return TT_OK;
         TT_TRY(follow(k, l, err));
     }
-    uint64_t size = k->home.log.size;
-    TT_TRY(tt_store_move_home(k->thinner, err));
-    tt_home_say(&k->home,
-                "%s has used up its room on the disk at %s, so it is thinned from here on: it keeps the totals of "
-                "every step, and the events of those that matter. --max-size sets a size, or none",
-                k->home.log.path, tt_size_words((int64_t)size).text);
+    uint64_t size = k->live_file.log.size;
+    TT_TRY(tt_store_publish(k->thinner, err));
+    tt_live_file_say(&k->live_file,
+                     "%s has used up its room on the disk at %s, so it is thinned from here on: it keeps the totals of "
+                     "every step, and the events of those that matter. --max-size sets a size, or none",
+                     k->live_file.log.path, tt_size_words((int64_t)size).text);
     return TT_OK;
 }
 
 /* Trouble with the thinner does the whole log no harm. */
 static tt_status forgive(tt_keeper *k, tt_status status, const tt_error *why)
 {
-    if (status == TT_OK || is_thinned(k) || k->home.is_overwritten || k->home.log.fd < 0)
+    if (status == TT_OK || is_thinned(k) || k->live_file.is_overwritten || k->live_file.log.fd < 0)
         return status;
-    bool lacked_room = tt_free_bytes(k->home.log.fd) < 2 * k->home.room.reserve;
+    bool lacked_room = tt_free_bytes(k->live_file.log.fd) < 2 * k->live_file.room.reserve;
     drop_thinner(k);
     if (lacked_room) {
         k->next_try = tt_monotonic_ns() + 2 * TT_NS_PER_SECOND;
         return TT_OK;
     }
     if (!k->pause)
-        tt_home_say(&k->home, "cannot thin %s for now: %s", k->home.log.path, why->message);
+        tt_live_file_say(&k->live_file, "cannot thin %s for now: %s", k->live_file.log.path, why->message);
     k->pause = TT_MIN(TT_MAX(2 * k->pause, 2 * TT_NS_PER_SECOND), 600 * TT_NS_PER_SECOND);
     k->next_try = tt_monotonic_ns() + k->pause;
     return TT_OK;
@@ -183,7 +184,7 @@ static tt_status forgive(tt_keeper *k, tt_status status, const tt_error *why)
 static tt_status make_room_in_whole_log(tt_keeper *k, uint64_t coming, tt_error *err)
 {
     limits l = find_limits(k);
-    return l.can_rewrite && k->home.log.size + coming > l.whole ? forgive(k, begin_thinning(k, err), err) : TT_OK;
+    return l.can_rewrite && k->live_file.log.size + coming > l.whole ? forgive(k, begin_thinning(k, err), err) : TT_OK;
 }
 
 static tt_status start_log(tt_keeper *k, tt_error *err)
@@ -192,16 +193,16 @@ static tt_status start_log(tt_keeper *k, tt_error *err)
     tt_log_header_pack(header);
     k->awaits_header = false;
     if (!has_size(k))
-        return tt_home_write(&k->home, header, sizeof header, err);
+        return tt_live_file_write(&k->live_file, header, sizeof header, err);
     TT_TRY(start_thinner(k, find_limits(k).budget, err));
-    return tt_store_move_home(k->thinner, err);
+    return tt_store_publish(k->thinner, err);
 }
 
 static tt_status append(tt_keeper *k, tt_str *run, tt_error *err)
 {
     tt_str bytes = *run;
     *run = (tt_str){bytes.at + bytes.len, 0};
-    return tt_home_write(&k->home, bytes.at, bytes.len, err);
+    return tt_live_file_write(&k->live_file, bytes.at, bytes.len, err);
 }
 
 /* Blocks of a whole log are written in runs, as long as those are small beside its room. */
@@ -215,7 +216,7 @@ static tt_status take_blocks(tt_keeper *k, tt_str bytes, tt_error *err)
         if (!is_header && (end - at < TT_BLOCK_HEADER_SIZE || !tt_block_header_unpack((const uint8_t *)at, &header) ||
                            header.size > (size_t)(end - at - TT_BLOCK_HEADER_SIZE)))
             return tt_fail(err, TT_BAD_ARGUMENT, "%s: the bytes to be written are not whole blocks of a log",
-                           k->home.log.path);
+                           k->live_file.log.path);
         size_t len = is_header ? TT_LOG_HEADER_SIZE : TT_BLOCK_HEADER_SIZE + header.size;
         next = at + len;
         if (is_header && k->awaits_header)
@@ -228,7 +229,7 @@ static tt_status take_blocks(tt_keeper *k, tt_str bytes, tt_error *err)
         if (!is_thinned(k) && run.len + len > unchecked) {
             TT_TRY(append(k, &run, err));
             TT_TRY(make_room_in_whole_log(k, len, err));
-            unchecked = TT_MAX(tt_less(find_limits(k).whole, k->home.log.size), len);
+            unchecked = TT_MAX(tt_saturating_sub(find_limits(k).whole, k->live_file.log.size), len);
         }
         if (is_thinned(k))
             TT_TRY(tt_thinner_add(k->thinner, &header, at + TT_BLOCK_HEADER_SIZE, err));
@@ -241,14 +242,14 @@ static tt_status take_blocks(tt_keeper *k, tt_str bytes, tt_error *err)
 /* A log that was overwritten begins again, and any other failure is final. */
 static tt_status settle(tt_keeper *k, tt_status status)
 {
-    if (status != TT_OK && !k->home.is_overwritten && k->home.log.fd >= 0)
-        (void)tt_home_locate(&k->home, false, NULL);
-    if (!k->home.is_overwritten) {
+    if (status != TT_OK && !k->live_file.is_overwritten && k->live_file.log.fd >= 0)
+        (void)tt_live_file_locate(&k->live_file, false, NULL);
+    if (!k->live_file.is_overwritten) {
         k->has_failed = status != TT_OK;
         return status;
     }
     drop_thinner(k);
-    k->home.is_overwritten = false;
+    k->live_file.is_overwritten = false;
     k->awaits_header = true;
     k->losses++;
     return TT_OK;
@@ -256,7 +257,8 @@ static tt_status settle(tt_keeper *k, tt_status status)
 
 static tt_status refuse_after_failure(const tt_keeper *k, tt_error *err)
 {
-    return k->has_failed ? tt_fail(err, TT_BAD_ARGUMENT, "%s: writing it has failed before", k->home.log.path) : TT_OK;
+    return k->has_failed ? tt_fail(err, TT_BAD_ARGUMENT, "%s: writing it has failed before", k->live_file.log.path)
+                         : TT_OK;
 }
 
 tt_status tt_keeper_write(tt_keeper *k, const void *bytes, size_t len, tt_error *err)
@@ -269,18 +271,18 @@ tt_status tt_keeper_write(tt_keeper *k, const void *bytes, size_t len, tt_error 
 static tt_status tend(tt_keeper *k, tt_error *err)
 {
     bool is_ending = k->opts.is_ending && k->opts.is_ending(k->opts.say_context);
-    TT_TRY(tt_home_locate(&k->home, is_ending, err));
+    TT_TRY(tt_live_file_locate(&k->live_file, is_ending, err));
     if (is_ending && is_thinned(k)) /* So that its last place is known before it is closed. */
-        tt_home_await_room(&k->home, k->thinner->size + MARGIN, 0);
+        tt_live_file_await_room(&k->live_file, k->thinner->size + MARGIN, 0);
     if (is_ending || k->awaits_header)
         return TT_OK;
     watch_others(k);
     limits l = find_limits(k);
     if (is_thinned(k)) /* A budget that it cannot be rewritten to is of no use. */
         return tt_thinner_resize(k->thinner, l.can_rewrite ? l.budget : k->thinner->size + 4 * (uint64_t)MARGIN, err);
-    if (!l.can_rewrite || k->home.log.size < l.whole / 4)
+    if (!l.can_rewrite || k->live_file.log.size < l.whole / 4)
         drop_thinner(k);
-    else if (k->thinner || k->home.log.size > TT_MAX(l.whole / 3, LEAST_BUDGET))
+    else if (k->thinner || k->live_file.log.size > TT_MAX(l.whole / 3, LEAST_BUDGET))
         TT_TRY(forgive(k, follow(k, l, err), err));
     return make_room_in_whole_log(k, 0, err);
 }
@@ -295,9 +297,9 @@ tt_status tt_keeper_tend(tt_keeper *k, tt_keeper_state *state, tt_error *err)
                                .losses = k->losses,
                                .has_work = is_behind(k),
                                .has_thinned = is_thinned(k) && k->thinner->has_dropped,
-                               .path = k->home.log.path};
+                               .path = k->live_file.log.path};
     if (!state->room)
-        tt_home_say_once_full(&k->home, TT_NO_ROOM);
+        tt_live_file_say_once_full(&k->live_file, TT_NO_ROOM);
     return TT_OK;
 }
 
@@ -307,9 +309,9 @@ tt_status tt_keeper_close(tt_keeper *k, uint64_t *size, tt_error *err)
     if (status == TT_OK && !k->has_failed && k->awaits_header)
         status = tt_fail(err, TT_SYSTEM, "something else has overwritten it");
     if (size)
-        *size = k->home.log.size;
+        *size = k->live_file.log.size;
     drop_thinner(k);
-    int error = tt_logfile_close(&k->home.log);
+    int error = tt_logfile_close(&k->live_file.log);
     if (error && status == TT_OK && !k->has_failed)
         status = tt_fail(err, TT_SYSTEM, "%s", strerror(error));
     free(k->block.at);
@@ -317,19 +319,19 @@ tt_status tt_keeper_close(tt_keeper *k, uint64_t *size, tt_error *err)
     return status;
 }
 
-static tt_status open_keeper(int fd, const char *path, const tt_keep_opts *opts, tt_keeper *k, tt_error *err)
+static tt_status open_retention(int fd, const char *path, const tt_keep_opts *opts, tt_keeper *k, tt_error *err)
 {
     if (!path)
         return tt_fail(err, TT_BAD_ARGUMENT, "a keeper needs a path");
     TT_TRY(tt_take_options(&k->opts, sizeof k->opts, opts, err));
     if (k->opts.max_size || k->opts.ring)
         TT_TRY(tt_check_kept_size(k->opts.max_size, err));
-    tt_logfile *log = &k->home.log;
+    tt_logfile *log = &k->live_file.log;
     int error = fd < 0 ? tt_logfile_open(log, path) : tt_logfile_adopt(log, fcntl(fd, F_DUPFD_CLOEXEC, 0), path, 0);
     if (error)
-        return tt_fail(err, TT_SYSTEM, "cannot create %s: %s", path, tt_logfile_obstacle(error));
-    k->home.opts = &k->opts;
-    tt_home_measure(&k->home);
+        return tt_fail(err, TT_SYSTEM, "cannot create %s: %s", path, tt_logfile_strerror(error));
+    k->live_file.opts = &k->opts;
+    tt_live_file_measure(&k->live_file);
     tt_status status = tt_logfile_is_ordinary(log)
                            ? start_log(k, err)
                            : tt_fail(err, TT_BAD_ARGUMENT, "%s: a log of limited size must be an ordinary file", path);
@@ -343,7 +345,7 @@ static tt_status open_keeper(int fd, const char *path, const tt_keep_opts *opts,
 tt_status tt_keeper_adopt(int fd, const char *path, const tt_keep_opts *opts, tt_keeper **out, tt_error *err)
 {
     TT_NEED(*out = calloc(1, sizeof **out), err);
-    tt_status status = open_keeper(fd, path, opts, *out, err);
+    tt_status status = open_retention(fd, path, opts, *out, err);
     if (status != TT_OK) {
         free(*out);
         *out = NULL;

@@ -11,7 +11,8 @@ static int64_t length_of(const tt_range_step *row)
 }
 
 /* Also for the steps on either side, which may be in other windows. */
-static tt_wish wish_around(tt_wish_kind kind, int64_t rank, const tt_range *r, size_t index, int64_t usual)
+static tt_retention_request request_around(tt_retention_request_kind kind, int64_t rank, const tt_range *r,
+                                           size_t index, int64_t usual)
 {
     const tt_step *step = &r->steps.at[index].step;
     int64_t from = index ? r->steps.at[index - 1].step.start : step->start - TT_MIN(usual, TT_TIME_LIMIT / 2);
@@ -19,12 +20,12 @@ static tt_wish wish_around(tt_wish_kind kind, int64_t rank, const tt_range *r, s
         index + 1 < r->steps.len ? r->steps.at[index + 1].step.end : step->end + TT_MIN(usual, TT_TIME_LIMIT / 2);
     tt_step_series steps =
         tt_series_of(step->number - (step->number > INT64_MIN), step->number + (step->number < INT64_MAX));
-    return (tt_wish){kind, rank, TT_MIN(from, step->start), TT_MAX(to, step->end), steps, false};
+    return (tt_retention_request){kind, rank, TT_MIN(from, step->start), TT_MAX(to, step->end), steps, false};
 }
 
-static tt_wish wish_for(tt_wish_kind kind, int64_t rank, const tt_step *step)
+static tt_retention_request request_for(tt_retention_request_kind kind, int64_t rank, const tt_step *step)
 {
-    return (tt_wish){kind, rank, step->start, step->end, tt_series_of(step->number, step->number), false};
+    return (tt_retention_request){kind, rank, step->start, step->end, tt_series_of(step->number, step->number), false};
 }
 
 static int by_likeness(const void *a, const void *b)
@@ -68,31 +69,31 @@ static bool find_usual(const tt_kept_stream *s, const tt_range *r, int64_t *usua
 
 static int worst_first(const void *a, const void *b)
 {
-    return TT_ORDER(((const tt_wish *)b)->rank, ((const tt_wish *)a)->rank);
+    return TT_ORDER(((const tt_retention_request *)b)->rank, ((const tt_retention_request *)a)->rank);
 }
 
-static bool wish_for_slow(tt_thinner *k, tt_range *r, const int64_t *usual, int64_t *worth)
+static bool request_slow(tt_thinner *k, tt_range *r, const int64_t *usual, int64_t *priority)
 {
-    size_t before = k->wishes.len;
+    size_t before = k->requests.len;
     for (size_t i = 0; i < r->steps.len; i++) {
         tt_range_step *row = &r->steps.at[i];
         int64_t median = usual[row->group], excess = length_of(row) - median;
         if ((double)length_of(row) <= slow_ratio * (double)median)
             continue;
         row->is_unusual = true;
-        *worth = TT_MAX(*worth, excess);
-        if (!TT_PUSH(k->wishes, wish_around(TT_WISH_SLOW, excess, r, i, median)))
+        *priority = TT_MAX(*priority, excess);
+        if (!TT_PUSH(k->requests, request_around(TT_KEEP_SLOW, excess, r, i, median)))
             return false;
     }
-    if (k->wishes.len - before > MOST_SLOW) {
-        qsort(k->wishes.at + before, k->wishes.len - before, sizeof *k->wishes.at, worst_first);
-        k->wishes.len = before + MOST_SLOW;
+    if (k->requests.len - before > MOST_SLOW) {
+        qsort(k->requests.at + before, k->requests.len - before, sizeof *k->requests.at, worst_first);
+        k->requests.len = before + MOST_SLOW;
     }
     return true;
 }
 
 /* Each device's highest, where that is higher than ever before. */
-static bool wish_for_peaks(tt_thinner *k, tt_kept_stream *s, tt_range *r, const int64_t *usual, int64_t *worth)
+static bool request_peaks(tt_thinner *k, tt_kept_stream *s, tt_range *r, const int64_t *usual, int64_t *priority)
 {
     for (uint32_t device = 0; device < r->texts.items.len; device++) {
         const tt_step_figures *highest = NULL;
@@ -113,8 +114,9 @@ static bool wish_for_peaks(tt_thinner *k, tt_kept_stream *s, tt_range *r, const 
         s->peaks.at[at].bytes = highest->levels[TT_LEVEL_PEAK];
         tt_range_step *row = &r->steps.at[highest->step];
         row->is_unusual = true;
-        *worth = TT_MAX(*worth, 1);
-        if (!TT_PUSH(k->wishes, wish_around(TT_WISH_PEAK, s->peaks.at[at].bytes, r, highest->step, usual[row->group])))
+        *priority = TT_MAX(*priority, 1);
+        if (!TT_PUSH(k->requests,
+                     request_around(TT_KEEP_PEAK, s->peaks.at[at].bytes, r, highest->step, usual[row->group])))
             return false;
     }
     return true;
@@ -135,8 +137,8 @@ static bool note_summits(tt_kept_stream *s, const tt_digest *d)
     return true;
 }
 
-/* A request for many steps is several wishes, so that its start is kept if not all of it can be. */
-static bool wish_for_asked(tt_thinner *k, tt_kept_stream *s, const tt_digest *d)
+/* A program's request for many steps is split into several, so that its start is kept if not all of it can be. */
+static bool request_asked(tt_thinner *k, tt_kept_stream *s, const tt_digest *d)
 {
     const tt_keep_request *request = d->requests.at;
     bool goes_on = false;
@@ -151,10 +153,10 @@ static bool wish_for_asked(tt_thinner *k, tt_kept_stream *s, const tt_digest *d)
             return true;
         bool is_asked = row->step.started ? s->asked_steps > 0 : row->step.number == s->asked_step && s->asked_from;
         if (is_asked && goes_on) {
-            TT_END(k->wishes)[-1].to = row->step.end;
-            tt_series_add(&TT_END(k->wishes)[-1].steps, tt_series_of(row->step.number, row->step.number));
+            TT_END(k->requests)[-1].to = row->step.end;
+            tt_series_add(&TT_END(k->requests)[-1].steps, tt_series_of(row->step.number, row->step.number));
         } else if (is_asked &&
-                   !TT_PUSH(k->wishes, wish_for(TT_WISH_ASKED, s->asked_from - (int64_t)s->windows, &row->step))) {
+                   !TT_PUSH(k->requests, request_for(TT_KEEP_ASKED, s->asked_from - (int64_t)s->windows, &row->step))) {
             return false;
         }
         goes_on = is_asked;
@@ -169,24 +171,26 @@ static int64_t roundness(uint64_t number)
 }
 
 /* The rounder a step's number, the longer it is kept: so what stays is one step in N, for a power of two N. */
-static bool wish_for_first_and_sample(tt_thinner *k, const tt_kept_stream *s, const tt_range *r)
+static bool request_first_and_sample(tt_thinner *k, const tt_kept_stream *s, const tt_range *r)
 {
     const tt_step *sample = NULL;
     if (!s->steps && (r->steps.len || !s->windows) && (!k->has_steps || r->steps.len) &&
-        !TT_PUSH(k->wishes, (tt_wish){TT_WISH_FIRST, -FIRST_STEPS, INT64_MIN,
-                                      r->steps.len ? r->steps.at[0].step.start : r->from, TT_NO_SERIES, false}))
+        !TT_PUSH(k->requests,
+                 (tt_retention_request){TT_KEEP_FIRST, -FIRST_STEPS, INT64_MIN,
+                                        r->steps.len ? r->steps.at[0].step.start : r->from, TT_NO_SERIES, false}))
         return false;
     for (size_t i = 0; i < r->steps.len; i++) {
         const tt_step *step = &r->steps.at[i].step;
-        if (s->steps + i < FIRST_STEPS && !TT_PUSH(k->wishes, wish_for(TT_WISH_FIRST, -(int64_t)(s->steps + i), step)))
+        if (s->steps + i < FIRST_STEPS &&
+            !TT_PUSH(k->requests, request_for(TT_KEEP_FIRST, -(int64_t)(s->steps + i), step)))
             return false;
         sample = !sample || roundness((uint64_t)step->number) > roundness((uint64_t)sample->number) ? step : sample;
     }
     k->has_steps |= sample != NULL;
     if (sample)
-        return TT_PUSH(k->wishes, wish_for(TT_WISH_SAMPLE, roundness((uint64_t)sample->number), sample));
-    return k->has_steps || TT_PUSH(k->wishes, (tt_wish){TT_WISH_SAMPLE, roundness(s->windows), r->to - 1, r->to - 1,
-                                                        TT_NO_SERIES, false});
+        return TT_PUSH(k->requests, request_for(TT_KEEP_SAMPLE, roundness((uint64_t)sample->number), sample));
+    return k->has_steps || TT_PUSH(k->requests, (tt_retention_request){TT_KEEP_SAMPLE, roundness(s->windows), r->to - 1,
+                                                                       r->to - 1, TT_NO_SERIES, false});
 }
 
 /* A step that was cut is judged when it ends, by its whole length. */
@@ -205,28 +209,28 @@ static void stretch_parts(tt_kept_stream *s, tt_range *r, bool is_undone)
     }
 }
 
-static bool judge(tt_thinner *k, tt_kept_stream *s, tt_digest *d, int64_t *usual, int64_t *worth)
+static bool judge(tt_thinner *k, tt_kept_stream *s, tt_digest *d, int64_t *usual, int64_t *priority)
 {
     tt_range *r = &d->range;
     for (const tt_range_step *row = r->steps.at; row < TT_END(r->steps); row++)
         if ((row->step.ended || !row->step.started) &&
             !TT_PUSH(s->recent, (tt_recent_step){r->groups.at[row->group].likeness, length_of(row)}))
             return false;
-    if (s->recent.len && (!find_usual(s, r, usual) || !wish_for_slow(k, r, usual, worth)))
+    if (s->recent.len && (!find_usual(s, r, usual) || !request_slow(k, r, usual, priority)))
         return false;
     if (s->recent.len > REMEMBERED) {
         memmove(s->recent.at, TT_END(s->recent) - REMEMBERED, REMEMBERED * sizeof *s->recent.at);
         s->recent.len = REMEMBERED;
     }
-    return note_summits(s, d) && wish_for_peaks(k, s, r, usual, worth) && wish_for_asked(k, s, d) &&
-           wish_for_first_and_sample(k, s, r);
+    return note_summits(s, d) && request_peaks(k, s, r, usual, priority) && request_asked(k, s, d) &&
+           request_first_and_sample(k, s, r);
 }
 
-bool tt_make_wishes(tt_thinner *k, tt_kept_stream *s, tt_digest *d, int64_t *worth)
+bool tt_make_keep_requests(tt_thinner *k, tt_kept_stream *s, tt_digest *d, int64_t *priority)
 {
     int64_t *usual = calloc(d->range.groups.len + 1, sizeof *usual);
     stretch_parts(s, &d->range, false);
-    bool ok = usual && judge(k, s, d, usual, worth);
+    bool ok = usual && judge(k, s, d, usual, priority);
     stretch_parts(s, &d->range, true);
     free(usual);
     return ok;

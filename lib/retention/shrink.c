@@ -190,9 +190,9 @@ static tt_status fit_ranges(tt_thinner *k, uint64_t room, uint64_t *bytes, tt_er
     }
 }
 
-static int worthiest_first(const void *a, const void *b)
+static int by_falling_priority(const void *a, const void *b)
 {
-    return TT_ORDER((*(tt_kept_block *const *)b)->worth, (*(tt_kept_block *const *)a)->worth);
+    return TT_ORDER((*(tt_kept_block *const *)b)->priority, (*(tt_kept_block *const *)a)->priority);
 }
 
 static int latest_first(const void *a, const void *b)
@@ -205,8 +205,8 @@ static int latest_first(const void *a, const void *b)
 static uint64_t keep_singles(tt_kept_block **all, size_t count, uint64_t room, uint64_t for_unusual)
 {
     uint64_t bytes = 0;
-    qsort(all, count, sizeof(tt_kept_block *), worthiest_first);
-    for (size_t i = 0; i < count && all[i]->worth; i++)
+    qsort(all, count, sizeof(tt_kept_block *), by_falling_priority);
+    for (size_t i = 0; i < count && all[i]->priority; i++)
         if ((all[i]->stays = bytes + tt_bytes_of(all[i]) <= for_unusual))
             bytes += tt_bytes_of(all[i]);
     qsort(all, count, sizeof(tt_kept_block *), latest_first);
@@ -216,7 +216,7 @@ static uint64_t keep_singles(tt_kept_block **all, size_t count, uint64_t room, u
         all[end]->stays = true;
     }
     for (size_t i = 0; end < count && i < end; i++)
-        if (!all[i]->worth && all[i]->block.header.min_time <= all[end]->block.header.max_time) {
+        if (!all[i]->priority && all[i]->block.header.min_time <= all[end]->block.header.max_time) {
             all[i]->stays = false;
             bytes -= tt_bytes_of(all[i]);
         }

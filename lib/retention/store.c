@@ -21,8 +21,8 @@ tt_status tt_store_flush(tt_thinner *k, tt_error *err)
     k->unwritten.len = 0;
     if (k->fd >= 0)
         return tt_write_all(k->fd, k->name, k->unwritten.at, len, err);
-    tt_status status = tt_home_write(k->home, k->unwritten.at, len, err);
-    k->file.fd = k->home->log.fd;
+    tt_status status = tt_live_file_write(k->live_file, k->unwritten.at, len, err);
+    k->file.fd = k->live_file->log.fd;
     return status;
 }
 
@@ -104,20 +104,20 @@ static void discard(tt_outfile *draft)
 void tt_store_close(tt_thinner *k)
 {
     discard(&k->draft);
-    if (!k->home && k->fd >= 0)
+    if (!k->live_file && k->fd >= 0)
         close(k->fd);
 }
 
-tt_status tt_store_move_home(tt_thinner *k, tt_error *err)
+tt_status tt_store_publish(tt_thinner *k, tt_error *err)
 {
     TT_TRY(tt_store_flush(k, err));
     /* Without the sync, a power cut could take the whole run. */
     if (k->blocks && fdatasync(k->fd) != 0 && errno != EINVAL)
         return tt_fail(err, TT_SYSTEM, "cannot write %s: %s", k->name, strerror(errno));
-    TT_TRY(tt_home_replace(k->home, &k->draft, k->size, err));
-    k->is_at_home = true;
+    TT_TRY(tt_live_file_replace(k->live_file, &k->draft, k->size, err));
+    k->is_published = true;
     k->fd = -1;
-    k->file.fd = k->home->log.fd;
+    k->file.fd = k->live_file->log.fd;
     return TT_OK;
 }
 
@@ -146,32 +146,33 @@ static uint64_t measure_what_stays(const tt_thinner *k)
 static tt_status rewrite_beside_log(tt_thinner *k, tt_error *err)
 {
     tt_outfile next;
-    uint64_t bytes = measure_what_stays(k), spared = TT_MIN(bytes, k->home->room.reserve);
-    if (k->is_at_home)
-        tt_home_await_room(k->home, bytes, spared);
-    else if (tt_free_bytes(k->home->log.fd) < bytes + spared)
+    uint64_t bytes = measure_what_stays(k), spared = TT_MIN(bytes, k->live_file->room.reserve);
+    if (k->is_published)
+        tt_live_file_await_room(k->live_file, bytes, spared);
+    else if (tt_free_bytes(k->live_file->log.fd) < bytes + spared)
         return tt_fail(err, TT_SYSTEM, TT_NO_ROOM);
-    TT_TRY(tt_home_draft(k->home, &next, err));
-    if (k->is_at_home)
-        k->file.fd = k->home->log.fd;
+    TT_TRY(tt_live_file_draft(k->live_file, &next, err));
+    if (k->is_published)
+        k->file.fd = k->live_file->log.fd;
     k->fd = next.fd;
     tt_status status = copy_all(k, err);
     discard(&k->draft);
     k->draft = next;
     k->file.fd = k->fd;
-    return status == TT_OK && k->is_at_home ? tt_store_move_home(k, err) : status;
+    return status == TT_OK && k->is_published ? tt_store_publish(k, err) : status;
 }
 
 /* Others may fill the disk meanwhile. The old file is still the log then, and the draft gives its room back. */
-static tt_status rewrite_patiently(tt_thinner *k, tt_error *err)
+static tt_status rewrite_with_retries(tt_thinner *k, tt_error *err)
 {
     enum { LONGEST_PAUSE = 150 };
     tt_error why;
     tt_status status = rewrite_beside_log(k, &why);
-    for (unsigned pause = 1; status == TT_SYSTEM && k->is_at_home && !k->home->is_overwritten && k->home->log.fd >= 0;
+    for (unsigned pause = 1;
+         status == TT_SYSTEM && k->is_published && !k->live_file->is_overwritten && k->live_file->log.fd >= 0;
          pause = TT_MIN(2 * pause, LONGEST_PAUSE)) {
         discard(&k->draft);
-        bool goes_on = tt_home_wait(k->home, why.message, pause);
+        bool goes_on = tt_live_file_wait(k->live_file, why.message, pause);
         status = rewrite_beside_log(k, &why);
         if (!goes_on)
             break;
@@ -181,7 +182,7 @@ static tt_status rewrite_patiently(tt_thinner *k, tt_error *err)
 
 tt_status tt_store_rewrite(tt_thinner *k, tt_error *err)
 {
-    TT_TRY(k->home ? rewrite_patiently(k, err) : rewrite_temporary(k, err));
+    TT_TRY(k->live_file ? rewrite_with_retries(k, err) : rewrite_temporary(k, err));
     forget_old_file(k);
     return TT_OK;
 }

@@ -208,18 +208,18 @@ void tt_thinner_free(tt_thinner *k)
     tt_log_writer_free(k->writer);
     tt_deflate_close(&k->compressor);
     tt_unpacker_free(&k->unpacker);
-    void *arrays[] = {k->streams.at, k->wishes.at, k->unwritten.at, k};
+    void *arrays[] = {k->streams.at, k->requests.at, k->unwritten.at, k};
     for (size_t i = 0; i < TT_COUNT(arrays); i++)
         free(arrays[i]);
 }
 
-tt_status tt_thinner_new(tt_home *home, const tt_keep_opts *opts, tt_thinner **out, tt_error *err)
+tt_status tt_thinner_new(tt_live_file *live_file, const tt_keep_opts *opts, tt_thinner **out, tt_error *err)
 {
     tt_thinner *k = *out = malloc(sizeof *k);
     TT_NEED(k, err);
     *k = (tt_thinner){.opts = *opts,
-                      .home = home,
-                      .name = home ? home->log.path : TT_TEMP_NAME,
+                      .live_file = live_file,
+                      .name = live_file ? live_file->log.path : TT_TEMP_NAME,
                       .fd = -1,
                       .file = {.fd = -1, .users = 1},
                       .limit = opts->max_size};

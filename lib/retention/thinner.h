@@ -7,7 +7,7 @@
 #include <tracetool/keep.h>
 
 #include "format/writer.h"
-#include "retention/home.h"
+#include "retention/live_file.h"
 #include "retention/totals/digest.h"
 #include "util/file.h"
 
@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     tt_log_block block;
     tt_step_series steps; /* Of events: those that would lose some with it. Of a gap: those that have. */
-    int64_t worth;        /* Of unusual steps' totals. */
+    int64_t priority;     /* Of unusual steps' totals. */
     char *payload;        /* Where it is not in the file yet. */
     uint64_t next_offset; /* In the file that is being written. */
     bool stays, is_coarsest;
@@ -35,16 +35,23 @@ typedef struct {
 typedef TT_VEC(tt_kept_block) tt_kept_blocks;
 
 /* In the order of their claims on the room. */
-typedef enum { TT_WISH_ASKED, TT_WISH_SLOW, TT_WISH_PEAK, TT_WISH_FIRST, TT_WISH_SAMPLE, TT_WISH_KINDS } tt_wish_kind;
+typedef enum {
+    TT_KEEP_ASKED,
+    TT_KEEP_SLOW,
+    TT_KEEP_PEAK,
+    TT_KEEP_FIRST,
+    TT_KEEP_SAMPLE,
+    TT_KEEP_KINDS
+} tt_retention_request_kind;
 
 /* A time whose events are worth keeping, in every process. */
 typedef struct {
-    tt_wish_kind kind;
+    tt_retention_request_kind kind;
     int64_t rank; /* The highest of a kind comes first. */
     int64_t from, to;
     tt_step_series steps;
     bool is_granted;
-} tt_wish;
+} tt_retention_request;
 
 typedef struct {
     uint64_t likeness;
@@ -80,12 +87,12 @@ typedef struct {
 
 typedef struct {
     tt_keep_opts opts;
-    tt_home *home; /* NULL for a temporary file. */
-    /* Its file is the one at home. Until then it is `draft`, which is to take that one's place. */
-    bool is_at_home;
+    tt_live_file *live_file; /* NULL for a temporary file. */
+    /* It writes to `live_file`. Until then it writes to `draft`, which is to take that one's place. */
+    bool is_published;
     tt_outfile draft;
     const char *name;
-    int fd;           /* Where it writes, unless that is at home; or else negative. */
+    int fd;           /* Where it writes; negative once `is_published`. */
     tt_log_file file; /* To read it. It has no list of blocks. */
     tt_log_writer *writer;
     tt_compressor compressor;
@@ -95,7 +102,7 @@ typedef struct {
     uint64_t needed; /* If the budget has proved too small: what it took then. */
     uint64_t blocks;
     TT_VEC(tt_kept_stream) streams;
-    TT_VEC(tt_wish) wishes;
+    TT_VEC(tt_retention_request) requests;
     tt_unpacker unpacker;
     bool has_steps, has_complained, has_dropped;
 } tt_thinner;
@@ -137,8 +144,8 @@ static inline tt_status tt_check_kept_size(uint64_t size, tt_error *err)
     return TT_OK;
 }
 
-/* thinner.c. Its file is beside the log at `home`, or temporary if that is NULL. */
-tt_status tt_thinner_new(tt_home *home, const tt_keep_opts *opts, tt_thinner **out, tt_error *err);
+/* thinner.c. Its file is beside the log at `live_file`, or temporary if that is NULL. */
+tt_status tt_thinner_new(tt_live_file *live_file, const tt_keep_opts *opts, tt_thinner **out, tt_error *err);
 tt_status tt_thinner_add(tt_thinner *k, const tt_block_header *header, const void *payload, tt_error *err);
 /* It takes effect at once. */
 tt_status tt_thinner_resize(tt_thinner *k, uint64_t budget, tt_error *err);
@@ -151,8 +158,8 @@ tt_status tt_store_append(tt_thinner *k, tt_kept_block *kept, const void *payloa
 tt_status tt_store_flush(tt_thinner *k, tt_error *err);
 /* Replaces the file by one with the blocks that stay, and forgets the others. */
 tt_status tt_store_rewrite(tt_thinner *k, tt_error *err);
-/* Puts the file in the place of the log at home. */
-tt_status tt_store_move_home(tt_thinner *k, tt_error *err);
+/* Puts the file in the place of the live file. */
+tt_status tt_store_publish(tt_thinner *k, tt_error *err);
 void tt_store_close(tt_thinner *k);
 
 /* excerpt.c: adds a block with the failed requests and the losses among the stream's events that do not stay. */
@@ -176,8 +183,8 @@ tt_status tt_open_blocks(tt_thinner *k, const tt_log_block *blocks, size_t count
 /* Adds the range to the stream's list. */
 tt_status tt_keep_range(tt_thinner *k, uint32_t stream, const tt_range *range, unsigned kind, tt_error *err);
 
-/* wishes.c: which steps matter. Marks the unusual ones, and gives the greatest excess among them. */
-bool tt_make_wishes(tt_thinner *k, tt_kept_stream *stream, tt_digest *digest, int64_t *worth);
+/* requests.c: which steps matter. Marks the unusual ones, and gives the greatest excess among them. */
+bool tt_make_keep_requests(tt_thinner *k, tt_kept_stream *stream, tt_digest *digest, int64_t *priority);
 
 /* shrink.c and choose.c: what stays. Each marks its kinds of block, and says how many bytes they have. */
 tt_status tt_shrink_totals(tt_thinner *k, uint64_t room, uint64_t *bytes, tt_error *err);

@@ -33,13 +33,13 @@ tt_status tt_keep_range(tt_thinner *k, uint32_t stream, const tt_range *range, u
                 : tt_fail(err, TT_BAD_INPUT, "%s: the job has too many distinct names for totals; use a ring", k->name);
 }
 
-static tt_status flush_singles(tt_thinner *k, uint32_t stream, tt_range *part, int64_t worth, tt_error *err)
+static tt_status flush_singles(tt_thinner *k, uint32_t stream, tt_range *part, int64_t priority, tt_error *err)
 {
     tt_status status = part->steps.len ? tt_keep_range(k, stream, part, TT_BLOCK_STEP_TOTALS, err) : TT_OK;
     if (status == TT_OK && part->steps.len) {
         tt_kept_block *kept = TT_END(k->streams.at[stream].blocks) - 1;
-        kept->block.header.flags = worth ? TT_STEP_TOTALS_UNUSUAL : 0;
-        kept->worth = worth;
+        kept->block.header.flags = priority ? TT_STEP_TOTALS_UNUSUAL : 0;
+        kept->priority = priority;
     }
     tt_range_free(part);
     return status;
@@ -86,25 +86,25 @@ static bool add_single(tt_range *part, const tt_digest *d, size_t index, cell_or
     return group != TT_NONE && TT_PUSH(part->steps, (tt_range_step){.step = step, .group = group});
 }
 
-/* With a `worth`, those of the unusual steps; without, those of the others. */
-static tt_status keep_singles(tt_thinner *k, uint32_t stream, const tt_digest *d, cell_order order, int64_t worth,
+/* With a `priority`, those of the unusual steps; without, those of the others. */
+static tt_status keep_singles(tt_thinner *k, uint32_t stream, const tt_digest *d, cell_order order, int64_t priority,
                               tt_error *err)
 {
     tt_range part = {0};
     uint32_t *texts = malloc((d->singles.texts.items.len + 1) * sizeof *texts);
     tt_status status = texts ? TT_OK : tt_no_memory(err);
     for (size_t i = 0; i < d->range.steps.len && status == TT_OK; i++) {
-        if (d->range.steps.at[i].is_unusual != (worth != 0))
+        if (d->range.steps.at[i].is_unusual != (priority != 0))
             continue;
         if (!part.steps.len)
             memset(texts, 0, d->singles.texts.items.len * sizeof *texts);
         if (!add_single(&part, d, i, order, texts))
             status = tt_no_memory(err);
         else if (part.cells.len + part.steps.len >= MOST_CELLS)
-            status = flush_singles(k, stream, &part, worth, err);
+            status = flush_singles(k, stream, &part, priority, err);
     }
     if (status == TT_OK)
-        status = flush_singles(k, stream, &part, worth, err);
+        status = flush_singles(k, stream, &part, priority, err);
     tt_range_free(&part);
     free(texts);
     return status;
@@ -115,8 +115,8 @@ static tt_status keep_digest(tt_thinner *k, uint32_t stream, tt_digest *d, tt_er
     tt_kept_stream *s = &k->streams.at[stream];
     if (!d->range.kinds)
         return TT_OK;
-    int64_t worth = 0;
-    TT_NEED(tt_make_wishes(k, s, d, &worth), err);
+    int64_t priority = 0;
+    TT_NEED(tt_make_keep_requests(k, s, d, &priority), err);
     d->range.missed += s->missed;
     s->missed = 0;
     s->steps += d->range.steps.len;
@@ -124,8 +124,8 @@ static tt_status keep_digest(tt_thinner *k, uint32_t stream, tt_digest *d, tt_er
     /* The range comes last: a log that is cut before it has these steps' totals made anew. */
     cell_order order;
     tt_status status = order_cells(d, &order) ? keep_singles(k, stream, d, order, 0, err) : tt_no_memory(err);
-    if (status == TT_OK && worth)
-        status = keep_singles(k, stream, d, order, worth, err);
+    if (status == TT_OK && priority)
+        status = keep_singles(k, stream, d, order, priority, err);
     free(order.cells);
     free(order.ends);
     return status == TT_OK ? tt_keep_range(k, stream, &d->range, TT_BLOCK_TOTALS, err) : status;

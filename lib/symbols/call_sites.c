@@ -54,7 +54,7 @@ static uint32_t add_resolved(tt_names *names, tt_site site, const stack *calls, 
     json->len = 0;
     for (size_t i = 0; i < calls->count; i++) {
         const tt_place *place = tt_places_get(places, calls->at[i].address, calls->at[i].module);
-        best = place->standing > best->standing ? place : best;
+        best = place->rank > best->rank ? place : best;
         if (json->len < MAX_STACK_TEXT) {
             tt_buf_byte(json, i ? ',' : '[');
             tt_buf_str(json, tt_names_string(names, place->frames));

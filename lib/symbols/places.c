@@ -18,11 +18,11 @@ typedef struct {
     tt_buf description, function, file, text, repaired, json, frames;
     /* Of the module in hand: */
     const char *path;
-    tt_standing ceiling;
+    tt_place_rank ceiling;
     tt_debug_info *lines; /* NULL if its file cannot be read. */
 } resolver;
 
-static tt_standing standing_of_module(const char *path)
+static tt_place_rank rank_of_module(const char *path)
 {
     static const char *const runtimes[] = {"libc.so",  "libc-2.",       "ld-linux",     "ld-2.",
                                            "libdl.so", "libpthread.so", "libstdc++",    "libc++",
@@ -37,7 +37,7 @@ static tt_standing standing_of_module(const char *path)
                : TT_IN_USER;
 }
 
-static tt_standing standing_of_frame(const resolver *r, bool has_line)
+static tt_place_rank rank_of_frame(const resolver *r, bool has_line)
 {
     static const char *const runtime_names[] = {"std::", "__gnu_cxx::", "operator new", "__cxa_", NULL};
     static const char *const runtime_headers[] = {"/include/c++/", "/lib/gcc/", "/lib/clang/"};
@@ -46,10 +46,10 @@ static tt_standing standing_of_frame(const resolver *r, bool has_line)
     for (size_t i = 0; has_line && i < TT_COUNT(runtime_headers); i++)
         if (strstr(r->file.at, runtime_headers[i]))
             return TT_IN_RUNTIME;
-    tt_standing standing = !has_line && r->lines                             ? TT_IN_UNLINED
-                           : has_line && strstr(r->file.at, "/usr/include/") ? TT_IN_SYSTEM
-                                                                             : TT_IN_USER;
-    return TT_MIN(standing, r->ceiling);
+    tt_place_rank rank = !has_line && r->lines                             ? TT_IN_UNLINED
+                         : has_line && strstr(r->file.at, "/usr/include/") ? TT_IN_SYSTEM
+                                                                           : TT_IN_USER;
+    return TT_MIN(rank, r->ceiling);
 }
 
 static void quote(resolver *r, tt_buf *out, const tt_buf *text)
@@ -73,7 +73,7 @@ static bool out_of_memory(const resolver *r)
 }
 
 /* Leaves the function, the file and the two together in the resolver's buffers. */
-static void spell(resolver *r, const tt_place *place, const tt_source_frame *frame, bool has_line)
+static void format_frame(resolver *r, const tt_place *place, const tt_source_frame *frame, bool has_line)
 {
     r->function.len = r->file.len = r->text.len = 0;
     if (frame->symbol)
@@ -99,11 +99,11 @@ static void spell(resolver *r, const tt_place *place, const tt_source_frame *fra
         tt_buf_byte(&r->text, ')');
 }
 
-static bool choose(resolver *r, tt_place *place, tt_standing standing, uint64_t line)
+static bool choose(resolver *r, tt_place *place, tt_place_rank rank, uint64_t line)
 {
-    place->standing = standing;
+    place->rank = rank;
     place->function = add_quoted(r, &r->function);
-    if (line && standing == TT_IN_USER) {
+    if (line && rank == TT_IN_USER) {
         place->file = add_quoted(r, &r->file);
         r->json.len = 0;
         tt_buf_printf(&r->json, "%" PRIu64, line);
@@ -119,14 +119,14 @@ static bool resolve_place(resolver *r, tt_place *place)
     r->frames.len = 0;
     for (size_t i = 0; i < count; i++) {
         bool has_line = frames[i].file && frames[i].line;
-        spell(r, place, &frames[i], has_line);
+        format_frame(r, place, &frames[i], has_line);
         if (out_of_memory(r))
             return false;
         if (i)
             tt_buf_byte(&r->frames, ',');
         quote(r, &r->frames, &r->text);
-        tt_standing standing = standing_of_frame(r, has_line);
-        if ((!i || standing > place->standing) && !choose(r, place, standing, has_line ? frames[i].line : 0))
+        tt_place_rank rank = rank_of_frame(r, has_line);
+        if ((!i || rank > place->rank) && !choose(r, place, rank, has_line ? frames[i].line : 0))
             return false;
     }
     place->frames = tt_names_add_string(&r->trace->names, tt_buf_view(&r->frames));
@@ -155,7 +155,7 @@ static bool resolve_module(resolver *r, tt_place *first, tt_place *end, bool can
     if (space)
         *space = '\0';
     r->path = space ? space + 1 : "?";
-    r->ceiling = standing_of_module(r->path);
+    r->ceiling = rank_of_module(r->path);
     tt_binary binary;
     tt_binary_state state = can_read ? tt_binary_open(&binary, identity, r->path) : TT_BINARY_GONE;
     if (can_read && state != TT_BINARY_FOUND)

@@ -10,13 +10,13 @@ typedef enum {
     TT_IN_SYSTEM,  /* Another of the system's libraries, or Python's interpreter. */
     TT_IN_UNLINED, /* Other code, built without lines. */
     TT_IN_USER,    /* Other code, with a line or in a file that can no longer be read. */
-} tt_standing;
+} tt_place_rank;
 
 typedef struct {
     uint64_t address;
     uint32_t module; /* The string that describes it, as JSON. */
     /* From tt_places_resolve. The strings are JSON; `file` and `line` are 0 unless it is the user's line. */
-    tt_standing standing;
+    tt_place_rank rank;
     uint32_t frames; /* Innermost first, with commas between them. */
     uint32_t function, file, line;
 } tt_place;

@@ -209,7 +209,7 @@ static bool is_named_like_packed_log(const char *path)
 static tt_status respect_log(const tt_outfile *file, bool is_final, tt_error *err)
 {
     char earlier[PATH_MAX];
-    tt_occupant there = file->on_log == TT_REPLACE_LOG ? TT_NO_CONTENT : tt_occupant_of(file->target);
+    tt_existing_file there = file->on_log == TT_REPLACE_LOG ? TT_NO_CONTENT : tt_what_is_at(file->target);
     if (there == TT_LIVE_LOG)
         return tt_fail(err, TT_SYSTEM, "%s is a log that is being recorded; name another output", file->name);
     if (there != TT_ENDED_LOG && !(there == TT_OTHER_FILE && is_named_like_packed_log(file->target)))

@@ -76,7 +76,7 @@ static decimal shortest(double size)
 }
 
 /* For a number that is not zero. */
-static char *spell_decimal(char *to, decimal number)
+static char *format_decimal(char *to, decimal number)
 {
     for (; number.digits % 10 == 0; number.digits /= 10)
         number.exponent++;
@@ -97,7 +97,7 @@ static char *spell_decimal(char *to, decimal number)
 }
 
 /* A `precision` of 0 means as many digits as the value needs. */
-static char *spell_real(char *to, double value, int precision)
+static char *format_real(char *to, double value, int precision)
 {
     double size = fabs(value);
     if (isnan(value))
@@ -110,12 +110,12 @@ static char *spell_real(char *to, double value, int precision)
         size = round(size); /* No digit before the point is given up. */
     if (size < WHOLE_LIMIT && size == floor(size))
         return tt_spell_uint(to, (uint64_t)size);
-    return spell_decimal(to, precision ? round_to(size, precision) : shortest(size));
+    return format_decimal(to, precision ? round_to(size, precision) : shortest(size));
 }
 
 char *tt_spell_real(char *to, double value)
 {
-    return spell_real(to, value, 0);
+    return format_real(to, value, 0);
 }
 
 typedef struct {
@@ -123,15 +123,15 @@ typedef struct {
     double to_next; /* How many make the next unit; 0 for the last. */
 } unit;
 
-static char *spell_in(char *to, double value, const unit *units)
+static char *format_in(char *to, double value, const unit *units)
 {
     /* Rounding must not reach the next unit: 999.7 ms is 1 s. */
     for (; units->to_next && fabs(value) >= units->to_next - (units->to_next > 100 ? 0.5 : 0.05); units++)
         value = copysign(fmax(fabs(value) / units->to_next, 1), value);
-    return tt_spell(spell_real(to, value, 3), tt_cstr(units->name));
+    return tt_spell(format_real(to, value, 3), tt_cstr(units->name));
 }
 
-static char *spell_tenths(char *to, double value)
+static char *format_tenths(char *to, double value)
 {
     uint64_t tenths = (uint64_t)llround(fabs(value) * 10);
     *to = '-';
@@ -147,25 +147,25 @@ char *tt_spell_amount(char *to, double value, tt_hint hint)
                                  {" TiB", 1024}, {" PiB", 1024}, {" EiB", 0}};
     switch (hint) {
     case TT_HINT_DURATION:
-        return spell_in(to, value, times);
+        return format_in(to, value, times);
     case TT_HINT_BYTES:
-        return spell_in(to, value, sizes);
+        return format_in(to, value, sizes);
     case TT_HINT_FRACTION:
-        return tt_spell(spell_real(to, value * 100, 3), TT_STR(" %"));
+        return tt_spell(format_real(to, value * 100, 3), TT_STR(" %"));
     case TT_HINT_PERCENT:
-        return fabs(value) < 1e9 ? spell_tenths(to, value) : spell_real(to, value, 3);
+        return fabs(value) < 1e9 ? format_tenths(to, value) : format_real(to, value, 3);
     case TT_HINT_ROUGH:
-        return fabs(value) >= 1000 && fabs(value) < 1e15 ? tt_spell_int(to, llround(value)) : spell_real(to, value, 3);
+        return fabs(value) >= 1000 && fabs(value) < 1e15 ? tt_spell_int(to, llround(value)) : format_real(to, value, 3);
     default:
-        return spell_real(to, value, 6);
+        return format_real(to, value, 6);
     }
 }
 
-tt_time_speller tt_time_speller_new(tt_time_style style, int64_t first_time, unsigned digits)
+tt_time_formatter tt_time_formatter_new(tt_time_style style, int64_t first_time, unsigned digits)
 {
-    tt_time_speller speller = {
+    tt_time_formatter formatter = {
         .style = style, .origin = style == TT_TIME_REL ? first_time : 0, .nanoseconds = digits == 9};
-    tt_format_date(speller.second, speller.date);
-    speller.date[TT_DATE_SIZE] = '.';
-    return speller;
+    tt_format_date(formatter.second, formatter.date);
+    formatter.date[TT_DATE_SIZE] = '.';
+    return formatter;
 }

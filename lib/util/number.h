@@ -43,29 +43,29 @@ typedef struct {
     bool nanoseconds;
     int64_t second;
     char date[TT_DATE_SIZE + 1]; /* Of `second`, with the point after it. */
-} tt_time_speller;
+} tt_time_formatter;
 
-tt_time_speller tt_time_speller_new(tt_time_style style, int64_t first_time, unsigned digits);
+tt_time_formatter tt_time_formatter_new(tt_time_style style, int64_t first_time, unsigned digits);
 
-static inline char *tt_spell_time(char *to, tt_time_speller *speller, int64_t ns)
+static inline char *tt_spell_time(char *to, tt_time_formatter *formatter, int64_t ns)
 {
-    if (speller->style != TT_TIME_ISO)
-        return tt_spell_int(to, (int64_t)((uint64_t)ns - (uint64_t)speller->origin));
+    if (formatter->style != TT_TIME_ISO)
+        return tt_spell_int(to, (int64_t)((uint64_t)ns - (uint64_t)formatter->origin));
     int64_t second = ns / TT_NS_PER_SECOND, fraction = ns % TT_NS_PER_SECOND;
     if (TT_UNLIKELY(fraction < 0)) {
         second--;
         fraction += TT_NS_PER_SECOND;
     }
-    if (TT_UNLIKELY(second != speller->second)) {
-        speller->second = second;
-        tt_format_date(second, speller->date);
+    if (TT_UNLIKELY(second != formatter->second)) {
+        formatter->second = second;
+        tt_format_date(second, formatter->date);
     }
     uint32_t micros = (uint32_t)fraction / 1000, nanos = (uint32_t)fraction % 1000;
-    to = tt_spell(to, (tt_str){speller->date, sizeof speller->date});
+    to = tt_spell(to, (tt_str){formatter->date, sizeof formatter->date});
     memcpy(to, tt_digit_pairs[micros / 10000], 2);
     memcpy(to + 2, tt_digit_pairs[micros / 100 % 100], 2);
     memcpy(to + 4, tt_digit_pairs[micros % 100], 2);
-    if (!speller->nanoseconds)
+    if (!formatter->nanoseconds)
         return to + 6;
     to[6] = (char)('0' + nanos / 100);
     memcpy(to + 7, tt_digit_pairs[nanos % 100], 2);
@@ -73,13 +73,14 @@ static inline char *tt_spell_time(char *to, tt_time_speller *speller, int64_t ns
 }
 
 /* A value of any type but text, as programs read it. */
-static inline char *tt_spell_value(char *to, tt_time_speller *speller, tt_type type, const tt_array *array, size_t row)
+static inline char *tt_spell_value(char *to, tt_time_formatter *formatter, tt_type type, const tt_array *array,
+                                   size_t row)
 {
     if (type == TT_TYPE_REAL)
         return tt_spell_real(to, ((const double *)array->values)[row]);
     int64_t value = ((const int64_t *)array->values)[row];
     if (type == TT_TYPE_TIME)
-        return tt_spell_time(to, speller, value);
+        return tt_spell_time(to, formatter, value);
     return type == TT_TYPE_INT ? tt_spell_int(to, value) : tt_spell_uint(to, (uint64_t)value);
 }
 

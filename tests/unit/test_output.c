@@ -307,7 +307,8 @@ static void integers_and_times_match_the_c_library(void **state)
 {
     (void)state;
     char got[TT_NUMBER_ROOM], want[64];
-    tt_time_speller spellers[] = {tt_time_speller_new(TT_TIME_ISO, 0, 6), tt_time_speller_new(TT_TIME_ISO, 0, 9)};
+    tt_time_formatter formatters[] = {tt_time_formatter_new(TT_TIME_ISO, 0, 6),
+                                      tt_time_formatter_new(TT_TIME_ISO, 0, 9)};
     const int64_t edges[] = {0, -1, INT64_MIN, INT64_MAX, 9, 10, 99, 100, 9999, 10000, -TT_NS_PER_SECOND};
     int64_t value = 0;
     for (size_t i = 0; i < 100000; i++) {
@@ -324,9 +325,9 @@ static void integers_and_times_match_the_c_library(void **state)
         time_t second = (time_t)(((__int128)value - fraction) / TT_NS_PER_SECOND);
         size_t len = strftime(want, sizeof want, "%F %T", gmtime(&second));
         snprintf(want + len, sizeof want - len, ".%09" PRId64, fraction);
-        *tt_spell_time(got, &spellers[1], value) = '\0';
+        *tt_spell_time(got, &formatters[1], value) = '\0';
         assert_string_equal(got, want);
-        *tt_spell_time(got, &spellers[0], value) = want[len + 7] = '\0';
+        *tt_spell_time(got, &formatters[0], value) = want[len + 7] = '\0';
         assert_string_equal(got, want);
     }
 }

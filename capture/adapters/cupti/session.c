@@ -12,7 +12,7 @@
 #include "base/spawn.h"
 #include "base/vec.h"
 
-enum { PERIOD_MS = 200, GRACE_MS = 80, GRACE_STEP_MS = 5, EXIT_PATIENCE_S = 3 };
+enum { PERIOD_MS = 200, GRACE_MS = 80, GRACE_STEP_MS = 5, EXIT_TIMEOUT_S = 3 };
 
 static const struct {
     CUpti_ActivityKind kind;
@@ -175,7 +175,7 @@ bool tt_session_end(void)
 
 bool tt_session_end_at_exit(void)
 {
-    struct timespec until = tt_deadline(CLOCK_REALTIME, EXIT_PATIENCE_S * TT_NS_PER_SECOND);
+    struct timespec until = tt_deadline(CLOCK_REALTIME, EXIT_TIMEOUT_S * TT_NS_PER_SECOND);
     ask_collector_to_end();
     return pthread_timedjoin_np(session.collector, NULL, &until) != 0 || session.was_ours;
 }

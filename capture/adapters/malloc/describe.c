@@ -13,7 +13,7 @@
 
 enum { MAX_BUILD_ID = 64, IDENTITY_ROOM = 2 * MAX_BUILD_ID + 1, MAPS_ROOM = 4 * PATH_MAX };
 
-static bool spell_build_id(const char *notes, size_t size, size_t alignment, char *out)
+static bool format_build_id(const char *notes, size_t size, size_t alignment, char *out)
 {
     size_t mask = alignment == 8 ? 7 : 3;
     for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
@@ -35,7 +35,7 @@ static bool find_build_id(const struct dl_phdr_info *loaded, char *out)
     for (size_t i = 0; i < loaded->dlpi_phnum; i++) {
         const ElfW(Phdr) *part = &loaded->dlpi_phdr[i];
         const char *start = (const char *)(loaded->dlpi_addr + part->p_vaddr); // NOLINT(performance-no-int-to-ptr)
-        if (part->p_type == PT_NOTE && spell_build_id(start, part->p_memsz, part->p_align, out))
+        if (part->p_type == PT_NOTE && format_build_id(start, part->p_memsz, part->p_align, out))
             return true;
     }
     return false;

@@ -12,7 +12,7 @@
 enum { DEFAULT_DEPTH = 16, MAX_DEPTH = 128 };
 /* Starting a large framework goes through a great many stacks that each take a few bytes once. So that they cannot
  * crowd out those that matter, a stack after the first FREE_STACKS is kept only once it has taken WORTHY_BYTES. */
-enum { FREE_STACKS = 1 << 16, MAX_STACKS = 3 << 16, SLOT_BITS = 18, WORTHY_BYTES = 4096, LEAST_BYTES = 32 };
+enum { FREE_STACKS = 1 << 16, MAX_STACKS = 3 << 16, SLOT_BITS = 18, ADMISSION_BYTES = 4096, LEAST_BYTES = 32 };
 
 /* A stack is known by its hash alone: a full table has a collision in one run of some billions. */
 static struct {
@@ -81,7 +81,7 @@ typedef struct {
     char text[MAX_DEPTH * sizeof "7f+ffffffffffffffff"];
 } draft;
 
-static char *spell_hex(char *to, uint64_t value)
+static char *format_hex(char *to, uint64_t value)
 {
     for (int shift = value ? (63 - __builtin_clzll(value)) & ~3 : 0; shift >= 0; shift -= 4)
         *to++ = "0123456789abcdef"[value >> shift & 15];
@@ -103,9 +103,9 @@ static tt_name define_stack(draft *d, size_t count)
             snprintf(d->keys[n], sizeof d->keys[n], "module%x", n);
             modules[module_count++] = (tt_attribute){.key = d->keys[n], .text = description};
         }
-        to = spell_hex(to, n);
+        to = format_hex(to, n);
         *to++ = '+';
-        to = spell_hex(to, d->calls[i].address);
+        to = format_hex(to, d->calls[i].address);
         *to++ = i + 1 < count ? ' ' : '\0';
     }
     d->attributes[0] = (tt_attribute){.key = "calls", .text = d->text};
@@ -134,7 +134,7 @@ static bool has_earned_place(uint64_t hash, size_t size)
                                    "TRACETOOL_MALLOC_DEPTH gives fewer");
     _Atomic uint16_t *counter = &taken[home(hash)];
     size_t before = atomic_load_explicit(counter, memory_order_relaxed), more = size < LEAST_BYTES ? LEAST_BYTES : size;
-    bool earned = more >= WORTHY_BYTES - before;
+    bool earned = more >= ADMISSION_BYTES - before;
     atomic_store_explicit(counter, earned ? 0 : (uint16_t)(before + more), memory_order_relaxed);
     return earned;
 }

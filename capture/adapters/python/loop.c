@@ -32,7 +32,7 @@ typedef struct {
     pthread_t thread; /* Of the latest forward pass. */
     content now, before;
     uint64_t last_root_of_steps; /* Inference steps end with this one. */
-    bool curious;                /* About parameters, until the next step ends. */
+    bool wants_reads;            /* About parameters, until the next step ends. */
     bool trains, has_weights, has_update;
 } loop_state;
 
@@ -78,7 +78,7 @@ static bool is_mere_tail(void)
 static void unlock(void)
 {
     tt_iter_is_empty(loop.marked && !loop.now.fetch && !has_model(&loop.now) && is_mere_tail());
-    curiosity = loop.curious && loop.automatic && optimizers.unread.len ? TT_STAGE_CURIOUS : 0;
+    curiosity = loop.wants_reads && loop.automatic && optimizers.unread.len ? TT_STAGE_WANTS_READS : 0;
     needs_look = loop.open && (!loop.marked || !loop.now.busy || loop.cut_is_due);
     pthread_mutex_unlock(&lock);
 }
@@ -91,7 +91,7 @@ static void mark_start(void)
     tt_emit_iter_start(loop.number, NULL);
     tt_label_emit(&loop.label, loop.number);
     if (observer)
-        observer(loop.automatic && (!loop.has_weights || loop.curious));
+        observer(loop.automatic && (!loop.has_weights || loop.wants_reads));
 }
 
 /* A launcher and a rank's helpers have its variables too, but no steps. */
@@ -120,7 +120,7 @@ static void cut_as(const tt_step_label *label)
         mark_end();
     if (loop.now.update)
         tt_optimizers_end_step(&optimizers, loop.now.unscales > 0);
-    loop.curious &= !has_model(&loop.now);
+    loop.wants_reads &= !has_model(&loop.now);
     loop.number = tt_numbering_next(&loop.numbering, label);
     loop.changes_kind = label && label->kind.id != loop.label.kind.id;
     loop.label = label ? *label : (tt_step_label){0};
@@ -372,7 +372,7 @@ void tt_loop_finish(void)
 void tt_loop_reset(bool automatic)
 {
     pthread_mutex_lock(&lock);
-    loop = (loop_state){.automatic = automatic, .curious = true};
+    loop = (loop_state){.automatic = automatic, .wants_reads = true};
     stage_between = is_worker ? TT_STAGE_DATA : TT_STAGE_NONE;
     has_begun = false;
     resets++;
@@ -421,7 +421,7 @@ void tt_loop_add_optimizer(uintptr_t optimizer, bool is_new, const uint64_t *par
 {
     pthread_mutex_lock(&lock);
     tt_optimizers_add(&optimizers, optimizer, is_new, parameters, count);
-    loop.curious = true;
+    loop.wants_reads = true;
     unlock();
 }
 

@@ -12,7 +12,7 @@ static struct {
     tt_sampler_setup setup;
     bool wanted;
     const void *forking_frame;
-    unsigned patience; /* How often a restart may yet be put off; 0 if none is due. */
+    unsigned retries_left; /* How often a restart may yet be put off; 0 if none is due. */
 } sampling;
 
 static PyObject *start_sampler(PyObject *Py_UNUSED(module), PyObject *args)
@@ -31,7 +31,7 @@ static PyObject *start_sampler(PyObject *Py_UNUSED(module), PyObject *args)
 
 static PyObject *suspend_sampler(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 {
-    sampling.patience = 0;
+    sampling.retries_left = 0;
     tt_sampler_stop();
     return tt_none();
 }
@@ -44,15 +44,15 @@ static PyObject *stop_sampler(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(a
 
 static void restart_sampler(void)
 {
-    sampling.patience = 0;
+    sampling.retries_left = 0;
     if (sampling.wanted && tt_sampler_start(sampling.setup) != 0)
         tt_notice("samples", "Python's stacks are no longer sampled: no thread could be started after a fork");
 }
 
 static int restart_if_fork_is_over(void *Py_UNUSED(context))
 {
-    if (sampling.patience && (PyEval_GetFrame() == sampling.forking_frame || !--sampling.patience ||
-                              Py_AddPendingCall(restart_if_fork_is_over, NULL) != 0))
+    if (sampling.retries_left && (PyEval_GetFrame() == sampling.forking_frame || !--sampling.retries_left ||
+                                  Py_AddPendingCall(restart_if_fork_is_over, NULL) != 0))
         restart_sampler();
     return 0;
 }
@@ -61,9 +61,9 @@ static int restart_if_fork_is_over(void *Py_UNUSED(context))
  * pending calls, but a fork in any other earns the warning anyway. */
 static PyObject *resume_sampler(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 {
-    enum { PATIENCE = 1 << 16 };
+    enum { MOST_RETRIES = 1 << 16 };
     sampling.forking_frame = PyEval_GetFrame();
-    sampling.patience = PATIENCE;
+    sampling.retries_left = MOST_RETRIES;
     if (!sampling.wanted || syscall(SYS_gettid) != getpid() || Py_AddPendingCall(restart_if_fork_is_over, NULL) != 0)
         restart_sampler();
     return tt_none();

@@ -38,7 +38,7 @@ static const tt_torch_host host = {enter,        tt_loop_leave,       tt_loop_st
                                    tt_loop_read, tt_places_allocator, tt_bounded_name};
 
 /* Steps that are not wanted cost less. */
-static void follow_choice_of_steps(bool needs_ops)
+static void follow_chosen_steps(bool needs_ops)
 {
     bool detail = tt_recording() || needs_ops;
     if (detail != torch.detail)
@@ -73,7 +73,7 @@ static PyObject *start_torch(PyObject *Py_UNUSED(module), PyObject *args)
     torch.adapter = open(&host);
     torch.detail = true;
     torch.adapter->start();
-    tt_loop_observe(follow_choice_of_steps);
+    tt_loop_observe(follow_chosen_steps);
     return PyBool_FromLong(tt_modules_hook(module_class, torch.adapter));
 }
 

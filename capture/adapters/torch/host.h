@@ -15,9 +15,9 @@ typedef enum {
     TT_STAGE_FORWARD,
     TT_STAGE_BACKWARD,
     TT_STAGE_OPTIMIZER,
-    TT_STAGE_UNSURE = 8,   /* Added if the op is of the forward pass where it is differentiable. */
-    TT_STAGE_CURIOUS = 16, /* Added if the host wants to hear of the tensors that the op reads. */
-    TT_STAGE_ITSELF = 7,   /* A mask. */
+    TT_STAGE_UNSURE = 8,       /* Added if the op is of the forward pass where it is differentiable. */
+    TT_STAGE_WANTS_READS = 16, /* Added if the host wants to hear of the tensors that the op reads. */
+    TT_STAGE_ITSELF = 7,       /* A mask. */
 } tt_stage;
 
 /* Ops and ranges that tell where a training loop is. */

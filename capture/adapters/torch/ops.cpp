@@ -114,7 +114,7 @@ bool is_differentiable(const at::RecordFunction &fn, std::string_view name)
 
 [[gnu::cold, gnu::noinline]] unsigned look_closer(const at::RecordFunction &fn, std::string_view name, unsigned stage)
 {
-    if (stage & TT_STAGE_CURIOUS && c10::GradMode::is_enabled())
+    if (stage & TT_STAGE_WANTS_READS && c10::GradMode::is_enabled())
         for (const c10::IValue &input : fn.inputs())
             if (const c10::TensorImpl *tensor = tensor_in(input))
                 host->read(uint64_t(tensor));

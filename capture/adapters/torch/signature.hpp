@@ -251,7 +251,7 @@ struct Arguments {
             *json += text;
     }
 
-    static std::string spell(const c10::IValue &value)
+    static std::string format_value(const c10::IValue &value)
     {
         return value.isBool() ? (value.toBool() ? "True" : "False") : std::to_string(value.toInt());
     }
@@ -261,7 +261,7 @@ struct Arguments {
         const c10::TensorImpl *tensor = tensor_in(value);
         types += '"' + (tensor ? std::string(tensor->dtype().name()) : is_scalar(value) ? "Scalar" : "") + '"';
         add_shape(dims, strides, tensor);
-        values += '"' + (value.isBool() ? spell(value) : "") + '"';
+        values += '"' + (value.isBool() ? format_value(value) : "") + '"';
     }
 
     void add_list(c10::ArrayRef<c10::IValue> items)
@@ -279,7 +279,7 @@ struct Arguments {
         for (const c10::IValue &item : items) {
             bool is_first = &item == items.data();
             if (is_whole)
-                text += (is_first ? "" : ", ") + spell(item);
+                text += (is_first ? "" : ", ") + format_value(item);
             if (has_tensors) {
                 dims += is_first ? "" : ",";
                 strides += is_first ? "" : ",";

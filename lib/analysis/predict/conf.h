@@ -1,4 +1,4 @@
-/* The settings of PyTorch's CUDA caching allocator, as PYTORCH_CUDA_ALLOC_CONF spells them. */
+/* The settings of PyTorch's CUDA caching allocator, as PYTORCH_CUDA_ALLOC_CONF writes them. */
 #ifndef TT_PREDICT_CONF_H
 #define TT_PREDICT_CONF_H
 

@@ -89,7 +89,7 @@ void tt_anneal(tt_part *part, tt_effort *effort)
 {
     const tt_problem *p = &part->problem;
     annealing s = {.part = part, .p = p, .l = &part->trial, .weight = calloc(p->nodes + 1, sizeof *s.weight)};
-    if (!tt_got(effort, s.weight))
+    if (!tt_effort_allocated(effort, s.weight))
         return;
     tt_layout_copy(s.l, part->best.order, p);
     /* Softness falls from a share of the gap to a share of a typical output, weighed by its bytes. */
@@ -130,8 +130,8 @@ void tt_anneal_windows(tt_part *part, tt_effort *effort)
         uint32_t drawn = (uint32_t)NARROWEST << tt_draw(part) % 3, width = TT_MIN(drawn, p->nodes / 2);
         uint32_t from = tt_around_peak(part, width);
         tt_part window = {.floor = part->floor, .draws = tt_draw(part)};
-        if (tt_got(effort, tt_problem_window(&window.problem, p, &part->best, from, from + width) &&
-                               tt_part_init(&window, 0))) {
+        if (tt_effort_allocated(effort, tt_problem_window(&window.problem, p, &part->best, from, from + width) &&
+                                            tt_part_init(&window, 0))) {
             int64_t left = effort->left, share = TT_MIN(left, passes * tt_problem_size(&window.problem));
             effort->left = share;
             tt_anneal(&window, effort);

@@ -133,7 +133,7 @@ bool tt_bound_by_peeling(tt_part *part, bool from_start, tt_effort *effort)
                  .exposed = calloc(p->nodes + 1, sizeof *s.exposed),
                  .stuck = calloc(p->nodes + 1, sizeof *s.stuck),
                  .level = p->base};
-    if (tt_got(effort, s.sides && s.waits && s.pending && s.exposed && s.stuck)) {
+    if (tt_effort_allocated(effort, s.sides && s.waits && s.pending && s.exposed && s.stuck)) {
         const tt_lists *outward = from_start ? &p->preds : &p->succs;
         for (uint32_t i = 0; i < p->nodes; i++) {
             uint32_t v = part->best.order[from_start ? p->nodes - 1 - i : i];

@@ -27,7 +27,7 @@ static inline bool tt_spend(tt_effort *effort, int64_t units)
 }
 
 /* For the calls that return false when memory runs out. */
-static inline bool tt_got(tt_effort *effort, bool ok)
+static inline bool tt_effort_allocated(tt_effort *effort, bool ok)
 {
     effort->failed |= !ok;
     effort->is_over |= !ok;
@@ -35,7 +35,7 @@ static inline bool tt_got(tt_effort *effort, bool ok)
 }
 
 /* SplitMix64's output for a state. */
-static inline uint64_t tt_scramble(uint64_t z)
+static inline uint64_t tt_splitmix64(uint64_t z)
 {
     z = (z + 1) * 0x9e3779b97f4a7c15;
     z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;

@@ -183,9 +183,9 @@ static bool prepare(walk *w, uint64_t name)
     if (!w->nodes || !w->buffers || !w->ready || !w->frames)
         return false;
     w->level = p->base;
-    w->key = (key){tt_scramble(name ^ UINT64_C(1) << 62), tt_scramble(name ^ UINT64_C(1) << 61)};
+    w->key = (key){tt_splitmix64(name ^ UINT64_C(1) << 62), tt_splitmix64(name ^ UINT64_C(1) << 61)};
     for (uint32_t v = 0; v < p->nodes; v++) {
-        w->nodes[v].key = (key){tt_scramble(2 * (uint64_t)p->id[v]), tt_scramble(2 * (uint64_t)p->id[v] + 1)};
+        w->nodes[v].key = (key){tt_splitmix64(2 * (uint64_t)p->id[v]), tt_splitmix64(2 * (uint64_t)p->id[v] + 1)};
         if (!(w->nodes[v].waits = p->preds.first[v + 1] - p->preds.first[v]))
             flip(w, v);
     }
@@ -204,7 +204,8 @@ static int64_t search(tt_part *part, const tt_layout *guide, tt_pair stretch, ui
 {
     walk w = {.limit = limit};
     int64_t outcome = GAVE_UP;
-    if (tt_got(effort, tt_problem_window(&w.p, &part->problem, guide, stretch.from, stretch.to) && prepare(&w, name)) &&
+    if (tt_effort_allocated(effort, tt_problem_window(&w.p, &part->problem, guide, stretch.from, stretch.to) &&
+                                        prepare(&w, name)) &&
         tt_spend(effort, 4 * tt_problem_size(&w.p)))
         outcome = descend(&w, memo, effort);
     if (outcome == FOUND) {
@@ -238,7 +239,7 @@ void tt_probe_windows(tt_part *part, tt_state_memo *memo, tt_effort *effort)
     for (uint32_t width = FIRST_WINDOW; width < nodes && !tt_is_solved(part);) {
         uint32_t from = tt_around_peak(part, width);
         /* Its states mean nothing to another window, so it gets a name of its own. */
-        uint64_t name = tt_scramble(part->name) ^ tt_draw(part);
+        uint64_t name = tt_splitmix64(part->name) ^ tt_draw(part);
         int64_t outcome =
             search(part, &part->best, (tt_pair){from, from + width}, name, part->best.peak - 1, memo, effort);
         if (outcome == GAVE_UP)

@@ -93,7 +93,7 @@ void tt_solve_as_forest(tt_part *part, tt_effort *effort)
 {
     const tt_problem *p = &part->problem;
     run *runs = calloc(p->nodes + 1, sizeof *runs);
-    if (!tt_got(effort, runs))
+    if (!tt_effort_allocated(effort, runs))
         return;
     int64_t rise = 0;
     uint32_t end = p->nodes;
@@ -105,7 +105,7 @@ void tt_solve_as_forest(tt_part *part, tt_effort *effort)
             runs[v].rank = rank++;
     }
     part->floor = TT_MAX(part->floor, p->base + rise);
-    if (tt_got(effort, follow_ranks(part, runs))) {
+    if (tt_effort_allocated(effort, follow_ranks(part, runs))) {
         tt_lay_out(&part->trial, p);
         tt_offer_trial(part);
     }

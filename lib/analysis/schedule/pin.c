@@ -103,7 +103,7 @@ void tt_pin_bottlenecks(tt_part *part, unsigned tries, tt_effort *effort)
             break; /* The pins so far allow nothing better. */
         ok = TT_PUSH(s.stretches, (tt_pair){stretch.from, at}) && TT_PUSH(s.stretches, (tt_pair){at + 1, stretch.to});
     }
-    tt_got(effort, ok);
+    tt_effort_allocated(effort, ok);
     free(s.chosen);
     free(s.tried_in);
     free(s.moved);

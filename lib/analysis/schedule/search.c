@@ -141,10 +141,10 @@ static void drop_part(stretch *piece)
 
 static void work_on(searcher *s, tt_goal *goal, stretch *piece)
 {
-    if (!piece->part && !tt_got(&s->effort, (piece->part = calloc(1, sizeof *piece->part)) &&
-                                                tt_problem_window(&piece->part->problem, &goal->problem, &goal->best,
-                                                                  piece->from, piece->to) &&
-                                                tt_part_init(piece->part, s->parts++)))
+    if (!piece->part && !tt_effort_allocated(&s->effort, (piece->part = calloc(1, sizeof *piece->part)) &&
+                                                             tt_problem_window(&piece->part->problem, &goal->problem,
+                                                                               &goal->best, piece->from, piece->to) &&
+                                                             tt_part_init(piece->part, s->parts++)))
         return;
     tt_part *part = piece->part;
     part->floor = goal->floor;
@@ -196,7 +196,7 @@ bool tt_search(tt_goal *goals, size_t count, int64_t time_limit_ns, const tt_tra
         return false;
     for (size_t i = 0; i < count; i++) {
         goals[i].floor = tt_plain_bound(&goals[i].problem);
-        tt_got(&s.effort, split(&goals[i], &pieces[i]));
+        tt_effort_allocated(&s.effort, split(&goals[i], &pieces[i]));
     }
     for (bool is_open = true; is_open && !s.effort.is_over;) {
         is_open = false;

@@ -36,7 +36,7 @@ static inline bool tt_is_solved(const tt_part *part)
 
 static inline uint64_t tt_draw(tt_part *part)
 {
-    return tt_scramble(part->draws++);
+    return tt_splitmix64(part->draws++);
 }
 
 /* The start of a window that has the peak somewhere in its middle half. */

@@ -2,7 +2,7 @@
  * allows, so that the moves which matter stand out. */
 #include "analysis/schedule/search.h"
 
-enum { EFFORT = 1 << 24, PATIENCE = 256 };
+enum { EFFORT = 1 << 24, MOST_LOSS = 256 };
 
 typedef struct {
     const tt_problem *p;
@@ -24,7 +24,7 @@ static bool slide(tidying *s, uint32_t start, bool forward)
 {
     tt_layout *l = s->l;
     uint32_t at = start, best_at = start;
-    for (int64_t gain = 0, best = 0; gain > best - PATIENCE && (forward ? at + 1 < s->p->nodes : at > 0);) {
+    for (int64_t gain = 0, best = 0; gain > best - MOST_LOSS && (forward ? at + 1 < s->p->nodes : at > 0);) {
         uint32_t pair = forward ? at : at - 1, first = l->order[pair], second = l->order[pair + 1];
         if (first < second && leads_to(s, first, second))
             break;

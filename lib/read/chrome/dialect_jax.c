@@ -30,14 +30,14 @@ static void see_name(trace *t, tt_chrome_parser *p, const tt_event *event)
                                                                 : 0;
         p->namer.failed |= kind && !tt_map_put(&t->rows, event->track, 0, kind);
     }
-    static const char *const spellings[][2] = {{"/device:GPU:", "cuda"}, {"/device:TPU:", "tpu"}};
-    for (size_t i = 0; i < TT_COUNT(spellings) && tt_str_equal(what, TT_STR("process_name")); i++) {
-        const char *at = memmem(name.at, name.len, spellings[i][0], strlen(spellings[i][0]));
+    static const char *const prefixes[][2] = {{"/device:GPU:", "cuda"}, {"/device:TPU:", "tpu"}};
+    for (size_t i = 0; i < TT_COUNT(prefixes) && tt_str_equal(what, TT_STR("process_name")); i++) {
+        const char *at = memmem(name.at, name.len, prefixes[i][0], strlen(prefixes[i][0]));
         int64_t index;
-        if (!at || !tt_parse_integer(tt_str_between(at + strlen(spellings[i][0]), name.at + name.len), &index))
+        if (!at || !tt_parse_integer(tt_str_between(at + strlen(prefixes[i][0]), name.at + name.len), &index))
             continue;
         char device[32];
-        snprintf(device, sizeof device, "%s:%lld", spellings[i][1], (long long)index);
+        snprintf(device, sizeof device, "%s:%lld", prefixes[i][1], (long long)index);
         p->namer.failed |= !tt_map_put(&t->devices, group_of(p, event), 0, tt_dialect_text(p, tt_cstr(device)));
     }
 }

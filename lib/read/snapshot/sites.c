@@ -111,7 +111,7 @@ static tt_status find_frame(tt_snapshot *s, tt_value dict, frame *out)
     return TT_OK;
 }
 
-static void spell_frame(tt_snapshot_sites *c, const frame *f)
+static void format_frame(tt_snapshot_sites *c, const frame *f)
 {
     c->text.len = 0;
     tt_buf_str(&c->text, f->function);
@@ -145,7 +145,7 @@ static tt_status read_stack(tt_snapshot *s, tt_value list, stack *out)
         all.op = f.says.op.len ? f.says.op : all.op;
         all.node = all.node.len ? all.node : f.says.node;
         if (f.says.rank != TT_FRAME_NATIVE && has_room && c->json.len < MAX_STACK_TEXT)
-            spell_frame(c, &f);
+            format_frame(c, &f);
     }
     if (!has_room)
         tt_note(&s->source->base.trace->notes, "%s: it has so many distinct stacks that the later ones have no `stack`",
