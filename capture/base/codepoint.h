@@ -12,10 +12,18 @@ static inline size_t tt_utf8_encode(uint32_t code, char *out)
 {
     if (code >> 11 == 0x1b || code > 0x10ffff)
         code = TT_REPLACEMENT_CHARACTER;
-    size_t len = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    if (code < 0x80) {
+        out[0] = (char)code;
+        return 1;
+    }
+    size_t len = 4;
+    if (code < 0x800)
+        len = 2;
+    else if (code < 0x10000)
+        len = 3;
     for (size_t i = len - 1; i > 0; i--, code >>= 6)
         out[i] = (char)(0x80 | (code & 0x3f));
-    out[0] = (char)(len == 1 ? code : (0xf00u >> len) | code);
+    out[0] = (char)((0xf00u >> len) | code); /* As many ones as the character has bytes. */
     return len;
 }
 

@@ -34,10 +34,13 @@ static int lock(int fd)
 
 int tt_logfile_adopt(tt_logfile *file, int fd, const char *path, uint64_t size)
 {
-    if ((fd = above_standard_streams(fd)) < 0)
+    fd = above_standard_streams(fd);
+    if (fd < 0)
         return errno;
     struct stat identity;
-    int error = fstat(fd, &identity) != 0 ? errno : S_ISREG(identity.st_mode) ? lock(fd) : 0;
+    int error = fstat(fd, &identity) != 0 ? errno : 0;
+    if (!error && S_ISREG(identity.st_mode))
+        error = lock(fd);
     if (error) {
         close(fd);
         return error;
@@ -125,8 +128,10 @@ int tt_logfile_open_spare(tt_logfile *file, const char *path, uint64_t size)
     } places[] = {{is_special ? NULL : beside, 0666}, {".", 0666}, {secure_getenv("TMPDIR"), 0600}, {"/tmp", 0600}};
     int error = ENOENT;
     for (size_t i = 0; error && i < TT_COUNT(places); i++) {
-        if (!places[i].folder || !*places[i].folder ||
-            (error = create_spare(file, name, places[i].folder, places[i].mode)))
+        if (!places[i].folder || !*places[i].folder)
+            continue;
+        error = create_spare(file, name, places[i].folder, places[i].mode);
+        if (error)
             continue;
         if (tt_room_is_enough(file->fd, size))
             return 0;

@@ -185,8 +185,10 @@ static void write_times(tt_encoder *e, const tt_event *events, uint64_t unit)
         for (uint64_t last = (uint64_t)events[0].time; at < e->runs.at[r].next; at++) {
             const tt_event *event = event_at(e, events, at);
             uint64_t gap = (uint64_t)event->time - last;
-            gap = unit == 1 ? gap : gap / unit;
-            gap = e->runs.at[r].grain ? write_slip(e, &slips, gap, e->runs.at[r].grain) : gap;
+            if (unit != 1)
+                gap /= unit;
+            if (e->runs.at[r].grain)
+                gap = write_slip(e, &slips, gap, e->runs.at[r].grain);
             last = (uint64_t)event->time;
             unsigned gap_class = tt_gap_class(gap), bits = tt_gap_bits(gap_class);
             uint32_t model = e->models.at[at];
@@ -335,9 +337,11 @@ bool tt_encode_events(tt_encoder *e, const tt_event *events, size_t count, tt_cl
     for (size_t c = 0; c < TT_COLUMNS; c++) {
         if (e->columns[c].failed)
             return false;
-        tt_texture texture = c == TT_COL_GAP_BITS                                ? TT_TEXTURE_NOISE
-                             : c >= TT_COL_GAP_CLASSES && c <= TT_COL_LONG_SLIPS ? TT_TEXTURE_SKEWED
-                                                                                 : TT_TEXTURE_REPEATS;
+        tt_texture texture = TT_TEXTURE_REPEATS;
+        if (c == TT_COL_GAP_BITS)
+            texture = TT_TEXTURE_NOISE;
+        else if (c >= TT_COL_GAP_CLASSES && c <= TT_COL_LONG_SLIPS)
+            texture = TT_TEXTURE_SKEWED;
         tt_section_add(payload, compressor, texture, tt_buf_view(&e->columns[c]));
         *raw_size += (uint32_t)e->columns[c].len;
     }

@@ -24,7 +24,8 @@ static double refine(const double *gaps, size_t count, double grain)
                 time += gaps[i];
                 steps += (double)nearest(gaps[i] * inverse);
             }
-        grain = steps > 0 ? time / steps : grain;
+        if (steps > 0)
+            grain = time / steps;
     }
     return grain;
 }
@@ -38,7 +39,13 @@ static int saving(const double *gaps, size_t count, double grain)
     double inverse = 1 / grain;
     for (size_t i = 0; i < count; i++) {
         int64_t off = llabs(miss(gaps[i], grain, inverse));
-        sum += off > 1 ? -FURTHER : (gaps[i] > grain / 2 ? gain : 0) - (off ? ONE_OFF : ON_STEP);
+        if (off > 1) {
+            sum -= FURTHER;
+            continue;
+        }
+        if (gaps[i] > grain / 2)
+            sum += gain;
+        sum -= off ? ONE_OFF : ON_STEP;
     }
     return sum;
 }
@@ -59,7 +66,8 @@ uint64_t tt_find_grain(const tt_event *events, const tt_placed *run, size_t coun
         const double tried[] = {whole, whole <= 16 ? refine(gaps, SAMPLES, whole) : 0};
         for (size_t i = 0; i < TT_COUNT(tried) && tried[i] >= 2; i++) {
             int saved = saving(gaps, SAMPLES, tried[i]);
-            best = saved > most ? tried[i] : best;
+            if (saved > most)
+                best = tried[i];
             most = TT_MAX(most, saved);
         }
     }

@@ -56,7 +56,8 @@ uint32_t tt_names_add_phase(tt_names *names, tt_phase_def phase)
         tt_phase_def *known = &names->phases.at[id];
         if (known->name == phase.name) {
             known->flags |= phase.flags;
-            known->interval = known->interval ? known->interval : phase.interval;
+            if (!known->interval)
+                known->interval = phase.interval;
             return id;
         }
     }

@@ -64,8 +64,10 @@ static uint32_t define_site(tt_records *r, const tt_names *names, uint32_t id)
     for (size_t i = 0; i < site->attr_count; i++)
         put_string(r, names, tt_site_attrs(site)[i].json);
     uint32_t allocator = tt_map_get(&r->allocators, tt_allocator_key(site), 0);
-    if (allocator == TT_NONE)
-        r->failed |= !tt_map_put(&r->allocators, tt_allocator_key(site), 0, allocator = (uint32_t)r->allocators.len);
+    if (allocator == TT_NONE) {
+        allocator = (uint32_t)r->allocators.len;
+        r->failed |= !tt_map_put(&r->allocators, tt_allocator_key(site), 0, allocator);
+    }
     r->failed |= !TT_PUSH(r->allocator_of_site, allocator);
     return (uint32_t)r->allocator_of_site.len;
 }

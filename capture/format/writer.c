@@ -250,7 +250,8 @@ static bool write_checkpoint(tt_log_stream *s)
                                   .max_time = s->last_time};
         ok = encode(s, &header, events + at, count, TT_CLOCK_NS) && seal_block(w, &header) &&
              emit_block(w, w->block.at, w->block.len);
-        if ((at += count) == total)
+        at += count;
+        if (at == total)
             break;
     }
     free(events);
@@ -274,7 +275,8 @@ static void count_events(tt_log_writer *w, const tt_block_header *header, const 
 {
     w->events += header->count;
     for (size_t i = 0; header->kinds & TT_KIND_BIT(TT_EV_LOST) && i < header->count; i++)
-        w->events -= events[i].kind == TT_EV_LOST;
+        if (events[i].kind == TT_EV_LOST)
+            w->events--;
 }
 
 static bool write_events(tt_log_stream *s, const tt_event *events, size_t count, tt_clock clock,
@@ -309,7 +311,8 @@ static bool write_lost_total(tt_log_stream *s)
         return true;
     char total[24];
     s->writer->lost += s->state.lost - s->lost_written;
-    snprintf(total, sizeof total, "%" PRIu64, s->lost_written = s->state.lost);
+    s->lost_written = s->state.lost;
+    snprintf(total, sizeof total, "%" PRIu64, s->lost_written);
     return tt_log_stream_meta(s, TT_STR("tt.lost"), tt_cstr(total)) && write_new_names(s);
 }
 

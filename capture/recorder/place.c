@@ -22,7 +22,8 @@ static int open_as_asked(const tt_recorder_opts *opts, tt_logfile *file, const c
     *path = opts->path;
     int error = opts->spare_path ? tt_logfile_open_new(file, *path) : EEXIST;
     if (error == EEXIST) {
-        *path = opts->spare_path ? opts->spare_path : *path;
+        if (opts->spare_path)
+            *path = opts->spare_path;
         error = is_being_recorded(*path) ? EBUSY : tt_logfile_open(file, *path);
     }
     if (error || !tt_logfile_is_ordinary(file) || tt_free_bytes(file->fd) >= 2 * TT_LEAST_ROOM)
@@ -43,7 +44,8 @@ const char *tt_place_log(const tt_recorder_opts *opts, tt_logfile *file)
     snprintf(line, sizeof line, "cannot create %s: %s; %s%s", path, tt_logfile_strerror(error),
              has_spare ? "the log is " : "there is no other place for the log either", has_spare ? file->path : "");
     opts->say(line);
-    file->fd = has_spare ? file->fd : -1;
+    if (!has_spare)
+        file->fd = -1;
     return has_spare ? file->path : NULL;
 }
 

@@ -170,7 +170,8 @@ static bool admit(tt_recorder *r, const tt_delivery *page)
         tt_member_free(m);
         return false;
     }
-    r->first = r->first ? r->first : m;
+    if (!r->first)
+        r->first = m;
     char process[24];
     snprintf(process, sizeof process, "%" PRIx64, m->process);
     return tt_log_stream_meta(tt_collector_stream(m->collector), TT_STR("tt.process"), tt_cstr(process)) &&
@@ -283,7 +284,8 @@ static void serve_all(tt_recorder *r, int64_t watermark, bool all)
     r->leaders.len = 0;
     for (size_t i = 0; i < count && !r->outcome.failed; i++) {
         tt_member *m = r->members.at[i];
-        if ((m->has_steps = m->page->has_steps || (r->has_had_orders && tt_collector_count(m->collector).has_steps))) {
+        m->has_steps = m->page->has_steps || (r->has_had_orders && tt_collector_count(m->collector).has_steps);
+        if (m->has_steps) {
             serve(r, m, watermark, all);
             /* NOLINTNEXTLINE(bugprone-sizeof-expression): an array of pointers */
             check(r, m->left_at || TT_PUSH(r->leaders, m));
@@ -401,7 +403,8 @@ static bool may_see_off(const tt_recorder *r, tt_member *m, int64_t now)
     if (!m->leaving || m->page->ended || r->expects_end || m->is_expected_to_end ||
         !tt_collector_count(m->collector).in_step)
         return m->leaving;
-    m->left_at = m->left_at ? m->left_at : now;
+    if (!m->left_at)
+        m->left_at = now;
     return now - m->left_at >= SECOND_MS * MS;
 }
 
@@ -515,7 +518,8 @@ static const char *start_writing(tt_recorder *r)
         return strerror(error);
     }
     tt_timeline_start(&r->start);
-    if (!(r->writer = tt_log_writer_new((tt_log_sink){.write = take_bytes, .context = r})))
+    r->writer = tt_log_writer_new((tt_log_sink){.write = take_bytes, .context = r});
+    if (!r->writer)
         return strerror(ENOMEM);
     tt_write_queue_send(r->write_queue);
     tt_write_queue_state state;
@@ -630,7 +634,8 @@ static void count_those_still_running(tt_recorder *r)
     for (size_t i = 0; i < r->members.len; i++) {
         const tt_member *m = r->members.at[i];
         tt_collector_counts tally = tt_collector_count(m->collector);
-        still_running += !m->leaving && (tally.in_step || tally.ops);
+        if (!m->leaving && (tally.in_step || tally.ops))
+            still_running++;
     }
     snprintf(text, sizeof text, "%" PRIu64 " of the program's processes outlived it, and went on without capture",
              still_running);

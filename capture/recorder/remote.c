@@ -23,7 +23,8 @@ static int find_address(const char *log, int *folder, struct sockaddr_un *to, so
     if (slash)
         slash[1] = '\0';
     struct stat about;
-    if ((*folder = open(slash ? path : ".", O_PATH | O_CLOEXEC)) < 0 || fstat(*folder, &about) != 0)
+    *folder = open(slash ? path : ".", O_PATH | O_CLOEXEC);
+    if (*folder < 0 || fstat(*folder, &about) != 0)
         return errno;
     *to = (struct sockaddr_un){.sun_family = AF_UNIX};
     int used = snprintf(to->sun_path + 1, sizeof to->sun_path - 1, "tracetool-control-%jx-%jx-%" PRIx64,
@@ -61,7 +62,9 @@ static int receive(tt_remote *r, void *message, size_t size)
     if (!part || part->cmsg_type != SCM_CREDENTIALS)
         return EPERM;
     memcpy(&sender, CMSG_DATA(part), sizeof sender);
-    return sender.uid != getuid() ? EPERM : (size_t)got != size ? EPROTO : 0;
+    if (sender.uid != getuid())
+        return EPERM;
+    return (size_t)got == size ? 0 : EPROTO;
 }
 
 int tt_remote_listen(tt_remote *r, const char *log)
@@ -70,7 +73,9 @@ int tt_remote_listen(tt_remote *r, const char *log)
     socklen_t len = 0;
     *r = TT_NO_REMOTE;
     int error = find_address(log, &r->folder, &name, &len);
-    if (error || (error = open_socket(r, &name, len)))
+    if (!error)
+        error = open_socket(r, &name, len);
+    if (error)
         tt_remote_close(r);
     return error;
 }
@@ -104,14 +109,16 @@ static int ask(tt_remote *r, const char *log, tt_order order, int timeout_ms, tt
     struct sockaddr_un to;
     socklen_t len = 0;
     int error = find_address(log, &r->folder, &to, &len);
-    if (error || (error = open_socket(r, &(struct sockaddr_un){.sun_family = AF_UNIX}, sizeof(sa_family_t))))
+    if (!error)
+        error = open_socket(r, &(struct sockaddr_un){.sun_family = AF_UNIX}, sizeof(sa_family_t));
+    if (error)
         return error;
     if (connect(r->fd, (struct sockaddr *)&to, len) != 0 || send(r->fd, &order, sizeof order, MSG_NOSIGNAL) < 0)
         return errno == EAGAIN ? ETIMEDOUT : errno;
     if (poll(&(struct pollfd){r->fd, POLLIN, 0}, 1, timeout_ms) != 1)
         return ETIMEDOUT;
     error = receive(r, answer, sizeof *answer);
-    return error ? error : answer->is_refused ? EPROTO : 0;
+    return !error && answer->is_refused ? EPROTO : error;
 }
 
 int tt_remote_ask(const char *log, tt_order order, int timeout_ms, tt_remote_answer *answer)

@@ -62,7 +62,8 @@ static void *run(void *context)
         has_more = take(q, &buffer, state.sink.has_work && !state.failure ? 0 : q->pause_ns);
         if (buffer.len && !state.failure && !q->sink.write(q->sink.context, buffer.at, buffer.len, q->reason))
             state.failure = q->reason;
-        state.written += state.failure ? 0 : buffer.len;
+        if (!state.failure)
+            state.written += buffer.len;
         if (q->sink.tend && !state.failure && !q->sink.tend(q->sink.context, &state.sink, q->reason))
             state.failure = q->reason;
         buffer.len = 0;
@@ -98,7 +99,8 @@ int tt_write_queue_open(tt_sink sink, size_t limit, long pause_ns, tt_write_queu
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    error = error ? error : pthread_create(&q->thread, NULL, run, q);
+    if (!error)
+        error = pthread_create(&q->thread, NULL, run, q);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!error) {
         *out = q;
@@ -121,7 +123,8 @@ bool tt_write_queue_put(tt_write_queue *q, const void *bytes, size_t len)
     pthread_mutex_lock(&q->lock);
     tt_buf_add(&q->waiting, bytes, len);
     bool ok = !q->waiting.failed;
-    q->put += ok ? len : 0;
+    if (ok)
+        q->put += len;
     if (q->waiting.len >= TT_MIN(LARGE_WRITE, q->limit / 4))
         wake(q);
     pthread_mutex_unlock(&q->lock);

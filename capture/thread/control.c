@@ -173,7 +173,9 @@ static int start_beside_family(void)
 
 static int wake(void)
 {
-    int error = !capture.dormant ? 0 : capture.has_recorder ? join_recorder() : start_beside_family();
+    int error = 0;
+    if (capture.dormant)
+        error = capture.has_recorder ? join_recorder() : start_beside_family();
     capture.dormant = error != 0;
     return error;
 }
@@ -301,7 +303,8 @@ static int start_by_call(const tt_capture_opts *given)
         return ETIMEDOUT;
     tt_deferred_forget(false);
     tt_link_page()->deferred = 0;
-    tt_failure_reset(capture.aloud = false);
+    capture.aloud = false;
+    tt_failure_reset(false);
     tt_capture_opts opts;
     if (!read_opts(given, &opts))
         return tt_failure_note(EINVAL, "tt_capture_opts has no size, or an option that version " TT_VERSION " lacks");
@@ -336,9 +339,13 @@ int tt_capture_flush(void)
         return 0;
     tt_host_state saved = lock();
     int error = capture.writer_thread && !tt_writer_thread_flush(capture.writer_thread) ? ETIMEDOUT : 0;
-    if (tt_link_is_open() && tt_capturing() && (error = tt_link_flush()) == ECONNREFUSED)
-        tt_control_give_up(error, "the recorder has gone");
-    error = tt_failure_code() ? tt_failure_code() : error;
+    if (tt_link_is_open() && tt_capturing()) {
+        error = tt_link_flush();
+        if (error == ECONNREFUSED)
+            tt_control_give_up(error, "the recorder has gone");
+    }
+    if (tt_failure_code())
+        error = tt_failure_code();
     unlock(saved);
     return error;
 }
@@ -371,7 +378,8 @@ void tt_complete_on_sigterm(void)
 
 static void start_from_environment(void)
 {
-    tt_failure_reset(capture.aloud = true);
+    capture.aloud = true;
+    tt_failure_reset(true);
     tt_capture_opts opts;
     if (!tt_environment_read(&opts, &capture.recorder))
         return;

@@ -36,8 +36,11 @@ static bool read_recorder(tt_wire_address *recorder)
 bool tt_environment_read(tt_capture_opts *opts, tt_wire_address *recorder)
 {
     *opts = (tt_capture_opts){.size = sizeof *opts, .steps = setting("TRACETOOL_STEPS")};
-    if (!read_recorder(recorder) && !(opts->path = setting("TRACETOOL_LOG")))
-        return false;
+    if (!read_recorder(recorder)) {
+        opts->path = setting("TRACETOOL_LOG");
+        if (!opts->path)
+            return false;
+    }
     const char *when_full = setting("TRACETOOL_WHEN_FULL");
     if (when_full && strcmp(when_full, "drop") == 0) {
         opts->when_full = TT_FULL_DROP;

@@ -120,7 +120,8 @@ int tt_link_share(tt_wire_kind kind, size_t size, void (*prepare)(void *memory, 
     if (!error) {
         if (prepare)
             prepare(memory, size);
-        if ((error = send_message(kind, fd, size)))
+        error = send_message(kind, fd, size);
+        if (error)
             munmap(memory, size);
         else
             *out = memory;

@@ -49,7 +49,8 @@ void tt_open_spans_push(unsigned kind, tt_name name, tt_span span)
     stack *s = own_stack();
     if (!s) {
         tt_host_state saved = tt_enter();
-        if ((s = calloc(1, sizeof *s)) && pthread_setspecific(key, s) != 0) {
+        s = calloc(1, sizeof *s);
+        if (s && pthread_setspecific(key, s) != 0) {
             free(s);
             s = NULL;
         }
@@ -79,8 +80,12 @@ tt_whereabouts tt_get_whereabouts(void)
     tt_whereabouts here = {0};
     const stack *s = own_stack();
     for (size_t i = 0; s && i < s->len; i++) {
-        *(s->open[i].is_module ? &here.module : &here.op) = s->open[i].name;
-        here.call = s->open[i].is_module ? here.call : s->open[i].span;
+        if (s->open[i].is_module) {
+            here.module = s->open[i].name;
+        } else {
+            here.op = s->open[i].name;
+            here.call = s->open[i].span;
+        }
     }
     return here;
 }

@@ -186,14 +186,19 @@ static int lend(purpose why, uint64_t words, uint64_t least, tt_loan *loan)
 {
     uint64_t capacity = allowed_capacity(why, words);
     entry *ring = smallest_spare(TT_MAX(capacity, least));
-    int error = ring ? 0 : capacity < least ? ENOBUFS : add_ring(why, capacity);
-    if (error && error != ECONNREFUSED && (ring = smallest_spare(least)))
+    int error = 0;
+    if (!ring)
+        error = capacity < least ? ENOBUFS : add_ring(why, capacity);
+    if (error && error != ECONNREFUSED)
+        ring = smallest_spare(least);
+    if (ring)
         error = 0;
     if ((error == EFBIG || error == ENOMEM) && why == FOR_FIRST)
         error = add_ring(why, TT_MIN_RING_WORDS);
     if (error)
         return error;
-    ring = ring ? ring : &rings.all.at[rings.all.len - 1];
+    if (!ring)
+        ring = &rings.all.at[rings.all.len - 1];
     ring->lent = true;
     tt_rings_several = rings.all.len > 1;
     *loan = (tt_loan){ring->ring, tt_rings_page.generation, ring->capacity < rings.sizes.busy};

@@ -63,8 +63,10 @@ static bool drop_block(tt_block_builder *s, size_t count, tt_clock clock, int64_
 {
     uint64_t dropped = 2 * s->late.spans.len, earlier = 0;
     for (const tt_event *event = s->block; event < s->block + count; event++) {
-        dropped += event->kind != TT_EV_LOST;
-        earlier += event->kind == TT_EV_LOST ? (uint64_t)event->value[TT_V_LOST] : 0;
+        if (event->kind == TT_EV_LOST)
+            earlier += (uint64_t)event->value[TT_V_LOST];
+        else
+            dropped++;
     }
     s->late.spans.len = 0;
     s->dropped += dropped;

@@ -114,7 +114,8 @@ static bool keep_held(tt_collector *c, const tt_event *held, size_t count, int64
     for (size_t i = 0; i < count; i++) {
         tt_event event = held[i];
         event.time = time;
-        event.span = tt_is_memory(event.kind) ? 0 : event.span;
+        if (tt_is_memory(event.kind))
+            event.span = 0;
         if (!keep(c, &event))
             return false;
     }
@@ -172,12 +173,16 @@ static uint32_t allocator_of(tt_collector *c, uint32_t site)
     tt_name_table *name_table = tt_block_builder_hold(&c->builder, NULL);
     if (!name_table)
         return TT_NONE;
-    site = site < name_table->names.sites.items.len ? site : 0;
+    if (site >= name_table->names.sites.items.len)
+        site = 0;
     uint64_t key = tt_allocator_key(tt_names_site(&name_table->names, site));
     tt_block_builder_release(&c->builder);
     uint32_t number = tt_map_get(&c->allocators, key, 0);
-    if (number == TT_NONE && !tt_map_put(&c->allocators, key, 0, number = (uint32_t)c->allocators.len + 1))
-        return TT_NONE;
+    if (number == TT_NONE) {
+        number = (uint32_t)c->allocators.len + 1;
+        if (!tt_map_put(&c->allocators, key, 0, number))
+            return TT_NONE;
+    }
     return TT_EXTEND(c->allocator_of_site, (size_t)site + 1) ? c->allocator_of_site.at[site] = number : TT_NONE;
 }
 
@@ -259,7 +264,8 @@ static bool see_mark(tt_collector *c, const tt_event *mark)
     if (!tt_open_steps_see(&c->open, mark, session))
         return false;
     if (mark->kind == TT_EV_ITER_START) {
-        c->tally.steps += !tt_is_auxiliary(mark);
+        if (!tt_is_auxiliary(mark))
+            c->tally.steps++;
         c->now.steps = tt_open_steps_range(&c->open);
         remember(c, mark->time);
     }
@@ -326,9 +332,11 @@ static bool take_batch(tt_collector *c, size_t count)
 {
     const tt_step_filter *s = &c->filter;
     tt_event *events = c->builder.block + c->builder.count;
-    uint64_t special = c->leader || c->now.unwanted || c->frames.hidden || s->blocks.len || s->segments.len
-                           ? UINT64_MAX
-                           : special_kinds | (s->dropped_spans.len ? TT_KIND_BIT(TT_EV_END) : 0);
+    uint64_t special = special_kinds;
+    if (c->leader || c->now.unwanted || c->frames.hidden || s->blocks.len || s->segments.len)
+        special = UINT64_MAX;
+    else if (s->dropped_spans.len)
+        special |= TT_KIND_BIT(TT_EV_END);
     size_t plain = 0;
     for (; plain < count && !(special >> events[plain].kind & 1); plain++)
         if (c->frames.track_of_span.len || events[plain].kind == TT_EV_FRAME)

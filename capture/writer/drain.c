@@ -121,7 +121,8 @@ static bool read_variant(tt_drain *drain, tt_ring_cursor *cursor, tt_event *even
     }
     event->has &= (uint8_t)~TT_RING_HAS_VARIANT;
     event->variant = text ? drain->variant_of(drain->owner, (tt_str){text, len}) : 0;
-    cursor->told -= !event->variant;
+    if (!event->variant)
+        cursor->told--;
     return true;
 }
 

@@ -10,7 +10,10 @@ static uint64_t search(const void *entries, size_t size, uint64_t kept, uint64_t
         uint64_t middle = low + (high - low) / 2;
         int64_t there;
         memcpy(&there, (const char *)entries + middle % kept * size, sizeof there);
-        *(there <= tick ? &low : &high) = middle;
+        if (there <= tick)
+            low = middle;
+        else
+            high = middle;
     }
     return low;
 }

@@ -100,8 +100,11 @@ static uint32_t find_track(tt_name_table *l, tt_ring_context context)
     /* No thread's id has the top bit. */
     uint64_t key = (context.lane ? 1u << 31 | context.lane : context.tid) | (uint64_t)context.label << 32;
     uint32_t id = tt_map_get(&l->tracks, key, context.session);
-    if (id == TT_NONE && ((id = add_track(l, context)) == TT_NONE || !tt_map_put(&l->tracks, key, context.session, id)))
-        return TT_NONE;
+    if (id == TT_NONE) {
+        id = add_track(l, context);
+        if (id == TT_NONE || !tt_map_put(&l->tracks, key, context.session, id))
+            return TT_NONE;
+    }
     return id;
 }
 
@@ -116,9 +119,9 @@ uint32_t tt_name_table_track(tt_name_table *l, tt_ring_context context)
 uint32_t tt_name_table_track_about(tt_name_table *l, unsigned kind, uint32_t site, uint32_t thread)
 {
     bool on_device = kind >= TT_EV_KERNEL && kind <= TT_EV_DEVICE_NOTE;
-    uint32_t device = !on_device                        ? TT_NONE
-                      : site < l->names.sites.items.len ? tt_names_site(&l->names, site)->device
-                                                        : 0;
+    uint32_t device = TT_NONE;
+    if (on_device)
+        device = site < l->names.sites.items.len ? tt_names_site(&l->names, site)->device : 0;
     uint32_t id = tt_map_get(&l->by_thread, thread, device);
     if (id != TT_NONE)
         return id;

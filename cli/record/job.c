@@ -61,7 +61,8 @@ static void start_probe(tt_job *job, size_t place)
     tt_signal_probe *probe = &job->probes[place];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
         return;
-    if ((probe->pid = fork()) == 0) {
+    probe->pid = fork();
+    if (probe->pid == 0) {
         close(pair[0]);
         for (size_t other = 0; other < place; other++)
             close(job->probes[other].socket);
@@ -121,7 +122,8 @@ bool tt_job_prepare(tt_job *job)
     for (const int *number = (const int[]){SIGHUP, SIGINT, SIGQUIT, SIGTERM, 0}; *number; number++)
         sigaddset(&stops, *number);
     job->stops = signalfd(-1, &stops, SFD_CLOEXEC);
-    if ((job->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK)) >= 0)
+    job->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (job->signals >= 0)
         return true;
     tt_sayf("cannot wait for signals: %s", strerror(errno));
     return false;

@@ -254,11 +254,10 @@ static void describe_losses(char *out, size_t size, const tt_recorder_outcome *g
     if (got->dropped && got->dropped < got->lost)
         snprintf(out, size, "; %" PRIu64 " events were lost, %" PRIu64 " of them%s%s%s", got->lost, got->dropped, disk,
                  got->has_stalled ? " and others" : "", got->has_stalled ? stall : "");
+    else if (got->dropped && got->lost)
+        snprintf(out, size, "; %" PRIu64 " event%s lost%s", got->lost, verb, disk);
     else if (got->lost)
-        snprintf(out, size, "; %" PRIu64 " event%s lost%s", got->lost, verb,
-                 got->dropped       ? disk
-                 : got->has_stalled ? stall
-                                    : "");
+        snprintf(out, size, "; %" PRIu64 " event%s lost%s", got->lost, verb, got->has_stalled ? stall : "");
 }
 
 /* Even a quiet recording tells of a loss. */

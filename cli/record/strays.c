@@ -54,7 +54,8 @@ static char isolating_option(const char *words)
             return 0;
         if (*letter && *letter != 'W' && *letter != 'X')
             return *letter;
-        word += *letter && !letter[1] ? strlen(word) + 1 : 0;
+        if (*letter && !letter[1])
+            word += strlen(word) + 1;
     }
     return 0;
 }
@@ -104,7 +105,8 @@ static void look(tt_strays *s, tt_recorder *recorder, int64_t now)
             continue;
         const char *cause = why_unrecorded(stray.pid);
         for (size_t i = 0; i < old; i++)
-            stray.since = s->seen.at[i].pid == stray.pid ? s->seen.at[i].since : stray.since;
+            if (s->seen.at[i].pid == stray.pid)
+                stray.since = s->seen.at[i].since;
         if (!cause || !TT_PUSH(s->seen, stray))
             continue;
         s->cause = cause;
@@ -112,8 +114,10 @@ static void look(tt_strays *s, tt_recorder *recorder, int64_t now)
             tt_recorder_notice(recorder, "python_not_reached", cause);
     }
     closedir(list);
-    if (old)
-        memmove(s->seen.at, s->seen.at + old, (s->seen.len -= old) * sizeof *s->seen.at);
+    if (old) {
+        s->seen.len -= old;
+        memmove(s->seen.at, s->seen.at + old, s->seen.len * sizeof *s->seen.at);
+    }
 }
 
 /* Often at first, and then ever less, and never for more than a small part of the time. */
@@ -121,8 +125,10 @@ int tt_strays_look(tt_strays *s, tt_recorder *recorder)
 {
     enum { TIME_PART = 200 };
     int64_t now = tt_monotonic_ns();
-    if (!s->started)
-        s->next_look = (s->started = now) + 5 * MS;
+    if (!s->started) {
+        s->started = now;
+        s->next_look = now + 5 * MS;
+    }
     if (now >= s->next_look) {
         look(s, recorder, now);
         int64_t age = now - s->started, cost = tt_monotonic_ns() - now;

@@ -94,6 +94,23 @@ static tt_status add_variable(tt_buf *out, const char **at, const char *pattern,
     return TT_OK;
 }
 
+/* What %j, %s, %t or %r stands for; NULL for any other letter. */
+static const char *word_for(const tt_task_id *task, char letter)
+{
+    switch (letter) {
+    case 'j':
+        return task->job;
+    case 's':
+        return task->step;
+    case 't':
+        return task->rank;
+    case 'r':
+        return task->restart;
+    default:
+        return NULL;
+    }
+}
+
 /* The letters are Slurm's own, where it has one. */
 static tt_status expand(tt_buf *out, const tt_task_id *task, const char *pattern, bool *is_own, tt_error *err)
 {
@@ -102,11 +119,7 @@ static tt_status expand(tt_buf *out, const tt_task_id *task, const char *pattern
             tt_buf_byte(out, (unsigned char)*at);
             continue;
         }
-        const char *word = *at == 'j'   ? task->job
-                           : *at == 's' ? task->step
-                           : *at == 't' ? task->rank
-                           : *at == 'r' ? task->restart
-                                        : NULL;
+        const char *word = word_for(task, *at);
         tt_status status = TT_OK;
         *is_own |= *at == 't';
         if (word)

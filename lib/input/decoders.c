@@ -60,7 +60,9 @@ static step_result gzip_step(decompressor *d, bool fresh, step_io *io)
     int result = isal_inflate(z);
     advance(io, z->avail_in, z->avail_out);
     io->cause = result == ISAL_INCORRECT_CHECKSUM ? "wrong checksum" : "invalid data";
-    return result < 0 ? STEP_FAILED : z->block_state == ISAL_BLOCK_FINISH ? STEP_MEMBER_ENDED : STEP_MORE;
+    if (result < 0)
+        return STEP_FAILED;
+    return z->block_state == ISAL_BLOCK_FINISH ? STEP_MEMBER_ENDED : STEP_MORE;
 }
 
 static step_result bzip2_step(decompressor *d, bool fresh, step_io *io)
@@ -78,16 +80,16 @@ static step_result bzip2_step(decompressor *d, bool fresh, step_io *io)
     int result = BZ2_bzDecompress(z);
     advance(io, z->avail_in, z->avail_out);
     io->cause = "invalid data";
-    return result == BZ_OK           ? STEP_MORE
-           : result == BZ_STREAM_END ? STEP_MEMBER_ENDED
-           : result == BZ_MEM_ERROR  ? STEP_NO_MEMORY
-                                     : STEP_FAILED;
+    if (result < 0)
+        return result == BZ_MEM_ERROR ? STEP_NO_MEMORY : STEP_FAILED;
+    return result == BZ_STREAM_END ? STEP_MEMBER_ENDED : STEP_MORE;
 }
 
 static step_result zstd_step(decompressor *d, bool fresh, step_io *io)
 {
     if (fresh && !d->zstd) {
-        if (!(d->zstd = ZSTD_createDCtx()))
+        d->zstd = ZSTD_createDCtx();
+        if (!d->zstd)
             return STEP_NO_MEMORY;
         ZSTD_DCtx_setParameter(d->zstd, ZSTD_d_windowLogMax, ZSTD_WINDOW_LOG);
     }
@@ -100,7 +102,9 @@ static step_result zstd_step(decompressor *d, bool fresh, step_io *io)
         return STEP_NO_MEMORY;
     if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
         return STEP_TOO_WIDE;
-    return ZSTD_isError(result) ? STEP_FAILED : result == 0 ? STEP_MEMBER_ENDED : STEP_MORE;
+    if (ZSTD_isError(result))
+        return STEP_FAILED;
+    return result == 0 ? STEP_MEMBER_ENDED : STEP_MORE;
 }
 
 static void release_decompressor(tt_input *input)
@@ -129,8 +133,10 @@ static tt_status decompress(tt_input *input, char *to, size_t room, size_t *got,
             break;
         step_result result = d->step(d, !d->inside, &io);
         input->below->taken += offered - io.in.len;
-        d->produced += *got = room - io.room;
-        input->file->packed += input->below->below ? 0 : offered - io.in.len;
+        *got = room - io.room;
+        d->produced += *got;
+        if (!input->below->below)
+            input->file->packed += offered - io.in.len;
         TT_NEED(result != STEP_NO_MEMORY, err);
         if (result == STEP_TOO_WIDE)
             return tt_fail(err, TT_BAD_INPUT,

@@ -19,7 +19,8 @@ static tt_status read_file(tt_input *input, char *to, size_t room, size_t *got, 
         if (errno != EINTR)
             return tt_fail(err, TT_SYSTEM, "%s: byte %llu: cannot read: %s", input->file->name,
                            (unsigned long long)input->file->position, strerror(errno));
-    input->file->position += *got = (size_t)n;
+    *got = (size_t)n;
+    input->file->position += *got;
     return TT_OK;
 }
 
@@ -83,8 +84,9 @@ tt_status tt_input_peek(tt_input *input, size_t least, tt_str *bytes, tt_error *
 {
     tt_buf *ahead = &input->ahead;
     while (ahead->len - input->taken < least && !input->ended) {
+        ahead->len -= input->taken;
         if (input->taken)
-            memmove(ahead->at, ahead->at + input->taken, ahead->len -= input->taken);
+            memmove(ahead->at, ahead->at + input->taken, ahead->len);
         input->taken = 0;
         size_t got;
         char *room = tt_buf_room(ahead, TT_PEEK_SIZE);

@@ -78,8 +78,11 @@ static bool read_forms(block_state *b)
         distance = given ? given : distance;
         if (!copies || copies > count - at || !distance || distance > at)
             return false;
-        for (; copies; copies--, at++)
-            stored[at].form = stored[models[at] = (uint32_t)(at - distance)].form;
+        for (; copies; copies--, at++) {
+            uint32_t model = (uint32_t)(at - distance);
+            models[at] = model;
+            stored[at].form = stored[model].form;
+        }
     }
     return true;
 }
@@ -130,10 +133,12 @@ static bool read_ticks(block_state *b)
                 gap |= take_bits(&noise, bits - 32) << 32;
             if (run.grain) {
                 uint64_t slip = take_bits(&slips, 2);
-                slip = slip == TT_LONG_SLIP ? tt_read_varint(&b->in[TT_COL_LONG_SLIPS]) : slip;
+                if (slip == TT_LONG_SLIP)
+                    slip = tt_read_varint(&b->in[TT_COL_LONG_SLIPS]);
                 gap = tt_grains_to_units(gap, run.grain) + tt_unzigzag(slip);
             }
-            stored[at].time = (int64_t)(tick += gap * unit);
+            tick += gap * unit;
+            stored[at].time = (int64_t)tick;
         }
     }
     return noise.at <= noise.end && slips.at <= slips.end;
@@ -223,9 +228,11 @@ static bool read_spans(block_state *b)
             size_t down = form->phase;
             form->phase = 0;
             if (form->flags & TT_FORM_FAR) {
-                stored[at].span = (far_id += tt_unzigzag(tt_read_varint(&b->in[TT_COL_SPANS]))) & INT64_MAX;
+                far_id += tt_unzigzag(tt_read_varint(&b->in[TT_COL_SPANS]));
+                stored[at].span = far_id & INT64_MAX;
             } else if (form->kind != TT_EV_END) {
-                stored[at].span = b->near_ids + (stack[depth++] = (uint32_t)at);
+                stack[depth++] = (uint32_t)at;
+                stored[at].span = b->near_ids + (uint32_t)at;
             } else if (down < TT_MIN(depth, TT_PAIRING_DEPTH)) {
                 stored[at].span = b->near_ids + stack[--depth - down];
                 for (; down; down--)

@@ -83,7 +83,8 @@ static tt_status follow_index(const finder *f, tt_unpacker *unpacker, bool *whol
         }
         for (start = index.offset; entries.end - entries.at >= (ptrdiff_t)sizeof(tt_block_header);) {
             tt_log_block block = {0};
-            memcpy(&block.header, entries.end -= sizeof block.header, sizeof block.header);
+            entries.end -= sizeof block.header;
+            memcpy(&block.header, entries.end, sizeof block.header);
             if (start < TT_BLOCK_HEADER_SIZE + (uint64_t)block.header.size)
                 return TT_OK;
             block.offset = start -= TT_BLOCK_HEADER_SIZE + (uint64_t)block.header.size;
@@ -122,7 +123,8 @@ static tt_status find_header(const finder *f, uint64_t *offset, tt_error *err)
     while (*offset < f->size) {
         size_t got;
         TT_TRY(read_at(f, *offset, window, sizeof window, &got, err));
-        *offset = got ? *offset : f->size;
+        if (!got)
+            *offset = f->size;
         for (size_t i = 0; i < TT_MIN(got, WINDOW); i++, ++*offset)
             if (is_file_header(window + i, got - i) ||
                 (got - i >= TT_BLOCK_HEADER_SIZE && tt_block_header_unpack(window + i, &header)))
@@ -139,11 +141,13 @@ static tt_status find_zero_tail(const finder *f, uint64_t *start, tt_error *err)
     size_t left = 0;
     for (*start = f->size; *start && !left; *start += left) {
         size_t len = TT_MIN(*start, WINDOW);
-        TT_TRY(read_at(f, *start -= len, window, len, &left, err));
+        *start -= len;
+        TT_TRY(read_at(f, *start, window, len, &left, err));
         while (left && !window[left - 1])
             left--;
     }
-    *start = f->size - *start >= LEAST_ZEROS ? *start : f->size;
+    if (f->size - *start < LEAST_ZEROS)
+        *start = f->size;
     return TT_OK;
 }
 
@@ -214,7 +218,8 @@ static tt_status walk(const finder *f, uint64_t *cut_at, tt_error *err)
             block.offset += sizeof bytes + block.header.size;
         } else if (is_file_header(bytes, got)) {
             TT_TRY(check_file_header(f, bytes, block.offset, err));
-            *cut_at = ended ? *cut_at : TT_MIN(*cut_at, block.offset);
+            if (!ended)
+                *cut_at = TT_MIN(*cut_at, block.offset);
             ended = false;
             block.segment++;
             block.offset += TT_LOG_HEADER_SIZE;
@@ -222,7 +227,8 @@ static tt_status walk(const finder *f, uint64_t *cut_at, tt_error *err)
             TT_TRY(recover(f, &block, last, zeros, cut_at, err));
         }
     }
-    *cut_at = ended ? *cut_at : TT_MIN(*cut_at, f->size);
+    if (!ended)
+        *cut_at = TT_MIN(*cut_at, f->size);
     f->file->gaps = block.gaps;
     return TT_OK;
 }
@@ -254,7 +260,8 @@ static tt_status take_input(tt_input *input, finder *f, tt_error *err)
 {
     if (!input->below && input->file->seekable) {
         f->size = input->file->size;
-        if ((f->file->fd = fcntl(input->file->fd, F_DUPFD_CLOEXEC, 0)) < 0)
+        f->file->fd = fcntl(input->file->fd, F_DUPFD_CLOEXEC, 0);
+        if (f->file->fd < 0)
             return tt_fail(err, TT_SYSTEM, "%s: cannot keep it open: %s", input->file->name, strerror(errno));
         return TT_OK;
     }

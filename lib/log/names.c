@@ -28,7 +28,9 @@ static uint32_t add_text(loader *l, tt_str text)
         tt_tally(&l->source->base, TT_TALLY_REPAIRED, 1, "%s", l->source->base.path);
     }
     l->invalid |= text.len > TT_MAX_STRING;
-    return l->repaired.failed ? TT_NONE : l->invalid ? 0 : tt_names_add_string(l->names, text);
+    if (l->repaired.failed)
+        return TT_NONE;
+    return l->invalid ? 0 : tt_names_add_string(l->names, text);
 }
 
 /* What a recording said of events that it could not even count. */
@@ -84,7 +86,8 @@ static bool take_site(loader *l)
     tt_attr attrs[TT_MAX_ATTRS];
     for (size_t i = 0; i < count; i++)
         attrs[i] = (tt_attr){id[4 + i], id[4 + count + i]};
-    if ((l->invalid = tt_site_text_size(l->names, site, attrs) > TT_MAX_STRING))
+    l->invalid = tt_site_text_size(l->names, site, attrs) > TT_MAX_STRING;
+    if (l->invalid)
         return true;
     uint32_t index = tt_names_add_site(l->names, site, attrs);
     return index != TT_NONE && TT_PUSH(l->source->sites, index);
@@ -129,7 +132,8 @@ static bool read_strings(loader *l, tt_bytes *sections, uint64_t count, bool is_
     for (l->invalid = count > 4 + 2 * TT_MAX_ATTRS; count && !l->invalid; count--) {
         uint64_t code = tt_read_varint(&sections[TT_NAMES_RECORDS]);
         const uint8_t *from = text->at, *end = code ? from : memchr(from, TT_END_OF_STRING, (size_t)(text->end - from));
-        if ((l->invalid = sections[TT_NAMES_RECORDS].failed || !end || code > l->strings.len))
+        l->invalid = sections[TT_NAMES_RECORDS].failed || !end || code > l->strings.len;
+        if (l->invalid)
             break;
         text->at = end + !code;
         if (!is_new)

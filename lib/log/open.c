@@ -132,7 +132,8 @@ static tt_status read_sources(tt_log_source *first, int64_t since, tt_error *err
         source->base.has_totals = first->base.has_totals;
         join_spans(&source->base.steps_left_out);
         join_spans(&source->base.times_left_out);
-        if ((status = tt_log_read_names(source, err)) == TT_OK)
+        status = tt_log_read_names(source, err);
+        if (status == TT_OK)
             status = tt_log_read_variants(source, since, err);
         if (status == TT_OK && !find_eldest(&source->base, &streams))
             status = tt_no_memory(err);

@@ -154,7 +154,8 @@ static tt_status activate(log_stream *s, size_t order, tt_error *err)
 {
     TT_NEED(decode_ahead(s, 1), err);
     job *j = s->ahead;
-    if (!(s->ahead = j->link))
+    s->ahead = j->link;
+    if (!s->ahead)
         s->ahead_end = &s->ahead;
     s->ahead_count--;
     size_t threads = tt_pool_threads(s->pool),
@@ -168,7 +169,8 @@ static tt_status activate(log_stream *s, size_t order, tt_error *err)
         return status;
     }
     tt_heap_push(&s->active, (tt_heap_entry){tt_decoded_time(d, 0), order, {j}});
-    if ((s->active_events += TT_MAX(d->count, TT_BATCH_EVENTS)) > MOST_OVERLAPPING_EVENTS)
+    s->active_events += TT_MAX(d->count, TT_BATCH_EVENTS);
+    if (s->active_events > MOST_OVERLAPPING_EVENTS)
         return tt_fail(err, TT_BAD_INPUT,
                        "%s: byte %" PRIu64 ": blocks with over %d events overlap in time, which no writer does",
                        s->source->base.path, j->block->offset, MOST_OVERLAPPING_EVENTS);
@@ -268,9 +270,8 @@ static tt_status read_log(tt_stream *stream, tt_event_vec *out, tt_error *err)
         job *j = s->active.at[0].item;
         const tt_decoder block = j->decoder;
         /* Usually one block is active, and its events can go out up to the next stop without further thought. */
-        int64_t until = s->active.len > 1          ? INT64_MIN
-                        : s->reached < s->plan.len ? s->plan.at[s->reached].time
-                                                   : INT64_MAX;
+        int64_t next_stop = s->reached < s->plan.len ? s->plan.at[s->reached].time : INT64_MAX;
+        int64_t until = s->active.len > 1 ? INT64_MIN : next_stop;
         size_t next = j->next, end = TT_MIN(j->decoder.count, next + enough - out->len);
         tt_event *to = out->at + out->len;
         do
@@ -338,9 +339,8 @@ tt_status tt_log_open_stream(tt_source *source, const tt_wanted_steps *wanted, t
                       .ahead_end = &s->ahead};
     source->trace->open_logs++;
     int64_t since = wanted && wanted->since ? lead_in(s->source, *wanted->since) : INT64_MIN;
-    if (!make_plan(s, since > INT64_MIN         ? &(tt_wanted_steps){.since = &since}
-                      : wanted && wanted->count ? wanted
-                                                : NULL)) {
+    const tt_wanted_steps recent = {.since = &since}, *listed = wanted && wanted->count ? wanted : NULL;
+    if (!make_plan(s, since > INT64_MIN ? &recent : listed)) {
         close_log(&s->base);
         return tt_no_memory(err);
     }

@@ -45,9 +45,11 @@ tt_status tt_unpack_block(tt_unpacker *u, const tt_log_file *file, const char *p
                           tt_bytes *sections, size_t count, tt_error *err)
 {
     const tt_block_header *header = &block->header;
-    u->fault = header->size > TT_MAX_BLOCK || header->raw_size > TT_MAX_BLOCK ? "it claims to be larger than 32 MiB"
-               : header->codec != TT_CODEC_DEFLATE && header->codec != TT_CODEC_ZSTD ? "its codec is unknown"
-                                                                                     : NULL;
+    u->fault = NULL;
+    if (header->size > TT_MAX_BLOCK || header->raw_size > TT_MAX_BLOCK)
+        u->fault = "it claims to be larger than 32 MiB";
+    else if (header->codec != TT_CODEC_DEFLATE && header->codec != TT_CODEC_ZSTD)
+        u->fault = "its codec is unknown";
     if (u->fault)
         return TT_OK;
     TT_NEED(tt_buf_room(&u->stored, header->size + PADDING) && tt_buf_room(&u->raw, header->raw_size + PADDING), err);

@@ -10,8 +10,9 @@ static bool read_list(tt_block_variants *v, const tt_log_source *source, const t
     while (list.at < list.end) {
         uint64_t site = tt_read_varint(&list), back = tt_read_varint(&list);
         tt_bytes own = tt_read_bytes(&texts, back ? 0 : tt_read_varint(&texts));
-        if ((v->is_malformed = list.failed || texts.failed || site >= source->sites.len || back > v->texts.len ||
-                               v->list.len == TT_MAX_BLOCK_EVENTS))
+        v->is_malformed = list.failed || texts.failed || site >= source->sites.len || back > v->texts.len ||
+                          v->list.len == TT_MAX_BLOCK_EVENTS;
+        if (v->is_malformed)
             return true;
         tt_str values = tt_str_between((const char *)own.at, (const char *)own.end);
         if (!back && !TT_PUSH(v->texts, (tt_variant_text){values, tt_hash(values)}))
@@ -52,7 +53,8 @@ static uint32_t add_site(tt_names *names, uint32_t varied, tt_str values)
             continue;
         const char *end = memchr(values.at, '\n', values.len);
         size_t len = end ? (size_t)(end - values.at) : values.len, taken = len + (end != NULL);
-        attr->json = len ? tt_names_add_string(names, (tt_str){values.at, len}) : attr->json;
+        if (len)
+            attr->json = tt_names_add_string(names, (tt_str){values.at, len});
         values = (tt_str){values.at + taken, values.len - taken};
     }
     return tt_names_add_site(names, site, attrs);

@@ -8,11 +8,15 @@ static void append_bits(tt_chunk_column *to, size_t before, const uint8_t *bits,
     uint8_t *room = (uint8_t *)tt_buf_room(&to->valid, bytes + 1);
     if (!room)
         return;
-    room -= shift > 0;
+    if (shift)
+        room--; /* The last byte is partly filled. */
     for (size_t i = 0, carry = shift ? room[0] : 0; i <= bytes; i++) {
-        size_t byte = i == bytes ? 0 : i < count / 8 ? bits[i] : bits[i] & ((1u << count % 8) - 1);
+        size_t byte = i < bytes ? bits[i] : 0;
+        if (i == count / 8)
+            byte &= (1u << count % 8) - 1;
         present += (size_t)__builtin_popcount((unsigned)byte);
-        room[i] = (uint8_t)(carry |= byte << shift);
+        carry |= byte << shift;
+        room[i] = (uint8_t)carry;
         carry >>= 8;
     }
     to->valid.len = (before + count + 7) / 8;

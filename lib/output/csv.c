@@ -13,7 +13,8 @@ static bool is_signed_number(tt_str text)
 {
     const char *end = text.at + text.len, *digits = text.at + 1, *at = tt_skip_digits(digits, end);
     bool point = at < end && *at == '.';
-    at = point ? tt_skip_digits(at + 1, end) : at;
+    if (point)
+        at = tt_skip_digits(at + 1, end);
     if ((text.at[0] != '-' && text.at[0] != '+') || at - digits == point)
         return false;
     if (end - at < 2 || (*at != 'e' && *at != 'E'))

@@ -54,7 +54,8 @@ static void end_page(encoder *e, unsigned kind, size_t count)
     size_t size = TT_RESERVE(e->packed, room)
                       ? ZSTD_compressCCtx(e->zstd, e->packed.at, room, tt_buf_view(&e->page).at, e->page.len, LEVEL)
                       : 0;
-    if ((e->failed |= !size || ZSTD_isError(size) || e->page.failed))
+    e->failed |= !size || ZSTD_isError(size) || e->page.failed;
+    if (e->failed)
         return;
     tt_thrift header = {&e->out, 0};
     tt_thrift_int(&header, 1, TT_THRIFT_I32, kind);

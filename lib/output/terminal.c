@@ -180,7 +180,12 @@ static void print_cell(page *p, const page_column *column, tt_str text, size_t w
     if (column->starts_line)
         end_line(p);
     size_t slack = column->width - TT_MIN(width, column->width);
-    p->blanks += (column->starts_line ? INDENT : column == p->columns.at ? 0 : GAP) + (column->text ? 0 : slack);
+    if (column->starts_line)
+        p->blanks += INDENT;
+    else if (column != p->columns.at)
+        p->blanks += GAP;
+    if (!column->text)
+        p->blanks += slack; /* Numbers are aligned to the right. */
     if (text.len) {
         for (; p->blanks; p->blanks--)
             tt_buf_byte(&p->out->buf, ' ');

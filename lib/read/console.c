@@ -75,13 +75,15 @@ static tt_status filter_lines(tt_input *input, char *to, size_t room, size_t *go
         }
         size_t len = TT_MIN(bytes.len, room - *got);
         const char *newline = memchr(bytes.at, '\n', len);
-        len = newline ? (size_t)(newline + 1 - bytes.at) : len;
+        if (newline)
+            len = (size_t)(newline + 1 - bytes.at);
         if (f->state == KEEPING) {
             memcpy(to + *got, bytes.at, len);
             *got += len;
         }
         input->below->taken += len;
-        f->state = newline ? AT_START : f->state;
+        if (newline)
+            f->state = AT_START;
     }
     return TT_OK;
 }
@@ -162,7 +164,8 @@ static document find_document(tt_str text)
     const char *end = text.at + text.len, *passed = text.at;
     uint64_t number = 1;
     for (const char *at = past_mark(text), *stop; at < end; at = stop + 1, number++) {
-        tt_str line = tt_str_between(at, stop = tt_line_end(at, end));
+        stop = tt_line_end(at, end);
+        tt_str line = tt_str_between(at, stop);
         size_t most = TT_MIN(line.len, LONGEST_PREFIX);
         for (size_t len = 0; len < most; len++)
             if (at + len >= passed && (at[len] == '{' || at[len] == '[') && ends_a_prefix(line, len) &&
@@ -227,9 +230,9 @@ tt_status tt_unwrap_console(tt_input **input, tt_error *err)
     for (tt_str rest = text; rest.len;)
         tt_buf_str(&plain, take_plain(&rest, rest.len));
     document found = find_document(tt_buf_view(&plain));
-    tt_status status = plain.failed ? tt_no_memory(err)
-                       : found.line ? add_layers(input, text, found, is_csv, err)
-                                    : TT_OK;
+    tt_status status = plain.failed ? tt_no_memory(err) : TT_OK;
+    if (status == TT_OK && found.line)
+        status = add_layers(input, text, found, is_csv, err);
     free(plain.at);
     return status;
 }

@@ -36,7 +36,8 @@ static uint32_t find(const sifter *s, tt_str path)
 
 static void pass(tt_listed *entry, tt_copy_kind why)
 {
-    entry->copy = entry->is_passed ? entry->copy : why;
+    if (!entry->is_passed)
+        entry->copy = why;
     entry->is_passed = true;
 }
 
@@ -66,7 +67,8 @@ static tt_status identify_log(sifter *s, size_t at, const tt_input_file *file, t
         TT_TRY(tt_read_at(file->fd, file->name, block.offset, bytes, sizeof bytes, &got, err));
         if (got < sizeof bytes || !tt_block_header_unpack(bytes, &block.header))
             break;
-        names = i == 0 ? block : names;
+        if (i == 0)
+            names = block;
         s->facts[at].start = block.header.kind == TT_BLOCK_EVENTS ? block.header.min_time : 0;
         block.offset += sizeof bytes + block.header.size;
     }

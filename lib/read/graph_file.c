@@ -22,14 +22,18 @@ static unsigned keys_of(tt_str text)
             string = tt_str_between(start, at);
         } else if (*at == ':' && depth == 1) {
             bool is_list = tt_str_equal(string, TT_STR("nodes")) || tt_str_equal(string, TT_STR("outputs"));
-            keys |= tt_str_equal(string, TT_STR("tensors"))       ? TENSORS
-                    : tt_str_equal(string, TT_STR("traceEvents")) ? EVENTS
-                    : is_list                                     ? OTHER_LISTS
-                                                                  : STRANGE;
+            if (tt_str_equal(string, TT_STR("tensors")))
+                keys |= TENSORS;
+            else if (tt_str_equal(string, TT_STR("traceEvents")))
+                keys |= EVENTS;
+            else
+                keys |= is_list ? OTHER_LISTS : STRANGE;
         } else if (*at == '[' && !depth) {
             break;
-        } else {
-            depth += (size_t)((*at == '{' || *at == '[') - (*at == '}' || *at == ']'));
+        } else if (*at == '{' || *at == '[') {
+            depth++;
+        } else if (*at == '}' || *at == ']') {
+            depth--;
         }
     return keys;
 }

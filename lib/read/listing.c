@@ -40,7 +40,8 @@ const char *tt_base_name(const char *path)
 {
     const char *name = path;
     for (const char *at = path; *at; at++)
-        name = at[0] == '/' && at[1] && at[1] != '/' ? at + 1 : name;
+        if (at[0] == '/' && at[1] && at[1] != '/')
+            name = at + 1;
     return name;
 }
 
@@ -117,7 +118,8 @@ tt_status tt_list(const char *const *paths, size_t count, tt_listing *out, tt_er
     tt_status status = TT_OK;
     for (; l.given < count && status == TT_OK; l.given++) {
         size_t first = out->len;
-        if ((status = list_path(&l, paths[l.given], 0, err)) == TT_OK && out->len > first)
+        status = list_path(&l, paths[l.given], 0, err);
+        if (status == TT_OK && out->len > first)
             status = tt_pass_over_copies(out->at + first, out->len - first, err);
     }
     tt_map_free(&l.seen);

@@ -25,7 +25,8 @@ static tt_status refuse_binary(const char *name, tt_str head, tt_error *err)
     };
     const char *what = "binary data of an unknown kind; if it was a log, try 'tracetool recover'";
     for (size_t i = 0; i < TT_COUNT(known); i++)
-        what = tt_str_starts(head, known[i].magic) ? known[i].what : what;
+        if (tt_str_starts(head, known[i].magic))
+            what = known[i].what;
     return tt_fail(err, TT_NOT_A_TRACE, "%s: byte 0: not a tracetool log, nor a trace that tracetool reads: it is %s",
                    name, what);
 }
@@ -181,11 +182,14 @@ static bool take_rank_from_name(tt_trace *trace, size_t first, const char *path)
 tt_status tt_read_listed(tt_trace *trace, const tt_listed *entry, bool has_company, tt_error *err)
 {
     size_t sources = trace->sources.len, tracks = trace->names.tracks.len;
-    tt_status status =
-        entry->is_passed                               ? tt_fail(err, TT_NOT_A_TRACE, "%s: %s", entry->path,
-                                   entry->in_folder ? "read already, or no file" : "the folder holds no trace")
-        : entry->experiment[0] || entry->experiment[1] ? read_experiment(trace, entry->path, entry->experiment, err)
-                                                       : read_file(trace, entry->path, entry->in_folder, err);
+    tt_status status;
+    if (entry->is_passed)
+        status = tt_fail(err, TT_NOT_A_TRACE, "%s: %s", entry->path,
+                         entry->in_folder ? "read already, or no file" : "the folder holds no trace");
+    else if (entry->experiment[0] || entry->experiment[1])
+        status = read_experiment(trace, entry->path, entry->experiment, err);
+    else
+        status = read_file(trace, entry->path, entry->in_folder, err);
     if (trace->budget.shortages != tt_shortages())
         status = tt_no_memory(err);
     if (status != TT_OK)

@@ -90,7 +90,8 @@ static void take_needed(plan *p, const tt_kept_stream *s, stretches *lists, bool
     size_t first = own->len - (own->len && !s->is_closed && s->digested != INT64_MAX);
     while (first && own->at[first - 1].to >= from)
         first--;
-    first -= first && first < own->len && !is_ring && s->kinds & (TT_KIND_BIT(TT_EV_KERNEL) | TT_KIND_BIT(TT_EV_PHASE));
+    if (first && first < own->len && !is_ring && s->kinds & (TT_KIND_BIT(TT_EV_KERNEL) | TT_KIND_BIT(TT_EV_PHASE)))
+        first--;
     for (size_t i = first; i < own->len; i++)
         take(p, &own->at[i]);
     for (size_t i = 0; first < own->len && i < lists[LATE].len; i++)

@@ -31,7 +31,8 @@ static tt_status open_losses(tt_thinner *k, const tt_kept_stream *s, tt_trace **
         const tt_kept_block *b = &s->blocks.at[i];
         if (b->block.header.kind == TT_BLOCK_NAMES)
             ok = TT_PUSH(blocks, b->block);
-        first = tt_begins_checkpoint(&b->block.header) ? i : first;
+        if (tt_begins_checkpoint(&b->block.header))
+            first = i;
         for (size_t n = TT_MAX(first, taken); ok && loses_failures(b) && n <= i; taken = ++n) {
             tt_log_block part = s->blocks.at[n].block;
             part.header.flags |= tt_begins_checkpoint(&part.header) ? TT_CHECKPOINT_AFTER_GAP : 0;
@@ -40,9 +41,9 @@ static tt_status open_losses(tt_thinner *k, const tt_kept_stream *s, tt_trace **
                 ok = TT_PUSH(blocks, part);
         }
     }
-    tt_status status = !ok     ? tt_no_memory(err)
-                       : taken ? tt_open_blocks(k, blocks.at, blocks.len, INT64_MAX, trace, err)
-                               : TT_OK;
+    tt_status status = ok ? TT_OK : tt_no_memory(err);
+    if (ok && taken)
+        status = tt_open_blocks(k, blocks.at, blocks.len, INT64_MAX, trace, err);
     free(blocks.at);
     return status == TT_OK && taken ? tt_combine_sources(*trace, false, err) : status;
 }
@@ -99,8 +100,10 @@ static bool add_block(tt_thinner *k, uint32_t stream, const tt_log_source *sourc
         event->site = place_among(source->sites.at, source->sites.len, event->site);
         event->track = place_among(source->tracks.at, source->tracks.len, event->track);
         header->kinds |= TT_KIND_BIT(event->kind);
-        header->min_step = event->has & TT_HAS_STEP ? TT_MIN(header->min_step, event->step) : header->min_step;
-        header->max_step = event->has & TT_HAS_STEP ? TT_MAX(header->max_step, event->step) : header->max_step;
+        if (event->has & TT_HAS_STEP) {
+            header->min_step = TT_MIN(header->min_step, event->step);
+            header->max_step = TT_MAX(header->max_step, event->step);
+        }
     }
     tt_encoder encoder = {0};
     tt_buf payload = {0};

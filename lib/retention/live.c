@@ -107,7 +107,8 @@ static tt_status start_thinner(tt_keeper *k, uint64_t budget, tt_error *err)
 {
     tt_keep_opts opts = k->opts;
     opts.max_size = budget;
-    opts.say = has_size(k) ? opts.say : NULL;
+    if (!has_size(k))
+        opts.say = NULL;
     k->followed = TT_LOG_HEADER_SIZE;
     return tt_thinner_new(&k->live_file, &opts, &k->thinner, err);
 }
@@ -344,7 +345,8 @@ static tt_status open_retention(int fd, const char *path, const tt_keep_opts *op
 
 tt_status tt_keeper_adopt(int fd, const char *path, const tt_keep_opts *opts, tt_keeper **out, tt_error *err)
 {
-    TT_NEED(*out = calloc(1, sizeof **out), err);
+    *out = calloc(1, sizeof **out);
+    TT_NEED(*out, err);
     tt_status status = open_retention(fd, path, opts, *out, err);
     if (status != TT_OK) {
         free(*out);

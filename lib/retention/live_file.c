@@ -95,9 +95,11 @@ tt_status tt_live_file_write(tt_live_file *file, const void *bytes, size_t len, 
         int error = tt_logfile_write(&file->log, (const char *)bytes + done, len - done);
         done += file->log.size - before;
         bool is_full = error == ENOSPC || error == EDQUOT;
-        if (error && !(is_full && (tt_live_file_wait(file, strerror(error), 1) ||
-                                   (!has_moved && (has_moved = move_to_spare(file))))))
+        if (!error || (is_full && tt_live_file_wait(file, strerror(error), 1)))
+            continue;
+        if (!is_full || has_moved || !move_to_spare(file))
             return tt_fail(err, TT_SYSTEM, "%s", strerror(error));
+        has_moved = true;
     }
     return TT_OK;
 }

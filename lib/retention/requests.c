@@ -47,7 +47,8 @@ static int64_t usual_length(const tt_recent_step *sorted, size_t count, uint64_t
                  is_near = size >= TT_STEPS_OF_A_KIND && sorted[first].likeness >> 32 == likeness >> 32;
         uint64_t is_own = is_near && sorted[first].likeness == likeness && size * 10 >= count;
         uint64_t fitness = (is_near + is_own) << 32 | size;
-        usual = fitness > best ? sorted[first + (size - 1) / 2].length : usual;
+        if (fitness > best)
+            usual = sorted[first + (size - 1) / 2].length;
         best = TT_MAX(best, fitness);
     }
     return usual;
@@ -160,8 +161,10 @@ static bool request_asked(tt_thinner *k, tt_kept_stream *s, const tt_digest *d)
             return false;
         }
         goes_on = is_asked;
-        s->asked_steps -= is_asked && row->step.started;
-        s->asked_step = is_asked ? row->step.number : s->asked_step;
+        if (is_asked && row->step.started)
+            s->asked_steps--;
+        if (is_asked)
+            s->asked_step = row->step.number;
     }
 }
 
@@ -184,7 +187,8 @@ static bool request_first_and_sample(tt_thinner *k, const tt_kept_stream *s, con
         if (s->steps + i < FIRST_STEPS &&
             !TT_PUSH(k->requests, request_for(TT_KEEP_FIRST, -(int64_t)(s->steps + i), step)))
             return false;
-        sample = !sample || roundness((uint64_t)step->number) > roundness((uint64_t)sample->number) ? step : sample;
+        if (!sample || roundness((uint64_t)step->number) > roundness((uint64_t)sample->number))
+            sample = step;
     }
     k->has_steps |= sample != NULL;
     if (sample)

@@ -71,11 +71,14 @@ tt_step_series tt_follow_steps(tt_kept_stream *s, const tt_block_header *header)
             own->min = TT_MAX(own->min, lags ? first_launcher(s, way, header->min_time) : first_open(s, way));
         else if (!lags && s->reached[way] <= own->max)
             own->min = TT_MAX(own->min, s->reached[way]);
-        *own = is_empty(*own) ? TT_NO_STEPS : *own;
+        if (is_empty(*own))
+            *own = TT_NO_STEPS;
     }
     if (tt_is_late(header) || header->min_step > header->max_step)
         return steps;
     for (int way = 0; way < TT_WAYS; way++)
-        s->reached[way] = is_empty(steps.of[way]) ? s->reached[way] : steps.of[way].max;
-    return s->latest_steps = steps;
+        if (!is_empty(steps.of[way]))
+            s->reached[way] = steps.of[way].max;
+    s->latest_steps = steps;
+    return steps;
 }

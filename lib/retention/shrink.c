@@ -68,7 +68,8 @@ static size_t plan_runs(run *runs, size_t count, size_t most)
     while (count > most) {
         run *best = NULL;
         for (run *r = runs; r + 1 < runs + count; r++)
-            best = can_join(r) && (!best || r[0].time + r[1].time < best[0].time + best[1].time) ? r : best;
+            if (can_join(r) && (!best || r[0].time + r[1].time < best[0].time + best[1].time))
+                best = r;
         if (!best)
             break;
         *best = (run){best->first, best[1].last, best[0].time + best[1].time, best[0].steps + best[1].steps,
@@ -127,7 +128,7 @@ static census take_census(const tt_thinner *k)
         bool counts_whole = is_idle(k, s);
         for (tt_kept_block *b = s->blocks.at; b < TT_END(s->blocks); b++) {
             const tt_block_header *h = &b->block.header;
-            c.idle_bytes += counts_whole && b->stays ? tt_bytes_of(b) * (tt_is_written_twice(h->kind) ? 2 : 1) : 0;
+            c.idle_bytes += counts_whole ? tt_bytes_that_stay(b) : 0;
             if (!is_range(b))
                 continue;
             c.bytes += tt_bytes_of(b);

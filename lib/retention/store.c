@@ -56,10 +56,11 @@ static tt_status copy_stream(tt_thinner *k, tt_kept_stream *s, tt_buf *room, tt_
     for (int pass = 0; pass < PASSES; pass++)
         for (tt_kept_block *b = s->blocks.at; b < TT_END(s->blocks); b++) {
             unsigned kind = b->block.header.kind;
-            int own = tt_is_written_twice(kind) ? (pass ? SECOND_NAMES : FIRST_NAMES)
-                      : kind == TT_BLOCK_CLOSE  ? CLOSE
-                      : kind >= TT_BLOCK_TOTALS ? TOTALS
-                                                : EVENTS;
+            int own = kind >= TT_BLOCK_TOTALS ? TOTALS : EVENTS;
+            if (tt_is_written_twice(kind))
+                own = pass ? SECOND_NAMES : FIRST_NAMES;
+            else if (kind == TT_BLOCK_CLOSE)
+                own = CLOSE;
             if (b->stays && pass == own)
                 TT_TRY(copy_block(k, b, room, err));
         }
@@ -86,7 +87,8 @@ static tt_status copy_all(tt_thinner *k, tt_error *err)
 {
     tt_log_writer_free(k->writer);
     k->size = k->blocks = k->unwritten.len = 0;
-    TT_NEED(k->writer = tt_log_writer_new((tt_log_sink){take_bytes, k, &k->compressor}), err);
+    k->writer = tt_log_writer_new((tt_log_sink){take_bytes, k, &k->compressor});
+    TT_NEED(k->writer, err);
     tt_buf room = {0};
     tt_status status = TT_OK;
     for (size_t i = 0; i < k->streams.len && status == TT_OK; i++)
@@ -138,7 +140,7 @@ static uint64_t measure_what_stays(const tt_thinner *k)
     uint64_t bytes = 0;
     for (const tt_kept_stream *s = k->streams.at; s < TT_END(k->streams); s++)
         for (const tt_kept_block *b = s->blocks.at; b < TT_END(s->blocks); b++)
-            bytes += b->stays ? tt_bytes_of(b) * (tt_is_written_twice(b->block.header.kind) ? 2 : 1) : 0;
+            bytes += tt_bytes_that_stay(b);
     return bytes;
 }
 

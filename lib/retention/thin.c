@@ -21,7 +21,7 @@ static tt_status find_log(const tt_trace *trace, const tt_log_source **out, tt_e
     return tt_trace_intact(trace, err);
 }
 
-static tt_status collector(tt_thinner *k, const tt_log_source *log, tt_error *err)
+static tt_status add_blocks(tt_thinner *k, const tt_log_source *log, tt_error *err)
 {
     tt_unpacker unpacker = {0};
     tt_status status = TT_OK;
@@ -64,7 +64,7 @@ tt_status tt_thin(tt_trace *trace, const tt_keep_opts *opts, const char *path, t
     TT_TRY(tt_outfile_open_log(&out, path, &trace->notes, err));
     tt_thinner *k;
     tt_status status = tt_thinner_new(NULL, &taken, &k, err);
-    if (status == TT_OK && (status = collector(k, log, err)) == TT_OK)
+    if (status == TT_OK && (status = add_blocks(k, log, err)) == TT_OK)
         status = copy_out(k, &out, err);
     tt_thinner_free(k);
     return tt_outfile_close(&out, status, err);

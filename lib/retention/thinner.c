@@ -28,12 +28,13 @@ static uint64_t keep_names(tt_thinner *k)
     uint64_t bytes = 0;
     for (tt_kept_stream *s = k->streams.at; s < TT_END(k->streams); s++) {
         bool is_gone = s->is_closed && s != k->streams.at && has_only_names(s);
-        s->blocks.len = is_gone ? 0 : s->blocks.len;
+        if (is_gone)
+            s->blocks.len = 0;
         for (tt_kept_block *b = s->blocks.at; b < TT_END(s->blocks); b++) {
             unsigned kind = b->block.header.kind;
             b->stays = kind == TT_BLOCK_NAMES || kind == TT_BLOCK_CLOSE || kind == TT_BLOCK_GAP ||
                        tt_is_excerpt(&b->block.header);
-            bytes += b->stays ? tt_bytes_of(b) * (tt_is_written_twice(kind) ? 2 : 1) : 0;
+            bytes += tt_bytes_that_stay(b);
         }
     }
     return bytes;

@@ -117,6 +117,14 @@ static inline bool tt_is_written_twice(unsigned kind)
     return kind == TT_BLOCK_NAMES || kind == TT_BLOCK_GAP;
 }
 
+/* What the block will take in the next file. */
+static inline uint64_t tt_bytes_that_stay(const tt_kept_block *kept)
+{
+    if (!kept->stays)
+        return 0;
+    return tt_bytes_of(kept) * (tt_is_written_twice(kept->block.header.kind) ? 2 : 1);
+}
+
 static inline bool tt_is_late(const tt_block_header *header)
 {
     return header->kind == TT_BLOCK_EVENTS && header->flags & TT_EVENTS_LATE;

@@ -187,7 +187,8 @@ static tt_status read_checkpoint(tt_trace *trace, const tt_kept_stream *s, size_
             if (event.kind != TT_EV_OP || event.time < s->digested)
                 continue;
             out->op = TT_MIN(out->op, event.time);
-            out->young_op = event.time > old ? TT_MIN(out->young_op, event.time) : out->young_op;
+            if (event.time > old)
+                out->young_op = TT_MIN(out->young_op, event.time);
             out->old_ops += event.time <= old;
         }
     }
@@ -236,7 +237,8 @@ static uint64_t measure_waiting(const tt_kept_stream *s, stop *at)
             if (header->kind != TT_BLOCK_EVENTS || header->max_time < s->digested)
                 continue;
             bytes += pass ? 0 : header->size;
-            at->middle = half && !tt_is_late(header) ? header->min_time : at->middle;
+            if (half && !tt_is_late(header))
+                at->middle = header->min_time;
             half -= TT_MIN(half, header->size);
         }
     return bytes;
@@ -270,7 +272,8 @@ static tt_status digest_to(tt_thinner *k, uint32_t stream, stop at, tt_error *er
     if (status == TT_OK && at.block)
         status = find_cut(k, trace, s, at, &window.to, err);
     if (status == TT_OK && window.to > window.from) {
-        if ((status = tt_digest_window(trace, window, &s->so_far, &digest, err)) == TT_OK)
+        status = tt_digest_window(trace, window, &s->so_far, &digest, err);
+        if (status == TT_OK)
             status = tt_trace_intact(trace, err);
         if (status == TT_OK)
             status = keep_digest(k, stream, &digest, err);

@@ -51,9 +51,9 @@ static const char *kind_of(const tt_log_block *block)
         [TT_BLOCK_STEP_TOTALS] = "step totals",
         [TT_BLOCK_GAP] = "gap",
     };
-    return !block                                                       ? ""
-           : block->header.kind < TT_COUNT(names) && block->header.kind ? names[block->header.kind]
-                                                                        : "other";
+    if (!block)
+        return "";
+    return block->header.kind < TT_COUNT(names) && block->header.kind ? names[block->header.kind] : "other";
 }
 
 static tt_status fill(void *state, tt_table *table, tt_error *err)

@@ -63,9 +63,9 @@ static size_t compress_section(void *context, tt_texture texture, tt_str raw, vo
 static tt_status written(const importer *im, bool ok)
 {
     const tt_error *sink = &im->sink_error;
-    return ok                      ? TT_OK
-           : sink->status != TT_OK ? tt_fail(im->err, sink->status, "%s", sink->message)
-                                   : tt_no_memory(im->err);
+    if (ok)
+        return TT_OK;
+    return sink->status != TT_OK ? tt_fail(im->err, sink->status, "%s", sink->message) : tt_no_memory(im->err);
 }
 
 static bool name_events(importer *im, tt_event *events, size_t count)
@@ -194,7 +194,8 @@ static bool store_tallies(tt_log_stream *stream, const tt_source *source, uint64
             continue;
         char key[32], value[24];
         snprintf(key, sizeof key, "tt.%s", tt_tally_key(kind));
-        snprintf(value, sizeof value, "%" PRIu64, stored[kind] = source->tallies[kind]);
+        stored[kind] = source->tallies[kind];
+        snprintf(value, sizeof value, "%" PRIu64, stored[kind]);
         if (!tt_log_stream_meta(stream, tt_cstr(key), tt_cstr(value)))
             return false;
     }
@@ -269,7 +270,10 @@ static tt_status take(importer *im, tt_event *event, const tt_context *context)
         wanted = tt_is_real(event, context) && is_wanted(im, event, context);
         TT_NEED(!tt_begins_span(context->kind) || remember_span(im, event, context, wanted), im->err);
     }
-    im->live += (event->kind == TT_EV_ALLOC) - (event->kind == TT_EV_FREE);
+    if (event->kind == TT_EV_ALLOC)
+        im->live++;
+    else if (event->kind == TT_EV_FREE)
+        im->live--;
     if (!wanted)
         return leave_out(im, event, context);
     if (TT_UNLIKELY(im->between.len || im->is_shortened))
@@ -291,7 +295,8 @@ static tt_status import_source(importer *im, const tt_source *source)
     im->live = 0;
     im->may_shorten = is_recorded(source);
     tt_log_stream_free(im->stream);
-    TT_NEED(im->stream = tt_log_stream_new(im->writer), im->err);
+    im->stream = tt_log_stream_new(im->writer);
+    TT_NEED(im->stream, im->err);
     TT_TRY(written(im, describe(im, source) && store_tallies(im->stream, source, stored)));
     TT_TRY(tt_query_scan(q, source->index, 1, im->err));
     do {
@@ -308,7 +313,8 @@ static tt_status import_source(importer *im, const tt_source *source)
 static tt_status write_log(importer *im)
 {
     tt_trace *trace = im->query.trace;
-    TT_NEED(im->zstd = ZSTD_createCCtx(), im->err);
+    im->zstd = ZSTD_createCCtx();
+    TT_NEED(im->zstd, im->err);
     im->writer =
         tt_log_writer_new((tt_log_sink){write_out, im, &(tt_compressor){TT_CODEC_ZSTD, compress_section, im->zstd}});
     TT_TRY(written(im, im->writer));

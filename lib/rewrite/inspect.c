@@ -142,7 +142,8 @@ static tt_status inspect_file(inspector *in, tt_error *err)
 {
     tt_inspection *log = &in->log;
     tt_log_file *file = log->file;
-    TT_NEED(log->owners = calloc(file->blocks.len + 1, sizeof(tt_log_source *)), err);
+    log->owners = calloc(file->blocks.len + 1, sizeof(tt_log_source *));
+    TT_NEED(log->owners, err);
     for (size_t i = 0; i < log->source_count; i++) {
         tt_log_source *source = log->sources[i];
         for (size_t n = 0; n < source->blocks.len; n++)
@@ -174,7 +175,8 @@ tt_status tt_inspect(tt_trace *trace, const char *verb, tt_inspected *found, voi
         for (count = 1; i + count < trace->sources.len && file && file_of(sources[count]) == file;)
             count++;
         if (!file) {
-            other = other ? other : *sources;
+            if (!other)
+                other = *sources;
             continue;
         }
         has_log = true;

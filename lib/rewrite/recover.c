@@ -38,7 +38,9 @@ static bool write_out(void *context, const void *bytes, size_t len)
 
 static tt_status written(const salvager *s, bool ok)
 {
-    return ok ? TT_OK : s->has_failed ? s->err->status : tt_no_memory(s->err);
+    if (ok)
+        return TT_OK;
+    return s->has_failed ? s->err->status : tt_no_memory(s->err);
 }
 
 static stream *stream_of(const salvager *s, const tt_log_block *block)
@@ -180,7 +182,8 @@ static tt_status take_log(void *context, const tt_inspection *log, tt_error *err
 {
     salvager *s = context;
     s->log = log;
-    TT_NEED(s->streams = calloc(log->source_count, sizeof *s->streams), err);
+    s->streams = calloc(log->source_count, sizeof *s->streams);
+    TT_NEED(s->streams, err);
     tt_status status = copy_log(s);
     free(s->streams);
     return status;

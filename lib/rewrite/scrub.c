@@ -81,7 +81,7 @@ static void add_words(const tt_scrubber *s, tt_buf *out, tt_str text)
         }
         while (len < rest.len && is_letter(rest.at[len]))
             len++;
-        len += !len;
+        len = TT_MAX(len, 1);
         tt_buf_add(out, rest.at, len);
     }
 }

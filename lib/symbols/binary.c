@@ -105,7 +105,9 @@ tt_binary_state tt_binary_open(tt_binary *binary, const char *identity, const ch
                 try_folder(&s, at, (int)len, name);
             at += len;
         }
-    return binary->files[0] ? TT_BINARY_FOUND : changed ? TT_BINARY_CHANGED : TT_BINARY_GONE;
+    if (binary->files[0])
+        return TT_BINARY_FOUND;
+    return changed ? TT_BINARY_CHANGED : TT_BINARY_GONE;
 }
 
 void tt_binary_close(tt_binary *binary)

@@ -54,7 +54,8 @@ static uint32_t add_resolved(tt_names *names, tt_site site, const stack *calls, 
     json->len = 0;
     for (size_t i = 0; i < calls->count; i++) {
         const tt_place *place = tt_places_get(places, calls->at[i].address, calls->at[i].module);
-        best = place->rank > best->rank ? place : best;
+        if (place->rank > best->rank)
+            best = place;
         if (json->len < MAX_STACK_TEXT) {
             tt_buf_byte(json, i ? ',' : '[');
             tt_buf_str(json, tt_names_string(names, place->frames));
@@ -86,7 +87,8 @@ static void redirect_sources(tt_trace *trace, const tt_map *resolved)
         tt_log_source *log = (tt_log_source *)trace->sources.at[i];
         for (uint32_t *site = log->sites.at; site < TT_END(log->sites); site++) {
             uint32_t replacement = tt_map_get(resolved, *site, 0);
-            *site = replacement == TT_NONE ? *site : replacement;
+            if (replacement != TT_NONE)
+                *site = replacement;
         }
     }
 }

@@ -9,7 +9,8 @@ static char *(*cxa_demangle)(const char *symbol, char *buffer, size_t *size, int
 static void load(void)
 {
     void *runtime = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_LOCAL);
-    runtime = runtime ? runtime : dlopen("libc++abi.so.1", RTLD_LAZY | RTLD_LOCAL);
+    if (!runtime)
+        runtime = dlopen("libc++abi.so.1", RTLD_LAZY | RTLD_LOCAL);
     if (runtime)
         *(void **)&cxa_demangle = dlsym(runtime, "__cxa_demangle");
 }
@@ -65,7 +66,8 @@ static bool shorten(tt_buf *out, const char *name)
         } else if (depth || (in_qualifiers && c != ':')) {
             continue;
         } else if (c == ' ') {
-            out->len = *at == '<' || *at == '[' ? out->len : start; /* What came before was the result's type. */
+            if (*at != '<' && *at != '[')
+                out->len = start; /* What came before was the result's type. */
         } else {
             in_qualifiers = false;
             tt_buf_byte(out, (unsigned char)c);

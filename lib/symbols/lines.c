@@ -148,7 +148,8 @@ static bool number_of(Dwarf_Die *die, unsigned name, Dwarf_Word *number)
 static const char *mangled_name(Dwarf_Die *die)
 {
     const char *name = text_of(die, DW_AT_linkage_name);
-    name = name ? name : text_of(die, DW_AT_MIPS_linkage_name);
+    if (!name)
+        name = text_of(die, DW_AT_MIPS_linkage_name);
     return name && name[0] == '_' && name[1] == 'Z' ? name : NULL;
 }
 

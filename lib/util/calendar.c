@@ -27,7 +27,7 @@ bool tt_parse_date(const char *text, int64_t *ns)
     if (year < 1 || month < 1 || month > 12 || day < 1 || day > month_days[month - 1] + (month == 2 && leap) ||
         hour > 23 || minute > 59 || second > 60)
         return false;
-    /* Years that begin in March put the leap day last. */
+    /* Hinnant's days_from_civil. Years that begin in March put the leap day last. */
     int years = year - (month <= 2), day_of_year = (153 * ((month + 9) % 12) + 2) / 5 + day - 1;
     int64_t days = years * 365 + years / 4 - years / 100 + years / 400 + day_of_year - MARCH_0000_TO_EPOCH;
     int64_t seconds = days * DAY + hour * 3600 + minute * 60 + second;
@@ -43,6 +43,7 @@ static void put_digits(char *out, int64_t value, size_t digits)
         out[--digits] = (char)('0' + value % 10);
 }
 
+/* Hinnant's civil_from_days. It stands in for gmtime_r, which takes a lock and looks at TZ. */
 void tt_format_date(int64_t seconds, char *out)
 {
     int64_t since = seconds + (int64_t)MARCH_0000_TO_EPOCH * DAY, days = since / DAY, clock = since % DAY;
@@ -94,7 +95,8 @@ bool tt_parse_decimal(tt_str text, int places, int64_t *out)
     /* Take the digits down to the unit, then round on the next one. */
     int64_t wanted = (point - digits) + places + (shrinks ? -exponent : exponent), value = 0;
     for (const char *at = digits; wanted >= 0; wanted--) {
-        at += at == point && at < stop;
+        if (at == point && at < stop)
+            at++;
         int digit = at < stop ? *at++ - '0' : 0;
         if (wanted && value > TT_TIME_LIMIT / 10)
             return false;

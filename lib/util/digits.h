@@ -45,7 +45,10 @@ static inline unsigned tt_read_digits(const char *at, uint64_t *value)
     uint64_t word = tt_load64(at);
     unsigned count = tt_count_digits(word);
     *value = count ? tt_digits_value(word, count) : 0;
-    unsigned more = count == 8 ? tt_count_digits(word = tt_load64(at + 8)) : 0;
+    if (count < 8)
+        return count;
+    word = tt_load64(at + 8);
+    unsigned more = tt_count_digits(word);
     if (more)
         *value = *value * powers[more] + tt_digits_value(word, more);
     return count + more;

@@ -46,7 +46,8 @@ int64_t tt_histogram_percentile(const tt_histogram *h, unsigned percent)
 {
     uint64_t wanted = (h->count * percent + 99) / 100, seen = 0;
     for (uint32_t i = 0; i < h->len && wanted < h->count; i++) {
-        if ((seen += h->bins[i]) < wanted)
+        seen += h->bins[i];
+        if (seen < wanted)
             continue;
         uint32_t bin = h->first + i, shift = bin < 128 ? 0 : bin / 64 - 1;
         int64_t middle = ((int64_t)(bin - shift * 64) << shift) + (INT64_C(1) << shift) / 2;

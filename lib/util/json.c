@@ -14,7 +14,9 @@ const char *tt_json_fail(tt_json *json, const char *at, const char *cause)
 
 static int hex_digit(char c)
 {
-    return tt_is_digit(c) ? c - '0' : (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : -1;
+    if (tt_is_digit(c))
+        return c - '0';
+    return (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : -1;
 }
 
 static const char *pass_escape(tt_json *json, const char *at)
@@ -225,7 +227,10 @@ void tt_json_compact(tt_buf *out, tt_str value)
     tt_json json = {.end = value.at + value.len};
     for (const char *at = value.at, *next; at < json.end; at = tt_json_space(next)) {
         bool mark = *at == ',' || *at == ':' || (*at | 0x20) == '{' || (*at | 0x20) == '}';
-        next = mark ? at + 1 : *at == '"' ? pass_string(&json, at + 1) : pass_scalar(&json, at);
+        if (mark)
+            next = at + 1;
+        else
+            next = *at == '"' ? pass_string(&json, at + 1) : pass_scalar(&json, at);
         if (!next)
             return;
         tt_str token = tt_str_between(at, next);

@@ -68,7 +68,8 @@ static inline const char *tt_json_plain_value(tt_json *json, const char *at)
             return special + 1;
     } else if (tt_is_digit(*at)) {
         const char *end = tt_json_digits_end(at);
-        end = *end == '.' && tt_is_digit(end[1]) ? tt_json_digits_end(end + 1) : end;
+        if (*end == '.' && tt_is_digit(end[1]))
+            end = tt_json_digits_end(end + 1);
         if (TT_LIKELY(*end != '.' && (*end | 0x20) != 'e'))
             return end;
     }

@@ -11,7 +11,7 @@ static inline int tt_ascending(const void *a, const void *b)
     return TT_ORDER(*(const double *)a, *(const double *)b);
 }
 
-/* Puts the value of that rank at `nth`, with none greater before it, in linear time. */
+/* Quickselect. Puts the value of that rank at `nth`, with none greater before it, in linear time. */
 static inline double tt_nth(double *values, size_t count, size_t nth)
 {
     enum { MOST_ROUNDS = 64, FEW = 16 };
@@ -32,7 +32,10 @@ static inline double tt_nth(double *values, size_t count, size_t nth)
         }
         if (nth < less && most)
             return pivot;
-        *(nth < less ? &high : &low) = less;
+        if (nth < less)
+            high = less;
+        else
+            low = less;
     }
     qsort(values + low, high - low, sizeof *values, tt_ascending);
     return values[nth];
@@ -42,11 +45,11 @@ static inline double tt_median(double *values, size_t count)
 {
     double upper = tt_nth(values, count, count / 2), lower = count % 2 ? upper : values[0];
     for (size_t i = 1; count % 2 == 0 && i < count / 2; i++)
-        lower = values[i] > lower ? values[i] : lower;
+        lower = TT_MAX(values[i], lower);
     return (lower + upper) / 2;
 }
 
-/* Stands in for the standard deviation. It overwrites the values. */
+/* The median absolute deviation, scaled to stand in for the standard deviation. It overwrites the values. */
 static inline double tt_scatter(double *values, size_t count, double median)
 {
     for (size_t i = 0; i < count; i++)

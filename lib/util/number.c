@@ -22,8 +22,10 @@ static int count_digits(uint64_t value)
 char *tt_spell_uint(char *to, uint64_t value)
 {
     char *end = to + count_digits(value), *at = end;
-    for (; value >= 10; value /= 100)
-        memcpy(at -= 2, tt_digit_pairs[value % 100], 2);
+    for (; value >= 10; value /= 100) {
+        at -= 2;
+        memcpy(at, tt_digit_pairs[value % 100], 2);
+    }
     if (at > to)
         *to = (char)('0' + value);
     return end;

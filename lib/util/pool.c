@@ -101,7 +101,10 @@ void tt_pool_start(tt_pool *pool, tt_task *task, void (*run)(tt_task *task))
     pthread_mutex_lock(&pool->lock);
     *task = (tt_task){.run = run, .state = TT_TASK_QUEUED};
     bool backlog = pool->first != NULL;
-    *(backlog ? &pool->last->next : &pool->first) = task;
+    if (backlog)
+        pool->last->next = task;
+    else
+        pool->first = task;
     pool->last = task;
     if ((backlog || !pool->idle) && pool->started + 1 < pool->threads)
         add_worker(pool);

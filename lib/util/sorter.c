@@ -156,7 +156,8 @@ static char *take_memory(tt_sorter *sorter, size_t len)
         sorter->budget->used += size;
     }
     sorter->room_left -= len;
-    return (sorter->room += len) - len;
+    sorter->room += len;
+    return sorter->room - len;
 }
 
 static tt_status store(tt_sorter *sorter, tt_str bytes, tt_error *err)

@@ -90,7 +90,8 @@ tt_name tt_call_name(const tt_cupti *cupti, bool of_driver, CUpti_CallbackId id)
         tt_name name;
         bool is_noise;
     } calls[2][CALL_IDS];
-    id = id < CALL_IDS ? id : 0;
+    if (id >= CALL_IDS)
+        id = 0;
     struct known_call *call = &calls[of_driver][id];
     if (!call->name.id && !call->is_noise) {
         const char *raw = id ? raw_name(cupti, of_driver, id) : NULL;

@@ -64,7 +64,10 @@ uint64_t tt_cupti_clock_convert(const tt_cupti_clock *c, uint64_t theirs)
         return on_line(first, last, theirs);
     while (high - low > 1) {
         size_t middle = low + (high - low) / 2;
-        *(c->readings[middle].theirs <= theirs ? &low : &high) = middle;
+        if (c->readings[middle].theirs <= theirs)
+            low = middle;
+        else
+            high = middle;
     }
     return on_line(c->readings[low], c->readings[high], theirs);
 }

@@ -214,7 +214,8 @@ void tt_decode(uint8_t *buffer, size_t size)
     while ((result = decoder.cupti->next_record(buffer, size, &record)) == CUPTI_SUCCESS)
         take(record);
     /* An incomplete record hides the rest of its buffer, so this is a lower bound. */
-    decoder.lost += result != CUPTI_ERROR_MAX_LIMIT_REACHED;
+    if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
+        decoder.lost++;
     tt_decode_lose(decoder.lost);
     decoder.lost = 0;
     pthread_mutex_unlock(&decoder.lock);

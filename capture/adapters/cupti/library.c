@@ -68,7 +68,8 @@ static void *open_installed(const char *file)
     void *library = NULL;
     for (size_t i = 0; !library && i < TT_COUNT(variables); i++)
         library = open_under(secure_getenv(variables[i]), file);
-    library = library ? library : dlopen(file, RTLD_LAZY);
+    if (!library)
+        library = dlopen(file, RTLD_LAZY);
     return library ? library : open_under("/usr/local/cuda*", file);
 }
 
@@ -92,7 +93,8 @@ static void *open_library(const tt_driver *driver, tt_why *why)
     if (library)
         return library;
     if (chosen && *chosen) {
-        if (!(library = dlopen(chosen, RTLD_LAZY)))
+        library = dlopen(chosen, RTLD_LAZY);
+        if (!library)
             snprintf(why->text, sizeof why->text, "TRACETOOL_CUPTI cannot be loaded: %s", dlerror());
     } else if (driver->major < OLDEST_MAJOR) {
         snprintf(why->text, sizeof why->text, "the driver is for CUDA %d.%d; install one for CUDA %d or later",

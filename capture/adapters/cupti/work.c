@@ -84,6 +84,20 @@ static void list_attributes(attribute_list *list, const key *k, const char *titl
     }
 }
 
+static const char *category_of(tt_span_kind kind)
+{
+    switch (kind) {
+    case TT_SPAN_KERNEL:
+        return "kernel";
+    case TT_SPAN_COPY:
+        return "gpu_memcpy";
+    case TT_SPAN_FILL:
+        return "gpu_memset";
+    default:
+        return "cuda_sync";
+    }
+}
+
 static tt_name define(const key *k)
 {
     const char *title = tt_intern_get(&known.titles, k->title).at;
@@ -97,10 +111,7 @@ static tt_name define(const key *k)
     tt_node_origin origin = k->work.origin;
     tt_name name = tt_define_captured(&(tt_name_opts){.size = sizeof(tt_name_opts),
                                                       .name = demangled ? demangled : title,
-                                                      .category = k->work.kind == TT_SPAN_KERNEL ? "kernel"
-                                                                  : k->work.kind == TT_SPAN_COPY ? "gpu_memcpy"
-                                                                  : k->work.kind == TT_SPAN_FILL ? "gpu_memset"
-                                                                                                 : "cuda_sync",
+                                                      .category = category_of(k->work.kind),
                                                       .device = device,
                                                       .attributes = attributes.items,
                                                       .attribute_count = attributes.count},
@@ -133,9 +144,12 @@ static tt_name name_of(const key *k, bool has_room)
     if (!has_room || !TT_EXTEND(known.names, known.keys.items.len + 1) ||
         (id = tt_intern(&known.keys, bytes)) == TT_NONE)
         return (tt_name){0};
-    known.graph_nodes += k->detail == GRAPH_NODE;
-    known.shapes += k->detail == SHAPE;
-    known.shapes_of_title.at[k->title] += k->detail == SHAPE;
+    if (k->detail == GRAPH_NODE)
+        known.graph_nodes++;
+    if (k->detail == SHAPE) {
+        known.shapes++;
+        known.shapes_of_title.at[k->title]++;
+    }
     return known.names.at[id] = define(k);
 }
 
@@ -146,15 +160,18 @@ tt_name tt_work_name(const char *title, const tt_work *work)
     if (k.title == TT_NONE)
         return name;
     bool is_captured = work->origin.op.id || work->origin.module.id;
-    if (work->graph_node &&
-        (name = name_of(&k, known.graph_nodes < (is_captured ? MAX_CAPTURED_NODES : MAX_GRAPH_NODES))).id)
-        return name;
+    if (work->graph_node) {
+        name = name_of(&k, known.graph_nodes < (is_captured ? MAX_CAPTURED_NODES : MAX_GRAPH_NODES));
+        if (name.id)
+            return name;
+    }
     if (is_captured)
         tt_tell_of_too_many_nodes();
     k.work.origin = (tt_node_origin){0};
     k.detail = SHAPE;
     k.work.graph_node = k.work.graph = 0;
-    if ((name = name_of(&k, known.shapes < MAX_SHAPES && known.shapes_of_title.at[k.title] < MAX_SHAPES_OF_TITLE)).id)
+    name = name_of(&k, known.shapes < MAX_SHAPES && known.shapes_of_title.at[k.title] < MAX_SHAPES_OF_TITLE);
+    if (name.id)
         return name;
     return name_of(&(key){{.kind = work->kind, .device = work->device}, k.title, BARE}, true);
 }

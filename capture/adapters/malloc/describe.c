@@ -93,7 +93,11 @@ char *tt_describe(const struct dl_phdr_info *loaded, uintptr_t pc)
     char *buffer = malloc(MAPS_ROOM), *mapped = buffer ? mapped_path(pc, buffer) : NULL;
     bool replaced = mapped && cut_suffix(mapped, " (deleted)");
     const char *program = (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
-    const char *path = mapped ? mapped : loaded->dlpi_name[0] || !program ? loaded->dlpi_name : program;
+    const char *path = loaded->dlpi_name;
+    if (mapped)
+        path = mapped;
+    else if (!*path && program)
+        path = program;
     char identity[IDENTITY_ROOM] = "?", *description;
     struct stat file;
     if (!find_build_id(loaded, identity) && !replaced && stat(path, &file) == 0)

@@ -26,7 +26,8 @@ static void forget(void *extra)
     if (!code || code == &others)
         return;
     tt_latest_code = NULL;
-    if ((*code->link = code->next))
+    *code->link = code->next;
+    if (*code->link)
         code->next->link = code->link;
     free(code->file);
     free(code->function);
@@ -168,7 +169,8 @@ bool tt_code_describe(tt_code *code)
     if (facts && !code->is_described &&
         PyArg_ParseTuple(facts, "yyyyii", &name, &file, &function, &source, &code->first_line, &code->start)) {
         code->is_described = true;
-        if ((code->file = strdup(file)) && (code->function = strdup(function)))
+        code->file = strdup(file);
+        if (code->file && (code->function = strdup(function)))
             code->name = define(code, name, code->first_line, source);
     }
     Py_XDECREF(facts);
@@ -197,7 +199,8 @@ int tt_code_line_at(tt_code *code, int offset)
     uint32_t line = tt_map_get(&code->line_at, (uint64_t)offset, 0);
     if (TT_UNLIKELY(line == TT_NONE)) {
         int found = codes.line_at(code->object, offset);
-        tt_map_put(&code->line_at, (uint64_t)offset, 0, line = (uint32_t)TT_MAX(found, 0));
+        line = (uint32_t)TT_MAX(found, 0);
+        tt_map_put(&code->line_at, (uint64_t)offset, 0, line);
     }
     return (int)line;
 }

@@ -142,8 +142,10 @@ static int line_in_pairs(const uint8_t *table, size_t len, int line, int64_t ins
     enum { NO_LINE = -128 };
     int64_t end = 0;
     for (size_t i = 0; i + 1 < len; i += 2) {
-        line += (int8_t)table[i + 1] == NO_LINE ? 0 : (int8_t)table[i + 1];
-        if ((end += table[i]) > 2 * instruction)
+        if ((int8_t)table[i + 1] != NO_LINE)
+            line += (int8_t)table[i + 1];
+        end += table[i];
+        if (end > 2 * instruction)
             return line;
     }
     return 0;
@@ -163,9 +165,11 @@ static int line_in_locations(const uint8_t *table, size_t len, int line, int64_t
             if (!(table[i + 1 + n] & VARINT_MORE))
                 break;
         }
-        change = form >= ONE_LINE && form < NO_COLUMNS ? 2 * (form - ONE_LINE) : change;
+        if (form >= ONE_LINE && form < NO_COLUMNS)
+            change = 2 * (form - ONE_LINE);
         line = (int)((unsigned)line + (change & 1 ? 0 - change / 2 : change / 2));
-        if ((end += (table[i] & 7) + 1) > instruction)
+        end += (table[i] & 7) + 1;
+        if (end > instruction)
             return line;
     }
     return 0;
@@ -178,9 +182,11 @@ int tt_frames_line(const tt_frame_walk *w)
     size_t len = word_at(w->foreign, w->line_table, OBJECT_SIZE);
     void *room = w->foreign && len && len <= MOST_LINE_TABLE ? malloc(len) : NULL;
     const char *table = room || !w->foreign ? view(w->foreign, w->line_table + BYTES_TEXT, room, len) : NULL;
-    int line = !table ? 0
-                      : (at.first_instruction < 0 ? line_in_pairs : line_in_locations)((const uint8_t *)table, len,
-                                                                                       w->first_line, w->instruction);
+    int line = 0;
+    if (table && at.first_instruction < 0)
+        line = line_in_pairs((const uint8_t *)table, len, w->first_line, w->instruction);
+    else if (table)
+        line = line_in_locations((const uint8_t *)table, len, w->first_line, w->instruction);
     free(room);
     return TT_MAX(line, 0);
 }

@@ -39,14 +39,16 @@ void tt_label_add_amount(tt_step_label *label, tt_name name, double value)
         return;
     label->amounts[at].name = name;
     label->amounts[at].value = at < label->count ? label->amounts[at].value + value : value;
-    label->count += at == label->count;
+    if (at == label->count)
+        label->count++;
 }
 
 void tt_label_add(tt_step_label *label, const tt_step_label *more)
 {
     label->has_number = more->has_number;
     label->number = more->number;
-    label->kind = more->kind.id ? more->kind : label->kind;
+    if (more->kind.id)
+        label->kind = more->kind;
     for (size_t i = 0; i < more->count; i++)
         tt_label_add_amount(label, more->amounts[i].name, more->amounts[i].value);
 }
@@ -87,7 +89,10 @@ int64_t tt_numbering_next(tt_numbering *n, const tt_step_label *label)
         tt_notice("steps",
                   "tracetool.step() was given a number again, so steps go on counting; the column " TT_GIVEN_STEP
                   " of 'tracetool steps' has the program's own");
-    n->highest = is_free ? label->number : is_first ? 0 : n->highest + 1;
+    if (is_free)
+        n->highest = label->number;
+    else
+        n->highest = is_first ? 0 : n->highest + 1;
     n->lowest = TT_MIN(n->lowest, n->highest);
     n->is_manual = label != NULL;
     n->kind = label ? label->kind : (tt_name){0};

@@ -89,7 +89,8 @@ static PyObject *span_exit(PyObject *object, PyObject *const *Py_UNUSED(args), P
     span_object *self = (span_object *)object;
     tt_span_end(self->span);
     tt_tracer_release(self->hold);
-    self->depth -= self->depth > 0;
+    if (self->depth > 0)
+        self->depth--;
     self->span = self->outer.len ? self->outer.at[--self->outer.len] : (tt_span){0};
     return tt_none();
 }

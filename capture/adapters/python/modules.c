@@ -138,7 +138,8 @@ static bool name_tree(PyObject *object, tt_buf *path, bool moves, unsigned depth
         has_weights |= name_tree(PyTuple_GetItem(item, 1), path, moves, depth + 1);
     }
     Py_XDECREF(items);
-    if ((m = find((uintptr_t)object)))
+    m = find((uintptr_t)object);
+    if (m)
         m->has_weights = has_weights;
     return has_weights;
 }
@@ -177,7 +178,8 @@ static bool add_path(tt_buf *path, PyObject *parent, const PyObject *object, uns
         tt_buf_byte(path, '.');
         add_text(path, PyTuple_GetItem(item, 0));
         found = child == object || add_path(path, child, object, depth + 1, visits);
-        path->len = found ? path->len : len;
+        if (!found)
+            path->len = len;
     }
     Py_XDECREF(items);
     return found;
@@ -226,7 +228,8 @@ static PyObject *find_owner(const PyObject *object, tt_buf *scratch)
         unsigned visits = 0;
         if (first && first != tried && first != object && add_path(scratch, first, object, 0, &visits))
             owner = first;
-        tried = first ? first : tried;
+        if (first)
+            tried = first;
         scratch->len = 0;
     }
     Py_XINCREF(owner);
@@ -296,7 +299,9 @@ static void count_call(uintptr_t address)
 {
     const module *called = find(address);
     module *m = called ? find(called->model) : NULL;
-    if (!m && !(m = find(address)))
+    if (!m)
+        m = find(address);
+    if (!m)
         return;
     m->calls = m->epoch == tt_loop_epoch() ? m->calls + 1 : 1;
     m->epoch = tt_loop_epoch();
@@ -328,7 +333,9 @@ static PyObject *call_module(PyObject *function, PyObject *const *args, size_t c
         return hook.original(function, args, count, names);
     PyObject *object = args[0];
     module *m = find((uintptr_t)object);
-    if (TT_UNLIKELY(!m || !m->name.id) && !(m = get_to_know(object)))
+    if (TT_UNLIKELY(!m || !m->name.id))
+        m = get_to_know(object);
+    if (!m)
         return hook.original(function, args, count, names);
     tt_name name = m->name;
     bool is_model = !outer || m->model == m->address;

@@ -62,10 +62,12 @@ void tt_optimizers_stepped(tt_optimizers *o, uint64_t id, bool is_outermost)
     tt_optimizer *one = find(o, id);
     /* With no way to tell them apart, each one's step is an iteration. */
     o->repeated |= is_outermost && (!one || one->stepped);
-    o->latest = is_outermost ? id : o->latest;
+    if (is_outermost)
+        o->latest = id;
     if (one) {
         one->stepped = one->in_use = true;
-        one->history = one->tried ? one->history : RELIABLE;
+        if (!one->tried)
+            one->history = RELIABLE;
     }
 }
 

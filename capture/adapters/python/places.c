@@ -140,7 +140,8 @@ tt_name tt_places_allocator(int device, uint64_t stream, unsigned flags)
         if (!atomic_flag_test_and_set(&has_told))
             tt_notice("places", "memory has been taken at 100,000 places in the code; new ones get no line");
         placed = false;
-        known = tt_memo_get(&allocators, placed_key = key);
+        placed_key = key;
+        known = tt_memo_get(&allocators, key);
     }
     return (tt_name){known ? known
                            : tt_memo_put(&allocators, placed_key,

@@ -47,7 +47,8 @@ void tt_rss_emit(void)
     rss.last = tt_now();
     /* A reading during which the thread was descheduled must not silence the counter for seconds. */
     rss.cost = rss.steps ? TT_MIN(rss.last - start, 2 * rss.cost + 1) : rss.last - start;
-    rss.steps += rss.steps < FIRST_STEPS;
+    if (rss.steps < FIRST_STEPS)
+        rss.steps++;
     if (!rss.name.id)
         rss.name = tt_define_name("rss");
     if (bytes >= 0)

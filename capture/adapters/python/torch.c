@@ -41,8 +41,10 @@ static const tt_torch_host host = {enter,        tt_loop_leave,       tt_loop_st
 static void follow_chosen_steps(bool needs_ops)
 {
     bool detail = tt_recording() || needs_ops;
-    if (detail != torch.detail)
-        torch.adapter->set_detail(torch.detail = detail);
+    if (detail != torch.detail) {
+        torch.detail = detail;
+        torch.adapter->set_detail(detail);
+    }
 }
 
 static void *load(PyObject *path, const char *symbol)

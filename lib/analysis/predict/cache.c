@@ -25,7 +25,8 @@ static bool call_device(tt_cache *c, int64_t bytes, bool is_expandable)
         return false;
     c->reserved += bytes;
     c->device_allocs += bytes > 0;
-    c->segments += is_expandable ? 0 : bytes > 0 ? 1 : -1;
+    if (!is_expandable)
+        c->segments += bytes > 0 ? 1 : -1;
     if (c->lists_calls)
         c->failed |= !TT_PUSH(c->calls, (tt_device_call){bytes, c->reserved, c->now, is_expandable});
     return true;
@@ -192,7 +193,8 @@ static uint32_t expand(tt_cache *c, uint32_t pool, int64_t size)
         tt_cells_unlist(c, gap);
         if (bytes < c->cells.at[gap].size) {
             uint32_t rest = tt_cells_split(c, gap, bytes);
-            c->cells.at[rest].size = c->cells.at[rest].after == TT_NONE ? ENDLESS : c->cells.at[rest].size;
+            if (c->cells.at[rest].after == TT_NONE)
+                c->cells.at[rest].size = ENDLESS;
             tt_cells_list(c, rest);
         }
         index = tt_cells_settle(c, gap, TT_CELL_FREE);
@@ -233,13 +235,16 @@ bool tt_cache_allocate(tt_cache *c, uint32_t request, int64_t size, uint32_t str
 {
     size = tt_rounded_request(size, c->conf.divisions);
     uint32_t pool = 2 * stream + (size > TT_MIB);
-    if (!tt_cells_prepare(c, pool) || (c->failed |= !TT_EXTEND(c->of_request, (size_t)request + 1)))
+    c->failed |= !TT_EXTEND(c->of_request, (size_t)request + 1);
+    if (!tt_cells_prepare(c, pool))
         return false;
     c->large_requests += pool & 1;
     uint32_t index = take_cached(c, pool, size);
-    if (index == TT_NONE &&
-        ((index = take_new(c, pool, size, offer, offer_size)) == TT_NONE || !tt_cells_prepare(c, pool)))
-        return false;
+    if (index == TT_NONE) {
+        index = take_new(c, pool, size, offer, offer_size);
+        if (index == TT_NONE || !tt_cells_prepare(c, pool))
+            return false;
+    }
     tt_cell *cell = &c->cells.at[index];
     int64_t rest = cell->size - size;
     if (!(pool & 1) || c->conf.is_expandable ? rest >= TT_GRANULE : size < max_split(c) && rest > TT_MIB)
@@ -296,7 +301,8 @@ uint32_t tt_cache_restore(tt_cache *c, tt_cell cell, uint32_t before)
 {
     cell.before = before;
     cell.after = TT_NONE;
-    if (!tt_cells_prepare(c, cell.pool) || (c->failed |= !TT_EXTEND(c->of_request, (size_t)cell.request + 1)))
+    c->failed |= !TT_EXTEND(c->of_request, (size_t)cell.request + 1);
+    if (!tt_cells_prepare(c, cell.pool))
         return TT_NONE;
     uint32_t index = cell.is_expandable ? place_in_expandable(c, &cell) : tt_cells_add(c, cell);
     if (index == TT_NONE)
@@ -307,7 +313,8 @@ uint32_t tt_cache_restore(tt_cache *c, tt_cell cell, uint32_t before)
     c->reserved += cell.size;
     c->allocated += cell.state == TT_CELL_LIVE ? cell.size : 0;
     c->pending += cell.state == TT_CELL_PENDING;
-    c->next_address = c->next_address ? c->next_address : cell.address;
+    if (!c->next_address)
+        c->next_address = cell.address;
     if (cell.state == TT_CELL_FREE)
         return tt_cells_settle(c, index, TT_CELL_FREE);
     c->of_request.at[cell.request] = index + 1;

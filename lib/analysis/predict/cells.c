@@ -4,8 +4,11 @@ enum { CELLS_A_STEP = 4 };
 
 bool tt_cells_prepare(tt_cache *c, uint32_t pool)
 {
-    c->failed |= !TT_RESERVE(c->cells, c->cells.len + CELLS_A_STEP) || !TT_EXTEND(c->pools, (size_t)pool + 1) ||
-                 !(c->pools.at[pool].free || (c->pools.at[pool].free = calloc(1, sizeof(tt_fit))));
+    c->failed |= !TT_RESERVE(c->cells, c->cells.len + CELLS_A_STEP) || !TT_EXTEND(c->pools, (size_t)pool + 1);
+    if (!c->failed && !c->pools.at[pool].free) {
+        c->pools.at[pool].free = calloc(1, sizeof(tt_fit));
+        c->failed = !c->pools.at[pool].free;
+    }
     return !c->failed;
 }
 
@@ -52,7 +55,8 @@ void tt_cells_list(tt_cache *c, uint32_t index)
         return;
     }
     size_t at = place_among_unmapped(c, cell);
-    if ((c->failed |= !TT_PUSH(pool->unmapped, index)))
+    c->failed |= !TT_PUSH(pool->unmapped, index);
+    if (c->failed)
         return;
     memmove(pool->unmapped.at + at + 1, pool->unmapped.at + at, (pool->unmapped.len - 1 - at) * sizeof index);
     pool->unmapped.at[at] = index;

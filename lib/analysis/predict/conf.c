@@ -39,9 +39,13 @@ static bool set(tt_conf *conf, size_t key, const char *value)
         conf->divisions = number > 1 ? number : 0;
         return true;
     case THRESHOLD:
-        return (conf->gc_threshold = fraction_in(value)) > 0;
+        conf->gc_threshold = fraction_in(value);
+        return conf->gc_threshold > 0;
+    case MAX_SPLIT:
+        conf->max_split_mb = number >= 20 ? number : 0;
+        return number >= 20;
     default:
-        *(key == MAX_SPLIT ? &conf->max_split_mb : &conf->max_rounding_mb) = number >= 20 ? number : 0;
+        conf->max_rounding_mb = number >= 20 ? number : 0;
         return number >= 20;
     }
 }
@@ -66,7 +70,8 @@ tt_status tt_conf_parse(const char *text, tt_conf *out, tt_notes *notes, tt_erro
 {
     *out = (tt_conf){0};
     const char *equals = strchr(text, '='); /* The whole line, pasted. */
-    text = equals && equals - text > 5 && strncmp(equals - 5, "_CONF", 5) == 0 ? equals + 1 : text;
+    if (equals && equals - text > 5 && strncmp(equals - 5, "_CONF", 5) == 0)
+        text = equals + 1;
     tt_status status = TT_OK;
     while (*text && status == TT_OK) {
         char item[256];

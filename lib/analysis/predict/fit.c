@@ -9,9 +9,9 @@ static unsigned bin_of(int64_t size)
 
 static bool is_before(const tt_fit_entry *a, const tt_fit_entry *b)
 {
-    return a->size != b->size         ? a->size < b->size
-           : a->address != b->address ? a->address < b->address
-                                      : a->block < b->block;
+    if (a->size != b->size)
+        return a->size < b->size;
+    return a->address != b->address ? a->address < b->address : a->block < b->block;
 }
 
 static inline size_t place_in(const tt_fit *fit, unsigned bin, const tt_fit_entry *key)

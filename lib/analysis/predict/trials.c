@@ -25,7 +25,8 @@ static void ask(tt_trial *t, const tt_action *action)
         tt_cache_reuse(c, action->request);
     if (TT_LIKELY(is_granted))
         return;
-    t->failure = t->has_failed ? t->failure : *action;
+    if (!t->has_failed)
+        t->failure = *action;
     t->has_failed = true;
     t->is_over = action->kind == TT_ASK;
 }
@@ -86,8 +87,10 @@ static uint16_t stream_of(tt_trials *all, uint32_t site)
     if (TT_UNLIKELY(!all->stream_of_site.at[site])) {
         uint64_t name = tt_hash(tt_attribute_json(&all->query->trace->names, site, TT_STR("stream")));
         uint32_t number = tt_map_get(&all->streams, name, 0);
-        if (number == TT_NONE)
-            all->failed |= !tt_map_put(&all->streams, name, 0, number = (uint32_t)all->streams.len % MOST_STREAMS);
+        if (number == TT_NONE) {
+            number = (uint32_t)all->streams.len % MOST_STREAMS;
+            all->failed |= !tt_map_put(&all->streams, name, 0, number);
+        }
         all->stream_of_site.at[site] = number + 1;
     }
     return (uint16_t)(all->stream_of_site.at[site] - 1);
@@ -148,7 +151,8 @@ static void take_state(tt_trials *all, uint32_t allocator, tt_trial *t)
     const tt_blocks *blocks = &all->replay.blocks;
     for (const tt_segment *segment = a->segments.at; segment < TT_END(a->segments); segment++) {
         uint32_t stream = tt_map_get(&all->segment_streams, segment->address, allocator), before = TT_NONE;
-        stream = stream == TT_NONE ? 0 : stream;
+        if (stream == TT_NONE)
+            stream = 0;
         for (uint32_t at = tt_map_get(&blocks->by_address, segment->address, allocator); at != TT_NONE;
              at = blocks->all.at[at].after) {
             const tt_block *b = &blocks->all.at[at];
@@ -238,8 +242,10 @@ static tt_device_trials *begin_device(tt_trials *all, uint32_t allocator)
     all->devices.at[allocator] = d;
     *d = (tt_device_trials){
         .is_used = is_chosen(all, a), .starts_late = a->segments.len, .capacity = capacity_of(all, a)};
-    size_t count = !d->is_used ? 0 : (d->capacity ? all->settings.len : all->always) + d->starts_late;
-    if ((all->failed |= !TT_EXTEND(d->trials, count)))
+    size_t settings = d->capacity ? all->settings.len : all->always;
+    size_t count = d->is_used ? settings + d->starts_late : 0;
+    all->failed |= !TT_EXTEND(d->trials, count);
+    if (all->failed)
         return NULL;
     for (size_t i = 0; i < count; i++) {
         tt_trial *t = &d->trials.at[i];
@@ -275,7 +281,8 @@ static void see_memory(tt_trials *all, const tt_event *event, const tt_context *
 {
     uint32_t process = all->query->trace->names.tracks.at[event->track].process;
     const tt_memory_site *site = tt_memory_site_of(&all->replay.allocators, event->site, process);
-    if ((all->failed |= !site))
+    all->failed |= !site;
+    if (all->failed)
         return;
     all->marks += event->kind == TT_EV_ALLOC || event->kind == TT_EV_REQUEST_FAILED;
     uint32_t allocator = site->allocator;

@@ -111,7 +111,8 @@ static uint64_t mark_after(const whatif *w, uint64_t mark)
 {
     uint64_t next = UINT64_MAX;
     for (const row *r = w->rows.at; r < TT_END(w->rows); r++)
-        next = r->trial->failure.mark > mark ? TT_MIN(next, r->trial->failure.mark) : next;
+        if (r->trial->failure.mark > mark)
+            next = TT_MIN(next, r->trial->failure.mark);
     return next;
 }
 
@@ -153,7 +154,8 @@ static int in_order(const void *a, const void *b, void *context)
     int order = p->session == TT_NONE || q->session == TT_NONE
                     ? TT_ORDER(p->session, q->session)
                     : tt_account_order(&replay->accounts, p->account, q->account);
-    order = order ? order : TT_ORDER(x->allocator, y->allocator);
+    if (!order)
+        order = TT_ORDER(x->allocator, y->allocator);
     return order ? order : TT_ORDER(x->trial, y->trial);
 }
 

@@ -22,7 +22,8 @@ static double weigh(const annealing *s, int64_t live)
 {
     /* (1 + x/16)^16 stands for exp(x), at a fraction of the cost. */
     double w = 1 + (double)(live - s->top) * s->sharpness / 16;
-    w = w < 0 ? 0 : w > 4 ? 4 : w;
+    w = TT_MAX(w, 0);
+    w = TT_MIN(w, 4);
     for (int i = 0; i < 4; i++)
         w *= w;
     return w;
@@ -62,8 +63,10 @@ static void slide(annealing *s, double heat)
             from -= !forward;
             continue;
         }
-        for (uint32_t i = 0; i < to - from; i++)
-            change += exchange(s, s->swaps[count++] = forward ? to - 1 - i : from - 1 + i);
+        for (uint32_t i = 0; i < to - from; i++) {
+            s->swaps[count] = forward ? to - 1 - i : from - 1 + i;
+            change += exchange(s, s->swaps[count++]);
+        }
         from = forward ? from + 1 : from - 1;
         to = forward ? to + 1 : to - 1;
         if (change <= least) {

@@ -107,7 +107,8 @@ static bool sweep(peeling *s, tt_effort *effort)
             peel(s, v);
             continue;
         }
-        lowest_at = live < lowest ? s->stuck_count : lowest_at;
+        if (live < lowest)
+            lowest_at = s->stuck_count;
         lowest = TT_MIN(lowest, live);
         s->stuck[s->stuck_count++] = v;
     }
@@ -139,7 +140,8 @@ bool tt_bound_by_peeling(tt_part *part, bool from_start, tt_effort *effort)
             uint32_t v = part->best.order[from_start ? p->nodes - 1 - i : i];
             s.sides[v] = from_start ? TT_AFTER : TT_BEFORE;
             s.level += from_start ? 0 : p->keeps[v];
-            if (!(s.waits[v] = outward->first[v + 1] - outward->first[v]))
+            s.waits[v] = outward->first[v + 1] - outward->first[v];
+            if (!s.waits[v])
                 s.exposed[s.exposed_count++] = v;
         }
         for (uint32_t b = 0; b < p->buffers; b++) {

@@ -99,7 +99,8 @@ static int64_t build(tt_cutter *c, const uint8_t *sides)
         uint32_t count[3] = {0}, unsettled = 0;
         TT_EACH (reader, p->readers, b) {
             count[sides[*reader]]++;
-            unsettled = sides[*reader] == TT_EITHER ? *reader : unsettled;
+            if (sides[*reader] == TT_EITHER)
+                unsettled = *reader;
         }
         if (count[TT_AFTER])
             continue;

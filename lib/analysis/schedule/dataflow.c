@@ -66,7 +66,8 @@ static tt_status follow_chains(settling *s, tt_error *err)
         s->source[*at] = t->maker;
         if (t->of == TT_NONE)
             continue;
-        t->device = t->device == TT_NONE ? g->tensors.at[t->of].device : t->device;
+        if (t->device == TT_NONE)
+            t->device = g->tensors.at[t->of].device;
         s->value[*at] = t->role == TT_VIEW || t->maker == TT_NONE ? s->value[t->of] : *at;
         s->source[*at] = t->maker == TT_NONE ? s->source[t->of] : t->maker;
         /* A node reads what it views or overwrites, whether or not it lists that. */

@@ -19,11 +19,13 @@ typedef struct {
 /* Whether the stage may go on. */
 static inline bool tt_spend(tt_effort *effort, int64_t units)
 {
-    if ((effort->unclocked += units) > 1 << 15) {
+    effort->left -= units;
+    effort->unclocked += units;
+    if (effort->unclocked > 1 << 15) {
         effort->unclocked = 0;
         effort->is_over |= tt_monotonic_ns() >= effort->deadline;
     }
-    return (effort->left -= units) > 0 && !effort->is_over;
+    return effort->left > 0 && !effort->is_over;
 }
 
 /* For the calls that return false when memory runs out. */

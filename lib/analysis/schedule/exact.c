@@ -34,7 +34,8 @@ static void remember(tt_state_memo *memo, key k, int64_t needs)
 {
     if (memo->stored++ == memo->cap / 2 && memo->cap < MOST_ENTRIES) {
         tt_state_memo grown = {.cap = memo->cap ? 4 * memo->cap : FIRST_ENTRIES, .stored = memo->stored};
-        if ((grown.at = calloc(grown.cap, sizeof *grown.at))) {
+        grown.at = calloc(grown.cap, sizeof *grown.at);
+        if (grown.at) {
             for (size_t i = 0; i < memo->cap; i++)
                 if (memo->at[i].needs)
                     *entry_for(&grown, memo->at[i].key) = memo->at[i];
@@ -158,7 +159,8 @@ static int64_t descend(walk *w, tt_state_memo *memo, tt_effort *effort)
             }
         }
         while (f->node == TT_NONE) {
-            remember(memo, w->key, needs = f->needs);
+            needs = f->needs;
+            remember(memo, w->key, needs);
             if (f == w->frames)
                 return needs;
             undo(w, (--f)->node);
@@ -186,7 +188,8 @@ static bool prepare(walk *w, uint64_t name)
     w->key = (key){tt_splitmix64(name ^ UINT64_C(1) << 62), tt_splitmix64(name ^ UINT64_C(1) << 61)};
     for (uint32_t v = 0; v < p->nodes; v++) {
         w->nodes[v].key = (key){tt_splitmix64(2 * (uint64_t)p->id[v]), tt_splitmix64(2 * (uint64_t)p->id[v] + 1)};
-        if (!(w->nodes[v].waits = p->preds.first[v + 1] - p->preds.first[v]))
+        w->nodes[v].waits = p->preds.first[v + 1] - p->preds.first[v];
+        if (!w->nodes[v].waits)
             flip(w, v);
     }
     for (uint32_t b = 0; b < p->buffers; b++) {

@@ -33,7 +33,8 @@ static void check_keys(parser *p, json_t *object, const char *const *known)
         const char *key = json_object_iter_key(at), *const *match = known;
         while (*match && strcmp(*match, key) != 0)
             match++;
-        if ((p->has_strange_key = !*match))
+        p->has_strange_key = !*match;
+        if (p->has_strange_key)
             tt_note(p->notes, "%s: passed over keys that a graph file does not have, starting with \"%.80s\" in %s",
                     p->g->path, key, p->place);
     }
@@ -56,7 +57,8 @@ static tt_status take_name(parser *p, const json_t *item, const char *what, size
     if (!json_string_length(text))
         return refuse(p, err, "a %s must be an object with a \"name\", which is a string that is not empty", what);
     snprintf(p->place, sizeof p->place, "%s '%.160s'", what, json_string_value(text));
-    TT_NEED((*name = tt_intern(&p->g->texts, text_of(text))) != TT_NONE, err);
+    *name = tt_intern(&p->g->texts, text_of(text));
+    TT_NEED(*name != TT_NONE, err);
     uint32_t twin = tt_map_get(names, *name, 0);
     if (twin != TT_NONE)
         return refuse(p, err, "a duplicate name, of %ss[%u] and %ss[%zu]; give each its own", what, twin, what, index);
@@ -89,7 +91,8 @@ static tt_status read_device(parser *p, const json_t *device, uint32_t *out, tt_
 {
     if (device && (!json_string_length(device) || strcmp(json_string_value(device), "all") == 0))
         return refuse(p, err, "\"device\" must be a name such as \"cpu\" or \"cuda:0\", and not %s", "\"all\"");
-    TT_NEED((*out = tt_intern(&p->g->devices, device ? text_of(device) : TT_STR("cpu"))) != TT_NONE, err);
+    *out = tt_intern(&p->g->devices, device ? text_of(device) : TT_STR("cpu"));
+    TT_NEED(*out != TT_NONE, err);
     return *out < TT_MOST_DEVICES ? TT_OK : refuse(p, err, "there are over %d devices, the limit", TT_MOST_DEVICES);
 }
 

@@ -30,7 +30,8 @@ static uint32_t merge(run *runs, uint32_t a, uint32_t b)
     uint32_t top, *link = &top;
     while (a != TT_NONE && b != TT_NONE) {
         uint32_t later = goes_before(&runs[a], &runs[b]) ? b : a;
-        b = later == a ? b : a;
+        if (later != a)
+            b = a;
         a = runs[later].right;
         runs[later].right = runs[later].left;
         *link = later;
@@ -61,7 +62,8 @@ static uint32_t gather_runs(const tt_part *part, run *runs)
         }
         uint32_t parent = TT_NONE;
         TT_EACH (succ, p->succs, v)
-            parent = parent == TT_NONE || part->best.place[*succ] < part->best.place[parent] ? *succ : parent;
+            if (parent == TT_NONE || part->best.place[*succ] < part->best.place[parent])
+                parent = *succ;
         uint32_t *heap = parent == TT_NONE ? &roots : &runs[parent].below;
         own->left = own->below;
         *heap = merge(runs, *heap, v);

@@ -12,7 +12,9 @@ static bool is_held(const tt_storage_life *life)
 static int64_t change_of(const tt_recorded_step *step, const tt_turnover *at, const bool *counted)
 {
     const tt_storage_life *life = &step->storages.at[at->storage];
-    return !counted[life->device] ? 0 : at->is_free ? -life->size : life->size;
+    if (!counted[life->device])
+        return 0;
+    return at->is_free ? -life->size : life->size;
 }
 
 tt_measured tt_measure_step(const tt_recorded_step *step, const bool *counted)
@@ -72,7 +74,8 @@ static bool add_storage(tally *t, uint32_t storage, uint32_t who)
     tt_held_row *row = &t->rows->at[at];
     t->row_of[storage] = at + 1;
     row->blocks++;
-    row->largest = life->size > t->step->storages.at[row->largest].size ? storage : row->largest;
+    if (life->size > t->step->storages.at[row->largest].size)
+        row->largest = storage;
     row->longest_ns = TT_MAX(row->longest_ns, life->freed_at - t->step->nodes.at[life->last].end);
     return TT_PUSH(t->edges, (edge){at, life->last + 1, life->size}) &&
            TT_PUSH(t->edges, (edge){at, life->gone_by, -life->size});

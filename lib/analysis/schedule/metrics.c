@@ -123,7 +123,8 @@ bool tt_find_metrics(tt_schedule_answer *a)
     for (scope *s = scopes; ok && s < scopes + count; s++) {
         /* A device that has all the bytes needs no search of its own. */
         s->goal = total_of(s) == total_of(scopes) ? 0 : a->goals.len;
-        if ((ok = s->goal < a->goals.len || add_goal(a, s->counted))) {
+        ok = s->goal < a->goals.len || add_goal(a, s->counted);
+        if (ok) {
             s->peak = a->goals.at[s->goal].best.peak;
             s->peak_at = a->goals.at[s->goal].best.peak_at;
         }

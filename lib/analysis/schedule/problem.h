@@ -78,8 +78,10 @@ static inline int64_t tt_exchange(tt_layout *l, const tt_problem *p, uint32_t at
     TT_EACH (buffer, p->reads, second)
         level -= l->last[*buffer] == second ? p->size[*buffer] : 0;
     l->live[at + 1] = level + p->keeps[second] + p->takes[first];
-    l->order[l->place[second] = at] = second;
-    l->order[l->place[first] = at + 1] = first;
+    l->order[at] = second;
+    l->order[at + 1] = first;
+    l->place[second] = at;
+    l->place[first] = at + 1;
     return 2 + p->reads.first[first + 1] - p->reads.first[first] + p->reads.first[second + 1] - p->reads.first[second];
 }
 

@@ -141,11 +141,14 @@ static void drop_part(stretch *piece)
 
 static void work_on(searcher *s, tt_goal *goal, stretch *piece)
 {
-    if (!piece->part && !tt_effort_allocated(&s->effort, (piece->part = calloc(1, sizeof *piece->part)) &&
-                                                             tt_problem_window(&piece->part->problem, &goal->problem,
-                                                                               &goal->best, piece->from, piece->to) &&
-                                                             tt_part_init(piece->part, s->parts++)))
-        return;
+    if (!piece->part) {
+        piece->part = calloc(1, sizeof *piece->part);
+        bool ok = piece->part &&
+                  tt_problem_window(&piece->part->problem, &goal->problem, &goal->best, piece->from, piece->to) &&
+                  tt_part_init(piece->part, s->parts++);
+        if (!tt_effort_allocated(&s->effort, ok))
+            return;
+    }
     tt_part *part = piece->part;
     part->floor = goal->floor;
     play_round(s, part);
@@ -177,7 +180,8 @@ static bool share_first_order(tt_goal *goals, size_t count)
     bool ok = true;
     for (tt_goal *goal = goals + 1; ok && goal < goals + count; goal++) {
         tt_layout other;
-        if ((ok = tt_layout_init(&other, &goal->problem))) {
+        ok = tt_layout_init(&other, &goal->problem);
+        if (ok) {
             tt_layout_copy(&other, goals->best.order, &goal->problem);
             if (other.peak < goal->best.peak)
                 tt_layout_copy(&goal->best, other.order, &goal->problem);

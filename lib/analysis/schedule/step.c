@@ -195,7 +195,8 @@ static void end_op(follower *f, const tt_event *event, const tt_context *context
     f->out->nodes.at[op->node - 1].end = event->time;
     /* It may have begun on another thread. */
     for (size_t i = 0; context->outer == TT_NONE && t->node != op->node && i < f->query->trace->names.tracks.len; i++)
-        t = f->threads[i].node == op->node ? &f->threads[i] : t;
+        if (f->threads[i].node == op->node)
+            t = &f->threads[i];
     if (context->outer == TT_NONE && t->node == op->node)
         t->node = 0;
     op->node = 0;
@@ -211,12 +212,14 @@ static void begin_op(follower *f, const tt_event *event, const tt_context *conte
         op->in_operator = outer->in_operator || outer->effects.flags & TT_IS_OPERATOR;
     } else {
         tt_step_node begun = {.site = event->site, .identity = context->identity, .end = event->time};
-        if ((f->failed |= !TT_PUSH(f->out->nodes, begun)))
+        f->failed |= !TT_PUSH(f->out->nodes, begun);
+        if (f->failed)
             return;
         t->node = op->node = (uint32_t)f->out->nodes.len;
     }
     tt_step_node *node = &f->out->nodes.at[op->node - 1];
-    node->module = node->module ? node->module : f->out->owners.flow.origin.module;
+    if (!node->module)
+        node->module = f->out->owners.flow.origin.module;
     /* What an operator reads for itself does not reach the program. */
     node->effects |= op->effects.flags & ~(op->in_operator ? TT_TELLS_PYTHON : 0u);
 }
@@ -225,7 +228,10 @@ static void see_inside(follower *f, const tt_event *event, const tt_context *con
 {
     if (tt_is_tensor(event->kind) && context->outer < f->ops.len && f->ops.at[context->outer].node)
         see_tensor(f, event, &f->ops.at[context->outer]);
-    if (context->kind != TT_EV_OP || (f->failed |= !TT_EXTEND(f->ops, (size_t)context->slot + 1)))
+    if (context->kind != TT_EV_OP)
+        return;
+    f->failed |= !TT_EXTEND(f->ops, (size_t)context->slot + 1);
+    if (f->failed)
         return;
     open_op *op = &f->ops.at[context->slot];
     if (event->kind != TT_EV_END)

@@ -177,9 +177,12 @@ static void add_hidden_edges(builder *b)
         add_edge(b, effects & TT_IS_COLLECTIVE ? collective : TT_NONE, v);
         for (; effects & TT_IS_OPAQUE && fenced < v; fenced++)
             add_edge(b, fenced, v);
-        random = effects & TT_IS_RANDOM ? v : random;
-        collective = effects & TT_IS_COLLECTIVE ? v : collective;
-        gate = effects & (TT_TELLS_PYTHON | TT_IS_OPAQUE) ? v : gate;
+        if (effects & TT_IS_RANDOM)
+            random = v;
+        if (effects & TT_IS_COLLECTIVE)
+            collective = v;
+        if (effects & (TT_TELLS_PYTHON | TT_IS_OPAQUE))
+            gate = v;
     }
 }
 

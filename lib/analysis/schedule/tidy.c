@@ -32,7 +32,8 @@ static bool slide(tidying *s, uint32_t start, bool forward)
         at = forward ? at + 1 : at - 1;
         if (TT_MAX(l->live[pair], l->live[pair + 1]) > l->peak)
             break;
-        if ((gain += first > second ? 1 : -1) > best) {
+        gain += first > second ? 1 : -1;
+        if (gain > best) {
             best = gain;
             best_at = at;
         }

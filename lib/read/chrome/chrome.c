@@ -186,10 +186,12 @@ static bool has_trace(const document *doc)
 
 static tt_status refuse(const document *doc, tt_error *err)
 {
-    return tt_fail(err, TT_NOT_A_TRACE, "%s: byte %" PRIu64 ": %s", doc->path, doc->pending_offset,
-                   doc->has_events        ? "this JSON array holds no trace events (objects with \"ph\")"
-                   : doc->place == AT_END ? "this JSON has no \"traceEvents\" array, so it is no Chrome trace"
-                                          : "this JSON ends before any \"traceEvents\" array");
+    const char *why = "this JSON ends before any \"traceEvents\" array";
+    if (doc->has_events)
+        why = "this JSON array holds no trace events (objects with \"ph\")";
+    else if (doc->place == AT_END)
+        why = "this JSON has no \"traceEvents\" array, so it is no Chrome trace";
+    return tt_fail(err, TT_NOT_A_TRACE, "%s: byte %" PRIu64 ": %s", doc->path, doc->pending_offset, why);
 }
 
 static tt_status step(worker *w, tt_json *json, const char **at, tt_error *err)
@@ -292,9 +294,9 @@ static tt_status name_sessions(document *doc, bool from_kineto, tt_error *err)
     tt_parsed *source = doc->source;
     tt_trace *trace = source->base.trace;
     uint64_t hosts = source->base.kinds & TT_KIND_BIT(TT_EV_OP);
-    hosts = hosts ? hosts
-                  : source->base.kinds &
-                        (TT_KIND_BIT(TT_EV_CALL) | TT_KIND_BIT(TT_EV_SCOPE) | TT_KIND_BIT(TT_EV_ITER_START));
+    if (!hosts)
+        hosts =
+            source->base.kinds & (TT_KIND_BIT(TT_EV_CALL) | TT_KIND_BIT(TT_EV_SCOPE) | TT_KIND_BIT(TT_EV_ITER_START));
     tt_event first;
     TT_TRY(tt_parsed_first(source, hosts ? hosts : UINT64_MAX, &first, err));
     char rank[24];
@@ -372,7 +374,8 @@ tt_status tt_read_chrome(tt_trace *trace, tt_input *input, tt_error *err)
     tt_chunk_parser parser = {cut_between_events, parse_on_a_guess, commit, workers, sizeof *workers};
     tt_status status = tt_parse_chunks(trace, input, &parser, err);
     if (state) {
-        status = status == TT_OK ? finish_dialect(workers, err) : status;
+        if (status == TT_OK)
+            status = finish_dialect(workers, err);
         doc.dialect->release(state);
         free(state);
     }

@@ -90,7 +90,8 @@ static bool take_span(timeline *t, tt_chrome_parser *p, int64_t pid, tt_event ev
     uint32_t node = tt_dialect_text(p, tt_json_bare(tt_dialect_arg(p, "name")));
     bool is_op = on->role == EXECUTOR;
     event.kind = is_op ? TT_EV_OP : tt_work_named(type);
-    event.kind = on->role == ALL_COPIES && event.kind == TT_EV_KERNEL ? TT_EV_COPY : event.kind;
+    if (on->role == ALL_COPIES && event.kind == TT_EV_KERNEL)
+        event.kind = TT_EV_COPY;
     tt_dialect_take_arg(p, "op");
     if (!tt_dialect_recall(p, &event)) {
         tt_site site = {.name = tt_dialect_text(p, type), .device = on->device};
@@ -203,7 +204,10 @@ static size_t run_at(const timeline *t, int64_t time)
     size_t low = 0, high = t->runs.len;
     while (high - low > 1) {
         size_t middle = low + (high - low) / 2;
-        *(t->runs.at[middle].time <= time ? &low : &high) = middle;
+        if (t->runs.at[middle].time <= time)
+            low = middle;
+        else
+            high = middle;
     }
     return low;
 }

@@ -30,7 +30,8 @@ tt_status tt_builder_track(tt_builder *builder, uint64_t process, tt_track track
         TT_NEED(tt_map_put(&builder->by_process, process, 0, part), err);
     }
     track.process = first->index + part;
-    TT_NEED((*id = tt_names_add_track(&first->trace->names, track)) != TT_NONE, err);
+    *id = tt_names_add_track(&first->trace->names, track);
+    TT_NEED(*id != TT_NONE, err);
     return TT_OK;
 }
 

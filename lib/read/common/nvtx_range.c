@@ -13,7 +13,8 @@ static tt_str split(tt_str text, tt_str parts[PARTS])
     for (size_t i = PARTS; i--;) {
         const char *at = memmem(text.at, text.len, labels[i], strlen(labels[i]));
         parts[i] = at ? tt_str_between(at + strlen(labels[i]), text.at + text.len) : (tt_str){0};
-        text.len = at ? (size_t)(at - text.at) : text.len;
+        if (at)
+            text.len = (size_t)(at - text.at);
     }
     return text;
 }
@@ -56,7 +57,8 @@ void tt_name_nvtx_range(tt_namer *namer, tt_str text, tt_event *event)
     if (in_autograd && number >= 0)
         tt_set_value(event, TT_V_SEQUENCE, number);
     bool is_pytorchs = in_autograd || tt_has_value(event, TT_V_EXTERNAL_ID) || tt_str_starts(name, TT_STR("aten::"));
-    name = is_pytorchs ? name : text;
+    if (!is_pytorchs)
+        name = text;
     bool is_op = is_pytorchs && (tt_has_value(event, TT_V_SEQUENCE) || names_an_op(name));
     event->kind = is_op ? TT_EV_OP : TT_EV_SCOPE;
     bool is_backward = in_autograd && tt_str_has(name, "Backward");

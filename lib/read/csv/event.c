@@ -171,8 +171,12 @@ static void names_of(const tt_csv_reader *r, unsigned kind, tt_str *name, tt_str
         *type = kernel;
     } else if (kind == TT_EV_OP || tt_is_device_work(kind)) {
         bool is_kernels = kernel.len && (!op.len || (tt_str_starts(op, kernel) && op.at[kernel.len] == '#'));
-        *name = is_kernels ? kernel : op.len ? without_identity(op) : *name;
-        *type = is_kernels ? *type : kernel;
+        if (is_kernels)
+            *name = kernel;
+        else if (op.len)
+            *name = without_identity(op);
+        if (!is_kernels)
+            *type = kernel;
     } else if (kind == TT_EV_MODULE) {
         *type = kernel;
     } else if (kind == TT_EV_MARK || kind == TT_EV_PROFILER_MARK || (kind == TT_EV_COUNTER && !name->len)) {
@@ -297,7 +301,8 @@ tt_status tt_csv_take_row(void *reader, tt_error *err)
     TT_TRY(read_args(r, event, err));
     TT_TRY(read_amounts(r, event, err));
     event->has |= has_step ? TT_HAS_STEP : 0;
-    row.duration = has_duration ? row.duration : -1;
+    if (!has_duration)
+        row.duration = -1;
     r->unread_durations += has_duration && !is_end && kind != TT_EV_SAMPLE;
     r->from_kineto |= tt_str_equal(CELL(CATEGORY), TT_STR("cpu_instant_event")) ||
                       tt_str_equal(CELL(CATEGORY), TT_STR("Operator")) ||

@@ -67,7 +67,8 @@ static void end_span(csv_file *f, tt_event *event, int64_t duration)
     for (unsigned tried = 0, best_fit = 0; *link != TT_NONE && tried < MOST_CANDIDATES && best_fit < 3; tried++) {
         open_span *span = &f->open.at[*link];
         unsigned fit = 2u * (duration < 0 || event->time - span->begin == duration) + (span->track == event->track);
-        best = fit > best_fit ? link : best;
+        if (fit > best_fit)
+            best = link;
         best_fit = TT_MAX(best_fit, fit);
         link = &span->older;
     }
@@ -141,7 +142,8 @@ static tt_status add_tracks(csv_file *f, tt_profile *profile, tt_error *err)
         const tt_track *track = &r->tracks.at[*at];
         tt_str sess = tt_trace_string(trace, track->sess);
         bool is_process = names_a_process(sess);
-        first = first || !is_process || profile->salus_steps ? first : track->sess;
+        if (!first && is_process && !profile->salus_steps)
+            first = track->sess;
         TT_TRY(tt_builder_track(&r->builder, is_process && track->sess != first ? track->sess : 0, *track,
                                 &f->track_ids.at[*at], err));
         profile->is_process |= is_process;
@@ -216,7 +218,8 @@ static tt_status read_file(csv_file *f, tt_trace *trace, tt_input *input, tt_err
 {
     tt_csv_reader *r = &f->reader;
     TT_TRY(tt_builder_begin(&r->builder, trace, input->file->name, false, err));
-    TT_NEED(r->sorter = tt_sorter_new(&trace->budget, NULL, NULL), err);
+    r->sorter = tt_sorter_new(&trace->budget, NULL, NULL);
+    TT_NEED(r->sorter, err);
     r->rows = (tt_csv_rows){.source = tt_builder_source(&r->builder), .take = tt_csv_take_row, .context = r};
     r->chunk_kind = TT_EV_ITER_CHUNK;
     TT_TRY(tt_csv_read_rows(&r->rows, input, err));

@@ -18,7 +18,8 @@ bool tt_phase_order_see(tt_phase_order *order, const tt_event *event, uint32_t s
         return false;
     tt_op_progress *op = &order->ops.at[at];
     uint64_t bit = UINT64_C(1) << event->phase % 64;
-    order->repeats += op->seen & bit && !(event->has & TT_HAS_STEP);
+    if (op->seen & bit && !(event->has & TT_HAS_STEP))
+        order->repeats++;
     uint64_t before = op->step != event->step || op->seen & bit ? 0 : op->seen;
     size_t last = before ? op->last : NO_PHASE;
     uint32_t count = votes(order, last, event->phase);
@@ -62,17 +63,20 @@ tt_status tt_phase_order_declare(tt_phase_order *order, tt_names *dictionary, co
     for (size_t done = 0; done < count && id != TT_NONE; done++) {
         size_t next = 0;
         for (size_t i = 1; i < count; i++)
-            next = ahead[i] < ahead[next] ? i : next;
+            if (ahead[i] < ahead[next])
+                next = i;
         ahead[next] = TT_NONE;
         for (size_t i = 0; i < count; i++)
-            ahead[i] -= ahead[i] != TT_NONE && precedes(order, next, i);
+            if (ahead[i] != TT_NONE && precedes(order, next, i))
+                ahead[i]--;
         tt_phase_def own = {names[next], names[next], TT_PHASE_COLUMN};
         id = tt_names_add_phase(dictionary, salus || tf ? (tt_phase_def){.name = own.name} : own);
         ids[next] = (uint16_t)id;
         order->late_starts += done ? votes(order, NO_PHASE, next) : 0;
         has_running |= tt_str_equal(tt_names_string(dictionary, own.name), TT_STR("running"));
     }
-    order->late_starts = has_running ? 0 : order->late_starts;
+    if (has_running)
+        order->late_starts = 0;
     free(ahead);
     TT_NEED(id != TT_NONE || dictionary->phases.len == TT_MAX_PHASES, err);
     return id != TT_NONE

@@ -233,7 +233,8 @@ static void end_row(int terminator, void *state)
     for (const char *at = s->bytes.at, *end = TT_END(s->bytes); at < end && (at = memchr(at, '\n', (size_t)(end - at)));
          at++)
         s->line++;
-    s->line += terminator != '\n' || !s->after_return || s->ends.len;
+    if (terminator != '\n' || !s->after_return || s->ends.len)
+        s->line++;
     s->after_return = terminator == '\r';
     if (s->status == TT_OK && (s->ends.len || s->bytes.failed))
         s->status = read_row(s);

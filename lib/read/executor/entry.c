@@ -12,7 +12,8 @@ const char *tt_text_time(tt_text_clock *clock, const char *at, const char *end, 
     if (!clock->date[0] || memcmp(at, clock->date, TT_DATE_SIZE) != 0) {
         if (!tt_looks_like_date(at))
             return NULL;
-        if ((*possible = tt_parse_date(at, ns))) {
+        *possible = tt_parse_date(at, ns);
+        if (*possible) {
             memcpy(clock->date, at, TT_DATE_SIZE);
             clock->ns = *ns;
         }
@@ -38,7 +39,8 @@ static const char *bracketed(const char *at, const char *end, tt_str *field)
 static bool salus_header(const char *at, const char *end, tt_entry *entry)
 {
     tt_str unused;
-    if (!(at = bracketed(bracketed(bracketed(at + 1, end, &entry->thread), end, &unused), end, &unused)))
+    at = bracketed(bracketed(bracketed(at + 1, end, &entry->thread), end, &unused), end, &unused);
+    if (!at)
         return false;
     entry->dialect = TT_DIALECT_SALUS;
     entry->message = at + (at < end && *at == ' ');

@@ -137,7 +137,8 @@ tt_message_result tt_read_json_event(tt_text_parser *p, tt_message *m)
     const char *after = read_object(p, m);
     if (!after) {
         tt_take_whole_entry(m);
-        if (!(after = read_object(p, m)))
+        after = read_object(p, m);
+        if (!after)
             return TT_MESSAGE_MALFORMED;
     }
     m->at = after;

@@ -92,7 +92,8 @@ static inline tt_str tt_take_until(tt_message *m, const char *stops)
     const char *from = m->at, *at = from;
     while (at < m->end && !(is_stop[(uint8_t)*at / 64] >> (uint8_t)*at % 64 & 1))
         at++;
-    return tt_str_between(from, m->at = at);
+    m->at = at;
+    return tt_str_between(from, at);
 }
 
 /* Widens the message to its whole entry: the lines that follow it and begin no other. */

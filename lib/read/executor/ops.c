@@ -50,7 +50,8 @@ static bool take_field(tt_message *fields, tt_json_member *field)
             key_end++;
         if (!more || (key_end > fields->at && key_end < fields->end && *key_end == '=')) {
             field->value = tt_str_between(from, more ? fields->at - 2 : fields->end);
-            fields->at = more ? fields->at : fields->end;
+            if (!more)
+                fields->at = fields->end;
             return true;
         }
     }

@@ -88,7 +88,8 @@ static tt_status track_of(reader *r, bool on_device, uint32_t *id)
     uint64_t key = on_device ? process << ID_BITS | ((uint64_t)number(r, DEVICE) & ID_MASK) : global;
     int32_t stream = on_device ? (int32_t)number(r, STREAM) : 0;
     uint32_t space = on_device ? (uint32_t)stream << 1 | 1 : 0;
-    if ((*id = tt_map_get(&r->tracks, key, space)) != TT_NONE)
+    *id = tt_map_get(&r->tracks, key, space);
+    if (*id != TT_NONE)
         return TT_OK;
     uint32_t name = on_device ? TT_NONE : tt_map_get(&r->thread_names, global, 0);
     int64_t pid = (int64_t)(process & ID_MASK);
@@ -130,7 +131,8 @@ static uint32_t kernel_site(reader *r)
 {
     enum { DEMANGLED = DETAILS, SHORT, REGISTERS, GRID, BLOCK = GRID + 3 };
     uint32_t name = has(r, DEMANGLED) ? string_of(r, number(r, DEMANGLED)) : 0;
-    name = name || !has(r, SHORT) ? name : string_of(r, number(r, SHORT));
+    if (!name && has(r, SHORT))
+        name = string_of(r, number(r, SHORT));
     add_numbers(r, "registers per thread", REGISTERS, 1);
     add_numbers(r, "grid", GRID, 3);
     add_numbers(r, "block", BLOCK, 3);
@@ -206,7 +208,8 @@ static bool name_nvtx(reader *r, tt_event *event)
     if (!is_mark && type != PUSH_POP && type != START_END && type != TEXT_PUSH_POP && type != TEXT_START_END)
         return false;
     tt_str text = text_of(r->row, TEXT);
-    text = text.len || !has(r, TEXT_ID) ? text : look_up(r, number(r, TEXT_ID));
+    if (!text.len && has(r, TEXT_ID))
+        text = look_up(r, number(r, TEXT_ID));
     if (is_mark) {
         event->kind = TT_EV_MARK;
         event->site =

@@ -137,7 +137,8 @@ static tt_status add_earlier_blocks(edges *e, size_t from, size_t to, uint64_t e
     while (to-- > from) {
         const tt_snapshot_block *block = &e->at_start.at[to];
         uint64_t rest = end - TT_MIN(end, block->address + block->size);
-        rest = block->free_after ? TT_MIN(rest ? rest : UINT64_MAX, block->free_after) : rest;
+        if (block->free_after)
+            rest = TT_MIN(rest ? rest : UINT64_MAX, block->free_after);
         TT_TRY(add_block(e, &e->s->source->opening, block, rest, TT_SITE_EARLIER));
         end = block->address;
     }

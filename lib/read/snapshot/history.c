@@ -144,7 +144,8 @@ static tt_status take_entry(history *h, size_t index)
     uint32_t action = tt_py_word(h->f[TT_W_ACTION]), site;
     uint64_t stream = 0;
     tt_py_integer(pickle, h->f[TT_W_STREAM], &stream);
-    h->plain_site = stream == h->stream ? h->plain_site : 0;
+    if (stream != h->stream)
+        h->plain_site = 0;
     h->stream = stream;
     take_time(h);
     if (action == TT_W_SNAPSHOT) {
@@ -189,7 +190,8 @@ static tt_status read_entries(history *h, tt_value list)
     tt_snapshot_source *source = s->source;
     size_t before = source->history.len;
     TT_TRY(tt_pickle_items(&s->pickle, list, &h->entries, s->err));
-    if ((s->entries += h->entries.len) > s->pickle.size / 2) /* Even a reference to an entry takes two bytes. */
+    s->entries += h->entries.len;
+    if (s->entries > s->pickle.size / 2) /* Even a reference to an entry takes two bytes. */
         return tt_fail(s->err, TT_BAD_INPUT,
                        "%s: device_traces[%" PRIu32 "] repeats the history of another device; dump the snapshot again",
                        s->pickle.path, h->device->index);

@@ -159,7 +159,8 @@ static uint32_t share(machine *m, const tt_value *words, size_t count)
 static inline tt_status extend_list(machine *m, size_t target)
 {
     tt_value *list = &m->stack.at[target];
-    *list = *list == m->empty_list ? 0 : *list;
+    if (*list == m->empty_list)
+        *list = 0;
     uint32_t id = share(m, list, m->stack.len - target);
     TT_NEED(id != TT_NONE, m->err);
     *list = tt_py_value(TT_PY_LIST, id);

@@ -139,11 +139,15 @@ static tt_status read_stack(tt_snapshot *s, tt_value list, stack *out)
     c->json.len = 0;
     for (size_t i = 0; i < c->items.len; i++) {
         TT_TRY(find_frame(s, c->items.at[i], &f));
-        best = f.says.rank > best.says.rank ? f : best;
+        if (f.says.rank > best.says.rank)
+            best = f;
         all.phase = outer_phase(all.phase, f.says.phase);
-        all.kind = all.kind ? all.kind : f.says.kind;
-        all.op = f.says.op.len ? f.says.op : all.op;
-        all.node = all.node.len ? all.node : f.says.node;
+        if (!all.kind)
+            all.kind = f.says.kind;
+        if (f.says.op.len)
+            all.op = f.says.op;
+        if (!all.node.len)
+            all.node = f.says.node;
         if (f.says.rank != TT_FRAME_NATIVE && has_room && c->json.len < MAX_STACK_TEXT)
             format_frame(c, &f);
     }

@@ -82,12 +82,14 @@ static tt_status find_parts(reader *r)
 
 static tt_status add_source(tt_snapshot *s, tt_trace *trace)
 {
-    TT_NEED(s->source = tt_trace_add_source(trace, sizeof *s->source, s->pickle.path), s->err);
+    s->source = tt_trace_add_source(trace, sizeof *s->source, s->pickle.path);
+    TT_NEED(s->source, s->err);
     tt_source *source = &s->source->base;
     tt_snapshot_source_init(s->source);
     source->format = "snapshot";
     source->profile = (tt_profile){.origin = "snapshot", .is_process = true};
-    TT_NEED(s->sites = tt_snapshot_sites_new(), s->err);
+    s->sites = tt_snapshot_sites_new();
+    TT_NEED(s->sites, s->err);
     tt_track track = {.sess = tt_snapshot_string(s, TT_STR("snapshot")), .process = source->index};
     TT_NEED(track.sess != TT_NONE && (s->source->track = tt_names_add_track(&trace->names, track)) != TT_NONE, s->err);
     return TT_OK;
@@ -173,10 +175,12 @@ static tt_status read_annotations(reader *r)
         int64_t time = tt_snapshot_time(s, f[TT_W_TIME_US]);
         tt_str name = tt_py_text(&s->pickle, f[TT_W_NAME]);
         name.len = TT_MIN(name.len, LONGEST_NAME);
-        if (time == TT_NO_TIME || (stage != TT_W_START && stage != TT_W_END))
+        if (time == TT_NO_TIME || (stage != TT_W_START && stage != TT_W_END)) {
             tt_tally(&s->source->base, TT_TALLY_MALFORMED, 1, "%s: external_annotations[%zu]", s->pickle.path, i);
-        else
-            TT_TRY(add_annotation(r, name, stage == TT_W_START, latest = TT_MAX(latest, time)));
+            continue;
+        }
+        latest = TT_MAX(latest, time);
+        TT_TRY(add_annotation(r, name, stage == TT_W_START, latest));
     }
     size_t kept = 0;
     for (size_t i = 0; i < scopes->len; i++)
