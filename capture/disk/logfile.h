@@ -16,13 +16,13 @@ typedef struct {
     char earlier[PATH_MAX];     /* Where the log that had its name has gone, or empty. */
     uint64_t size;              /* What has been written. */
     char tail[TT_LOGFILE_TAIL]; /* The last bytes written, by which another's writing shows. */
-    bool was_missing;           /* It had no name when it was last looked for. */
+    bool was_missing;           /* The file had no name when it was last looked for. */
 } tt_logfile;
 
 /* Creates the file. A log that is there is set aside. It leaves anything else as it is: EBUSY for a log that a capture
  * is writing, and EEXIST for another file. */
 int tt_logfile_open(tt_logfile *file, const char *path);
-/* The same, but EEXIST if any ordinary file is there. */
+/* As tt_logfile_open, but EEXIST if any ordinary file is there. */
 int tt_logfile_open_new(tt_logfile *file, const char *path);
 /* Creates a new file for this process beside another's: logs.4711.bin beside logs.bin. */
 int tt_logfile_open_beside(tt_logfile *file, const char *other);

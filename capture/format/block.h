@@ -56,10 +56,10 @@ typedef struct {
     uint8_t kind, codec;
     uint16_t flags;
     uint32_t stream;
-    uint32_t size;     /* Of the payload as stored. */
-    uint32_t raw_size; /* Of its sections, unpacked. */
+    uint32_t size;     /* Bytes of the payload as stored. */
+    uint32_t raw_size; /* Bytes of the payload's sections, unpacked. */
     uint32_t count;    /* Events, records or index entries. */
-    uint32_t checksum; /* Of the payload. */
+    uint32_t checksum; /* The payload's checksum. */
     union {
         struct { /* Events, checkpoints, totals and gaps. */
             int64_t min_time, max_time;
@@ -69,7 +69,7 @@ typedef struct {
             int64_t previous_index, own_offset;
         };
     };
-    int64_t min_step, max_step; /* min above max: none. */
+    int64_t min_step, max_step; /* With no steps, min_step is above max_step. */
     union {
         uint64_t kinds;    /* A bit for each kind of event inside. */
         uint64_t left_out; /* Gaps: the events that the whole stream lacks. */

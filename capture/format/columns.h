@@ -38,11 +38,11 @@ enum {
     TT_MODE_STRIDE,     /* The last value plus the stride that the model took. */
     TT_MODE_SAME,       /* The model's value. */
     TT_MODE_LINKED,     /* The value of the event that lies as far back as the link says. */
-    TT_MODE_NEW_LINK,   /* The same, after reading a new link. */
+    TT_MODE_NEW_LINK,   /* As TT_MODE_LINKED, after reading a new link. */
     TT_MODE_DIFFERENCE, /* The last value plus a difference that is written out. */
     TT_MODE_LAST,       /* The last value. */
     TT_MODE_PLUS,       /* The last value plus the event's previous value: a running total. */
-    TT_MODE_MINUS,      /* The same, less. */
+    TT_MODE_MINUS,      /* The last value less the event's previous value. */
     TT_MODE_BITS = 3,
 };
 

@@ -10,7 +10,7 @@
 /* An event at its stored place: the block holds one track's events after another's. */
 typedef struct {
     uint64_t form;  /* Site, phase, flags and kind: what a copy repeats. An end has the site of its span. */
-    uint32_t index; /* In the caller's array. */
+    uint32_t index; /* The event's index in the caller's array. */
     uint32_t tie;   /* With time and run, restores the caller's order. */
 } tt_placed;
 
@@ -24,7 +24,7 @@ typedef struct {
     tt_buf columns[TT_COLUMNS];
     TT_VEC(tt_placed) placed;
     TT_VEC(tt_track_run) runs;
-    TT_VEC(uint32_t) run_of_track; /* Plus one. */
+    TT_VEC(uint32_t) run_of_track; /* Each track's index in `runs`, plus one. */
     TT_VEC(uint32_t) models;
     TT_VEC(uint32_t) stack;
     TT_VEC(uint32_t) recent;

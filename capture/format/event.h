@@ -9,21 +9,21 @@
 enum {
     TT_EV_PHASE = 1,          /* The op (and its type); FAILURES. */
     TT_EV_ITER_START = 2,     /* The graph; MAIN, CHUNKS. */
-    TT_EV_ITER_END = 3,       /* The same. */
+    TT_EV_ITER_END = 3,       /* The graph; MAIN, CHUNKS. */
     TT_EV_ALLOC = 4,          /* The allocator; ADDRESS, SIZE, ALLOCATED, RESERVED. */
-    TT_EV_FREE = 5,           /* The same. */
+    TT_EV_FREE = 5,           /* The allocator; ADDRESS, SIZE, ALLOCATED, RESERVED. */
     TT_EV_REQUEST_FAILED = 6, /* The allocator; REQUEST, CHUNKS. */
     TT_EV_ITER_CHUNK = 7,     /* The allocator; ADDRESS, SIZE, IN_USE. Follows its iteration mark, at the same time. */
-    TT_EV_FAILED_CHUNK = 8,   /* The same, after a failed request. */
+    TT_EV_FAILED_CHUNK = 8,   /* The allocator; ADDRESS, SIZE, IN_USE. Follows its failed request. */
     TT_EV_COUNTER = 9,        /* The counter; INTEGER or REAL. */
     TT_EV_MARK = 10,          /* A named instant; CHUNKS, if the map of a final state follows as iteration chunks. */
     TT_EV_PROFILER_MARK = 11, /* An instant that a profiler wrote about itself. */
     TT_EV_LOST = 12,          /* No name; LOST. */
     TT_EV_INPUT = 13,         /* A tensor of the op that has just begun on its track; ADDRESS, TENSOR. */
-    TT_EV_OUTPUT = 14,        /* The same, of the op that is about to end. */
+    TT_EV_OUTPUT = 14,        /* A tensor of the op that is about to end on its track; ADDRESS, TENSOR. */
     TT_EV_SAMPLE = 15,        /* Where its thread is; INTERVAL. */
     TT_EV_SEGMENT_ALLOC = 16, /* The allocator; ADDRESS, SIZE. */
-    TT_EV_SEGMENT_FREE = 17,  /* The same. */
+    TT_EV_SEGMENT_FREE = 17,  /* The allocator; ADDRESS, SIZE. */
     TT_EV_REUSABLE = 18,      /* The allocator; ADDRESS. A freed block that no stream uses any more. */
     TT_EV_LINE = 19,          /* The line of source that begins, in the innermost frame of its track; RESUMED. */
     TT_EV_WEIGHT = 20,        /* The module whose parameter or buffer is in a block; ADDRESS, SIZE. */
@@ -35,14 +35,14 @@ enum {
     TT_EV_SCOPE = 33,  /* A range that the program named. */
     TT_EV_FRAME = 34,  /* A Python call. */
     TT_EV_CALL = 35,   /* A call into a device runtime or driver. */
-    TT_EV_KERNEL = 36, /* Device work, like the next two. */
+    TT_EV_KERNEL = 36, /* Device work, as copies and fills are. */
     TT_EV_COPY = 37,
     TT_EV_FILL = 38,
     TT_EV_DEVICE_NOTE = 39, /* On a device's row, but not work: a wait, or the echo of a scope. */
     TT_EV_PROFILER = 40,    /* A profiler's own span. */
     TT_EV_OTHER = 41,
     TT_EV_MODULE = 42,     /* One call of a part of a model; the site's type is its class. */
-    TT_EV_COLLECTION = 43, /* Of garbage. */
+    TT_EV_COLLECTION = 43, /* A garbage collection. */
 
     TT_EV_KINDS = 60, /* A log holds kinds below this; the toolkit has a few of its own above. */
 };

@@ -7,7 +7,7 @@
 #include "format/segments.h"
 
 typedef struct {
-    int64_t min, max; /* min above max: none. */
+    int64_t min, max; /* With no steps, min is above max. */
 } tt_step_range;
 
 #define TT_NO_STEPS ((tt_step_range){INT64_MAX, INT64_MIN})

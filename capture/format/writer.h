@@ -41,10 +41,10 @@ bool tt_log_stream_name(tt_log_stream *stream, const tt_names *names, tt_event *
 /* Writes pending names and metadata, then one block of at most TT_MAX_BLOCK_EVENTS named events (perhaps none), in
  * order of time; their order among equal times is kept. A block may overlap earlier ones in time. */
 bool tt_log_stream_write(tt_log_stream *stream, const tt_event *events, size_t count, tt_clock clock);
-/* The same where events may have a `variant`, which is among `variants`. */
+/* As tt_log_stream_write, where events may have a `variant`, which is among `variants`. */
 bool tt_log_stream_write_varying(tt_log_stream *stream, const tt_event *events, size_t count, tt_clock clock,
                                  const tt_interner *variants);
-/* The same for one or more whole spans of the past, in nanoseconds, with the steps that they can belong to. */
+/* Writes one or more whole spans of the past, in nanoseconds, with the steps that they can belong to. */
 bool tt_log_stream_write_late(tt_log_stream *stream, const tt_event *events, size_t count, tt_step_range steps);
 /* In place of writing them: only follows what the events leave open. The next ones come after a checkpoint that says
  * so. */

@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     tt_wire_kind kind;
     uint64_t sender;
-    pid_t pid;    /* As this process knows it. */
+    pid_t pid;    /* The sender's, in the recorder's pid namespace. */
     void *memory; /* The receiver's to unmap. NULL in a call. */
     size_t size;
 } tt_delivery;

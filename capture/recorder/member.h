@@ -14,7 +14,7 @@ typedef struct {
     void *recorder;
     void (*take_deliveries)(void *recorder);
     void (*hear_fact)(void *recorder, tt_str key, tt_str value);
-    void (*hear_end)(void *recorder, uint32_t pid); /* As the process itself knows it. */
+    void (*hear_end)(void *recorder, uint32_t pid); /* `pid` is in the member's own namespace. */
     bool (*has_room)(void *recorder);
     int64_t resolution;
 } tt_member_host;
@@ -26,17 +26,18 @@ typedef struct {
     pid_t pid;
     tt_wire_page *page;
     tt_collector *collector;
-    bool leaving;                     /* It wrote its last event before this round began. */
-    bool is_expected_to_end;          /* Its parent has terminated it, or another program has taken its place. */
-    bool is_replaced;                 /* The second of those. */
-    uint32_t image;                   /* As on its page. */
-    int64_t left_at;                  /* By the monotonic clock, if it did so in the middle of a step. */
-    uint64_t flushes_sent, flush_end; /* Those that wait for the disk, and how much of the log they need. */
-    bool narrow, has_steps;           /* Like the next two, copied from its page. */
+    bool leaving;            /* It wrote its last event before this round began. */
+    bool is_expected_to_end; /* Its parent has terminated it, or another program has taken its place. */
+    bool is_replaced;        /* Another program has taken its place, by exec. */
+    uint32_t image;          /* A copy of tt_wire_page.image. */
+    int64_t left_at;         /* When it ended, by the monotonic clock, if that was in the middle of a step. */
+    /* The flushes that wait for the disk, and how much of the log they need. */
+    uint64_t flushes_sent, flush_end;
+    bool narrow, has_steps; /* Copied from its page, as flushes_asked is. */
     uint64_t flushes_asked;
-    tt_ancestors ancestors; /* Like the name table's pid, as the process itself sees them. */
+    tt_ancestors ancestors; /* In the process's own pid namespace, as the name table's pid is. */
     TT_VEC(tt_mapping) rings, journal;
-    uint64_t read; /* Of the journal's first part. */
+    uint64_t read; /* Bytes read of the journal's first part. */
     tt_name_table name_table;
     TT_VEC(uint32_t) strings; /* From the process's ids to the name table's. */
 } tt_member;

@@ -13,25 +13,25 @@ typedef struct tt_recorder tt_recorder;
 typedef struct {
     uint64_t processes, steps, ops, bytes;
     uint64_t lost;    /* Events, for any reason. */
-    uint64_t dropped; /* Those of them that the disk had no time or no room for. */
+    uint64_t dropped; /* The lost events that the disk had no time or no room for. */
     bool had_no_room, has_thinned;
     bool has_stalled;  /* The job gave up waiting for the recorder. */
-    bool was_paused;   /* From outside. */
+    bool was_paused;   /* `tracetool control` paused the recording. */
     bool has_events;   /* More than any Python program gives: samples and garbage collections. */
-    bool passed_steps; /* Some were left out on request. */
+    bool passed_steps; /* Some steps were left out on request. */
     bool saw_torch, gave_notice;
     bool failed;
     char log[PATH_MAX]; /* Where it is in the end. */
 } tt_recorder_outcome;
 
 typedef struct {
-    const char *path;              /* An earlier log there is set aside, */
-    const char *spare_path;        /* unless this is given: then that stays, and the new one goes here. */
+    const char *path;              /* The log. An earlier one there is set aside, unless there is a spare_path. */
+    const char *spare_path;        /* Where the log goes if `path` is taken; may be NULL. */
     void (*say)(const char *line); /* Gets what the user should hear. */
     int64_t resolution_ns;         /* 0 keeps the clock's own. */
     int64_t write_every_ns;        /* 0 is as often as blocks are made. */
     size_t queue_size;             /* Bytes that may wait for the disk. 0 is the default. */
-    bool waits_for_ever;           /* For a stalled disk, at the end. */
+    bool waits_for_ever;           /* At the end, wait for a stalled disk with no time limit. */
     /* Makes the sink of an ordinary file. False after writing the cause to `reason`. */
     bool (*open_sink)(void *context, tt_sink_file file, tt_sink *sink, char reason[TT_SINK_REASON_SIZE]);
     void *sink_context;

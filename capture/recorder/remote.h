@@ -15,8 +15,8 @@ typedef struct {
 } tt_remote_answer;
 
 typedef struct {
-    int fd;     /* Like the next, -1 if it is not open. */
-    int folder; /* Held, so that no other gets its number. */
+    int fd;     /* The socket, or -1. */
+    int folder; /* The log's folder, held open so that no other gets its inode; or -1. */
     struct sockaddr_un caller;
     socklen_t caller_len;
 } tt_remote;

@@ -36,7 +36,7 @@ typedef struct {
 
 /* What a sink is made for: an empty, ordinary file. */
 typedef struct {
-    int fd; /* It stays the caller's. */
+    int fd; /* The caller still owns it. */
     const char *path;
     tt_sink_signals *signals;
 } tt_sink_file;

@@ -19,7 +19,7 @@ struct tt_write_queue {
     int changed;
     bool is_full;
     char reason[TT_SINK_REASON_SIZE]; /* Never changes once the state points to it. */
-    pthread_mutex_t lock;             /* For the rest. */
+    pthread_mutex_t lock;             /* Guards the fields that follow it. */
     pthread_cond_t wanted;
     tt_buf waiting;
     uint64_t put;

@@ -21,9 +21,9 @@ void tt_write_queue_finish(tt_write_queue *queue);
 
 typedef struct {
     uint64_t written;
-    const char *failure; /* Or NULL. */
+    const char *failure; /* Why the sink failed, or NULL. */
     bool is_finished;
-    uint64_t size; /* Of the log, once it is. */
+    uint64_t size; /* The log's final size, once is_finished. */
     tt_sink_state sink;
 } tt_write_queue_state;
 

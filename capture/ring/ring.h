@@ -20,7 +20,7 @@ enum {
     TT_RING_PAST = 30,   /* A span that is over, with its kind as its phase; START, END, CORRELATION, THREAD. */
     TT_RING_PAUSE = 29,  /* The program's pause begins, if its phase is 1, or ends. */
     TT_RING_GATE = 28,   /* Unwanted steps begin, if its phase is 1, or end. */
-    TT_RING_CANCEL = 27, /* Its step was none. */
+    TT_RING_CANCEL = 27, /* Takes back a step that turned out to be none. */
     TT_RING_LASTING_MARK = 26,
 
     TT_PAST_START = 0,

@@ -33,7 +33,7 @@ typedef struct {
 } tt_wire_address;
 
 typedef struct {
-    uint64_t secret; /* Its id may have gone to other memory. */
+    uint64_t secret; /* Proves that this is the job's board: its id may have gone to other memory. */
     tt_heartbeat heartbeat;
     _Atomic uint64_t lost;      /* Events of processes that the recorder did not know yet. */
     _Atomic uint64_t unreached; /* Processes that found no socket, as in another network namespace. */
@@ -65,28 +65,28 @@ typedef struct {
     uint64_t secret;
     uint32_t version, kind;
     uint64_t sender; /* Tells apart the senders of one process: across an exec, or two copies of the library. */
-    uint64_t size;   /* Of the memory. */
+    uint64_t size;   /* Bytes of the shared memory that the message carries. */
 } tt_wire_message;
 
 /* Its flags are bytes, since a process that crashes may leave any value in them. */
 typedef struct {
-    tt_timeline start; /* From before its first event. */
+    tt_timeline start; /* The clock's line from before the process's first event. */
     int32_t pid;
     uint32_t image; /* Changes with an exec, and is the same in two copies of the library. */
     tt_ancestors ancestors;
     uint8_t narrow;                /* Only some steps are wanted. */
     _Atomic uint8_t has_steps;     /* Set before its first TT_RING_GATE. */
     _Atomic uint8_t called;        /* A TT_WIRE_CALL is on its way. */
-    _Atomic uint8_t ended;         /* It has stopped, in good order. */
-    _Atomic uint8_t closed;        /* The recorder has. */
+    _Atomic uint8_t ended;         /* The process has stopped, in good order. */
+    _Atomic uint8_t closed;        /* The recorder has stopped reading. */
     _Atomic uint8_t rests;         /* The recorder leaves out its next step, so it may spare itself the events. */
     _Atomic uint8_t lacks_names;   /* The journal has been behind, so events may have come before their names. */
-    _Atomic uint8_t step_is_empty; /* As tt_iter_is_empty has it. */
+    _Atomic uint8_t step_is_empty; /* What tt_iter_is_empty returns. */
     _Atomic uint64_t lost;         /* Events of threads that had no ring. */
     _Atomic uint64_t deferred;     /* Memory events that wait for room. */
     _Atomic uint64_t flushes_asked, flushes_done;
     tt_wakeup flushed;
-    tt_heartbeat heartbeat; /* For a process that has no board. */
+    tt_heartbeat heartbeat; /* Used by a process that has no board. */
 } tt_wire_page;
 
 /* A part of the journal is finished once the next has been sent. */

@@ -11,10 +11,10 @@ typedef struct {
     uint64_t next_span;
     int64_t next_try; /* By the monotonic clock: when to ask again for a ring that was not to be had. */
     tt_ring_context context;
-    bool has_row;   /* It has its lane, or a row of its own. */
+    bool has_row;   /* The thread has its lane, or a row of its own. */
     bool announced; /* The ring has this context. */
-    bool ending;    /* Its destructors have begun. */
-    uint8_t depth;  /* Of calls into the library. */
+    bool ending;    /* The thread's destructors have begun. */
+    uint8_t depth;  /* How deep the thread is in calls into the library. */
 } tt_thread;
 
 /* Initial-exec makes it one instruction to reach, also in a shared library. */

@@ -1,4 +1,4 @@
-/* The far end of a collector: it gathers the events that are to be kept, gives them their clock and their names, and
+/* A collector's last stage: it gathers the events that are to be kept, gives them their clock and their names, and
  * writes them as blocks. */
 #ifndef TT_WRITER_BLOCK_BUILDER_H
 #define TT_WRITER_BLOCK_BUILDER_H
@@ -26,7 +26,7 @@ typedef struct {
     tt_log_stream *stream;
     tt_timeline timeline;
     uint64_t metadata_revision;
-    uint64_t kinds, ops, dropped; /* As in tt_collector_counts. */
+    uint64_t kinds, ops, dropped; /* Counted for tt_collector_counts. */
     tt_late late;
     tt_interner variants; /* The texts of the events in hand, and of earlier ones. */
     size_t count;

@@ -29,7 +29,7 @@ struct tt_collector {
     tt_open_frames frames;
     TT_VEC(uint32_t) session_of_track;
     tt_step_filter filter;
-    TT_VEC(uint32_t) allocator_of_site; /* Plus one. */
+    TT_VEC(uint32_t) allocator_of_site; /* Each site's allocator, counted from 1; 0 until it is known. */
     tt_map allocators;
     tt_collector_counts tally;
     /* Large, and touched only as far as they are used. */
@@ -183,7 +183,10 @@ static uint32_t allocator_of(tt_collector *c, uint32_t site)
         if (!tt_map_put(&c->allocators, key, 0, number))
             return TT_NONE;
     }
-    return TT_EXTEND(c->allocator_of_site, (size_t)site + 1) ? c->allocator_of_site.at[site] = number : TT_NONE;
+    if (!TT_EXTEND(c->allocator_of_site, (size_t)site + 1))
+        return TT_NONE;
+    c->allocator_of_site.at[site] = number;
+    return number;
 }
 
 static bool place_sample(tt_collector *c, tt_event *sample)

@@ -38,7 +38,7 @@ tt_log_stream *tt_collector_stream(const tt_collector *collector);
 typedef struct {
     uint64_t kinds; /* A bit for each kind of event that was written. */
     uint64_t ops, steps;
-    uint64_t unwanted_steps; /* Stretches of them. */
+    uint64_t unwanted_steps; /* How many stretches of steps were left out. */
     uint64_t dropped;        /* Events, for want of room. */
     bool in_step, has_steps;
 } tt_collector_counts;

@@ -15,13 +15,13 @@ typedef struct {
 typedef struct {
     tt_names names;
     uint32_t pid;
-    tt_map tracks;             /* By context. */
+    tt_map tracks;             /* Track ids by ring context. */
     tt_map by_thread;          /* Each thread's latest track, and each device stream's. */
     TT_VEC(uint32_t) in_lanes; /* The latest threads that had a lane, in a circle. `by_thread` forgets earlier ones. */
     TT_VEC(uint32_t) thread_of_lane;
     uint64_t lane_changes;
     bool lacks_names;  /* An event whose name is not there is lost. Otherwise its id was never defined. */
-    tt_map lost_spans; /* Those that were lost for want of a name, and are still open. */
+    tt_map lost_spans; /* Open spans whose beginning was lost for want of a name. */
     TT_VEC(tt_fact) facts;
     tt_map fact_by_key;
     uint64_t revision;

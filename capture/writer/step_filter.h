@@ -8,9 +8,9 @@
 
 /* Zero-initialised means empty. */
 typedef struct {
-    TT_VEC(tt_event) segments, blocks; /* Kept back. */
+    TT_VEC(tt_event) segments, blocks; /* Memory events kept back for the next wanted step. */
     tt_map block_at;
-    tt_map dropped_spans; /* Those that are still open. */
+    tt_map dropped_spans; /* Open spans whose beginning was dropped. */
     bool failed;          /* Memory ran out. */
 } tt_step_filter;
 

@@ -19,12 +19,12 @@ typedef struct {
 typedef struct {
     pid_t program;
     tt_signal_probe probes[TT_SIGNAL_PROBES];
-    int signals;   /* A descriptor that delivers them all. */
-    sigset_t mask; /* These two are as this process was given them, and as the program gets them. */
-    struct sigaction on_child;
-    int asked_to_stop;  /* The last of the terminal's stop signals that this process got, until SIGCONT. */
-    int stops;          /* A descriptor that is readable while a signal asks this process to end. */
-    bool is_terminated; /* SIGTERM went to all its processes, as a scheduler's does. */
+    int signals;               /* A descriptor that delivers them all. */
+    sigset_t mask;             /* The signal mask that this process was given, for the program to inherit. */
+    struct sigaction on_child; /* The action for SIGCHLD that this process was given. */
+    int asked_to_stop;         /* The last of the terminal's stop signals that this process got, until SIGCONT. */
+    int stops;                 /* A descriptor that is readable while a signal asks this process to end. */
+    bool is_terminated;        /* SIGTERM went to all its processes, as a scheduler's does. */
     tt_strays strays;
 } tt_job;
 

@@ -22,7 +22,8 @@ typedef struct {
 tt_status tt_record_check(const tt_record_opts *opts, char *const *program, tt_error *err);
 /* Returns the exit status, unless it passes on the signal that ended the program. */
 int tt_record(const tt_record_opts *opts, char *const *program);
-/* The same with no last word. 0, with the program's status as waitpid gives it, or the exit status for a failure. */
+/* As tt_record, with no last word. 0, with the program's status as waitpid gives it, or the exit status for a failure.
+ */
 int tt_record_quietly(const tt_record_opts *opts, char *const *program, int *status, tt_recorder_outcome *outcome);
 
 #endif

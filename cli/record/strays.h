@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     int64_t started, next_look;
     TT_VEC(tt_stray) seen;
-    const char *cause; /* Of the latest that was seen; or NULL. */
+    const char *cause; /* Why the latest stray is not being recorded; or NULL. */
 } tt_strays;
 
 /* Call it often. Returns the milliseconds until it has anything to do. */

@@ -12,7 +12,7 @@ enum { TT_TASK_WORD = 96 };
 /* What is not known is empty. */
 typedef struct {
     char job[TT_TASK_WORD], step[TT_TASK_WORD], rank[TT_TASK_WORD], restart[2 * TT_TASK_WORD];
-    uint64_t count; /* Of the job's tasks, or 0. */
+    uint64_t count; /* How many tasks the job has, or 0. */
     bool has_peers; /* Other tasks may have been given the same command line. */
 } tt_task_id;
 

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "util/file.h"
+
 enum { MAX_LAYERS = 4, LEAST_ROOM = 4 };
 
 typedef struct {
@@ -119,6 +121,17 @@ tt_status tt_input_read(tt_input *input, char *to, size_t len, size_t *got, tt_e
         *got += n;
     }
     return TT_OK;
+}
+
+tt_status tt_input_copy_to_temp(tt_input *input, int *fd, uint64_t *size, tt_error *err)
+{
+    TT_TRY(tt_temp_open(fd, err));
+    for (tt_str bytes;; input->taken += bytes.len, *size += bytes.len) {
+        TT_TRY(tt_input_peek(input, 1, &bytes, err));
+        if (!bytes.len)
+            return TT_OK;
+        TT_TRY(tt_write_all(*fd, TT_TEMP_NAME, bytes.at, bytes.len, err));
+    }
 }
 
 void tt_input_close(tt_input *input)

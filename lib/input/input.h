@@ -15,7 +15,7 @@ typedef struct {
     uint64_t position, size;
     uint64_t packed;                 /* What the lowest decompressor has used. */
     uint64_t first_line;             /* Where a document starts that was taken out of a console's text; or 0. */
-    uint64_t skipped, first_skipped; /* The other lines of that. */
+    uint64_t skipped, first_skipped; /* How many other lines that console text has, and the first of them. */
 } tt_input_file;
 
 typedef struct tt_input {
@@ -35,6 +35,9 @@ tt_status tt_input_open(const char *path, tt_input **out, tt_error *err);
 tt_status tt_input_peek(tt_input *input, size_t least, tt_str *bytes, tt_error *err);
 /* `*got` is less than `len` only at the end. */
 tt_status tt_input_read(tt_input *input, char *to, size_t len, size_t *got, tt_error *err);
+/* For reading at random: copies the rest to a temporary file, and adds its length to `*size`. The caller closes `*fd`,
+ * which is set also if the copying then fails. */
+tt_status tt_input_copy_to_temp(tt_input *input, int *fd, uint64_t *size, tt_error *err);
 void tt_input_close(tt_input *input); /* Accepts NULL. */
 
 /* If `head` starts an encoding, makes the layer that decodes it. Otherwise `*layer` is NULL. */

@@ -87,24 +87,14 @@ static tt_status failure(const tt_sqlite_input *d, tt_error *err)
                    sqlite3_errmsg(d->db));
 }
 
-static tt_status copy_out(tt_sqlite_input *d, tt_input *input, tt_error *err)
-{
-    TT_TRY(tt_temp_open(&d->fd, err));
-    d->owns_fd = true;
-    for (tt_str bytes;; input->taken += bytes.len, d->size += bytes.len) {
-        TT_TRY(tt_input_peek(input, 1, &bytes, err));
-        if (!bytes.len)
-            return TT_OK;
-        TT_TRY(tt_write_all(d->fd, TT_TEMP_NAME, bytes.at, bytes.len, err));
-    }
-}
-
 tt_status tt_sqlite_open(tt_sqlite_input *database, tt_input *input, tt_error *err)
 {
     tt_sqlite_input *d = database;
     d->name = input->file->name;
     if (input->below || !input->file->seekable) {
-        TT_TRY(copy_out(d, input, err));
+        d->fd = -1;
+        d->owns_fd = true;
+        TT_TRY(tt_input_copy_to_temp(input, &d->fd, &d->size, err));
     } else {
         d->fd = input->file->fd;
         d->size = input->file->size;
@@ -196,6 +186,6 @@ void tt_sqlite_close(tt_sqlite_input *database)
     sqlite3_close(database->db);
     if (database->vfs.zName)
         sqlite3_vfs_unregister(&database->vfs);
-    if (database->owns_fd)
+    if (database->owns_fd && database->fd >= 0)
         close(database->fd);
 }

@@ -37,9 +37,9 @@ typedef struct {
 
 /* One thread's space for decoding, and the block that it decoded. Zero-initialised means empty. */
 typedef struct {
-    tt_unwanted unwanted; /* Set it to have those left out. */
-    size_t count;         /* 0 for a damaged block, */
-    tt_unpacker unpacker; /* whose `fault` is here. */
+    tt_unwanted unwanted; /* The events to leave out. The caller sets it. */
+    size_t count;         /* Events in the block; 0 if it is damaged. */
+    tt_unpacker unpacker; /* Its `fault` says what is wrong with a damaged block. */
     size_t unknown;       /* Events of kinds that this release does not know. */
     tt_stored_event *stored;
     tt_stored_values *values;

@@ -265,13 +265,7 @@ static tt_status take_input(tt_input *input, finder *f, tt_error *err)
             return tt_fail(err, TT_SYSTEM, "%s: cannot keep it open: %s", input->file->name, strerror(errno));
         return TT_OK;
     }
-    TT_TRY(tt_temp_open(&f->file->fd, err));
-    for (tt_str bytes;; input->taken += bytes.len, f->size += bytes.len) {
-        TT_TRY(tt_input_peek(input, 1, &bytes, err));
-        if (!bytes.len)
-            return TT_OK;
-        TT_TRY(tt_write_all(f->file->fd, TT_TEMP_NAME, bytes.at, bytes.len, err));
-    }
+    return tt_input_copy_to_temp(input, &f->file->fd, &f->size, err);
 }
 
 tt_status tt_log_file_open(tt_input *input, tt_source *reporter, tt_log_file **out, tt_error *err)

@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     int fd;
     size_t users;
-    bool has_end; /* Its writer finished it. */
+    bool has_end; /* The log's writer finished it. */
     uint64_t size;
     uint32_t gaps;   /* Unreadable stretches in all. */
     bool is_indexed; /* The list is the index's, so it lacks the index blocks and the end mark. */

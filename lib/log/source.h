@@ -7,8 +7,8 @@
 typedef struct {
     tt_source base;
     tt_log_file *file;
-    TT_VEC(tt_log_block *) blocks; /* Its own, in the file's order. */
-    TT_VEC(tt_log_block *) totals; /* The same, of both kinds. */
+    TT_VEC(tt_log_block *) blocks; /* The process's own blocks, in the file's order. */
+    TT_VEC(tt_log_block *) totals; /* Its blocks of totals and of steps' totals, in the file's order. */
     int64_t last_time;
     TT_VEC(uint32_t) sites, tracks, phases; /* From the log's ids to the trace's. */
     tt_map variant_sites;                   /* The trace's, by the hash of the values and the log's site. */

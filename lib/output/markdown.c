@@ -2,11 +2,6 @@
 #include "output/output.h"
 #include "util/text.h"
 
-static bool is_alphanumeric(char c)
-{
-    return tt_is_digit(c) || tt_is_letter(c);
-}
-
 static void add_text(tt_buf *buf, tt_str text)
 {
     for (size_t i = 0; i < text.len; i++) {
@@ -16,7 +11,8 @@ static void add_text(tt_buf *buf, tt_str text)
             continue;
         }
         /* Inside a word, as in duration_ns, an underscore means nothing. */
-        bool inside = i > 0 && i + 1 < text.len && is_alphanumeric(text.at[i - 1]) && is_alphanumeric(text.at[i + 1]);
+        bool inside =
+            i > 0 && i + 1 < text.len && tt_is_alphanumeric(text.at[i - 1]) && tt_is_alphanumeric(text.at[i + 1]);
         if (byte == '_' ? !inside : strchr("\\`*[]<>|&~$", byte) != NULL)
             tt_buf_byte(buf, '\\');
         tt_buf_byte(buf, byte);

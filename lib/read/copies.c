@@ -16,8 +16,8 @@ typedef struct {
     file_kind kind;
     uint64_t size;
     /* Of a plain log: */
-    uint64_t run;  /* Or 0. */
-    int64_t start; /* Or 0. */
+    uint64_t run;  /* The id of the recorded run, or 0. */
+    int64_t start; /* When the trace starts, or 0. */
     bool has_earlier;
 } facts;
 

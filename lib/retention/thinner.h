@@ -26,9 +26,9 @@ typedef struct {
 typedef struct {
     tt_log_block block;
     tt_step_series steps; /* Of events: those that would lose some with it. Of a gap: those that have. */
-    int64_t priority;     /* Of unusual steps' totals. */
+    int64_t priority;     /* For the totals of unusual steps: the higher, the longer they are kept. */
     char *payload;        /* Where it is not in the file yet. */
-    uint64_t next_offset; /* In the file that is being written. */
+    uint64_t next_offset; /* The block's offset in the file that is being written. */
     bool stays, is_coarsest;
 } tt_kept_block;
 
@@ -66,16 +66,16 @@ typedef struct {
 
 typedef struct {
     tt_kept_blocks blocks; /* In the order of their arrival. */
-    int64_t digested;      /* The totals have all that began before this, */
-    int64_t looked_at;     /* as was seen from the checkpoint with this time. */
-    int64_t known_until;   /* The latest time then. */
-    uint64_t backlog;      /* The weight of the events after that one. */
+    int64_t digested;      /* The totals have all that began before this time. */
+    int64_t looked_at;     /* The time of the checkpoint from which `digested` was found. */
+    int64_t known_until;   /* The stream's latest time when `digested` was found. */
+    uint64_t backlog;      /* The weight of the events after the checkpoint at `looked_at`. */
     uint64_t steps, windows, missed;
-    int64_t latest;              /* Time. */
+    int64_t latest;              /* The time of the stream's latest event. */
     tt_step_series latest_steps; /* Of its latest events that have any. */
     int64_t reached[TT_WAYS];    /* The latest step of each series, or -1. */
     uint64_t kinds, records;
-    uint64_t left_out; /* Events. */
+    uint64_t left_out; /* How many events have been dropped. */
     bool has_late_blocks, is_closed;
     tt_steps_so_far so_far;
     TT_VEC(tt_recent_step) recent;
@@ -97,7 +97,7 @@ typedef struct {
     tt_log_writer *writer;
     tt_compressor compressor;
     tt_buf unwritten;
-    uint64_t size;   /* With the unwritten. */
+    uint64_t size;   /* The file's size, with `unwritten`. */
     uint64_t limit;  /* The budget, unless that has proved too small. */
     uint64_t needed; /* If the budget has proved too small: what it took then. */
     uint64_t blocks;

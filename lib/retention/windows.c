@@ -164,8 +164,8 @@ static tt_status open_part(tt_thinner *k, const tt_kept_stream *s, size_t end, t
 
 typedef struct {
     int64_t step, op; /* When the oldest open one began. */
-    int64_t young_op; /* The same for those that began after the time `old`, */
-    uint64_t old_ops; /* and how many did not. */
+    int64_t young_op; /* The earliest start of an open op that began after the time `old`. */
+    uint64_t old_ops; /* How many open ops began no later than `old`. */
 } openings;
 
 static tt_status read_checkpoint(tt_trace *trace, const tt_kept_stream *s, size_t at, int64_t old, openings *out,
@@ -189,7 +189,8 @@ static tt_status read_checkpoint(tt_trace *trace, const tt_kept_stream *s, size_
             out->op = TT_MIN(out->op, event.time);
             if (event.time > old)
                 out->young_op = TT_MIN(out->young_op, event.time);
-            out->old_ops += event.time <= old;
+            else
+                out->old_ops++;
         }
     }
     tt_decoder_free(&decoder);

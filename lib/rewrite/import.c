@@ -32,7 +32,7 @@ typedef struct {
     TT_VEC(open_span) open;         /* By slot. */
     TT_VEC(uint64_t) kept_launches; /* A bit for each. */
     uint64_t spans, launches, events;
-    tt_stripper *stripper; /* Or NULL. */
+    tt_stripper *stripper; /* NULL without --strip. */
     /* What happens to memory between the events that are wanted. Much of it gives way to a checkpoint. */
     tt_event_vec between;
     bool may_shorten, is_shortened;

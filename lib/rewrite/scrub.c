@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include "util/text.h"
+
 static bool is_among(char c, const char *set)
 {
     return c && strchr(set, c);
@@ -14,7 +16,7 @@ static bool is_slash(char c)
 
 static bool is_letter(char c)
 {
-    return (c >= '0' && c <= '9') || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || (unsigned char)c >= 0x80;
+    return tt_is_alphanumeric(c) || (unsigned char)c >= 0x80;
 }
 
 static const char path_ends[] = "\"'`()<>[]{};,|=\n\t";

@@ -37,13 +37,13 @@ static const char *const harmless_facts[] = {"tracetool",
                                              "profile_memory",
                                              "with_*",
                                              "env.PYTORCH_*ALLOC_CONF"};
-/* Of attributes with text: those whose words are the framework's own, */
+/* Attributes whose text is the framework's own words. */
 static const char *const plain_keys[] = {
     "phase", "Input type", "type",   "dtype", "Collective name", "cuda_sync_kind",  "pool",
     "kind",  "scope",      "stream", "grid",  "provider",        "*put_type_shape", "kernel_backend"};
-/* those that are one file's path, */
+/* Attributes that are one file's path. */
 static const char *const file_keys[] = {"file", "innermost_file", "kernel_file"};
-/* and those that may have anything in them, but are worth keeping. */
+/* Attributes that may have anything in them, and are kept once scrubbed. */
 static const char *const scrubbed_keys[] = {
     "function", "innermost_function", "stack", "Call stack", "Concrete Inputs", "Process Group *", "domain", "op",
     "module",   "captured *",         "hlo_*", "op_name",    "kernel",          "kernel_name"};

@@ -10,11 +10,11 @@
 typedef struct {
     const tt_trace *trace;
     tt_names names;  /* Its tracks and phases have the trace's numbers. */
-    uint32_t *sites; /* By the trace's, plus one. */
+    uint32_t *sites; /* For each of the trace's sites: the copy's, plus one. */
     tt_scrubber scrubber;
     tt_buf text;
     TT_VEC(tt_attr) attrs;
-    tt_interner left_out; /* The keys. */
+    tt_interner left_out; /* The keys of the facts and attributes that were left out. */
 } tt_stripper;
 
 /* Each bool is false when memory runs out. Call tt_stripper_free either way. */

@@ -92,7 +92,7 @@ tt_binary_state tt_binary_open(tt_binary *binary, const char *identity, const ch
 {
     *binary = (tt_binary){0};
     search s = {binary, identity, false};
-    const char *name = tt_file_name(path);
+    const char *name = basename(path);
     try_file(&s, "%s", path);
     bool changed = s.met_another;
     if (name > path)

@@ -18,10 +18,4 @@ typedef struct {
 tt_binary_state tt_binary_open(tt_binary *binary, const char *identity, const char *path);
 void tt_binary_close(tt_binary *binary);
 
-static inline const char *tt_file_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 #endif

@@ -11,7 +11,7 @@ enum { TT_MAX_INLINED = 32 };
 typedef struct {
     const char *symbol; /* Perhaps mangled. */
     const char *file;
-    const char *folder; /* That a relative `file` is in. */
+    const char *folder; /* The folder that a relative `file` is in. */
     uint64_t line;      /* 0 if it is not known. */
 } tt_source_frame;
 

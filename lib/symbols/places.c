@@ -29,7 +29,7 @@ static tt_place_rank rank_of_module(const char *path)
                                            "libgcc_s", "libgfortran",   "libtracetool", NULL};
     static const char *const system_folders[] = {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", NULL};
     static const char *const interpreters[] = {"python3", "libpython3", NULL}; /* Some come with their lines. */
-    const char *name = tt_file_name(path);
+    const char *name = basename(path);
     if (tt_str_starts_any(tt_cstr(name), runtimes))
         return TT_IN_RUNTIME;
     return tt_str_starts_any(tt_cstr(path), system_folders) || tt_str_starts_any(tt_cstr(name), interpreters)
@@ -84,7 +84,7 @@ static void format_frame(resolver *r, const tt_place *place, const tt_source_fra
         tt_buf_str(&r->text, tt_buf_view(&r->function));
         tt_buf_str(&r->text, TT_STR(" ("));
     } else {
-        tt_buf_printf(&r->function, "%.*s+0x%" PRIx64, MAX_NAME, tt_file_name(r->path), place->address);
+        tt_buf_printf(&r->function, "%.*s+0x%" PRIx64, MAX_NAME, basename(r->path), place->address);
     }
     if (has_line) {
         if (frame->file[0] != '/' && frame->folder && frame->folder[0] == '/')
@@ -93,7 +93,7 @@ static void format_frame(resolver *r, const tt_place *place, const tt_source_fra
         tt_buf_str(&r->text, tt_buf_view(&r->file));
         tt_buf_printf(&r->text, ":%" PRIu64, frame->line);
     } else {
-        tt_buf_printf(&r->text, "%.*s+0x%" PRIx64, MAX_NAME, tt_file_name(r->path), place->address);
+        tt_buf_printf(&r->text, "%.*s+0x%" PRIx64, MAX_NAME, basename(r->path), place->address);
     }
     if (has_name)
         tt_buf_byte(&r->text, ')');

@@ -6,7 +6,7 @@
 
 /* How good an answer a place is to "where in my code?". */
 typedef enum {
-    TT_IN_RUNTIME, /* Of C or C++, its templates and inline functions included. */
+    TT_IN_RUNTIME, /* The runtime of C or C++, its templates and inline functions included. */
     TT_IN_SYSTEM,  /* Another of the system's libraries, or Python's interpreter. */
     TT_IN_UNLINED, /* Other code, built without lines. */
     TT_IN_USER,    /* Other code, with a line or in a file that can no longer be read. */

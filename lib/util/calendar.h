@@ -7,7 +7,7 @@
 
 enum {
     TT_DATE_SIZE = 19, /* 2018-03-29 23:33:53 */
-    TT_ISO_SIZE = 29,  /* With a point and nine digits. */
+    TT_ISO_SIZE = 29,  /* 2018-03-29 23:33:53.088091000 */
 };
 
 /* Whether TT_DATE_SIZE bytes have a date's digits and punctuation. A T may stand for the space. */

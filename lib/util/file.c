@@ -200,8 +200,7 @@ static bool open_target(tt_outfile *file)
 
 static bool is_named_like_packed_log(const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    tt_str name = tt_cstr(slash ? slash : path);
+    tt_str name = tt_cstr(basename(path));
     return tt_str_has(name, ".bin.") && (tt_cut_compression(&name) || tt_cut_suffix(&name, ".xz"));
 }
 

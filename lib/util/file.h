@@ -21,7 +21,7 @@ typedef struct {
     int fd;
     const char *name; /* For messages. */
     char *target;     /* Where it will appear; NULL if it is written in place. */
-    char *draft;      /* Its name until then; NULL if it has none. */
+    char *draft;      /* Its name until it is complete; NULL if it has none. */
     bool owned;
     tt_on_log on_log;
     tt_notes *notes;    /* Told of a log that is set aside. */

@@ -59,7 +59,7 @@ static inline const char *tt_json_digits_end(const char *at)
 /* Checks and passes one value. */
 const char *tt_json_any_value(tt_json *json, const char *at);
 
-/* The same, with the commonest kinds inline. */
+/* As tt_json_any_value, with the commonest kinds inline. */
 static inline const char *tt_json_plain_value(tt_json *json, const char *at)
 {
     if (*at == '"') {

@@ -24,7 +24,7 @@ char *tt_spell_real(char *to, double value);
 /* For people: rounded, in the unit that suits the hint and the size. */
 char *tt_spell_amount(char *to, double value, tt_hint hint);
 
-/* The same for a sentence. */
+/* An amount with its unit, for a sentence. */
 typedef struct {
     char text[TT_NUMBER_ROOM + 1];
 } tt_amount_text;
@@ -39,7 +39,7 @@ static inline tt_amount_text tt_time_words(int64_t ns)
 /* Neighbouring times mostly share their second, so its date is worked out once. */
 typedef struct {
     tt_time_style style;
-    int64_t origin; /* Of the styles that count nanoseconds. */
+    int64_t origin; /* Time 0, in the styles that count nanoseconds. */
     bool nanoseconds;
     int64_t second;
     char date[TT_DATE_SIZE + 1]; /* Of `second`, with the point after it. */

@@ -9,6 +9,11 @@ static inline bool tt_is_letter(char c)
     return (unsigned char)((c | 0x20) - 'a') < 26;
 }
 
+static inline bool tt_is_alphanumeric(char c)
+{
+    return tt_is_letter(c) || (c >= '0' && c <= '9');
+}
+
 static inline bool tt_str_has(tt_str text, const char *part)
 {
     return text.len && memmem(text.at, text.len, part, strlen(part));

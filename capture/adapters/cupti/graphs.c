@@ -12,7 +12,7 @@ static struct {
     const tt_cupti *cupti;
     CUpti_SubscriberHandle subscriber;
     bool is_watching;
-    pthread_mutex_t lock; /* For the rest. */
+    pthread_mutex_t lock; /* Guards the other fields. */
     TT_VEC(tt_node_origin) origins;
     tt_map by_node;
 } graphs = {.lock = PTHREAD_MUTEX_INITIALIZER};

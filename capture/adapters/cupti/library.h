@@ -11,7 +11,7 @@
 typedef CUptiResult tt_cupti_call_switch(CUpti_CallbackId call, uint8_t enable);
 
 typedef struct {
-    uint32_t version; /* Of the API: 18 to 28 in CUDA 12, then 130000 and up. */
+    uint32_t version; /* CUPTI's API version: 18 to 28 in CUDA 12, then 130000 and up. */
     char path[PATH_MAX];
     __typeof__(cuptiGetVersion) *get_version;
     __typeof__(cuptiGetResultString) *result_name;
@@ -27,7 +27,7 @@ typedef struct {
     __typeof__(cuptiActivityGetNextRecord) *next_record;
     __typeof__(cuptiActivityGetNumDroppedRecords) *take_dropped;
     tt_cupti_call_switch *switch_runtime_call, *switch_driver_call; /* NULL before CUDA 12.5. */
-    __typeof__(cuptiEnableCallback) *switch_callback;               /* Only graphs need these two. */
+    __typeof__(cuptiEnableCallback) *switch_callback;               /* Needed only for CUDA graphs, as node_id is. */
     __typeof__(cuptiGetGraphNodeId) *node_id;
 } tt_cupti;
 

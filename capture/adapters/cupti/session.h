@@ -8,7 +8,7 @@
 bool tt_session_begin(const tt_driver *driver, const tt_cupti *cupti, tt_why *why);
 /* Collects the last records and undoes the settings. False if another profiler turns out to have taken over. */
 bool tt_session_end(void);
-/* The same, but it leaves the settings, and gives up if CUPTI hangs, as when a signal handler calls exit. */
+/* As tt_session_end, but it leaves the settings, and gives up if CUPTI hangs, as when a signal handler calls exit. */
 bool tt_session_end_at_exit(void);
 
 #endif

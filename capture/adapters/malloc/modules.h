@@ -12,9 +12,9 @@ enum { TT_MAX_MODULES = 4096, TT_WATCH_BITS = 14 };
 
 typedef struct {
     uintptr_t bias;             /* An address less this is the one in the file. */
-    uint64_t hash;              /* Of the description. */
-    char *description;          /* As the log has it. */
-    const uint8_t *frame_index; /* Its .eh_frame_hdr, or NULL. */
+    uint64_t hash;              /* A hash of `description`. */
+    char *description;          /* The module's identity and path, as the log has them. */
+    const uint8_t *frame_index; /* The module's .eh_frame_hdr, or NULL. */
 } tt_module;
 
 extern tt_module tt_modules[TT_MAX_MODULES];

@@ -10,7 +10,7 @@
 void tt_sites_configure(void);
 /* The allocator's name, with the stack from `caller` outwards, for a request of `size` bytes. */
 tt_name tt_site_of(const tt_frame *caller, size_t size);
-/* The same with no stack. */
+/* The allocator's name with no stack. */
 tt_name tt_site_unknown(void);
 
 #endif

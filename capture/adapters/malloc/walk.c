@@ -54,7 +54,7 @@ static __attribute__((noinline)) uint64_t learn(uintptr_t pc, entry *set, uint64
 typedef struct {
     uint64_t salt, hash;
     size_t count, depth;
-    tt_call *calls; /* Or NULL. */
+    tt_call *calls; /* Where to store the calls; NULL to only hash them. */
     uintptr_t first_pc;
 } walk;
 

@@ -14,7 +14,7 @@ static inline PyObject *tt_none(void)
     return Py_BuildValue("");
 }
 
-/* The same for 0; for another errno value, NULL with an OSError that has the capture's own words for it. */
+/* None for 0; for another errno value, NULL with an OSError that has the capture's own words for it. */
 PyObject *tt_none_or_error(int error);
 
 /* The function and the flags of a PyMethodDef. */
@@ -24,7 +24,7 @@ PyObject *tt_none_or_error(int error);
 extern PyMethodDef tt_mark_functions[], tt_sampling_functions[], tt_torch_functions[];
 /* The type behind `span`. NULL with an exception set. */
 PyObject *tt_span_type_new(void);
-/* The same for `Follower`. */
+/* The type behind `Follower`. NULL with an exception set. */
 PyObject *tt_follower_type_new(void);
 /* For tt_torch_host. */
 tt_name tt_bounded_name(const char *name);

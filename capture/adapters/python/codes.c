@@ -66,7 +66,8 @@ static tt_code *add(PyObject *object)
     *code = (tt_code){.object = object, .next = codes.first, .link = &codes.first};
     if (code->next)
         code->next->link = &code->next;
-    return codes.first = code;
+    codes.first = code;
+    return code;
 }
 
 static bool is_users(PyObject *object)
@@ -97,7 +98,10 @@ tt_code *tt_code_look_up(PyObject *object)
     tt_code *code = extra;
     if (!code)
         return codes.all ? meet(object) : NULL;
-    return code->is_marked || (codes.all && code != &others) ? tt_latest_code = code : NULL;
+    if (!code->is_marked && (!codes.all || code == &others))
+        return NULL;
+    tt_latest_code = code;
+    return code;
 }
 
 void tt_codes_watch(PyObject *describe, bool all_of_the_users)

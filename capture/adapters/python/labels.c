@@ -83,8 +83,10 @@ int64_t tt_numbering_next(tt_numbering *n, const tt_step_label *label)
     n->is_given |= has_number;
     n->has_begun = true;
     bool goes_on = !n->is_given || !label || (n->is_manual && label->kind.id == n->kind.id);
-    if (!is_free && !is_first && (!goes_on || n->highest == INT64_MAX))
-        return n->lowest = (int64_t)((uint64_t)n->lowest - 1);
+    if (!is_free && !is_first && (!goes_on || n->highest == INT64_MAX)) {
+        n->lowest = (int64_t)((uint64_t)n->lowest - 1);
+        return n->lowest;
+    }
     if (has_number && !is_free)
         tt_notice("steps",
                   "tracetool.step() was given a number again, so steps go on counting; the column " TT_GIVEN_STEP

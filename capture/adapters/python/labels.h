@@ -37,7 +37,7 @@ void tt_label_emit(const tt_step_label *label, int64_t step);
 typedef struct {
     bool has_begun, is_given, is_manual;
     int64_t highest, lowest;
-    tt_name kind; /* Of the step with the highest. */
+    tt_name kind; /* The kind of the step that is numbered `highest`. */
 } tt_numbering;
 
 /* `label` is NULL for a step that came by itself. */

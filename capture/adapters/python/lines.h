@@ -11,14 +11,14 @@
 typedef struct tt_code {
     PyObject *object;
     struct tt_code *next, **link;
-    bool is_marked; /* Or else it is only the user's. */
+    bool is_marked; /* The user marked it. Otherwise it is watched only for being the user's code. */
     bool is_described, is_monitored;
     tt_name name;
     char *file, *function;
     int first_line;
     int start; /* The offset at which a call begins, if it can be resumed; otherwise INT_MAX. */
     TT_VEC(tt_name) lines;
-    tt_map line_at; /* By offset. */
+    tt_map line_at; /* Line numbers by bytecode offset. */
 } tt_code;
 
 extern PyMethodDef tt_code_functions[], tt_line_functions[], tt_monitor_functions[], tt_tracer_functions[];

@@ -18,7 +18,8 @@ bool tt_monitor_follow(tt_code *code)
 {
     if (code->is_monitored || !monitor.set_local_events)
         return true;
-    return code->is_monitored = set_events(code->object, monitor.events);
+    code->is_monitored = set_events(code->object, monitor.events);
+    return code->is_monitored;
 }
 
 /* None and DISABLE are immortal in these versions, so the callbacks return them without a new reference. */

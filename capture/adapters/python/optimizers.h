@@ -11,7 +11,7 @@ typedef struct {
     uint32_t serial;
     unsigned history; /* A bit for each past iteration that it stepped in, the latest lowest. */
     bool stepped;
-    bool tried;  /* It has been there for a whole iteration. */
+    bool tried;  /* The optimizer has existed for a whole iteration. */
     bool in_use; /* It was made under capture, or has shown itself. A notebook has many that are not. */
 } tt_optimizer;
 

@@ -150,7 +150,8 @@ static void collect_garbage(tt_cache *c)
 
 static uint64_t fresh_address(tt_cache *c, int64_t size)
 {
-    return c->next_address -= (uint64_t)size; /* The driver mostly goes downwards. */
+    c->next_address -= (uint64_t)size; /* The driver mostly goes downwards. */
+    return c->next_address;
 }
 
 static void add_endless_cell(tt_cache *c, uint32_t pool, uint64_t address, uint32_t before)

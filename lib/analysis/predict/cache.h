@@ -22,7 +22,8 @@ typedef struct {
 /* Pools are numbered twice their stream's number, plus one for the large. */
 typedef struct {
     tt_fit *free;
-    TT_VEC(uint32_t) unmapped; /* Of its expandable segment, by address. The last goes on for ever. */
+    /* The unmapped cells of its expandable segment, by address. The last has no end. */
+    TT_VEC(uint32_t) unmapped;
 } tt_cache_pool;
 
 typedef struct {
@@ -38,8 +39,8 @@ typedef struct {
     int64_t capacity; /* 0 for no limit. */
     bool lists_calls;
     TT_VEC(tt_cell) cells;
-    uint32_t spare;              /* Plus one. */
-    TT_VEC(uint32_t) of_request; /* Plus one. */
+    uint32_t spare;              /* The first unused cell, plus one. */
+    TT_VEC(uint32_t) of_request; /* Each request's cell, plus one. */
     TT_VEC(tt_cache_pool) pools;
     uint64_t large_requests, pending;
     uint64_t next_address;

@@ -17,7 +17,7 @@ typedef struct {
 
 /* With `notes`, for a trace's own settings, what is not modelled is noted there and is no error. */
 tt_status tt_conf_parse(const char *text, tt_conf *out, tt_notes *notes, tt_error *err);
-/* The same for equal settings; "default" for none. */
+/* Equal settings give equal text; "default" for none. */
 tt_conf_text tt_conf_words(const tt_conf *conf);
 
 #endif

@@ -11,11 +11,11 @@ typedef enum { TT_ASK, TT_ASK_IN_VAIN, TT_FREE, TT_REUSE, TT_EMPTY, TT_OFFER } t
 typedef struct {
     int64_t size, time;
     uint64_t mark;    /* Which of the trace's allocations and failed requests it is, from 1. */
-    uint64_t address; /* That the real run gave. */
+    uint64_t address; /* The address that the real run gave. */
     uint32_t request;
     uint16_t stream;
     uint8_t kind;
-    bool is_inside; /* The selection. */
+    bool is_inside; /* The selection includes it. */
 } tt_action;
 
 typedef TT_VEC(tt_action) tt_actions;
@@ -31,7 +31,7 @@ typedef struct {
     uint64_t requests, placed_alike;
     tt_action offer;
     bool has_failed;
-    tt_action failure; /* The first. Its mark is 0 for what was live at the start. */
+    tt_action failure; /* The first failed request. Its mark is 0 for what was live at the start. */
 } tt_trial;
 
 typedef struct {
@@ -39,7 +39,7 @@ typedef struct {
     TT_VEC(tt_trial) trials;
     tt_actions gathered, running;
     int64_t capacity;
-    int64_t peak_reserved; /* Of the real run. */
+    int64_t peak_reserved; /* The real run's peak. */
 } tt_device_trials;
 
 /* Set the first five, and zero the rest. */
@@ -53,7 +53,7 @@ typedef struct {
     TT_VEC(tt_device_trials *) devices; /* By the replay's allocator; NULL until it has done something new. */
     tt_map capacities;                  /* In MiB, by allocator and process. */
     tt_map streams, segment_streams;
-    TT_VEC(uint32_t) stream_of_site; /* Plus one. */
+    TT_VEC(uint32_t) stream_of_site; /* Each site's stream number, plus one. */
     int64_t device_free;
     uint64_t marks;
     const tt_event *event;

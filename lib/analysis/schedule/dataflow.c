@@ -189,7 +189,7 @@ tt_status tt_dataflow_settle(tt_dataflow *g, tt_error *err)
 
 typedef struct {
     uint32_t owner;  /* The tensor whose memory it is in. The rest is for owners. */
-    uint32_t buffer; /* Plus one. */
+    uint32_t buffer; /* Its buffer in the problem, plus one; or 0. */
     bool is_counted, is_kept;
 } sharing;
 

@@ -10,7 +10,7 @@ enum { TT_MOST_NODES = 1000000, TT_MOST_DEVICES = 256 };
 typedef enum { TT_CREATED, TT_IN_PLACE, TT_VIEW, TT_SCRATCH, TT_ROLES } tt_tensor_role;
 
 typedef struct {
-    uint32_t name, shape; /* Texts. */
+    uint32_t name, shape; /* Ids in the graph's `texts`. */
     uint32_t device;      /* TT_NONE stands for that of `of`, until the graph is settled. */
     uint32_t maker;       /* TT_NONE for an input of the graph. */
     uint32_t of;          /* The tensor whose memory it shares, or TT_NONE. */
@@ -21,7 +21,7 @@ typedef struct {
 } tt_graph_tensor;
 
 typedef struct {
-    uint32_t name, module; /* Texts. */
+    uint32_t name, module; /* Ids in the graph's `texts`. */
 } tt_graph_op;
 
 /* Zero-initialised means empty. */

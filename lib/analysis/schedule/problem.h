@@ -31,9 +31,9 @@ void tt_lists_free(tt_lists *lists);
 typedef struct {
     uint32_t nodes, buffers;
     int64_t base;   /* Live before the first node. */
-    int64_t *takes; /* By node: what it adds while it runs, */
-    int64_t *keeps; /* and the part of that which outlasts it. */
-    uint32_t *id;   /* Its number in the problem that this one was first cut from. */
+    int64_t *takes; /* By node: the bytes that it adds while it runs. */
+    int64_t *keeps; /* By node: the part of `takes` that outlasts it. */
+    uint32_t *id;   /* By node: its number in the problem that this one was first cut from. */
     int64_t *size;  /* By buffer. Only those that are read and then freed are buffers here. */
     tt_lists preds, succs, reads, readers;
 } tt_problem;
@@ -52,9 +52,9 @@ static inline int64_t tt_problem_size(const tt_problem *p)
 
 /* An order, and what follows from it. */
 typedef struct {
-    uint32_t *order; /* By position. */
-    int64_t *live;   /* The same: while that node runs. */
-    uint32_t *place; /* By node. */
+    uint32_t *order; /* By position: the node. */
+    int64_t *live;   /* By position: the bytes live while that node runs. */
+    uint32_t *place; /* By node: its position. */
     uint32_t *last;  /* By buffer: its last reader. */
     int64_t peak;
     uint32_t peak_at;

@@ -17,11 +17,11 @@ typedef struct {
     tt_layout best, trial;
     int64_t floor; /* No order of the whole graph has a lower peak, so there is no gain in going below it. */
     tt_cutter *cutter;
-    uint8_t *sides;    /* For the cutter. */
+    uint8_t *sides;    /* By node: a tt_cut_side, for the cutter. */
     int64_t *least;    /* By node: its own cut, or -1 until that is known. */
     uint64_t name;     /* Tells its states from those of other parts in the memo. */
     uint64_t draws;    /* Random numbers taken. */
-    bool is_peeled[2]; /* From the end, and from the start. */
+    bool is_peeled[2]; /* Whether peeling has finished from the end [0], and from the start [1]. */
     unsigned round;
 } tt_part;
 
@@ -62,7 +62,7 @@ bool tt_bound_by_peeling(tt_part *part, bool from_start, tt_effort *effort);
 /* exact.c. Looks for an order that stays within `limit`, trying nodes in the order of `guide`. It lowers the best peak
  * to that or raises the floor above it, and is false if the effort ran out first. */
 bool tt_probe(tt_part *part, const tt_layout *guide, int64_t limit, tt_state_memo *memo, tt_effort *effort);
-/* The same for ever wider windows around the peak. */
+/* Runs tt_probe on ever wider windows around the peak. */
 void tt_probe_windows(tt_part *part, tt_state_memo *memo, tt_effort *effort);
 
 /* pin.c. `tries` is how many nodes are weighed for each pin. */

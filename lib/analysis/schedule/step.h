@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     int64_t size; /* 0 if no allocation of it is known. */
     uint32_t device;
-    bool is_own;       /* Allocated during the step. The rest is for those. */
+    bool is_own;       /* Allocated during the step. The flags after it apply only then. */
     bool is_scratch;   /* Freed by the node that allocated it. */
     bool is_kept;      /* It outlasts the step, and may be needed after it. */
     bool is_in_flight; /* A collective has had it, and goes on using it unseen. */
@@ -69,7 +69,7 @@ void tt_recorded_step_free(tt_recorded_step *step);
 /* The highest level of the step's own storages, and what of it the graph's rules do not count. */
 typedef struct {
     int64_t peak;
-    int64_t held, outside; /* Past their last use; and before their first, or with none. */
+    int64_t held, outside; /* Bytes past their last use; and bytes before their first use, or with none. */
     uint32_t node;         /* The latest that had begun, or TT_NONE. */
     size_t moment;         /* How much of the turnover had happened. */
 } tt_measured;

@@ -11,7 +11,7 @@
 typedef struct tt_chrome_dialect {
     const char *format;
     bool has_real_pids; /* Otherwise there is one session, named as the format is. */
-    size_t state_size;  /* It starts zeroed. */
+    size_t state_size;  /* Bytes of the dialect's state, which starts zeroed. */
     bool (*recognises)(tt_str head);
     /* For the phases X, M, N, O and D. The event is in the parser's scanner. `event` has its track and, but for phase
      * 'M', its time, and for 'X' its length. Returns whether it was dealt with, which 'M' never is. A lack of memory
@@ -37,7 +37,7 @@ static inline tt_str tt_dialect_field(const tt_chrome_parser *parser, unsigned f
 
 /* As written; empty if absent. */
 tt_str tt_dialect_arg(const tt_chrome_parser *parser, const char *key);
-/* The same, and it will be no attribute. */
+/* As tt_dialect_arg, and the argument will be no attribute. */
 tt_str tt_dialect_take_arg(tt_chrome_parser *parser, const char *key);
 /* The string id of what tt_dialect_field gives, or of a part of it. */
 uint32_t tt_dialect_text(tt_chrome_parser *parser, tt_str escaped);

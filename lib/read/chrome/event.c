@@ -48,14 +48,12 @@ uint8_t tt_chrome_span_kind(tt_str category)
 
 const char *tt_chrome_category(unsigned kind)
 {
-    if (kind == TT_EV_PROFILER)
-        return "overhead";
-    if (kind == TT_EV_DEVICE_NOTE)
-        return "gpu_user_annotation";
-    return kind == TT_EV_KERNEL ? "kernel"
-           : kind == TT_EV_COPY ? "gpu_memcpy"
-           : kind == TT_EV_FILL ? "gpu_memset"
-                                : NULL;
+    static const char *const names[] = {[TT_EV_KERNEL] = "kernel",
+                                        [TT_EV_COPY] = "gpu_memcpy",
+                                        [TT_EV_FILL] = "gpu_memset",
+                                        [TT_EV_DEVICE_NOTE] = "gpu_user_annotation",
+                                        [TT_EV_PROFILER] = "overhead"};
+    return kind < TT_COUNT(names) ? names[kind] : NULL;
 }
 
 void tt_chrome_count(tt_chrome_parser *p, tt_tally_kind kind)
@@ -100,7 +98,8 @@ static uint32_t track_of(tt_chrome_parser *p, const tt_str *f)
     tt_buf_str(last, f[TT_F_PID]);
     tt_buf_str(last, f[TT_F_TID]);
     p->last_pid_len = f[TT_F_PID].len;
-    return p->last_track = (uint32_t)track;
+    p->last_track = (uint32_t)track;
+    return p->last_track;
 }
 
 static bool integer_arg(const tt_chrome_parser *p, tt_str key, int64_t *value)

@@ -12,7 +12,7 @@ typedef struct {
     const char *first[TT_TALLIES];
     uint64_t at_zero[2]; /* Spans that start at 0: with no length, and with one. */
     int64_t longest_at_zero;
-    int64_t earliest, latest; /* Of the other events, an end included. */
+    int64_t earliest, latest; /* The times of the events not at 0, ends included. */
     bool has_fractions;
 } tt_chrome_counts;
 
@@ -25,7 +25,7 @@ typedef struct {
     tt_gathered gathered;
     tt_chrome_counts counts;
     tt_chrome_scanner scanner;
-    const char *start; /* Of the event in hand. */
+    const char *start; /* Where the event in hand starts. */
     tt_buf last_ids;   /* The last event's pid and tid, which the next one usually shares. */
     size_t last_pid_len;
     uint32_t last_track;

@@ -12,14 +12,14 @@ enum { TT_CSV_MOST_PHASES = 1024 };
  * `phases`, and `span` is a number that a span's two edges share with the like spans of their session. */
 typedef struct {
     tt_event event;
-    int64_t duration; /* Of an end; negative if it is not given. */
+    int64_t duration; /* An end's span length; negative if it is not given. */
 } tt_csv_event;
 
 typedef struct {
     tt_builder builder;
     tt_csv_rows rows;
     tt_csv_conventions conventions;
-    tt_sorter *sorter; /* Of tt_csv_event. */
+    tt_sorter *sorter; /* Holds tt_csv_event records. */
     TT_VEC(tt_track) tracks;
     tt_interner track_keys, phases;
     tt_json_members args;

@@ -8,7 +8,7 @@
 typedef struct {
     char date[TT_DATE_SIZE];
     int64_t ns;
-    bool nine_digits; /* Some time had more than six. */
+    bool nine_digits; /* Some time had more than six decimals. */
 } tt_text_clock;
 
 typedef enum { TT_DIALECT_SALUS, TT_DIALECT_TF, TT_DIALECT_SCRIPT } tt_dialect;

@@ -41,8 +41,8 @@ typedef struct {
 /* What is left of a message. The readers below move `at` over what they take. */
 typedef struct {
     const char *at;
-    const char *end;   /* Of its line, before any trailing space. */
-    const char *limit; /* Of the chunk, which has its padding after it. */
+    const char *end;   /* The end of the message's line, before any trailing space. */
+    const char *limit; /* The end of the chunk, which has its padding after it. */
     tt_event event;    /* Has the time to begin with; afterwards, an op event's task is left here. */
     tt_str thread;
     /* What followed an op event's task: */

@@ -1,5 +1,6 @@
 /* Op events as Salus and TensorFlow word them. */
 #include "read/executor/message.h"
+#include "util/text.h"
 
 const tt_text_phase tt_text_phases[TT_TEXT_PHASES] = {
 #define NAME(literal)                \
@@ -34,7 +35,7 @@ int tt_salus_phase(tt_str name)
 
 static bool is_word(char c)
 {
-    return tt_is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '_';
+    return tt_is_alphanumeric(c) || c == '_';
 }
 
 /* Takes "KEY=VALUE" and any ", " after it. A comma ends the value only if another key follows. */

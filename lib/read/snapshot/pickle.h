@@ -17,10 +17,10 @@ typedef enum {
     TT_PY_OTHER, /* None, a float, or an integer of over 64 bits. */
     TT_PY_SMALL, /* An integer, or a bool. */
     TT_PY_WIDE,  /* An integer in `words`. */
-    TT_PY_TEXT,  /* Or bytes. */
-    TT_PY_LIST,  /* Or a tuple, or a set: the list that it continues, then items. */
+    TT_PY_TEXT,  /* A string, or bytes. */
+    TT_PY_LIST,  /* A list, a tuple or a set: the list that it continues, then items. */
     TT_PY_DICT,  /* The id of its shape, then values. A shape is the dict that it continues, then keys. */
-    TT_PY_RECORD /* The same, in `words`. */
+    TT_PY_RECORD /* As TT_PY_DICT, but stored in `words`. */
 } tt_py_type;
 
 enum { TT_PY_TYPE_BITS = 3 };

@@ -42,7 +42,7 @@ typedef struct {
     uint64_t free_after; /* The size of the free block that follows it in its segment. */
     tt_value frames;
     tt_snapshot_use state;
-    unsigned flags; /* Its segment's. */
+    unsigned flags; /* The TT_SITE_ flags of the block's segment. */
 } tt_snapshot_block;
 
 typedef struct {
@@ -88,7 +88,7 @@ typedef struct {
     /* The state at the dump. Segments are in order of device and address. */
     tt_snapshot_segments segments;
     TT_VEC(tt_snapshot_block) blocks;
-    size_t entries;                /* In the histories so far. */
+    size_t entries;                /* History entries read so far, on all devices. */
     int64_t first_time, last_time; /* TT_NO_TIME while none is known. */
 } tt_snapshot;
 
