@@ -14,25 +14,30 @@ static bool is_unfit(uint32_t code)
            (code >= 0x2066 && code <= 0x2069);
 }
 
-void tt_markup_text(tt_buf *buf, tt_str text)
+static void add_ascii(tt_buf *buf, uint8_t byte)
 {
     enum { CONTROL_PICTURES = 0x2400, DELETE_PICTURE = 0x2421 };
     static const char *const entities[] = {
         ['"'] = "&quot;", ['&'] = "&amp;", ['\''] = "&#39;", ['<'] = "&lt;", ['>'] = "&gt;"};
-    for (size_t at = 0; at < text.len;) {
-        tt_character c = tt_utf8_decode(text.at + at, text.at + text.len);
-        char picture[4];
-        if (!c.is_valid || is_unfit(c.code)) /* Names are valid already, but a path need not be. */
-            tt_markup(buf, TT_REPLACEMENT_TEXT);
-        else if (c.code == 0x7f)
-            tt_buf_add(buf, picture, tt_utf8_encode(DELETE_PICTURE, picture));
-        else if (c.code < ' ' && c.code != '\t')
-            tt_buf_add(buf, picture, tt_utf8_encode(CONTROL_PICTURES + c.code, picture));
-        else if (c.code < TT_COUNT(entities) && entities[c.code])
-            tt_markup(buf, entities[c.code]);
-        else
-            tt_buf_add(buf, text.at + at, c.len);
-        at += c.len;
+    char picture[4];
+    if ((byte < ' ' && byte != '\t') || byte == 0x7f)
+        tt_buf_add(buf, picture, tt_utf8_encode(byte == 0x7f ? DELETE_PICTURE : CONTROL_PICTURES + byte, picture));
+    else if (byte < TT_COUNT(entities) && entities[byte])
+        tt_markup(buf, entities[byte]);
+    else
+        tt_buf_byte(buf, byte);
+}
+
+void tt_markup_text(tt_buf *buf, tt_str text)
+{
+    for (size_t i = 0; i < text.len;) {
+        if ((uint8_t)text.at[i] < 0x80) {
+            add_ascii(buf, (uint8_t)text.at[i++]);
+            continue;
+        }
+        tt_character c = tt_utf8_decode(text.at + i, text.at + text.len); /* A path need not be valid. */
+        tt_buf_str(buf, c.is_valid && !is_unfit(c.code) ? (tt_str){text.at + i, c.len} : TT_STR(TT_REPLACEMENT_TEXT));
+        i += c.len;
     }
 }
 

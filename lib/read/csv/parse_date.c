@@ -86,16 +86,19 @@ static const char *take_date(tt_csv_conventions *seen, const char **text, struct
     char normal[LONGEST_DATE + 1];
     normalize(*text, normal);
     const char *at = normal;
-    take(&at, LIST("%a / "), date);
-    const char *fault = NULL, *clock = at;
+    if (tt_is_letter(*at))
+        take(&at, LIST("%a / "), date);
+    /* strptime is slow to find that there is no month's name, so it is not asked to. */
+    const char *word = at + strspn(at, DIGITS "/ "), *fault = NULL, *clock = at;
+    bool has_name = tt_is_letter(word[0]) && tt_is_letter(word[1]) && tt_is_letter(word[2]);
     size_t first_digits = strspn(at, DIGITS);
     bool is_year_first = first_digits == 4 || first_digits == 8;
-    if (take(&clock, LIST("%Y:", "%Y/%Y:", "%Y/%Y/%Y:", "%b /%d/%H:", "%d/ %b /%H:"), date))
+    if (take(&clock, has_name ? LIST("%b /%d/%H:", "%d/ %b /%H:") : LIST("%Y:", "%Y/%Y:", "%Y/%Y/%Y:"), date))
         return "has no date; a spreadsheet saves only what it shows, so format the column as yyyy-mm-dd hh:mm:ss.000";
     if (is_year_first) {
         if (!take(&at, first_digits == 8 ? LIST("%Y%m%d") : LIST("%Y/%m/%d", "%Y/ %b /%d", "%Y%b%d"), date))
             return not_a_date;
-    } else if (!take(&at, LIST("%d/ %b /%Y", "%b /%d/%Y", "%d%b%Y", "%d%b /%Y", "%b%d/%Y"), date)) {
+    } else if (!has_name || !take(&at, LIST("%d/ %b /%Y", "%b /%d/%Y", "%d%b%Y", "%d%b /%Y", "%b%d/%Y"), date)) {
         fault = take_day_and_month(seen, &at, *text + (at - normal), date);
     }
     if (!fault && !is_year_first && !tt_is_digit(at[-3])) {
