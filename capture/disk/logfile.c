@@ -20,7 +20,7 @@ static int above_standard_streams(int fd)
     return moved;
 }
 
-/* tt_occupant_of holds the lock for a moment. Some network file systems have none; the log is written all the same. */
+/* tt_what_is_at holds the lock for a moment. Some network file systems have none; the log is written all the same. */
 static int lock(int fd)
 {
     enum { ATTEMPTS = 20 };
@@ -34,10 +34,13 @@ static int lock(int fd)
 
 int tt_logfile_adopt(tt_logfile *file, int fd, const char *path, uint64_t size)
 {
-    if ((fd = above_standard_streams(fd)) < 0)
+    fd = above_standard_streams(fd);
+    if (fd < 0)
         return errno;
     struct stat identity;
-    int error = fstat(fd, &identity) != 0 ? errno : S_ISREG(identity.st_mode) ? lock(fd) : 0;
+    int error = fstat(fd, &identity) != 0 ? errno : 0;
+    if (!error && S_ISREG(identity.st_mode))
+        error = lock(fd);
     if (error) {
         close(fd);
         return error;
@@ -72,10 +75,10 @@ int tt_logfile_open(tt_logfile *file, const char *path)
 {
     char target[PATH_MAX];
     file->earlier[0] = '\0';
-    tt_occupant occupant = tt_occupant_of(path);
-    if (occupant == TT_LIVE_LOG || occupant == TT_OTHER_FILE)
-        return occupant == TT_LIVE_LOG ? EBUSY : EEXIST;
-    if (occupant == TT_ENDED_LOG) {
+    tt_existing_file existing = tt_what_is_at(path);
+    if (existing == TT_LIVE_LOG || existing == TT_OTHER_FILE)
+        return existing == TT_LIVE_LOG ? EBUSY : EEXIST;
+    if (existing == TT_ENDED_LOG) {
         int error = realpath(path, target) ? tt_set_aside(target, file->earlier) : errno;
         if (error)
             return error;
@@ -125,8 +128,10 @@ int tt_logfile_open_spare(tt_logfile *file, const char *path, uint64_t size)
     } places[] = {{is_special ? NULL : beside, 0666}, {".", 0666}, {secure_getenv("TMPDIR"), 0600}, {"/tmp", 0600}};
     int error = ENOENT;
     for (size_t i = 0; error && i < TT_COUNT(places); i++) {
-        if (!places[i].folder || !*places[i].folder ||
-            (error = create_spare(file, name, places[i].folder, places[i].mode)))
+        if (!places[i].folder || !*places[i].folder)
+            continue;
+        error = create_spare(file, name, places[i].folder, places[i].mode);
+        if (error)
             continue;
         if (tt_room_is_enough(file->fd, size))
             return 0;
@@ -137,7 +142,7 @@ int tt_logfile_open_spare(tt_logfile *file, const char *path, uint64_t size)
     return error;
 }
 
-const char *tt_logfile_obstacle(int error)
+const char *tt_logfile_strerror(int error)
 {
     if (error == EBUSY)
         return "another process is writing it";
@@ -156,7 +161,7 @@ void tt_logfile_undo(const tt_logfile *file)
 static bool still_ours(const tt_logfile *file)
 {
     struct stat now;
-    return fstat(file->fd, &now) == 0 && now.st_dev == file->identity.st_dev && now.st_ino == file->identity.st_ino;
+    return fstat(file->fd, &now) == 0 && tt_is_same_file(&now, &file->identity);
 }
 
 static void count_written(tt_logfile *file, const char *bytes, size_t len)

@@ -16,13 +16,13 @@ typedef struct {
     char earlier[PATH_MAX];     /* Where the log that had its name has gone, or empty. */
     uint64_t size;              /* What has been written. */
     char tail[TT_LOGFILE_TAIL]; /* The last bytes written, by which another's writing shows. */
-    bool was_missing;           /* It had no name when it was last looked for. */
+    bool was_missing;           /* The file had no name when it was last looked for. */
 } tt_logfile;
 
 /* Creates the file. A log that is there is set aside. It leaves anything else as it is: EBUSY for a log that a capture
  * is writing, and EEXIST for another file. */
 int tt_logfile_open(tt_logfile *file, const char *path);
-/* The same, but EEXIST if any ordinary file is there. */
+/* As tt_logfile_open, but EEXIST if any ordinary file is there. */
 int tt_logfile_open_new(tt_logfile *file, const char *path);
 /* Creates a new file for this process beside another's: logs.4711.bin beside logs.bin. */
 int tt_logfile_open_beside(tt_logfile *file, const char *other);
@@ -32,7 +32,7 @@ int tt_logfile_open_spare(tt_logfile *file, const char *path, uint64_t size);
 /* Takes over an open file, and locks it. Its next write comes after `size` bytes. On failure `fd` is closed. */
 int tt_logfile_adopt(tt_logfile *file, int fd, const char *path, uint64_t size);
 /* Why a log could not be made at its name, for an error of tt_logfile_open. */
-const char *tt_logfile_obstacle(int error);
+const char *tt_logfile_strerror(int error);
 /* Removes it, and puts back what was set aside. It is still to be closed. */
 void tt_logfile_undo(const tt_logfile *file);
 

@@ -5,15 +5,21 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/stat.h>
 
 typedef enum {
     TT_NO_CONTENT, /* No file, an empty one, a pipe or a device. */
     TT_OTHER_FILE, /* Also one that cannot be read. */
     TT_ENDED_LOG,
     TT_LIVE_LOG, /* A capture has locked it. */
-} tt_occupant;
+} tt_existing_file;
 
-tt_occupant tt_occupant_of(const char *path);
+tt_existing_file tt_what_is_at(const char *path);
+
+static inline bool tt_is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
 
 /* Renames a file, but never over another: that is EEXIST. */
 int tt_rename_to_new(const char *from, const char *to);

@@ -14,7 +14,7 @@ typedef struct {
     void *recorder;
     void (*take_deliveries)(void *recorder);
     void (*hear_fact)(void *recorder, tt_str key, tt_str value);
-    void (*hear_end)(void *recorder, uint32_t pid); /* As the process itself knows it. */
+    void (*hear_end)(void *recorder, uint32_t pid); /* `pid` is in the member's own namespace. */
     bool (*has_room)(void *recorder);
     int64_t resolution;
 } tt_member_host;
@@ -25,20 +25,21 @@ typedef struct {
     uint64_t process; /* Shared by the members that are one process: across an exec, or two copies of the library. */
     pid_t pid;
     tt_wire_page *page;
-    tt_feed *feed;
-    bool leaving;                     /* It wrote its last event before this round began. */
-    bool is_expected_to_end;          /* Its parent has terminated it, or another program has taken its place. */
-    bool is_replaced;                 /* The second of those. */
-    uint32_t image;                   /* As on its page. */
-    int64_t left_at;                  /* By the monotonic clock, if it did so in the middle of a step. */
-    uint64_t flushes_sent, flush_end; /* Those that wait for the disk, and how much of the log they need. */
-    bool narrow, has_steps;           /* Like the next two, copied from its page. */
+    tt_collector *collector;
+    bool leaving;            /* It wrote its last event before this round began. */
+    bool is_expected_to_end; /* Its parent has terminated it, or another program has taken its place. */
+    bool is_replaced;        /* Another program has taken its place, by exec. */
+    uint32_t image;          /* A copy of tt_wire_page.image. */
+    int64_t left_at;         /* When it ended, by the monotonic clock, if that was in the middle of a step. */
+    /* The flushes that wait for the disk, and how much of the log they need. */
+    uint64_t flushes_sent, flush_end;
+    bool narrow, has_steps; /* Copied from its page, as flushes_asked is. */
     uint64_t flushes_asked;
-    tt_lineage lineage; /* Like the ledger's pid, as the process itself sees them. */
+    tt_ancestors ancestors; /* In the process's own pid namespace, as the name table's pid is. */
     TT_VEC(tt_mapping) rings, journal;
-    uint64_t read; /* Of the journal's first part. */
-    tt_ledger ledger;
-    TT_VEC(uint32_t) strings; /* From the process's ids to the ledger's. */
+    uint64_t read; /* Bytes read of the journal's first part. */
+    tt_name_table name_table;
+    TT_VEC(uint32_t) strings; /* From the process's ids to the name table's. */
 } tt_member;
 
 /* These two take the delivery's memory, also when they fail for want of memory. `job` is from before any member. */
@@ -49,7 +50,7 @@ bool tt_member_catch_up(tt_member *member);
 /* How many generations it descends from `other`: 0 if they are one process, and SIZE_MAX if it does not. */
 size_t tt_member_distance(const tt_member *member, const tt_member *other);
 /* Tells the process, if it still runs, that nothing more is read, and lets go of its memory. */
-void tt_member_dismiss(tt_member *member);
+void tt_member_detach(tt_member *member);
 void tt_member_free(tt_member *member);
 
 #endif

@@ -15,8 +15,8 @@ typedef struct {
 } tt_remote_answer;
 
 typedef struct {
-    int fd;     /* Like the next, -1 if it is not open. */
-    int folder; /* Held, so that no other gets its number. */
+    int fd;     /* The socket, or -1. */
+    int folder; /* The log's folder, held open so that no other gets its inode; or -1. */
     struct sockaddr_un caller;
     socklen_t caller_len;
 } tt_remote;
@@ -33,6 +33,6 @@ void tt_remote_close(tt_remote *remote);
 
 /* ECONNREFUSED if no recorder on this host has that log, EPERM if it is another user's, and ETIMEDOUT if it does not
  * answer. */
-int tt_remote_ask(const char *log, tt_order order, int patience_ms, tt_remote_answer *answer);
+int tt_remote_ask(const char *log, tt_order order, int timeout_ms, tt_remote_answer *answer);
 
 #endif

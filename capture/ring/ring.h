@@ -20,7 +20,7 @@ enum {
     TT_RING_PAST = 30,   /* A span that is over, with its kind as its phase; START, END, CORRELATION, THREAD. */
     TT_RING_PAUSE = 29,  /* The program's pause begins, if its phase is 1, or ends. */
     TT_RING_GATE = 28,   /* Unwanted steps begin, if its phase is 1, or end. */
-    TT_RING_CANCEL = 27, /* Its step was none. */
+    TT_RING_CANCEL = 27, /* Takes back a step that turned out to be none. */
     TT_RING_LASTING_MARK = 26,
 
     TT_PAST_START = 0,
@@ -41,7 +41,7 @@ typedef struct {
     alignas(128) _Atomic uint64_t head; /* Always between whole events, their maps included. */
     _Atomic uint64_t lost;              /* Events dropped, in all. */
     alignas(128) _Atomic uint64_t tail;
-    tt_bell room;      /* Rung when the tail moves, or the ring closes. */
+    tt_wakeup room;    /* Signalled when the tail moves, or the ring closes. */
     atomic_bool open;  /* Someone will make room. Not so in a wiped copy, as a bare clone leaves its child. */
     uint64_t capacity; /* A power of two. */
     alignas(128) uint64_t words[];

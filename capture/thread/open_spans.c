@@ -16,7 +16,7 @@ typedef struct {
     } open[MOST_OPEN];
 } stack;
 
-atomic_bool tt_follows_whereabouts;
+atomic_bool tt_follows_open_spans;
 static pthread_key_t key;
 
 static void free_stack(void *memory)
@@ -28,7 +28,7 @@ static void free_stack(void *memory)
 
 static void make_key(void)
 {
-    tt_follows_whereabouts = pthread_key_create(&key, free_stack) == 0;
+    tt_follows_open_spans = pthread_key_create(&key, free_stack) == 0;
 }
 
 void tt_follow_whereabouts(void)
@@ -39,17 +39,18 @@ void tt_follow_whereabouts(void)
 
 static stack *own_stack(void)
 {
-    return tt_follows_whereabouts ? pthread_getspecific(key) : NULL;
+    return tt_follows_open_spans ? pthread_getspecific(key) : NULL;
 }
 
-void tt_whereabouts_push(unsigned kind, tt_name name, tt_span span)
+void tt_open_spans_push(unsigned kind, tt_name name, tt_span span)
 {
     if (!span.id || (kind != TT_SPAN_OP && kind != TT_SPAN_MODULE))
         return;
     stack *s = own_stack();
     if (!s) {
         tt_host_state saved = tt_enter();
-        if ((s = calloc(1, sizeof *s)) && pthread_setspecific(key, s) != 0) {
+        s = calloc(1, sizeof *s);
+        if (s && pthread_setspecific(key, s) != 0) {
             free(s);
             s = NULL;
         }
@@ -64,7 +65,7 @@ void tt_whereabouts_push(unsigned kind, tt_name name, tt_span span)
     s->open[s->len++].is_module = kind == TT_SPAN_MODULE;
 }
 
-void tt_whereabouts_pop(tt_span span)
+void tt_open_spans_pop(tt_span span)
 {
     stack *s = own_stack();
     for (size_t i = s ? s->len : 0; i--;)
@@ -79,8 +80,12 @@ tt_whereabouts tt_get_whereabouts(void)
     tt_whereabouts here = {0};
     const stack *s = own_stack();
     for (size_t i = 0; s && i < s->len; i++) {
-        *(s->open[i].is_module ? &here.module : &here.op) = s->open[i].name;
-        here.call = s->open[i].is_module ? here.call : s->open[i].span;
+        if (s->open[i].is_module) {
+            here.module = s->open[i].name;
+        } else {
+            here.op = s->open[i].name;
+            here.call = s->open[i].span;
+        }
     }
     return here;
 }

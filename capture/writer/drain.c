@@ -75,7 +75,7 @@ static void make_room(const tt_ring_cursor *cursor)
 {
     if (atomic_load_explicit(&cursor->ring->tail, memory_order_relaxed) != cursor->at) {
         atomic_store_explicit(&cursor->ring->tail, cursor->at, memory_order_release);
-        tt_bell_ring(&cursor->ring->room);
+        tt_wakeup_signal(&cursor->ring->room);
     }
 }
 
@@ -121,7 +121,8 @@ static bool read_variant(tt_drain *drain, tt_ring_cursor *cursor, tt_event *even
     }
     event->has &= (uint8_t)~TT_RING_HAS_VARIANT;
     event->variant = text ? drain->variant_of(drain->owner, (tt_str){text, len}) : 0;
-    cursor->told -= !event->variant;
+    if (!event->variant)
+        cursor->told--;
     return true;
 }
 

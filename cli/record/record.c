@@ -6,11 +6,12 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <uninstalled/command.h>
 
+#include "base/duration.h"
+#include "base/now.h"
 #include "base/secrets.h"
 #include "base/step_list.h"
 #include "base/vec.h"
@@ -22,7 +23,6 @@
 #include "request.h"
 
 enum { MOST_SAMPLES = 1000 };
-#define SECOND INT64_C(1000000000)
 
 /* What the options and the environment come to. */
 typedef struct {
@@ -34,18 +34,10 @@ typedef struct {
     const char *stray_cause;
 } plan;
 
-/* A whole number with a unit. Leaves `*ns` as it is for NULL. */
+/* Leaves `*ns` as it is for NULL. */
 static bool read_time(const char *text, int64_t most, int64_t *ns)
 {
-    static const struct {
-        const char *name;
-        int64_t ns;
-    } units[] = {{"ns", 1}, {"us", 1000}, {"ms", 1000000}, {"s", SECOND}, {"min", 60 * SECOND}};
-    size_t digits = text ? strspn(text, "0123456789") : 0;
-    for (size_t i = 0; digits && i < TT_COUNT(units); i++)
-        if (strcmp(text + digits, units[i].name) == 0)
-            return !__builtin_mul_overflow(strtoll(text, NULL, 10), units[i].ns, ns) && *ns > 0 && *ns <= most;
-    return !text;
+    return !text || (tt_parse_duration(text, NULL, ns) && *ns > 0 && *ns <= most);
 }
 
 static tt_status make_plan(const tt_record_opts *opts, plan *p, tt_error *err)
@@ -55,18 +47,18 @@ static tt_status make_plan(const tt_record_opts *opts, plan *p, tt_error *err)
     p->recorder = (tt_recorder_opts){.path = p->name.path,
                                      .spare_path = *p->name.spare ? p->name.spare : NULL,
                                      .say = tt_say,
-                                     .write_every_ns = tt_is_on_cluster(&p->task) ? 10 * SECOND : 0,
+                                     .write_every_ns = tt_is_on_cluster(&p->task) ? 10 * TT_NS_PER_SECOND : 0,
                                      .queue_size = opts->queue_size,
                                      .waits_for_ever = opts->when_full == TT_RECORD_WAIT,
-                                     .open_sink = tt_open_keeper_sink,
+                                     .open_sink = tt_open_retention_sink,
                                      .sink_context = &p->keep};
     p->keep = tt_keep_opts_of(opts->limit);
     p->keep.sharers = p->task.count;
     if (status == TT_OK)
         status = tt_check_size_flags(opts->limit, err);
-    if (!read_time(opts->resolution, SECOND / 1000, &p->recorder.resolution_ns))
+    if (!read_time(opts->resolution, TT_NS_PER_SECOND / 1000, &p->recorder.resolution_ns))
         return tt_misuse(err, "--resolution takes a time from 1ns to 1ms, such as 100ns, not '%s'", opts->resolution);
-    if (!read_time(opts->write_every, 3600 * SECOND, &p->recorder.write_every_ns))
+    if (!read_time(opts->write_every, 3600 * TT_NS_PER_SECOND, &p->recorder.write_every_ns))
         return tt_misuse(err, "--write-every takes a time of up to 60min, such as 30s, not '%s'", opts->write_every);
     return status;
 }
@@ -124,9 +116,7 @@ static void note_job(tt_recorder *recorder, const tt_record_opts *opts, const pl
     if (gethostname(text, sizeof text - 1) == 0)
         tt_recorder_note(recorder, "host", text);
     tt_recorder_note(recorder, "tracetool", tt_version());
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    snprintf(text, sizeof text, "%lld%09ld", (long long)now.tv_sec, now.tv_nsec);
+    snprintf(text, sizeof text, "%" PRId64, tt_now_ns(CLOCK_REALTIME));
     tt_recorder_note(recorder, "started_ns", text);
     const char *const of_task[][2] = {
         {"job", p->task.job}, {"job_step", p->task.step}, {"task", p->task.rank}, {"restart", p->task.restart}};
@@ -265,11 +255,10 @@ static void describe_losses(char *out, size_t size, const tt_recorder_outcome *g
     if (got->dropped && got->dropped < got->lost)
         snprintf(out, size, "; %" PRIu64 " events were lost, %" PRIu64 " of them%s%s%s", got->lost, got->dropped, disk,
                  got->has_stalled ? " and others" : "", got->has_stalled ? stall : "");
+    else if (got->dropped && got->lost)
+        snprintf(out, size, "; %" PRIu64 " event%s lost%s", got->lost, verb, disk);
     else if (got->lost)
-        snprintf(out, size, "; %" PRIu64 " event%s lost%s", got->lost, verb,
-                 got->dropped       ? disk
-                 : got->has_stalled ? stall
-                                    : "");
+        snprintf(out, size, "; %" PRIu64 " event%s lost%s", got->lost, verb, got->has_stalled ? stall : "");
 }
 
 /* Even a quiet recording tells of a loss. */

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "util/file.h"
+
 enum { MAX_LAYERS = 4, LEAST_ROOM = 4 };
 
 typedef struct {
@@ -19,7 +21,8 @@ static tt_status read_file(tt_input *input, char *to, size_t room, size_t *got, 
         if (errno != EINTR)
             return tt_fail(err, TT_SYSTEM, "%s: byte %llu: cannot read: %s", input->file->name,
                            (unsigned long long)input->file->position, strerror(errno));
-    input->file->position += *got = (size_t)n;
+    *got = (size_t)n;
+    input->file->position += *got;
     return TT_OK;
 }
 
@@ -83,8 +86,9 @@ tt_status tt_input_peek(tt_input *input, size_t least, tt_str *bytes, tt_error *
 {
     tt_buf *ahead = &input->ahead;
     while (ahead->len - input->taken < least && !input->ended) {
+        ahead->len -= input->taken;
         if (input->taken)
-            memmove(ahead->at, ahead->at + input->taken, ahead->len -= input->taken);
+            memmove(ahead->at, ahead->at + input->taken, ahead->len);
         input->taken = 0;
         size_t got;
         char *room = tt_buf_room(ahead, TT_PEEK_SIZE);
@@ -117,6 +121,17 @@ tt_status tt_input_read(tt_input *input, char *to, size_t len, size_t *got, tt_e
         *got += n;
     }
     return TT_OK;
+}
+
+tt_status tt_input_copy_to_temp(tt_input *input, int *fd, uint64_t *size, tt_error *err)
+{
+    TT_TRY(tt_temp_open(fd, err));
+    for (tt_str bytes;; input->taken += bytes.len, *size += bytes.len) {
+        TT_TRY(tt_input_peek(input, 1, &bytes, err));
+        if (!bytes.len)
+            return TT_OK;
+        TT_TRY(tt_write_all(*fd, TT_TEMP_NAME, bytes.at, bytes.len, err));
+    }
 }
 
 void tt_input_close(tt_input *input)

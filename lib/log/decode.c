@@ -78,8 +78,11 @@ static bool read_forms(block_state *b)
         distance = given ? given : distance;
         if (!copies || copies > count - at || !distance || distance > at)
             return false;
-        for (; copies; copies--, at++)
-            stored[at].form = stored[models[at] = (uint32_t)(at - distance)].form;
+        for (; copies; copies--, at++) {
+            uint32_t model = (uint32_t)(at - distance);
+            models[at] = model;
+            stored[at].form = stored[model].form;
+        }
     }
     return true;
 }
@@ -108,32 +111,34 @@ static bool read_ticks(block_state *b)
     if ((size_t)(b->in[TT_COL_GAP_CLASSES].end - classes) != b->count)
         return false;
     tt_stored_event *stored = b->d->stored;
-    tt_lesson *lessons = b->d->lessons, by_kind[TT_EV_KINDS] = {0};
+    tt_gap_estimate *estimates = b->d->estimates, by_kind[TT_EV_KINDS] = {0};
     const uint32_t *models = b->d->models;
     bit_reader noise = bits_of(b->in[TT_COL_GAP_BITS]), slips = bits_of(b->in[TT_COL_SLIPS]);
     for (size_t r = 0; r < b->d->run_count; r++) {
         tt_stored_run run = b->d->runs[r];
         uint64_t tick = b->first_tick, unit = b->unit;
         for (size_t at = run.first; at < run.end; at++) {
-            tt_lesson *of_kind = &by_kind[stored[at].form.kind];
-            tt_lesson lesson = models[at] != TT_NONE ? lessons[models[at]] : *of_kind;
-            unsigned gap_class = (classes[at] + tt_expected_class(lesson)) & 0xff, bits = tt_gap_bits(gap_class);
+            tt_gap_estimate *of_kind = &by_kind[stored[at].form.kind];
+            tt_gap_estimate estimate = models[at] != TT_NONE ? estimates[models[at]] : *of_kind;
+            unsigned gap_class = (classes[at] + tt_expected_class(estimate)) & 0xff, bits = tt_gap_bits(gap_class);
             if (TT_UNLIKELY(gap_class >= TT_GAP_CLASSES))
                 return false;
             if (models[at] == TT_NONE) {
-                *of_kind = tt_learn_gap(lesson, gap_class);
-                lesson = (tt_lesson){0};
+                *of_kind = tt_update_gap_estimate(estimate, gap_class);
+                estimate = (tt_gap_estimate){0};
             }
-            lessons[at] = tt_learn_gap(lesson, gap_class);
+            estimates[at] = tt_update_gap_estimate(estimate, gap_class);
             uint64_t gap = tt_gap_floor(gap_class) | take_bits(&noise, TT_MIN(bits, 32));
             if (TT_UNLIKELY(bits > 32))
                 gap |= take_bits(&noise, bits - 32) << 32;
             if (run.grain) {
                 uint64_t slip = take_bits(&slips, 2);
-                slip = slip == TT_LONG_SLIP ? tt_read_varint(&b->in[TT_COL_LONG_SLIPS]) : slip;
+                if (slip == TT_LONG_SLIP)
+                    slip = tt_read_varint(&b->in[TT_COL_LONG_SLIPS]);
                 gap = tt_grains_to_units(gap, run.grain) + tt_unzigzag(slip);
             }
-            stored[at].time = (int64_t)(tick += gap * unit);
+            tick += gap * unit;
+            stored[at].time = (int64_t)tick;
         }
     }
     return noise.at <= noise.end && slips.at <= slips.end;
@@ -223,9 +228,11 @@ static bool read_spans(block_state *b)
             size_t down = form->phase;
             form->phase = 0;
             if (form->flags & TT_FORM_FAR) {
-                stored[at].span = (far_id += tt_unzigzag(tt_read_varint(&b->in[TT_COL_SPANS]))) & INT64_MAX;
+                far_id += tt_unzigzag(tt_read_varint(&b->in[TT_COL_SPANS]));
+                stored[at].span = far_id & INT64_MAX;
             } else if (form->kind != TT_EV_END) {
-                stored[at].span = b->near_ids + (stack[depth++] = (uint32_t)at);
+                stack[depth++] = (uint32_t)at;
+                stored[at].span = b->near_ids + (uint32_t)at;
             } else if (down < TT_MIN(depth, TT_PAIRING_DEPTH)) {
                 stored[at].span = b->near_ids + stack[--depth - down];
                 for (; down; down--)
@@ -348,7 +355,7 @@ static bool make_room(tt_decoder *d, size_t count)
     free(d->stored);
     free(d->runs);
     char *dense =
-        tt_alloc_large(count * (sizeof *d->stored + sizeof *d->lessons + sizeof *d->models + sizeof *d->order));
+        tt_alloc_large(count * (sizeof *d->stored + sizeof *d->estimates + sizeof *d->models + sizeof *d->order));
     char *sparse = malloc((count + 1) * (sizeof *d->runs + 4 * sizeof *d->tree + sizeof *d->values));
     d->stored = (void *)dense;
     d->runs = (void *)sparse;
@@ -356,7 +363,7 @@ static bool make_room(tt_decoder *d, size_t count)
     if (!d->capacity)
         return false;
     d->stored = carve(&dense, count, sizeof *d->stored);
-    d->lessons = carve(&dense, count, sizeof *d->lessons);
+    d->estimates = carve(&dense, count, sizeof *d->estimates);
     d->models = carve(&dense, count, sizeof *d->models);
     d->order = carve(&dense, count, sizeof *d->order);
     d->runs = carve(&sparse, count, sizeof *d->runs);

@@ -16,8 +16,8 @@ typedef struct {
     file_kind kind;
     uint64_t size;
     /* Of a plain log: */
-    uint64_t run;  /* Or 0. */
-    int64_t start; /* Or 0. */
+    uint64_t run;  /* The id of the recorded run, or 0. */
+    int64_t start; /* When the trace starts, or 0. */
     bool has_earlier;
 } facts;
 
@@ -36,7 +36,8 @@ static uint32_t find(const sifter *s, tt_str path)
 
 static void pass(tt_listed *entry, tt_copy_kind why)
 {
-    entry->copy = entry->is_passed ? entry->copy : why;
+    if (!entry->is_passed)
+        entry->copy = why;
     entry->is_passed = true;
 }
 
@@ -66,7 +67,8 @@ static tt_status identify_log(sifter *s, size_t at, const tt_input_file *file, t
         TT_TRY(tt_read_at(file->fd, file->name, block.offset, bytes, sizeof bytes, &got, err));
         if (got < sizeof bytes || !tt_block_header_unpack(bytes, &block.header))
             break;
-        names = i == 0 ? block : names;
+        if (i == 0)
+            names = block;
         s->facts[at].start = block.header.kind == TT_BLOCK_EVENTS ? block.header.min_time : 0;
         block.offset += sizeof bytes + block.header.size;
     }
@@ -112,16 +114,6 @@ static tt_status look_at(sifter *s, size_t at, tt_error *err)
     return TT_OK;
 }
 
-static tt_str without_packing(tt_str path)
-{
-    static const char *const endings[] = {".gz", ".bz2", ".zst"};
-    const char *dot = strrchr(path.at, '.');
-    for (size_t i = 0; dot && i < TT_COUNT(endings); i++)
-        if (strcmp(dot, endings[i]) == 0)
-            return tt_str_between(path.at, dot);
-    return path;
-}
-
 /* "logs.bin" for "logs.bin.2"; or else empty. */
 static tt_str without_number(tt_str path)
 {
@@ -133,7 +125,8 @@ static tt_str without_number(tt_str path)
 
 static void judge_name(sifter *s, size_t at)
 {
-    tt_str path = tt_cstr(s->entries[at].path), plain = without_packing(path);
+    tt_str path = tt_cstr(s->entries[at].path), plain = path;
+    tt_cut_compression(&plain);
     uint32_t later = find(s, without_number(plain)), unpacked = find(s, plain);
     if (s->facts[at].kind == LOG && later != TT_NONE && s->facts[later].kind == LOG) {
         pass(&s->entries[at], TT_EARLIER_RUN);

@@ -68,7 +68,8 @@ static size_t plan_runs(run *runs, size_t count, size_t most)
     while (count > most) {
         run *best = NULL;
         for (run *r = runs; r + 1 < runs + count; r++)
-            best = can_join(r) && (!best || r[0].time + r[1].time < best[0].time + best[1].time) ? r : best;
+            if (can_join(r) && (!best || r[0].time + r[1].time < best[0].time + best[1].time))
+                best = r;
         if (!best)
             break;
         *best = (run){best->first, best[1].last, best[0].time + best[1].time, best[0].steps + best[1].steps,
@@ -127,7 +128,7 @@ static census take_census(const tt_thinner *k)
         bool counts_whole = is_idle(k, s);
         for (tt_kept_block *b = s->blocks.at; b < TT_END(s->blocks); b++) {
             const tt_block_header *h = &b->block.header;
-            c.idle_bytes += counts_whole && b->stays ? tt_bytes_of(b) * (tt_is_written_twice(h->kind) ? 2 : 1) : 0;
+            c.idle_bytes += counts_whole ? tt_bytes_that_stay(b) : 0;
             if (!is_range(b))
                 continue;
             c.bytes += tt_bytes_of(b);
@@ -190,9 +191,9 @@ static tt_status fit_ranges(tt_thinner *k, uint64_t room, uint64_t *bytes, tt_er
     }
 }
 
-static int worthiest_first(const void *a, const void *b)
+static int by_falling_priority(const void *a, const void *b)
 {
-    return TT_ORDER((*(tt_kept_block *const *)b)->worth, (*(tt_kept_block *const *)a)->worth);
+    return TT_ORDER((*(tt_kept_block *const *)b)->priority, (*(tt_kept_block *const *)a)->priority);
 }
 
 static int latest_first(const void *a, const void *b)
@@ -205,8 +206,8 @@ static int latest_first(const void *a, const void *b)
 static uint64_t keep_singles(tt_kept_block **all, size_t count, uint64_t room, uint64_t for_unusual)
 {
     uint64_t bytes = 0;
-    qsort(all, count, sizeof(tt_kept_block *), worthiest_first);
-    for (size_t i = 0; i < count && all[i]->worth; i++)
+    qsort(all, count, sizeof(tt_kept_block *), by_falling_priority);
+    for (size_t i = 0; i < count && all[i]->priority; i++)
         if ((all[i]->stays = bytes + tt_bytes_of(all[i]) <= for_unusual))
             bytes += tt_bytes_of(all[i]);
     qsort(all, count, sizeof(tt_kept_block *), latest_first);
@@ -216,7 +217,7 @@ static uint64_t keep_singles(tt_kept_block **all, size_t count, uint64_t room, u
         all[end]->stays = true;
     }
     for (size_t i = 0; end < count && i < end; i++)
-        if (!all[i]->worth && all[i]->block.header.min_time <= all[end]->block.header.max_time) {
+        if (!all[i]->priority && all[i]->block.header.min_time <= all[end]->block.header.max_time) {
             all[i]->stays = false;
             bytes -= tt_bytes_of(all[i]);
         }

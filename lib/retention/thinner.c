@@ -28,12 +28,13 @@ static uint64_t keep_names(tt_thinner *k)
     uint64_t bytes = 0;
     for (tt_kept_stream *s = k->streams.at; s < TT_END(k->streams); s++) {
         bool is_gone = s->is_closed && s != k->streams.at && has_only_names(s);
-        s->blocks.len = is_gone ? 0 : s->blocks.len;
+        if (is_gone)
+            s->blocks.len = 0;
         for (tt_kept_block *b = s->blocks.at; b < TT_END(s->blocks); b++) {
             unsigned kind = b->block.header.kind;
             b->stays = kind == TT_BLOCK_NAMES || kind == TT_BLOCK_CLOSE || kind == TT_BLOCK_GAP ||
                        tt_is_excerpt(&b->block.header);
-            bytes += b->stays ? tt_bytes_of(b) * (tt_is_written_twice(kind) ? 2 : 1) : 0;
+            bytes += tt_bytes_that_stay(b);
         }
     }
     return bytes;
@@ -208,18 +209,18 @@ void tt_thinner_free(tt_thinner *k)
     tt_log_writer_free(k->writer);
     tt_deflate_close(&k->compressor);
     tt_unpacker_free(&k->unpacker);
-    void *arrays[] = {k->streams.at, k->wishes.at, k->unwritten.at, k};
+    void *arrays[] = {k->streams.at, k->requests.at, k->unwritten.at, k};
     for (size_t i = 0; i < TT_COUNT(arrays); i++)
         free(arrays[i]);
 }
 
-tt_status tt_thinner_new(tt_home *home, const tt_keep_opts *opts, tt_thinner **out, tt_error *err)
+tt_status tt_thinner_new(tt_live_file *live_file, const tt_keep_opts *opts, tt_thinner **out, tt_error *err)
 {
     tt_thinner *k = *out = malloc(sizeof *k);
     TT_NEED(k, err);
     *k = (tt_thinner){.opts = *opts,
-                      .home = home,
-                      .name = home ? home->log.path : TT_TEMP_NAME,
+                      .live_file = live_file,
+                      .name = live_file ? live_file->log.path : TT_TEMP_NAME,
                       .fd = -1,
                       .file = {.fd = -1, .users = 1},
                       .limit = opts->max_size};

@@ -2,13 +2,12 @@
 #ifndef TT_UTIL_CALENDAR_H
 #define TT_UTIL_CALENDAR_H
 
+#include "base/now.h"
 #include "util/digits.h"
-
-#define TT_NS_PER_SECOND INT64_C(1000000000)
 
 enum {
     TT_DATE_SIZE = 19, /* 2018-03-29 23:33:53 */
-    TT_ISO_SIZE = 29,  /* With a point and nine digits. */
+    TT_ISO_SIZE = 29,  /* 2018-03-29 23:33:53.088091000 */
 };
 
 /* Whether TT_DATE_SIZE bytes have a date's digits and punctuation. A T may stand for the space. */

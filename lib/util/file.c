@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "disk/names.h"
+#include "util/text.h"
 
 enum { LINK_LIMIT = 40, FD_PATH_SIZE = 32 };
 
@@ -199,19 +200,15 @@ static bool open_target(tt_outfile *file)
 
 static bool is_named_like_packed_log(const char *path)
 {
-    static const char *const endings[] = {".gz", ".zst", ".bz2", ".xz"};
-    const char *slash = strrchr(path, '/'), *rest = strstr(slash ? slash : path, ".bin.");
-    for (size_t i = 0; rest && i < TT_COUNT(endings); i++)
-        if (strcmp(strrchr(rest, '.'), endings[i]) == 0)
-            return true;
-    return false;
+    tt_str name = tt_cstr(basename(path));
+    return tt_str_has(name, ".bin.") && (tt_cut_compression(&name) || tt_cut_suffix(&name, ".xz"));
 }
 
 /* Also at the last moment, since a recording may have begun while the output was made. */
 static tt_status respect_log(const tt_outfile *file, bool is_final, tt_error *err)
 {
     char earlier[PATH_MAX];
-    tt_occupant there = file->on_log == TT_REPLACE_LOG ? TT_NO_CONTENT : tt_occupant_of(file->target);
+    tt_existing_file there = file->on_log == TT_REPLACE_LOG ? TT_NO_CONTENT : tt_what_is_at(file->target);
     if (there == TT_LIVE_LOG)
         return tt_fail(err, TT_SYSTEM, "%s is a log that is being recorded; name another output", file->name);
     if (there != TT_ENDED_LOG && !(there == TT_OTHER_FILE && is_named_like_packed_log(file->target)))

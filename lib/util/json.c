@@ -14,7 +14,9 @@ const char *tt_json_fail(tt_json *json, const char *at, const char *cause)
 
 static int hex_digit(char c)
 {
-    return tt_is_digit(c) ? c - '0' : (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : -1;
+    if (tt_is_digit(c))
+        return c - '0';
+    return (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : -1;
 }
 
 static const char *pass_escape(tt_json *json, const char *at)
@@ -186,12 +188,15 @@ void tt_json_unescape(tt_buf *out, tt_str bare)
             tt_buf_add(out, letter ? &meanings[letter - letters] : escape + 1, 1);
             continue;
         }
-        uint32_t unit = four_hex_digits(at), pair = 0;
+        uint32_t code = four_hex_digits(at);
         at += 4;
-        if (end - at >= 6 && at[0] == '\\' && at[1] == 'u' && (pair = tt_surrogate_pair(unit, four_hex_digits(at + 2))))
+        uint32_t next = end - at >= 6 && at[0] == '\\' && at[1] == 'u' ? four_hex_digits(at + 2) : 0;
+        if (code >= 0xd800 && code < 0xdc00 && next >= 0xdc00 && next < 0xe000) { /* A UTF-16 surrogate pair. */
+            code = 0x10000 + ((code - 0xd800) << 10) + (next - 0xdc00);
             at += 6;
+        }
         char bytes[4];
-        tt_buf_add(out, bytes, tt_utf8_encode(pair ? pair : unit, bytes));
+        tt_buf_add(out, bytes, tt_utf8_encode(code, bytes));
     }
 }
 
@@ -222,7 +227,10 @@ void tt_json_compact(tt_buf *out, tt_str value)
     tt_json json = {.end = value.at + value.len};
     for (const char *at = value.at, *next; at < json.end; at = tt_json_space(next)) {
         bool mark = *at == ',' || *at == ':' || (*at | 0x20) == '{' || (*at | 0x20) == '}';
-        next = mark ? at + 1 : *at == '"' ? pass_string(&json, at + 1) : pass_scalar(&json, at);
+        if (mark)
+            next = at + 1;
+        else
+            next = *at == '"' ? pass_string(&json, at + 1) : pass_scalar(&json, at);
         if (!next)
             return;
         tt_str token = tt_str_between(at, next);

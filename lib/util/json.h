@@ -59,7 +59,7 @@ static inline const char *tt_json_digits_end(const char *at)
 /* Checks and passes one value. */
 const char *tt_json_any_value(tt_json *json, const char *at);
 
-/* The same, with the commonest kinds inline. */
+/* As tt_json_any_value, with the commonest kinds inline. */
 static inline const char *tt_json_plain_value(tt_json *json, const char *at)
 {
     if (*at == '"') {
@@ -68,7 +68,8 @@ static inline const char *tt_json_plain_value(tt_json *json, const char *at)
             return special + 1;
     } else if (tt_is_digit(*at)) {
         const char *end = tt_json_digits_end(at);
-        end = *end == '.' && tt_is_digit(end[1]) ? tt_json_digits_end(end + 1) : end;
+        if (*end == '.' && tt_is_digit(end[1]))
+            end = tt_json_digits_end(end + 1);
         if (TT_LIKELY(*end != '.' && (*end | 0x20) != 'e'))
             return end;
     }

@@ -9,14 +9,14 @@ static inline bool tt_is_letter(char c)
     return (unsigned char)((c | 0x20) - 'a') < 26;
 }
 
+static inline bool tt_is_alphanumeric(char c)
+{
+    return tt_is_letter(c) || (c >= '0' && c <= '9');
+}
+
 static inline bool tt_str_has(tt_str text, const char *part)
 {
     return text.len && memmem(text.at, text.len, part, strlen(part));
-}
-
-static inline bool tt_str_ends(tt_str text, tt_str suffix)
-{
-    return text.len >= suffix.len && memcmp(text.at + text.len - suffix.len, suffix.at, suffix.len) == 0;
 }
 
 /* The list ends with NULL. */
@@ -39,9 +39,16 @@ static inline bool tt_cut_prefix(tt_str *text, const char *prefix)
 
 static inline bool tt_cut_suffix(tt_str *text, const char *suffix)
 {
-    bool has_it = tt_str_ends(*text, tt_cstr(suffix));
-    text->len -= has_it ? strlen(suffix) : 0;
-    return has_it;
+    if (!tt_str_ends(*text, tt_cstr(suffix)))
+        return false;
+    text->len -= strlen(suffix);
+    return true;
+}
+
+/* Takes off the ending of a compression that we read. */
+static inline bool tt_cut_compression(tt_str *path)
+{
+    return tt_cut_suffix(path, ".gz") || tt_cut_suffix(path, ".bz2") || tt_cut_suffix(path, ".zst");
 }
 
 /* As tt_buf_view, with a NUL after it. Empty if memory has run out. */

@@ -26,7 +26,8 @@ static void forget(void *extra)
     if (!code || code == &others)
         return;
     tt_latest_code = NULL;
-    if ((*code->link = code->next))
+    *code->link = code->next;
+    if (*code->link)
         code->next->link = code->link;
     free(code->file);
     free(code->function);
@@ -65,7 +66,8 @@ static tt_code *add(PyObject *object)
     *code = (tt_code){.object = object, .next = codes.first, .link = &codes.first};
     if (code->next)
         code->next->link = &code->next;
-    return codes.first = code;
+    codes.first = code;
+    return code;
 }
 
 static bool is_users(PyObject *object)
@@ -96,7 +98,10 @@ tt_code *tt_code_look_up(PyObject *object)
     tt_code *code = extra;
     if (!code)
         return codes.all ? meet(object) : NULL;
-    return code->is_marked || (codes.all && code != &others) ? tt_latest_code = code : NULL;
+    if (!code->is_marked && (!codes.all || code == &others))
+        return NULL;
+    tt_latest_code = code;
+    return code;
 }
 
 void tt_codes_watch(PyObject *describe, bool all_of_the_users)
@@ -168,7 +173,8 @@ bool tt_code_describe(tt_code *code)
     if (facts && !code->is_described &&
         PyArg_ParseTuple(facts, "yyyyii", &name, &file, &function, &source, &code->first_line, &code->start)) {
         code->is_described = true;
-        if ((code->file = strdup(file)) && (code->function = strdup(function)))
+        code->file = strdup(file);
+        if (code->file && (code->function = strdup(function)))
             code->name = define(code, name, code->first_line, source);
     }
     Py_XDECREF(facts);
@@ -197,7 +203,8 @@ int tt_code_line_at(tt_code *code, int offset)
     uint32_t line = tt_map_get(&code->line_at, (uint64_t)offset, 0);
     if (TT_UNLIKELY(line == TT_NONE)) {
         int found = codes.line_at(code->object, offset);
-        tt_map_put(&code->line_at, (uint64_t)offset, 0, line = (uint32_t)TT_MAX(found, 0));
+        line = (uint32_t)TT_MAX(found, 0);
+        tt_map_put(&code->line_at, (uint64_t)offset, 0, line);
     }
     return (int)line;
 }

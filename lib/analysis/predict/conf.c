@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <tracetool/suggest.h>
 
+#include "base/c_locale.h"
+
 enum { EXPANDABLE, MAX_SPLIT, MAX_ROUNDING, DIVISIONS, THRESHOLD, KEYS };
 
 static const struct {
@@ -16,15 +18,12 @@ static const struct {
     [THRESHOLD] = {"garbage_collection_threshold", "a fraction between 0 and 1, such as 0.8"},
 };
 
-/* Not strtod, whose decimal point is the host program's locale's. */
+/* As in "0.8" or ".8", with up to six decimals. Otherwise 0. */
 static double fraction_in(const char *value)
 {
-    value += *value == '0';
-    size_t digits = *value == '.' ? strspn(value + 1, "0123456789") : 0;
-    double scale = 1;
-    for (size_t i = 0; i < digits; i++)
-        scale *= 10;
-    return digits && digits <= 6 && !value[digits + 1] ? (double)strtol(value + 1, NULL, 10) / scale : 0;
+    const char *point = *value == '0' ? value + 1 : value;
+    size_t digits = *point == '.' ? strspn(point + 1, "0123456789") : 0;
+    return digits && digits <= 6 && !point[digits + 1] ? strtod_l(point, NULL, tt_c_locale()) : 0;
 }
 
 static bool set(tt_conf *conf, size_t key, const char *value)
@@ -40,9 +39,13 @@ static bool set(tt_conf *conf, size_t key, const char *value)
         conf->divisions = number > 1 ? number : 0;
         return true;
     case THRESHOLD:
-        return (conf->gc_threshold = fraction_in(value)) > 0;
+        conf->gc_threshold = fraction_in(value);
+        return conf->gc_threshold > 0;
+    case MAX_SPLIT:
+        conf->max_split_mb = number >= 20 ? number : 0;
+        return number >= 20;
     default:
-        *(key == MAX_SPLIT ? &conf->max_split_mb : &conf->max_rounding_mb) = number >= 20 ? number : 0;
+        conf->max_rounding_mb = number >= 20 ? number : 0;
         return number >= 20;
     }
 }
@@ -67,7 +70,8 @@ tt_status tt_conf_parse(const char *text, tt_conf *out, tt_notes *notes, tt_erro
 {
     *out = (tt_conf){0};
     const char *equals = strchr(text, '='); /* The whole line, pasted. */
-    text = equals && equals - text > 5 && strncmp(equals - 5, "_CONF", 5) == 0 ? equals + 1 : text;
+    if (equals && equals - text > 5 && strncmp(equals - 5, "_CONF", 5) == 0)
+        text = equals + 1;
     tt_status status = TT_OK;
     while (*text && status == TT_OK) {
         char item[256];

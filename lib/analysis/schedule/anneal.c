@@ -22,7 +22,8 @@ static double weigh(const annealing *s, int64_t live)
 {
     /* (1 + x/16)^16 stands for exp(x), at a fraction of the cost. */
     double w = 1 + (double)(live - s->top) * s->sharpness / 16;
-    w = w < 0 ? 0 : w > 4 ? 4 : w;
+    w = TT_MAX(w, 0);
+    w = TT_MIN(w, 4);
     for (int i = 0; i < 4; i++)
         w *= w;
     return w;
@@ -62,8 +63,10 @@ static void slide(annealing *s, double heat)
             from -= !forward;
             continue;
         }
-        for (uint32_t i = 0; i < to - from; i++)
-            change += exchange(s, s->swaps[count++] = forward ? to - 1 - i : from - 1 + i);
+        for (uint32_t i = 0; i < to - from; i++) {
+            s->swaps[count] = forward ? to - 1 - i : from - 1 + i;
+            change += exchange(s, s->swaps[count++]);
+        }
         from = forward ? from + 1 : from - 1;
         to = forward ? to + 1 : to - 1;
         if (change <= least) {
@@ -89,7 +92,7 @@ void tt_anneal(tt_part *part, tt_effort *effort)
 {
     const tt_problem *p = &part->problem;
     annealing s = {.part = part, .p = p, .l = &part->trial, .weight = calloc(p->nodes + 1, sizeof *s.weight)};
-    if (!tt_got(effort, s.weight))
+    if (!tt_effort_allocated(effort, s.weight))
         return;
     tt_layout_copy(s.l, part->best.order, p);
     /* Softness falls from a share of the gap to a share of a typical output, weighed by its bytes. */
@@ -130,8 +133,8 @@ void tt_anneal_windows(tt_part *part, tt_effort *effort)
         uint32_t drawn = (uint32_t)NARROWEST << tt_draw(part) % 3, width = TT_MIN(drawn, p->nodes / 2);
         uint32_t from = tt_around_peak(part, width);
         tt_part window = {.floor = part->floor, .draws = tt_draw(part)};
-        if (tt_got(effort, tt_problem_window(&window.problem, p, &part->best, from, from + width) &&
-                               tt_part_init(&window, 0))) {
+        if (tt_effort_allocated(effort, tt_problem_window(&window.problem, p, &part->best, from, from + width) &&
+                                            tt_part_init(&window, 0))) {
             int64_t left = effort->left, share = TT_MIN(left, passes * tt_problem_size(&window.problem));
             effort->left = share;
             tt_anneal(&window, effort);

@@ -107,7 +107,8 @@ static bool sweep(peeling *s, tt_effort *effort)
             peel(s, v);
             continue;
         }
-        lowest_at = live < lowest ? s->stuck_count : lowest_at;
+        if (live < lowest)
+            lowest_at = s->stuck_count;
         lowest = TT_MIN(lowest, live);
         s->stuck[s->stuck_count++] = v;
     }
@@ -133,13 +134,14 @@ bool tt_bound_by_peeling(tt_part *part, bool from_start, tt_effort *effort)
                  .exposed = calloc(p->nodes + 1, sizeof *s.exposed),
                  .stuck = calloc(p->nodes + 1, sizeof *s.stuck),
                  .level = p->base};
-    if (tt_got(effort, s.sides && s.waits && s.pending && s.exposed && s.stuck)) {
+    if (tt_effort_allocated(effort, s.sides && s.waits && s.pending && s.exposed && s.stuck)) {
         const tt_lists *outward = from_start ? &p->preds : &p->succs;
         for (uint32_t i = 0; i < p->nodes; i++) {
             uint32_t v = part->best.order[from_start ? p->nodes - 1 - i : i];
             s.sides[v] = from_start ? TT_AFTER : TT_BEFORE;
             s.level += from_start ? 0 : p->keeps[v];
-            if (!(s.waits[v] = outward->first[v + 1] - outward->first[v]))
+            s.waits[v] = outward->first[v + 1] - outward->first[v];
+            if (!s.waits[v])
                 s.exposed[s.exposed_count++] = v;
         }
         for (uint32_t b = 0; b < p->buffers; b++) {

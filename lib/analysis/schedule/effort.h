@@ -5,7 +5,8 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <time.h>
+
+#include "base/now.h"
 
 typedef struct {
     int64_t deadline;
@@ -15,25 +16,20 @@ typedef struct {
     bool failed;       /* Memory ran out. */
 } tt_effort;
 
-static inline int64_t tt_steady_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 /* Whether the stage may go on. */
 static inline bool tt_spend(tt_effort *effort, int64_t units)
 {
-    if ((effort->unclocked += units) > 1 << 15) {
+    effort->left -= units;
+    effort->unclocked += units;
+    if (effort->unclocked > 1 << 15) {
         effort->unclocked = 0;
-        effort->is_over |= tt_steady_ns() >= effort->deadline;
+        effort->is_over |= tt_monotonic_ns() >= effort->deadline;
     }
-    return (effort->left -= units) > 0 && !effort->is_over;
+    return effort->left > 0 && !effort->is_over;
 }
 
 /* For the calls that return false when memory runs out. */
-static inline bool tt_got(tt_effort *effort, bool ok)
+static inline bool tt_effort_allocated(tt_effort *effort, bool ok)
 {
     effort->failed |= !ok;
     effort->is_over |= !ok;
@@ -41,7 +37,7 @@ static inline bool tt_got(tt_effort *effort, bool ok)
 }
 
 /* SplitMix64's output for a state. */
-static inline uint64_t tt_scramble(uint64_t z)
+static inline uint64_t tt_splitmix64(uint64_t z)
 {
     z = (z + 1) * 0x9e3779b97f4a7c15;
     z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;

@@ -30,7 +30,8 @@ static uint32_t merge(run *runs, uint32_t a, uint32_t b)
     uint32_t top, *link = &top;
     while (a != TT_NONE && b != TT_NONE) {
         uint32_t later = goes_before(&runs[a], &runs[b]) ? b : a;
-        b = later == a ? b : a;
+        if (later != a)
+            b = a;
         a = runs[later].right;
         runs[later].right = runs[later].left;
         *link = later;
@@ -61,7 +62,8 @@ static uint32_t gather_runs(const tt_part *part, run *runs)
         }
         uint32_t parent = TT_NONE;
         TT_EACH (succ, p->succs, v)
-            parent = parent == TT_NONE || part->best.place[*succ] < part->best.place[parent] ? *succ : parent;
+            if (parent == TT_NONE || part->best.place[*succ] < part->best.place[parent])
+                parent = *succ;
         uint32_t *heap = parent == TT_NONE ? &roots : &runs[parent].below;
         own->left = own->below;
         *heap = merge(runs, *heap, v);
@@ -93,7 +95,7 @@ void tt_solve_as_forest(tt_part *part, tt_effort *effort)
 {
     const tt_problem *p = &part->problem;
     run *runs = calloc(p->nodes + 1, sizeof *runs);
-    if (!tt_got(effort, runs))
+    if (!tt_effort_allocated(effort, runs))
         return;
     int64_t rise = 0;
     uint32_t end = p->nodes;
@@ -105,7 +107,7 @@ void tt_solve_as_forest(tt_part *part, tt_effort *effort)
             runs[v].rank = rank++;
     }
     part->floor = TT_MAX(part->floor, p->base + rise);
-    if (tt_got(effort, follow_ranks(part, runs))) {
+    if (tt_effort_allocated(effort, follow_ranks(part, runs))) {
         tt_lay_out(&part->trial, p);
         tt_offer_trial(part);
     }

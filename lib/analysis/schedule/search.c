@@ -49,7 +49,7 @@ typedef struct {
 static bool grant(searcher *s, const tt_part *part, int64_t units)
 {
     if (s->trace && part->round > 2)
-        tt_progress(s->trace, "searching", (uint64_t)(TT_MIN(tt_steady_ns(), s->effort.deadline) - s->start),
+        tt_progress(s->trace, "searching", (uint64_t)(TT_MIN(tt_monotonic_ns(), s->effort.deadline) - s->start),
                     (uint64_t)(s->effort.deadline - s->start));
     s->effort.left = units;
     return !s->effort.is_over && !tt_is_solved(part);
@@ -141,11 +141,14 @@ static void drop_part(stretch *piece)
 
 static void work_on(searcher *s, tt_goal *goal, stretch *piece)
 {
-    if (!piece->part && !tt_got(&s->effort, (piece->part = calloc(1, sizeof *piece->part)) &&
-                                                tt_problem_window(&piece->part->problem, &goal->problem, &goal->best,
-                                                                  piece->from, piece->to) &&
-                                                tt_part_init(piece->part, s->parts++)))
-        return;
+    if (!piece->part) {
+        piece->part = calloc(1, sizeof *piece->part);
+        bool ok = piece->part &&
+                  tt_problem_window(&piece->part->problem, &goal->problem, &goal->best, piece->from, piece->to) &&
+                  tt_part_init(piece->part, s->parts++);
+        if (!tt_effort_allocated(&s->effort, ok))
+            return;
+    }
     tt_part *part = piece->part;
     part->floor = goal->floor;
     play_round(s, part);
@@ -177,7 +180,8 @@ static bool share_first_order(tt_goal *goals, size_t count)
     bool ok = true;
     for (tt_goal *goal = goals + 1; ok && goal < goals + count; goal++) {
         tt_layout other;
-        if ((ok = tt_layout_init(&other, &goal->problem))) {
+        ok = tt_layout_init(&other, &goal->problem);
+        if (ok) {
             tt_layout_copy(&other, goals->best.order, &goal->problem);
             if (other.peak < goal->best.peak)
                 tt_layout_copy(&goal->best, other.order, &goal->problem);
@@ -189,14 +193,14 @@ static bool share_first_order(tt_goal *goals, size_t count)
 
 bool tt_search(tt_goal *goals, size_t count, int64_t time_limit_ns, const tt_trace *trace)
 {
-    searcher s = {.trace = trace, .start = tt_steady_ns()};
+    searcher s = {.trace = trace, .start = tt_monotonic_ns()};
     s.effort = (tt_effort){.deadline = s.start + TT_MIN(time_limit_ns, TT_TIME_LIMIT), .is_over = time_limit_ns <= 0};
     stretches *pieces = calloc(count + 1, sizeof *pieces);
     if (!pieces)
         return false;
     for (size_t i = 0; i < count; i++) {
         goals[i].floor = tt_plain_bound(&goals[i].problem);
-        tt_got(&s.effort, split(&goals[i], &pieces[i]));
+        tt_effort_allocated(&s.effort, split(&goals[i], &pieces[i]));
     }
     for (bool is_open = true; is_open && !s.effort.is_over;) {
         is_open = false;

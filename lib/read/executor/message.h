@@ -41,8 +41,8 @@ typedef struct {
 /* What is left of a message. The readers below move `at` over what they take. */
 typedef struct {
     const char *at;
-    const char *end;   /* Of its line, before any trailing space. */
-    const char *limit; /* Of the chunk, which has its padding after it. */
+    const char *end;   /* The end of the message's line, before any trailing space. */
+    const char *limit; /* The end of the chunk, which has its padding after it. */
     tt_event event;    /* Has the time to begin with; afterwards, an op event's task is left here. */
     tt_str thread;
     /* What followed an op event's task: */
@@ -92,7 +92,8 @@ static inline tt_str tt_take_until(tt_message *m, const char *stops)
     const char *from = m->at, *at = from;
     while (at < m->end && !(is_stop[(uint8_t)*at / 64] >> (uint8_t)*at % 64 & 1))
         at++;
-    return tt_str_between(from, m->at = at);
+    m->at = at;
+    return tt_str_between(from, at);
 }
 
 /* Widens the message to its whole entry: the lines that follow it and begin no other. */

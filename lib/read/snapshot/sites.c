@@ -111,7 +111,7 @@ static tt_status find_frame(tt_snapshot *s, tt_value dict, frame *out)
     return TT_OK;
 }
 
-static void spell_frame(tt_snapshot_sites *c, const frame *f)
+static void format_frame(tt_snapshot_sites *c, const frame *f)
 {
     c->text.len = 0;
     tt_buf_str(&c->text, f->function);
@@ -139,13 +139,17 @@ static tt_status read_stack(tt_snapshot *s, tt_value list, stack *out)
     c->json.len = 0;
     for (size_t i = 0; i < c->items.len; i++) {
         TT_TRY(find_frame(s, c->items.at[i], &f));
-        best = f.says.rank > best.says.rank ? f : best;
+        if (f.says.rank > best.says.rank)
+            best = f;
         all.phase = outer_phase(all.phase, f.says.phase);
-        all.kind = all.kind ? all.kind : f.says.kind;
-        all.op = f.says.op.len ? f.says.op : all.op;
-        all.node = all.node.len ? all.node : f.says.node;
+        if (!all.kind)
+            all.kind = f.says.kind;
+        if (f.says.op.len)
+            all.op = f.says.op;
+        if (!all.node.len)
+            all.node = f.says.node;
         if (f.says.rank != TT_FRAME_NATIVE && has_room && c->json.len < MAX_STACK_TEXT)
-            spell_frame(c, &f);
+            format_frame(c, &f);
     }
     if (!has_room)
         tt_note(&s->source->base.trace->notes, TT_NOTE_LEFT_OUT,

@@ -1,4 +1,4 @@
-/* The libFuzzer target for every parser; tests/fuzz/run.py drives it. FUZZ_PARSER says which inputs count, and
+/* The libFuzzer target for every parser; run.py drives it. FUZZ_PARSER says which inputs count, and
  * FUZZ_QUESTIONS has a command on each line, of which an input's length picks one. */
 #include <stdio.h>
 #include <sys/mman.h>
