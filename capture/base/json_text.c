@@ -26,7 +26,7 @@ static char *format_byte(char *to, unsigned char byte)
     return to;
 }
 
-char *tt_spell_json_string(char *to, tt_str text)
+char *tt_format_json_string(char *to, tt_str text)
 {
     *to++ = '"';
     size_t i = 0;
@@ -46,5 +46,5 @@ void tt_json_quote(tt_buf *out, tt_str text)
 {
     char *to = tt_buf_room(out, text.len * TT_JSON_ROOM_PER_BYTE + 2);
     if (to)
-        out->len = (size_t)(tt_spell_json_string(to, text) - out->at);
+        out->len = (size_t)(tt_format_json_string(to, text) - out->at);
 }

@@ -7,7 +7,7 @@
 enum { TT_JSON_ROOM_PER_BYTE = sizeof "\\u0000" - 1 };
 
 /* Needs that much room for each byte, and two more. Returns the end. */
-char *tt_spell_json_string(char *to, tt_str text);
+char *tt_format_json_string(char *to, tt_str text);
 void tt_json_quote(tt_buf *out, tt_str text);
 
 #endif

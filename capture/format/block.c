@@ -39,15 +39,15 @@ bool tt_block_header_unpack(const uint8_t in[TT_BLOCK_HEADER_SIZE], tt_block_hea
     return true;
 }
 
-static size_t deflate_section(void *context, tt_texture texture, tt_str raw, void *out, size_t room)
+static size_t deflate_section(void *context, tt_section_kind section_kind, tt_str raw, void *out, size_t room)
 {
     z_stream *z = context;
     deflateReset(z);
     z->next_out = out;
     z->avail_out = (uInt)room;
     z->avail_in = 0;
-    if (deflateParams(z, texture == TT_TEXTURE_TEXT ? 6 : 1,
-                      texture == TT_TEXTURE_SKEWED ? Z_HUFFMAN_ONLY : Z_DEFAULT_STRATEGY) != Z_OK)
+    if (deflateParams(z, section_kind == TT_SECTION_TEXT ? 6 : 1,
+                      section_kind == TT_SECTION_SKEWED ? Z_HUFFMAN_ONLY : Z_DEFAULT_STRATEGY) != Z_OK)
         return 0;
     z->next_in = (const Bytef *)raw.at;
     z->avail_in = (uInt)raw.len;
@@ -72,7 +72,7 @@ void tt_deflate_close(tt_compressor *compressor)
     free(compressor->context);
 }
 
-void tt_section_add(tt_buf *payload, const tt_compressor *compressor, tt_texture texture, tt_str raw)
+void tt_section_add(tt_buf *payload, const tt_compressor *compressor, tt_section_kind section_kind, tt_str raw)
 {
     enum { LENGTH_ROOM = 10, LEAST_TO_COMPRESS = 24 };
     tt_buf_varint(payload, raw.len);
@@ -80,8 +80,8 @@ void tt_section_add(tt_buf *payload, const tt_compressor *compressor, tt_texture
     if (!room || !raw.len)
         return;
     size_t packed = 0;
-    if (texture != TT_TEXTURE_NOISE && raw.len >= LEAST_TO_COMPRESS)
-        packed = compressor->compress(compressor->context, texture, raw, room + LENGTH_ROOM, raw.len - 1);
+    if (section_kind != TT_SECTION_NOISE && raw.len >= LEAST_TO_COMPRESS)
+        packed = compressor->compress(compressor->context, section_kind, raw, room + LENGTH_ROOM, raw.len - 1);
     tt_buf_varint(payload, packed);
     size_t stored = packed ? packed : raw.len;
     memmove(payload->at + payload->len, packed ? room + LENGTH_ROOM : raw.at, stored);

@@ -83,16 +83,16 @@ bool tt_block_header_unpack(const uint8_t in[TT_BLOCK_HEADER_SIZE], tt_block_hea
 
 /* What a section holds, so that a compressor spends its effort where that pays. */
 typedef enum {
-    TT_TEXTURE_TEXT,    /* Names: small, and worth a thorough search. */
-    TT_TEXTURE_REPEATS, /* Long repeats. */
-    TT_TEXTURE_SKEWED,  /* Independent bytes, some far commoner than others. */
-    TT_TEXTURE_NOISE,   /* Never compressed. */
-} tt_texture;
+    TT_SECTION_TEXT,    /* Names: small, and worth a thorough search. */
+    TT_SECTION_REPEATS, /* Long repeats. */
+    TT_SECTION_SKEWED,  /* Independent bytes, some far commoner than others. */
+    TT_SECTION_NOISE,   /* Never compressed. */
+} tt_section_kind;
 
 typedef struct {
     uint8_t codec;
     /* Returns the compressed size, or 0 if it would not fit in `room`. */
-    size_t (*compress)(void *context, tt_texture texture, tt_str raw, void *out, size_t room);
+    size_t (*compress)(void *context, tt_section_kind section_kind, tt_str raw, void *out, size_t room);
     void *context;
 } tt_compressor;
 
@@ -101,6 +101,6 @@ bool tt_deflate_open(tt_compressor *compressor);
 void tt_deflate_close(tt_compressor *compressor);
 
 /* Appends one section to a payload. */
-void tt_section_add(tt_buf *payload, const tt_compressor *compressor, tt_texture texture, tt_str raw);
+void tt_section_add(tt_buf *payload, const tt_compressor *compressor, tt_section_kind section_kind, tt_str raw);
 
 #endif

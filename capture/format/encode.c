@@ -337,12 +337,12 @@ bool tt_encode_events(tt_encoder *e, const tt_event *events, size_t count, tt_cl
     for (size_t c = 0; c < TT_COLUMNS; c++) {
         if (e->columns[c].failed)
             return false;
-        tt_texture texture = TT_TEXTURE_REPEATS;
+        tt_section_kind section_kind = TT_SECTION_REPEATS;
         if (c == TT_COL_GAP_BITS)
-            texture = TT_TEXTURE_NOISE;
+            section_kind = TT_SECTION_NOISE;
         else if (c >= TT_COL_GAP_CLASSES && c <= TT_COL_LONG_SLIPS)
-            texture = TT_TEXTURE_SKEWED;
-        tt_section_add(payload, compressor, texture, tt_buf_view(&e->columns[c]));
+            section_kind = TT_SECTION_SKEWED;
+        tt_section_add(payload, compressor, section_kind, tt_buf_view(&e->columns[c]));
         *raw_size += (uint32_t)e->columns[c].len;
     }
     return !payload->failed;

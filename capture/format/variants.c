@@ -49,7 +49,7 @@ bool tt_encode_variants(const tt_encoder *encoder, const tt_event *events, const
     for (size_t i = 0; i < TT_COUNT(sections); i++) {
         ok &= !sections[i]->failed;
         if (ok && c.text_count) {
-            tt_section_add(payload, compressor, TT_TEXTURE_REPEATS, tt_buf_view(sections[i]));
+            tt_section_add(payload, compressor, TT_SECTION_REPEATS, tt_buf_view(sections[i]));
             header->raw_size += (uint32_t)sections[i]->len;
             header->flags |= TT_EVENTS_VARY;
         }

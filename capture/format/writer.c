@@ -79,7 +79,7 @@ static bool write_locator(tt_log_writer *w, uint8_t kind)
     if (kind == TT_BLOCK_INDEX) {
         header.count = (uint32_t)(w->index.len / sizeof header);
         header.raw_size = (uint32_t)w->index.len;
-        tt_section_add(&w->block, &w->compressor, TT_TEXTURE_REPEATS, tt_buf_view(&w->index));
+        tt_section_add(&w->block, &w->compressor, TT_SECTION_REPEATS, tt_buf_view(&w->index));
         w->index.len = 0;
         w->last_index = w->offset;
     }
@@ -184,7 +184,7 @@ static bool write_names(tt_log_stream *s, tt_record_mark from, bool are_new)
         begin_block(w);
         for (size_t i = 0; i < TT_NAMES_SECTIONS; i++) {
             tt_str part = {tt_buf_view(&s->records.sections[i]).at + from.bytes[i], to.bytes[i] - from.bytes[i]};
-            tt_section_add(&w->block, &w->compressor, TT_TEXTURE_TEXT, part);
+            tt_section_add(&w->block, &w->compressor, TT_SECTION_TEXT, part);
             header.raw_size += (uint32_t)part.len;
         }
         if (!seal_block(w, &header))

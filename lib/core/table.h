@@ -23,7 +23,7 @@ enum { TT_BATCH_ROWS = 1024, TT_BATCH_TEXT = 1 << 20 };
 /* What a table takes from its trace. */
 typedef struct {
     tt_pool *pool;
-    tt_budget *budget;
+    tt_sort_memory *sort_memory;
     int64_t first_time;   /* Where relative times count from. */
     unsigned time_digits; /* 6 or 9. */
 } tt_table_env;

@@ -34,7 +34,7 @@ tt_status tt_trace_new(const tt_open_opts *opts, tt_trace **out, tt_error *err)
     tt_trace *trace = calloc(1, sizeof *trace);
     TT_NEED(trace, err);
     trace->opts = taken;
-    trace->budget.limit = taken.memory ? taken.memory : DEFAULT_MEMORY;
+    trace->sort_memory.limit = taken.memory ? taken.memory : DEFAULT_MEMORY;
     trace->pool = tt_pool_new(taken.threads);
     trace->lock =
         (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP; /* It is held far less long than a sleep takes. */
@@ -56,7 +56,8 @@ void *tt_trace_add_source(tt_trace *trace, size_t size, const char *path)
         return NULL;
     }
     uint32_t index = (uint32_t)trace->sources.len - 1;
-    *source = (tt_source){.trace = trace, .index = index, .eldest = index, .path = copy, .first_time = INT64_MAX};
+    *source =
+        (tt_source){.trace = trace, .index = index, .first_of_process = index, .path = copy, .first_time = INT64_MAX};
     return source;
 }
 

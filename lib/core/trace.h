@@ -59,12 +59,12 @@ typedef struct tt_source {
     void (*release)(struct tt_source *source); /* Frees the reader's part, but not the struct. */
     tt_trace *trace;
     uint32_t index;
-    uint32_t process; /* A string, the same in the sources that are parts of one process; or 0. */
-    uint32_t eldest;  /* The index of the first source in its file with the same `process`. */
+    uint32_t process;          /* A string, the same in the sources that are parts of one process; or 0. */
+    uint32_t first_of_process; /* The index of the first source in its file with the same `process`. */
     char *path;
     const char *format; /* For `info`. */
     bool is_log;        /* It is a tt_log_source. */
-    tt_source_traits profile;
+    tt_source_traits traits;
     uint64_t kinds;          /* A bit for each kind of event that it has. */
     uint64_t restated_kinds; /* A bit for each kind of event that a log's checkpoints have. */
     int64_t first_time;      /* INT64_MAX if it has none. */
@@ -81,7 +81,7 @@ typedef struct tt_source {
 struct tt_trace {
     tt_open_opts opts;
     tt_pool *pool;
-    tt_budget budget;
+    tt_sort_memory sort_memory;
     pthread_mutex_t lock; /* For the names and the tallies while the inputs are read. After that names never change. */
     tt_names names;
     TT_VEC(tt_source *) sources;
@@ -102,7 +102,7 @@ struct tt_trace {
     /* Of all the sources together: */
     uint64_t kinds;
     int64_t first_time;
-    tt_source_traits profile;
+    tt_source_traits traits;
 };
 
 tt_status tt_trace_new(const tt_open_opts *opts, tt_trace **out, tt_error *err);

@@ -52,9 +52,9 @@ static tt_status read_chunk(worker *w, tt_chunk *chunk, tt_error *err)
     do {
         size_t kept = all->carry.len, more = TT_MAX(kept / CHUNK_SIZE, 1) * CHUNK_SIZE, got;
         if (kept >= TT_MAX_PIECE)
-            return tt_fail(err, TT_BAD_INPUT,
-                           "%s: byte %llu: a line is longer than the limit of %d MiB; is this a trace?",
-                           all->input->file->name, (unsigned long long)all->offset, TT_MAX_PIECE >> 20);
+            return tt_fail_in(err, TT_BAD_INPUT, all->input->file->name,
+                              "byte %llu: a line is longer than the limit of %d MiB; is this a trace?",
+                              (unsigned long long)all->offset, TT_MAX_PIECE >> 20);
         *chunk = (tt_chunk){.at = make_room(w, tt_buf_view(&all->carry), more), .offset = all->offset};
         TT_NEED(chunk->at, err);
         TT_TRY(tt_input_read(all->input, chunk->at + kept, more, &got, err));

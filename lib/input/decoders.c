@@ -139,19 +139,19 @@ static tt_status decompress(tt_input *input, char *to, size_t room, size_t *got,
             input->file->packed += offered - io.in.len;
         TT_NEED(result != STEP_NO_MEMORY, err);
         if (result == STEP_TOO_WIDE)
-            return tt_fail(err, TT_BAD_INPUT,
-                           "%s: byte %llu: its zstd window is over the limit of 128 MiB; unpack it first",
-                           input->file->name, (unsigned long long)input->file->packed);
+            return tt_fail_in(err, TT_BAD_INPUT, input->file->name,
+                              "byte %llu: its zstd window is over the limit of 128 MiB; unpack it first",
+                              (unsigned long long)input->file->packed);
         if (result == STEP_FAILED)
-            return tt_fail(err, TT_BAD_INPUT, "%s: near byte %llu: the %s stream is damaged (%s); copy the file again",
-                           input->file->name,
-                           (unsigned long long)(input->file->position - TT_MIN(io.in.len, input->file->position)),
-                           d->name, io.cause);
+            return tt_fail_in(err, TT_BAD_INPUT, input->file->name,
+                              "near byte %llu: the %s stream is damaged (%s); copy the file again",
+                              (unsigned long long)(input->file->position - TT_MIN(io.in.len, input->file->position)),
+                              d->name, io.cause);
         if (d->produced > ANY_RATIO_BELOW && d->produced / MOST_RATIO > input->file->packed)
-            return tt_fail(err, TT_BAD_INPUT,
-                           "%s: byte %llu: it unpacks to over %d times its size, the limit; if it is a trace, unpack "
-                           "it first",
-                           input->file->name, (unsigned long long)input->file->packed, MOST_RATIO);
+            return tt_fail_in(err, TT_BAD_INPUT, input->file->name,
+                              "byte %llu: it unpacks to over %d times its size, the limit; if it is a trace, unpack "
+                              "it first",
+                              (unsigned long long)input->file->packed, MOST_RATIO);
         d->inside = result == STEP_MORE;
         if (!offered && !*got && d->inside) {
             input->file->cut = true;

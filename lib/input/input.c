@@ -19,8 +19,8 @@ static tt_status read_file(tt_input *input, char *to, size_t room, size_t *got, 
     ssize_t n;
     while ((n = read(input->file->fd, to, room)) < 0)
         if (errno != EINTR)
-            return tt_fail(err, TT_SYSTEM, "%s: byte %llu: cannot read: %s", input->file->name,
-                           (unsigned long long)input->file->position, strerror(errno));
+            return tt_fail_in(err, TT_SYSTEM, input->file->name, "byte %llu: cannot read: %s",
+                              (unsigned long long)input->file->position, strerror(errno));
     *got = (size_t)n;
     input->file->position += *got;
     return TT_OK;
@@ -37,7 +37,7 @@ static tt_status open_file(const char *path, tt_input **out, tt_error *err)
     const char *name = standard ? "standard input" : path;
     int fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return tt_fail(err, TT_SYSTEM, "%s: cannot open: %s", name, strerror(errno));
+        return tt_fail_in(err, TT_SYSTEM, name, "cannot open: %s", strerror(errno));
     file_layer *layer = calloc(1, sizeof *layer);
     if (!layer) {
         close(fd);
@@ -65,8 +65,8 @@ static tt_status add_layers(tt_input **input, tt_error *err)
         layer->file = layer->below->file;
         *input = layer;
         if (depth == MAX_LAYERS)
-            return tt_fail(err, TT_BAD_INPUT, "%s: byte 0: compressed more than %d times over; unpack it first",
-                           layer->file->name, MAX_LAYERS);
+            return tt_fail_in(err, TT_BAD_INPUT, layer->file->name,
+                              "byte 0: compressed more than %d times over; unpack it first", MAX_LAYERS);
     }
 }
 

@@ -101,8 +101,9 @@ tt_status tt_sqlite_open(tt_sqlite_input *database, tt_input *input, tt_error *e
     }
     enum { LEAST_PAGE = 512 };
     if (input->file->cut || d->size % LEAST_PAGE) /* SQLite would take the rest of the last page for zeros. */
-        return tt_fail(err, TT_BAD_INPUT, "%s: byte %llu: this SQLite database is cut off; copy or export it again",
-                       d->name, (unsigned long long)d->size);
+        return tt_fail_in(err, TT_BAD_INPUT, d->name,
+                          "byte %llu: this SQLite database is cut off; copy or export it again",
+                          (unsigned long long)d->size);
     const sqlite3_vfs *usual = sqlite3_vfs_find(NULL);
     TT_NEED(usual, err);
     snprintf(d->vfs_name, sizeof d->vfs_name, "tracetool-%p", (void *)d);
@@ -143,8 +144,8 @@ static tt_status word_select(const tt_sqlite_input *d, tt_buf *sql, const char *
         snprintf(spaced, sizeof spaced, " %.*s ", len, at);
         bool has_it = strcasestr(present, spaced);
         if (!has_it && at[len] == '!')
-            return tt_fail(err, TT_BAD_INPUT, "%s: the table %s has no column '%.*s'; export it again", d->name, table,
-                           len, at);
+            return tt_fail_in(err, TT_BAD_INPUT, d->name, "the table %s has no column '%.*s'; export it again", table,
+                              len, at);
         tt_buf_printf(sql, has_it ? "%s [%.*s]" : "%s NULL", at == columns ? "SELECT" : ",", len, at);
         at += len;
     }

@@ -40,11 +40,11 @@ static tt_status check_file_header(const finder *f, const uint8_t *header, uint6
     unsigned major = tt_load32(header + TT_LOG_MAGIC_SIZE) & 0xffff;
     bool sound = tt_load32(header + TT_LOG_HEADER_SIZE - 4) == crc32(0, header, TT_LOG_HEADER_SIZE - 4);
     if (major > TT_LOG_MAJOR && (sound || !f->reporter->trace->opts.salvage))
-        return tt_fail(err, TT_BAD_INPUT,
-                       "%s: byte %" PRIu64 ": the log's format is version %u, and this release reads up to %d; %s",
-                       f->reporter->path, offset + TT_LOG_MAGIC_SIZE, major, TT_LOG_MAJOR,
-                       sound ? "upgrade tracetool"
-                             : "either tracetool needs an upgrade, or the header is damaged: see 'tracetool check'");
+        return tt_fail_in(err, TT_BAD_INPUT, f->reporter->path,
+                          "byte %" PRIu64 ": the log's format is version %u, and this release reads up to %d; %s",
+                          offset + TT_LOG_MAGIC_SIZE, major, TT_LOG_MAJOR,
+                          sound ? "upgrade tracetool"
+                                : "either tracetool needs an upgrade, or the header is damaged: see 'tracetool check'");
     if (!sound)
         tt_tally_damage(f->reporter, offset, "the file header's checksum is wrong");
     return TT_OK;
@@ -262,7 +262,7 @@ static tt_status take_input(tt_input *input, finder *f, tt_error *err)
         f->size = input->file->size;
         f->file->fd = fcntl(input->file->fd, F_DUPFD_CLOEXEC, 0);
         if (f->file->fd < 0)
-            return tt_fail(err, TT_SYSTEM, "%s: cannot keep it open: %s", input->file->name, strerror(errno));
+            return tt_fail_in(err, TT_SYSTEM, input->file->name, "cannot keep it open: %s", strerror(errno));
         return TT_OK;
     }
     return tt_input_copy_to_temp(input, &f->file->fd, &f->size, err);

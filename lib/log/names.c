@@ -54,13 +54,13 @@ static bool take_meta(loader *l)
     key = (tt_str){key.at + 3, key.len - 3};
     int64_t number = 0;
     tt_parse_integer(value, &number);
-    tt_source_traits *profile = &source->profile;
-    if (tt_str_equal(key, TT_STR("format")) && value.len < sizeof profile->origin)
-        tt_declare_origin(profile, value);
+    tt_source_traits *traits = &source->traits;
+    if (tt_str_equal(key, TT_STR("format")) && value.len < sizeof traits->origin)
+        tt_declare_origin(traits, value);
     else if (tt_str_equal(key, TT_STR("digits")))
-        profile->nanoseconds = number != 6;
+        traits->nanoseconds = number != 6;
     else if (tt_str_equal(key, TT_STR("steps")))
-        profile->salus_steps = tt_str_equal(value, TT_STR("salus"));
+        traits->salus_steps = tt_str_equal(value, TT_STR("salus"));
     else if (tt_str_equal(key, TT_STR("name")))
         l->process_name = l->ids.at[1];
     else if (tt_str_equal(key, TT_STR("process")))
@@ -70,8 +70,8 @@ static bool take_meta(loader *l)
     else if (tt_str_equal(key, TT_STR("cancelled")))
         l->source->has_cancelled = tt_parse_integer(value, &l->source->cancelled);
     else if (tt_str_equal(key, TT_STR("sessions"))) {
-        profile->without_sess = tt_str_equal(value, TT_STR("none"));
-        profile->is_process = tt_str_equal(value, TT_STR("processes"));
+        traits->without_sess = tt_str_equal(value, TT_STR("none"));
+        traits->is_process = tt_str_equal(value, TT_STR("processes"));
     }
     for (tt_tally_kind kind = 0; kind < TT_TALLIES; kind++)
         if (tt_str_equal(key, tt_cstr(tt_tally_key(kind))))

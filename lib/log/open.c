@@ -26,7 +26,7 @@ static tt_log_source *add_source(tt_trace *trace, const char *path, tt_log_file 
     source->base.release = release;
     source->base.format = "tracetool";
     source->base.is_log = true;
-    source->base.profile = (tt_source_traits){.nanoseconds = true, .is_process = true};
+    source->base.traits = (tt_source_traits){.nanoseconds = true, .is_process = true};
     source->base.steps = (tt_step_span){INT64_MAX, INT64_MIN};
     source->last_time = INT64_MIN;
     source->file = file;
@@ -112,9 +112,9 @@ static tt_status share_out_blocks(tt_log_source *first, tt_map *streams, tt_erro
 
 static bool find_eldest(tt_source *source, tt_map *by_process)
 {
-    uint32_t eldest = tt_map_get(by_process, source->process, 0);
-    source->eldest = eldest == TT_NONE ? source->index : eldest;
-    return !source->process || tt_map_put(by_process, source->process, 0, source->eldest);
+    uint32_t first_of_process = tt_map_get(by_process, source->process, 0);
+    source->first_of_process = first_of_process == TT_NONE ? source->index : first_of_process;
+    return !source->process || tt_map_put(by_process, source->process, 0, source->first_of_process);
 }
 
 static tt_status read_sources(tt_log_source *first, int64_t since, tt_error *err)
@@ -158,7 +158,7 @@ tt_status tt_read_log_blocks(tt_trace *trace, const char *path, int fd, const tt
     TT_NEED(first && (first->file = malloc(sizeof *first->file)), err);
     *first->file = (tt_log_file){.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0), .users = 1};
     if (first->file->fd < 0)
-        return tt_fail(err, TT_SYSTEM, "%s: cannot keep it open: %s", path, strerror(errno));
+        return tt_fail_in(err, TT_SYSTEM, path, "cannot keep it open: %s", strerror(errno));
     for (size_t i = 0; i < count; i++)
         TT_NEED(TT_PUSH(first->file->blocks, blocks[i]), err);
     return read_sources(first, since, err);

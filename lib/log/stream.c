@@ -171,9 +171,9 @@ static tt_status activate(log_stream *s, size_t order, tt_error *err)
     tt_heap_push(&s->active, (tt_heap_entry){tt_decoded_time(d, 0), order, {j}});
     s->active_events += TT_MAX(d->count, TT_BATCH_EVENTS);
     if (s->active_events > MOST_OVERLAPPING_EVENTS)
-        return tt_fail(err, TT_BAD_INPUT,
-                       "%s: byte %" PRIu64 ": blocks with over %d events overlap in time, which no writer does",
-                       s->source->base.path, j->block->offset, MOST_OVERLAPPING_EVENTS);
+        return tt_fail_in(err, TT_BAD_INPUT, s->source->base.path,
+                          "byte %" PRIu64 ": blocks with over %d events overlap in time, which no writer does",
+                          j->block->offset, MOST_OVERLAPPING_EVENTS);
     return TT_OK;
 }
 

@@ -1,4 +1,5 @@
 #include "model/blocks.h"
+#include "util/arrays.h"
 
 static void count_split(tt_blocks *b, tt_block *block, int64_t bytes)
 {
@@ -66,15 +67,7 @@ int64_t tt_blocks_remove_loose(tt_blocks *b, uint32_t allocator, uint64_t addres
 
 size_t tt_segment_after(const tt_segments *segments, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = segments->len; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (segments->at[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return TT_COUNT_LEADING(segments->len, i, segments->at[i].end <= address);
 }
 
 uint32_t tt_blocks_around(const tt_blocks *b, const tt_segments *segments, uint32_t allocator, uint64_t address)

@@ -1,18 +1,12 @@
 #include "model/detail.h"
+#include "util/arrays.h"
 
 #include <inttypes.h>
 
 /* The first range that does not end before the value. */
 static const tt_step_span *first_reaching(const tt_spans_left_out *all, int64_t value)
 {
-    size_t low = 0, high = all->len;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (all->at[middle].last < value)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = TT_COUNT_LEADING(all->len, i, all->at[i].last < value);
     return low < all->len ? &all->at[low] : NULL;
 }
 

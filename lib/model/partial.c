@@ -13,7 +13,7 @@ tt_status tt_partial_begin(tt_partial *partial, tt_part_kind kind, const tt_sele
     TT_TRY(status);
     if (early.from != late.from || early.to != late.to)
         return tt_fail(err, TT_BAD_ARGUMENT, "an offset counts from the first event of all the files; give a time");
-    if (early.rule == TT_STEPS_SALUS || partial->trace->profile.salus_steps)
+    if (early.rule == TT_STEPS_SALUS || partial->trace->traits.salus_steps)
         return tt_fail(err, TT_BAD_ARGUMENT, "Salus's steps are chosen over all the files, so read them in one place");
     partial->kind = kind;
     partial->picks_sessions = early.given.sess.count && (kind == TT_PART_SUMMARY || kind == TT_PART_ROWS);

@@ -90,8 +90,8 @@ static void see_sequence(session *s, const tt_event *op)
 static tt_training_phase phase_by_order(const tt_phases *p, const session *s, uint32_t track)
 {
     const tt_source *source = p->trace->sources.at[p->trace->names.tracks.at[track].process];
-    if (source->profile.phases == TT_PHASES_RECORDED ||
-        (source->profile.phases == TT_PHASES_BY_ORDER_WITH_OPS && !(source->kinds & TT_KIND_BIT(TT_EV_OP))))
+    if (source->traits.phases == TT_PHASES_RECORDED ||
+        (source->traits.phases == TT_PHASES_BY_ORDER_WITH_OPS && !(source->kinds & TT_KIND_BIT(TT_EV_OP))))
         return TT_IN_NO_PHASE;
     /* An old engine adds up gradients between its nodes, on its own thread. */
     if (s->backward_track == track + 1 && s->forward_track && s->forward_track != track + 1)

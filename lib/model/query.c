@@ -29,7 +29,7 @@ static bool plan_reading(tt_query *q)
 bool tt_has_recorded_steps(const tt_trace *trace)
 {
     for (size_t i = 0; i < trace->sources.len; i++)
-        if (!trace->sources.at[i]->profile.is_recorded)
+        if (!trace->sources.at[i]->traits.is_recorded)
             return false;
     return tt_trace_has(trace, TT_EV_ITER_START);
 }
@@ -85,7 +85,7 @@ tt_status tt_query_open(tt_query *q, tt_trace *trace, const tt_select *select, u
         (flags & TT_QUERY_STEADY || (flags & TT_QUERY_STEADY_IF_RECORDED && tt_has_recorded_steps(trace))))
         selection->rule = TT_STEPS_STEADY;
     if (selection->rule == TT_STEPS_DEFAULT)
-        selection->rule = flags & TT_QUERY_SOURCE_STEPS && trace->profile.salus_steps && !given->step_marker
+        selection->rule = flags & TT_QUERY_SOURCE_STEPS && trace->traits.salus_steps && !given->step_marker
                               ? TT_STEPS_SALUS
                               : TT_STEPS_ALL;
     if (flags & TT_QUERY_NO_OPS && tt_has_filters(given, TT_OP_FILTERS))

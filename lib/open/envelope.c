@@ -24,7 +24,7 @@ static bool write_envelope(const tt_partial *partial, tt_buf *out)
     const tt_trace *trace = partial->trace;
     tt_buf_varint(out, trace->kinds);
     tt_part_int(out, trace->kinds ? trace->first_time : INT64_MAX);
-    tt_buf_byte(out, trace->profile.nanoseconds);
+    tt_buf_byte(out, trace->traits.nanoseconds);
     tt_buf_byte(out, partial->picks_sessions);
     tt_buf_byte(out, partial->picks_steps ? 1 + tt_has_recorded_steps(trace) : 0);
     tt_part_text(out, tt_cstr(trace->damage));
@@ -41,7 +41,7 @@ static bool write_envelope(const tt_partial *partial, tt_buf *out)
     tt_buf_varint(out, steps.sessions.len);
     for (const tt_sess *session = steps.sessions.at; session < TT_END(steps.sessions); session++) {
         tt_part_text(out, tt_trace_string(trace, session->name));
-        tt_buf_byte(out, trace->sources.at[session->process]->profile.is_process);
+        tt_buf_byte(out, trace->sources.at[session->process]->traits.is_process);
     }
     tt_step_table_free(&steps);
     return ok && !trace->notes.failed;
@@ -86,7 +86,7 @@ tt_status tt_partial_of_file(const char *path, bool in_folder, const tt_open_opt
     for (const tt_listed *entry = listing.at; entry < TT_END(listing); entry++)
         files += !entry->is_passed;
     if (status == TT_OK && files && listing.at[0].in_folder)
-        status = tt_fail(err, TT_BAD_ARGUMENT, "%s: it is a folder; tt_list_files gives its files", path);
+        status = tt_fail_in(err, TT_BAD_ARGUMENT, path, "it is a folder; tt_list_files gives its files");
     if (status == TT_OK && (status = tt_trace_for_files(opts, &partial.trace, err)) == TT_OK) {
         tt_listed entry = files ? listing.at[0] : (tt_listed){.path = (char *)path, .is_passed = true};
         entry.in_folder = in_folder;
@@ -156,7 +156,7 @@ static tt_status read_envelope(tt_trace *trace, tt_bytes *in, tt_error *err)
     trace->kinds |= tt_read_varint(in);
     int64_t first_time = tt_read_int(in);
     trace->first_time = TT_MIN(trace->first_time, first_time);
-    trace->profile.nanoseconds |= tt_read_byte(in) != 0;
+    trace->traits.nanoseconds |= tt_read_byte(in) != 0;
     unsigned picks_sessions = tt_read_byte(in), steps = tt_read_byte(in);
     if (merged->steps && merged->steps != steps)
         return tt_fail(err, TT_BAD_ARGUMENT, "only some of the files are recorded logs with steps; give --steps");
@@ -196,7 +196,7 @@ static tt_status add_part(tt_trace *trace, tt_part_kind kind, const char *path, 
         return tt_unread_add(trace, path, in_folder, false, &why, err);
     }
     if (merged->kind && merged->kind != kind)
-        return tt_fail(err, TT_BAD_ARGUMENT, "%s: its partial result is of another question", path);
+        return tt_fail_in(err, TT_BAD_ARGUMENT, path, "its partial result is of another question");
     merged->kind = kind;
     TT_NEED(merged->state || (merged->state = calloc(1, mergers[kind]->size)), err);
     TT_TRY(read_envelope(trace, in, err));

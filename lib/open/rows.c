@@ -81,7 +81,7 @@ static tt_status read_columns(rows *r, tt_bytes *in, tt_error *err)
 static tt_status add(tt_trace *merged, void *state, tt_bytes *in, tt_error *err)
 {
     rows *r = state;
-    TT_NEED(r->sorter || (r->sorter = tt_sorter_new(&merged->budget, NULL, NULL)), err);
+    TT_NEED(r->sorter || (r->sorter = tt_sorter_new(&merged->sort_memory, NULL, NULL)), err);
     TT_TRY(read_columns(r, in, err));
     uint32_t sess = tt_intern_find(&r->names, TT_STR("sess"));
     while (!in->failed && in->at < in->end) {

@@ -40,7 +40,7 @@ static tt_status merge_all(tt_trace *merged, const tt_listing *listing, tt_parti
     tt_open_opts opts = merged->opts;
     opts.size = sizeof opts;
     opts.threads = TT_MAX(threads / listing->len, 1);
-    opts.memory = merged->budget.limit / TT_MAX(TT_MIN(threads, listing->len), 1) + 1;
+    opts.memory = merged->sort_memory.limit / TT_MAX(TT_MIN(threads, listing->len), 1) + 1;
     opts.progress = NULL;
     job *jobs = calloc(window, sizeof *jobs);
     TT_NEED(jobs, err);

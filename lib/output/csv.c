@@ -51,13 +51,13 @@ static inline char *format_text(char *to, tt_str text, dialect csv, bool suspect
     if (csv.guard && needs_guard(text))
         *to++ = '\'';
     if (!quoted)
-        return tt_spell(to, text);
+        return tt_copy_str(to, text);
     const char *at = text.at, *end = at + text.len;
     for (const char *quote; (quote = memchr(at, '"', (size_t)(end - at))); at = quote + 1) {
-        to = tt_spell(to, tt_str_between(at, quote + 1));
+        to = tt_copy_str(to, tt_str_between(at, quote + 1));
         *to++ = '"';
     }
-    to = tt_spell(to, tt_str_between(at, end));
+    to = tt_copy_str(to, tt_str_between(at, end));
     *to++ = '"';
     return to;
 }
@@ -101,11 +101,11 @@ static bool add_batch(tt_output *out, csv_column *columns, dialect csv)
             if (tt_array_has(&column->array, row))
                 to = column->type == TT_TYPE_TEXT
                          ? format_text(to, tt_array_text(&column->array, row), csv, column->suspect)
-                         : tt_spell_value(to, &times, column->type, &column->array, row);
+                         : tt_format_value(to, &times, column->type, &column->array, row);
             *to++ = csv.separator;
         }
         if (--to == start) /* Readers skip a blank line. */
-            to = tt_spell(to, TT_STR("\"\""));
+            to = tt_copy_str(to, TT_STR("\"\""));
         *to++ = '\n';
     }
     tt_output_keep(out, to);

@@ -94,13 +94,13 @@ static void add_number(writer *w, size_t index, size_t row, const int64_t **firs
     const int64_t *value = (const int64_t *)array->values + row;
     char exact[TT_NUMBER_ROOM], shown[TT_NUMBER_ROOM];
     bool is_offset = column->hint == TT_HINT_MILESTONE && *first_milestone;
-    tt_str text = tt_str_between(shown, is_offset ? tt_spell_offset(shown, *value, **first_milestone)
-                                                  : tt_spell_cell(shown, out, index, row));
+    tt_str text = tt_str_between(shown, is_offset ? tt_format_offset(shown, *value, **first_milestone)
+                                                  : tt_format_cell(shown, out, index, row));
     if (column->hint == TT_HINT_MILESTONE && !is_offset)
         *first_milestone = value;
     add_bar(w, index, value_of(out->table, index, row));
     /* Rounding must not lose the value, nor change the order of a sort. */
-    tt_str whole = tt_str_between(exact, tt_spell_value(exact, &out->times, column->type, array, row));
+    tt_str whole = tt_str_between(exact, tt_format_value(exact, &out->times, column->type, array, row));
     if (!tt_str_equal(whole, text))
         tt_buf_printf(&out->buf, " title=\"%.*s\"", (int)whole.len, whole.at);
     tt_buf_byte(&out->buf, '>');

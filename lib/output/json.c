@@ -9,12 +9,12 @@ static char *format_cell(char *to, tt_output *out, size_t column, size_t row)
     const tt_array *array = &out->table->arrays[column];
     tt_type type = out->table->columns[column].type;
     if (!tt_array_has(array, row) || (type == TT_TYPE_REAL && !isfinite(((const double *)array->values)[row])))
-        return tt_spell(to, TT_STR("null"));
+        return tt_copy_str(to, TT_STR("null"));
     if (type == TT_TYPE_TEXT)
-        return tt_spell_json_string(to, tt_array_text(array, row));
+        return tt_format_json_string(to, tt_array_text(array, row));
     bool quoted = type == TT_TYPE_TIME && out->opts.time == TT_TIME_ISO;
     *to = '"';
-    to = tt_spell_value(to + quoted, &out->times, type, array, row);
+    to = tt_format_value(to + quoted, &out->times, type, array, row);
     *to = '"';
     return to + quoted;
 }
@@ -39,7 +39,7 @@ static bool format_keys(json_keys *keys, const tt_table *table)
     for (size_t i = 0; i < keys->count; i++) {
         char *start = to;
         *to++ = i ? ',' : '{';
-        to = tt_spell_json_string(to, tt_cstr(table->columns[i].name));
+        to = tt_format_json_string(to, tt_cstr(table->columns[i].name));
         *to++ = ':';
         keys->of_column[i] = tt_str_between(start, to);
     }
@@ -58,10 +58,10 @@ static tt_status add_rows(tt_output *out, const json_keys *keys, tt_error *err)
         TT_NEED(to, err);
         for (size_t row = 0; row < rows; row++, any = true) {
             if (in_array)
-                to = tt_spell(to, any ? TT_STR(",\n") : TT_STR("[\n"));
+                to = tt_copy_str(to, any ? TT_STR(",\n") : TT_STR("[\n"));
             for (size_t i = 0; i < keys->count; i++)
-                to = format_cell(tt_spell(to, keys->of_column[i]), out, i, row);
-            to = tt_spell(to, in_array ? TT_STR("}") : TT_STR("}\n"));
+                to = format_cell(tt_copy_str(to, keys->of_column[i]), out, i, row);
+            to = tt_copy_str(to, in_array ? TT_STR("}") : TT_STR("}\n"));
         }
         tt_output_keep(out, to);
     }

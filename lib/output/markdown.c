@@ -41,7 +41,7 @@ static void add_row(tt_output *out, size_t row)
         if (type == TT_TYPE_TEXT)
             add_text(&out->buf, tt_array_text(array, row));
         else if (tt_array_has(array, row))
-            tt_buf_str(&out->buf, tt_str_between(number, tt_spell_value(number, &out->times, type, array, row)));
+            tt_buf_str(&out->buf, tt_str_between(number, tt_format_value(number, &out->times, type, array, row)));
     }
     tt_buf_str(&out->buf, TT_STR(" |\n"));
 }

@@ -40,8 +40,8 @@ tt_status tt_write_terminal(tt_output *out, tt_error *err);
 tt_status tt_write_html(tt_output *out, tt_error *err);
 
 /* For people: a value of any type but text, with its unit; and a time as its distance from another. */
-char *tt_spell_cell(char *to, tt_output *out, size_t column, size_t row);
-char *tt_spell_offset(char *to, int64_t time, int64_t from);
+char *tt_format_cell(char *to, tt_output *out, size_t column, size_t row);
+char *tt_format_offset(char *to, int64_t time, int64_t from);
 
 /* tt_table_write, with a name for the output in messages. */
 tt_status tt_table_write_as(tt_table *table, int fd, const char *name, const tt_write_opts *opts, tt_error *err);

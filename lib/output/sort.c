@@ -117,7 +117,7 @@ static size_t encode(const tt_sorted *sorted, size_t row, field *record)
 static tt_status start_sorter(tt_sorted *sorted, tt_error *err)
 {
     sorted->held = 0;
-    sorted->sorter = tt_sorter_new(sorted->shape->table->env.budget, compare_records, sorted);
+    sorted->sorter = tt_sorter_new(sorted->shape->table->env.sort_memory, compare_records, sorted);
     return sorted->sorter ? TT_OK : tt_no_memory(err);
 }
 

@@ -63,26 +63,26 @@ static bool choose_columns(page *p)
     return true;
 }
 
-char *tt_spell_cell(char *to, tt_output *out, size_t column, size_t row)
+char *tt_format_cell(char *to, tt_output *out, size_t column, size_t row)
 {
     const tt_array *array = &out->table->arrays[column];
     tt_type type = out->table->columns[column].type;
     tt_hint hint = out->table->columns[column].hint;
     if (type == TT_TYPE_REAL)
-        return tt_spell_amount(to, ((const double *)array->values)[row], hint);
+        return tt_format_amount(to, ((const double *)array->values)[row], hint);
     uint64_t bits = ((const uint64_t *)array->values)[row];
     if (hint == TT_HINT_ADDRESS)
         return to + snprintf(to, TT_NUMBER_ROOM, "0x%" PRIx64, bits);
     if (hint == TT_HINT_DURATION || hint == TT_HINT_BYTES || hint == TT_HINT_FRACTION)
-        return tt_spell_amount(to, type == TT_TYPE_UINT ? (double)bits : (double)(int64_t)bits, hint);
-    return tt_spell_value(to, &out->times, type, array, row);
+        return tt_format_amount(to, type == TT_TYPE_UINT ? (double)bits : (double)(int64_t)bits, hint);
+    return tt_format_value(to, &out->times, type, array, row);
 }
 
-char *tt_spell_offset(char *to, int64_t time, int64_t from)
+char *tt_format_offset(char *to, int64_t time, int64_t from)
 {
     int64_t offset = (int64_t)((uint64_t)time - (uint64_t)from);
     *to = '+';
-    return tt_spell_amount(to + (offset >= 0), (double)offset, TT_HINT_DURATION);
+    return tt_format_amount(to + (offset >= 0), (double)offset, TT_HINT_DURATION);
 }
 
 static bool keep_cell(page *p, page_column *column, tt_str text, bool dated)
@@ -112,8 +112,8 @@ static bool keep_row(page *p, size_t row)
         } else if (tt_array_has(array, row)) {
             const int64_t *value = (const int64_t *)array->values + row;
             bool milestone = about->hint == TT_HINT_MILESTONE, offset = milestone && first_milestone;
-            text = tt_str_between(number, offset ? tt_spell_offset(number, *value, *first_milestone)
-                                                 : tt_spell_cell(number, p->out, column->index, row));
+            text = tt_str_between(number, offset ? tt_format_offset(number, *value, *first_milestone)
+                                                 : tt_format_cell(number, p->out, column->index, row));
             dated = !offset && about->type == TT_TYPE_TIME && p->out->opts.time == TT_TIME_ISO;
             p->has_offsets |= offset;
             if (milestone && !offset)

@@ -54,8 +54,8 @@ tt_status tt_is_graph_file(tt_input *input, bool *is_graph, tt_error *err)
 
 static tt_status refuse(const char *name, tt_error *err)
 {
-    return tt_fail(err, TT_NOT_A_TRACE, "%s: this is a graph file, which has no events; 'tracetool schedule' reads it",
-                   name);
+    return tt_fail_in(err, TT_NOT_A_TRACE, name,
+                      "this is a graph file, which has no events; 'tracetool schedule' reads it");
 }
 
 static tt_status open_no_events(tt_source *source, const tt_wanted_steps *wanted, tt_stream **out, tt_error *err)
@@ -75,7 +75,7 @@ tt_status tt_read_graph_file(tt_trace *trace, tt_input *input, bool in_folder, t
     if (!is_too_large)
         TT_TRY(tt_input_peek(input, MOST_BYTES + 1, &text, err));
     if (is_too_large || text.len > MOST_BYTES)
-        return tt_fail(err, TT_BAD_INPUT, "%s: the graph file has over %d MiB, the limit", name, MOST_BYTES >> 20);
+        return tt_fail_in(err, TT_BAD_INPUT, name, "the graph file has over %d MiB, the limit", MOST_BYTES >> 20);
     tt_source *source = tt_trace_add_source(trace, sizeof *source, name);
     TT_NEED(source, err);
     source->open = open_no_events;

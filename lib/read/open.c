@@ -27,8 +27,8 @@ static tt_status refuse_binary(const char *name, tt_str head, tt_error *err)
     for (size_t i = 0; i < TT_COUNT(known); i++)
         if (tt_str_starts(head, known[i].magic))
             what = known[i].what;
-    return tt_fail(err, TT_NOT_A_TRACE, "%s: byte 0: not a tracetool log, nor a trace that tracetool reads: it is %s",
-                   name, what);
+    return tt_fail_in(err, TT_NOT_A_TRACE, name,
+                      "byte 0: not a tracetool log, nor a trace that tracetool reads: it is %s", what);
 }
 
 static bool has_block(tt_str head)
@@ -99,9 +99,9 @@ static tt_status read_input(tt_trace *trace, tt_input **opened, bool in_folder, 
     tt_str head;
     TT_TRY(tt_input_peek(input, TT_PEEK_SIZE, &head, err));
     if (!head.len)
-        return tt_fail(err, TT_NOT_A_TRACE, "%s: byte 0: %s", name,
-                       input->file->cut ? "the compressed data is cut off before its first byte"
-                                        : "it is empty; did the program that writes it run?");
+        return tt_fail_in(err, TT_NOT_A_TRACE, name, "byte 0: %s",
+                          input->file->cut ? "the compressed data is cut off before its first byte"
+                                           : "it is empty; did the program that writes it run?");
     if (tt_is_log(head))
         return tt_read_log(trace, input, err);
     if (trace->opts.salvage) {
@@ -114,10 +114,9 @@ static tt_status read_input(tt_trace *trace, tt_input **opened, bool in_folder, 
     if (tt_is_sqlite(head))
         return tt_read_nsys(trace, input, err);
     if (tt_str_starts(head, TT_STR("NVIDIA Tegra Profiler Report")))
-        return tt_fail(err, TT_NOT_A_TRACE,
-                       "%s: this is a report of Nsight Systems; read the file that 'nsys export --type sqlite "
-                       "REPORT.nsys-rep' makes of it",
-                       name);
+        return tt_fail_in(err, TT_NOT_A_TRACE, name,
+                          "this is a report of Nsight Systems; read the file that 'nsys export --type sqlite "
+                          "REPORT.nsys-rep' makes of it");
     if (tt_is_pickle(head))
         return tt_read_snapshot(trace, input, err);
     return read_text(trace, opened, in_folder, err);
@@ -168,7 +167,7 @@ static bool take_rank_from_name(tt_trace *trace, size_t first, const char *path)
     long rank = rank_in_name(path);
     for (size_t i = first; i < names->tracks.len; i++)
         if (rank < 0 || names->tracks.at[i].sess != names->tracks.at[first].sess ||
-            !trace->sources.at[names->tracks.at[i].process]->profile.is_process ||
+            !trace->sources.at[names->tracks.at[i].process]->traits.is_process ||
             tt_str_starts(tt_trace_string(trace, names->tracks.at[i].sess), TT_STR("rank")))
             return true;
     char name[32];
@@ -184,8 +183,8 @@ tt_status tt_read_listed(tt_trace *trace, const tt_listed *entry, bool has_compa
     size_t sources = trace->sources.len, tracks = trace->names.tracks.len;
     tt_status status;
     if (entry->is_passed)
-        status = tt_fail(err, TT_NOT_A_TRACE, "%s: %s", entry->path,
-                         entry->in_folder ? "read already, or no file" : "the folder holds no trace");
+        status = tt_fail_in(err, TT_NOT_A_TRACE, entry->path, "%s",
+                            entry->in_folder ? "read already, or no file" : "the folder holds no trace");
     else if (entry->experiment[0] || entry->experiment[1])
         status = read_experiment(trace, entry->path, entry->experiment, err);
     else
@@ -204,16 +203,16 @@ static tt_status tell_sessions_apart(tt_trace *trace, tt_map *owners, tt_map *re
     for (tt_track *track = trace->names.tracks.at; track < TT_END(trace->names.tracks); track++) {
         tt_source *source = trace->sources.at[track->process];
         /* TensorFlow's ops and a script's iterations. Salus's nameless events belong to no session. */
-        bool nameless = !track->sess && (source->profile.without_sess || !track->thread);
+        bool nameless = !track->sess && (source->traits.without_sess || !track->thread);
         uint64_t key = (uint64_t)track->sess << 1 | nameless;
-        uint32_t sess = tt_map_get(renamed, key, source->eldest);
+        uint32_t sess = tt_map_get(renamed, key, source->first_of_process);
         if (sess == TT_NONE) {
             name->len = 0;
             tt_utf8_repair(name, nameless ? tt_cstr(tt_base_name(source->path)) : tt_trace_string(trace, track->sess));
             for (size_t len = name->len, copy = 2;; copy++) {
                 TT_NEED(!name->failed && (sess = tt_names_add_string(&trace->names, tt_buf_view(name))) != TT_NONE,
                         err);
-                if (tt_map_get(owners, sess, 0) == TT_NONE || !(nameless || source->profile.is_process))
+                if (tt_map_get(owners, sess, 0) == TT_NONE || !(nameless || source->traits.is_process))
                     break;
                 name->len = len;
                 tt_buf_printf(name, "#%zu", copy);
@@ -221,12 +220,14 @@ static tt_status tell_sessions_apart(tt_trace *trace, tt_map *owners, tt_map *re
             if (sess != track->sess && !nameless)
                 tt_note(&trace->notes, TT_NOTE_REMARK,
                         "several inputs have a session of the same name; the later ones end in #2, #3 and so on");
-            TT_NEED(tt_map_put(owners, sess, 0, track->process) && tt_map_put(renamed, key, source->eldest, sess), err);
+            TT_NEED(tt_map_put(owners, sess, 0, track->process) &&
+                        tt_map_put(renamed, key, source->first_of_process, sess),
+                    err);
         }
         track->sess = sess;
     }
     for (size_t i = 0; i < trace->sources.len; i++)
-        trace->sources.at[i]->profile.without_sess = false;
+        trace->sources.at[i]->traits.without_sess = false;
     return TT_OK;
 }
 
@@ -247,13 +248,13 @@ tt_status tt_combine_sources(tt_trace *trace, bool has_company, tt_error *err)
         const tt_source *source = trace->sources.at[i];
         trace->kinds |= source->kinds;
         trace->first_time = TT_MIN(trace->first_time, source->first_time);
-        trace->profile.nanoseconds |= source->profile.nanoseconds;
-        trace->profile.salus_steps |= source->profile.salus_steps;
+        trace->traits.nanoseconds |= source->traits.nanoseconds;
+        trace->traits.salus_steps |= source->traits.salus_steps;
         has_other_ops |=
-            !source->profile.salus_steps && source->kinds & (TT_KIND_BIT(TT_EV_PHASE) | TT_KIND_BIT(TT_EV_OP));
-        trace->profile.without_sess |= source->profile.without_sess;
+            !source->traits.salus_steps && source->kinds & (TT_KIND_BIT(TT_EV_PHASE) | TT_KIND_BIT(TT_EV_OP));
+        trace->traits.without_sess |= source->traits.without_sess;
     }
-    trace->profile.salus_steps &= !has_other_ops; /* Salus's rule would drop them all. */
+    trace->traits.salus_steps &= !has_other_ops; /* Salus's rule would drop them all. */
     if (trace->first_time == INT64_MAX)
         trace->first_time = 0;
     return trace->opts.call_sites ? tt_resolve_call_sites(trace, err) : TT_OK;

@@ -102,28 +102,29 @@ static void take_needed(plan *p, const tt_kept_stream *s, stretches *lists, bool
 typedef struct {
     int64_t bytes;
     stretch *stretch;
-} summit;
+} window_peak;
 
 static int highest_first(const void *a, const void *b)
 {
-    return TT_ORDER(((const summit *)b)->bytes, ((const summit *)a)->bytes);
+    return TT_ORDER(((const window_peak *)b)->bytes, ((const window_peak *)a)->bytes);
 }
 
 /* Each device's highest peak, in a step or not. The highest of all stays whatever it takes. */
 static bool take_summits(plan *p, const tt_thinner *k)
 {
-    TT_VEC(summit) all = {0};
+    TT_VEC(window_peak) all = {0};
     bool ok = true;
     for (size_t i = 0; i < p->streams; i++) {
         const stretches *own = &p->lists[i][ON_TIME];
-        for (const tt_record_peak *peak = k->streams.at[i].summits.at; peak < TT_END(k->streams.at[i].summits); peak++)
+        for (const tt_record_peak *peak = k->streams.at[i].window_peaks.at;
+             peak < TT_END(k->streams.at[i].window_peaks); peak++)
             for (stretch *s = own->at; ok && s < TT_END(*own); s++)
                 if (s->from <= peak->time && peak->time <= s->to)
-                    ok = TT_PUSH(all, (summit){peak->bytes, s});
+                    ok = TT_PUSH(all, (window_peak){peak->bytes, s});
     }
     TT_SORT(all, highest_first);
     uint64_t quota = p->room / 100 * SUMMITS_SHARE;
-    for (const summit *at = all.at; at < TT_END(all); at++)
+    for (const window_peak *at = all.at; at < TT_END(all); at++)
         if (at == all.at || cost_of(at->stretch) <= quota)
             quota = tt_saturating_sub(quota, take(p, at->stretch));
     free(all.at);
@@ -168,14 +169,7 @@ static uint64_t walk_request(plan *p, const tt_retention_request *request, bool 
     uint64_t cost = 0;
     for (size_t i = 0; i < p->streams * LISTS; i++) {
         stretches *list = &p->lists[i / LISTS][i % LISTS];
-        size_t low = 0, high = list->len;
-        while (low < high) {
-            size_t middle = low + (high - low) / 2;
-            if (list->at[middle].reach < request->from)
-                low = middle + 1;
-            else
-                high = middle;
-        }
+        size_t low = TT_COUNT_LEADING(list->len, n, list->at[n].reach < request->from);
         for (; low < list->len && list->at[low].from - LATE_SLACK_NS <= request->to; low++) {
             stretch *s = &list->at[low];
             if (tt_series_overlap(&s->steps, &request->steps) || (s->from <= request->to && s->to >= request->from))

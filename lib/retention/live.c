@@ -216,8 +216,8 @@ static tt_status take_blocks(tt_keeper *k, tt_str bytes, tt_error *err)
         bool is_header = end - at >= TT_LOG_HEADER_SIZE && !memcmp(at, TT_LOG_MAGIC, TT_LOG_MAGIC_SIZE);
         if (!is_header && (end - at < TT_BLOCK_HEADER_SIZE || !tt_block_header_unpack((const uint8_t *)at, &header) ||
                            header.size > (size_t)(end - at - TT_BLOCK_HEADER_SIZE)))
-            return tt_fail(err, TT_BAD_ARGUMENT, "%s: the bytes to be written are not whole blocks of a log",
-                           k->live_file.log.path);
+            return tt_fail_in(err, TT_BAD_ARGUMENT, k->live_file.log.path,
+                              "the bytes to be written are not whole blocks of a log");
         size_t len = is_header ? TT_LOG_HEADER_SIZE : TT_BLOCK_HEADER_SIZE + header.size;
         next = at + len;
         if (is_header && k->awaits_header)
@@ -258,7 +258,7 @@ static tt_status settle(tt_keeper *k, tt_status status)
 
 static tt_status refuse_after_failure(const tt_keeper *k, tt_error *err)
 {
-    return k->has_failed ? tt_fail(err, TT_BAD_ARGUMENT, "%s: writing it has failed before", k->live_file.log.path)
+    return k->has_failed ? tt_fail_in(err, TT_BAD_ARGUMENT, k->live_file.log.path, "writing it has failed before")
                          : TT_OK;
 }
 
@@ -335,7 +335,7 @@ static tt_status open_retention(int fd, const char *path, const tt_keep_opts *op
     tt_live_file_measure(&k->live_file);
     tt_status status = tt_logfile_is_ordinary(log)
                            ? start_log(k, err)
-                           : tt_fail(err, TT_BAD_ARGUMENT, "%s: a log of limited size must be an ordinary file", path);
+                           : tt_fail_in(err, TT_BAD_ARGUMENT, path, "a log of limited size must be an ordinary file");
     if (status != TT_OK) {
         drop_thinner(k);
         tt_logfile_close(log);

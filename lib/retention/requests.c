@@ -28,24 +28,24 @@ static tt_retention_request request_for(tt_retention_request_kind kind, int64_t 
     return (tt_retention_request){kind, rank, step->start, step->end, tt_series_of(step->number, step->number), false};
 }
 
-static int by_likeness(const void *a, const void *b)
+static int by_signature(const void *a, const void *b)
 {
     const tt_recent_step *x = a, *y = b;
-    return x->likeness != y->likeness ? TT_ORDER(x->likeness, y->likeness) : TT_ORDER(x->length, y->length);
+    return x->signature != y->signature ? TT_ORDER(x->signature, y->signature) : TT_ORDER(x->length, y->length);
 }
 
 /* The median of the recent steps like these; or if those are rare, of the commonest with the same purpose, or of all.
  * So a step that is slow through extra work is no kind of its own. */
-static int64_t usual_length(const tt_recent_step *sorted, size_t count, uint64_t likeness)
+static int64_t usual_length(const tt_recent_step *sorted, size_t count, uint64_t signature)
 {
     int64_t usual = 0;
     uint64_t best = 0;
     for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && sorted[end].likeness == sorted[first].likeness)
+        while (end < count && sorted[end].signature == sorted[first].signature)
             end++;
         uint64_t size = end - first,
-                 is_near = size >= TT_STEPS_OF_A_KIND && sorted[first].likeness >> 32 == likeness >> 32;
-        uint64_t is_own = is_near && sorted[first].likeness == likeness && size * 10 >= count;
+                 is_near = size >= TT_STEPS_OF_A_KIND && sorted[first].signature >> 32 == signature >> 32;
+        uint64_t is_own = is_near && sorted[first].signature == signature && size * 10 >= count;
         uint64_t fitness = (is_near + is_own) << 32 | size;
         if (fitness > best)
             usual = sorted[first + (size - 1) / 2].length;
@@ -61,9 +61,9 @@ static bool find_usual(const tt_kept_stream *s, const tt_range *r, int64_t *usua
     tt_recent_step *sorted = malloc((count + 1) * sizeof *sorted);
     if (!sorted)
         return false;
-    qsort(memcpy(sorted, s->recent.at, count * sizeof *sorted), count, sizeof *sorted, by_likeness);
+    qsort(memcpy(sorted, s->recent.at, count * sizeof *sorted), count, sizeof *sorted, by_signature);
     for (size_t i = 0; i < r->groups.len; i++)
-        usual[i] = usual_length(sorted, count, r->groups.at[i].likeness);
+        usual[i] = usual_length(sorted, count, r->groups.at[i].signature);
     free(sorted);
     return true;
 }
@@ -125,15 +125,15 @@ static bool request_peaks(tt_thinner *k, tt_kept_stream *s, tt_range *r, const i
 
 static bool note_summits(tt_kept_stream *s, const tt_digest *d)
 {
-    for (const tt_summit *found = d->summits.at; found < TT_END(d->summits); found++) {
+    for (const tt_window_peak *found = d->window_peaks.at; found < TT_END(d->window_peaks); found++) {
         tt_record_peak peak = {found->account, found->bytes, found->time};
         size_t at = 0;
-        while (at < s->summits.len && s->summits.at[at].device != peak.device)
+        while (at < s->window_peaks.len && s->window_peaks.at[at].device != peak.device)
             at++;
-        if (at == s->summits.len && peak.bytes && !TT_PUSH(s->summits, peak))
+        if (at == s->window_peaks.len && peak.bytes && !TT_PUSH(s->window_peaks, peak))
             return false;
-        if (at < s->summits.len && peak.bytes > s->summits.at[at].bytes)
-            s->summits.at[at] = peak;
+        if (at < s->window_peaks.len && peak.bytes > s->window_peaks.at[at].bytes)
+            s->window_peaks.at[at] = peak;
     }
     return true;
 }
@@ -218,7 +218,7 @@ static bool judge(tt_thinner *k, tt_kept_stream *s, tt_digest *d, int64_t *usual
     tt_range *r = &d->range;
     for (const tt_range_step *row = r->steps.at; row < TT_END(r->steps); row++)
         if ((row->step.ended || !row->step.started) &&
-            !TT_PUSH(s->recent, (tt_recent_step){r->groups.at[row->group].likeness, length_of(row)}))
+            !TT_PUSH(s->recent, (tt_recent_step){r->groups.at[row->group].signature, length_of(row)}))
             return false;
     if (s->recent.len && (!find_usual(s, r, usual) || !request_slow(k, r, usual, priority)))
         return false;

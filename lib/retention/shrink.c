@@ -17,7 +17,7 @@ static tt_status read_range(tt_thinner *k, const tt_kept_block *b, tt_range *ran
     block.in_memory = b->payload;
     TT_TRY(tt_range_decode(&k->unpacker, &k->file, k->name, &block, TT_READ_ALL, range, err));
     return k->unpacker.fault
-               ? tt_fail(err, TT_BAD_INPUT, "%s: a block of totals is damaged: %s", k->name, k->unpacker.fault)
+               ? tt_fail_in(err, TT_BAD_INPUT, k->name, "a block of totals is damaged: %s", k->unpacker.fault)
                : TT_OK;
 }
 

@@ -41,7 +41,7 @@ static tt_status copy_block(tt_thinner *k, tt_kept_block *kept, tt_buf *room, tt
     if (!kept->payload)
         TT_TRY(tt_read_at(k->file.fd, k->name, kept->block.offset + TT_BLOCK_HEADER_SIZE, room->at, size, &got, err));
     if (got < size)
-        return tt_fail(err, TT_SYSTEM, "%s: something else has cut the file short", k->name);
+        return tt_fail_in(err, TT_SYSTEM, k->name, "something else has cut the file short");
     tt_kept_block copy = *kept;
     TT_TRY(tt_store_append(k, &copy, kept->payload ? kept->payload : room->at, err));
     kept->next_offset = copy.block.offset;

@@ -11,12 +11,11 @@ static tt_status find_log(const tt_trace *trace, const tt_log_source **out, tt_e
         const tt_source *source = trace->sources.at[i];
         if (!source->is_log || ((const tt_log_source *)source)->file != first->file ||
             (first->file->blocks.len && TT_END(first->file->blocks)[-1].segment))
-            return tt_fail(err, TT_BAD_ARGUMENT,
-                           "%s: only one log can be thinned; 'tracetool import' makes one of any traces", source->path);
+            return tt_fail_in(err, TT_BAD_ARGUMENT, source->path,
+                              "only one log can be thinned; 'tracetool import' makes one of any traces");
         if (source->has_totals || source->times_left_out.len)
-            return tt_fail(err, TT_BAD_ARGUMENT,
-                           "%s: the log has been thinned already; 'tracetool import --steps' cuts steps out of it",
-                           source->path);
+            return tt_fail_in(err, TT_BAD_ARGUMENT, source->path,
+                              "the log has been thinned already; 'tracetool import --steps' cuts steps out of it");
     }
     return tt_trace_intact(trace, err);
 }
@@ -30,9 +29,9 @@ static tt_status add_blocks(tt_thinner *k, const tt_log_source *log, tt_error *e
         tt_progress(log->base.trace, log->base.path, i, log->file->blocks.len);
         status = tt_unpack_block(&unpacker, log->file, log->base.path, block, NULL, 0, err);
         if (status == TT_OK && unpacker.fault)
-            status = tt_fail(err, TT_BAD_INPUT,
-                             "%s: byte %" PRIu64 ": a block is damaged (%s); run 'tracetool recover' first",
-                             log->base.path, block->offset, unpacker.fault);
+            status = tt_fail_in(err, TT_BAD_INPUT, log->base.path,
+                                "byte %" PRIu64 ": a block is damaged (%s); run 'tracetool recover' first",
+                                block->offset, unpacker.fault);
         if (status == TT_OK)
             status = tt_thinner_add(k, &block->header, unpacker.stored.at, err);
     }

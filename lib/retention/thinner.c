@@ -43,7 +43,7 @@ static uint64_t keep_names(tt_thinner *k)
 static void complain(tt_thinner *k, uint64_t needed)
 {
     char line[512], size[TT_NUMBER_ROOM];
-    *tt_spell_amount(size, (double)needed, TT_HINT_BYTES) = '\0';
+    *tt_format_amount(size, (double)needed, TT_HINT_BYTES) = '\0';
     snprintf(line, sizeof line,
              "the log will pass its size: the job's names, its live memory and its latest events alone take %s", size);
     if (k->opts.say && !k->has_complained)
@@ -163,7 +163,7 @@ tt_status tt_thinner_add(tt_thinner *k, const tt_block_header *header, const voi
     if (header->kind == TT_BLOCK_INDEX || header->kind == TT_BLOCK_END)
         return TT_OK;
     if (header->kind < TT_BLOCK_NAMES || header->kind > TT_BLOCK_CLOSE || header->stream >= MOST_STREAMS)
-        return tt_fail(err, TT_BAD_INPUT, "%s: a block of kind %u cannot be thinned", k->name, header->kind);
+        return tt_fail_in(err, TT_BAD_INPUT, k->name, "a block of kind %u cannot be thinned", header->kind);
     while (k->streams.len <= header->stream)
         TT_NEED(TT_PUSH(k->streams, (tt_kept_stream){.digested = INT64_MIN,
                                                      .looked_at = INT64_MIN,
@@ -203,7 +203,7 @@ void tt_thinner_free(tt_thinner *k)
         free(s->blocks.at);
         free(s->recent.at);
         free(s->peaks.at);
-        free(s->summits.at);
+        free(s->window_peaks.at);
     }
     tt_store_close(k);
     tt_log_writer_free(k->writer);

@@ -54,7 +54,7 @@ typedef struct {
 } tt_retention_request;
 
 typedef struct {
-    uint64_t likeness;
+    uint64_t signature;
     int64_t length;
 } tt_recent_step;
 
@@ -79,7 +79,7 @@ typedef struct {
     bool has_late_blocks, is_closed;
     tt_steps_so_far so_far;
     TT_VEC(tt_recent_step) recent;
-    TT_VEC(tt_record_peak) peaks, summits;       /* The highest in any step, and at any time. */
+    TT_VEC(tt_record_peak) peaks, window_peaks;  /* The highest in any step, and at any time. */
     int64_t asked_steps, asked_from, asked_step; /* How many more are to be kept, since when, and the latest. */
     bool has_open_step;                          /* The latest window has cut it. */
     int64_t open_step, open_start;

@@ -30,7 +30,7 @@ tt_status tt_keep_range(tt_thinner *k, uint32_t stream, const tt_range *range, u
         return TT_OK;
     free(payload.at);
     return fits ? tt_no_memory(err)
-                : tt_fail(err, TT_BAD_INPUT, "%s: the job has too many distinct names for totals; use a ring", k->name);
+                : tt_fail_in(err, TT_BAD_INPUT, k->name, "the job has too many distinct names for totals; use a ring");
 }
 
 static tt_status flush_singles(tt_thinner *k, uint32_t stream, tt_range *part, int64_t priority, tt_error *err)

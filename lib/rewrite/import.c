@@ -47,15 +47,15 @@ static bool write_out(void *context, const void *bytes, size_t len)
 }
 
 /* The toolkit has zstd, which is several times faster than zlib here, and finds repeats further apart. */
-static size_t compress_section(void *context, tt_texture texture, tt_str raw, void *out, size_t room)
+static size_t compress_section(void *context, tt_section_kind section_kind, tt_str raw, void *out, size_t room)
 {
     enum { LONGEST_MIN_MATCH = 7 };
-    static const int levels[] = {[TT_TEXTURE_TEXT] = 6, [TT_TEXTURE_REPEATS] = 5, [TT_TEXTURE_SKEWED] = 1};
+    static const int levels[] = {[TT_SECTION_TEXT] = 6, [TT_SECTION_REPEATS] = 5, [TT_SECTION_SKEWED] = 1};
     importer *im = context;
     ZSTD_CCtx *zstd = im->zstd;
     ZSTD_CCtx_reset(zstd, ZSTD_reset_session_and_parameters);
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, levels[texture]);
-    if (texture == TT_TEXTURE_SKEWED)
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, levels[section_kind]);
+    if (section_kind == TT_SECTION_SKEWED)
         ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, LONGEST_MIN_MATCH);
     size_t size = ZSTD_compress2(zstd, out, room, raw.at, raw.len);
     im->zstd_failed |= ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation;
@@ -161,14 +161,14 @@ static bool describe(importer *im, const tt_source *source)
 {
     tt_log_stream *stream = im->stream;
     const tt_selection *selection = &im->query.selection;
-    const tt_source_traits *profile = &source->profile;
+    const tt_source_traits *traits = &source->traits;
     const char *const facts[][2] = {
-        {"tt.format", profile->origin},
-        {"tt.digits", profile->nanoseconds ? "9" : "6"},
-        {"tt.steps", profile->salus_steps && keeps_everything(selection) ? "salus" : "all"},
-        {"tt.sessions", profile->without_sess ? "none"
-                        : profile->is_process ? "processes"
-                                              : "ids"},
+        {"tt.format", traits->origin},
+        {"tt.digits", traits->nanoseconds ? "9" : "6"},
+        {"tt.steps", traits->salus_steps && keeps_everything(selection) ? "salus" : "all"},
+        {"tt.sessions", traits->without_sess ? "none"
+                        : traits->is_process ? "processes"
+                                             : "ids"},
     };
     bool ok = true;
     for (size_t i = 0; i < TT_COUNT(facts); i++)
@@ -285,7 +285,7 @@ static tt_status import_source(importer *im, const tt_source *source)
     im->launches = im->kept_launches.len = 0;
     im->live = 0;
     /* In other sources, memory may go by totals or lack addresses, which no checkpoint restates. */
-    im->may_shorten = source->profile.is_recorded;
+    im->may_shorten = source->traits.is_recorded;
     tt_log_stream_free(im->stream);
     im->stream = tt_log_stream_new(im->writer);
     TT_NEED(im->stream, im->err);
@@ -307,8 +307,7 @@ static tt_status write_log(importer *im)
     tt_trace *trace = im->query.trace;
     im->zstd = ZSTD_createCCtx();
     TT_NEED(im->zstd, im->err);
-    im->writer =
-        tt_log_writer_new((tt_log_sink){write_out, im, &(tt_compressor){TT_CODEC_ZSTD, compress_section, im}});
+    im->writer = tt_log_writer_new((tt_log_sink){write_out, im, &(tt_compressor){TT_CODEC_ZSTD, compress_section, im}});
     TT_TRY(written(im, im->writer));
     for (size_t i = 0; i < trace->sources.len; i++)
         TT_TRY(import_source(im, trace->sources.at[i]));
@@ -330,7 +329,7 @@ static tt_status prepare(tt_query *q, tt_trace *trace, const tt_select *select, 
     bool may_skip = true;
     for (size_t i = 0; i < trace->sources.len; i++) {
         const tt_source *source = trace->sources.at[i];
-        may_skip &= source->profile.is_recorded && (!(source->kinds & lasting) || source->restated_kinds & lasting);
+        may_skip &= source->traits.is_recorded && (!(source->kinds & lasting) || source->restated_kinds & lasting);
     }
     TT_TRY(tt_query_open(q, trace, select, TT_QUERY_INTERNAL | (may_skip ? TT_QUERY_MAY_SKIP : 0), err));
     const tt_select *given = &q->selection.given;

@@ -62,8 +62,8 @@ static tt_status write_tally(salvager *s, stream *to, tt_tally_kind kind, uint64
     int len = snprintf(text, sizeof text, "tt.%s%c%" PRIu64 "%c", tt_tally_key(kind), TT_END_OF_STRING, count,
                        TT_END_OF_STRING);
     s->payload.len = 0;
-    tt_section_add(&s->payload, NULL, TT_TEXTURE_NOISE, (tt_str){text, (size_t)len});
-    tt_section_add(&s->payload, NULL, TT_TEXTURE_NOISE, (tt_str){record, sizeof record});
+    tt_section_add(&s->payload, NULL, TT_SECTION_NOISE, (tt_str){text, (size_t)len});
+    tt_section_add(&s->payload, NULL, TT_SECTION_NOISE, (tt_str){record, sizeof record});
     TT_NEED(!s->payload.failed, s->err);
     size_t size = s->payload.len;
     return emit(s, &(tt_block_header){.kind = TT_BLOCK_NAMES,
@@ -113,8 +113,8 @@ static tt_status copy_block(salvager *s, const tt_log_block *block)
     TT_TRY(tt_read_at(s->log->file->fd, s->log->sources[0]->base.path, block->offset + TT_BLOCK_HEADER_SIZE,
                       s->payload.at, header.size, &s->payload.len, s->err));
     if (s->payload.len != header.size)
-        return tt_fail(s->err, TT_BAD_INPUT, "%s: byte %" PRIu64 ": the file shrank while it was read; try again",
-                       s->log->sources[0]->base.path, block->offset);
+        return tt_fail_in(s->err, TT_BAD_INPUT, s->log->sources[0]->base.path,
+                          "byte %" PRIu64 ": the file shrank while it was read; try again", block->offset);
     return emit(s, &header);
 }
 

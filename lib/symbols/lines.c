@@ -35,14 +35,7 @@ static int by_start(const void *a, const void *b)
 /* Of several that start together, the one that was added first. */
 static const range *find(const ranges *all, uint64_t address)
 {
-    size_t low = 0, high = all->len;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (all->at[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = TT_COUNT_LEADING(all->len, i, all->at[i].start <= address);
     return low && address < all->at[low - 1].end ? &all->at[low - 1] : NULL;
 }
 

@@ -35,4 +35,19 @@
     (TT_RESERVE(to, (from).len + 1) && \
      ((to).len = (from).len, !(from).len || memcpy((to).at, (from).at, (from).len * sizeof *(from).at)))
 
+/* Binary search: how many leading items meet a condition, which is written in terms of the index `i`. It must hold for
+ * none after the first that fails it. */
+#define TT_COUNT_LEADING(count, i, condition)     \
+    __extension__({                               \
+        size_t low_ = 0, high_ = (count);         \
+        while (low_ < high_) {                    \
+            size_t i = low_ + (high_ - low_) / 2; \
+            if (condition)                        \
+                low_ = i + 1;                     \
+            else                                  \
+                high_ = i;                        \
+        }                                         \
+        low_;                                     \
+    })
+
 #endif

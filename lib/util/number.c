@@ -19,7 +19,7 @@ static int count_digits(uint64_t value)
     return count + (value >= 10) + (value >= 100) + (value >= 1000);
 }
 
-char *tt_spell_uint(char *to, uint64_t value)
+char *tt_format_uint(char *to, uint64_t value)
 {
     char *end = to + count_digits(value), *at = end;
     for (; value >= 10; value /= 100) {
@@ -31,10 +31,10 @@ char *tt_spell_uint(char *to, uint64_t value)
     return end;
 }
 
-char *tt_spell_int(char *to, int64_t value)
+char *tt_format_int(char *to, int64_t value)
 {
     *to = '-';
-    return value < 0 ? tt_spell_uint(to + 1, -(uint64_t)value) : tt_spell_uint(to, (uint64_t)value);
+    return value < 0 ? tt_format_uint(to + 1, -(uint64_t)value) : tt_format_uint(to, (uint64_t)value);
 }
 
 /* digits * 10^exponent. It passes to and from the C library with no decimal point, which is the locale's to choose. */
@@ -57,9 +57,9 @@ static decimal round_to(double size, int precision)
 
 static double value_of(decimal number)
 {
-    char text[2 * TT_NUMBER_ROOM], *end = tt_spell_uint(text, number.digits);
+    char text[2 * TT_NUMBER_ROOM], *end = tt_format_uint(text, number.digits);
     *end = 'e';
-    *tt_spell_int(end + 1, number.exponent) = '\0';
+    *tt_format_int(end + 1, number.exponent) = '\0';
     return strtod(text, NULL);
 }
 
@@ -86,8 +86,8 @@ static char *format_decimal(char *to, decimal number)
     bool scientific = point < -5 || point > 16;
     int whole = scientific ? 1 : point;
     if (whole <= 0)
-        return tt_spell_uint(tt_spell(to, (tt_str){"0.00000", (size_t)(2 - whole)}), number.digits);
-    char *end = tt_spell_uint(to, number.digits);
+        return tt_format_uint(tt_copy_str(to, (tt_str){"0.00000", (size_t)(2 - whole)}), number.digits);
+    char *end = tt_format_uint(to, number.digits);
     while (end < to + whole)
         *end++ = '0';
     if (count > whole) {
@@ -95,7 +95,7 @@ static char *format_decimal(char *to, decimal number)
         to[whole] = '.';
         end++;
     }
-    return scientific ? tt_spell_int(tt_spell(end, TT_STR("e")), point - 1) : end;
+    return scientific ? tt_format_int(tt_copy_str(end, TT_STR("e")), point - 1) : end;
 }
 
 /* A `precision` of 0 means as many digits as the value needs. */
@@ -103,19 +103,19 @@ static char *format_real(char *to, double value, int precision)
 {
     double size = fabs(value);
     if (isnan(value))
-        return tt_spell(to, TT_STR("nan"));
+        return tt_copy_str(to, TT_STR("nan"));
     if (signbit(value))
         *to++ = '-';
     if (isinf(value))
-        return tt_spell(to, TT_STR("inf"));
+        return tt_copy_str(to, TT_STR("inf"));
     if (precision && size >= pow(10, precision - 1))
         size = round(size); /* No digit before the point is given up. */
     if (size < WHOLE_LIMIT && size == floor(size))
-        return tt_spell_uint(to, (uint64_t)size);
+        return tt_format_uint(to, (uint64_t)size);
     return format_decimal(to, precision ? round_to(size, precision) : shortest(size));
 }
 
-char *tt_spell_real(char *to, double value)
+char *tt_format_real(char *to, double value)
 {
     return format_real(to, value, 0);
 }
@@ -130,19 +130,19 @@ static char *format_in(char *to, double value, const unit *units)
     /* Rounding must not reach the next unit: 999.7 ms is 1 s. */
     for (; units->to_next && fabs(value) >= units->to_next - (units->to_next > 100 ? 0.5 : 0.05); units++)
         value = copysign(fmax(fabs(value) / units->to_next, 1), value);
-    return tt_spell(format_real(to, value, 3), tt_cstr(units->name));
+    return tt_copy_str(format_real(to, value, 3), tt_cstr(units->name));
 }
 
 static char *format_tenths(char *to, double value)
 {
     uint64_t tenths = (uint64_t)llround(fabs(value) * 10);
     *to = '-';
-    to = tt_spell_uint(to + (value < 0 && tenths), tenths / 10);
+    to = tt_format_uint(to + (value < 0 && tenths), tenths / 10);
     *to++ = '.';
-    return tt_spell_uint(to, tenths % 10);
+    return tt_format_uint(to, tenths % 10);
 }
 
-char *tt_spell_amount(char *to, double value, tt_hint hint)
+char *tt_format_amount(char *to, double value, tt_hint hint)
 {
     static const unit times[] = {{" ns", 1000}, {" µs", 1000}, {" ms", 1000}, {" s", 60}, {" min", 60}, {" h", 0}};
     static const unit sizes[] = {{" B", 1024},   {" KiB", 1024}, {" MiB", 1024}, {" GiB", 1024},
@@ -153,11 +153,12 @@ char *tt_spell_amount(char *to, double value, tt_hint hint)
     case TT_HINT_BYTES:
         return format_in(to, value, sizes);
     case TT_HINT_FRACTION:
-        return tt_spell(format_real(to, value * 100, 3), TT_STR(" %"));
+        return tt_copy_str(format_real(to, value * 100, 3), TT_STR(" %"));
     case TT_HINT_PERCENT:
         return fabs(value) < 1e9 ? format_tenths(to, value) : format_real(to, value, 3);
     case TT_HINT_ROUGH:
-        return fabs(value) >= 1000 && fabs(value) < 1e15 ? tt_spell_int(to, llround(value)) : format_real(to, value, 3);
+        return fabs(value) >= 1000 && fabs(value) < 1e15 ? tt_format_int(to, llround(value))
+                                                         : format_real(to, value, 3);
     default:
         return format_real(to, value, 6);
     }

@@ -11,18 +11,18 @@ enum { TT_NUMBER_ROOM = 32 };
 /* "00" to "99". */
 extern const char tt_digit_pairs[100][2];
 
-static inline char *tt_spell(char *to, tt_str text)
+static inline char *tt_copy_str(char *to, tt_str text)
 {
     memcpy(to, text.at, text.len);
     return to + text.len;
 }
 
-char *tt_spell_uint(char *to, uint64_t value);
-char *tt_spell_int(char *to, int64_t value);
+char *tt_format_uint(char *to, uint64_t value);
+char *tt_format_int(char *to, int64_t value);
 /* The fewest digits that read back as the same value; or nan, inf, -inf. */
-char *tt_spell_real(char *to, double value);
+char *tt_format_real(char *to, double value);
 /* For people: rounded, in the unit that suits the hint and the size. */
-char *tt_spell_amount(char *to, double value, tt_hint hint);
+char *tt_format_amount(char *to, double value, tt_hint hint);
 
 /* An amount with its unit, for a sentence. */
 typedef struct {
@@ -32,7 +32,7 @@ typedef struct {
 static inline tt_amount_text tt_time_words(int64_t ns)
 {
     tt_amount_text words;
-    *tt_spell_amount(words.text, (double)ns, TT_HINT_DURATION) = '\0';
+    *tt_format_amount(words.text, (double)ns, TT_HINT_DURATION) = '\0';
     return words;
 }
 
@@ -47,10 +47,10 @@ typedef struct {
 
 tt_time_formatter tt_time_formatter_new(tt_time_style style, int64_t first_time, unsigned digits);
 
-static inline char *tt_spell_time(char *to, tt_time_formatter *formatter, int64_t ns)
+static inline char *tt_format_time(char *to, tt_time_formatter *formatter, int64_t ns)
 {
     if (formatter->style != TT_TIME_ISO)
-        return tt_spell_int(to, (int64_t)((uint64_t)ns - (uint64_t)formatter->origin));
+        return tt_format_int(to, (int64_t)((uint64_t)ns - (uint64_t)formatter->origin));
     int64_t second = ns / TT_NS_PER_SECOND, fraction = ns % TT_NS_PER_SECOND;
     if (TT_UNLIKELY(fraction < 0)) {
         second--;
@@ -61,7 +61,7 @@ static inline char *tt_spell_time(char *to, tt_time_formatter *formatter, int64_
         tt_format_date(second, formatter->date);
     }
     uint32_t micros = (uint32_t)fraction / 1000, nanos = (uint32_t)fraction % 1000;
-    to = tt_spell(to, (tt_str){formatter->date, sizeof formatter->date});
+    to = tt_copy_str(to, (tt_str){formatter->date, sizeof formatter->date});
     memcpy(to, tt_digit_pairs[micros / 10000], 2);
     memcpy(to + 2, tt_digit_pairs[micros / 100 % 100], 2);
     memcpy(to + 4, tt_digit_pairs[micros % 100], 2);
@@ -73,15 +73,15 @@ static inline char *tt_spell_time(char *to, tt_time_formatter *formatter, int64_
 }
 
 /* A value of any type but text, as programs read it. */
-static inline char *tt_spell_value(char *to, tt_time_formatter *formatter, tt_type type, const tt_array *array,
-                                   size_t row)
+static inline char *tt_format_value(char *to, tt_time_formatter *formatter, tt_type type, const tt_array *array,
+                                    size_t row)
 {
     if (type == TT_TYPE_REAL)
-        return tt_spell_real(to, ((const double *)array->values)[row]);
+        return tt_format_real(to, ((const double *)array->values)[row]);
     int64_t value = ((const int64_t *)array->values)[row];
     if (type == TT_TYPE_TIME)
-        return tt_spell_time(to, formatter, value);
-    return type == TT_TYPE_INT ? tt_spell_int(to, value) : tt_spell_uint(to, (uint64_t)value);
+        return tt_format_time(to, formatter, value);
+    return type == TT_TYPE_INT ? tt_format_int(to, value) : tt_format_uint(to, (uint64_t)value);
 }
 
 #endif

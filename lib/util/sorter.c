@@ -28,7 +28,7 @@ typedef struct {
 } sequence;
 
 struct tt_sorter {
-    tt_budget *budget;
+    tt_sort_memory *sort_memory;
     tt_tie_break tie;
     const void *context;
     tt_run pending;
@@ -132,28 +132,29 @@ bool tt_sorter_sort_run(const tt_sorter *sorter, tt_run *run)
     return true;
 }
 
-tt_sorter *tt_sorter_new(tt_budget *budget, tt_tie_break tie, const void *context)
+tt_sorter *tt_sorter_new(tt_sort_memory *sort_memory, tt_tie_break tie, const void *context)
 {
     tt_sorter *sorter = malloc(sizeof *sorter);
     if (sorter)
-        *sorter = (tt_sorter){.budget = budget, .tie = tie, .context = context, .spill = -1};
+        *sorter = (tt_sorter){.sort_memory = sort_memory, .tie = tie, .context = context, .spill = -1};
     return sorter;
 }
 
-/* NULL if the budget has no more. Slabs grow with what is held, so a small input takes little. */
+/* NULL if the sort memory is used up. Slabs grow with what is held, so a small input takes little. */
 static char *take_memory(tt_sorter *sorter, size_t len)
 {
     if (len > sorter->room_left) {
         size_t size = TT_MAX(len, sorter->held + len >= TT_HUGE_PAGE / 2 ? TT_HUGE_PAGE : 0);
         /* A little always stays in memory, so that a thousand small inputs do not need a thousand files. */
-        bool fits = sorter->budget->used + size <= sorter->budget->limit || (!sorter->pieces.len && len < LEAST_READ);
+        bool fits =
+            sorter->sort_memory->used + size <= sorter->sort_memory->limit || (!sorter->pieces.len && len < LEAST_READ);
         char *slab = fits && TT_RESERVE(sorter->slabs, sorter->slabs.len + 1) ? tt_alloc_large(size) : NULL;
         if (!slab)
             return NULL;
         sorter->room = sorter->slabs.at[sorter->slabs.len++] = slab;
         sorter->room_left = size;
         sorter->held += size;
-        sorter->budget->used += size;
+        sorter->sort_memory->used += size;
     }
     sorter->room_left -= len;
     sorter->room += len;
@@ -221,7 +222,7 @@ void tt_sorter_free(tt_sorter *sorter)
     for (size_t i = 0; i < sorter->slabs.len; i++)
         free(sorter->slabs.at[i]);
     free(sorter->slabs.at);
-    sorter->budget->used -= sorter->held;
+    sorter->sort_memory->used -= sorter->held;
     if (sorter->spill >= 0)
         close(sorter->spill);
     tt_run_free(&sorter->pending);
@@ -315,7 +316,7 @@ static tt_status merge_into(tt_sorter *to, const tt_sorter *from, size_t first, 
 /* Merges neighbouring sequences, so that one cursor's buffers stay bounded however many there were. */
 static tt_status reduce(tt_sorter *sorter, tt_error *err)
 {
-    tt_sorter *fewer = tt_sorter_new(sorter->budget, sorter->tie, sorter->context);
+    tt_sorter *fewer = tt_sorter_new(sorter->sort_memory, sorter->tie, sorter->context);
     TT_NEED(fewer, err);
     tt_status status = TT_OK;
     for (size_t i = 0; i < sorter->sequences.len && status == TT_OK; i += FAN_IN)

@@ -7,7 +7,7 @@
 /* The memory that a trace's sorters share. What does not fit goes to an unnamed temporary file. */
 typedef struct {
     size_t limit, used;
-} tt_budget;
+} tt_sort_memory;
 
 /* Orders two payloads whose keys are equal. Payloads are aligned for 64-bit words. */
 typedef int (*tt_tie_break)(const void *context, const void *a, const void *b);
@@ -60,7 +60,7 @@ void tt_run_free(tt_run *run);
 typedef struct tt_sorter tt_sorter;
 
 /* `tie` may be NULL. Records that compare equal keep the order of their arrival. NULL when memory runs out. */
-tt_sorter *tt_sorter_new(tt_budget *budget, tt_tie_break tie, const void *context);
+tt_sorter *tt_sorter_new(tt_sort_memory *sort_memory, tt_tie_break tie, const void *context);
 /* Copies one record in. */
 tt_status tt_sorter_add(tt_sorter *sorter, int64_t key, const void *payload, size_t size, tt_error *err);
 /* Safe on any thread. False when memory runs out. */

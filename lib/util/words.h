@@ -7,7 +7,7 @@
 static inline tt_amount_text tt_amount_words(double value, tt_hint hint)
 {
     tt_amount_text words;
-    *tt_spell_amount(words.text, value, hint) = '\0';
+    *tt_format_amount(words.text, value, hint) = '\0';
     return words;
 }
 

@@ -1,9 +1,9 @@
 """Durations, dates, numbers and encodings, which are each read in one place."""
 
 import pytest
-from generators import put
-from round_trips import cells
-from support import ROOT, run
+from support.generators import put
+from support.round_trips import cells
+from support.tool import ROOT, run
 
 MORNING = 1711706400 * 10**9  # 2024-03-29 10:00:00 UTC.
 SECOND = 10**9

@@ -62,7 +62,7 @@ typedef enum { RANDOM, FEW_KEYS, NEARLY_SORTED, REVERSED, SHAPES } shape;
 static void check_sort(shape how, size_t count, size_t per_run, size_t memory)
 {
     item *items = calloc(count + 1, sizeof *items);
-    tt_budget budget = {.limit = memory};
+    tt_sort_memory budget = {.limit = memory};
     tt_sorter *sorter = tt_sorter_new(&budget, by_tie, NULL);
     tt_run run = {0};
     require(items && sorter);

@@ -36,7 +36,7 @@ typedef struct {
 } source;
 
 static tt_table_env env;
-static tt_budget budget;
+static tt_sort_memory budget;
 static tt_buf written;
 static tt_status status_at_end; /* What a table gives in place of its end. */
 
@@ -52,8 +52,8 @@ static int set_up(void **state)
     (void)state;
     seed = 1;
     status_at_end = TT_OK;
-    budget = (tt_budget){.limit = 16 << 20};
-    env = (tt_table_env){.pool = tt_pool_new(2), .budget = &budget, .first_time = MARCH_29, .time_digits = 6};
+    budget = (tt_sort_memory){.limit = 16 << 20};
+    env = (tt_table_env){.pool = tt_pool_new(2), .sort_memory = &budget, .first_time = MARCH_29, .time_digits = 6};
     return !env.pool;
 }
 
@@ -314,10 +314,10 @@ static void integers_and_times_match_the_c_library(void **state)
     for (size_t i = 0; i < 100000; i++) {
         /* Half are near the one before, and so often share its second. */
         value = i < TT_COUNT(edges) ? edges[i] : i % 2 ? random_number() : value ^ (int64_t)(random_bits() >> 34);
-        *tt_spell_int(got, value) = '\0';
+        *tt_format_int(got, value) = '\0';
         snprintf(want, sizeof want, "%" PRId64, value);
         assert_string_equal(got, want);
-        *tt_spell_uint(got, (uint64_t)value) = '\0';
+        *tt_format_uint(got, (uint64_t)value) = '\0';
         snprintf(want, sizeof want, "%" PRIu64, (uint64_t)value);
         assert_string_equal(got, want);
 
@@ -325,9 +325,9 @@ static void integers_and_times_match_the_c_library(void **state)
         time_t second = (time_t)(((__int128)value - fraction) / TT_NS_PER_SECOND);
         size_t len = strftime(want, sizeof want, "%F %T", gmtime(&second));
         snprintf(want + len, sizeof want - len, ".%09" PRId64, fraction);
-        *tt_spell_time(got, &formatters[1], value) = '\0';
+        *tt_format_time(got, &formatters[1], value) = '\0';
         assert_string_equal(got, want);
-        *tt_spell_time(got, &formatters[0], value) = want[len + 7] = '\0';
+        *tt_format_time(got, &formatters[0], value) = want[len + 7] = '\0';
         assert_string_equal(got, want);
     }
 }
@@ -364,7 +364,7 @@ static void reals_are_as_short_as_can_be_and_read_back_exactly(void **state)
     };
     char got[TT_NUMBER_ROOM], shorter[64];
     for (size_t i = 0; i < TT_COUNT(known); i++) {
-        *tt_spell_real(got, known[i].value) = '\0';
+        *tt_format_real(got, known[i].value) = '\0';
         assert_string_equal(got, known[i].text);
     }
     for (int i = 0; i < 40000; i++) {
@@ -372,7 +372,7 @@ static void reals_are_as_short_as_can_be_and_read_back_exactly(void **state)
         double value = i < 2098 ? ldexp(1, i - 1074) : i % 2 ? any.real : (double)random_number() / pow(10, i % 23);
         if (!isfinite(value))
             continue;
-        *tt_spell_real(got, value) = '\0';
+        *tt_format_real(got, value) = '\0';
         assert_true(strtod(got, NULL) == value);
         int digits = significant_digits(got);
         snprintf(shorter, sizeof shorter, "%.*e", digits - 2, value);
@@ -399,7 +399,7 @@ static void amounts_get_the_unit_that_suits_them(void **state)
     };
     for (size_t i = 0; i < TT_COUNT(cases); i++) {
         char got[TT_NUMBER_ROOM];
-        *tt_spell_amount(got, cases[i].value, cases[i].hint) = '\0';
+        *tt_format_amount(got, cases[i].value, cases[i].hint) = '\0';
         assert_string_equal(got, cases[i].text);
     }
 }

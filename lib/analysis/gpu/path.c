@@ -122,7 +122,7 @@ static tt_status step_back(void *state, const tt_record *record, tt_error *err)
 
 static tt_status find_path(tt_gpu_answer *a, tt_error *err)
 {
-    walker w = {a, tt_sorter_new(&a->query.trace->budget, effects_first, NULL), {.size = sizeof(walk)}};
+    walker w = {a, tt_sorter_new(&a->query.trace->sort_memory, effects_first, NULL), {.size = sizeof(walk)}};
     TT_NEED(w.nodes, err);
     tt_status status = tt_path_each_node(a, keep_node, &w, err);
     if (status == TT_OK)
@@ -140,7 +140,7 @@ static int by_start(const void *context, const void *a, const void *b)
 
 static tt_status list_path(tt_gpu_answer *a, tt_error *err)
 {
-    TT_NEED(a->records = tt_sorter_new(&a->query.trace->budget, by_start, NULL), err);
+    TT_NEED(a->records = tt_sorter_new(&a->query.trace->sort_memory, by_start, NULL), err);
     return find_path(a, err);
 }
 

@@ -65,7 +65,7 @@ static tt_status apply(void *rows, const tt_record *record, tt_error *err)
 
 static tt_status compute(tt_gpu_answer *a, tt_error *err)
 {
-    queues all = {.changes = tt_sorter_new(&a->query.trace->budget, NULL, NULL)};
+    queues all = {.changes = tt_sorter_new(&a->query.trace->sort_memory, NULL, NULL)};
     TT_NEED(all.changes, err);
     tt_status status = tt_gpu_each_work(a, TT_GPU_ANY_ORDER, see, &all, err);
     if (status == TT_OK)

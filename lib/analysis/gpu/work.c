@@ -151,9 +151,9 @@ static tt_status gather(gatherer *g, tt_gpu_order order, tt_error *err)
 {
     tt_query *q = &g->answer->query;
     if (g->judges || order == TT_GPU_BY_LAUNCH)
-        TT_NEED(g->by_launch = tt_sorter_new(&q->trace->budget, NULL, NULL), err);
+        TT_NEED(g->by_launch = tt_sorter_new(&q->trace->sort_memory, NULL, NULL), err);
     if (order == TT_GPU_BY_START)
-        TT_NEED(g->by_start = tt_sorter_new(&q->trace->budget, in_stream_order, NULL), err);
+        TT_NEED(g->by_start = tt_sorter_new(&q->trace->sort_memory, in_stream_order, NULL), err);
     TT_TRY(tt_pass_run(&(tt_observer){.update = see, .state = g, .query = q}, 1, err));
     if (g->by_launch)
         TT_TRY(tt_each_record(g->by_launch, join, g, err));

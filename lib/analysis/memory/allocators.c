@@ -46,7 +46,7 @@ static uint32_t add_allocator(tt_allocators *all, uint32_t id, uint32_t process,
     tt_str device = tt_trace_string(q->trace, by_name ? site->name : site->device);
     if (!device.len)
         device = TT_STR("default");
-    bool is_profiled = source->profile.has_profiled_memory;
+    bool is_profiled = source->traits.has_profiled_memory;
     int64_t max_split = setting(source, "max_split_size_mb");
     tt_allocator allocator = {
         .process = process,
@@ -89,7 +89,7 @@ const tt_memory_site *tt_learn_memory_site(tt_allocators *all, uint32_t id, uint
         *site = read_site(&trace->names, id);
     site->allocator = tt_map_get(&all->by_name, tt_allocator_key(tt_names_site(&trace->names, id)), process);
     if (site->allocator == TT_NONE) {
-        bool is_cached = site->is_cached || trace->sources.at[process]->profile.has_cached_memory;
+        bool is_cached = site->is_cached || trace->sources.at[process]->traits.has_cached_memory;
         site->allocator = add_allocator(all, id, process, is_cached);
         if (site->allocator == TT_NONE)
             return NULL;

@@ -5,7 +5,7 @@
 #include <tracetool/memory.h>
 
 #include "analysis/memory/owners.h"
-#include "analysis/memory/summits.h"
+#include "analysis/memory/window_peaks.h"
 
 typedef struct tt_memory_answer tt_memory_answer;
 
@@ -40,8 +40,8 @@ struct tt_memory_answer {
     void *state; /* The view's, zeroed. */
     tt_buf rows;
     size_t next;
-    tt_summits *summits; /* Unless NULL, by account. */
-    int64_t now;         /* The time of the latest event. */
+    tt_window_peaks *peaks; /* Unless NULL, by account. */
+    int64_t now;            /* The time of the latest event. */
     bool is_finished, failed;
 };
 
@@ -51,8 +51,8 @@ extern const tt_memory_view tt_timeline_view, tt_stats_view, tt_by_step_view, tt
 /* A table with the caller's view, which sees nothing until the table is read. */
 tt_status tt_memory_watch(tt_trace *trace, const tt_select *select, const tt_memory_view *view, tt_table **out,
                           tt_error *err);
-/* The table of `--by-step`. Reading it fills in `summits`. */
-tt_status tt_memory_in_window(tt_trace *trace, tt_window window, tt_summits *summits, tt_table **out, tt_error *err);
+/* The table of `--by-step`. Reading it fills in `peaks`. */
+tt_status tt_memory_in_window(tt_trace *trace, tt_window window, tt_window_peaks *peaks, tt_table **out, tt_error *err);
 /* Fails, and says what to do, if the trace has no allocations. */
 tt_status tt_need_allocations(const tt_trace *trace, tt_error *err);
 

@@ -49,7 +49,7 @@ typedef struct {
 
 static tt_status begin(tt_memory_answer *a, tt_error *err)
 {
-    if (!(a->query.kinds & TT_KIND_BIT(TT_EV_ITER_START)) && !a->summits)
+    if (!(a->query.kinds & TT_KIND_BIT(TT_EV_ITER_START)) && !a->peaks)
         return tt_fail_in(err, TT_NOT_RECORDED, a->query.trace->sources.at[0]->path,
                           "the trace has allocations but no steps; --step-marker cuts them at a span or kernel that "
                           "repeats");

@@ -7,7 +7,7 @@ tt_status tt_need_allocations(const tt_trace *trace, tt_error *err)
 {
     if (tt_trace_has(trace, TT_EV_ALLOC) || tt_trace_has(trace, TT_EV_SEGMENT_ALLOC))
         return TT_OK;
-    const char *advice = trace->sources.at[0]->profile.memory_advice;
+    const char *advice = trace->sources.at[0]->traits.memory_advice;
     if (tt_trace_has(trace, TT_EV_ITER_CHUNK))
         advice = "'tracetool memmap --summary' adds up its maps";
     if (!advice)
@@ -32,22 +32,22 @@ static void died(void *context, uint32_t index)
         a->view->died(a, block);
 }
 
-static bool see_summit(tt_memory_answer *a, const tt_event *event)
+static bool see_peak(tt_memory_answer *a, const tt_event *event)
 {
     uint32_t index = a->replay.account;
     if (index == TT_NONE || event->time < a->query.selection.from || event->time > a->query.selection.to ||
         event->has & TT_IS_RESTATED)
         return true;
-    if (!TT_EXTEND(*a->summits, (size_t)index + 1))
+    if (!TT_EXTEND(*a->peaks, (size_t)index + 1))
         return false;
     const tt_account *account = tt_memory_account(a, index);
-    tt_summit *summit = &a->summits->at[index];
+    tt_window_peak *peak = &a->peaks->at[index];
     int64_t level = tt_account_level(account, TT_Q_ALLOCATED_BYTES);
-    if (!summit->account)
-        summit->account = tt_hash(tt_account_device(&a->replay.accounts, account)) +
-                          3 * tt_hash(tt_account_sess(&a->replay.accounts, account));
-    if (level > summit->bytes)
-        *summit = (tt_summit){summit->account, level, event->time};
+    if (!peak->account)
+        peak->account = tt_hash(tt_account_device(&a->replay.accounts, account)) +
+                        3 * tt_hash(tt_account_sess(&a->replay.accounts, account));
+    if (level > peak->bytes)
+        *peak = (tt_window_peak){peak->account, level, event->time};
     return true;
 }
 
@@ -65,7 +65,7 @@ static bool see_batch(tt_memory_answer *a, tt_batch batch)
             continue;
         if (!tt_replay_see(&a->replay, event, &batch.contexts[i]) || a->owners.failed)
             return false;
-        if (TT_UNLIKELY(a->summits) && event->kind == TT_EV_ALLOC && !see_summit(a, event))
+        if (TT_UNLIKELY(a->peaks) && event->kind == TT_EV_ALLOC && !see_peak(a, event))
             return false;
         if (view->kinds >> event->kind & 1)
             view->see(a, event, &batch.contexts[i]);
@@ -216,7 +216,7 @@ tt_status tt_memory_watch(tt_trace *trace, const tt_select *select, const tt_mem
 
 typedef struct {
     tt_window window;
-    tt_summits *summits;
+    tt_window_peaks *peaks;
 } window_opts;
 
 static tt_status begin_window(void *state, tt_question *question, tt_error *err)
@@ -224,14 +224,14 @@ static tt_status begin_window(void *state, tt_question *question, tt_error *err)
     tt_memory_answer *a = state;
     const window_opts *opts = question->opts;
     a->view = &tt_by_step_view;
-    a->summits = opts->summits;
+    a->peaks = opts->peaks;
     TT_TRY(tt_query_open_window(&a->query, question->trace, opts->window, err));
     return prepare(a, question, err);
 }
 
-tt_status tt_memory_in_window(tt_trace *trace, tt_window window, tt_summits *summits, tt_table **out, tt_error *err)
+tt_status tt_memory_in_window(tt_trace *trace, tt_window window, tt_window_peaks *peaks, tt_table **out, tt_error *err)
 {
     static const tt_analysis analysis = {
         .size = sizeof(tt_memory_answer), .begin = begin_window, .fill = fill, .release = release};
-    return tt_ask(trace, NULL, (tt_question){.analysis = &analysis, .opts = &(window_opts){window, summits}}, out, err);
+    return tt_ask(trace, NULL, (tt_question){.analysis = &analysis, .opts = &(window_opts){window, peaks}}, out, err);
 }

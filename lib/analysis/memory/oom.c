@@ -256,7 +256,7 @@ static void name_holders(const tt_memory_answer *a, const failure *f, tt_buf *ou
             tt_location_words(out, &a->owners.places, who->place);
         else if (who->op)
             tt_buf_str(out, tt_locations_text(&a->owners.places, who->op));
-        else if (!a->query.trace->profile.is_process)
+        else if (!a->query.trace->traits.is_process)
             tt_buf_str(out, tt_account_sess(&a->replay.accounts, tt_memory_account(a, who->account)));
         tt_buf_printf(out, "%s %s", out->len == before ? "(unknown)" : "", tt_size_words(who->bytes).text);
     }

@@ -34,9 +34,9 @@ typedef struct {
     uint64_t born; /* The last block born by then. */
     uint32_t step;
     TT_VEC(holding) gone;
-} summit;
+} peak;
 
-typedef TT_VEC(summit) summits; /* By account. */
+typedef TT_VEC(peak) peaks; /* By account. */
 
 static bool has_part(const tt_memory_answer *a, tt_holders part)
 {
@@ -55,12 +55,12 @@ static tt_status begin(tt_memory_answer *a, tt_error *err)
 
 static void consider(tt_memory_answer *a, uint32_t index, int64_t level, int64_t time)
 {
-    summits *all = a->state;
+    peaks *all = a->state;
     a->failed |= !TT_EXTEND(*all, (size_t)index + 1);
     if (a->failed)
         return;
     const tt_presence *session = &a->replay.accounts.sessions[tt_memory_account(a, index)->session];
-    summit *s = &all->at[index];
+    peak *s = &all->at[index];
     if (level <= s->level)
         return;
     s->level = level;
@@ -81,7 +81,7 @@ static void changed(void *context, const tt_memory_change *change)
 
 static void consider_session(tt_memory_answer *a, uint32_t session, int64_t time, bool afresh)
 {
-    summits *all = a->state;
+    peaks *all = a->state;
     for (uint32_t i = 0; i < a->replay.accounts.all.len; i++) {
         const tt_account *account = tt_memory_account(a, i);
         if (account->session != session)
@@ -107,7 +107,7 @@ static void see(tt_memory_answer *a, const tt_event *event, const tt_context *co
 
 static void set_aside(tt_memory_answer *a, const tt_origin_of_block *block, bool has_died)
 {
-    summits *all = a->state;
+    peaks *all = a->state;
     tt_owner_key key = a->owners.all.at[block->owner].key;
     if (key.account >= all->len || block->serial > all->at[key.account].born)
         return;
@@ -143,7 +143,7 @@ static int largest_first(const void *a, const void *b, void *context)
     return x->bytes != y->bytes ? TT_ORDER(y->bytes, x->bytes) : by_names(a, b, &answer->owners.places);
 }
 
-static void add_rows(tt_memory_answer *a, summit *s, tt_interner *keys, int64_t *by_kind)
+static void add_rows(tt_memory_answer *a, peak *s, tt_interner *keys, int64_t *by_kind)
 {
     for (const holding *held = s->gone.at; held < TT_END(s->gone); held++) {
         tt_memory_kind kind = tt_settle_kind(&a->owners, held->track, held->kind);
@@ -166,7 +166,7 @@ static void add_rows(tt_memory_answer *a, summit *s, tt_interner *keys, int64_t 
 
 static void describe(tt_memory_answer *a, uint32_t index, int64_t *by_kind, tt_notes *notes)
 {
-    const summit *s = &((summits *)a->state)->at[index];
+    const peak *s = &((peaks *)a->state)->at[index];
     const tt_account *account = tt_memory_account(a, index);
     const tt_step *step = tt_query_step(&a->query, s->step);
     tt_str sess = tt_account_sess(&a->replay.accounts, account);
@@ -196,13 +196,13 @@ static void describe(tt_memory_answer *a, uint32_t index, int64_t *by_kind, tt_n
 static void finish(tt_memory_answer *a, tt_notes *notes)
 {
     enum { MOST_DESCRIBED = 8 };
-    summits *all = a->state;
+    peaks *all = a->state;
     for (size_t i = 0; i < a->replay.blocks.all.len; i++)
         if (a->replay.blocks.all.at[i].state == TT_BLOCK_LIVE)
             set_aside(a, &a->owners.blocks.at[i], false);
     tt_interner keys = {0};
     for (uint32_t i = 0, described = 0; i < all->len && !a->failed; i++) {
-        summit *s = &all->at[i];
+        peak *s = &all->at[i];
         if (!s->level || !tt_memory_account(a, i)->is_wanted)
             continue;
         int64_t unlisted = s->level, by_kind[TT_MEMORY_KINDS] = {0};
@@ -227,7 +227,7 @@ static void finish(tt_memory_answer *a, tt_notes *notes)
 static void put(tt_memory_answer *a, tt_table *table, const void *given)
 {
     const holding *row = given;
-    const summit *s = &((summits *)a->state)->at[row->key.account];
+    const peak *s = &((peaks *)a->state)->at[row->key.account];
     const tt_locations *places = &a->owners.places;
     bool is_earlier = row->kind == TT_KIND_EARLIER;
     tt_str kind = tt_cstr(tt_memory_kind_names[row->kind]);
@@ -257,7 +257,7 @@ static void put(tt_memory_answer *a, tt_table *table, const void *given)
 
 static void release(void *state)
 {
-    summits *all = state;
+    peaks *all = state;
     for (size_t i = 0; i < all->len; i++)
         free(all->at[i].gone.at);
     free(all->at);
@@ -268,7 +268,7 @@ const tt_memory_view tt_peak_view = {
     .columns = columns,
     .width = TT_COUNT(columns),
     .row_size = sizeof(holding),
-    .state_size = sizeof(summits),
+    .state_size = sizeof(peaks),
     .kinds = TT_KIND_BIT(TT_EV_MARK),
     .needs_owners = true,
     .begin = begin,

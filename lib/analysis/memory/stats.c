@@ -68,7 +68,7 @@ static void put(tt_memory_answer *a, tt_table *table, const void *given)
         int64_t value = account->gauges[tt_kept_quantity(&a->replay.accounts, r->quantity)][r->pool].measure[measure];
         tt_amount_text words = tt_size_words(value);
         if (r->quantity < TT_Q_ALLOCATED_BYTES)
-            *tt_spell_int(words.text, value) = '\0';
+            *tt_format_int(words.text, value) = '\0';
         if (a->query.display.short_names)
             tt_put_text(table, tt_cstr(knows ? words.text : ""));
         else

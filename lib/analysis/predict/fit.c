@@ -1,4 +1,5 @@
 #include "analysis/predict/fit.h"
+#include "util/arrays.h"
 
 /* Eight to a doubling. */
 static unsigned bin_of(int64_t size)
@@ -16,15 +17,7 @@ static bool is_before(const tt_fit_entry *a, const tt_fit_entry *b)
 
 static inline size_t place_in(const tt_fit *fit, unsigned bin, const tt_fit_entry *key)
 {
-    size_t low = 0;
-    for (size_t high = fit->bins[bin].len; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (is_before(&fit->bins[bin].at[middle], key))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return TT_COUNT_LEADING(fit->bins[bin].len, i, is_before(&fit->bins[bin].at[i], key));
 }
 
 bool tt_fit_add(tt_fit *fit, int64_t size, uint64_t address, uint32_t block)

@@ -262,7 +262,7 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         const tt_account *account = &accounts->all.at[w->trials.replay.allocators.all.at[r->allocator].account];
         /* An executor's sessions share their allocator. */
         const tt_source *source = w->query.trace->sources.at[w->trials.replay.allocators.all.at[r->allocator].process];
-        tt_put_text(table, source->profile.is_process ? tt_account_sess(accounts, account) : TT_STR(""));
+        tt_put_text(table, source->traits.is_process ? tt_account_sess(accounts, account) : TT_STR(""));
         tt_put_text(table, tt_account_device(accounts, account));
         tt_row_end(table);
     }

@@ -25,7 +25,7 @@ typedef struct {
 
 static bool tells_time(const tt_job *job, const tt_collective *c)
 {
-    return job->meetings.at[c->meeting].is_matched && tt_comm_synchronizes(c->kind) && !c->is_unfinished;
+    return job->matches.at[c->match].is_matched && tt_comm_synchronizes(c->kind) && !c->is_unfinished;
 }
 
 static int ascending(const void *a, const void *b)
@@ -44,16 +44,16 @@ static bool find_stretches(aligner *a, const tt_rank *rank)
     const tt_collective *c = rank->collectives.at, *end = TT_END(rank->collectives);
     bool is_rough = true; /* An all-to-all's shares may be uneven, and so its ends; it is the last resort. */
     for (; c < end; c++)
-        is_rough &= !tells_time(a->job, c) || !a->job->meetings.at[c->meeting].has_end || c->kind == TT_COMM_ALL_TO_ALL;
+        is_rough &= !tells_time(a->job, c) || !a->job->matches.at[c->match].has_end || c->kind == TT_COMM_ALL_TO_ALL;
     int64_t offset = 0;
     c = rank->collectives.at;
     do {
         const tt_collective *first = c;
         a->differences.len = 0;
         for (; c < end && (a->differences.len < STRETCH_ENDS || c->start - first->start < stretch_time); c++) {
-            const tt_meeting *meeting = &a->job->meetings.at[c->meeting];
-            if (tells_time(a->job, c) && meeting->has_end && (is_rough || c->kind != TT_COMM_ALL_TO_ALL) &&
-                !TT_PUSH(a->differences, c->end - meeting->end))
+            const tt_match *match = &a->job->matches.at[c->match];
+            if (tells_time(a->job, c) && match->has_end && (is_rough || c->kind != TT_COMM_ALL_TO_ALL) &&
+                !TT_PUSH(a->differences, c->end - match->end))
                 return false;
         }
         if (a->differences.len >= (first == rank->collectives.at ? 1 : STRETCH_ENDS)) {
@@ -100,13 +100,13 @@ static bool align(aligner *a, tt_rank *rank)
     if (!shift_rank(a, rank))
         return false;
     for (const tt_collective *c = rank->collectives.at; c < TT_END(rank->collectives); c++) {
-        tt_meeting *meeting = &job->meetings.at[c->meeting];
-        if (!tells_time(job, c) || meeting->has_end)
+        tt_match *match = &job->matches.at[c->match];
+        if (!tells_time(job, c) || match->has_end)
             continue;
-        meeting->has_end = rank->is_aligned = true;
-        meeting->end = c->end;
-        for (size_t i = 0; i < meeting->count; i++) {
-            uint32_t other = tt_members(job, meeting)[i]->rank;
+        match->has_end = rank->is_aligned = true;
+        match->end = c->end;
+        for (size_t i = 0; i < match->count; i++) {
+            uint32_t other = tt_members(job, match)[i]->rank;
             if (!job->ranks.at[other].is_aligned && !TT_PUSH(a->queue, other))
                 return false;
             job->ranks.at[other].is_aligned = true;

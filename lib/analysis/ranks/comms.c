@@ -31,23 +31,23 @@ static double bus_factor(unsigned kind, double ranks)
 
 static void put_row(const tt_job *job, tt_table *table, const tt_rank *rank, const tt_collective *c)
 {
-    const tt_meeting *meeting = &job->meetings.at[c->meeting];
-    bool has_wait = meeting->is_matched && !c->is_unfinished;
+    const tt_match *match = &job->matches.at[c->match];
+    bool has_wait = match->is_matched && !c->is_unfinished;
     int64_t transfer = c->end - c->start - c->wait;
-    uint32_t size = c->group_size ? c->group_size : meeting->is_matched ? meeting->count : 0;
+    uint32_t size = c->group_size ? c->group_size : match->is_matched ? match->count : 0;
     double moved = (double)c->bytes * bus_factor(c->kind, size);
     tt_put_text(table, tt_job_text(job, rank->facts.sess));
     tt_put_int_if(table, c->step, rank->steps.at[c->step].number);
     tt_put_text(table, tt_cstr(tt_comm_name(c->kind)));
     tt_put_text(table, tt_job_text(job, c->group));
-    tt_put_int(table, meeting->sequence);
+    tt_put_int(table, match->sequence);
     tt_put_int_if(table, c->bytes >= 0, c->bytes);
     tt_put_int_if(table, has_wait, c->wait);
     tt_put_int_if(table, !c->is_unfinished, transfer);
     tt_put_int_if(table, !c->is_unfinished, c->exposed);
     tt_put_real_if(table, moved > 0 && transfer > 0 && !c->is_unfinished, moved / (double)transfer);
     tt_put_int_if(table, !c->is_unfinished, c->end - c->start);
-    tt_put_int_if(table, has_wait, job->ranks.at[tt_members(job, meeting)[meeting->count - 1]->rank].number);
+    tt_put_int_if(table, has_wait, job->ranks.at[tt_members(job, match)[match->count - 1]->rank].number);
     tt_put_int_if(table, size, size);
     tt_put_int(table, rank->number);
     tt_put_int(table, c->start);

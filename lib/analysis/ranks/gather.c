@@ -56,7 +56,7 @@ static bool add_rank(gatherer *g, uint32_t session)
     const tt_source *source = source_of(g, session);
     const tt_watched_session *seen = &g->watch.sessions[session];
     uint32_t site = seen->last_sample ? seen->last_sample : seen->last_op;
-    bool is_recorded = source->profile.is_recorded;
+    bool is_recorded = source->traits.is_recorded;
     uint32_t clock = is_recorded && !seen->has_device ? clock_of(g, source) : 0; /* Each GPU has its own. */
     g->text.len = 0;
     tt_buf_str(&g->text, tt_site_name(&trace->names, site));

@@ -17,17 +17,17 @@ void tt_job_free(tt_job *job)
     }
     free(job->ranks.at);
     free(job->order.at);
-    free(job->meetings.at);
+    free(job->matches.at);
     free((void *)job->members.at);
     tt_interner_free(&job->texts);
     tt_notes_free(&job->notes);
     tt_notes_free(&job->verdicts);
 }
 
-void tt_describe_meeting(tt_buf *out, const tt_job *job, uint32_t meeting)
+void tt_describe_match(tt_buf *out, const tt_job *job, uint32_t match)
 {
-    const tt_collective *first = tt_members(job, &job->meetings.at[meeting])[0];
-    tt_buf_printf(out, "%s %" PRIu32 "%s%s", tt_comm_name(first->kind), job->meetings.at[meeting].sequence,
+    const tt_collective *first = tt_members(job, &job->matches.at[match])[0];
+    tt_buf_printf(out, "%s %" PRIu32 "%s%s", tt_comm_name(first->kind), job->matches.at[match].sequence,
                   first->group ? " of group " : "", tt_job_text(job, first->group).at);
 }
 

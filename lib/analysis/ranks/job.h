@@ -20,8 +20,8 @@ typedef struct {
     int64_t start, end; /* On the common clock, once that is found. */
     int64_t exposed;
     int64_t bytes; /* Negative if unknown. */
-    int64_t wait;  /* Found, like `meeting`. */
-    uint32_t meeting;
+    int64_t wait;  /* Found by the analysis. */
+    uint32_t match;
     uint32_t rank, step;
     uint32_t number;            /* As in tt_comm_site. */
     uint32_t group, group_size; /* A text, and 0 if unknown. */
@@ -73,14 +73,14 @@ typedef struct {
     uint32_t sequence;
     int64_t end; /* The first aligned member's. */
     bool has_end, is_matched;
-} tt_meeting;
+} tt_match;
 
 typedef struct {
     tt_interner texts; /* Text 0 is empty. */
     TT_VEC(tt_rank) ranks;
     bool is_analysed;
     TT_VEC(uint32_t) order; /* By number. */
-    TT_VEC(tt_meeting) meetings;
+    TT_VEC(tt_match) matches;
     TT_VEC(tt_collective *) members;
     tt_notes notes, verdicts; /* On the matching, and on the ranks. */
 } tt_job;
@@ -90,9 +90,9 @@ static inline tt_str tt_job_text(const tt_job *job, uint64_t id)
     return tt_intern_get(&job->texts, (uint32_t)id);
 }
 
-static inline tt_collective *const *tt_members(const tt_job *job, const tt_meeting *meeting)
+static inline tt_collective *const *tt_members(const tt_job *job, const tt_match *match)
 {
-    return job->members.at + meeting->first;
+    return job->members.at + match->first;
 }
 
 /* The mean over its selected steps. */
@@ -131,7 +131,7 @@ void tt_job_answer_release(void *answer);
 const tt_rank *tt_answer_rank(tt_job_answer *answer);
 
 /* As in "all_reduce 37 of group 0". */
-void tt_describe_meeting(tt_buf *out, const tt_job *job, uint32_t meeting);
+void tt_describe_match(tt_buf *out, const tt_job *job, uint32_t match);
 
 /* Writes rising numbers as in "0-2, 5", and ends a long list with "...". Zero-initialised means empty. */
 typedef struct {

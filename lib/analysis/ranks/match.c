@@ -5,36 +5,35 @@
 typedef struct {
     tt_job *job;
     tt_interner series;
-    tt_map counts, meeting_at;
+    tt_map counts, match_at;
     bool are_whole; /* Otherwise the numbers that were recorded say what counting cannot. */
 } matcher;
 
-static uint32_t new_meeting(tt_job *job)
+static uint32_t new_match(tt_job *job)
 {
-    return job->meetings.len < TT_NONE - 1 && TT_PUSH(job->meetings, (tt_meeting){0}) ? (uint32_t)job->meetings.len - 1
-                                                                                      : TT_NONE;
+    return job->matches.len < TT_NONE - 1 && TT_PUSH(job->matches, (tt_match){0}) ? (uint32_t)job->matches.len - 1
+                                                                                  : TT_NONE;
 }
 
-static uint32_t meeting_of(matcher *m, const tt_rank *rank, tt_collective *c)
+static uint32_t match_of(matcher *m, const tt_rank *rank, tt_collective *c)
 {
     /* A profiler's window opens at another moment on each rank, so there they are counted within a step. */
     bool by_number = !m->are_whole && c->number, by_step = !by_number && !rank->facts.is_whole && rank->steps.len > 1;
     c->is_stray |= by_step && !c->step;
     if (rank->repeats || c->is_stray || tt_comm_is_pairwise(c->kind))
-        return new_meeting(m->job);
+        return new_match(m->job);
     bool has_one_size = c->kind == TT_COMM_ALL_REDUCE || c->kind == TT_COMM_BROADCAST || c->kind == TT_COMM_REDUCE;
     const int64_t key[] = {c->group, c->kind, has_one_size ? c->bytes : 0, by_step,
                            by_step     ? rank->steps.at[c->step].number
                            : by_number ? c->number
                                        : 0};
     uint32_t series = tt_intern(&m->series, (tt_str){(const char *)key, sizeof key});
-    uint32_t nth = tt_map_get(&m->counts, series, 0) + 1, meeting = tt_map_get(&m->meeting_at, series, nth);
+    uint32_t nth = tt_map_get(&m->counts, series, 0) + 1, match = tt_map_get(&m->match_at, series, nth);
     if (series == TT_NONE || !tt_map_put(&m->counts, series, 0, nth))
         return TT_NONE;
-    if (meeting == TT_NONE && (meeting = new_meeting(m->job)) != TT_NONE &&
-        !tt_map_put(&m->meeting_at, series, nth, meeting))
+    if (match == TT_NONE && (match = new_match(m->job)) != TT_NONE && !tt_map_put(&m->match_at, series, nth, match))
         return TT_NONE;
-    return meeting;
+    return match;
 }
 
 /* All must count in one way, so a rank that lost events has the others count within steps too. */
@@ -55,10 +54,10 @@ static bool find_meetings(matcher *m)
         tt_map_clear(&m->counts);
         for (tt_collective *c = rank->collectives.at; c < TT_END(rank->collectives); c++) {
             c->rank = *index;
-            c->meeting = meeting_of(m, rank, c);
-            if (c->meeting == TT_NONE)
+            c->match = match_of(m, rank, c);
+            if (c->match == TT_NONE)
                 return false;
-            job->meetings.at[c->meeting].count++;
+            job->matches.at[c->match].count++;
         }
     }
     return true;
@@ -73,19 +72,19 @@ bool tt_match_collectives(tt_job *job)
     bool ok = find_meetings(&m);
     tt_interner_free(&m.series);
     tt_map_free(&m.counts);
-    tt_map_free(&m.meeting_at);
+    tt_map_free(&m.match_at);
     size_t total = 0;
-    for (tt_meeting *meeting = job->meetings.at; meeting < TT_END(job->meetings); meeting++) {
-        uint32_t count = meeting->count;
-        *meeting = (tt_meeting){.first = total, .is_matched = count > 1};
+    for (tt_match *match = job->matches.at; match < TT_END(job->matches); match++) {
+        uint32_t count = match->count;
+        *match = (tt_match){.first = total, .is_matched = count > 1};
         total += count;
     }
     if (!ok || !TT_EXTEND(job->members, total))
         return false;
     for (tt_rank *rank = job->ranks.at; rank < TT_END(job->ranks); rank++)
         for (tt_collective *c = rank->collectives.at; c < TT_END(rank->collectives); c++) {
-            tt_meeting *meeting = &job->meetings.at[c->meeting];
-            job->members.at[meeting->first + meeting->count++] = c;
+            tt_match *match = &job->matches.at[c->match];
+            job->members.at[match->first + match->count++] = c;
         }
     return true;
 }

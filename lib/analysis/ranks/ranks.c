@@ -35,11 +35,11 @@ static void put_late_steps(tt_job_answer *a, tt_table *table, const tt_rank *ran
     tt_put_text(table, tt_buf_view(&a->text));
 }
 
-static void put_meeting(tt_job_answer *a, tt_table *table, uint32_t meeting)
+static void put_match(tt_job_answer *a, tt_table *table, uint32_t match)
 {
     a->text.len = 0;
-    if (meeting)
-        tt_describe_meeting(&a->text, a->job, meeting - 1);
+    if (match)
+        tt_describe_match(&a->text, a->job, match - 1);
     tt_put_text(table, tt_buf_view(&a->text));
 }
 
@@ -62,8 +62,8 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         tt_put_int_if(table, rank->causes[0].text, rank->causes[0].excess);
         put_late_steps(a, table, rank);
         tt_put_int_if(table, rank->is_aligned, rank->clock_offset);
-        put_meeting(a, table, rank->stopped_in);
-        put_meeting(a, table, rank->never_entered);
+        put_match(a, table, rank->stopped_in);
+        put_match(a, table, rank->never_entered);
         tt_put_text(table, tt_job_text(a->job, rank->stopped_in || rank->never_entered ? rank->facts.last_seen : 0));
         tt_put_text(table, tt_job_text(a->job, rank->facts.sess));
         tt_row_end(table);

@@ -10,7 +10,7 @@ typedef struct {
     tt_job *job;
     tt_map in_group; /* By rank and group. */
     uint32_t *sizes; /* By group: its ranks that are seen. */
-    bool *is_inside; /* By rank, of the meeting in hand. */
+    bool *is_inside; /* By rank, of the match in hand. */
     tt_buf text;
 } finder;
 
@@ -20,7 +20,7 @@ static bool is_stuck(const finder *f, const tt_collective *c)
     const tt_rank *rank = &f->job->ranks.at[c->rank];
     return c->is_unfinished ||
            (rank->facts.is_whole && !rank->repeats && !c->is_stray && c->group && !tt_comm_is_pairwise(c->kind) &&
-            f->job->meetings.at[c->meeting].count < f->sizes[c->group]);
+            f->job->matches.at[c->match].count < f->sizes[c->group]);
 }
 
 static bool is_absent(const finder *f, uint32_t index, const tt_collective *c)
@@ -42,7 +42,7 @@ static size_t list_ranks(finder *f, const tt_collective *c, bool inside)
         if (!list.count)
             tt_buf_printf(&f->text, inside ? ": entered by rank " : "; never entered by rank ");
         tt_list_number(&f->text, &list, rank->number);
-        rank->never_entered = inside || rank->never_entered ? rank->never_entered : c->meeting + 1;
+        rank->never_entered = inside || rank->never_entered ? rank->never_entered : c->match + 1;
     }
     tt_end_list(&f->text, &list);
     return list.count;
@@ -51,13 +51,13 @@ static size_t list_ranks(finder *f, const tt_collective *c, bool inside)
 static void tell(finder *f, const tt_collective *c, bool aloud)
 {
     tt_job *job = f->job;
-    const tt_meeting *meeting = &job->meetings.at[c->meeting];
+    const tt_match *match = &job->matches.at[c->match];
     memset(f->is_inside, 0, job->ranks.len * sizeof(bool));
-    for (size_t i = 0; i < meeting->count; i++)
-        f->is_inside[tt_members(job, meeting)[i]->rank] = true;
+    for (size_t i = 0; i < match->count; i++)
+        f->is_inside[tt_members(job, match)[i]->rank] = true;
     f->text.len = 0;
     tt_buf_str(&f->text, TT_STR("the logs end in "));
-    tt_describe_meeting(&f->text, job, c->meeting);
+    tt_describe_match(&f->text, job, c->match);
     if (c->step)
         tt_buf_printf(&f->text, ", in step %" PRId64, job->ranks.at[c->rank].steps.at[c->step].number);
     list_ranks(f, c, true);
@@ -93,10 +93,10 @@ static bool find(finder *f, tt_map *told)
             c++;
         if (c == TT_END(rank->collectives))
             continue;
-        rank->stopped_in = c->meeting + 1;
-        if (tt_map_get(told, c->meeting, 0) == TT_NONE)
+        rank->stopped_in = c->match + 1;
+        if (tt_map_get(told, c->match, 0) == TT_NONE)
             tell(f, c, told->len < MOST_TOLD);
-        if (!tt_map_put(told, c->meeting, 0, 0))
+        if (!tt_map_put(told, c->match, 0, 0))
             return false;
     }
     return !f->text.failed;

@@ -190,7 +190,7 @@ static bool judge_all(judge *j)
         tt_note(&job->verdicts, TT_NOTE_CANNOT_TELL,
                 "no collective lies in steps that all its ranks have selected, so no straggler can be "
                 "told; 'tracetool steps' lists the steps");
-    if (!job->meetings.len && job->ranks.len)
+    if (!job->matches.len && job->ranks.len)
         tt_note(&job->verdicts, TT_NOTE_CANNOT_TELL,
                 "the inputs, or the listed steps, have no collectives, so no straggler can be told");
     return !j->text.failed;

@@ -3,6 +3,7 @@
 
 #include "analysis/gpu/work.h"
 #include "analysis/ranks/job.h"
+#include "util/arrays.h"
 #include "util/sums.h"
 
 /* More than this is no error of the aligned clocks. */
@@ -15,10 +16,10 @@ static int by_arrival(const void *a, const void *b)
 }
 
 /* Parts of which one ended long before another began are not one collective, whatever their count says. */
-static bool is_possible(const tt_job *job, const tt_meeting *meeting)
+static bool is_possible(const tt_job *job, const tt_match *match)
 {
-    tt_collective *const *members = tt_members(job, meeting), *last = members[meeting->count - 1];
-    for (size_t i = 0; tt_comm_synchronizes(last->kind) && i < meeting->count; i++)
+    tt_collective *const *members = tt_members(job, match), *last = members[match->count - 1];
+    for (size_t i = 0; tt_comm_synchronizes(last->kind) && i < match->count; i++)
         if (!members[i]->is_unfinished && members[i]->bytes && last->start - members[i]->end > TOLERANCE)
             return false;
     return true;
@@ -28,12 +29,10 @@ static bool is_possible(const tt_job *job, const tt_meeting *meeting)
 static int64_t awaited(tt_collective *const *members, size_t count, const tt_collective *c)
 {
     int64_t latest = c->end + TT_MIN((c->end - c->start) / 8, TOLERANCE);
-    size_t low = 0;
-    for (size_t high = count; !tt_comm_synchronizes(c->kind) && low + 1 < high;) {
-        size_t middle = low + (high - low) / 2;
-        *(members[middle]->start <= latest ? &low : &high) = middle;
-    }
-    return TT_MIN(members[tt_comm_synchronizes(c->kind) ? count - 1 : low]->start, c->end);
+    size_t arrived = count;
+    if (!tt_comm_synchronizes(c->kind))
+        arrived = TT_COUNT_LEADING(count, i, members[i]->start <= latest);
+    return TT_MIN(members[arrived ? arrived - 1 : 0]->start, c->end);
 }
 
 /* A repeated rank is of another run, and counts by itself. */
@@ -45,30 +44,30 @@ static uint64_t series_of(const tt_job *job, const tt_collective *c)
 static int by_series(const void *a, const void *b, void *state)
 {
     const tt_job *job = state;
-    const tt_collective *x = tt_members(job, &job->meetings.at[*(const uint32_t *)a])[0],
-                        *y = tt_members(job, &job->meetings.at[*(const uint32_t *)b])[0];
+    const tt_collective *x = tt_members(job, &job->matches.at[*(const uint32_t *)a])[0],
+                        *y = tt_members(job, &job->matches.at[*(const uint32_t *)b])[0];
     int order = TT_ORDER(series_of(job, x), series_of(job, y));
     if (!order)
         order = TT_ORDER(x->start, y->start);
-    return order ? order : TT_ORDER(x->meeting, y->meeting);
+    return order ? order : TT_ORDER(x->match, y->match);
 }
 
 static bool number_meetings(tt_job *job)
 {
-    uint32_t *order = calloc(job->meetings.len + 1, sizeof *order);
+    uint32_t *order = calloc(job->matches.len + 1, sizeof *order);
     if (!order)
         return false;
-    for (uint32_t i = 0; i < job->meetings.len; i++)
+    for (uint32_t i = 0; i < job->matches.len; i++)
         order[i] = i;
-    qsort_r(order, job->meetings.len, sizeof *order, by_series, job);
+    qsort_r(order, job->matches.len, sizeof *order, by_series, job);
     uint64_t series = UINT64_MAX;
-    for (uint32_t i = 0, sequence = 0; i < job->meetings.len; i++) {
-        tt_meeting *meeting = &job->meetings.at[order[i]];
-        sequence = series_of(job, tt_members(job, meeting)[0]) == series ? sequence + 1 : 0;
-        series = series_of(job, tt_members(job, meeting)[0]);
-        for (size_t n = 0; n < meeting->count; n++)
-            sequence = tt_members(job, meeting)[n]->number ? tt_members(job, meeting)[n]->number - 1 : sequence;
-        meeting->sequence = sequence;
+    for (uint32_t i = 0, sequence = 0; i < job->matches.len; i++) {
+        tt_match *match = &job->matches.at[order[i]];
+        sequence = series_of(job, tt_members(job, match)[0]) == series ? sequence + 1 : 0;
+        series = series_of(job, tt_members(job, match)[0]);
+        for (size_t n = 0; n < match->count; n++)
+            sequence = tt_members(job, match)[n]->number ? tt_members(job, match)[n]->number - 1 : sequence;
+        match->sequence = sequence;
     }
     free(order);
     return true;
@@ -105,15 +104,15 @@ static void add_up(const tt_job *job, tt_rank *rank, const bool *is_selected)
     }
     tt_gpu_union comm = {0}, wait = {0}, late = {0};
     for (const tt_collective *c = rank->collectives.at; c < TT_END(rank->collectives); c++) {
-        const tt_meeting *meeting = &job->meetings.at[c->meeting];
+        const tt_match *match = &job->matches.at[c->match];
         tt_rank_step *step = &rank->steps.at[c->step];
-        rank->is_matched |= meeting->is_matched;
+        rank->is_matched |= match->is_matched;
         if (!is_counted(rank, c) || c->is_unfinished || (has_steps && !c->step))
             continue;
         tt_gpu_cover(&comm, c->start, c->end);
-        int64_t usual = tt_members(job, meeting)[(meeting->count - 1) / 2]->start;
-        rank->is_compared |= is_selected[c->meeting];
-        if (is_selected[c->meeting])
+        int64_t usual = tt_members(job, match)[(match->count - 1) / 2]->start;
+        rank->is_compared |= is_selected[c->match];
+        if (is_selected[c->match])
             step->late += cover(&late, wait.begun ? TT_MAX(usual, wait.end) : usual, c->start);
         if (c->wait)
             tt_gpu_cover(&wait, c->start, c->start + c->wait);
@@ -125,19 +124,19 @@ static void add_up(const tt_job *job, tt_rank *rank, const bool *is_selected)
 
 bool tt_find_waits(tt_job *job)
 {
-    bool *is_selected = calloc(job->meetings.len + 1, sizeof *is_selected);
+    bool *is_selected = calloc(job->matches.len + 1, sizeof *is_selected);
     if (!is_selected)
         return false;
     uint64_t impossible = 0, matched = 0;
-    for (size_t i = 0; i < job->meetings.len; i++) {
-        tt_meeting *meeting = &job->meetings.at[i];
-        tt_collective **members = job->members.at + meeting->first;
-        qsort((void *)members, meeting->count, sizeof(tt_collective *), by_arrival);
-        impossible += !is_possible(job, meeting);
-        meeting->is_matched &= is_possible(job, meeting);
-        matched += is_selected[i] = meeting->is_matched;
-        for (size_t n = 0; meeting->is_matched && n < meeting->count; n++) {
-            members[n]->wait = TT_MAX(awaited(members, meeting->count, members[n]) - members[n]->start, 0);
+    for (size_t i = 0; i < job->matches.len; i++) {
+        tt_match *match = &job->matches.at[i];
+        tt_collective **members = job->members.at + match->first;
+        qsort((void *)members, match->count, sizeof(tt_collective *), by_arrival);
+        impossible += !is_possible(job, match);
+        match->is_matched &= is_possible(job, match);
+        matched += is_selected[i] = match->is_matched;
+        for (size_t n = 0; match->is_matched && n < match->count; n++) {
+            members[n]->wait = TT_MAX(awaited(members, match->count, members[n]) - members[n]->start, 0);
             is_selected[i] &= is_counted(&job->ranks.at[members[n]->rank], members[n]);
         }
     }
@@ -149,7 +148,7 @@ bool tt_find_waits(tt_job *job)
                 "%" PRIu64 " collective%s ended on one rank long before beginning on another, and so count%s as "
                 "unmatched; are the inputs of one run, and do they name their groups?",
                 impossible, tt_plural(impossible), impossible == 1 ? "s" : "");
-    if (job->meetings.len && !matched)
+    if (job->matches.len && !matched)
         tt_note(&job->notes, TT_NOTE_CANNOT_TELL,
                 "no waiting is known: it takes two ranks' traces of the same collectives");
     return number_meetings(job);

@@ -124,7 +124,7 @@ void tt_anneal(tt_part *part, tt_effort *effort)
     free(s.weight);
 }
 
-/* A long graph has many summits, and a run over all of them seldom leaves each at its best. */
+/* A long graph has many peaks, and a run over all of them seldom leaves each at its best. */
 void tt_anneal_windows(tt_part *part, tt_effort *effort)
 {
     const tt_problem *p = &part->problem;

@@ -40,10 +40,10 @@ static tt_status sort_tensors(tt_dataflow *g, uint32_t *marks, tt_error *err)
         for (; t != TT_NONE && !marks[t]; t = g->tensors.at[t].of, count++)
             marks[t] = first + 1;
         if (t != TT_NONE && marks[t] == first + 1)
-            return tt_fail(err, TT_BAD_INPUT,
-                           "%s: tensor '%s' is in a cycle of \"view_of\" and \"inplace_of\"; "
-                           "one tensor of such a chain must have memory of its own",
-                           g->path, tensor_name(g, t));
+            return tt_fail_in(err, TT_BAD_INPUT, g->path,
+                              "tensor '%s' is in a cycle of \"view_of\" and \"inplace_of\"; "
+                              "one tensor of such a chain must have memory of its own",
+                              tensor_name(g, t));
         g->bases_first.len += count;
         t = first;
         for (uint32_t i = 1; i <= count; i++, t = g->tensors.at[t].of)
@@ -59,8 +59,8 @@ static tt_status follow_chains(settling *s, tt_error *err)
     for (const uint32_t *at = g->bases_first.at; at < TT_END(g->bases_first); at++) {
         tt_graph_tensor *t = &g->tensors.at[*at];
         if (t->bytes > MOST_BYTES - total)
-            return tt_fail(err, TT_BAD_INPUT, "%s: with tensor '%s' the sizes add up to over 2^61 bytes, the limit",
-                           g->path, tensor_name(g, *at));
+            return tt_fail_in(err, TT_BAD_INPUT, g->path,
+                              "with tensor '%s' the sizes add up to over 2^61 bytes, the limit", tensor_name(g, *at));
         total += t->bytes;
         s->value[*at] = *at;
         s->source[*at] = t->maker;
@@ -77,11 +77,11 @@ static tt_status follow_chains(settling *s, tt_error *err)
             continue;
         uint32_t *rival = &s->overwritten[s->value[t->of]];
         if (*rival != TT_NONE && g->tensors.at[*rival].maker != t->maker)
-            return tt_fail(err, TT_BAD_INPUT,
-                           "%s: a cycle: nodes '%s' and '%s' both overwrite '%s' in place, so each must run after the "
-                           "other; let the second overwrite the output of the first",
-                           g->path, node_name(g, g->tensors.at[*rival].maker), node_name(g, t->maker),
-                           tensor_name(g, s->value[t->of]));
+            return tt_fail_in(err, TT_BAD_INPUT, g->path,
+                              "a cycle: nodes '%s' and '%s' both overwrite '%s' in place, so each must run after the "
+                              "other; let the second overwrite the output of the first",
+                              node_name(g, g->tensors.at[*rival].maker), node_name(g, t->maker),
+                              tensor_name(g, s->value[t->of]));
         *rival = *at;
     }
     return TT_OK;
@@ -152,16 +152,16 @@ static tt_status refuse_order(const settling *s, tt_error *err)
     if (!ok || cycle.failed)
         status = tt_no_memory(err);
     else if (cycle.len)
-        status = tt_fail(err, TT_BAD_INPUT,
-                         "%s: a cycle: %s; each of these nodes makes what the next reads, or reads what the next "
-                         "overwrites in place, so no order is valid",
-                         g->path, cycle.at);
+        status = tt_fail_in(err, TT_BAD_INPUT, g->path,
+                            "a cycle: %s; each of these nodes makes what the next reads, or reads what the next "
+                            "overwrites in place, so no order is valid",
+                            cycle.at);
     else
-        status = tt_fail(err, TT_BAD_INPUT,
-                         "%s: the order is not valid: node '%s' %s tensor '%s' before node '%s' %s it; list the nodes "
-                         "in the order in which they ran",
-                         g->path, second, s->broken.overwrites ? "overwrites" : "reads", tensor, first,
-                         s->broken.overwrites ? "reads" : "makes");
+        status = tt_fail_in(err, TT_BAD_INPUT, g->path,
+                            "the order is not valid: node '%s' %s tensor '%s' before node '%s' %s it; list the nodes "
+                            "in the order in which they ran",
+                            second, s->broken.overwrites ? "overwrites" : "reads", tensor, first,
+                            s->broken.overwrites ? "reads" : "makes");
     tt_lists_free(&succs);
     free(room);
     free(cycle.at);

@@ -35,8 +35,9 @@ static void check_keys(parser *p, json_t *object, const char *const *known)
             match++;
         p->has_strange_key = !*match;
         if (p->has_strange_key)
-            tt_note(p->notes, TT_NOTE_LEFT_OUT, "%s: passed over keys that a graph file does not have, starting with \"%.80s\" in %s",
-                    p->g->path, key, p->place);
+            tt_note(p->notes, TT_NOTE_LEFT_OUT,
+                    "%s: passed over keys that a graph file does not have, starting with \"%.80s\" in %s", p->g->path,
+                    key, p->place);
     }
 }
 
@@ -189,8 +190,8 @@ tt_status tt_dataflow_parse(tt_dataflow *g, tt_str json, tt_notes *notes, tt_err
     json_t *root = tt_json_load(json, JSON_REJECT_DUPLICATES, &why, &failed);
     TT_NEED(!failed, err);
     if (!root)
-        return tt_fail(err, TT_BAD_INPUT, "%s: line %d, column %d: the graph file is not valid JSON: %s", g->path,
-                       why.line, why.column, why.text);
+        return tt_fail_in(err, TT_BAD_INPUT, g->path, "line %d, column %d: the graph file is not valid JSON: %s",
+                          why.line, why.column, why.text);
     parser p = {.g = g, .notes = notes, .place = "the graph"};
     tt_status status = read_graph(&p, root, err);
     tt_map_free(&p.tensors);

@@ -145,7 +145,7 @@ static tt_status read_graph_file(tt_schedule_answer *a, tt_trace *trace, tt_erro
     const char *path = a->graph.path = trace->graph_source->path;
     const tt_select *given = &a->query.selection.given;
     if (trace->sources.len > 1)
-        return tt_fail(err, TT_BAD_ARGUMENT, "%s: a graph file is read alone; give one input", path);
+        return tt_fail_in(err, TT_BAD_ARGUMENT, path, "a graph file is read alone; give one input");
     if (a->opts.table == TT_SCHEDULE_HELD)
         return tt_fail_in(err, TT_NOT_RECORDED, path,
                           "a graph file does not say when memory was freed; --held needs a log of 'tracetool record'");

@@ -294,13 +294,13 @@ static tt_status follow(follower *f, tt_error *err)
             (f->stage == INSIDE ? see_inside : see_after)(f, f->event, context);
         TT_NEED(!f->failed && !s->owners.failed, err);
         if (s->nodes.len > TT_MOST_NODES || s->touches.len > 64 * (size_t)TT_MOST_NODES)
-            return tt_fail(err, TT_BAD_INPUT,
-                           "%s: the step has over %d outermost ops, or 64 times as many tensors; "
-                           "--step-marker cuts shorter ones",
-                           path, TT_MOST_NODES);
+            return tt_fail_in(err, TT_BAD_INPUT, path,
+                              "the step has over %d outermost ops, or 64 times as many tensors; "
+                              "--step-marker cuts shorter ones",
+                              TT_MOST_NODES);
     }
     if (f->devices->items.len > TT_MOST_DEVICES)
-        return tt_fail(err, TT_BAD_INPUT, "%s: the step has over %d devices, the limit", path, TT_MOST_DEVICES);
+        return tt_fail_in(err, TT_BAD_INPUT, path, "the step has over %d devices, the limit", TT_MOST_DEVICES);
     if (!s->nodes.len)
         return tt_fail_in(err, TT_NOT_RECORDED, path, "no selected step has ops; 'tracetool steps' lists the steps");
     return TT_OK;

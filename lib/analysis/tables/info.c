@@ -79,7 +79,7 @@ static void add_time(info *in, const char *key, int64_t time)
     const tt_trace *trace = in->query.trace;
     char text[TT_ISO_SIZE];
     if (in->opts.time == TT_TIME_ISO && in->events)
-        add(in, key, (tt_str){text, tt_format_iso(time, trace->profile.nanoseconds ? 9 : 6, text)});
+        add(in, key, (tt_str){text, tt_format_iso(time, trace->traits.nanoseconds ? 9 : 6, text)});
     else
         add_number(in, key, in->events, time - (in->opts.time == TT_TIME_REL ? trace->first_time : 0));
 }
@@ -91,7 +91,7 @@ static void add_formats(info *in, const char *key, bool original)
     tt_interner seen = {0};
     tt_buf list = {0};
     for (size_t i = 0; i < trace->sources.len; i++) {
-        tt_str format = tt_cstr(original ? trace->sources.at[i]->profile.origin : trace->sources.at[i]->format);
+        tt_str format = tt_cstr(original ? trace->sources.at[i]->traits.origin : trace->sources.at[i]->format);
         if (!format.len || tt_intern_find(&seen, format) != TT_NONE)
             continue;
         tt_buf_str(&list, list.len ? TT_STR("+") : TT_STR(""));

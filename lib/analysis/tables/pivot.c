@@ -131,7 +131,7 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         const tt_pivot_row *row = tt_record_payload(record);
         if (!is_selected(&p->shared, row))
             continue;
-        if (!q->trace->profile.without_sess)
+        if (!q->trace->traits.without_sess)
             tt_put_text(table, tt_query_sess(q, row->step));
         tt_put_step(table, q, row->step);
         if (q->display.short_kernels && tt_is_device_work(row->kind))
@@ -205,7 +205,7 @@ static bool lay_out(pivot *p, bool has_spans)
             return false;
     size_t phases = p->shared.phases.len;
     p->shared.width = phases + (has_spans || !phases ? TT_SPAN_COLUMNS : 0);
-    bool ok = (trace->profile.without_sess || add_column(p, "sess", "", TT_TYPE_TEXT, TT_HINT_NONE)) &&
+    bool ok = (trace->traits.without_sess || add_column(p, "sess", "", TT_TYPE_TEXT, TT_HINT_NONE)) &&
               add_column(p, "step", "", TT_TYPE_INT, TT_HINT_NONE) &&
               add_column(p, "name", "", TT_TYPE_TEXT, TT_HINT_REDUNDANT) &&
               add_column(p, "op", "", TT_TYPE_TEXT, TT_HINT_NONE) &&
@@ -249,7 +249,7 @@ static tt_status settle_phases(pivot *p, tt_error *err)
     if (!again)
         return TT_OK;
     tt_sorter_free(p->shared.rows);
-    TT_NEED((p->shared.rows = tt_sorter_new(&p->shared.query.trace->budget, compare_rows, p)) &&
+    TT_NEED((p->shared.rows = tt_sorter_new(&p->shared.query.trace->sort_memory, compare_rows, p)) &&
                 (p->from_phases = tt_phase_rows_new(&p->shared, true)),
             err);
     return TT_OK;
@@ -267,7 +267,7 @@ static tt_status begin(void *state, tt_question *question, tt_error *err)
     bool has_phases = tt_trace_has(trace, TT_EV_PHASE);
     bool has_work = tt_has_device_work(trace), has_spans = tt_has_op_spans(trace);
     TT_NEED(lay_out(p, has_spans) && add_context_columns(p) &&
-                (p->shared.rows = tt_sorter_new(&trace->budget, compare_rows, p)),
+                (p->shared.rows = tt_sorter_new(&trace->sort_memory, compare_rows, p)),
             err);
     TT_NEED(!has_spans || (p->from_spans = tt_span_rows_new(&p->shared)), err);
     TT_NEED(!has_phases || (p->from_phases = tt_phase_rows_new(&p->shared, false)), err);

@@ -33,7 +33,7 @@ tt_span_rows *tt_span_rows_new(tt_pivot_state *pivot)
     if (!r)
         return NULL;
     *r = (tt_span_rows){.pivot = pivot,
-                        .work = tt_sorter_new(&pivot->query.trace->budget, NULL, NULL),
+                        .work = tt_sorter_new(&pivot->query.trace->sort_memory, NULL, NULL),
                         .scratch = malloc(tt_pivot_row_size(pivot) + sizeof(tt_origin))};
     if (!r->work || !r->scratch ||
         (pivot->opts.context && !((r->origins = tt_origins_new(pivot->query.trace)) &&

@@ -176,8 +176,8 @@ static tt_status finish(void *state, tt_question *question, tt_error *err)
     graph *g = state;
     const char *path = question->trace->sources.at[0]->path;
     if (g->nodes.len > MOST_NODES)
-        return tt_fail(err, TT_BAD_INPUT, "%s: the step has over %d outermost ops; --step-marker cuts shorter ones",
-                       path, MOST_NODES);
+        return tt_fail_in(err, TT_BAD_INPUT, path,
+                          "the step has over %d outermost ops; --step-marker cuts shorter ones", MOST_NODES);
     if (g->step != TT_NONE && tt_query_step(&g->query, g->step)->numbered)
         tt_note(&g->query.notes, TT_NOTE_REMARK, "this is step %" PRId64 " of %s; --steps and --sess choose another",
                 tt_query_step(&g->query, g->step)->number, tt_query_sess(&g->query, g->step).at);

@@ -370,10 +370,10 @@ static tt_status update(void *state, tt_query *query, tt_batch batch, tt_error *
         TT_NEED(see_event(s, &batch.events[i], &batch.contexts[i]), err);
     }
     if (s->p->rows.len > MOST_ROWS)
-        return tt_fail(err, TT_BAD_INPUT,
-                       "%s: the answer has over %d rows; ops outside steps are each a node, so choose "
-                       "steps with --steps or --step-marker, or use --by class",
-                       query->trace->sources.at[0]->path, MOST_ROWS);
+        return tt_fail_in(err, TT_BAD_INPUT, query->trace->sources.at[0]->path,
+                          "the answer has over %d rows; ops outside steps are each a node, so choose "
+                          "steps with --steps or --step-marker, or use --by class",
+                          MOST_ROWS);
     return TT_OK;
 }
 

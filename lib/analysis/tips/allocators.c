@@ -19,7 +19,7 @@ static uint32_t charge(tt_watch *w, uint64_t key, tt_culprit fresh, double ns, d
     return number;
 }
 
-static void see_release(tt_watch *w, const tt_sighting *seen)
+static void see_release(tt_watch *w, const tt_tip_event *seen)
 {
     tt_releases *releases = &w->releases.at[seen->session];
     releases->steps += releases->last_step != seen->context->step + 1;
@@ -27,7 +27,7 @@ static void see_release(tt_watch *w, const tt_sighting *seen)
     w->steps_with_releases = TT_MAX(w->steps_with_releases, releases->steps);
 }
 
-static bool see_large_block(tt_watch *w, const tt_sighting *seen)
+static bool see_large_block(tt_watch *w, const tt_tip_event *seen)
 {
     const tt_event *event = seen->event;
     uint64_t address = (uint64_t)event->value[TT_V_ADDRESS];
@@ -42,7 +42,7 @@ static bool see_large_block(tt_watch *w, const tt_sighting *seen)
 }
 
 /* A block that an op frees before it returns is a library's scratch, which the program cannot reuse. */
-static void see_free(tt_watch *w, const tt_sighting *seen)
+static void see_free(tt_watch *w, const tt_tip_event *seen)
 {
     uint64_t address = (uint64_t)seen->event->value[TT_V_ADDRESS];
     uint32_t number = tt_map_take(&w->block_culprits, address, seen->session);
@@ -55,7 +55,7 @@ static void see_free(tt_watch *w, const tt_sighting *seen)
     see_release(w, seen);
 }
 
-bool tt_watch_allocators(tt_watch *w, const tt_sighting *seen)
+bool tt_watch_allocators(tt_watch *w, const tt_tip_event *seen)
 {
     const tt_event *event = seen->event;
     tt_role role = seen->role;

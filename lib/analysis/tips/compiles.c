@@ -7,14 +7,14 @@
 enum { QUICKEST_COMPILE_NS = 2000000 };
 
 /* `steady` takes steps that compile for warm-up, however many there are. */
-static bool counts(const tt_query *q, const tt_sighting *seen)
+static bool counts(const tt_query *q, const tt_tip_event *seen)
 {
     return q->selection.rule == TT_STEPS_STEADY && !q->selection.given.warmup
                ? tt_keeps_time(q, seen)
                : tt_keeps_moment(q, seen->context->step, seen->event->time);
 }
 
-bool tt_watch_compiles(tt_watch *w, const tt_sighting *seen)
+bool tt_watch_compiles(tt_watch *w, const tt_tip_event *seen)
 {
     const tt_event *event = seen->event;
     if (seen->role == TT_ROLE_LOOKUP)

@@ -106,7 +106,7 @@ static tt_tip fault_of(const tt_watch *w, const tt_inputs *inputs, const open_op
 }
 
 /* Traces of torch.profiler do not tell tensors apart, so a cast's result is known by its size. */
-static void follow_casts(tt_watch *w, thread *t, const tt_sighting *next)
+static void follow_casts(tt_watch *w, thread *t, const tt_tip_event *next)
 {
     if (next->role == TT_ROLE_VIEW || next->role == TT_ROLE_RESHAPE || next->role == TT_ROLE_CAST)
         return;
@@ -119,7 +119,7 @@ static void follow_casts(tt_watch *w, thread *t, const tt_sighting *next)
     t->cast_count = 0;
 }
 
-static bool accuse(tt_watch *w, const tt_sighting *seen, open_op *op, tt_tip tip)
+static bool add_culprit(tt_watch *w, const tt_tip_event *seen, open_op *op, tt_tip tip)
 {
     thread *t = &w->ops->threads[op->track];
     bool is_copy = tip == TT_TIP_CASTS || tip == TT_TIP_HIDDEN_COPIES;
@@ -141,7 +141,7 @@ static bool accuse(tt_watch *w, const tt_sighting *seen, open_op *op, tt_tip tip
     return true;
 }
 
-static bool begin_op(tt_watch *w, const tt_sighting *seen)
+static bool begin_op(tt_watch *w, const tt_tip_event *seen)
 {
     tt_op_watch *o = w->ops;
     thread *t = &o->threads[seen->event->track];
@@ -167,10 +167,10 @@ static bool begin_op(tt_watch *w, const tt_sighting *seen)
         follow_casts(w, t, seen);
     }
     tt_tip tip = seen->counts && !op->culprit ? fault_of(w, seen->inputs, op, outer) : TT_TIPS;
-    return tip == TT_TIPS || accuse(w, seen, op, tip);
+    return tip == TT_TIPS || add_culprit(w, seen, op, tip);
 }
 
-static void end_op(tt_watch *w, const tt_sighting *seen)
+static void end_op(tt_watch *w, const tt_tip_event *seen)
 {
     tt_op_watch *o = w->ops;
     uint32_t slot = seen->context->slot;
@@ -200,7 +200,7 @@ static launch *launch_of(tt_op_watch *o, uint64_t number)
     return &o->launches.at[at];
 }
 
-static bool see_call(tt_watch *w, const tt_sighting *seen)
+static bool see_call(tt_watch *w, const tt_tip_event *seen)
 {
     thread *t = &w->ops->threads[seen->event->track];
     const open_op *op = op_at(w->ops, t->op);
@@ -217,7 +217,7 @@ static bool see_call(tt_watch *w, const tt_sighting *seen)
 /* For a smaller copy, pinning makes no difference. */
 enum { FEWEST_PAGEABLE_BYTES = 1 << 16 };
 
-static bool see_pageable(tt_watch *w, const tt_sighting *seen, const launch *l)
+static bool see_pageable(tt_watch *w, const tt_tip_event *seen, const launch *l)
 {
     const tt_names *names = &w->query->trace->names;
     uint32_t site = seen->event->site;
@@ -239,7 +239,7 @@ static bool see_pageable(tt_watch *w, const tt_sighting *seen, const launch *l)
     return true;
 }
 
-static bool end_work(tt_watch *w, const tt_sighting *seen)
+static bool end_work(tt_watch *w, const tt_tip_event *seen)
 {
     launch unknown = {0}, *l = seen->context->launch ? launch_of(w->ops, seen->context->launch) : &unknown;
     if (!l)
@@ -254,7 +254,7 @@ static bool end_work(tt_watch *w, const tt_sighting *seen)
 }
 
 /* An allocation or a sample. */
-static void see_line(tt_watch *w, const tt_sighting *seen)
+static void see_line(tt_watch *w, const tt_tip_event *seen)
 {
     thread *t = &w->ops->threads[seen->event->track];
     uint32_t culprit = op_at(w->ops, t->op)->culprit;
@@ -264,7 +264,7 @@ static void see_line(tt_watch *w, const tt_sighting *seen)
         tt_blame_at(&w->blame, culprit)->bytes += (double)seen->event->value[TT_V_SIZE];
 }
 
-bool tt_watch_ops(tt_watch *w, const tt_sighting *seen)
+bool tt_watch_ops(tt_watch *w, const tt_tip_event *seen)
 {
     unsigned kind = seen->event->kind;
     if (kind == TT_EV_OP)

@@ -59,7 +59,7 @@ void tt_stall_watch_free(tt_stall_watch *all)
     free(all);
 }
 
-static void advance(tt_watch *w, session *s, const tt_sighting *seen)
+static void advance(tt_watch *w, session *s, const tt_tip_event *seen)
 {
     int64_t time = seen->event->time;
     double passed = s->has_begun && time > s->now ? (double)(time - s->now) : 0;
@@ -86,7 +86,7 @@ static void advance(tt_watch *w, session *s, const tt_sighting *seen)
 }
 
 /* Work that was queued before the device fell idle, as a graph's is, did not wait for the host. */
-static bool end_gap(tt_watch *w, const session *s, const tt_sighting *work)
+static bool end_gap(tt_watch *w, const session *s, const tt_tip_event *work)
 {
     if (!work->counts || !work->context->launch || work->context->launch_time < s->idle_since ||
         s->now - s->idle_since > LONGEST_LAUNCH_GAP_NS || s->unexplained_ns <= 0)
@@ -101,7 +101,7 @@ static bool end_gap(tt_watch *w, const session *s, const tt_sighting *work)
     return true;
 }
 
-static bool begin_fetch(tt_watch *w, session *s, const tt_sighting *seen)
+static bool begin_fetch(tt_watch *w, session *s, const tt_tip_event *seen)
 {
     uint32_t site = seen->event->site;
     s->loader = tt_blame_find(&w->blame, tt_names_site(&w->query->trace->names, site)->name,
@@ -112,7 +112,7 @@ static bool begin_fetch(tt_watch *w, session *s, const tt_sighting *seen)
     return true;
 }
 
-static bool end_call(tt_watch *w, session *s, const tt_sighting *seen)
+static bool end_call(tt_watch *w, session *s, const tt_tip_event *seen)
 {
     thread *t = &w->stalls->threads[seen->event->track];
     tt_role role = seen->role;
@@ -153,7 +153,7 @@ static void close_span(tt_stall_watch *all, open_span *span)
     span->activity = NOTHING;
 }
 
-static activity activity_of(tt_watch *w, const tt_sighting *seen)
+static activity activity_of(tt_watch *w, const tt_tip_event *seen)
 {
     unsigned kind = seen->event->kind;
     if (tt_is_device_work(kind))
@@ -168,7 +168,7 @@ static activity activity_of(tt_watch *w, const tt_sighting *seen)
                : NOTHING;
 }
 
-static bool begin_span(tt_watch *w, session *s, const tt_sighting *seen)
+static bool begin_span(tt_watch *w, session *s, const tt_tip_event *seen)
 {
     activity doing = activity_of(w, seen);
     bool is_call = seen->event->kind == TT_EV_CALL && seen->context->launch;
@@ -183,7 +183,7 @@ static bool begin_span(tt_watch *w, session *s, const tt_sighting *seen)
     return doing != DEVICE_WORK || !was_idle || end_gap(w, s, seen);
 }
 
-bool tt_watch_stalls(tt_watch *w, const tt_sighting *seen)
+bool tt_watch_stalls(tt_watch *w, const tt_tip_event *seen)
 {
     tt_stall_watch *all = w->stalls;
     session *s = &all->sessions[seen->session];

@@ -21,8 +21,8 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
         bool counts = (step->numbered || !w->has_steps) &&
                       tt_keeps_moment(q, context->step, event->kind == TT_EV_END ? context->begin : event->time);
         const tt_site_meaning *meaning = tt_meaning_of(q->trace, event->site);
-        tt_sighting seen = {event,         context, meaning, &no_inputs, tt_role_in(&meaning->roles, kind),
-                            step->session, counts};
+        tt_tip_event seen = {event,         context, meaning, &no_inputs, tt_role_in(&meaning->roles, kind),
+                             step->session, counts};
         if (event->kind == TT_EV_OP && meaning->roles.is_aten)
             seen.inputs = &tt_figures_of(q->trace, event->site)->inputs;
         w->roles |= 1u << seen.role;

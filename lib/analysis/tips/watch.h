@@ -14,7 +14,7 @@ typedef struct {
     tt_role role;
     uint32_t session;
     bool counts; /* It is in the part of the run that is judged. A span goes by its beginning. */
-} tt_sighting;
+} tt_tip_event;
 
 /* Of memory, to a device's driver or to the system. */
 typedef struct {
@@ -54,7 +54,7 @@ void tt_watch_free(tt_watch *watch);
 
 /* Ops that need not have run, or not so slowly. */
 tt_op_watch *tt_op_watch_new(const tt_query *query);
-bool tt_watch_ops(tt_watch *watch, const tt_sighting *seen);
+bool tt_watch_ops(tt_watch *watch, const tt_tip_event *seen);
 /* A culprit that is in the op which the program has called on this track, and at its line. */
 tt_culprit tt_culprit_on(const tt_watch *watch, uint32_t track, tt_tip tip, uint32_t site);
 /* A number for that call, which the calls around it do not have; 0 outside any. */
@@ -63,15 +63,15 @@ void tt_op_watch_free(tt_op_watch *ops);
 
 /* Time in which nothing was computed, and why. */
 tt_stall_watch *tt_stall_watch_new(const tt_query *query);
-bool tt_watch_stalls(tt_watch *watch, const tt_sighting *seen);
+bool tt_watch_stalls(tt_watch *watch, const tt_tip_event *seen);
 void tt_stall_watch_free(tt_stall_watch *all);
 
 /* Work that should be done once, and is done again and again. */
-bool tt_watch_compiles(tt_watch *watch, const tt_sighting *seen);
-bool tt_watch_allocators(tt_watch *watch, const tt_sighting *seen);
+bool tt_watch_compiles(tt_watch *watch, const tt_tip_event *seen);
+bool tt_watch_allocators(tt_watch *watch, const tt_tip_event *seen);
 
 /* The filters on sessions and times, whatever the step. */
-static inline bool tt_keeps_time(const tt_query *query, const tt_sighting *seen)
+static inline bool tt_keeps_time(const tt_query *query, const tt_tip_event *seen)
 {
     return query->sessions_kept[seen->session] && seen->event->time >= query->selection.from &&
            seen->event->time <= query->selection.to;
@@ -82,7 +82,7 @@ static inline bool tt_has_seen(const tt_watch *watch, tt_role role)
     return watch->roles >> role & 1;
 }
 
-static inline double tt_length_of(const tt_sighting *end)
+static inline double tt_length_of(const tt_tip_event *end)
 {
     return (double)(end->event->time - end->context->begin);
 }

@@ -139,7 +139,7 @@ static tt_status take_member(worker *w, tt_json_member member, uint64_t offset, 
         doc->rank = rank_in(member.value, &namer->failed);
     if (tt_str_equal(member.key, TT_STR("baseTimeNanoseconds")) &&
         !tt_parse_decimal(tt_json_bare(member.value), 0, &doc->source->time_base))
-        return tt_fail(err, TT_BAD_INPUT, "%s: byte %" PRIu64 ": baseTimeNanoseconds is not a time", doc->path, offset);
+        return tt_fail_in(err, TT_BAD_INPUT, doc->path, "byte %" PRIu64 ": baseTimeNanoseconds is not a time", offset);
     for (size_t i = 0; i < TT_COUNT(kept_members); i++)
         if (tt_str_equal(member.key, tt_cstr(kept_members[i]))) {
             tt_namer_attr(namer, member);
@@ -191,7 +191,7 @@ static tt_status refuse(const document *doc, tt_error *err)
         why = "this JSON array holds no trace events (objects with \"ph\")";
     else if (doc->place == AT_END)
         why = "this JSON has no \"traceEvents\" array, so it is no Chrome trace";
-    return tt_fail(err, TT_NOT_A_TRACE, "%s: byte %" PRIu64 ": %s", doc->path, doc->pending_offset, why);
+    return tt_fail_in(err, TT_NOT_A_TRACE, doc->path, "byte %" PRIu64 ": %s", doc->pending_offset, why);
 }
 
 static tt_status step(worker *w, tt_json *json, const char **at, tt_error *err)
@@ -236,14 +236,15 @@ static tt_status read_pending(worker *w, tt_error *err)
         TT_TRY(step(w, &json, &at, err));
     TT_NEED(!json.failed_at || json.cause, err);
     if (json.failed_at && json.failed_at < end)
-        return tt_fail(err, TT_BAD_INPUT, "%s: byte %" PRIu64 ": invalid JSON: %s", doc->path,
-                       offset_of(doc, json.failed_at), json.cause);
+        return tt_fail_in(err, TT_BAD_INPUT, doc->path, "byte %" PRIu64 ": invalid JSON: %s",
+                          offset_of(doc, json.failed_at), json.cause);
     doc->pending_offset = offset_of(doc, at);
     doc->stuck_at = doc->pending.len = (size_t)(end - at);
     memmove(doc->pending.at, at, doc->pending.len);
     if (doc->pending.len >= TT_MAX_PIECE)
-        return tt_fail(err, TT_BAD_INPUT, "%s: byte %" PRIu64 ": one JSON value is longer than the limit of %d MiB",
-                       doc->path, doc->pending_offset, TT_MAX_PIECE >> 20);
+        return tt_fail_in(err, TT_BAD_INPUT, doc->path,
+                          "byte %" PRIu64 ": one JSON value is longer than the limit of %d MiB", doc->pending_offset,
+                          TT_MAX_PIECE >> 20);
     return TT_OK;
 }
 
@@ -323,8 +324,8 @@ static tt_status finish(document *doc, bool input_was_cut, tt_error *err)
     const tt_chrome_counts *c = &doc->counts;
     if (TT_MAX(c->latest, c->longest_at_zero) + parsed->time_base >= TT_TIME_LIMIT ||
         TT_MIN(c->earliest, 0) + parsed->time_base <= -TT_TIME_LIMIT)
-        return tt_fail(err, TT_BAD_INPUT, "%s: baseTimeNanoseconds puts events outside the years 1824 to 2116",
-                       doc->path);
+        return tt_fail_in(err, TT_BAD_INPUT, doc->path,
+                          "baseTimeNanoseconds puts events outside the years 1824 to 2116");
     tt_tally(source, TT_TALLY_CUT, doc->place != AT_END || input_was_cut, "%s, byte %" PRIu64, doc->path,
              doc->pending_offset);
     /* Outside PyTorch's traces, categories mean nothing to us, and every span is an op. */
@@ -337,8 +338,8 @@ static tt_status finish(document *doc, bool input_was_cut, tt_error *err)
     if (source->kinds & TT_KIND_BIT(TT_EV_ITER_START))
         source->kinds |= TT_KIND_BIT(TT_EV_ITER_END);
     judge_starts_at_zero(doc, from_kineto);
-    source->profile.nanoseconds = c->has_fractions || parsed->time_base % 1000;
-    source->profile.is_process = true;
+    source->traits.nanoseconds = c->has_fractions || parsed->time_base % 1000;
+    source->traits.is_process = true;
     TT_TRY(name_sessions(doc, from_kineto, err));
     return tt_parsed_finish(parsed, doc->dialect ? doc->dialect->format : from_kineto ? "kineto" : "chrome", err);
 }

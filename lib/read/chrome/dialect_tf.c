@@ -201,15 +201,8 @@ static void merge_twins(timeline *t)
 /* The index of the last run that starts by then. The first takes what is earlier. */
 static size_t run_at(const timeline *t, int64_t time)
 {
-    size_t low = 0, high = t->runs.len;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        if (t->runs.at[middle].time <= time)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
+    size_t started = TT_COUNT_LEADING(t->runs.len, i, t->runs.at[i].time <= time);
+    return started ? started - 1 : 0;
 }
 
 static void join_run(timeline *t, tt_event *event)

@@ -5,7 +5,7 @@ enum { RUN_BYTES = 256 << 10, MOST_PROCESSES = 4096 };
 static tt_status add_part(tt_builder *b, tt_trace *trace, const char *path, bool has_spans, tt_error *err)
 {
     if (b->parts.len == MOST_PROCESSES)
-        return tt_fail(err, TT_BAD_INPUT, "%s: it has over %d processes, the limit", path, MOST_PROCESSES);
+        return tt_fail_in(err, TT_BAD_INPUT, path, "it has over %d processes, the limit", MOST_PROCESSES);
     tt_builder_part part = {0};
     TT_TRY(tt_parsed_new(trace, path, has_spans, &part.source, err));
     TT_NEED(TT_PUSH(b->parts, part), err);
@@ -49,14 +49,14 @@ tt_status tt_builder_add(tt_builder *builder, const tt_event *event, tt_error *e
     return part->gathered.run.bytes.len < RUN_BYTES ? TT_OK : flush(part, err);
 }
 
-tt_status tt_builder_finish(tt_builder *builder, const char *format, tt_source_traits profile, tt_error *err)
+tt_status tt_builder_finish(tt_builder *builder, const char *format, tt_source_traits traits, tt_error *err)
 {
     for (tt_builder_part *part = builder->parts.at; part < TT_END(builder->parts); part++) {
         TT_TRY(flush(part, err));
         tt_source *source = &part->source->base;
         if (part->source->has_spans && source->kinds & TT_KIND_BIT(TT_EV_ITER_START))
             source->kinds |= TT_KIND_BIT(TT_EV_ITER_END);
-        source->profile = profile;
+        source->traits = traits;
         TT_TRY(tt_parsed_finish(part->source, format, err));
     }
     return TT_OK;

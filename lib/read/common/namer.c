@@ -139,9 +139,9 @@ uint32_t tt_namer_track(tt_namer *namer, uint32_t sess, uint32_t thread, uint32_
 tt_status tt_namer_check(const tt_namer *namer, const char *path, uint64_t offset, tt_error *err)
 {
     if (namer->past_limit)
-        return tt_fail(err, TT_BAD_INPUT,
-                       "%s: after byte %llu: an event has over %d MiB of names and arguments, or over %d arguments",
-                       path, (unsigned long long)offset, TT_MAX_STRING >> 20, TT_MAX_ATTRS);
+        return tt_fail_in(err, TT_BAD_INPUT, path,
+                          "after byte %llu: an event has over %d MiB of names and arguments, or over %d arguments",
+                          (unsigned long long)offset, TT_MAX_STRING >> 20, TT_MAX_ATTRS);
     TT_NEED(!namer->failed && !namer->key.failed && !namer->text.failed && !namer->repaired.failed, err);
     return TT_OK;
 }

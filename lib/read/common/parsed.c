@@ -283,7 +283,7 @@ tt_status tt_parsed_new(tt_trace *trace, const char *path, bool has_spans, tt_pa
     parsed->base.release = release_parsed;
     parsed->has_spans = has_spans;
     parsed->first_track = (uint32_t)trace->names.tracks.len;
-    parsed->sorter = tt_sorter_new(&trace->budget, has_spans ? outer_first : NULL, NULL);
+    parsed->sorter = tt_sorter_new(&trace->sort_memory, has_spans ? outer_first : NULL, NULL);
     TT_NEED(parsed->sorter, err);
     *out = parsed;
     return TT_OK;
@@ -319,7 +319,7 @@ tt_status tt_parsed_finish(tt_parsed *parsed, const char *format, tt_error *err)
 {
     tt_source *source = &parsed->base;
     source->format = format;
-    tt_declare_origin(&source->profile, tt_cstr(format));
+    tt_declare_origin(&source->traits, tt_cstr(format));
     tt_event first;
     TT_TRY(tt_parsed_first(parsed, UINT64_MAX, &first, err));
     source->first_time = first.kind ? first.time : INT64_MAX;

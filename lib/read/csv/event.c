@@ -326,9 +326,9 @@ tt_status tt_csv_take_row(void *reader, tt_error *err)
         event->site = site_of(r, name, type);
     }
     if (namer->past_limit)
-        return tt_fail(err, TT_BAD_INPUT,
-                       "%s: line %" PRIu64 ": the row has over %d MiB of names and arguments, or over %d arguments",
-                       source->path, r->rows.line, TT_MAX_STRING >> 20, TT_MAX_ATTRS);
+        return tt_fail_in(err, TT_BAD_INPUT, source->path,
+                          "line %" PRIu64 ": the row has over %d MiB of names and arguments, or over %d arguments",
+                          r->rows.line, TT_MAX_STRING >> 20, TT_MAX_ATTRS);
     TT_TRY(tt_namer_check(namer, source->path, 0, err));
     return tt_sorter_add(r->sorter, event->time, &row, sizeof row, err);
 }

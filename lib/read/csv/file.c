@@ -130,7 +130,7 @@ static int by_process(const void *a, const void *b, void *reader)
 }
 
 /* Sessions such as Salus's share their process's memory, but "rank0" and "rank1" do not. */
-static tt_status add_tracks(csv_file *f, tt_source_traits *profile, tt_error *err)
+static tt_status add_tracks(csv_file *f, tt_source_traits *traits, tt_error *err)
 {
     tt_csv_reader *r = &f->reader;
     const tt_trace *trace = r->rows.source->trace;
@@ -142,17 +142,17 @@ static tt_status add_tracks(csv_file *f, tt_source_traits *profile, tt_error *er
         const tt_track *track = &r->tracks.at[*at];
         tt_str sess = tt_trace_string(trace, track->sess);
         bool is_process = names_a_process(sess);
-        if (!first && is_process && !profile->salus_steps)
+        if (!first && is_process && !traits->salus_steps)
             first = track->sess;
         TT_TRY(tt_builder_track(&r->builder, is_process && track->sess != first ? track->sess : 0, *track,
                                 &f->track_ids.at[*at], err));
-        profile->is_process |= is_process;
-        profile->without_sess &= !sess.len;
+        traits->is_process |= is_process;
+        traits->without_sess &= !sess.len;
     }
     return TT_OK;
 }
 
-static tt_status declare_phases(csv_file *f, tt_source_traits *profile, tt_error *err)
+static tt_status declare_phases(csv_file *f, tt_source_traits *traits, tt_error *err)
 {
     tt_csv_reader *r = &f->reader;
     uint32_t names[TT_CSV_MOST_PHASES];
@@ -163,7 +163,7 @@ static tt_status declare_phases(csv_file *f, tt_source_traits *profile, tt_error
         names[i] = tt_namer_string(&r->builder.namer, tt_intern_get(&r->phases, i));
     TT_TRY(tt_namer_check(&r->builder.namer, r->rows.source->path, 0, err));
     TT_TRY(tt_each_record(r->sorter, see_phase, f, err));
-    return tt_phase_order_declare(&f->order, &r->rows.source->trace->names, names, count, f->phase_ids, profile, err);
+    return tt_phase_order_declare(&f->order, &r->rows.source->trace->names, names, count, f->phase_ids, traits, err);
 }
 
 static void add_notes(const csv_file *f)
@@ -207,11 +207,11 @@ static void name_origins(const tt_csv_reader *r)
         tt_source *source = trace->sources.at[track->process];
         if (source->index < r->rows.source->index || source->kinds & TT_KIND_BIT(TT_EV_PHASE))
             continue;
-        source->profile.salus_steps = false;
+        source->traits.salus_steps = false;
         if (tt_str_starts(tt_trace_string(trace, track->sess), TT_STR("snapshot")))
-            tt_declare_origin(&source->profile, TT_STR("snapshot"));
+            tt_declare_origin(&source->traits, TT_STR("snapshot"));
         else if (r->from_kineto)
-            tt_declare_origin(&source->profile, TT_STR("kineto"));
+            tt_declare_origin(&source->traits, TT_STR("kineto"));
     }
 }
 
@@ -219,17 +219,17 @@ static tt_status read_file(csv_file *f, tt_trace *trace, tt_input *input, tt_err
 {
     tt_csv_reader *r = &f->reader;
     TT_TRY(tt_builder_begin(&r->builder, trace, input->file->name, false, err));
-    r->sorter = tt_sorter_new(&trace->budget, NULL, NULL);
+    r->sorter = tt_sorter_new(&trace->sort_memory, NULL, NULL);
     TT_NEED(r->sorter, err);
     r->rows = (tt_csv_rows){.source = tt_builder_source(&r->builder), .take = tt_csv_take_row, .context = r};
     r->chunk_kind = TT_EV_ITER_CHUNK;
     TT_TRY(tt_csv_read_rows(&r->rows, input, err));
-    tt_source_traits profile = {.nanoseconds = r->has_fine_times || r->conventions.nine_digits};
-    TT_TRY(declare_phases(f, &profile, err));
-    TT_TRY(add_tracks(f, &profile, err));
+    tt_source_traits traits = {.nanoseconds = r->has_fine_times || r->conventions.nine_digits};
+    TT_TRY(declare_phases(f, &traits, err));
+    TT_TRY(add_tracks(f, &traits, err));
     TT_TRY(tt_each_record(r->sorter, pass_on, f, err));
     add_notes(f);
-    TT_TRY(tt_builder_finish(&r->builder, "csv", profile, err));
+    TT_TRY(tt_builder_finish(&r->builder, "csv", traits, err));
     name_origins(r);
     return TT_OK;
 }

@@ -46,14 +46,14 @@ static void find_executors(const tt_names *dictionary, const uint32_t *names, si
 }
 
 tt_status tt_phase_order_declare(tt_phase_order *order, tt_names *dictionary, const uint32_t *names, size_t count,
-                                 uint16_t *ids, tt_source_traits *profile, tt_error *err)
+                                 uint16_t *ids, tt_source_traits *traits, tt_error *err)
 {
     bool salus = false, tf = false;
     find_executors(dictionary, names, count, &salus, &tf);
     uint16_t of_text[TT_TEXT_PHASES];
     TT_NEED(!(salus || tf) || tt_declare_text_phases(dictionary, salus, tf, of_text), err);
-    profile->salus_steps = salus;
-    profile->without_sess = tf && !salus;
+    traits->salus_steps = salus;
+    traits->without_sess = tf && !salus;
     uint32_t *ahead = calloc(count + 1, sizeof *ahead); /* How many that precede it have no column yet. */
     TT_NEED(ahead, err);
     for (size_t i = 0; i < count * count; i++)

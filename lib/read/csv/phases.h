@@ -24,7 +24,7 @@ bool tt_phase_order_see(tt_phase_order *order, const tt_event *event, uint32_t s
 /* Declares the phases called `names` as columns, and fills in their `ids`. Where they are Salus's or TensorFlow's, they
  * get those columns, and the `profile` those rules. */
 tt_status tt_phase_order_declare(tt_phase_order *order, tt_names *dictionary, const uint32_t *names, size_t count,
-                                 uint16_t *ids, tt_source_traits *profile, tt_error *err);
+                                 uint16_t *ids, tt_source_traits *traits, tt_error *err);
 void tt_phase_order_free(tt_phase_order *order);
 
 #endif

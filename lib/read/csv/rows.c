@@ -157,8 +157,9 @@ static tt_status read_header(splitter *s)
         tt_str text = cell_at(s, i);
         unsigned column = column_called(text, &rows->time_places);
         if (column < TT_CSV_COLUMNS && rows->has[column])
-            status = tt_fail(s->err, TT_BAD_INPUT, "%s: line %" PRIu64 ": two columns are the %s; rename or remove one",
-                             rows->source->path, rows->line, column_names[column]);
+            status = tt_fail_in(s->err, TT_BAD_INPUT, rows->source->path,
+                                "line %" PRIu64 ": two columns are the %s; rename or remove one", rows->line,
+                                column_names[column]);
         else if (!TT_PUSH(s->columns, (uint8_t)column))
             status = tt_no_memory(s->err);
         if (column < TT_CSV_COLUMNS)
@@ -205,10 +206,10 @@ static tt_status read_row(splitter *s)
         if (i < s->columns.len && s->columns.at[i] < TT_CSV_COLUMNS)
             rows->cells[s->columns.at[i]] = unguarded(cell_at(s, i));
         else if (i >= s->columns.len && cell_at(s, i).len)
-            return tt_fail(s->err, TT_BAD_INPUT,
-                           "%s: line %" PRIu64
-                           ": the row has %zu cells and the header %zu; a cell with a '%c' in it needs quotes",
-                           rows->source->path, rows->line, s->ends.len, s->columns.len, rows->separator);
+            return tt_fail_in(s->err, TT_BAD_INPUT, rows->source->path,
+                              "line %" PRIu64
+                              ": the row has %zu cells and the header %zu; a cell with a '%c' in it needs quotes",
+                              rows->line, s->ends.len, s->columns.len, rows->separator);
     }
     int places;
     tt_str time = rows->cells[TT_CSV_TIMESTAMP];
@@ -244,9 +245,9 @@ static void end_row(int terminator, void *state)
 
 static tt_status bad_quotes(const splitter *s, const char *fault)
 {
-    return tt_fail(s->err, TT_BAD_INPUT,
-                   "%s: line %" PRIu64 ": %s; put such a cell in quotes, and double those inside it",
-                   s->rows->source->path, s->rows->line, fault);
+    return tt_fail_in(s->err, TT_BAD_INPUT, s->rows->source->path,
+                      "line %" PRIu64 ": %s; put such a cell in quotes, and double those inside it", s->rows->line,
+                      fault);
 }
 
 static tt_status split(splitter *s, tt_input *input)
@@ -264,9 +265,9 @@ static tt_status split(splitter *s, tt_input *input)
         if (!parsed)
             return bad_quotes(s, "a quote is in the middle of a cell");
         if (s->bytes.len + csv_get_buffer_size(&s->csv) > TT_MAX_PIECE)
-            return tt_fail(s->err, TT_BAD_INPUT,
-                           "%s: line %" PRIu64 ": a row is longer than the limit of %d MiB, or a quote is never closed",
-                           source->path, s->rows->line, TT_MAX_PIECE >> 20);
+            return tt_fail_in(s->err, TT_BAD_INPUT, source->path,
+                              "line %" PRIu64 ": a row is longer than the limit of %d MiB, or a quote is never closed",
+                              s->rows->line, TT_MAX_PIECE >> 20);
         tt_progress(source->trace, source->path, input->file->position, input->file->size);
     }
     s->at_end = true;

@@ -291,22 +291,22 @@ static tt_status read_all(tt_parsed *source, tt_input *const *inputs, size_t cou
         TT_TRY(tt_parse_chunks(trace, inputs[i], &parser, err));
     }
     if (!text.entries || (in_doubt && !source->base.kinds))
-        return tt_fail(err, TT_NOT_A_TRACE,
-                       "%s: line 1: not a tracetool log, Chrome trace JSON or CSV with the columns timestamp and "
-                       "event, and none of its %" PRIu64 " line%s is an entry of a Salus or TensorFlow log",
-                       source->base.path, text.lines, tt_plural(text.lines));
+        return tt_fail_in(err, TT_NOT_A_TRACE, source->base.path,
+                          "line 1: not a tracetool log, Chrome trace JSON or CSV with the columns timestamp and "
+                          "event, and none of its %" PRIu64 " line%s is an entry of a Salus or TensorFlow log",
+                          text.lines, tt_plural(text.lines));
     bool salus_ops = false, tf_ops = false, salus = false;
-    tt_source_traits *profile = &source->base.profile;
+    tt_source_traits *traits = &source->base.traits;
     for (const worker *w = workers; w < workers + threads; w++) {
         salus_ops |= w->parser.has_salus_ops;
         tf_ops |= w->parser.has_tf_ops;
         salus |= w->parser.has_salus_entries;
-        profile->nanoseconds |= w->parser.clock.nine_digits;
+        traits->nanoseconds |= w->parser.clock.nine_digits;
     }
-    profile->salus_steps = salus_ops;
+    traits->salus_steps = salus_ops;
     /* With no ops at all, an empty table still has its dialect's columns. */
     salus_ops |= salus && !tf_ops;
-    profile->without_sess = !salus_ops;
+    traits->without_sess = !salus_ops;
     TT_NEED(tt_declare_text_phases(&trace->names, salus_ops, tf_ops || !salus, workers->parser.phase_ids), err);
     return tt_parsed_finish(source, salus_ops ? "salus" : "tensorflow", err);
 }

@@ -294,8 +294,9 @@ static tt_status read_row(reader *r, const event_table *table, uint64_t row)
     TT_TRY(track_of(r, table->kind >= TT_EV_KERNEL, &event.track));
     TT_TRY(r->status);
     if (r->builder.namer.past_limit)
-        return tt_fail(r->err, TT_BAD_INPUT, "%s: row %" PRIu64 " of %s: its name has over %d MiB, the limit",
-                       source->path, row, table->name, TT_MAX_STRING >> 20);
+        return tt_fail_in(r->err, TT_BAD_INPUT, source->path,
+                          "row %" PRIu64 " of %s: its name has over %d MiB, the limit", row, table->name,
+                          TT_MAX_STRING >> 20);
     return tt_builder_add(&r->builder, &event, r->err);
 }
 
@@ -347,9 +348,8 @@ static tt_status read_export(reader *r, tt_trace *trace, tt_input *input)
     TT_TRY(tt_sqlite_open(&r->database, input, r->err));
     TT_TRY(tt_sqlite_select(&r->database, "StringIds", "id! value!", "WHERE id = ?", &r->string_by_id, r->err));
     if (!r->string_by_id)
-        return tt_fail(r->err, TT_NOT_A_TRACE,
-                       "%s: this is an SQLite database, but no export of Nsight Systems: it has no table StringIds",
-                       path);
+        return tt_fail_in(r->err, TT_NOT_A_TRACE, path,
+                          "this is an SQLite database, but no export of Nsight Systems: it has no table StringIds");
     TT_TRY(tt_builder_begin(&r->builder, trace, path, true, r->err));
     TT_TRY(read_time_base(r));
     TT_TRY(read_thread_names(r));
@@ -357,9 +357,8 @@ static tt_status read_export(reader *r, tt_trace *trace, tt_input *input)
     for (size_t i = 0; i < TT_COUNT(tables); i++)
         TT_TRY(read_table(r, &tables[i], &found));
     if (!found)
-        return tt_fail(r->err, TT_NOT_A_TRACE,
-                       "%s: this export has no CUDA or NVTX events; record with 'nsys profile --trace=cuda,nvtx'",
-                       path);
+        return tt_fail_in(r->err, TT_NOT_A_TRACE, path,
+                          "this export has no CUDA or NVTX events; record with 'nsys profile --trace=cuda,nvtx'");
     TT_TRY(tt_namer_check(&r->builder.namer, path, 0, r->err));
     TT_NEED(!r->text.failed, r->err);
     return tt_builder_finish(&r->builder, "nsys", (tt_source_traits){.nanoseconds = true, .is_process = true}, r->err);

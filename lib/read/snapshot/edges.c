@@ -54,14 +54,7 @@ static bool find_used(edges *e)
 
 static bool is_used(const edges *e, const tt_snapshot_block *block)
 {
-    size_t low = 0, high = e->used.len;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (e->used.at[middle].from < block->address + block->size)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = TT_COUNT_LEADING(e->used.len, i, e->used.at[i].from < block->address + block->size);
     return low && e->used.at[low - 1].to > block->address;
 }
 

@@ -159,10 +159,10 @@ static tt_status take_entry(history *h, size_t index)
     if (action == TT_NONE || !tt_py_integer(pickle, h->f[TT_W_SIZE], &h->size) || h->size >= TT_SIZE_LIMIT ||
         (action != TT_W_OOM &&
          (!tt_py_integer(pickle, h->f[TT_W_ADDR], &h->address) || h->size > UINT64_MAX - h->address)))
-        return tt_fail(s->err, TT_BAD_INPUT,
-                       "%s: device_traces[%" PRIu32 "][%zu] has no action, or no possible addr and size; dump the "
-                       "snapshot again",
-                       pickle->path, h->device->index, index);
+        return tt_fail_in(s->err, TT_BAD_INPUT, pickle->path,
+                          "device_traces[%" PRIu32 "][%zu] has no action, or no possible addr and size; dump the "
+                          "snapshot again",
+                          h->device->index, index);
     if (action <= TT_W_FREE_COMPLETED)
         return take_block(h, action);
     if (action == TT_W_OOM)
@@ -192,9 +192,9 @@ static tt_status read_entries(history *h, tt_value list)
     TT_TRY(tt_pickle_items(&s->pickle, list, &h->entries, s->err));
     s->entries += h->entries.len;
     if (s->entries > s->pickle.size / 2) /* Even a reference to an entry takes two bytes. */
-        return tt_fail(s->err, TT_BAD_INPUT,
-                       "%s: device_traces[%" PRIu32 "] repeats the history of another device; dump the snapshot again",
-                       s->pickle.path, h->device->index);
+        return tt_fail_in(s->err, TT_BAD_INPUT, s->pickle.path,
+                          "device_traces[%" PRIu32 "] repeats the history of another device; dump the snapshot again",
+                          h->device->index);
     TT_TRY(survey(h));
     TT_NEED(TT_RESERVE(source->history, before + h->entries.len), s->err);
     for (size_t i = 0; i < h->entries.len; i++)

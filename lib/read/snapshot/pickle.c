@@ -273,10 +273,10 @@ static tt_status refuse(const machine *m, unsigned opcode)
 {
     if (!object_opcodes[opcode])
         return DAMAGED(m, "no pickler writes this byte as an opcode");
-    return tt_fail(m->err, TT_NOT_A_TRACE,
-                   "%s: byte %" PRIu64 ": the pickle names or calls a Python object (opcode %s), which could run code; "
-                   "only plain data is read, as torch.cuda.memory._dump_snapshot writes it",
-                   m->out->path, m->offset + (uint64_t)(m->at - m->start), object_opcodes[opcode]);
+    return tt_fail_in(m->err, TT_NOT_A_TRACE, m->out->path,
+                      "byte %" PRIu64 ": the pickle names or calls a Python object (opcode %s), which could run code; "
+                      "only plain data is read, as torch.cuda.memory._dump_snapshot writes it",
+                      m->offset + (uint64_t)(m->at - m->start), object_opcodes[opcode]);
 }
 
 /* Carries out one opcode, and leaves it to the caller to step over that and its operand. */

@@ -12,9 +12,8 @@ tt_status tt_pickle_charge(tt_pickle *pickle, size_t work, tt_error *err)
 {
     if (TT_LIKELY((pickle->allowance -= (int64_t)work) >= 0))
         return TT_OK;
-    return tt_fail(err, TT_BAD_INPUT,
-                   "%s: the pickle repeats its own parts far more than a memory snapshot does; dump it again",
-                   pickle->path);
+    return tt_fail_in(err, TT_BAD_INPUT, pickle->path,
+                      "the pickle repeats its own parts far more than a memory snapshot does; dump it again");
 }
 
 tt_status tt_pickle_items(tt_pickle *pickle, tt_value list, tt_values *items, tt_error *err)

@@ -74,10 +74,9 @@ static tt_status find_parts(reader *r)
         r->top[TT_W_SEGMENTS] = s->pickle.top;
     if (has_segments || (tt_py_type_of(r->top[TT_W_SEGMENTS]) == TT_PY_LIST && r->top[TT_W_DEVICE_TRACES]))
         return TT_OK;
-    return tt_fail(s->err, TT_NOT_A_TRACE,
-                   "%s: byte 0: a Python pickle, but no memory snapshot, since it has no `segments` of memory; "
-                   "torch.cuda.memory._dump_snapshot writes one",
-                   s->pickle.path);
+    return tt_fail_in(s->err, TT_NOT_A_TRACE, s->pickle.path,
+                      "byte 0: a Python pickle, but no memory snapshot, since it has no `segments` of memory; "
+                      "torch.cuda.memory._dump_snapshot writes one");
 }
 
 static tt_status add_source(tt_snapshot *s, tt_trace *trace)
@@ -87,8 +86,8 @@ static tt_status add_source(tt_snapshot *s, tt_trace *trace)
     tt_source *source = &s->source->base;
     tt_snapshot_source_init(s->source);
     source->format = "snapshot";
-    source->profile.is_process = true;
-    tt_declare_origin(&source->profile, TT_STR("snapshot"));
+    source->traits.is_process = true;
+    tt_declare_origin(&source->traits, TT_STR("snapshot"));
     s->sites = tt_snapshot_sites_new();
     TT_NEED(s->sites, s->err);
     tt_track track = {.sess = tt_snapshot_string(s, TT_STR("snapshot")), .process = source->index};
@@ -113,8 +112,8 @@ static tt_status read_devices(reader *r)
     tt_snapshot *s = &r->s;
     TT_TRY(tt_pickle_items(&s->pickle, r->top[TT_W_DEVICE_TRACES], &r->items, s->err));
     if (r->items.len > TT_SNAPSHOT_DEVICES)
-        return tt_fail(s->err, TT_BAD_INPUT, "%s: device_traces has over %d devices; dump the snapshot again",
-                       s->pickle.path, TT_SNAPSHOT_DEVICES);
+        return tt_fail_in(s->err, TT_BAD_INPUT, s->pickle.path,
+                          "device_traces has over %d devices; dump the snapshot again", TT_SNAPSHOT_DEVICES);
     for (size_t index = 0, next = 0; index < r->items.len || next < s->segments.len; index++) {
         tt_snapshot_device device = {.index = (uint32_t)index,
                                      .segments = next < s->segments.len ? &s->segments.at[next] : NULL};

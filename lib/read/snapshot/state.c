@@ -10,8 +10,8 @@ typedef struct {
 
 static tt_status malformed(const state_reader *r, const char *cause)
 {
-    return tt_fail(r->s->err, TT_BAD_INPUT, "%s: segments[%zu] %s; dump the snapshot again", r->s->pickle.path,
-                   r->index, cause);
+    return tt_fail_in(r->s->err, TT_BAD_INPUT, r->s->pickle.path, "segments[%zu] %s; dump the snapshot again", r->index,
+                      cause);
 }
 
 /* Before PyTorch 2.1 a block has no address, and its stack and perhaps its request are in a `history`, latest first. */
@@ -93,8 +93,9 @@ static tt_status read_segments(state_reader *r, tt_value list)
     for (size_t i = 1; i < s->segments.len; i++) {
         const tt_snapshot_segment *next = &s->segments.at[i], *last = next - 1;
         if (last->device == next->device && last->address + last->size > next->address)
-            return tt_fail(s->err, TT_BAD_INPUT, "%s: two segments overlap at address %llu; dump the snapshot again",
-                           s->pickle.path, (unsigned long long)next->address);
+            return tt_fail_in(s->err, TT_BAD_INPUT, s->pickle.path,
+                              "two segments overlap at address %llu; dump the snapshot again",
+                              (unsigned long long)next->address);
     }
     return TT_OK;
 }

@@ -115,7 +115,7 @@ static bool append(tt_range *to, const tt_range *from, bool loosely)
     for (size_t i = 0; ok && i < from->groups.len; i++) {
         tt_group group = from->groups.at[i];
         if (groups.at[i] && group.role == TT_GROUP_PART)
-            group = (tt_group){group.track, TT_GROUP_STEPS, 0, group.likeness & ~(uint64_t)UINT32_MAX};
+            group = (tt_group){group.track, TT_GROUP_STEPS, 0, group.signature & ~(uint64_t)UINT32_MAX};
         ok = (groups.at[i] = tt_range_group(to, group)) != TT_NONE;
     }
     ok = ok && add_cells(to, from, &groups) && add_steps(to, from, &groups, &parts, &by_name);

@@ -33,7 +33,7 @@ static bool take_groups(decoder *d, uint64_t count)
     for (; count && !d->in.invalid; count--) {
         const uint64_t *f = tt_delta_take(&d->in, SECTION_GROUPS, TT_GROUP_PART + 1, GROUP_FIELDS);
         if (!TT_PUSH(d->range->groups, (tt_group){(uint32_t)f[GROUP_TRACK], (uint32_t)f[GROUP_ROLE],
-                                                  (int64_t)f[GROUP_MARK], f[GROUP_LIKENESS]}))
+                                                  (int64_t)f[GROUP_MARK], f[GROUP_SIGNATURE]}))
             return false;
     }
     return true;

@@ -41,7 +41,7 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
     return TT_OK;
 }
 
-static uint64_t likeness_of(const work *w, const tt_step *step)
+static uint64_t signature_of(const work *w, const tt_step *step)
 {
     const tt_step_content *c = &step->content;
     uint64_t purpose = c->given_kind        ? tt_hash(tt_trace_string(w->query.trace, c->given_kind))
@@ -68,10 +68,10 @@ static uint32_t count_step(tt_steps_so_far *so_far, uint32_t purpose)
 static uint32_t group_of(work *w, const tt_step *step)
 {
     tt_range *r = &w->out->range;
-    tt_group group = {w->tracks.at[step->session] - 1, TT_GROUP_STEPS, 0, likeness_of(w, step)};
+    tt_group group = {w->tracks.at[step->session] - 1, TT_GROUP_STEPS, 0, signature_of(w, step)};
     if (!(step->started && step->ended) && tt_trace_has(w->query.trace, TT_EV_ITER_START))
-        return tt_range_group(r, (tt_group){group.track, TT_GROUP_PART, step->number, group.likeness});
-    uint64_t ordinal = count_step(w->so_far, (uint32_t)(group.likeness >> 32));
+        return tt_range_group(r, (tt_group){group.track, TT_GROUP_PART, step->number, group.signature});
+    uint64_t ordinal = count_step(w->so_far, (uint32_t)(group.signature >> 32));
     if (ordinal < EARLY_STEPS) {
         group.role = TT_GROUP_EARLY;
         group.mark = ordinal < LONE_STEPS ? (int64_t)ordinal : INT64_C(1) << (63 - __builtin_clzll(ordinal));
@@ -81,7 +81,7 @@ static uint32_t group_of(work *w, const tt_step *step)
     if (r->groups.len == before || ordinal < LONE_STEPS || ++w->kinds <= MOST_KINDS)
         return index;
     r->groups.len--;
-    group.likeness &= ~(uint64_t)UINT32_MAX;
+    group.signature &= ~(uint64_t)UINT32_MAX;
     return tt_range_group(r, group);
 }
 
@@ -202,7 +202,7 @@ static bool take_levels(work *w, const tt_table *table, size_t row)
 static tt_status take_memory(work *w, tt_window window, tt_error *err)
 {
     tt_table *table = NULL;
-    tt_status status = tt_memory_in_window(w->query.trace, window, &w->out->summits, &table, err);
+    tt_status status = tt_memory_in_window(w->query.trace, window, &w->out->window_peaks, &table, err);
     for (size_t rows = 1; status == TT_OK && rows;) {
         status = tt_table_next(table, &rows, err);
         for (size_t row = 0; status == TT_OK && row < rows && tt_trace_has(w->query.trace, TT_EV_ITER_START); row++)
@@ -259,5 +259,5 @@ void tt_digest_free(tt_digest *d)
     tt_range_free(&d->range);
     tt_range_free(&d->singles);
     free(d->requests.at);
-    free(d->summits.at);
+    free(d->window_peaks.at);
 }

@@ -2,7 +2,7 @@
 #ifndef TT_RETENTION_TOTALS_DIGEST_H
 #define TT_RETENTION_TOTALS_DIGEST_H
 
-#include "analysis/memory/summits.h"
+#include "analysis/memory/window_peaks.h"
 #include "retention/totals/range.h"
 
 /* From the counter TT_KEEP_COUNTER. */
@@ -16,7 +16,7 @@ typedef struct {
     tt_range range;
     tt_range singles; /* Only texts and cells, which belong to the steps of `range`. Parts of steps have none. */
     TT_VEC(tt_keep_request) requests;
-    tt_summits summits;
+    tt_window_peaks window_peaks;
 } tt_digest;
 
 enum { TT_MOST_PURPOSES = 6 };

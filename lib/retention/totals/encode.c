@@ -49,12 +49,12 @@ static void put_figures(tt_delta_writer *e, const tt_range *r)
     }
 }
 
-static tt_texture texture_of(size_t section)
+static tt_section_kind section_kind_of(size_t section)
 {
     bool is_measured = section == SECTION_CELLS + TT_CELL_TIME_SECTION || section == SECTION_STEPS + STEP_LENGTH;
     if (section == SECTION_TEXTS)
-        return TT_TEXTURE_TEXT;
-    return is_measured ? TT_TEXTURE_SKEWED : TT_TEXTURE_REPEATS;
+        return TT_SECTION_TEXT;
+    return is_measured ? TT_SECTION_SKEWED : TT_SECTION_REPEATS;
 }
 
 bool tt_range_encode(const tt_range *r, const tt_compressor *compressor, tt_block_header *header, tt_buf *payload)
@@ -79,14 +79,14 @@ bool tt_range_encode(const tt_range *r, const tt_compressor *compressor, tt_bloc
         tt_buf_str(&e.sections[SECTION_TEXTS], tt_intern_get(&r->texts, i));
     }
     for (const tt_group *g = r->groups.at; g < TT_END(r->groups); g++)
-        tt_delta_put(&e, SECTION_GROUPS, (const uint64_t[]){g->role, g->track, (uint64_t)g->mark, g->likeness},
+        tt_delta_put(&e, SECTION_GROUPS, (const uint64_t[]){g->role, g->track, (uint64_t)g->mark, g->signature},
                      GROUP_FIELDS);
     put_steps(&e, r, header);
     tt_put_cells(&e, SECTION_CELLS, r->cells.at, r->cells.len);
     put_figures(&e, r);
     uint64_t raw_size = 0;
     for (size_t i = 0; i < SECTIONS; i++) {
-        tt_section_add(payload, compressor, texture_of(i), tt_buf_view(&e.sections[i]));
+        tt_section_add(payload, compressor, section_kind_of(i), tt_buf_view(&e.sections[i]));
         raw_size += e.sections[i].len;
         e.failed |= e.sections[i].failed;
         free(e.sections[i].at);

@@ -5,7 +5,7 @@
 #include "retention/totals/range.h"
 
 /* The fields of each table of delta rows. */
-enum { GROUP_ROLE, GROUP_TRACK, GROUP_MARK, GROUP_LIKENESS, GROUP_FIELDS };
+enum { GROUP_ROLE, GROUP_TRACK, GROUP_MARK, GROUP_SIGNATURE, GROUP_FIELDS };
 enum {
     STEP_GROUP,
     STEP_NUMBER, /* Less that of the row before. */

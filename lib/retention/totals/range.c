@@ -7,7 +7,7 @@ uint32_t tt_range_group(tt_range *r, tt_group group)
     for (size_t i = r->groups.len; i--;) {
         const tt_group *known = &r->groups.at[i];
         if (known->track == group.track && known->role == group.role && known->mark == group.mark &&
-            (known->likeness == group.likeness || group.role == TT_GROUP_PART))
+            (known->signature == group.signature || group.role == TT_GROUP_PART))
             return (uint32_t)i;
     }
     return TT_PUSH(r->groups, group) ? (uint32_t)r->groups.len - 1 : TT_NONE;

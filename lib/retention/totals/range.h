@@ -20,8 +20,8 @@ typedef enum {
 typedef struct {
     uint32_t track; /* One of its session, counted within the process. */
     uint32_t role;
-    int64_t mark;      /* Early steps: how early. A part: its step. */
-    uint64_t likeness; /* Its upper half is the same for steps with one purpose, such as training. */
+    int64_t mark;       /* Early steps: how early. A part: its step. */
+    uint64_t signature; /* Its upper half is the same for steps with one purpose, such as training. */
 } tt_group;
 
 typedef struct {

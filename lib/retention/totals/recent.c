@@ -156,7 +156,7 @@ static tt_status gather(recent *t, tt_trace *trace, tt_error *err)
     int64_t now = INT64_MIN;
     for (size_t i = 0; i < trace->sources.len; i++) {
         if (!trace->sources.at[i]->is_log)
-            return tt_fail(err, TT_BAD_INPUT, "%s: only a tracetool log can be followed", trace->sources.at[i]->path);
+            return tt_fail_in(err, TT_BAD_INPUT, trace->sources.at[i]->path, "only a tracetool log can be followed");
         now = TT_MAX(now, ((const tt_log_source *)trace->sources.at[i])->last_time);
     }
     for (uint32_t i = 0; i < trace->sources.len && now > INT64_MIN; i++) {

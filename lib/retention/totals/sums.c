@@ -4,6 +4,7 @@
 
 #include "log/source.h"
 #include "retention/totals/totals.h"
+#include "util/arrays.h"
 #include "util/median.h"
 
 typedef struct {
@@ -150,15 +151,7 @@ static int by_start(const void *a, const void *b)
 
 static size_t first_move_from(const adder *a, int64_t time)
 {
-    size_t low = 0, high = a->moves.len;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (a->moves.at[middle].start < time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return TT_COUNT_LEADING(a->moves.len, i, a->moves.at[i].start < time);
 }
 
 /* `steps` has the steps that the cells of `r` belong to. */

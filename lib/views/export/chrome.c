@@ -141,7 +141,7 @@ static void counter(tt_scene *s, uint32_t group, const tt_item *item)
     add_micros(&s->out, "ts", item->time - base_of(s));
     tt_buf_printf(&s->out, ",\"args\":{\"%s\":", item->kind == TT_EV_COUNTER ? "value" : "bytes");
     if (is_real)
-        tt_buf_str(&s->out, tt_str_between(number, tt_spell_real(number, real)));
+        tt_buf_str(&s->out, tt_str_between(number, tt_format_real(number, real)));
     else
         tt_buf_printf(&s->out, "%" PRId64, item->value[0]);
     tt_buf_str(&s->out, TT_STR("}}"));

@@ -139,7 +139,7 @@ static tt_status see(void *context, tt_query *q, tt_batch batch, tt_error *err)
 tt_status tt_items_gather(tt_items *all, tt_error *err)
 {
     tt_query *q = all->query;
-    all->sorter = tt_sorter_new(&q->trace->budget, outermost_first, NULL);
+    all->sorter = tt_sorter_new(&q->trace->sort_memory, outermost_first, NULL);
     all->last_times = calloc(q->trace->sources.len + 1, sizeof *all->last_times);
     TT_NEED(tt_replay_init(&all->replay, q, true) && all->sorter && all->last_times, err);
     all->replay.accounts.are_plain = true; /* Only two levels are of use here. */

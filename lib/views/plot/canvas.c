@@ -14,7 +14,7 @@ const char *const tt_colours[] = {"#0072b2", "#e69f00", "#009e73", "#cc79a7",   
 tt_amount_text tt_pixels(double value)
 {
     tt_amount_text spelt;
-    *tt_spell_real(spelt.text, round(value * 10) / 10 + 0.0) = 0;
+    *tt_format_real(spelt.text, round(value * 10) / 10 + 0.0) = 0;
     return spelt;
 }
 
@@ -159,7 +159,7 @@ static void add_tick(tt_canvas *c, const tt_panel *p, const tt_axis *axis, doubl
                       TT_PANEL_LEFT - 4, TT_PX(tt_panel_y(p, value)), TT_PANEL_WIDTH + 4, TT_PANEL_LEFT - 7,
                       TT_PX(tt_panel_y(p, value)));
     tt_amount_text spelt;
-    *tt_spell_real(spelt.text, shown + 0.0) = 0;
+    *tt_format_real(spelt.text, shown + 0.0) = 0;
     tt_buf_printf(&c->svg, "%s%s%s</text>\n", spelt.text, name ? " " : "", name ? name : "");
 }
 

@@ -161,12 +161,7 @@ static void write_back(tt_memory_answer *a, const tt_origin_of_block *block, boo
     if (account >= g->accounts.len || !g->accounts.at[account].series)
         return;
     tt_level_series *s = &g->levels->series.at[g->accounts.at[account].series - 1];
-    size_t low = 0, high = s->moments.len;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        *(s->moments.at[middle].born < block->serial ? &low : &high) =
-            middle + (s->moments.at[middle].born < block->serial);
-    }
+    size_t low = TT_COUNT_LEADING(s->moments.len, i, s->moments.at[i].born < block->serial);
     if (low == s->moments.len)
         return;
     tt_memory_kind kind = tt_kind_of(&a->owners, block, has_died);

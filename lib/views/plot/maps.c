@@ -72,7 +72,7 @@ static bool see(void *context, const tt_table *table, size_t row)
 
 tt_status tt_maps_gather(tt_maps *maps, tt_figure *f, tt_error *err)
 {
-    maps->are_shared = !f->trace->profile.is_process && f->trace->sources.len == 1;
+    maps->are_shared = !f->trace->traits.is_process && f->trace->sources.len == 1;
     tt_table *table;
     TT_TRY(tt_memmap(f->trace, &f->select, NULL, &table, err));
     TT_TRY(tt_figure_read(table, (tt_row_watcher){see, maps}, &f->notes, err));

@@ -23,7 +23,7 @@ tt_status tt_figure_survey(tt_figure *f, tt_error *err)
     tt_select select = f->select;
     select.op = select.kernel = select.drop = (tt_globs){0};
     if (!select.steps)
-        select.steps = f->trace->profile.salus_steps && !select.step_marker ? "salus" : "steady";
+        select.steps = f->trace->traits.salus_steps && !select.step_marker ? "salus" : "steady";
     tt_table *table;
     TT_TRY(tt_steps(f->trace, &select, &table, err));
     f->has_steps = true;

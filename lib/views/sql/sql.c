@@ -122,7 +122,7 @@ static bool has_statement(const char *text)
 static tt_status run_query(answer *a, tt_database *d, const char *query, tt_error *err)
 {
     TT_TRY(tt_select_check(d->select, err));
-    TT_NEED(a->rows = tt_sorter_new(&d->trace->budget, NULL, NULL), err);
+    TT_NEED(a->rows = tt_sorter_new(&d->trace->sort_memory, NULL, NULL), err);
     TT_TRY(tt_database_open(d, err));
     while (query && has_statement(query)) {
         sqlite3_stmt *statement;
@@ -153,7 +153,7 @@ static void put_value(tt_table *table, tt_type wanted, tt_bytes *in)
     char number[TT_NUMBER_ROOM];
     if (wanted == TT_TYPE_TEXT && type <= SQLITE_FLOAT)
         text = tt_str_between(number, type == SQLITE_FLOAT
-                                          ? tt_spell_real(number, real)
+                                          ? tt_format_real(number, real)
                                           : number + snprintf(number, sizeof number, "%" PRId64, integer));
     if (wanted == TT_TYPE_TEXT)
         tt_put_text(table, text);
