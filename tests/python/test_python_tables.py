@@ -107,6 +107,15 @@ def test_a_cut_off_input_is_a_warning_at_the_callers_line(tracetool):
     assert caught[0].filename == __file__ and str(caught[0].message) in trace.notes
 
 
+def test_a_note_has_its_kind_and_its_figure(tracetool, trace):
+    with pytest.warns(tracetool.TraceWarning):
+        cut = tracetool.load(put("cut.json", kineto(training_trace(1, roots=5))[:-500]))
+    assert (cut.notes[0].kind, cut.notes[0].subject, cut.notes[0].value) == ("warning", "cut_off", 1)
+    verdict = trace.diff(trace).notes[-1]
+    assert (verdict.kind, verdict.unit, verdict.value) == ("clear", "ratio", 1)
+    assert trace.outliers(steps=[5, 6]).notes[-1].kind == "cannot_tell"
+
+
 def test_threads_can_share_a_trace(trace):
     with ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(lambda step: trace.pivot(steps=step).records(), [5, 6, 7, 8] * 3))

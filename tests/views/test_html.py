@@ -10,11 +10,12 @@ from pathlib import Path
 
 import pytest
 
+from support import specimens
 from support.browser import Browser
 from support.generators import kineto, put, span
 from support.pictures import HOSTILE, SCRIPT, UNFIT, long_run, training
 from support.python_jobs import PACKAGE, PYTHON, needs_package
-from support.tool import SANITIZED, rows, run
+from support.tool import ROOT, SANITIZED, rows, run
 
 # One browser serves them all.
 pytestmark = pytest.mark.xdist_group("html")
@@ -125,6 +126,25 @@ def test_the_report_has_the_commands_own_tables(flags):
     assert page.tags.count("svg") == 6 and " ".join(["report", *flags]) in page.markup
     findings = re.sub("<.*?>", "", page.markup.split('class="findings">')[1].split("</ul>")[0])
     assert "Step 7 took 5.65 ms" in findings and "more in mm" in findings and "cuda:0 of pid9 peaks at" in findings
+
+
+@pytest.mark.parametrize("version", ["1.2", "1.3"])
+def test_the_report_of_a_thinned_log_covers_the_steps_that_the_commands_do(version):
+    log = ROOT / f"tests/data/v{version}-thinned.bin"
+    page = Page(run("report", log, "--format", "html").stdout)
+    assert same_rows(page.values("By type"), rows("summary", log))
+    assert same_rows(page.values("Between ops"), rows("summary", "--by", "gap", log))
+
+
+def test_lines_are_listed_whatever_other_events_their_pass_has():
+    log = put("log.bin", specimens.recorded())
+    expected = rows("lines", log)
+    assert {row["line"] for row in expected} >= {"2"}
+    assert "x = y @ y" in run("report", log, "--format", "html").stdout.decode()
+    # A log leaves out the weights and tensors that `lines` has no use for, and a CSV file does not.
+    assert rows("lines", put("events.csv", run("events", log).stdout), "--columns", "line,hits") == [
+        {"line": row["line"], "hits": row["hits"]} for row in expected
+    ]
 
 
 def test_the_report_says_what_it_cannot_show_and_what_was_lost():

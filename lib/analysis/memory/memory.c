@@ -130,6 +130,7 @@ static tt_status prepare(tt_memory_answer *a, tt_question *question, tt_error *e
     const tt_memory_view *view = a->view;
     TT_NEED(tt_replay_init(&a->replay, q, a->opts.per_sess || !view->adds_sessions), err);
     TT_NEED(!view->needs_owners || tt_owners_init(&a->owners, &a->replay), err);
+    a->owners.follows_blocks = true;
     TT_NEED(a->state = calloc(1, view->state_size + 1), err);
     a->replay.watcher =
         (tt_replay_watcher){a, view->needs_owners ? born : NULL, view->needs_owners ? died : NULL, view->changed, NULL};

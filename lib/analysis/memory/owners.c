@@ -153,7 +153,7 @@ void tt_owners_see(tt_owners *o, const tt_event *event, const tt_context *contex
 {
     o->event = event;
     o->failed |= !tt_flow_see(&o->flow, event, context) || o->places.failed;
-    if (o->failed || (event->kind != TT_EV_WEIGHT && event->kind != TT_EV_INPUT))
+    if (o->failed || (event->kind != TT_EV_WEIGHT && event->kind != TT_EV_INPUT) || !o->follows_blocks)
         return;
     uint32_t process = o->places.names->tracks.at[event->track].process;
     const tt_flow_thread *t = &o->flow.threads[event->track];

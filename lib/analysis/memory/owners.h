@@ -60,7 +60,8 @@ typedef struct {
     uint64_t born;
     tt_map unseen_weights; /* Weights that are in no known block. */
     int64_t unseen_bytes;
-    bool failed; /* Memory ran out. */
+    bool follows_blocks; /* Set by a caller that passes on each birth and death, and so learns blocks' kinds. */
+    bool failed;         /* Memory ran out. */
 } tt_owners;
 
 /* False when memory runs out. Call tt_owners_free either way. */

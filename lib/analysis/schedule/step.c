@@ -340,6 +340,7 @@ tt_status tt_record_step(tt_recorded_step *s, tt_query *query, tt_interner *devi
                   .sites = calloc(trace->names.sites.items.len, sizeof *f.sites),
                   .threads = calloc(trace->names.tracks.len + 1, sizeof *f.threads)};
     bool ok = f.sites && f.threads && tt_replay_init(&s->replay, query, true) && tt_owners_init(&s->owners, &s->replay);
+    s->owners.follows_blocks = true;
     s->replay.watcher = (tt_replay_watcher){.context = &f, .born = born, .died = died};
     tt_status status = ok ? follow(&f, err) : tt_no_memory(err);
     s->replay.watcher = (tt_replay_watcher){0};
