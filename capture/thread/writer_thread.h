@@ -12,14 +12,14 @@ tt_writer_thread *tt_writer_thread_start(tt_logfile *file, bool narrow, void (*o
 /* These two are false if the disk has stalled, and the wait was given up. They can then be called again. */
 
 /* Returns once all earlier events are written, or cannot be. */
-bool tt_writer_thread_flush(tt_writer_thread *thread);
+bool tt_writer_thread_flush(tt_writer_thread *self);
 /* Writes what is left and the log's end, and frees the writer thread. */
-bool tt_writer_thread_stop(tt_writer_thread *thread);
+bool tt_writer_thread_stop(tt_writer_thread *self);
 /* For a signal handler, before the process dies: gives the writer thread, if there is one, a second to end the log. */
 void tt_writer_thread_hurry(void);
 
 /* Around a fork. The child does not have the thread, so there the writer thread is freed. */
-void tt_writer_thread_before_fork(tt_writer_thread *thread);
-void tt_writer_thread_after_fork(tt_writer_thread *thread, bool in_child);
+void tt_writer_thread_before_fork(tt_writer_thread *self);
+void tt_writer_thread_after_fork(tt_writer_thread *self, bool in_child);
 
 #endif

@@ -7,8 +7,8 @@
 
 #include <tracetool/keep.h>
 
-#include "base/escape.h"
 #include "base/duration.h"
+#include "base/escape.h"
 #include "request.h"
 
 enum { USUAL_ROWS = 15, OTHER_LINES = 8, SILENCE_SECONDS = 3 };

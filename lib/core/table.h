@@ -24,8 +24,9 @@ enum { TT_BATCH_ROWS = 1024, TT_BATCH_TEXT = 1 << 20 };
 typedef struct {
     tt_pool *pool;
     tt_sort_memory *sort_memory;
-    int64_t first_time;   /* Where relative times count from. */
-    unsigned time_digits; /* 6 or 9. */
+    int64_t first_time;           /* Where relative times count from. */
+    unsigned time_digits;         /* 6 or 9. */
+    const struct tt_trace *trace; /* NULL for a table of no trace. */
 } tt_table_env;
 
 typedef struct {

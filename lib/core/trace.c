@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "disk/names.h"
+
 enum { DEFAULT_MEMORY = 8 << 20 }; /* Spilling to the page cache measures no slower than using fresh memory. */
 
 /* A note reads: before, the count, the noun, after, where, the place. */
@@ -185,6 +187,17 @@ tt_status tt_trace_intact(const tt_trace *trace, tt_error *err)
     return tt_fail(err, TT_BAD_INPUT,
                    "%s: the log is damaged, and only its intact blocks were read; copy it again if you can",
                    trace->damage);
+}
+
+tt_status tt_spare_inputs(const tt_trace *trace, const char *path, tt_error *err)
+{
+    struct stat output, input;
+    if (strcmp(path, "-") == 0 || stat(path, &output) != 0 || !S_ISREG(output.st_mode))
+        return TT_OK;
+    for (size_t i = 0; i < trace->sources.len; i++)
+        if (stat(trace->sources.at[i]->path, &input) == 0 && tt_is_same_file(&input, &output))
+            return tt_fail(err, TT_BAD_ARGUMENT, "%s is both an input and the output; write to another file", path);
+    return TT_OK;
 }
 
 tt_status tt_trace_stream(tt_trace *trace, size_t first, size_t count, const tt_wanted_steps *wanted, tt_stream **out,

@@ -123,6 +123,9 @@ void tt_tally_imported(tt_source *source, tt_tally_kind kind, uint64_t count);
 void tt_tally_merge(tt_trace *trace, tt_tally_kind kind, uint64_t count, tt_str place, bool imported);
 void tt_progress(const tt_trace *trace, const char *what, uint64_t done, uint64_t total);
 
+/* Fails if an output at `path` would take the place of one of its inputs. */
+tt_status tt_spare_inputs(const tt_trace *trace, const char *path, tt_error *err);
+
 /* The events of `count` sources from `first`, merged. `wanted` may be NULL. */
 tt_status tt_trace_stream(tt_trace *trace, size_t first, size_t count, const tt_wanted_steps *wanted, tt_stream **out,
                           tt_error *err);

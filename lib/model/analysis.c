@@ -140,7 +140,7 @@ tt_status tt_query_table(tt_query *q, tt_status so_far, const tt_column *columns
         return so_far;
     }
     tt_trace *trace = q->trace;
-    tt_table_env env = {trace->pool, &trace->sort_memory, trace->first_time, trace->traits.nanoseconds ? 9 : 6};
+    tt_table_env env = {trace->pool, &trace->sort_memory, trace->first_time, trace->traits.nanoseconds ? 9 : 6, trace};
     TT_TRY(tt_table_new(env, columns, width, source, out, err));
     (*out)->notes = q->notes;
     q->notes = (tt_notes){0};

@@ -11,6 +11,7 @@ typedef struct {
 typedef struct tt_kept_surveys {
     char *marker; /* NULL if no query has had one. */
     TT_VEC(tt_cut) cuts;
+    tt_error refusal; /* Where the marker makes no cuts. */
     /* A rough survey differs from a full one in the ends of unfinished steps, and an answer must not depend on the
      * questions before it. So neither stands in for the other. */
     kept_survey full[2], rough[2]; /* Of all steps, and of those that a thinned log has whole. */
@@ -50,14 +51,18 @@ tt_status tt_take_cuts(tt_query *q, tt_error *err)
     const char *marker = q->selection.given.step_marker;
     if (all->marker && strcmp(all->marker, marker) == 0) {
         TT_NEED(TT_COPY(q->cuts, all->cuts), err);
-        return TT_OK;
+        return q->cuts.len ? TT_OK : tt_fail_as(err, &all->refusal);
     }
-    TT_TRY(tt_find_cuts(q, err));
+    tt_error why = {0};
+    tt_status status = tt_find_cuts(q, &why);
+    if (status != TT_OK && status != TT_NOT_RECORDED)
+        return tt_fail_as(err, &why);
+    all->refusal = why;
     forget(&all->recut);
     free(all->marker);
     all->marker = TT_COPY(all->cuts, q->cuts) ? strdup(marker) : NULL;
     TT_NEED(all->marker, err);
-    return TT_OK;
+    return status == TT_OK ? TT_OK : tt_fail_as(err, &why);
 }
 
 /* Into a table that has no steps yet, and goes on choosing its own. False when memory runs out. */

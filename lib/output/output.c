@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "core/trace.h"
 #include "util/file.h"
 
 enum { WRITE_SIZE = 128 << 10 };
@@ -90,6 +91,8 @@ tt_status tt_table_write(tt_table *table, int fd, const tt_write_opts *opts, tt_
 tt_status tt_table_save(tt_table *table, const char *path, const tt_write_opts *opts, tt_error *err)
 {
     tt_outfile file;
+    if (table->env.trace)
+        TT_TRY(tt_spare_inputs(table->env.trace, path, err));
     TT_TRY(tt_outfile_open(&file, path, err));
     return tt_outfile_close(&file, tt_table_write_as(table, file.fd, file.name, opts, err), err);
 }

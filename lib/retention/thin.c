@@ -60,6 +60,7 @@ tt_status tt_thin(tt_trace *trace, const tt_keep_opts *opts, const char *path, t
     TT_TRY(tt_take_options(&taken, sizeof taken, opts, err));
     TT_TRY(tt_check_kept_size(taken.max_size, err));
     tt_outfile out;
+    TT_TRY(tt_spare_inputs(trace, path, err));
     TT_TRY(tt_outfile_open_log(&out, path, &trace->notes, err));
     tt_thinner *k;
     tt_status status = tt_thinner_new(NULL, &taken, &k, err);

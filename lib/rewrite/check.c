@@ -93,10 +93,11 @@ tt_status tt_check(tt_trace *trace, tt_table **out, tt_error *err)
         release(c);
         return status;
     }
-    tt_table_env env = {trace->pool, &trace->sort_memory, trace->first_time, 9};
+    tt_table_env env = {trace->pool, &trace->sort_memory, trace->first_time, 9, trace};
     TT_TRY(tt_table_new(env, columns, TT_COUNT(columns), (tt_row_source){fill, release, c}, out, err));
-    tt_note(&(*out)->notes, TT_NOTE_REMARK, "%s%" PRIu64 " sound block%s, with %" PRIu64 " event%s%s",
-            trace->damage[0] ? "" : "no damage: ", c->blocks, tt_plural(c->blocks), c->events, tt_plural(c->events),
+    tt_note(&(*out)->notes, trace->damage[0] ? TT_NOTE_FOUND : TT_NOTE_CLEAR,
+            "%s%" PRIu64 " sound block%s, with %" PRIu64 " event%s%s", trace->damage[0] ? "" : "no damage: ", c->blocks,
+            tt_plural(c->blocks), c->events, tt_plural(c->events),
             trace->damage[0] ? "; 'tracetool recover -o OUT.bin' saves them" : "");
     return TT_OK;
 }

@@ -347,6 +347,7 @@ tt_status tt_import(tt_trace *trace, const tt_select *select, const tt_import_op
 {
     tt_import_opts opts;
     TT_TRY(tt_take_options(&opts, sizeof opts, given, err));
+    TT_TRY(tt_spare_inputs(trace, path, err));
     tt_stripper stripper = {0};
     importer im = {.err = err, .stripper = opts.strip ? &stripper : NULL};
     tt_status status = prepare(&im.query, trace, select, err);

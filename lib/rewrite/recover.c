@@ -193,6 +193,7 @@ tt_status tt_recover(tt_trace *trace, const char *path, tt_error *err)
 {
     tt_error unheard;
     salvager s = {.err = err ? err : &unheard};
+    TT_TRY(tt_spare_inputs(trace, path, err));
     TT_TRY(tt_outfile_open_log(&s.file, path, &trace->notes, err));
     tt_status status = tt_inspect(trace, "recover", take_log, &s, s.err);
     if (status == TT_OK && !s.events && !s.has_totals && trace->damage[0])

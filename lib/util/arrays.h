@@ -31,23 +31,28 @@
     } while (0)
 
 /* Makes one array a copy of another. False when memory runs out. */
-#define TT_COPY(to, from)              \
-    (TT_RESERVE(to, (from).len + 1) && \
-     ((to).len = (from).len, !(from).len || memcpy((to).at, (from).at, (from).len * sizeof *(from).at)))
+#define TT_COPY(to, from)                        \
+    __extension__({                              \
+        bool ok_ = TT_RESERVE(to, (from).len);   \
+        (to).len = ok_ ? (from).len : 0;         \
+        for (size_t i_ = 0; i_ < (to).len; i_++) \
+            (to).at[i_] = (from).at[i_];         \
+        ok_;                                     \
+    })
 
 /* Binary search: how many leading items meet a condition, which is written in terms of the index `i`. It must hold for
  * none after the first that fails it. */
-#define TT_COUNT_LEADING(count, i, condition)     \
-    __extension__({                               \
-        size_t low_ = 0, high_ = (count);         \
-        while (low_ < high_) {                    \
-            size_t i = low_ + (high_ - low_) / 2; \
-            if (condition)                        \
-                low_ = i + 1;                     \
-            else                                  \
-                high_ = i;                        \
-        }                                         \
-        low_;                                     \
+#define TT_COUNT_LEADING(count, i, condition)                                                      \
+    __extension__({                                                                                \
+        size_t low_ = 0, high_ = (count);                                                          \
+        while (low_ < high_) {                                                                     \
+            size_t i = low_ + (high_ - low_) / 2; /* NOLINT(bugprone-macro-parentheses): a name */ \
+            if (condition)                                                                         \
+                low_ = (i) + 1;                                                                    \
+            else                                                                                   \
+                high_ = (i);                                                                       \
+        }                                                                                          \
+        low_;                                                                                      \
     })
 
 #endif

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ._cluster import File, among, each_result, find_files, source_of_file
@@ -28,7 +28,7 @@ def _with_progress(results: Iterator[Any], count: int) -> Iterator[Any]:
             print("\r           \r", end="", file=sys.stderr, flush=True)
 
 
-def _save(words: list[str], path: str, in_folder: bool, part: str) -> tuple[list[str] | None, str]:
+def _save(words: list[str], path: str, in_folder: bool, part: str) -> tuple[Sequence[str] | None, str]:
     """The notes if it was read, and what went wrong."""
     source = source_of_file(words, path, in_folder)
     if not isinstance(source, Source):

@@ -59,7 +59,10 @@ class Table:
 
     @property
     def notes(self) -> list[Note]:
-        """What the command says beside the table, such as why it is empty. Some come only once it has been read."""
+        """What the command says beside the table, such as why it is empty."""
+        if self._is_unread:  # Some come only with the last row.
+            with open(os.devnull, "wb") as nowhere:
+                self._take().write_rows(nowhere.fileno())
         return self._call.notes()
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
@@ -125,7 +128,7 @@ class Table:
         chosen = [f"--format={format}"] if format else []
         Call(self._sources, [self._words[0], f"--output={os.fspath(path)}", *chosen, *self._words[1:]], True)
 
-    def _shown(self, format: str) -> tuple[str, list[str]]:
+    def _shown(self, format: str) -> tuple[str, list[Note]]:
         most = _SHOWN_LINES if self._words[0] == "lines" else _SHOWN_ROWS
         text, call = text_of(self._sources, [self._words[0], "--format", format, *self._words[1:]], most)
         return text, call.notes()

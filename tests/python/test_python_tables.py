@@ -113,6 +113,7 @@ def test_a_note_has_its_kind_and_its_figure(tracetool, trace):
     assert (cut.notes[0].kind, cut.notes[0].subject, cut.notes[0].value) == ("warning", "cut_off", 1)
     verdict = trace.diff(trace).notes[-1]
     assert (verdict.kind, verdict.unit, verdict.value) == ("clear", "ratio", 1)
+    assert "no device work" in tracetool.load(put("cpu.json", kineto([span("mm", 0, 5)]))).gpu().notes[-1]
     assert trace.outliers(steps=[5, 6]).notes[-1].kind == "cannot_tell"
 
 

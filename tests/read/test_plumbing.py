@@ -1,6 +1,7 @@
 """Durations, dates, numbers and encodings, which are each read in one place."""
 
 import pytest
+
 from support.generators import put
 from support.round_trips import cells
 from support.tool import ROOT, run

@@ -1,7 +1,8 @@
 /* The toolkit as a program sees it, through the public header. */
 #include "support.h"
 
-#include <tracetool/tracetool.h>
+#include <tracetool/export.h>
+#include <tracetool/plot.h>
 
 static const char two_ops[] = "[{\"ph\":\"X\",\"name\":\"outer\",\"pid\":1,\"tid\":1,\"ts\":10,\"dur\":5},"
                               " {\"ph\":\"X\",\"name\":\"inner\",\"pid\":1,\"tid\":1,\"ts\":11.5,\"dur\":1}]";
@@ -96,6 +97,31 @@ static void what_a_trace_lacks_has_a_status_of_its_own(void **state)
     assert_non_null(strstr(err.message, "profile_memory=True"));
 }
 
+static void no_output_takes_the_place_of_an_input(void **state)
+{
+    (void)state;
+    char path[] = "/tmp/tracetool-input-XXXXXX", kept[sizeof two_ops] = "";
+    int fd = mkstemp(path);
+    require(fd >= 0 && write(fd, two_ops, strlen(two_ops)) == (ssize_t)strlen(two_ops));
+    close(fd);
+    tt_trace *trace;
+    tt_table *table;
+    assert_ok(tt_trace_open((const char *[]){path}, 1, NULL, &trace, &err));
+    assert_ok(tt_events(trace, NULL, &table, &err));
+    assert_int_equal(tt_table_save(table, path, NULL, &err), TT_BAD_ARGUMENT);
+    assert_int_equal(tt_import(trace, NULL, NULL, path, &err), TT_BAD_ARGUMENT);
+    assert_int_equal(tt_export(trace, NULL, NULL, path, &err), TT_BAD_ARGUMENT);
+    assert_int_equal(tt_plot(trace, NULL, NULL, path, &err), TT_BAD_ARGUMENT);
+    assert_int_equal(tt_report_page(trace, NULL, path, &err), TT_BAD_ARGUMENT);
+    FILE *input = fopen(path, "r");
+    require(input && fread(kept, 1, sizeof kept - 1, input) > 0);
+    assert_string_equal(kept, two_ops);
+    fclose(input);
+    unlink(path);
+    tt_table_close(table);
+    tt_trace_close(trace);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -103,6 +129,7 @@ int main(void)
         cmocka_unit_test(a_column_is_found_by_its_name),
         cmocka_unit_test(several_tables_of_one_trace_can_be_open_at_once),
         cmocka_unit_test(options_from_older_and_newer_headers_are_told_apart),
+        cmocka_unit_test(no_output_takes_the_place_of_an_input),
         cmocka_unit_test(what_a_trace_lacks_has_a_status_of_its_own),
     };
     return cmocka_run_group_tests(tests, open_trace, close_trace);

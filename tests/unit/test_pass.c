@@ -77,6 +77,9 @@ static void the_text_report_takes_one_survey_and_one_pass(void **state)
     assert_int_equal(trace->passes, 3);
     tt_table_close(table_named(trace, "steps", NULL));
     assert_int_equal(trace->passes, 3);
+    tt_select unknown = {sizeof unknown, .step_marker = "no such op"};
+    assert_int_equal(tt_report_write(trace, &unknown, out.fd, 0, &err), TT_NOT_RECORDED);
+    assert_int_equal(trace->passes, 4);
     close(out.fd);
     tt_trace_close(trace);
 }

@@ -102,7 +102,7 @@ void tt_advise(const tt_trials *all, size_t best, tt_notes *notes)
                 "garbage_collection_threshold takes effect only after torch.cuda.set_per_process_memory_fraction");
     tt_conf_text words = tt_conf_words(&all->settings.at[best]);
     const char *line = strcmp(words.text, "default") == 0 ? "" : words.text;
-    tt_note_info advice = {.kind = best ? TT_NOTE_FOUND : TT_NOTE_CLEAR,
+    tt_note_info advice = {.kind = best || own.failures ? TT_NOTE_FOUND : TT_NOTE_CLEAR,
                            .subject = line,
                            .unit = "bytes",
                            .value = (double)(own.reserved - other.reserved)};

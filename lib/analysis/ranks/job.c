@@ -80,9 +80,9 @@ tt_status tt_job_answer_begin(tt_job_answer *a, tt_question *question, tt_part_k
     return TT_OK;
 }
 
-void tt_job_answer_release(void *state)
+void tt_job_answer_release(void *answer)
 {
-    tt_job_answer *a = state;
+    tt_job_answer *a = answer;
     tt_job_free(&a->own);
     free(a->text.at);
 }

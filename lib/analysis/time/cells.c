@@ -61,10 +61,10 @@ static void put_lengths(tt_buf *out, const tt_histogram *h)
     }
 }
 
-void tt_put_cells(tt_delta_writer *e, size_t first_section, const tt_profile_row *cells, size_t count)
+void tt_put_cells(tt_delta_writer *writer, size_t first_section, const tt_profile_row *cells, size_t count)
 {
     uint32_t owner = 0;
-    e->latest.len = 0;
+    writer->latest.len = 0;
     for (const tt_profile_row *c = cells; c < cells + count; c++) {
         const uint64_t fields[CELL_FIELDS] = {
             [CELL_NAME] = c->key,
@@ -81,10 +81,10 @@ void tt_put_cells(tt_delta_writer *e, size_t first_section, const tt_profile_row
             [CELL_NODES] = c->nodes,
             [CELL_SHAPES] = c->shapes,
         };
-        tt_delta_put(e, first_section, fields, CELL_FIELDS);
+        tt_delta_put(writer, first_section, fields, CELL_FIELDS);
         owner = c->bucket;
         if (c->lengths.count)
-            put_lengths(&e->sections[first_section + CELL_FIELDS], &c->lengths);
+            put_lengths(&writer->sections[first_section + CELL_FIELDS], &c->lengths);
     }
 }
 

@@ -83,7 +83,7 @@ static const char *take_day_and_month(tt_csv_conventions *seen, const char **at,
 
 static const char *take_date(tt_csv_conventions *seen, const char **text, struct tm *date)
 {
-    char normal[LONGEST_DATE + 1];
+    char normal[LONGEST_DATE + 1] = "";
     normalize(*text, normal);
     const char *at = normal;
     if (tt_is_letter(*at))

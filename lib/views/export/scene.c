@@ -195,5 +195,6 @@ tt_status tt_export(tt_trace *trace, const tt_select *select, const tt_export_op
     TT_TRY(tt_take_options(&ours, sizeof ours, opts, err));
     if ((unsigned)ours.as >= TT_COUNT(writers) || (unsigned)ours.clock > TT_CLOCK_DEVICE)
         return tt_fail(err, TT_BAD_ARGUMENT, "`as` or `clock` has no such value");
+    TT_TRY(tt_spare_inputs(trace, path, err));
     return tt_scene_play(trace, select, ours, writers[ours.as], path, err);
 }

@@ -90,6 +90,7 @@ tt_status tt_plot(tt_trace *trace, const tt_select *select, const tt_plot_opts *
     TT_TRY(tt_take_options(&f.opts, sizeof f.opts, opts, err));
     f.select.size = sizeof f.select;
     tt_outfile file;
+    TT_TRY(tt_spare_inputs(trace, path, err));
     TT_TRY(tt_outfile_open(&file, path, err));
     tt_status status = tt_outfile_close(&file, save(&f, &file, err), err);
     tt_figure_free(&f);

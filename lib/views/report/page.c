@@ -311,6 +311,7 @@ tt_status tt_report_page(tt_trace *trace, const tt_select *select, const char *p
     TT_TRY(tt_take_options(&p.figure.select, sizeof p.figure.select, select, err));
     p.figure.select.size = sizeof p.figure.select;
     tt_outfile file;
+    TT_TRY(tt_spare_inputs(trace, path, err));
     TT_TRY(tt_outfile_open(&file, path, err));
     tt_status status = tt_outfile_close(&file, write_page(&p, &file, err), err);
     for (size_t i = 0; i < p.question_count; i++)

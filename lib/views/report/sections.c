@@ -1,19 +1,20 @@
 #include "views/report/sections.h"
 
 const tt_report_part tt_report_parts[] = {
-    {"Findings", "Tips", "tips", "tips", .text = {2}},
+    {"Findings", "Tips", "tips", "tips", .text = {.place = 2}},
 
-    {"Steps", "The run", "report --format table", "report", .text = {1}},
-    {NULL, "Slow steps", "outliers", "outliers", .has_slow_steps = true, .is_rare = true, .text = {5, .rows = 5},
+    {"Steps", "The run", "report --format table", "report", .text = {.place = 1}},
+    {NULL, "Slow steps", "outliers", "outliers", .has_slow_steps = true, .is_rare = true,
+     .text = {.place = 5, .rows = 5},
      .finding = "Step {step} took {duration_ns} where {median_ns} is usual, with {excess_ns} more in {name}."},
     {NULL, "Step time", "plot steps", .plot = TT_PLOT_STEPS},
 
-    {"Ops", "By type", "summary", "summary", .text = {3, "Ops", 10, .is_summary = true},
+    {"Ops", "By type", "summary", "summary", .text = {.place = 3, .title = "Ops", .rows = 10, .is_summary = true},
      .columns = "name,percent,gpu_ns,self_ns,total_ns,per_call_ns,calls,impl,gflops_per_s",
      .finding = "The largest share of the time, {percent}, goes to {name}."},
     {NULL, "By module", "summary --by module", "summary_by_module",
      .columns = "name,percent,gpu_ns,total_gpu_ns,self_ns,total_ns,per_call_ns,calls,gflops_per_s"},
-    {NULL, "Between ops", "summary --by gap", "summary_by_gap", .text = {4, .rows = 5, .is_summary = true},
+    {NULL, "Between ops", "summary --by gap", "summary_by_gap", .text = {.place = 4, .rows = 5, .is_summary = true},
      .columns = "name,percent,self_ns,per_call_ns,calls,max_ns"},
     {NULL, "One step", "plot ops", .plot = TT_PLOT_OPS},
     {NULL, "Op lengths", "plot cdf", .plot = TT_PLOT_CDF, .is_sampled = true},

@@ -11,11 +11,11 @@ typedef struct {
     const char *title;
     const char *command; /* The one that gives the same, and the rest of it. */
     const char *table;   /* In the catalogue; NULL for a plot. */
-    tt_plot_kind plot;
     tt_display display;
     const char *columns; /* On the page; NULL for all. */
     /* A sentence about the first row, with columns' names in braces. It is left out if one has no value. */
     const char *finding;
+    tt_plot_kind plot;
     bool has_findings_in_notes;
     bool has_slow_steps; /* The plot of steps marks its rows. */
     bool is_rare;        /* It is not missed where it has no rows. */

@@ -107,6 +107,7 @@ tt_status tt_report_write(tt_trace *trace, const tt_select *select, int fd, size
 tt_status tt_report_save(tt_trace *trace, const tt_select *select, const char *path, size_t width, tt_error *err)
 {
     tt_outfile file;
+    TT_TRY(tt_spare_inputs(trace, path, err));
     TT_TRY(tt_outfile_open(&file, path, err));
     report r = {.fd = file.fd, .name = file.name, .width = width};
     return tt_outfile_close(&file, write_report(&r, trace, select, err), err);
