@@ -24,13 +24,15 @@ from support.jobs import (
     tell,
     until,
 )
-from support.tool import column, info
+from support.tool import SANITIZE, column, info
 
 # These mostly wait. On one worker they leave the others to keep the cores busy.
 pytestmark = pytest.mark.xdist_group("waiting")
 
 ON_DISK = "disk/logs.bin"
 NOISE = 2000  # Events in a step, of about ten bytes each.
+# The first thinning takes a fraction of a second, but under a sanitizer on a busy machine longer than a flush waits.
+FLUSH = "flush patiently" if SANITIZE else "flush"
 
 
 def steps(first, count):
@@ -45,7 +47,7 @@ def run_steps(recorder, disk, count, first=0):
     """Returns the least that was free meanwhile."""
     least = disk.free()
     for at in range(first, first + count, 10):
-        tell(recorder, [*steps(at, 10), "flush"])
+        tell(recorder, [*steps(at, 10), FLUSH])
         least = min(least, disk.free())
     return least
 

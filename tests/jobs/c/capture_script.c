@@ -1,6 +1,7 @@
 /* Makes the calls that its standard input lists, so that a test can keep its own model of them. A line is a command, a
  * word ("-" for none) and up to five numbers. */
 #include <dlfcn.h>
+#include <errno.h>
 #include <sys/wait.h>
 
 #include <tracetool/adapter.h>
@@ -159,6 +160,14 @@ static void fork_helper(const char *path, long generations)
     CHECK((input = fopen(path, "r")));
 }
 
+static void flush_patiently(void)
+{
+    int error = tt_capture_flush();
+    while (error == ETIMEDOUT)
+        error = tt_capture_flush();
+    CHECK(error == 0);
+}
+
 static bool run_control(const char *command, const char *word, const long *n)
 {
     int status;
@@ -168,6 +177,8 @@ static bool run_control(const char *command, const char *word, const long *n)
         tt_capture_resume();
     else if (is(command, "recording"))
         CHECK(tt_recording() == n[0]);
+    else if (is(command, "flush") && is(word, "patiently"))
+        flush_patiently();
     else if (is(command, "flush"))
         CHECK((tt_capture_flush() != 0) == is(word, "in-vain"));
     else if (is(command, "session"))
