@@ -57,6 +57,12 @@ enum {
 #define TT_CAPTURED_OP "captured op"
 #define TT_CAPTURED_MODULE "captured module"
 #define TT_CAPTURED_PLACE "captured place"
+/* An attribute of a module that has no parameters: called by itself it is a loss, a metric or a transform. */
+#define TT_WEIGHTLESS "weightless"
+/* Attributes of a sample or an allocation: where it was in the package that the user's line called. */
+#define TT_LIBRARY_FUNCTION "library_function"
+#define TT_LIBRARY_FILE "library_file"
+#define TT_LIBRARY_LINE "library_line"
 /* A counter that asks for so many of the steps that start next to be kept in full. */
 #define TT_KEEP_COUNTER "tracetool.keep"
 /* A counter in the op that asks for a collective: how many came before it in its group. */

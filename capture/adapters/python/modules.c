@@ -11,6 +11,7 @@
 #include "adapters/python/weights.h"
 #include "adapters/torch/memo.h"
 #include "base/map.h"
+#include "format/event.h"
 
 enum { MOST_DEPTH = 128, MOST_VISITS = 1 << 16 };
 
@@ -259,8 +260,10 @@ static __attribute__((noinline)) module *get_to_know(PyObject *object)
     text.len = 0;
     add_class(&text, object);
     module *m = find((uintptr_t)object);
+    static const tt_attribute weightless = {TT_WEIGHTLESS, NULL, "true"};
     if (m && !text.failed)
-        m->name = tt_define(&(tt_name_opts){.name = m->path, .type = text.at});
+        m->name = tt_define(&(tt_name_opts){
+            .name = m->path, .type = text.at, .attributes = &weightless, .attribute_count = !m->has_weights});
     free(text.at);
     PyErr_Clear();
     return m;
