@@ -30,7 +30,8 @@ static tt_place_rank rank_of_module(const char *path)
     static const char *const system_folders[] = {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", NULL};
     static const char *const interpreters[] = {"python3", "libpython3", NULL}; /* Some come with their lines. */
     const char *name = basename(path);
-    if (tt_str_starts_any(tt_cstr(name), runtimes))
+    bool is_our_python_module = strstr(path, "/tracetool/_native.") != NULL;
+    if (is_our_python_module || tt_str_starts_any(tt_cstr(name), runtimes))
         return TT_IN_RUNTIME;
     return tt_str_starts_any(tt_cstr(path), system_folders) || tt_str_starts_any(tt_cstr(name), interpreters)
                ? TT_IN_SYSTEM

@@ -378,7 +378,7 @@ def varying(seed):
         (lambda step: [4] * step, "4"),
         (lambda step: [100 + 10 * step], "10"),
         (lambda step: [23] * (step // 5), "4"),
-        (lambda step: [23] * max(step - 11, 0), "12"),
+        (lambda step: [23] * max(step - 11, 0), "23"),
         (lambda step: [100 * step + 1, 1 + 300 * (step % 23 % 2)], "100"),
     ],
     ids=["every step", "one block", "now and then", "from the middle on", "beside noise"],
@@ -395,6 +395,99 @@ def test_what_keeps_growing_is_a_leak(held, rate):
 )
 def test_what_does_not_is_none(held):
     assert leaks(held, cut=True) == []
+
+
+def test_growth_that_begins_near_the_end_is_found_at_its_own_pace():
+    assert leaks(lambda step: [64, 1 + 100 * max(step - 185, 0)], steps=200) == [("keep", "100")]
+    assert leaks(lambda step: [64, 1 + 100 * min(max(step - 170, 0), 15)], steps=200) == []
+
+
+def test_an_evaluation_hides_no_leak_and_may_gather_its_results():
+    def found(kept_in_training):
+        commands = []
+        for n, step in enumerate([*range(12), *range(-1, -13, -1)], 1):
+            op, size = ("train", kept_in_training) if step >= 0 else ("evaluate", 1000)
+            commands += [f"start - {step}", f"open {op} 1", f"alloc pool {4096 * n} {size}", "close - 1"]
+            commands += [f"end - {step}"]
+        play(commands)
+        return cells(rows("memory", "--leaks"), "op", "bytes_per_step")
+
+    assert found(8) == [("train", "8")]
+    assert found(0) == []
+    assert cells(rows("memory", "--leaks", "--steps=-12--1"), "op", "bytes_per_step") == [("evaluate", "1000")]
+
+
+def process_growth(private, tensors=lambda step: 1, mapped=lambda step: 0, steps=400, is_read=lambda step: True):
+    """Each gives the MiB that are resident as a step ends. Gives the rows' devices and MiB a step, and the notes."""
+    sites = [("cpu", "", "", "cpu"), ("rss_shared", "", "", ""), ("rss", "", "", ""), ("", "", "", "")]
+    events = []
+    for step in range(steps):
+        held, shared = int(tensors(step) * MIB), int(mapped(step) * MIB)
+        resident = 300 * MIB + int(private(step) * MIB) + held + shared
+        readings = [(1, shared), (2, resident)] if is_read(step) else []
+        events += [
+            ref.Event(ref.ITER_START, 10 * step, site=3, step=step),
+            ref.Event(ref.ALLOC, 10 * step + 1, site=0, values=(4096, held, None, None)),
+            *(ref.Event(ref.COUNTER, 10 * step + 2, site=site, values=(n, None, None, None)) for site, n in readings),
+            ref.Event(ref.ITER_END, 10 * step + 3, site=3, step=step),
+        ]
+    names = ref.names_block([(ref.TRACK, "s", "1", "", "9"), *((ref.SITE, *site) for site in sites)])
+    done = run("memory", "--leaks", put("process.bin", ref.write([names, ref.events_block(events)])))
+    return [(row["device"], float(row["bytes_per_step"]) / MIB) for row in parse(done.stdout)], done.stderr
+
+
+def heap_noise(step):
+    return random.Random(step).uniform(0, 30)
+
+
+@pytest.mark.parametrize(
+    "private, options",
+    [
+        (lambda step: step, {}),
+        (lambda step: step + heap_noise(step) + 200 * min(step, 20) / 20, {}),
+        (lambda step: max(step - 330, 0), {}),
+        (lambda step: 8 * (step // 8), {}),
+        (lambda step: step, {"steps": 3000, "is_read": lambda step: step < 100 or step % 50 == 0}),
+    ],
+    ids=["every step", "after a warm-up, beside noise", "late", "in jumps", "seldom read"],
+)
+def test_a_process_that_grows_outside_its_tensors_has_a_row(private, options):
+    assert process_growth(private, **options)[0] == [("rss", pytest.approx(1, rel=0.15))]
+
+
+@pytest.mark.parametrize(
+    "private, options",
+    [
+        (heap_noise, {}),
+        (lambda step: 10 * min(step, 20), {}),
+        (lambda step: min(step, 250), {}),
+        (lambda step: step % 70, {}),
+        (lambda step: 500 * (step == 399), {}),
+        (lambda step: 0, {"mapped": lambda step: step}),
+    ],
+    ids=["noise", "a warm-up", "a cache that has filled", "emptied each epoch", "a last burst", "a mapped data set"],
+)
+def test_a_healthy_process_is_clear(private, options):
+    found, said = process_growth(private, **options)
+    assert not found and "nothing keeps growing" in said
+
+
+def test_growth_that_tensors_explain_has_only_their_row():
+    assert process_growth(lambda step: 0, tensors=lambda step: 1 + step)[0] == [("cpu", 1)]
+
+
+@pytest.mark.parametrize(
+    "private, options, reason",
+    [
+        (lambda step: 20 * step**0.5, {}, "has not settled"),
+        (lambda step: 50 * step, {"steps": 8}, "it takes 12 steps"),
+        (lambda step: step, {"is_read": lambda step: False}, "no resident size"),
+    ],
+    ids=["slowing down", "few steps", "no readings"],
+)
+def test_a_process_that_cannot_be_judged_is_not_called_clear(private, options, reason):
+    found, said = process_growth(private, **options)
+    assert not found and reason in said and "nothing keeps growing" not in said
 
 
 def test_a_cut_log_says_what_was_live_and_calls_it_no_leak():

@@ -6,7 +6,7 @@ import pytest
 
 from support.jobs import cells
 from support.tool import rows
-from support.torch_jobs import PROGRAMS, execute, line_of, needs_torch
+from support.torch_jobs import PROGRAMS, execute, line_of, needs_torch, once, record
 
 pytestmark = needs_torch
 
@@ -57,6 +57,30 @@ def test_a_leak_has_the_op_that_grows_and_blames_no_graph_for_what_is_detached(r
 
 def test_a_leak_without_steps_is_found_although_its_function_returns(runs):
     assert list(by_line("memory", "--leaks", runs[0] / "stepless.bin")) == [at("the results")]
+
+
+@once
+@pytest.mark.parametrize(
+    "way, flags, device, mark",
+    [
+        ("in place", [], "rss", "the sum in place"),
+        pytest.param("anew", [], "rss", "the new sum", marks=pytest.mark.slow),
+        pytest.param("in place", ["--malloc"], "malloc", "the sum in place", marks=pytest.mark.slow),
+    ],
+)
+def test_a_sum_of_losses_is_one_leak_at_its_line(python, way, flags, device, mark):
+    record(python, "process_leaks.py", way, flags=flags)
+    (row,) = rows("memory", "--leaks")
+    assert (row["device"], f"{row['file']}:{row['line']}") == (device, line_of("process_leaks.py", mark))
+    assert "carries every step's autograd graph" in row["cause"]
+
+
+@once
+def test_python_objects_that_are_kept_are_growth_of_the_process_at_no_guessed_line(python):
+    record(python, "process_leaks.py", "bytes")
+    (row,) = rows("memory", "--leaks")
+    assert (row["device"], row["line"]) == ("rss", "")
+    assert float(row["bytes_per_step"]) == pytest.approx(1 << 20, rel=0.05)
 
 
 def test_only_what_is_trained_is_a_parameter(runs):

@@ -21,6 +21,7 @@ typedef struct {
     void (*see)(tt_memory_answer *answer, const tt_event *event, const tt_context *context);
     void (*born)(tt_memory_answer *answer, const tt_origin_of_block *block);
     void (*died)(tt_memory_answer *answer, const tt_origin_of_block *block);
+    void (*read)(tt_memory_answer *answer, const tt_origin_of_block *block); /* By an outermost op. */
     void (*changed)(void *answer, const tt_memory_change *change);
     void (*moved)(void *answer, uint32_t session, int64_t time);
     void (*finish)(tt_memory_answer *answer, tt_notes *notes);

@@ -11,11 +11,6 @@ bool tt_flow_init(tt_flow *f, const tt_trace *trace)
     return f->origins && f->threads && f->processes;
 }
 
-static tt_flow_process *process_of(const tt_flow *f, uint32_t track)
-{
-    return &f->processes[f->trace->names.tracks.at[track].process];
-}
-
 static tt_training_phase enter_phase(tt_flow_process *process, tt_training_phase phase)
 {
     process->turn += phase && phase != process->phase;
@@ -29,7 +24,7 @@ tt_training_phase tt_flow_phase(tt_flow *f, uint32_t track, uint32_t site)
 {
     const tt_flow_thread *t = &f->threads[track];
     if (tt_meaning_of(f->trace, site)->recorded_phase)
-        return enter_phase(process_of(f, track), f->context->phase);
+        return enter_phase(tt_flow_process_of(f, track), f->context->phase);
     if (t->serial)
         return t->phase;
     return f->context->in_phase_range ? f->context->phase : TT_IN_NO_PHASE;
@@ -54,7 +49,7 @@ static void end_outermost(tt_flow *f, tt_flow_thread *t)
 static void begin_outermost(tt_flow *f, const tt_event *event, const tt_context *context)
 {
     tt_flow_thread *t = &f->threads[event->track];
-    tt_flow_process *process = process_of(f, event->track);
+    tt_flow_process *process = tt_flow_process_of(f, event->track);
     end_outermost(f, t);
     /* What is made before the steps, such as the weights, is no activation. */
     bool is_setup = context->phase_is_by_order && !process->is_in_step;
@@ -112,8 +107,9 @@ bool tt_flow_see(tt_flow *f, const tt_event *event, const tt_context *context)
     if (context->kind == TT_EV_OP && t->serial && t->slot == context->slot) {
         end_outermost(f, t);
     } else if ((event->kind == TT_EV_ITER_START || event->kind == TT_EV_ITER_END) && !tt_is_auxiliary(event)) {
-        tt_flow_process *process = process_of(f, event->track);
+        tt_flow_process *process = tt_flow_process_of(f, event->track);
         process->is_in_step = event->kind == TT_EV_ITER_START;
+        process->steps += process->is_in_step;
         process->turn++;
     }
     return true;

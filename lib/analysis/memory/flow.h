@@ -29,7 +29,8 @@ typedef struct {
 } tt_node;
 
 typedef struct {
-    uint32_t turn; /* Counts changes of phase, and steps. */
+    uint32_t turn;  /* Counts changes of phase, and steps. */
+    uint32_t steps; /* That have begun. */
     uint8_t phase;
     bool has_backward, is_in_step;
 } tt_flow_process;
@@ -54,6 +55,11 @@ tt_training_phase tt_flow_phase(tt_flow *flow, uint32_t track, uint32_t site);
 /* NULL if it is none, or long forgotten. */
 tt_node *tt_flow_node(const tt_flow *flow, uint64_t number);
 void tt_flow_free(tt_flow *flow);
+
+static inline tt_flow_process *tt_flow_process_of(const tt_flow *flow, uint32_t track)
+{
+    return &flow->processes[flow->trace->names.tracks.at[track].process];
+}
 
 /* In a backward op: the node that its forward op made, if that is known. */
 static inline const tt_node *tt_flow_forward(const tt_flow *flow)

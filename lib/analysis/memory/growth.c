@@ -3,8 +3,10 @@
 #include "base/vec.h"
 
 enum { LEAST_RISES = TT_LEAST_SERIES - 1, QUARTERS = 4 };
+/* With so little of the series to go by, a few rises may be chance. */
+enum { LEAST_LATE_RISES = 8 };
 
-void tt_growth_add(tt_growth *g, int64_t value)
+static void add(tt_growth *g, int64_t value)
 {
     if (g->count >> g->part_bits == TT_GROWTH_PARTS) {
         for (size_t i = 0; i < TT_GROWTH_PARTS / 2; i++) {
@@ -28,9 +30,24 @@ void tt_growth_add(tt_growth *g, int64_t value)
     g->count++;
 }
 
+void tt_trend_add(tt_trend *t, int64_t value, tt_when when)
+{
+    uint64_t wait = t->whole.count - t->whole.last_rise;
+    if (t->whole.count && value > t->whole.highest && wait > t->standstill) {
+        t->standstill = wait;
+        t->late = (tt_growth){0};
+        t->late_start = t->last;
+        add(&t->late, t->whole.last);
+    }
+    if (t->late.count)
+        add(&t->late, value);
+    add(&t->whole, value);
+    t->last = when;
+}
+
 /* A cache that has filled has stopped rising. A list that is emptied now and then, or a size that varies, comes down
  * again: its floor does not rise, or not past where its ceiling was. What begins to grow late has had a flat floor. */
-bool tt_keeps_growing(const tt_growth *g)
+static bool grows(const tt_growth *g)
 {
     if (g->rises < LEAST_RISES || g->count - 1 - g->last_rise >= 2 * g->longest_wait)
         return false;
@@ -47,4 +64,13 @@ bool tt_keeps_growing(const tt_growth *g)
             return false;
     }
     return floors[QUARTERS - 1] > ceiling && floors[QUARTERS - 1] > floors[QUARTERS - 2];
+}
+
+bool tt_keeps_growing(const tt_trend *t, tt_when start, bool may_begin_late, tt_gain *gain)
+{
+    bool began_late = may_begin_late && t->late.rises >= LEAST_LATE_RISES && t->standstill > 2 * t->late.longest_wait &&
+                      grows(&t->late);
+    const tt_growth *g = began_late ? &t->late : &t->whole;
+    *gain = (tt_gain){(double)g->last - (double)g->first, began_late ? t->late_start : start, t->last};
+    return began_late || grows(g);
 }

@@ -1,10 +1,8 @@
-/* Lines whose live bytes grow from the end of one step to the next. In a session with no steps, a stretch of
- * allocations stands in for a step, and the least that a line held during it for what it held at the end. */
+/* The table of `--leaks`: the lines whose live bytes keep growing, and a process that grows outside them. */
 #include <inttypes.h>
 #include <math.h>
 
-#include "analysis/memory/answer.h"
-#include "analysis/memory/growth.h"
+#include "analysis/memory/leak_watch.h"
 #include "util/words.h"
 
 static const tt_column columns[] = {
@@ -22,341 +20,315 @@ static const tt_column columns[] = {
     {"cause", TT_TYPE_TEXT, TT_HINT_PROSE},
 };
 
-enum { LEAST_STRETCH = 16 };
-enum { BY_PROGRAM, BY_GRAPH, WITH_GRAPH, CAUSES };
+enum { CARRIED = TT_HOLDS, UNEXPLAINED };
 
 static const char *const causes[] = {
-    [BY_PROGRAM] = "",
-    [BY_GRAPH] = ("an autograd graph holds these, and no backward pass frees it: keep results with .detach() or "
-                  ".item(), or run under torch.no_grad()"),
-    [WITH_GRAPH] = "these are kept with their autograd graph after its backward pass: keep .item() or .detach()",
+    [TT_HELD_BY_PROGRAM] = "",
+    [TT_HELD_BY_GRAPH] =
+        ("an autograd graph holds these, and no backward pass frees it: keep results with .detach() or "
+         ".item(), or run under torch.no_grad()"),
+    [TT_HELD_WITH_GRAPH] =
+        "these are kept with their autograd graph after its backward pass: keep .item() or .detach()",
+    [CARRIED] = ("the tensor made here carries every step's autograd graph along, as in `total += loss`: add .item() "
+                 "or .detach()"),
+    [UNEXPLAINED] = ("the process grows outside PyTorch's tensors, as by arrays or Python objects that are kept; "
+                     "'record --malloc' shows what allocates them"),
 };
 
-/* A line; or where there is none, an op in a module. */
 typedef struct {
-    uint32_t account;
-    uint32_t next; /* Of its session, plus one. */
-    int64_t bytes, blocks, least;
-    int64_t seen_bytes, seen_blocks; /* Live at the last look. */
-    int64_t earlier_blocks;          /* Live at the look before the last. */
-    tt_growth *growth;               /* Without the last look, until the end. NULL while all have seen the same. */
-    bool drops_last_look;
-    /* The bytes that outlived a step: by what held them, and the owner that had most. */
-    int64_t held[CAUSES], most;
-    uint32_t owner;
-    /* The owner that has gained most, for where blocks are replaced by larger ones. */
-    int64_t most_gained;
-    uint32_t gainer;
-} source;
+    double per_step, per_second;
+    int64_t bytes, blocks; /* The second is negative for the process. */
+    uint32_t session;
+    uint32_t account; /* TT_NONE for the process. */
+    uint32_t owner;   /* TT_NONE if nothing points to one. */
+    uint32_t cause;
+} leak;
 
+/* What the notes say, over all sessions. */
 typedef struct {
-    uint32_t source; /* Plus one. */
-    int64_t held;
-    int64_t bytes, first_bytes;
-    uint64_t looks; /* By its last change. */
-} share;
+    uint64_t looks;
+    int64_t live_at_cut;
+    bool has_steps, guesses_steps;
+    bool lacks_readings, has_few_readings, is_unsettled;
+} outcome;
 
-typedef struct {
-    uint64_t looks, stretch, sources;
-    int64_t first_step, first_time;
-    int64_t last_step[2], last_time[2]; /* Of the last look, and of the one before. */
-    uint64_t born[2], first_born;       /* The last block born by those, and by the first. */
-    bool has_gone_on;                   /* It has allocated since the last. */
-    uint32_t first;                     /* Source, plus one. */
-    bool has_steps;
-} session;
-
-typedef struct {
-    TT_VEC(source) sources;
-    tt_map by_place;
-    TT_VEC(share) shares; /* By owner. */
-    session *sessions;
-} leaks;
-
-static tt_status begin(tt_memory_answer *a, tt_error *err)
+static const tt_source *input_of(const tt_memory_answer *a, uint32_t session)
 {
-    leaks *l = a->state;
-    const tt_query *q = &a->query;
-    TT_NEED(l->sessions = calloc(q->steps.sessions.len + 1, sizeof *l->sessions), err);
-    for (size_t i = 0; i < q->steps.sessions.len; i++)
-        l->sessions[i].has_steps =
-            q->cuts.len || q->trace->sources.at[q->steps.sessions.at[i].process]->kinds & TT_KIND_BIT(TT_EV_ITER_START);
-    return TT_OK;
+    return a->query.trace->sources.at[a->query.steps.sessions.at[session].process];
 }
 
-static session *session_of(const tt_memory_answer *a, uint32_t account)
+static bool is_of_graph(const leak *row)
 {
-    return &((leaks *)a->state)->sessions[tt_memory_account(a, account)->session];
+    return row->cause != TT_HELD_BY_PROGRAM && row->cause != UNEXPLAINED;
 }
 
-static source *source_of(tt_memory_answer *a, uint32_t owner)
+static void set_rates(leak *row, tt_gain gain, double steps)
 {
-    leaks *l = a->state;
-    if (TT_LIKELY(owner < l->shares.len && l->shares.at[owner].source))
-        return &l->sources.at[l->shares.at[owner].source - 1];
-    tt_owner_key key = a->owners.all.at[owner].key;
-    tt_location place = tt_location_at(&a->owners.places, key.place);
-    uint64_t name = place.line ? (uint64_t)place.line << 32 | place.file : UINT64_C(1) << 63 | owner;
-    uint32_t index = tt_map_get(&l->by_place, name, key.account);
-    if (index == TT_NONE) {
-        session *s = session_of(a, key.account);
-        if (!tt_map_put(&l->by_place, name, key.account, index = (uint32_t)l->sources.len) ||
-            !TT_PUSH(l->sources, (source){.account = key.account, .next = s->first, .owner = owner}))
-            return NULL;
-        s->first = index + 1;
-        s->sources++;
-    }
-    if (!TT_EXTEND(l->shares, (size_t)owner + 1))
-        return NULL;
-    l->shares.at[owner].source = index + 1;
-    return &l->sources.at[index];
+    row->per_step = steps > 0 ? gain.bytes / steps : 0;
+    row->per_second = gain.to.time > gain.from.time ? gain.bytes * 1e9 / (double)(gain.to.time - gain.from.time) : 0;
 }
 
-static void look(tt_memory_answer *a, session *s, int64_t step, int64_t time)
+static double steps_in(tt_gain gain)
 {
-    leaks *l = a->state;
-    for (uint32_t i = s->first; i; i = l->sources.at[i - 1].next) {
-        source *from = &l->sources.at[i - 1];
-        int64_t bytes = s->has_steps ? from->bytes : from->least;
-        if (!from->growth && s->looks && bytes != from->seen_bytes) {
-            a->failed |= !(from->growth = calloc(1, sizeof *from->growth));
-            if (a->failed)
-                return;
-            for (uint64_t n = 1; n < s->looks; n++)
-                tt_growth_add(from->growth, from->seen_bytes);
-        }
-        if (from->growth)
-            tt_growth_add(from->growth, from->seen_bytes);
-        from->earlier_blocks = from->seen_blocks;
-        from->seen_bytes = bytes;
-        from->seen_blocks = from->blocks;
-        from->least = from->bytes;
-    }
-    if (!s->looks)
-        s->first_step = step;
-    if (!s->looks)
-        s->first_born = a->owners.born;
-    if (!s->looks++)
-        s->first_time = time;
-    s->last_step[1] = s->last_step[0];
-    s->last_step[0] = step;
-    s->last_time[1] = s->last_time[0];
-    s->last_time[0] = time;
-    s->has_gone_on = false;
-    s->born[1] = s->born[0];
-    s->born[0] = a->owners.born;
-    s->stretch = 0;
-}
-
-/* An owner's first change after a look still finds what that look saw. */
-static void change_share(tt_memory_answer *a, source *from, uint32_t owner, int64_t bytes)
-{
-    share *own = &((leaks *)a->state)->shares.at[owner];
-    uint64_t looks = session_of(a, from->account)->looks;
-    if (own->looks != looks) {
-        if (!own->looks)
-            own->first_bytes = own->bytes;
-        own->looks = looks;
-        int64_t gained = tt_minus(own->bytes, own->first_bytes);
-        if (gained > from->most_gained)
-            from->gainer = owner;
-        from->most_gained = TT_MAX(from->most_gained, gained);
-    }
-    own->bytes = tt_plus(own->bytes, bytes);
-}
-
-static void born(tt_memory_answer *a, const tt_origin_of_block *block)
-{
-    source *from = source_of(a, block->owner);
-    a->failed |= !from;
-    if (a->failed)
-        return;
-    from->bytes = tt_plus(from->bytes, block->size);
-    from->blocks++;
-    change_share(a, from, block->owner, block->size);
-    if (a->replay.is_quiet)
-        from->least = from->bytes;
-    session *s = session_of(a, from->account);
-    s->has_gone_on = true;
-    bool counts = !s->has_steps && !a->replay.is_quiet && tt_replay_is_inside(&a->replay, a->replay.session);
-    if (counts && ++s->stretch >= TT_MAX(s->sources, LEAST_STRETCH))
-        look(a, s, 0, a->owners.event->time);
-}
-
-static void find_cause(tt_memory_answer *a, source *from, const tt_origin_of_block *block)
-{
-    const session *s = session_of(a, from->account);
-    if (block->serial > s->born[1] || block->serial <= s->first_born)
-        return;
-    const tt_node *node = tt_flow_node(&a->owners.flow, block->node);
-    bool in_graph = node && !block->is_detached && node->op == block->op && (node->was_made || node->ran_backward);
-    int64_t *held = &from->held[!in_graph ? BY_PROGRAM : node->ran_backward ? WITH_GRAPH : BY_GRAPH];
-    /* One that is too old for its node to be known says nothing. */
-    *held = tt_plus(*held, block->node && !node ? 0 : block->size);
-    share *own = &((leaks *)a->state)->shares.at[block->owner];
-    if ((own->held = tt_plus(own->held, block->size)) > from->most) {
-        from->most = own->held;
-        from->owner = block->owner;
-    }
-}
-
-static void died(tt_memory_answer *a, const tt_origin_of_block *block)
-{
-    source *from = source_of(a, block->owner);
-    if (!from)
-        return;
-    from->bytes = tt_minus(from->bytes, block->size);
-    from->blocks--;
-    change_share(a, from, block->owner, tt_minus(0, block->size));
-    from->least = TT_MIN(from->least, from->bytes);
-    find_cause(a, from, block);
-}
-
-static void see(tt_memory_answer *a, const tt_event *event, const tt_context *context)
-{
-    session *s = &((leaks *)a->state)->sessions[a->replay.session];
-    const tt_step *step = tt_query_step(&a->query, context->step);
-    if (step->numbered && !tt_is_auxiliary(event) && tt_keeps_moment(&a->query, context->step, event->time))
-        look(a, s, step->number, event->time);
-}
-
-static double gain_of(const source *from)
-{
-    return (double)from->growth->last - (double)from->growth->first;
-}
-
-static double per_second(const tt_memory_answer *a, const source *from)
-{
-    const session *s = session_of(a, from->account);
-    int64_t last = s->last_time[from->drops_last_look];
-    return last > s->first_time ? gain_of(from) * 1e9 / (double)(last - s->first_time) : 0;
-}
-
-static int fastest_first(const void *a, const void *b, void *context)
-{
-    const source *x = a, *y = b;
-    tt_memory_answer *answer = context;
-    int order = TT_ORDER(per_second(answer, y), per_second(answer, x));
-    return order ? order : TT_ORDER(x->owner, y->owner);
-}
-
-static const tt_source *input_of(const tt_memory_answer *a, const source *from)
-{
-    return a->query.trace->sources.at[a->query.steps.sessions.at[tt_memory_account(a, from->account)->session].process];
+    return (double)gain.to.step - (double)gain.from.step;
 }
 
 /* A last step that only the program's end ends also has the return from main(), which lets go of everything. */
-static bool keeps_growing(const session *s, source *from)
+static bool keeps_growing(const tt_leak_session *s, tt_series series, tt_sighting *seen, tt_gain *gain)
 {
-    from->drops_last_look = s->has_steps && !s->has_gone_on && from->seen_bytes <= from->growth->first &&
-                            from->seen_bytes < from->growth->last;
-    if (from->drops_last_look)
-        from->seen_blocks = from->earlier_blocks;
+    const tt_looks *looks = &s->looks[series];
+    if (!seen->trend)
+        return false;
+    const tt_growth *so_far = &seen->trend->whole;
+    if (s->has_steps && !looks->has_gone_on && seen->bytes <= so_far->first && seen->bytes < so_far->last)
+        seen->blocks = seen->earlier_blocks;
     else
-        tt_growth_add(from->growth, from->seen_bytes);
-    return tt_keeps_growing(from->growth);
+        tt_trend_add(seen->trend, seen->bytes, looks->last);
+    /* With no steps, the end of a trace may be the middle of a forward pass. */
+    return tt_keeps_growing(seen->trend, looks->first, s->has_steps, gain);
 }
 
-/* Python frees its tensors as the program ends, which does not make them any less of a leak. */
-static bool is_pythons(const tt_memory_answer *a, const source *from)
+/* Without steps, only the end of the run can tell what is kept for good. But Python frees its tensors as the program
+ * ends, which does not make them any less of a leak. */
+static bool is_kept_for_good(const tt_memory_answer *a, const tt_leak_source *from, uint32_t session)
 {
-    return input_of(a, from)->kinds & TT_KIND_BIT(TT_EV_OUTPUT) &&
-           !tt_str_equal(tt_account_device(&a->replay.accounts, tt_memory_account(a, from->account)), TT_STR("malloc"));
+    const tt_source *input = input_of(a, session);
+    bool is_pythons = input->kinds & TT_KIND_BIT(TT_EV_OUTPUT) && !tt_is_heap(a, from->account);
+    return !input->tallies[TT_TALLY_CUT] && (from->least >= from->seen[TT_OF_STEPS].bytes || is_pythons);
+}
+
+static bool find_leak(const tt_memory_answer *a, tt_leak_source *from, leak *row)
+{
+    uint32_t session = tt_memory_account(a, from->account)->session;
+    const tt_leak_session *s = &((const tt_leak_watch *)a->state)->sessions[session];
+    *row = (leak){.session = session,
+                  .account = from->account,
+                  .owner = from->most || !from->most_gained ? from->owner : from->gainer};
+    for (uint32_t hold = 0; hold < TT_HOLDS; hold++)
+        if (from->held[hold] > from->held[row->cause])
+            row->cause = hold;
+    tt_gain gain;
+    tt_sighting *seen = &from->seen[TT_OF_STEPS];
+    if (!keeps_growing(s, TT_OF_STEPS, seen, &gain)) {
+        /* An evaluation is there to gather its results, but not their graphs. */
+        seen = &from->seen[TT_OF_EVALUATION];
+        if ((s->looks[TT_OF_STEPS].count && !is_of_graph(row)) || !keeps_growing(s, TT_OF_EVALUATION, seen, &gain))
+            return false;
+    }
+    double steps = steps_in(gain) > 0 ? steps_in(gain) : (double)seen->trend->whole.count - 1;
+    set_rates(row, gain, s->has_steps ? steps : 0);
+    bool is_still_live = !s->has_steps && from->least >= seen->bytes;
+    row->bytes = is_still_live ? from->bytes : seen->trend->whole.last;
+    row->blocks = is_still_live ? from->blocks : seen->blocks;
+    return s->has_steps || is_kept_for_good(a, from, session);
+}
+
+/* What a session's lines have shown, for the rows that are of its process as a whole. */
+typedef struct {
+    leak suspect; /* Only its owner and its cause. */
+    leak graph;   /* The heap's part of the autograd graphs that are kept. */
+    double heap_per_step;
+} session_leaks;
+
+static void add_to(leak *sum, const leak *part)
+{
+    if (!sum->blocks)
+        *sum = (leak){.session = part->session, .account = part->account, .owner = part->owner, .cause = part->cause};
+    sum->per_step += part->per_step;
+    sum->per_second += part->per_second;
+    sum->bytes = tt_plus(sum->bytes, part->bytes);
+    sum->blocks += part->blocks;
+}
+
+static session_leaks add_lines(tt_memory_answer *a, uint32_t session, outcome *out)
+{
+    tt_leak_watch *l = a->state;
+    const tt_leak_session *s = &l->sessions[session];
+    session_leaks found = {.suspect = {.owner = TT_NONE, .cause = UNEXPLAINED}};
+    for (uint32_t i = s->first; i; i = l->sources.at[i - 1].next) {
+        tt_leak_source *from = &l->sources.at[i - 1];
+        if (!tt_memory_account(a, from->account)->is_wanted)
+            continue;
+        out->looks = TT_MAX(out->looks, TT_MAX(s->looks[TT_OF_STEPS].count, s->looks[TT_OF_EVALUATION].count));
+        out->has_steps |= s->has_steps;
+        if (input_of(a, session)->tallies[TT_TALLY_CUT])
+            out->live_at_cut = tt_plus(out->live_at_cut, from->bytes);
+        leak row;
+        if (!find_leak(a, from, &row))
+            continue;
+        out->guesses_steps |= !s->has_steps;
+        bool is_heap = tt_is_heap(a, from->account);
+        if (is_heap)
+            found.heap_per_step += row.per_step;
+        else if (is_of_graph(&row) && row.per_second > found.suspect.per_second)
+            found.suspect = row;
+        if (is_heap && is_of_graph(&row))
+            add_to(&found.graph, &row);
+        else
+            tt_memory_add_row(a, &row, sizeof row);
+    }
+    if (s->carried.steps >= TT_LEAST_SERIES && s->carried.steps >= s->looks[TT_OF_STEPS].count / 4)
+        found.suspect = (leak){.owner = s->carried.owner, .cause = CARRIED};
+    return found;
+}
+
+static void note_growth(const tt_memory_answer *a, uint32_t session, tt_gain gain, tt_note_kind kind, tt_notes *notes)
+{
+    tt_str sess = tt_query_sess(&a->query, a->query.steps.sessions.at[session].outside);
+    tt_note_info note = {.kind = kind, .subject = "rss", .unit = "bytes", .value = gain.bytes};
+    tt_note_with(notes, note, "%s grew by %s outside its tensors in its last %.0f steps%s",
+                 sess.len ? sess.at : "the process", tt_size_words((int64_t)gain.bytes).text, steps_in(gain),
+                 kind == TT_NOTE_CANNOT_TELL
+                     ? "; a longer run would tell a leak from a heap that is settling or a cache that is filling"
+                     : ", counting the heap's gaps between the blocks that are kept");
+}
+
+static void note_carried_graph(const tt_memory_answer *a, uint32_t owner, tt_notes *notes)
+{
+    tt_buf place = {0};
+    tt_location_words(&place, &a->owners.places, a->owners.all.at[owner].key.place);
+    tt_note(
+        notes, TT_NOTE_CANNOT_TELL,
+        "a tensor%s%s carries its autograd graph from step to step, as in `total += loss`, though the process shows "
+        "no steady growth by it",
+        place.len ? " made at " : "", tt_buf_string(&place).at);
+    notes->failed |= place.failed;
+    free(place.at);
+}
+
+static void add_process(tt_memory_answer *a, uint32_t session, const session_leaks *found, outcome *out,
+                        tt_notes *notes)
+{
+    const tt_leak_session *s = &((tt_leak_watch *)a->state)->sessions[session];
+    tt_globs devices = a->query.selection.given.device;
+    if (!s->all_looks || !a->query.sessions_kept[session] ||
+        (devices.count && !tt_device_matches(devices, TT_STR("rss"))))
+        return;
+    const tt_looks *looks = &s->looks[s->looks[TT_OF_STEPS].count ? TT_OF_STEPS : TT_OF_EVALUATION];
+    out->looks = TT_MAX(out->looks, looks->count);
+    out->has_steps |= s->has_steps;
+    if (!looks->resident) {
+        /* A loader's workers have no steps, and a recorded heap leaves little unseen. */
+        bool has_heap = false;
+        for (uint32_t i = 0; i < a->replay.accounts.all.len; i++)
+            has_heap |= tt_memory_account(a, i)->session == session && tt_is_heap(a, i);
+        out->lacks_readings |= !has_heap && (s->has_steps || !tt_trace_has(a->query.trace, TT_EV_ITER_START));
+        return;
+    }
+    tt_gain gain;
+    tt_resident_verdict verdict = tt_resident_judge(looks->resident, found->suspect.owner != TT_NONE, &gain);
+    out->has_few_readings |= verdict == TT_RESIDENT_TOO_SHORT;
+    out->is_unsettled |= verdict == TT_RESIDENT_UNSETTLED;
+    if (verdict == TT_RESIDENT_UNSETTLED)
+        note_growth(a, session, gain, TT_NOTE_CANNOT_TELL, notes);
+    if (verdict != TT_RESIDENT_GROWS && found->suspect.cause == CARRIED && !found->graph.blocks) {
+        note_carried_graph(a, found->suspect.owner, notes);
+        out->is_unsettled = true;
+    }
+    if (verdict != TT_RESIDENT_GROWS)
+        return;
+    leak row = {.bytes = looks->resident->last,
+                .blocks = -1,
+                .session = session,
+                .account = TT_NONE,
+                .owner = found->suspect.owner,
+                .cause = found->suspect.cause};
+    set_rates(&row, gain, steps_in(gain));
+    if (found->graph.blocks || found->heap_per_step > row.per_step / 2) /* The heap's rows have this leak. */
+        note_growth(a, session, gain, TT_NOTE_REMARK, notes);
+    else
+        tt_memory_add_row(a, &row, sizeof row);
+}
+
+static void explain_no_rows(const tt_memory_answer *a, const outcome *out, tt_notes *notes)
+{
+    if (out->looks < TT_LEAST_SERIES && !out->has_steps && ((const tt_leak_watch *)a->state)->sources.len)
+        tt_note_no_rows(notes, TT_NOTE_CANNOT_TELL,
+                        "with no steps, there are too few allocations to see growth; --step-marker can cut steps");
+    else if (out->looks < TT_LEAST_SERIES)
+        tt_note_no_rows(notes, TT_NOTE_CANNOT_TELL, "it takes %d whole steps to see growth", TT_LEAST_SERIES);
+    else if (out->is_unsettled)
+        tt_note_no_rows(notes, TT_NOTE_CANNOT_TELL, "no line's blocks keep growing, but the process has not settled");
+    else if (out->has_few_readings)
+        tt_note_no_rows(notes, TT_NOTE_CANNOT_TELL,
+                        "no line's blocks keep growing; it takes %d steps to tell whether the rest of the process does",
+                        TT_LEAST_READINGS);
+    else if (out->lacks_readings)
+        tt_note_no_rows(notes, TT_NOTE_CANNOT_TELL,
+                        "no line's blocks keep growing; the trace has no resident size to tell whether the rest of the "
+                        "process does");
+    else
+        tt_note_no_rows(notes, TT_NOTE_CLEAR, "nothing keeps growing");
+}
+
+static int fastest_first(const void *a, const void *b)
+{
+    const leak *x = a, *y = b;
+    if (x->per_second != y->per_second)
+        return TT_ORDER(y->per_second, x->per_second);
+    return x->owner != y->owner ? TT_ORDER(x->owner, y->owner) : TT_ORDER(x->session, y->session);
 }
 
 static void finish(tt_memory_answer *a, tt_notes *notes)
 {
-    leaks *l = a->state;
-    for (size_t i = 0; i < a->replay.blocks.all.len && !a->failed; i++)
-        if (a->replay.blocks.all.at[i].state == TT_BLOCK_LIVE)
-            find_cause(a, source_of(a, a->owners.blocks.at[i].owner), &a->owners.blocks.at[i]);
-    for (uint32_t owner = 0; owner < l->shares.len && !a->failed; owner++)
-        if (l->shares.at[owner].source)
-            change_share(a, source_of(a, owner), owner, 0);
-    uint64_t looks = 0;
-    int64_t live_at_cut = 0;
-    bool lacks_steps = false, has_steps = false;
-    for (source *from = l->sources.at; from < TT_END(l->sources); from++) {
-        const session *s = session_of(a, from->account);
-        bool was_cut = input_of(a, from)->tallies[TT_TALLY_CUT];
-        if (!tt_memory_account(a, from->account)->is_wanted)
-            continue;
-        looks = TT_MAX(looks, s->looks);
-        has_steps |= s->has_steps;
-        live_at_cut = tt_plus(live_at_cut, was_cut ? from->bytes : 0);
-        /* Without steps, only the end of the run can tell what is kept for good. */
-        if (!from->growth || !keeps_growing(s, from) ||
-            (!s->has_steps && (was_cut || (from->least < from->seen_bytes && !is_pythons(a, from)))))
-            continue;
-        from->owner = from->most || !from->most_gained ? from->owner : from->gainer;
-        lacks_steps |= !s->has_steps;
-        tt_memory_add_row(a, from, sizeof *from);
+    tt_leak_watch_end(a);
+    outcome out = {0};
+    for (uint32_t session = 0; session < ((tt_leak_watch *)a->state)->session_count && !a->failed; session++) {
+        session_leaks found = add_lines(a, session, &out);
+        /* A graph's nodes come from a hundred places in PyTorch, and one line of Python keeps them all. */
+        if (found.suspect.owner != TT_NONE) {
+            found.graph.owner = found.suspect.owner;
+            found.graph.cause = found.suspect.cause;
+        }
+        if (found.graph.blocks)
+            tt_memory_add_row(a, &found.graph, sizeof found.graph);
+        add_process(a, session, &found, &out, notes);
     }
     if (a->rows.len)
-        qsort_r(a->rows.at, a->rows.len / sizeof(source), sizeof(source), fastest_first, a);
-    else if (looks < TT_LEAST_SERIES && !has_steps && l->sources.len)
-        tt_note_no_rows(notes, TT_NOTE_CANNOT_TELL,
-                        "with no steps, there are too few allocations to see growth; --step-marker can cut steps");
-    else if (looks < TT_LEAST_SERIES)
-        tt_note_no_rows(notes, TT_NOTE_CANNOT_TELL, "it takes %d whole steps to see growth", TT_LEAST_SERIES);
+        qsort(a->rows.at, a->rows.len / sizeof(leak), sizeof(leak), fastest_first);
     else
-        tt_note_no_rows(notes, TT_NOTE_CLEAR, "nothing keeps growing");
-    if (lacks_steps)
+        explain_no_rows(a, &out, notes);
+    if (out.guesses_steps)
         tt_note(notes, TT_NOTE_REMARK,
                 "with no steps, one long forward pass grows as a leak does; --step-marker can cut steps");
-    if (live_at_cut)
-        tt_note(notes, TT_NOTE_REMARK, "%s was live where the log was cut", tt_size_words(live_at_cut).text);
+    if (out.live_at_cut)
+        tt_note(notes, TT_NOTE_REMARK, "%s was live where the log was cut", tt_size_words(out.live_at_cut).text);
 }
 
-static void put(tt_memory_answer *a, tt_table *table, const void *row)
+static void put(tt_memory_answer *a, tt_table *table, const void *given)
 {
-    const source *from = row;
-    const session *s = session_of(a, from->account);
+    const leak *row = given;
     const tt_locations *places = &a->owners.places;
-    tt_owner_key key = a->owners.all.at[from->owner].key;
-    int64_t last = s->last_step[from->drops_last_look];
-    double steps = last > s->first_step ? (double)last - (double)s->first_step : (double)from->growth->count - 1;
+    tt_owner_key key = row->owner == TT_NONE ? (tt_owner_key){0} : a->owners.all.at[row->owner].key;
     tt_put_location(table, places, key.place, a->query.display.short_names);
-    const double rates[] = {s->has_steps ? gain_of(from) / steps : 0, per_second(a, from)};
-    for (size_t i = 0; i < TT_COUNT(rates); i++)
-        tt_put_real_if(table, rates[i] > 0, round(rates[i] * 100) / 100);
-    bool is_still_live = !s->has_steps && from->least >= from->seen_bytes;
-    tt_put_int(table, is_still_live ? from->bytes : from->growth->last);
-    tt_put_int(table, is_still_live ? from->blocks : from->seen_blocks);
+    tt_put_real_if(table, row->per_step > 0, round(row->per_step * 100) / 100);
+    tt_put_real_if(table, row->per_second > 0, round(row->per_second * 100) / 100);
+    tt_put_int(table, row->bytes);
+    tt_put_known(table, row->blocks);
     tt_put_text(table, tt_locations_text(places, key.op));
     tt_put_text(table, tt_locations_text(places, key.module));
-    tt_put_sess_of(table, a, from->account);
-    tt_put_device_of(table, a, from->account);
-    size_t cause = BY_PROGRAM;
-    for (size_t i = 0; i < CAUSES; i++)
-        cause = from->held[i] > from->held[cause] ? i : cause;
-    tt_put_text(table, tt_cstr(causes[cause]));
-}
-
-static void release(void *state)
-{
-    leaks *l = state;
-    for (size_t i = 0; i < l->sources.len; i++)
-        free(l->sources.at[i].growth);
-    free(l->sources.at);
-    free(l->shares.at);
-    free(l->sessions);
-    tt_map_free(&l->by_place);
+    tt_put_text(table, tt_query_sess(&a->query, a->query.steps.sessions.at[row->session].outside));
+    if (row->account == TT_NONE)
+        tt_put_text(table, TT_STR("rss"));
+    else
+        tt_put_device_of(table, a, row->account);
+    tt_put_text(table, tt_cstr(causes[row->cause]));
 }
 
 const tt_memory_view tt_leaks_view = {
     .has_few_rows = true,
     .columns = columns,
     .width = TT_COUNT(columns),
-    .row_size = sizeof(source),
-    .state_size = sizeof(leaks),
-    .kinds = TT_KIND_BIT(TT_EV_ITER_END),
+    .row_size = sizeof(leak),
+    .state_size = sizeof(tt_leak_watch),
+    .kinds = TT_LEAK_KINDS,
     .needs_owners = true,
-    .begin = begin,
-    .see = see,
-    .born = born,
-    .died = died,
+    .begin = tt_leak_watch_begin,
+    .see = tt_leak_watch_see,
+    .born = tt_leak_watch_born,
+    .died = tt_leak_watch_died,
+    .read = tt_leak_watch_read,
     .finish = finish,
     .put = put,
-    .release = release,
+    .release = tt_leak_watch_release,
 };

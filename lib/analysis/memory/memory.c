@@ -61,6 +61,8 @@ static bool see_batch(tt_memory_answer *a, tt_batch batch)
             tt_replay_expect(&a->replay, event + FETCH_AHEAD);
         if (view->needs_owners)
             tt_owners_see(&a->owners, event, &batch.contexts[i]);
+        if (a->owners.input && view->read)
+            view->read(a, a->owners.input);
         if (!(replayed >> event->kind & 1))
             continue;
         if (!tt_replay_see(&a->replay, event, &batch.contexts[i]) || a->owners.failed)

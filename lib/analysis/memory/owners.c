@@ -83,7 +83,7 @@ const tt_origin_of_block *tt_owners_born(tt_owners *o, uint32_t index, bool is_e
         return NULL;
     }
     uint8_t phase = (uint8_t)tt_flow_phase(&o->flow, event->track, event->site);
-    uint32_t turn = o->flow.processes[o->places.names->tracks.at[event->track].process].turn;
+    const tt_flow_process *process = tt_flow_process_of(&o->flow, event->track);
     o->all.at[owner].bytes = tt_plus(o->all.at[owner].bytes, block->size);
     o->all.at[owner].blocks++;
     o->blocks.at[index] = (tt_origin_of_block){.serial = ++o->born,
@@ -92,7 +92,8 @@ const tt_origin_of_block *tt_owners_born(tt_owners *o, uint32_t index, bool is_e
                                                .size = block->size,
                                                .owner = owner,
                                                .track = event->track,
-                                               .turn = turn - is_earlier,
+                                               .turn = process->turn - is_earlier,
+                                               .step = process->steps,
                                                .phase = phase,
                                                .kind = site->kind};
     return &o->blocks.at[index];
@@ -122,8 +123,10 @@ static void see_weight(tt_owners *o, const tt_event *event, uint32_t process)
     }
 }
 
-static bool is_written(const tt_owners *o, tt_str op, const tt_event *input)
+bool tt_owners_input_is_written(const tt_owners *o)
 {
+    const tt_event *input = o->event;
+    tt_str op = tt_site_name(o->places.names, o->flow.threads[input->track].op);
     return tt_str_ends(op, TT_STR("_")) &&
            tt_str_equal(tt_attribute_json(o->places.names, input->site, TT_STR("index")), TT_STR("0"));
 }
@@ -133,15 +136,15 @@ static bool is_written(const tt_owners *o, tt_str op, const tt_event *input)
 static void see_input(tt_owners *o, const tt_event *event, const tt_context *context, uint32_t process)
 {
     const tt_flow_thread *t = &o->flow.threads[event->track];
-    tt_str op = tt_site_name(o->places.names, t->op);
     uint32_t index = tt_replay_find(o->replay, process, (uint64_t)event->value[TT_V_ADDRESS]);
     if (index == TT_NONE)
         return;
     tt_origin_of_block *block = &o->blocks.at[index];
+    o->input = block;
     block->is_read_forward |= t->phase == TT_IN_FORWARD;
     block->is_detached |= tt_meaning_of(o->flow.trace, t->op)->is_detach;
     if (t->phase != TT_IN_OPTIMIZER || block->phase >= TT_IN_FORWARD || block->kind == TT_KIND_PARAMETER ||
-        !is_written(o, op, event))
+        !tt_owners_input_is_written(o))
         return;
     if (block->is_read_forward)
         block->kind = TT_KIND_PARAMETER;
@@ -152,6 +155,7 @@ static void see_input(tt_owners *o, const tt_event *event, const tt_context *con
 void tt_owners_see(tt_owners *o, const tt_event *event, const tt_context *context)
 {
     o->event = event;
+    o->input = NULL;
     o->failed |= !tt_flow_see(&o->flow, event, context) || o->places.failed;
     if (o->failed || (event->kind != TT_EV_WEIGHT && event->kind != TT_EV_INPUT) || !o->follows_blocks)
         return;
@@ -175,7 +179,7 @@ tt_memory_kind tt_kind_of(const tt_owners *o, const tt_origin_of_block *block, b
         return block->kind;
     if (has_died && block->op && block->op == o->flow.threads[block->track].serial)
         return TT_KIND_TEMPORARY;
-    uint32_t turn = o->flow.processes[o->places.names->tracks.at[block->track].process].turn;
+    uint32_t turn = tt_flow_process_of(&o->flow, block->track)->turn;
     if (!has_died || turn != block->turn || block->phase < TT_IN_FORWARD)
         return lasting[block->phase];
     return block->phase == TT_IN_FORWARD ? TT_MEMORY_KINDS : TT_KIND_TEMPORARY;
@@ -183,7 +187,7 @@ tt_memory_kind tt_kind_of(const tt_owners *o, const tt_origin_of_block *block, b
 
 tt_memory_kind tt_settle_kind(const tt_owners *o, uint32_t track, tt_memory_kind kind)
 {
-    bool trains = o->flow.processes[o->places.names->tracks.at[track].process].has_backward;
+    bool trains = tt_flow_process_of(&o->flow, track)->has_backward;
     if (kind != TT_MEMORY_KINDS)
         return kind;
     return trains ? TT_KIND_TEMPORARY : TT_KIND_ACTIVATION;

@@ -35,8 +35,9 @@ typedef struct {
     uint64_t serial; /* Numbers the blocks from 1, as they are born. */
     uint64_t op, node;
     int64_t size;
-    uint32_t owner, track, turn;
-    uint32_t weight_of; /* The module whose weight it is, as a text. */
+    uint32_t owner, track;
+    uint32_t turn, step; /* Its process's, as it was born. */
+    uint32_t weight_of;  /* The module whose weight it is, as a text. */
     uint8_t phase;
     bool is_read_forward, is_detached; /* By an outermost op. */
     uint8_t kind;                      /* If it does not depend on how long the block lives. */
@@ -57,6 +58,7 @@ typedef struct {
     TT_VEC(tt_origin_of_block) blocks;
     tt_owner_site *sites;
     const tt_event *event;
+    const tt_origin_of_block *input; /* The block of the event in hand, if that is an outermost op's input. */
     uint64_t born;
     tt_map unseen_weights; /* Weights that are in no known block. */
     int64_t unseen_bytes;
@@ -70,6 +72,8 @@ bool tt_owners_init(tt_owners *owners, tt_replay *replay);
 void tt_owners_see(tt_owners *owners, const tt_event *event, const tt_context *context);
 /* Who is asking in an allocation or a failed request; without the account. */
 tt_owner_key tt_owners_key(tt_owners *owners, const tt_event *event);
+/* Whether the input in hand is one that its outermost op changes in place. */
+bool tt_owners_input_is_written(const tt_owners *owners);
 /* From the replay's watcher. The first gives NULL when memory runs out. */
 const tt_origin_of_block *tt_owners_born(tt_owners *owners, uint32_t index, bool is_earlier);
 const tt_origin_of_block *tt_owners_died(tt_owners *owners, uint32_t index);
