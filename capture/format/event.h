@@ -50,6 +50,18 @@ enum {
 /* The categories of a mark that names its step's kind, and of a counter that adds to one of its amounts. */
 #define TT_CATEGORY_STEP_KIND "step_kind"
 #define TT_CATEGORY_STEP_AMOUNT "step_amount"
+/* The category of a counter that says what its step took of the system, and their names. */
+#define TT_CATEGORY_STEP_USAGE "step_usage"
+enum { TT_USAGE_CPU, TT_USAGE_RUN_QUEUE, TT_USAGE_FAULTS, TT_USAGE_MAJOR_FAULTS, TT_USAGE_READ, TT_USAGE_WRITTEN };
+enum { TT_USAGES = TT_USAGE_WRITTEN + 1 };
+
+static inline const char *tt_usage_name(int usage)
+{
+    static const char *const names[TT_USAGES] = {"cpu_ns",       "run_queue_ns", "page_faults",
+                                                 "major_faults", "read_bytes",   "written_bytes"};
+    return names[usage];
+}
+
 /* The amount that holds the program's own number for a step, where the step could not have it. */
 #define TT_GIVEN_STEP "given_step"
 
@@ -63,6 +75,8 @@ enum {
 #define TT_LIBRARY_FUNCTION "library_function"
 #define TT_LIBRARY_FILE "library_file"
 #define TT_LIBRARY_LINE "library_line"
+/* An attribute of a sample whose line is importing a module. */
+#define TT_IMPORTING "importing"
 /* A counter that asks for so many of the steps that start next to be kept in full. */
 #define TT_KEEP_COUNTER "tracetool.keep"
 /* A counter in the op that asks for a collective: how many came before it in its group. */

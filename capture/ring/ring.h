@@ -22,6 +22,7 @@ enum {
     TT_RING_GATE = 28,   /* Unwanted steps begin, if its phase is 1, or end. */
     TT_RING_CANCEL = 27, /* Takes back a step that turned out to be none. */
     TT_RING_LASTING_MARK = 26,
+    TT_RING_RENUMBER = 25, /* From its step on, steps are numbered from its value, with its phase as the stride. */
 
     TT_PAST_START = 0,
     TT_PAST_END = 1,

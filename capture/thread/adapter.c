@@ -1,6 +1,7 @@
 /* The events of adapter.h. */
 #include <tracetool/adapter.h>
 
+#include "thread/chosen_steps.h"
 #include "thread/deferred.h"
 #include "thread/link.h"
 #include "thread/open_spans.h"
@@ -231,6 +232,16 @@ void tt_iter_cancel(int64_t step)
 {
     if (tt_capturing())
         emit(tt_ring_pack(TT_RING_CANCEL, TT_HAS_STEP, 0, 0), 1, (uint64_t)step, 0);
+}
+
+void tt_iter_renumber(int64_t mark, int64_t number, int16_t stride)
+{
+    if (!tt_capturing())
+        return;
+    uint64_t tag = tt_ring_pack(TT_RING_RENUMBER, TT_HAS_STEP | HAS(0), 0, (uint16_t)stride);
+    emit(tag, 2, (uint64_t)mark, (uint64_t)number);
+    if (tt_chosen_steps_renumber(mark, number, stride))
+        tt_emit_iter_start(mark, NULL);
 }
 
 void tt_iter_is_empty(bool is_empty)

@@ -11,7 +11,9 @@ static struct {
     _Atomic int64_t first[TT_MOST_CHOSEN_RANGES], last[TT_MOST_CHOSEN_RANGES];
     _Atomic size_t count;
     _Atomic uint64_t warmup, begun;
-    _Atomic int64_t current;
+    _Atomic int64_t current, current_mark;
+    /* From this mark on, a step is chosen by `number`, and a stride more for each later mark. */
+    _Atomic int64_t mark, number, stride;
 } chosen;
 
 bool tt_chosen_steps_set(uint64_t warmup, const char *steps)
@@ -37,6 +39,8 @@ bool tt_steps_are_chosen(void)
 void tt_chosen_steps_restart(void)
 {
     chosen.begun = 0;
+    chosen.mark = chosen.number = 0;
+    chosen.stride = 1;
     __atomic_fetch_and(&tt_capture_state, ~TT_STATE_UNWANTED, __ATOMIC_SEQ_CST);
 }
 
@@ -65,14 +69,34 @@ static bool may_rest(void)
     return atomic_load_explicit(&tt_link_page()->rests, memory_order_relaxed);
 }
 
-void tt_chosen_steps_begin(int64_t step)
+static int64_t number_of(int64_t mark)
+{
+    return (int64_t)((uint64_t)chosen.number + ((uint64_t)mark - (uint64_t)chosen.mark) * (uint64_t)chosen.stride);
+}
+
+bool tt_chosen_steps_renumber(int64_t mark, int64_t number, int64_t stride)
+{
+    /* An evaluation is recorded if the training step that follows it is. */
+    chosen.number = stride > 0 ? number : number_of(mark);
+    chosen.mark = mark;
+    chosen.stride = stride > 0 ? stride : 0;
+    if (!chosen.count || !chosen.begun || chosen.current_mark != mark)
+        return false;
+    bool is_found = !is_listed(chosen.current) && is_listed(chosen.number) && !tt_step_is_chosen();
+    chosen.current = chosen.number;
+    return is_found;
+}
+
+void tt_chosen_steps_begin(int64_t mark)
 {
     if (!tt_steps_are_chosen()) {
         set_wanted(!may_rest(), false);
         return;
     }
     uint64_t earlier = chosen.begun++;
+    int64_t step = number_of(mark);
     chosen.current = step;
+    chosen.current_mark = mark;
     if (earlier == 0 && tt_control_meet_recorder())
         tt_link_page()->has_steps = true;
     set_wanted(earlier >= chosen.warmup && is_listed(step) && !may_rest(), earlier == 0);

@@ -12,8 +12,10 @@ bool tt_steps_are_chosen(void);
 void tt_chosen_steps_restart(void);
 
 /* Before a main iteration's start is recorded, and after its end. */
-void tt_chosen_steps_begin(int64_t step);
+void tt_chosen_steps_begin(int64_t mark);
 void tt_chosen_steps_end(void);
+/* As tt_iter_renumber. True if the open step was left out, and is wanted under its new number. */
+bool tt_chosen_steps_renumber(int64_t mark, int64_t number, int64_t stride);
 
 static inline bool tt_step_is_chosen(void)
 {

@@ -13,10 +13,10 @@ enum { BATCH = 512 };
 enum { ENOUGH_VARIANTS = 2 << 20, MOST_VARIANTS = TT_MAX_BLOCK / 2 };
 
 /* Kinds that need more than copying into the block. */
-static const uint64_t special_kinds = TT_KIND_BIT(TT_EV_ITER_START) | TT_KIND_BIT(TT_EV_ITER_END) |
-                                      TT_KIND_BIT(TT_EV_SAMPLE) | TT_KIND_BIT(TT_RING_PAST) |
-                                      TT_KIND_BIT(TT_RING_PAUSE) | TT_KIND_BIT(TT_RING_GATE) |
-                                      TT_KIND_BIT(TT_RING_CANCEL) | TT_KIND_BIT(TT_RING_LASTING_MARK);
+static const uint64_t special_kinds =
+    TT_KIND_BIT(TT_EV_ITER_START) | TT_KIND_BIT(TT_EV_ITER_END) | TT_KIND_BIT(TT_EV_SAMPLE) |
+    TT_KIND_BIT(TT_RING_PAST) | TT_KIND_BIT(TT_RING_PAUSE) | TT_KIND_BIT(TT_RING_GATE) | TT_KIND_BIT(TT_RING_CANCEL) |
+    TT_KIND_BIT(TT_RING_LASTING_MARK) | TT_KIND_BIT(TT_RING_RENUMBER);
 
 struct tt_collector {
     tt_drain drain;
@@ -261,6 +261,14 @@ static bool cancel_step(tt_collector *c, int64_t step)
     return tt_log_stream_meta(c->builder.stream, TT_STR("tt.cancelled"), tt_cstr(number));
 }
 
+static bool renumber(tt_collector *c, const tt_event *order)
+{
+    char numbers[72];
+    snprintf(numbers, sizeof numbers, "%" PRId64 " %" PRId64 " %d", order->step, order->value[0],
+             (int16_t)order->phase);
+    return tt_log_stream_meta(c->builder.stream, TT_STR("tt.renumber"), tt_cstr(numbers));
+}
+
 static bool see_mark(tt_collector *c, const tt_event *mark)
 {
     uint32_t session = mark->track < c->session_of_track.len ? c->session_of_track.at[mark->track] : 0;
@@ -325,6 +333,8 @@ static bool take(tt_collector *c, tt_event *event)
         return follow_recording(c, is_unwanted(c, event->time), event->time) && keep(c, event);
     case TT_RING_CANCEL:
         return cancel_step(c, event->step);
+    case TT_RING_RENUMBER:
+        return renumber(c, event);
     default:
         return take_event(c, event);
     }

@@ -52,6 +52,8 @@ static bool take_meta(loader *l)
     if (!tt_str_starts(key, TT_STR("tt.")))
         return tt_source_set_meta(source, l->ids.at[0], l->ids.at[1]);
     key = (tt_str){key.at + 3, key.len - 3};
+    if (tt_str_equal(key, TT_STR("renumber")))
+        return tt_add_number_run(&l->source->numbers, value);
     int64_t number = 0;
     tt_parse_integer(value, &number);
     tt_source_traits *traits = &source->traits;

@@ -14,6 +14,7 @@ static void release(tt_source *base)
     free(source->sites.at);
     free(source->tracks.at);
     free(source->phases.at);
+    free(source->numbers.at);
     tt_map_free(&source->variant_sites);
 }
 
@@ -79,6 +80,24 @@ static void join_spans(tt_spans_left_out *all)
     all->len = (size_t)(last + 1 - all->at);
 }
 
+/* From marks to numbers. False when memory runs out. */
+static bool renumber_spans(tt_log_source *source)
+{
+    tt_source *base = &source->base;
+    tt_step_span marks = base->steps, numbers;
+    for (base->steps = (tt_step_span){INT64_MAX, INT64_MIN}; tt_take_numbers(&source->numbers, &marks, &numbers);)
+        base->steps = (tt_step_span){TT_MIN(base->steps.first, numbers.first), TT_MAX(base->steps.last, numbers.last)};
+    tt_spans_left_out left_out = base->steps_left_out;
+    base->steps_left_out = (tt_spans_left_out){0};
+    bool ok = true;
+    for (size_t i = 0; i < left_out.len; i++)
+        while (ok && tt_take_numbers(&source->numbers, &left_out.at[i], &numbers))
+            ok = TT_PUSH(base->steps_left_out, numbers);
+    free(left_out.at);
+    join_spans(&base->steps_left_out);
+    return ok;
+}
+
 static tt_status share_out_blocks(tt_log_source *first, tt_map *streams, tt_error *err)
 {
     tt_trace *trace = first->base.trace;
@@ -117,7 +136,7 @@ static bool find_eldest(tt_source *source, tt_map *by_process)
     return !source->process || tt_map_put(by_process, source->process, 0, source->first_of_process);
 }
 
-static tt_status read_sources(tt_log_source *first, int64_t since, tt_error *err)
+static tt_status read_sources(tt_log_source *first, int64_t since, bool keeps_marks, tt_error *err)
 {
     tt_trace *trace = first->base.trace;
     bool file_is_cut = first->base.tallies[TT_TALLY_CUT];
@@ -134,6 +153,10 @@ static tt_status read_sources(tt_log_source *first, int64_t since, tt_error *err
         join_spans(&source->base.steps_left_out);
         join_spans(&source->base.times_left_out);
         status = tt_log_read_names(source, err);
+        if (keeps_marks)
+            source->numbers.len = 0;
+        if (status == TT_OK && source->numbers.len && !renumber_spans(source))
+            status = tt_no_memory(err);
         if (status == TT_OK)
             status = tt_log_read_variants(source, since, err);
         if (status == TT_OK && !find_eldest(&source->base, &streams))
@@ -148,7 +171,7 @@ tt_status tt_read_log(tt_trace *trace, tt_input *input, tt_error *err)
     tt_log_source *first = add_source(trace, input->file->name, NULL);
     TT_NEED(first, err);
     TT_TRY(tt_log_file_open(input, &first->base, &first->file, err));
-    return read_sources(first, trace->opts.without_shapes ? INT64_MAX : INT64_MIN, err);
+    return read_sources(first, trace->opts.without_shapes ? INT64_MAX : INT64_MIN, false, err);
 }
 
 tt_status tt_read_log_blocks(tt_trace *trace, const char *path, int fd, const tt_log_block *blocks, size_t count,
@@ -161,5 +184,5 @@ tt_status tt_read_log_blocks(tt_trace *trace, const char *path, int fd, const tt
         return tt_fail_in(err, TT_SYSTEM, path, "cannot keep it open: %s", strerror(errno));
     for (size_t i = 0; i < count; i++)
         TT_NEED(TT_PUSH(first->file->blocks, blocks[i]), err);
-    return read_sources(first, since, err);
+    return read_sources(first, since, true, err);
 }

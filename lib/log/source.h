@@ -3,6 +3,7 @@
 #define TT_LOG_SOURCE_H
 
 #include "log/file.h"
+#include "log/numbers.h"
 
 typedef struct {
     tt_source base;
@@ -14,10 +15,12 @@ typedef struct {
     tt_map variant_sites;                   /* The trace's, by the hash of the values and the log's site. */
     uint32_t imported_from;                 /* A string: the name of that file. */
     bool has_cancelled;                     /* An iteration that began, and was taken back. */
-    int64_t cancelled;
+    int64_t cancelled;                      /* Its mark. */
+    tt_number_runs numbers;
 } tt_log_source;
 
-/* Adds the sources that these blocks of an open file make up. It keeps a descriptor of its own. `since` is as for
+/* Adds the sources that these blocks of an open file make up. It keeps a descriptor of its own, and gives steps
+ * by their marks, as totals store them. `since` is as for
  * tt_log_read_variants. */
 tt_status tt_read_log_blocks(tt_trace *trace, const char *path, int fd, const tt_log_block *blocks, size_t count,
                              int64_t since, tt_error *err);

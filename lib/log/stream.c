@@ -40,14 +40,15 @@ typedef struct {
     bool out_of_step; /* What is open is no longer known. */
 } log_stream;
 
-static bool is_wanted(const tt_block_header *header, const tt_wanted_steps *wanted)
+static bool is_wanted(const tt_log_source *source, const tt_block_header *header, const tt_wanted_steps *wanted)
 {
     if (wanted->since)
         return header->max_time >= *wanted->since;
-    for (size_t i = 0; i < wanted->count; i++)
-        if (header->min_step <= header->max_step && wanted->at[i].first <= header->max_step &&
-            wanted->at[i].last >= header->min_step)
-            return true;
+    for (tt_step_span marks = {header->min_step, header->max_step}, has;
+         tt_take_numbers(&source->numbers, &marks, &has);)
+        for (size_t i = 0; i < wanted->count; i++)
+            if (wanted->at[i].first <= has.last && wanted->at[i].last >= has.first)
+                return true;
     return false;
 }
 
@@ -70,11 +71,11 @@ static bool make_plan(log_stream *s, const tt_wanted_steps *wanted)
         if (!is_events && !(header->kind == TT_BLOCK_CHECKPOINT && header->flags & TT_CHECKPOINT_FIRST))
             continue;
         if (is_events && header->flags & TT_EVENTS_LATE && wanted) {
-            if (!is_wanted(header, wanted))
+            if (!is_wanted(s->source, header, wanted))
                 continue;
             earliest_late = TT_MIN(earliest_late, header->min_time);
         }
-        reaching_back = reaching_back || (is_events && is_wanted(header, wanted));
+        reaching_back = reaching_back || (is_events && is_wanted(s->source, header, wanted));
         if (reaching_back) {
             earliest = TT_MIN(earliest, header->min_time);
             if (!TT_PUSH(s->plan, (stop){header->min_time, i, false}))
@@ -254,6 +255,13 @@ static void drop_cancelled(const tt_log_source *source, tt_event_vec *out, size_
         }
 }
 
+static void renumber(const tt_log_source *source, tt_event_vec *out, size_t from)
+{
+    for (size_t i = from; source->numbers.len && i < out->len; i++)
+        if (TT_UNLIKELY(out->at[i].has & TT_HAS_STEP))
+            out->at[i].step = tt_number_of_mark(&source->numbers, out->at[i].step);
+}
+
 static tt_status read_log(tt_stream *stream, tt_event_vec *out, tt_error *err)
 {
     log_stream *s = (log_stream *)stream;
@@ -262,6 +270,7 @@ static tt_status read_log(tt_stream *stream, tt_event_vec *out, tt_error *err)
         if (stop_is_next(s)) {
             TT_TRY(reach_next_stop(s, out, err));
             drop_cancelled(s->source, out, before);
+            renumber(s->source, out, before);
             continue;
         }
         if (!s->active.len)
@@ -280,6 +289,7 @@ static tt_status read_log(tt_stream *stream, tt_event_vec *out, tt_error *err)
         out->len += next - j->next;
         if (j->block->header.max_step >= s->source->cancelled)
             drop_cancelled(s->source, out, before);
+        renumber(s->source, out, before);
         j->next = next;
         if (next < j->decoder.count) {
             tt_heap_advance(&s->active, tt_decoded_time(&block, next));

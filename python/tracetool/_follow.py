@@ -12,8 +12,11 @@ if TYPE_CHECKING:
     Undo = list[Callable[[], object]]
 
 
-def follow(owner: Any, name: str, action: Callable[..., object], undo: Undo, *, after: bool = False) -> None:
-    """`owner` is a module or a class. `action` gets each call's arguments, and its errors are dropped."""
+def follow(owner: Any, name: str, action: Callable[..., object] | str, undo: Undo, *, after: bool = False) -> None:
+    """`owner` is a module or a class. `action` gets each call's arguments, and its errors are dropped.
+
+    A string in its place is the name of a range for each call.
+    """
     original = getattr(owner, name, None)
     if original is None:
         return

@@ -7,9 +7,18 @@ from typing import SupportsFloat, SupportsIndex
 
 class Follower:
     def __new__(
-        cls, original: Callable[..., object], module: str, name: str, action: Callable[..., object], after: bool, /
+        cls,
+        original: Callable[..., object],
+        module: str,
+        name: str,
+        action: Callable[..., object] | str,
+        after: bool,
+        /,
     ) -> Follower:
-        """It calls `action` before or after `original`, and is pickled as that name in that module."""
+        """It calls `action` before or after `original`, or puts the call in a range of that name.
+
+        It is pickled as `name` in `module`.
+        """
 
 class Span:
     def __new__(cls, name: str, is_marked_call: bool = False, task: object = None, /) -> Span:
@@ -84,4 +93,6 @@ def forget_optimizers() -> None: ...
 def set_loading(on: bool, /) -> None:
     """Say whether any iterator of a DataLoader is alive."""
 
+def follow_trainer(step: int, /) -> None: ...
+def end_evaluation() -> None: ...
 def become_worker() -> None: ...

@@ -5,7 +5,7 @@ import sys
 
 from . import _log, _native
 
-_MACHINERY, _LIBRARY, _USER = 1, 2, 3
+_MACHINERY, _LIBRARY, _USER, _IMPORTER, _WORKER_LOOP = 1, 2, 3, 4, 5
 _readable: bool | None = None
 
 
@@ -33,6 +33,8 @@ def _rules() -> list[tuple[str, int]]:
         *(("^" + start, _USER) for start in chosen + typed),
         ("^" + os.path.dirname(__file__) + "/", _MACHINERY),
         ("^" + os.path.join(os.path.dirname(os.path.dirname(__file__)), "sitecustomize.py"), _MACHINERY),
+        ("^<frozen importlib", _IMPORTER),
+        ("/torch/utils/data/_utils/worker.py", _WORKER_LOOP),
         ("^<", _MACHINERY),
         ("/torchinductor_", _MACHINERY),
         ("-packages/torch/", _MACHINERY),

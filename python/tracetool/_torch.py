@@ -13,7 +13,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from . import _build, _cuda, _log, _native, _stacks
+from . import _build, _cuda, _frameworks, _log, _native, _stacks
 from ._follow import follow
 
 Undo = list[Callable[[], object]]
@@ -81,6 +81,7 @@ def _follow_loaders(torch: ModuleType, undo: Undo) -> None:
     def forget(key: int, watcher: object) -> None:
         alive.pop(key, None)
         _native.set_loading(bool(alive))
+        _native.end_evaluation()
 
     def add(iterator: object, *args: object, **kwargs: object) -> None:
         alive[id(iterator)] = weakref.ref(iterator, functools.partial(forget, id(iterator)))
@@ -200,6 +201,8 @@ def start(torch: ModuleType, undo: Undo, with_cupti: bool, was_running: bool) ->
     _follow_optimizers(torch, undo, was_running)
     _follow_loaders(torch, undo)
     _follow_processes(undo)
+    _frameworks.start(undo)
+    _log.note("saves", "followed")
     if torch.version.cuda:
         _log.note("torch_cuda", torch.version.cuda)
         if _cuda.has_driver():

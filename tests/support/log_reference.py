@@ -3,7 +3,7 @@
 import ctypes
 import struct
 import zlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, replace, replace
 
 MAGIC = b"\x89TTL\r\n\x1a\n"
 SYNC = b"\xb7ttB"
@@ -355,7 +355,15 @@ def read(data):
 
 def merged(decoded):
     events = [event for block, inside in decoded if block.kind == EVENTS for event in inside]
-    return sorted((event for event in events if not is_cancelled(event)), key=lambda event: event.time)
+    return sorted((renumbered(event) for event in events if not is_cancelled(event)), key=lambda event: event.time)
+
+
+def renumbered(event):
+    runs = [list(map(int, record[1].split())) for record in event.names.metadata if record[0] == "tt.renumber"]
+    if event.step is None or not runs:
+        return event
+    mark, number, stride = next((run for run in reversed(runs) if run[0] <= event.step), (0, 0, 1))
+    return replace(event, step=number + (event.step - mark) * stride)
 
 
 def is_cancelled(event):

@@ -55,9 +55,22 @@ static bool act(const follower *self, PyObject *args, PyObject *keywords)
     return !PyErr_Occurred();
 }
 
+static PyObject *call_in_range(const follower *self, PyObject *args, PyObject *keywords)
+{
+    const char *name = PyUnicode_AsUTF8AndSize(self->action, NULL);
+    if (!name)
+        return NULL;
+    tt_span range = tt_recording() ? tt_scope_begin(tt_bounded_name(name)) : (tt_span){0};
+    PyObject *result = PyObject_Call(self->original, args, keywords);
+    tt_span_end(range);
+    return result;
+}
+
 static PyObject *follower_call(PyObject *object, PyObject *args, PyObject *keywords)
 {
     const follower *self = (follower *)object;
+    if (PyUnicode_Check(self->action))
+        return call_in_range(self, args, keywords);
     if (!self->acts_after && !act(self, args, keywords))
         return NULL;
     PyObject *result = PyObject_Call(self->original, args, keywords);

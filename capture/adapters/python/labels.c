@@ -66,37 +66,3 @@ void tt_label_emit(const tt_step_label *label, int64_t step)
         given_step = tt_define_step_amount(TT_GIVEN_STEP);
     tt_step_amount(given_step, (double)label->number);
 }
-
-void tt_numbering_adopt(tt_numbering *n, const tt_step_label *label)
-{
-    n->is_given |= label->has_number;
-    n->is_manual = true;
-    n->kind = label->kind;
-}
-
-/* Numbers go up. A step of another kind that has no number to go on with, as in an evaluation, goes down from -1, and
- * so does not take those that the training is about to give. */
-int64_t tt_numbering_next(tt_numbering *n, const tt_step_label *label)
-{
-    bool has_number = label && label->has_number, is_first = !n->has_begun;
-    bool is_free = has_number && (is_first || label->number > n->highest);
-    n->is_given |= has_number;
-    n->has_begun = true;
-    bool goes_on = !n->is_given || !label || (n->is_manual && label->kind.id == n->kind.id);
-    if (!is_free && !is_first && (!goes_on || n->highest == INT64_MAX)) {
-        n->lowest = (int64_t)((uint64_t)n->lowest - 1);
-        return n->lowest;
-    }
-    if (has_number && !is_free)
-        tt_notice("steps",
-                  "tracetool.step() was given a number again, so steps go on counting; the column " TT_GIVEN_STEP
-                  " of 'tracetool steps' has the program's own");
-    if (is_free)
-        n->highest = label->number;
-    else
-        n->highest = is_first ? 0 : n->highest + 1;
-    n->lowest = TT_MIN(n->lowest, n->highest);
-    n->is_manual = label != NULL;
-    n->kind = label ? label->kind : (tt_name){0};
-    return n->highest;
-}

@@ -32,17 +32,4 @@ void tt_label_add(tt_step_label *label, const tt_step_label *more);
 /* Into the open step, whose number in the log is `step`. */
 void tt_label_emit(const tt_step_label *label, int64_t step);
 
-/* Steps of one number would count as one, so each gets a number that no other has had. Zero-initialised means that
- * there has been none. */
-typedef struct {
-    bool has_begun, is_given, is_manual;
-    int64_t highest, lowest;
-    tt_name kind; /* The kind of the step that is numbered `highest`. */
-} tt_numbering;
-
-/* `label` is NULL for a step that came by itself. */
-int64_t tt_numbering_next(tt_numbering *numbering, const tt_step_label *label);
-/* The latest step came by itself, and now has a label. */
-void tt_numbering_adopt(tt_numbering *numbering, const tt_step_label *label);
-
 #endif

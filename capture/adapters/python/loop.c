@@ -4,8 +4,9 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "adapters/python/numbering.h"
 #include "adapters/python/optimizers.h"
-#include "adapters/python/rss.h"
+#include "adapters/python/usage.h"
 
 enum { MOST_ROOTS = 64 };
 
@@ -25,7 +26,6 @@ typedef struct {
     bool automatic, manual;
     bool open, marked; /* A step that begins in a pause is marked when something is next recorded. */
     bool cut_is_due;   /* As soon as the backward pass is over. */
-    int64_t number;
     tt_numbering numbering;
     tt_step_label label; /* Its amounts are those that wait for the step's mark. */
     bool changes_kind;
@@ -50,6 +50,8 @@ typedef struct {
     unsigned char stage; /* Of the innermost cue, or TT_STAGE_NONE. */
     unsigned char optimizer_depth;
     bool in_backward;
+    bool zeroes;     /* It is in an optimizer's zero_grad. */
+    bool in_closure; /* An optimizer has called the model, and the backward pass has not begun. */
     uint64_t region; /* The outermost compiled one, if that is a forward pass. */
 } thread_state;
 
@@ -59,7 +61,10 @@ static void set_stage(tt_stage stage)
 {
     /* A model that is made of no modules shows its forward pass only by its ops. */
     bool unsure = loop.trains && !loop.has_weights && stage != TT_STAGE_FORWARD;
-    stage_between = loop.open ? stage | (unsure ? TT_STAGE_UNSURE : 0) : TT_STAGE_NONE;
+    unsigned doubt = unsure ? TT_STAGE_UNSURE : 0;
+    if (loop.has_weights && stage == TT_STAGE_FORWARD)
+        doubt = TT_STAGE_AFTER_MODEL;
+    stage_between = loop.open ? stage | doubt : TT_STAGE_NONE;
 }
 
 static bool has_model(const content *step)
@@ -75,8 +80,17 @@ static bool is_mere_tail(void)
     return !loop.changes_kind && (has_model(before) ? !has_model(now) : before->busy && !now->busy);
 }
 
+static void tell_observer(void)
+{
+    if (observer)
+        observer(loop.automatic && (!loop.has_weights || loop.wants_reads));
+}
+
 static void unlock(void)
 {
+    if (loop.trains && loop.automatic && has_model(&loop.now) &&
+        tt_numbering_settle(&loop.numbering, loop.now.inference_only))
+        tell_observer();
     tt_iter_is_empty(loop.marked && !loop.now.fetch && !has_model(&loop.now) && is_mere_tail());
     curiosity = loop.wants_reads && loop.automatic && optimizers.unread.len ? TT_STAGE_WANTS_READS : 0;
     needs_look = loop.open && (!loop.marked || !loop.now.busy || loop.cut_is_due);
@@ -88,10 +102,10 @@ static void mark_start(void)
     if (!loop.open || loop.marked || !tt_counting_steps())
         return;
     loop.marked = true;
-    tt_emit_iter_start(loop.number, NULL);
-    tt_label_emit(&loop.label, loop.number);
-    if (observer)
-        observer(loop.automatic && (!loop.has_weights || loop.wants_reads));
+    tt_emit_iter_start(loop.numbering.mark, NULL);
+    tt_label_emit(&loop.label, loop.numbering.number);
+    tt_usage_begin_step();
+    tell_observer();
 }
 
 /* A launcher and a rank's helpers have its variables too, but no steps. */
@@ -107,8 +121,8 @@ static void take_rank(void)
 
 static void mark_end(void)
 {
-    tt_rss_emit();
-    tt_emit_iter_end(loop.number, NULL);
+    tt_usage_end_step();
+    tt_emit_iter_end(loop.numbering.mark, NULL);
 }
 
 /* `label` is NULL for a step that comes by itself. */
@@ -121,7 +135,7 @@ static void cut_as(const tt_step_label *label)
     if (loop.now.update)
         tt_optimizers_end_step(&optimizers, loop.now.unscales > 0);
     loop.wants_reads &= !has_model(&loop.now);
-    loop.number = tt_numbering_next(&loop.numbering, label);
+    tt_numbering_next(&loop.numbering, label);
     loop.changes_kind = label && label->kind.id != loop.label.kind.id;
     loop.label = label ? *label : (tt_step_label){0};
     loop.before = loop.now;
@@ -212,8 +226,13 @@ unsigned tt_loop_enter_forward(tt_forward forward)
     bool counts = forward.has_weights || (!loop.has_weights && !loop.trains && !tt_optimizers_in_use(&optimizers));
     if (counts)
         begin_forward(forward, true);
+    /* Once the optimizer has stepped, nothing in the step can use the result. */
+    bool evaluates = loop.trains && !forward.with_grad && (forward.evaluates || (loop.now.update && !self.stage));
     unlock();
-    return push(counts ? TT_STAGE_FORWARD : self.stage, counts);
+    if (!counts)
+        return push(self.stage, false);
+    self.in_closure |= self.stage == TT_STAGE_OPTIMIZER;
+    return push(evaluates ? TT_STAGE_EVAL : TT_STAGE_FORWARD, true);
 }
 
 void tt_loop_leave_forward(uint64_t id, unsigned entered)
@@ -258,6 +277,7 @@ static unsigned enter(tt_cue cue, uint64_t subject, bool with_grad)
     case TT_CUE_BACKWARD:
         cut_if(false);
         loop.trains = now->backward = true;
+        self.in_closure = false;
         now->inference_only = false;
         set_stage(TT_STAGE_OPTIMIZER);
         return push(TT_STAGE_BACKWARD, false);
@@ -276,6 +296,7 @@ static unsigned enter(tt_cue cue, uint64_t subject, bool with_grad)
         begin_forward((tt_forward){0, false, true, false}, true);
         return push(self.stage, false);
     default:
+        self.zeroes = cue == TT_CUE_ZERO_GRAD;
         return push(TT_STAGE_OPTIMIZER, cue == TT_CUE_SCALER_UPDATE);
     }
 }
@@ -298,6 +319,8 @@ void tt_loop_leave(tt_cue cue, unsigned entered)
         tt_loop_leave_forward(region, entered);
         return;
     }
+    self.in_closure &= cue != TT_CUE_OPTIMIZER;
+    self.zeroes = false;
     if (!pop(entered) || (cue == TT_CUE_OPTIMIZER && self.optimizer_depth && --self.optimizer_depth))
         return;
     pthread_mutex_lock(&lock);
@@ -322,8 +345,14 @@ unsigned tt_loop_stage(void)
         unlock();
     }
     unsigned stage = self.stage;
-    return (stage ? stage : atomic_load_explicit(&stage_between, memory_order_relaxed)) |
-           atomic_load_explicit(&curiosity, memory_order_relaxed);
+    if (TT_UNLIKELY(!stage)) {
+        stage = atomic_load_explicit(&stage_between, memory_order_relaxed);
+        if (self.region)
+            stage &= ~(unsigned)TT_STAGE_AFTER_MODEL;
+    } else if (TT_UNLIKELY(self.in_closure) && stage == TT_STAGE_OPTIMIZER && !self.zeroes) {
+        stage = TT_STAGE_FORWARD | TT_STAGE_AFTER_MODEL;
+    }
+    return stage | atomic_load_explicit(&curiosity, memory_order_relaxed);
 }
 
 static bool names_open_step(const tt_step_label *label)
@@ -333,7 +362,7 @@ static bool names_open_step(const tt_step_label *label)
         return label->has_number && open->has_number && label->number == open->number &&
                (!label->kind.id || label->kind.id == open->kind.id);
     /* At the foot of a loop, the first call may find that the optimizer has made its cut already. */
-    return label->has_number ? label->number == loop.number : !has_model(&loop.now);
+    return label->has_number ? label->number == loop.numbering.number : !has_model(&loop.now);
 }
 
 static void add_to_open_step(const tt_step_label *label)
@@ -357,11 +386,38 @@ void tt_loop_step(const tt_step_label *label)
     unlock();
 }
 
+void tt_loop_follow_trainer(int64_t number)
+{
+    pthread_mutex_lock(&lock);
+    if (loop.automatic && !is_worker) {
+        if (loop.now.inference_only)
+            cut();
+        loop.trains = true;
+        tt_numbering_follow(&loop.numbering, number);
+        tt_numbering_settle(&loop.numbering, false);
+        if (loop.marked)
+            tell_observer();
+    }
+    unlock();
+}
+
+void tt_loop_end_evaluation(void)
+{
+    if (self.stage || self.region)
+        return;
+    pthread_mutex_lock(&lock);
+    if (loop.automatic && loop.trains && loop.now.inference_only && pthread_equal(loop.thread, pthread_self())) {
+        cut();
+        tt_numbering_settle(&loop.numbering, false);
+    }
+    unlock();
+}
+
 void tt_loop_finish(void)
 {
     pthread_mutex_lock(&lock);
     if (loop.marked && is_mere_tail())
-        tt_iter_cancel(loop.number);
+        tt_iter_cancel(loop.numbering.mark);
     else if (loop.marked)
         mark_end();
     loop.open = loop.marked = loop.automatic = false;
@@ -376,7 +432,7 @@ void tt_loop_reset(bool automatic)
     stage_between = is_worker ? TT_STAGE_DATA : TT_STAGE_NONE;
     has_begun = false;
     resets++;
-    tt_rss_reset();
+    tt_usage_reset();
     if (observer)
         observer(true);
     unlock();
@@ -410,6 +466,11 @@ void tt_loop_observe(void (*on_step)(bool needs_ops))
 bool tt_loop_has_begun(void)
 {
     return has_begun;
+}
+
+bool tt_loop_is_worker(void)
+{
+    return is_worker;
 }
 
 unsigned tt_loop_epoch(void)

@@ -17,11 +17,16 @@ void tt_loop_set_loading(bool on);
  * tt_loop_stage for every op. */
 void tt_loop_observe(void (*on_step)(bool needs_ops));
 bool tt_loop_has_begun(void);
+bool tt_loop_is_worker(void);
 /* Changes with a new capture or process, and with its first step, before which nothing may have been kept. */
 unsigned tt_loop_epoch(void);
 
 /* Ends the open step and begins the next, unless the label repeats its number. From now on only this does. */
 void tt_loop_step(const tt_step_label *label);
+/* A trainer is about to run the training step of this number. */
+void tt_loop_follow_trainer(int64_t number);
+/* Ends the open step if it is an evaluation's, so that what follows is not taken for that. */
+void tt_loop_end_evaluation(void);
 /* Ends the last step, or takes it back if it is only what follows the loop. */
 void tt_loop_finish(void);
 

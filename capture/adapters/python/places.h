@@ -11,6 +11,9 @@ typedef enum {
     TT_CODE_MACHINERY = 1, /* Python's own, PyTorch's and ours. */
     TT_CODE_LIBRARY,       /* Stands in where a stack has none of the user's. */
     TT_CODE_USER,
+    /* Only in rules. Both are machinery. */
+    TT_CODE_IMPORTER,
+    TT_CODE_WORKER_LOOP, /* What is outside it is the stack that a worker was forked with. */
 } tt_code_rank;
 
 /* A file whose path holds `part` has that rank; the first rule that fits counts. A leading "^" anchors it. Files that

@@ -158,6 +158,21 @@ static PyObject *set_loading(PyObject *Py_UNUSED(module), PyObject *on)
     return PyErr_Occurred() ? NULL : tt_none();
 }
 
+static PyObject *follow_trainer(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    long long number;
+    if (!PyArg_ParseTuple(args, "L", &number))
+        return NULL;
+    tt_loop_follow_trainer(number);
+    return tt_none();
+}
+
+static PyObject *end_evaluation(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
+{
+    tt_loop_end_evaluation();
+    return tt_none();
+}
+
 static PyObject *become_worker(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 {
     tt_loop_become_worker();
@@ -172,6 +187,8 @@ PyMethodDef tt_torch_functions[] = {
     {"add_optimizer", add_optimizer, METH_VARARGS, NULL},
     {"forget_optimizers", forget_optimizers, METH_NOARGS, NULL},
     {"set_loading", set_loading, METH_O, NULL},
+    {"follow_trainer", follow_trainer, METH_VARARGS, NULL},
+    {"end_evaluation", end_evaluation, METH_NOARGS, NULL},
     {"become_worker", become_worker, METH_NOARGS, NULL},
     {0},
 };

@@ -15,8 +15,11 @@ typedef enum {
     TT_STAGE_FORWARD,
     TT_STAGE_BACKWARD,
     TT_STAGE_OPTIMIZER,
+    TT_STAGE_EVAL,             /* A forward pass that evaluates. */
+    TT_STAGE_ASIDE,            /* After a model's call, and no part of the loss: a metric, or sampling. */
     TT_STAGE_UNSURE = 8,       /* Added if the op is of the forward pass where it is differentiable. */
     TT_STAGE_WANTS_READS = 16, /* Added if the host wants to hear of the tensors that the op reads. */
+    TT_STAGE_AFTER_MODEL = 32, /* Added if the op is TT_STAGE_ASIDE unless it is differentiable. */
     TT_STAGE_ITSELF = 7,       /* A mask. */
 } tt_stage;
 

@@ -107,8 +107,9 @@ bool is_differentiable(const at::RecordFunction &fn, std::string_view name)
         name == "aten::_local_scalar_dense")
         return false;
     for (const c10::IValue &input : fn.inputs())
-        if (const c10::TensorImpl *tensor = tensor_in(input); tensor && tensor->requires_grad())
-            return !is_tracing();
+        for (const c10::IValue &item : input.isList() ? input.toListRef() : c10::ArrayRef<c10::IValue>(input))
+            if (const c10::TensorImpl *tensor = tensor_in(item); tensor && tensor->requires_grad())
+                return !is_tracing();
     return false;
 }
 
@@ -122,6 +123,8 @@ bool is_differentiable(const at::RecordFunction &fn, std::string_view name)
         host->leave(TT_CUE_DIFFERENTIABLE, host->enter(TT_CUE_DIFFERENTIABLE, ""));
         stage = host->stage();
     }
+    if (stage & TT_STAGE_AFTER_MODEL && !is_differentiable(fn, name))
+        return TT_STAGE_ASIDE;
     return stage & TT_STAGE_ITSELF;
 }
 
@@ -163,12 +166,14 @@ uint64_t forward_thread_of(const at::RecordFunction &fn)
 // With torch.profiler's keys, so that both kinds of trace read alike. Without `arguments`, the events bring them.
 [[gnu::cold, gnu::noinline]] tt_name define_op(const at::RecordFunction &fn, const Arguments *arguments, unsigned stage)
 {
-    static const char *const stages[] = {nullptr, "data", "forward", "backward", "optimizer"};
+    static const char *const stages[] = {nullptr, "data", "forward", "backward", "optimizer", "forward", "forward"};
     std::string forward_thread =
         forward_thread_of(fn) < many_threads ? std::to_string(fn.forwardThreadId()) : "\"other\"";
     std::vector<tt_attribute> attributes;
     if (stage)
         attributes.push_back({"phase", stages[stage], nullptr});
+    if (stage > TT_STAGE_OPTIMIZER)
+        attributes.push_back({"cause", stage == TT_STAGE_EVAL ? "eval" : "other_ops", nullptr});
     if (fn.forwardThreadId())
         attributes.push_back({"Fwd thread id", nullptr, forward_thread.c_str()});
     std::string group = is_collective(fn.name()) ? group_of(fn.inputs()) : "";

@@ -148,6 +148,10 @@ TT_API void tt_emit_mem_reusable(tt_name allocator, uint64_t address);
  * then belong to no step. No other iteration may have had its number. */
 TT_API void tt_iter_cancel(int64_t step);
 
+/* An iteration is marked before its part in the run is known. From the one that is marked `mark` on, which may be open
+ * or over, they get the numbers `number`, `number + stride` and so on. Marks must rise. */
+TT_API void tt_iter_renumber(int64_t mark, int64_t number, int16_t stride);
+
 /* Pools terminate their idle workers, whose logs are complete all the same. These three are for that. */
 
 /* Whether the open iteration has had nothing yet, so that it is to be taken back if the process is terminated now. */

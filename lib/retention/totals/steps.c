@@ -5,6 +5,17 @@
 #include "model/detail.h"
 #include "retention/totals/totals.h"
 
+/* Totals have the steps' marks. */
+static void renumber(const tt_log_source *source, tt_range *range)
+{
+    for (tt_range_step *row = range->steps.at; source->numbers.len && row < TT_END(range->steps); row++) {
+        int64_t first = tt_number_of_mark(&source->numbers, row->step.number);
+        int64_t last = tt_number_of_mark(&source->numbers, tt_last_number(&row->step));
+        row->step.number = TT_MIN(first, last);
+        row->step.reach = (uint32_t)TT_MIN((uint64_t)TT_MAX(first, last) - (uint64_t)row->step.number, UINT32_MAX);
+    }
+}
+
 tt_status tt_read_totals(tt_totals *t, tt_source *source, tt_log_block *block, unsigned parts, tt_range *own,
                          tt_error *err)
 {
@@ -12,6 +23,7 @@ tt_status tt_read_totals(tt_totals *t, tt_source *source, tt_log_block *block, u
     if (t->unpacker.fault && !block->counted)
         tt_tally_damage(source, block->offset, t->unpacker.fault);
     block->counted |= t->unpacker.fault != NULL;
+    renumber((const tt_log_source *)source, own);
     return TT_OK;
 }
 
@@ -75,7 +87,8 @@ static bool take_range(tt_query *q, tt_piece *piece, const tt_range *r)
         step.content.given_kind = step.content.given_kind ? string_for(q, r, step.content.given_kind - 1) : 0;
         tt_step *known = earlier_part(table, &step);
         uint32_t index = (uint32_t)(known ? (size_t)(known - table->steps.at) : table->steps.len);
-        if (source->has_cancelled && step.number == source->cancelled && group->role == TT_GROUP_PART) {
+        if (source->has_cancelled && step.number == tt_number_of_mark(&source->numbers, source->cancelled) &&
+            group->role == TT_GROUP_PART) {
             index = table->sessions.at[step.session].outside;
             group->role = TT_GROUP_OUTSIDE;
         } else if (known) {

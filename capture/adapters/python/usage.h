@@ -1,0 +1,11 @@
+/* What the system has given the process, read as steps end: its resident size, and each step's CPU time, wait for a
+ * core, page faults and I/O. The loop's lock guards it. */
+#ifndef TT_PYTHON_USAGE_H
+#define TT_PYTHON_USAGE_H
+
+void tt_usage_reset(void);
+void tt_usage_begin_step(void);
+/* Where steps are short, only some get a reading, and it is then the mean of the steps since the last. */
+void tt_usage_end_step(void);
+
+#endif
