@@ -11,7 +11,7 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(TOOLKIT).a
 	@mkdir -p $(@D)
 	$(CC) $(LINK) $^ $(TOOLKIT_LIBS) -lcmocka -o $@
 
-.PHONY: programs sanitized-programs test test-slow test-sanitizers check downloads
+.PHONY: programs sanitized-programs test test-slow test-sanitizers check diagnose downloads
 # Debian's own, which has the python3-* packages.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 # The sanitizers' runtimes cannot lay out memory under the widest address randomisation of newer kernels.
@@ -29,7 +29,7 @@ include capture/adapters/cuda.mk tests/torch.mk tests/robustness/faults.mk tests
 
 programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
 
-downloads: $(TORCH_READY) $(FRAMES_READY)
+downloads: $(TORCH_READY) $(FRAMES_READY) $(FRAMEWORKS_READY)
 
 # Without their bytecode, each worker would compile the tests again, and each of Dask's would compile pandas.
 unexport PYTHONDONTWRITEBYTECODE
@@ -52,8 +52,12 @@ test: programs $(TORCH_READY) $(FRAMES_READY)
 	cat $(BUILD)/frames.log; \
 	[ -z "$$failed" ] || { echo "Stages that failed:$$failed" >&2; exit 1; }
 
-test-slow: programs $(TORCH_READY)
+test-slow: programs $(TORCH_READY) $(FRAMEWORKS_READY)
 	$(RUN_PYTEST) -m slow $(PYTEST_FLAGS)
+
+DIAGNOSE_FLAGS ?= --held-out
+diagnose: all $(TORCH_READY) $(FRAMEWORKS_READY)
+	TRACETOOL_BUILD=$(BUILD) TRACETOOL_TORCH=$(TRACETOOL_TORCH) $(PYTHON) tests/diagnose/diagnose.py $(DIAGNOSE_FLAGS)
 
 # TSan is slow, so it is spared the tests that add no thread to those of reading, writing and recording, and those that
 # run thousands of cases.

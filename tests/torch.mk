@@ -28,6 +28,17 @@ $(BUILD)/frames/ready: tests/requirements-frames.txt $(firstword $(TORCH_READY))
 		--target $(@D)/site-packages -r $<
 	@touch $@
 
+# The trainers that real jobs use. pip first says what that Python lacks, so that it neither fetches a second PyTorch
+# nor removes a package of the user's that has another version.
+FRAMEWORKS_READY := $(if $(FRAMES_PYTHON),$(BUILD)/frameworks/ready)
+LIST_REPORT := import json, sys; [print("{name}=={version}".format(**p["metadata"])) for p in json.load(sys.stdin)["install"]]
+$(BUILD)/frameworks/ready: tests/requirements-frameworks.txt $(firstword $(TORCH_READY))
+	rm -rf $(@D) && mkdir -p $(@D)/site-packages
+	$(FRAMES_PYTHON) -m pip install -q --dry-run --report - -r $< | $(FRAMES_PYTHON) -c '$(LIST_REPORT)' > $(@D)/lacking
+	[ ! -s $(@D)/lacking ] || $(FRAMES_PYTHON) -m pip install -q --root-user-action ignore --no-deps \
+		--target $(@D)/site-packages -r $(@D)/lacking
+	@touch $@
+
 # The C++ is checked against the oldest release's headers, which are the quickest to read.
 CXX_SOURCES := $(wildcard capture/adapters/torch/*.[ch]pp tests/*/*.cpp tests/*/*/*.cpp)
 ADAPTER_CXX := capture/adapters/torch/ops.cpp $(if $(call cuda_header,cuda_runtime_api.h),capture/adapters/torch/cuda_memory.cpp)
