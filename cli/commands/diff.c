@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include <tracetool/memory.h>
 
@@ -11,7 +12,8 @@ typedef struct {
     tt_ranking clock;
     size_t split;
     const char *limit;
-    bool memory;
+    bool memory, fail_on_change;
+    bool has_top; /* The table is cut by the analysis, which keeps its closing rows. */
 } diff_flags;
 
 enum { BY_KIND = TT_BY_GAP + 2, BY_LINE };
@@ -27,12 +29,36 @@ static const tt_flag flags[] = {
     TT_FLAG("vs", PLACE, diff_flags, split, "stands between A's runs and B's"),
     TT_FLAG("fail-above", TEXT, diff_flags, limit,
             "exit with status 3 if B's step, or its peak, is over this much more", .argument = "PCT"),
+    TT_FLAG("fail-on-change", SWITCH, diff_flags, fail_on_change,
+            "exit with status 3 if any calls, shapes or bytes differ"),
     {0},
 };
 
-static tt_status compare(const diff_flags *given, tt_side a, tt_side b, const tt_select *select, double *ratio,
-                         tt_table **out, tt_error *err)
+static tt_status adjust(tt_request *request, tt_error *err)
 {
+    diff_flags *given = request->opts;
+    if (given->memory && given->fail_on_change)
+        return tt_misuse(err, "--fail-on-change compares ops' work; with --memory, use --fail-above 0");
+    given->has_top = request->shape.limit && !request->shape.sort && !given->memory;
+    if (given->has_top)
+        request->shape.limit = false;
+    return TT_OK;
+}
+
+static bool has_changed_work(const tt_table *table)
+{
+    const tt_note_info *note;
+    for (size_t i = 0; (note = tt_table_note_info(table, i)); i++)
+        if (note->kind == TT_NOTE_FOUND && strcmp(note->subject, TT_DIFF_CHANGED) == 0 &&
+            strcmp(note->unit, "count") == 0)
+            return true;
+    return false;
+}
+
+static tt_status compare(const tt_request *request, tt_side a, tt_side b, double *ratio, tt_table **out, tt_error *err)
+{
+    const diff_flags *given = request->opts;
+    const tt_select *select = &request->select;
     static const tt_holders holders[] = {[0] = TT_HOLDERS_BY_KIND,
                                          [TT_BY_CLASS + 1] = TT_HOLDERS_BY_OP,
                                          [TT_BY_MODULE + 1] = TT_HOLDERS_BY_MODULE,
@@ -42,7 +68,8 @@ static tt_status compare(const diff_flags *given, tt_side a, tt_side b, const tt
         return tt_misuse(err, given->memory ? "--memory takes no --clock, and goes --by kind, class, module or line"
                                             : "--by kind and --by line go with --memory");
     tt_memory_diff_opts of_memory = {sizeof of_memory, holders[given->by]};
-    tt_diff_opts of_time = {sizeof of_time, (tt_grouping)(given->by ? given->by - 1 : 0), given->clock};
+    tt_diff_opts of_time = {sizeof of_time, (tt_grouping)(given->by ? given->by - 1 : 0), given->clock, given->has_top,
+                            request->shape.top};
     return given->memory ? tt_memory_diff(a, b, select, &of_memory, ratio, out, err)
                          : tt_diff(a, b, select, &of_time, ratio, out, err);
 }
@@ -59,9 +86,11 @@ static tt_status run(tt_trace *const *traces, const tt_request *request, tt_tabl
         return tt_misuse(err, "diff compares two runs, 'A B', or two sets of them, 'A1 A2 --vs B1 B2'");
     if (end && (end == given.limit || end[*end == '%'] || !(limit >= 0)))
         return tt_misuse(err, "--fail-above takes a percentage such as 5, not '%s'", given.limit);
-    tt_status status = compare(&given, (tt_side){traces, split}, (tt_side){traces + split, count - split},
-                               &request->select, &ratio, out, err);
-    *exit_status = given.limit && ratio > 1 + limit / 100 ? EXIT_THRESHOLD : 0;
+    tt_status status =
+        compare(request, (tt_side){traces, split}, (tt_side){traces + split, count - split}, &ratio, out, err);
+    bool is_above = given.limit && ratio > 1 + limit / 100;
+    bool has_changed = given.fail_on_change && status == TT_OK && has_changed_work(*out);
+    *exit_status = is_above || has_changed ? EXIT_THRESHOLD : 0;
     return status;
 }
 
@@ -71,13 +100,14 @@ TT_COMMAND = {
     .about = "what changed from one run to another",
     .operands = "A B | A1 A2... --vs B1 B2... [FLAGS]",
     .details = "Times are for one step, with the largest change first. Whole runs drift, so the\n"
-               "shift that all ops share has a row of its own and is left out of theirs. Several\n"
-               "runs a side find smaller changes. Each input is one run.",
+               "shift of the ops whose work is the same has a row of its own, and adjusted_ratio\n"
+               "has it taken out. Several runs a side find smaller changes. Each input is one run.",
     .examples = "tracetool diff before.bin after.bin --top 10\n"
                 "tracetool diff main-*.bin --vs branch-*.bin --fail-above 5\n"
                 "tracetool diff --memory before.bin after.bin --by module",
     .flags = flags,
     .opts_size = sizeof(diff_flags),
     .call_sites = true,
+    .adjust = adjust,
     .compare = run,
 };

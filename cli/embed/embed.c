@@ -23,6 +23,7 @@ struct tt_call {
     char **words; /* The parser reorders the first half; the second is for freeing them. */
     size_t word_count, count;
     tt_table *table;
+    int exit_status;
     struct ArrowArrayStream stream;
     tt_shared_trace *shared[];
 };
@@ -152,10 +153,9 @@ tt_status tt_embed_merge(tt_shared_trace *shared, const void *bytes, size_t len,
 static tt_status respond(tt_call *call, tt_trace *const *traces, bool writes, size_t most_rows, tt_error *err)
 {
     tt_request *request = &call->request;
-    int exit_status = 0;
     if (writes && !most_rows)
-        return tt_respond(request, traces, NULL, &call->table, &exit_status, err);
-    tt_status status = tt_make_table(request, traces, &call->table, &exit_status, err);
+        return tt_respond(request, traces, NULL, &call->table, &call->exit_status, err);
+    tt_status status = tt_make_table(request, traces, &call->table, &call->exit_status, err);
     tt_shape_opts first = {.size = sizeof first, .limit = true, .top = most_rows};
     if (status == TT_OK && writes)
         status = tt_table_shape(&call->table, &first, err);
@@ -200,6 +200,11 @@ tt_status tt_embed_call(tt_shared_trace *const *shared, size_t count, const char
     if (status != TT_OK)
         tt_embed_release(call);
     return status;
+}
+
+int tt_embed_exit_status(const tt_call *call)
+{
+    return call->exit_status;
 }
 
 const tt_column *tt_embed_column(const tt_call *call, size_t index)

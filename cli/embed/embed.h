@@ -34,6 +34,8 @@ TT_API tt_status tt_embed_merge(tt_shared_trace *shared, const void *bytes, size
  * `writes`, it also writes its output, a table as no more than a fragment of `most_rows` rows unless that is 0. */
 TT_API tt_status tt_embed_call(tt_shared_trace *const *shared, size_t count, const char *const *words, bool writes,
                                size_t most_rows, tt_call **out, tt_error *err);
+/* What the command would exit with although it answered: not 0 if a threshold was passed. */
+TT_API int tt_embed_exit_status(const tt_call *call);
 /* NULL past the last. */
 TT_API const tt_column *tt_embed_column(const tt_call *call, size_t index);
 /* Writes the rest of its table as JSON Lines, with times as numbers. */

@@ -15,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._embedded import TraceError, TraceWarning
     from ._table import Table
-    from ._trace import Picture, Trace, load
+    from ._trace import Picture, ThresholdError, Trace, load
 
 if TYPE_CHECKING or not _unserved.cause:
     from . import _session
@@ -25,7 +25,7 @@ else:
     from ._unserved import begin, disable_recording, enable_recording, profile, record, reset, span, step
 
 __all__ = ["begin", "disable_recording", "enable_recording", "profile", "record", "reset", "span", "step"]
-__all__ += ["Picture", "Table", "Trace", "TraceError", "TraceWarning", "load"]
+__all__ += ["Picture", "Table", "ThresholdError", "Trace", "TraceError", "TraceWarning", "load"]
 __version__ = "@VERSION@"
 
 
@@ -35,7 +35,7 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module 'tracetool' has no attribute {name!r}")
     from . import _embedded, _trace
 
-    return getattr(_embedded if name.endswith(("Error", "Warning")) else _trace, name)
+    return getattr(_embedded if name in ("TraceError", "TraceWarning") else _trace, name)
 
 
 def load_ipython_extension(shell: object) -> None:

@@ -186,6 +186,9 @@ class Call:
         for source in sources:
             source.warn()
 
+    def passed_threshold(self) -> bool:
+        return bool(_lib.tt_embed_exit_status(self._pointer))
+
     def columns(self) -> dict[str, str]:
         found: list[tuple[str, str]] = []
         while column := _lib.tt_embed_column(self._pointer, len(found)):

@@ -37,6 +37,17 @@ def flags_of(options: dict[str, Option]) -> list[str]:
     return words
 
 
+class ThresholdError(Exception):
+    """A diff passed `fail_above` or `fail_on_change`. Its `table` says what changed."""
+
+    def __init__(self, table: Table) -> None:
+        super().__init__(table)
+        self.table = table
+
+    def __str__(self) -> str:
+        return f"the runs differ by more than is allowed:\n{self.table!r}"
+
+
 class Picture:
     """An SVG plot, which a notebook shows."""
 
@@ -84,14 +95,20 @@ class Trace:
         return self._table("sql", options, query)
 
     def diff(self, *others: Trace | Path, also: Iterable[Trace | Path] = (), **options: Option) -> Table:
-        """What changed from this run to the `others`. `also` has more runs of this side."""
+        """What changed from this run to the `others`. `also` has more runs of this side.
+
+        Raises ThresholdError where `fail_above` or `fail_on_change` would make the command fail.
+        """
 
         def reopen(run: Trace | Path) -> Source:
             return Source(run._source.paths if isinstance(run, Trace) else [os.path.abspath(run)], 0, 0)
 
         before, after = [self._source, *map(reopen, also)], list(map(reopen, others))
         names = [[source.paths[0] for source in side] for side in (before, after)]
-        return Table(before + after, ["diff", *flags_of(options), *names[0], "--vs", *names[1]], True)
+        table = Table(before + after, ["diff", *flags_of(options), *names[0], "--vs", *names[1]], True)
+        if table._call.passed_threshold():
+            raise ThresholdError(table)
+        return table
 
     def plot(self, kind: str, **options: Option) -> Picture:
         """One of ops, cdf, steps, memory, memmap and flame. Here `--kind` is `kind_`."""

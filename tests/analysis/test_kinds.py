@@ -70,9 +70,9 @@ def test_diff_compares_like_with_like():
         return int(last["a_ns"]), int(last["b_ns"])
 
     a = trace([TRAIN, TRAIN, TRAIN, FORWARD] * 2, "a.json")
-    assert step(a, trace([TRAIN, FORWARD, FORWARD, FORWARD] * 3, "b.json")) == (251_000, 251_000)
+    assert step(a, trace([TRAIN, FORWARD, FORWARD, FORWARD] * 3, "b.json")) == (201_000, 201_000)
     b = trace([TRAIN, *[slowed(FORWARD, 3)] * 3] * 3, "b.json")
-    assert step(a, b) == (251_000, 301_000) and step(a, b, "--kind", "eval") == (101_000, 301_000)
+    assert step(a, b) == (201_000, 301_000) and step(a, b, "--kind", "eval") == (101_000, 301_000)
     assert "steps of kind eval are 198.0% longer" in run("diff", a, b).stderr
     alone = trace([TRAIN] * 4, "c.json")
     assert step(a, alone) == (301_000, 301_000) and "left out 2 steps of kind eval" in run("diff", a, alone).stderr

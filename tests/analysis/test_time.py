@@ -1,14 +1,12 @@
-"""summary, outliers, diff and report on traces whose answers are known. test_torch.py has them on recorded runs."""
+"""summary, outliers and report on traces whose answers are known. test_torch.py has them on recorded runs."""
 
 import collections
 import csv
-import random
 from pathlib import Path
 
 import pytest
 
-from support import log_reference as ref
-from support.generators import kernel, kineto, launch, memory, put, span, step_mark, training_trace
+from support.generators import kernel, kineto, launch, span, step_mark, timed_run, training_trace
 from support.tool import rows, run
 
 US = 1000
@@ -157,22 +155,6 @@ def test_what_a_source_lacks_is_said(flags, status, reason):
     assert reason in run("summary", write([step_mark(1, 10, 9), span("A", 10, 0)]), *flags, status=status).stderr
 
 
-def timed_run(name, seed, drift=1, factors=None, calls=None, stall=None, steps=40):
-    """Twelve ops of 100 to 1200 us, each with a bias of its own for the run, and noise."""
-    rng, events, now = random.Random(seed), [], 1e6
-    biases = [rng.gauss(1, 0.03) for _ in range(12)]
-    for step in range(steps):
-        start = now
-        for op, bias in enumerate(biases):
-            for _ in range((calls or {}).get(op, 1)):
-                factor = (factors or {}).get((op, step), (factors or {}).get(op, 1)) * (5 if step == 0 else 1)
-                length = round(100 * (op + 1) * bias * drift * factor * rng.gauss(1, 0.03))
-                events.append(span(f"op{op}", now, length))
-                now += length + (9000 if (op, step) == stall else 10)
-        events.append(step_mark(step, start, now - start))
-    return write(events, name)
-
-
 def test_outliers_names_the_op_or_the_gap_of_each_slow_step_after_the_warm_up():
     got = rows("outliers", timed_run("run.json", 1, factors={(4, 30): 41}, stall=(6, 12)))
     assert [(row["step"], row["name"]) for row in got] == [("30", "op4"), ("12", "(from op6 to op7)")]
@@ -229,84 +211,6 @@ def test_bytes_count_once_also_inside_an_op_that_moves_none():
 def test_sessions_are_in_the_order_of_their_names():
     trace = write([span("a", 10 + n, 1, pid=pid) for n, pid in enumerate((10, 9, 11))])
     assert [row["sess"] for row in rows("summary", trace, "--per-sess")] == ["pid9", "pid10", "pid11"]
-
-
-def test_diff_says_what_a_run_lacks():
-    trace = write([span("a", 10, 5)])
-    assert "the whole trace counts as one" in run("diff", trace, trace).stderr
-    assert "no device work" in run("diff", trace, trace, "--clock", "device", status=1).stderr
-    assert "no modules" in run("diff", trace, trace, "--by", "module", status=1).stderr
-    assert "--memory" in run("diff", trace, write([memory(10, 512, 4096)], "blocks.json"), status=1).stderr
-
-
-def changes(*args, **options):
-    return {row["name"]: row for row in rows("diff", "--steps", "1-", *args, **options)}
-
-
-def flagged(table):
-    return [name for name, row in table.items() if row["significant"] == "1"]
-
-
-def test_a_drift_is_the_common_shift_and_raises_no_alarm():
-    got = changes(timed_run("a.json", 1), timed_run("b.json", 2, drift=1.3))
-    assert flagged(got) == [] and float(got["(common shift)"]["ratio"]) == pytest.approx(1.3, rel=0.05)
-    assert float(got["(step)"]["ratio"]) == pytest.approx(1.3, rel=0.05)
-
-
-@pytest.mark.parametrize(("op", "factor"), [(3, 2), (11, 20), (7, 0.5)])
-def test_one_changed_op_ranks_first_through_a_drift(op, factor):
-    got = changes(timed_run("a.json", 1), timed_run("b.json", 2, drift=1.15, factors={op: factor}))
-    assert next(iter(got)) == f"op{op}" and [name for name in flagged(got) if name != "(step)"] == [f"op{op}"]
-    assert float(got[f"op{op}"]["ratio"]) == pytest.approx(factor, rel=0.15)
-
-
-def test_a_gap_that_is_only_sampled_on_another_line_raises_no_alarm():
-    def sampled(name, line, gap):
-        records = [(ref.TRACK, "s", "1", "", "9"), *((ref.SITE, site, "", "", "") for site in ("", "op", line))]
-        events = []
-        for step in range(1, 9):
-            at = 1000 * US * step
-            events += [
-                ref.Event(ref.ITER_START, at, step=step),
-                ref.Event(ref.OP, at, site=1, step=step, far_id=step),
-                ref.Event(ref.SPAN_END, at + 100 * US, far_id=step),
-                ref.Event(ref.SAMPLE, at + 101 * US, site=2, step=step),
-                ref.Event(ref.ITER_END, at + (100 + gap) * US, step=step),
-            ]
-        return put(name, ref.write([ref.names_block(records), ref.events_block(events)]))
-
-    before = sampled("a.bin", "train.py:1", 50)
-    assert flagged(changes(before, sampled("b.bin", "train.py:2", 50), "--by", "gap")) == []
-    assert flagged(changes(before, sampled("b.bin", "train.py:2", 150), "--by", "gap")) == ["(train.py:2)", "(step)"]
-
-
-def test_several_runs_a_side_find_what_one_cannot():
-    a = [timed_run(f"a{i}.json", i) for i in range(3)]
-    b = [timed_run(f"b{i}.json", 9 + i, drift=1.25) for i in range(3)]
-    assert flagged(changes(a[0], b[0])) == []
-    assert flagged(changes(*a, "--vs", *b)) == ["(common shift)", "(step)"]
-
-
-def test_exact_changes_are_always_significant_and_a_missing_op_counts_as_zero():
-    got = changes(timed_run("a.json", 1), timed_run("b.json", 1, calls={0: 2, 1: 0}))
-    assert [(got[op]["a_calls"], got[op]["b_calls"], got[op]["changed"]) for op in ("op0", "op1", "op2")] == [
-        ("1", "2", "calls"),
-        ("1", "0", "calls"),
-        ("1", "1", ""),
-    ]
-    assert got["op1"]["b_ns"] == "0"
-    for name, size in ("a.json", 8), ("b.json", 9):
-        write([span("aten::add", 10, 5, **{"Input Dims": [[size]], "Input type": ["float"]})], name)
-    row = rows("diff", "a.json", "b.json")[0]
-    assert (row["changed"], row["significant"], row["a_bytes"], row["b_bytes"]) == ("shapes", "1", "32", "36")
-
-
-def test_a_threshold_gives_status_three_and_wrong_usage_two():
-    a, b = timed_run("a.json", 1, steps=4), timed_run("b.json", 1, drift=1.2, steps=4)
-    assert changes(a, b, "--fail-above", "10", status=3) == changes(a, b, "--fail-above", "30%")
-    run("diff", b, a, "--fail-above", "0")
-    for words in [a], [a, b, a], [a, b, "--vs"], [a, b, "--fail-above", "much"]:
-        run("diff", *words, status=2)
 
 
 def test_the_report_begins_with_the_run_and_is_a_table_on_request():

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.generators import kineto, put, span, training_trace
+from support.generators import kineto, put, span, timed_run, training_trace
 from support.python_jobs import PACKAGE, needs_package, unrecorded
 from support.tool import ROOT, rows, run
 
@@ -67,6 +67,17 @@ def test_files_are_those_of_the_commands(trace):
     assert Path("a.json").read_bytes() == run("export", "trace.json", "--as", "chrome", "--steps", "6").stdout
     assert rows("pivot", "a.bin") == rows("pivot", "trace.json")
     assert trace.report() == run("report", "trace.json").stdout.decode()
+
+
+def test_a_diff_that_passes_its_threshold_raises(tracetool):
+    before = tracetool.load(timed_run("a.json", 1, steps=4))
+    slower, other_work = timed_run("b.json", 1, drift=1.2, steps=4), timed_run("c.json", 1, calls={0: 2}, steps=4)
+    assert before.diff(slower, fail_above=30, fail_on_change=True).notes[-1].kind == "cannot_tell"
+    with pytest.raises(tracetool.ThresholdError, match="longer"):
+        before.diff(slower, fail_above=10)
+    with pytest.raises(tracetool.ThresholdError) as raised:
+        before.diff(other_work, fail_on_change=True, top=1)
+    assert [row["name"] for row in raised.value.table] == ["op0", "(common shift)", "(step)"]
 
 
 def test_a_diff_takes_traces_or_paths(trace):

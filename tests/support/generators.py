@@ -151,3 +151,19 @@ def training_trace(seed, steps=4, roots=60):
         events.append(step_mark(step, start, now - start))
         now = execute(code(1), now + 1, 1)
     return events
+
+
+def timed_run(name, seed, drift=1, factors=None, calls=None, stall=None, steps=40):
+    """Twelve ops of 100 to 1200 us, each with a bias of its own for the run, and noise."""
+    rng, events, now = random.Random(seed), [], 1e6
+    biases = [rng.gauss(1, 0.03) for _ in range(12)]
+    for step in range(steps):
+        start = now
+        for op, bias in enumerate(biases):
+            for _ in range((calls or {}).get(op, 1)):
+                factor = (factors or {}).get((op, step), (factors or {}).get(op, 1)) * (5 if step == 0 else 1)
+                length = round(100 * (op + 1) * bias * drift * factor * rng.gauss(1, 0.03))
+                events.append(span(f"op{op}", now, length))
+                now += length + (9000 if (op, step) == stall else 10)
+        events.append(step_mark(step, start, now - start))
+    return put(name, kineto(events))

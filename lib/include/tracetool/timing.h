@@ -53,9 +53,15 @@ typedef struct {
     size_t size;
     tt_grouping by;
     tt_ranking clock;
+    bool limit; /* Give only the `top` largest changes before the two closing rows. */
+    uint64_t top;
 } tt_diff_opts;
 
-/* `step_ratio`, unless NULL, gets B's step over A's. Close the table before A's first run. */
+/* The subject of the note that a diff has if any calls, shapes or bytes differ. Its value counts those rows. */
+#define TT_DIFF_CHANGED "changed"
+
+/* `step_ratio`, unless NULL, gets B's step over A's. The last note is the verdict on it. Close the table before A's
+ * first run. */
 TT_API TT_MUST_USE tt_status tt_diff(tt_side a, tt_side b, const tt_select *select, const tt_diff_opts *opts,
                                      double *step_ratio, tt_table **out, tt_error *err);
 

@@ -1,6 +1,6 @@
 /* One run, reduced to each name's figures for a step, with how much they vary. For `diff`. */
-#ifndef TT_TIME_MEASURE_H
-#define TT_TIME_MEASURE_H
+#ifndef TT_DIFF_MEASURE_H
+#define TT_DIFF_MEASURE_H
 
 #include "analysis/time/profile.h"
 
@@ -8,10 +8,14 @@ typedef struct {
     double mean;          /* Of its time. */
     double median, noise; /* Over stretches of steps: the usual time, and that figure's standard error. */
     double calls, bytes;  /* The usual. */
-    uint64_t shapes;
+    double bytes_noise;   /* The standard error of `bytes`; infinite if the steps are too few to tell. */
+    uint64_t shapes;      /* 0 if they vary within the run, or are not known. */
+    bool calls_vary;
 } tt_measure;
 
-/* By name. The first is the whole step. */
+enum { TT_WHOLE_STEP = 0 };
+
+/* By name. The first is TT_WHOLE_STEP. */
 typedef TT_VEC(tt_measure) tt_measures;
 
 typedef struct {

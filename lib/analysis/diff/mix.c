@@ -1,4 +1,4 @@
-#include "analysis/time/mix.h"
+#include "analysis/diff/mix.h"
 
 #include <math.h>
 
@@ -56,6 +56,19 @@ static void note_change(const tt_measured_run *runs, size_t count, size_t split,
         ratio < 1 ? "shorter" : "longer");
 }
 
+/* A group's share of the steps that all runs have in common: the mean of its shares on the two sides. */
+static double share_of(const tt_measured_run *runs, size_t count, size_t split, uint32_t group)
+{
+    double share = 0;
+    for (size_t i = 0; i < count; i++) {
+        double time = 0, common = 0, runs_of_side = (double)(i < split ? split : count - split);
+        for (const tt_measured_kind *kind = runs[i].kinds.at; kind < TT_END(runs[i].kinds); kind++)
+            common += kind->group == TT_NONE ? 0 : kind->steps;
+        share += steps_in(&runs[i], group, &time) / common / runs_of_side / 2;
+    }
+    return share;
+}
+
 void tt_weigh_kinds(tt_measured_run *runs, size_t count, size_t split, const tt_interner *names, tt_notes *notes)
 {
     bool has_common = false, has_several = false;
@@ -66,17 +79,19 @@ void tt_weigh_kinds(tt_measured_run *runs, size_t count, size_t split, const tt_
         for (tt_measured_kind *kind = run->kinds.at; kind < TT_END(run->kinds); kind++) {
             double time = 0;
             has_several |= run == runs && kind->group != TT_NONE && kind->group != run->kinds.at[0].group;
-            kind->weight = !has_common ? kind->steps
-                           : kind->group == TT_NONE
-                               ? 0
-                               : steps_in(runs, kind->group, &time) * kind->steps / steps_in(run, kind->group, &time);
+            if (!has_common)
+                kind->weight = kind->steps;
+            else if (kind->group != TT_NONE)
+                kind->weight =
+                    share_of(runs, count, split, kind->group) * kind->steps / steps_in(run, kind->group, &time);
             if (!kind->weight)
                 tt_note(notes, TT_NOTE_LEFT_OUT, "%s: left out %.0f step%s of kind %s, which another run lacks",
                         run->path, kind->steps, tt_plural((uint64_t)kind->steps), tt_intern_get(names, kind->name).at);
         }
     if (has_several)
         tt_note(notes, TT_NOTE_REMARK,
-                "every run's kinds of step count in the proportions of the first; --kind compares one alone");
+                "kinds of step count in the same proportions in every run, midway between A's and B's; --kind compares "
+                "one alone");
     for (const tt_measured_kind *kind = runs->kinds.at; has_several && kind < TT_END(runs->kinds); kind++)
         if (kind->weight)
             note_change(runs, count, split, kind, names, notes);
@@ -87,12 +102,20 @@ static tt_measure mix(const tt_measured_run *run, size_t name, double whole)
     tt_measure sum = {0};
     bool shapes_vary = false;
     for (const tt_measured_kind *kind = run->kinds.at; kind < TT_END(run->kinds); kind++) {
-        tt_measure m = kind->weight && name < kind->measures.len ? kind->measures.at[name] : (tt_measure){0};
+        if (!kind->weight || name >= kind->measures.len)
+            continue;
+        tt_measure m = kind->measures.at[name];
         double share = kind->weight / whole;
         shapes_vary |= m.calls && !m.shapes;
-        sum =
-            (tt_measure){sum.mean + share * m.mean,   sum.median + share * m.median, hypot(sum.noise, share * m.noise),
-                         sum.calls + share * m.calls, sum.bytes + share * m.bytes,   sum.shapes + m.shapes};
+        sum.mean += share * m.mean;
+        sum.median += share * m.median;
+        sum.noise = hypot(sum.noise, share * m.noise);
+        sum.calls += share * m.calls;
+        sum.bytes += share * m.bytes;
+        sum.bytes_noise = hypot(sum.bytes_noise, share * m.bytes_noise);
+        sum.shapes += m.shapes;
+        /* Where variants are taken together, their proportions are the run's own. */
+        sum.calls_vary |= m.calls_vary || variants_in(run, kind->family) > 1;
     }
     if (shapes_vary)
         sum.shapes = 0;

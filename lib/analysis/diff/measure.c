@@ -1,10 +1,10 @@
-#include "analysis/time/measure.h"
+#include "analysis/diff/measure.h"
 
 #include "util/median.h"
 
 /* Steps in a row are not independent, so each kind's are taken in a few long stretches. Bucket 0 is for the others.
  */
-enum { STRETCHES = 16 };
+enum { STRETCHES = 16, STRETCHES_FOR_NOISE = 8 };
 
 typedef struct {
     double time[STRETCHES], calls[STRETCHES], bytes[STRETCHES];
@@ -72,6 +72,11 @@ static bool share_out_steps(run *r)
     return true;
 }
 
+static double standard_error(double *values, size_t count, double median)
+{
+    return 1.25 * tt_scatter(values, count, median) / sqrt((double)count);
+}
+
 static tt_measure reduce(const group *r, series *s)
 {
     tt_measure m = {.shapes = s->shapes[r->stretches / 2]};
@@ -82,6 +87,7 @@ static tt_measure reduce(const group *r, series *s)
         s->time[i] /= r->steps[i];
         s->calls[i] /= r->steps[i];
         s->bytes[i] /= r->steps[i];
+        m.calls_vary |= s->calls[i] != s->calls[0];
         if (s->shapes[i] != m.shapes) /* They vary within the run, and tell nothing. */
             m.shapes = 0;
     }
@@ -89,7 +95,8 @@ static tt_measure reduce(const group *r, series *s)
     m.calls = tt_median(s->calls, r->stretches);
     m.bytes = tt_median(s->bytes, r->stretches);
     m.median = tt_median(s->time, r->stretches);
-    m.noise = 1.25 * tt_scatter(s->time, r->stretches, m.median) / sqrt((double)r->stretches);
+    m.noise = standard_error(s->time, r->stretches, m.median);
+    m.bytes_noise = r->stretches < STRETCHES_FOR_NOISE ? INFINITY : standard_error(s->bytes, r->stretches, m.bytes);
     return m;
 }
 
