@@ -103,4 +103,7 @@ void tt_deflate_close(tt_compressor *compressor);
 /* Appends one section to a payload. */
 void tt_section_add(tt_buf *payload, const tt_compressor *compressor, tt_section_kind section_kind, tt_str raw);
 
+/* Among the kinds of a block of totals: it has the parts of each cause. */
+#define TT_TOTALS_HAVE_CAUSES (UINT64_C(1) << 63)
+
 #endif

@@ -76,6 +76,7 @@ typedef struct tt_source {
     tt_step_span steps; /* The least and the greatest step that it has events of. */
     uint64_t events, events_left_out;
     bool has_totals; /* Its file has blocks of totals. */
+    bool totals_lack_causes;
 } tt_source;
 
 struct tt_trace {

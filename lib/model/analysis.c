@@ -59,49 +59,73 @@ static tt_status finish(tt_question *q, tt_error *err)
     return tt_check_memory(q->state, err);
 }
 
+typedef TT_VEC(tt_observer) observer_list;
+
+static bool list_observers(const tt_question *questions, size_t count, bool time_order, observer_list *out)
+{
+    for (const tt_question *q = questions; q < questions + count; q++) {
+        if (q->error.status != TT_OK)
+            continue;
+        bool is_due = q->observer.update && (q->observer.needs.time_order && q->trace->sources.len > 1) == time_order;
+        if ((is_due && !TT_PUSH(*out, q->observer)) || !list_observers(q->parts, q->part_count, time_order, out))
+            return false;
+    }
+    return true;
+}
+
 /* Those that want one order of time have a pass of their own, since it would cost the others memory. */
 static tt_status observe(const tt_question *questions, size_t count, bool time_order, tt_error *err)
 {
-    tt_observer *observers = malloc(count * sizeof *observers);
-    TT_NEED(observers, err);
-    size_t len = 0;
-    for (const tt_question *q = questions; q < questions + count; q++) {
-        if (q->error.status != TT_OK || !q->observer.update)
-            continue;
-        bool has_one_source = q->trace->sources.len == 1;
-        if ((q->observer.needs.time_order && !has_one_source) == time_order)
-            observers[len++] = q->observer;
-    }
-    tt_status status = len ? tt_pass_run(observers, len, err) : TT_OK;
-    free(observers);
+    observer_list observers = {0};
+    tt_status status = list_observers(questions, count, time_order, &observers) ? TT_OK : tt_no_memory(err);
+    if (status == TT_OK && observers.len)
+        status = tt_pass_run(observers.at, observers.len, err);
+    free(observers.at);
     return status;
 }
 
-tt_status tt_ask_all(tt_trace *trace, const tt_select *select, tt_question *questions, size_t count, tt_error *err)
+static void begin_all(tt_trace *trace, const tt_select *select, tt_question *questions, size_t count, bool is_shared)
 {
     for (tt_question *q = questions; q < questions + count; q++) {
         q->trace = trace;
         q->select = select;
-        q->is_shared = count > 1;
+        q->is_shared = is_shared || q->analysis->has_parts;
         q->error.status = begin(q, &q->error);
+        if (q->error.status != TT_OK)
+            q->part_count = 0;
+        begin_all(trace, select, q->parts, q->part_count, true);
     }
-    tt_status status = observe(questions, count, false, err);
-    if (status == TT_OK)
-        status = observe(questions, count, true, err);
+}
+
+static void finish_all(tt_question *questions, size_t count, tt_status of_pass)
+{
     for (tt_question *q = questions; q < questions + count; q++) {
-        if (status == TT_OK && q->error.status == TT_OK && !q->table) {
-            tt_status finished = finish(q, &q->error);
+        finish_all(q->parts, q->part_count, of_pass);
+        bool is_due = of_pass == TT_OK && q->error.status == TT_OK && !q->table;
+        tt_status finished = is_due ? finish(q, &q->error) : TT_OK;
+        for (size_t i = 0; i < q->part_count; i++)
+            tt_table_close(q->parts[i].table);
+        q->part_count = 0;
+        if (is_due)
             q->error.status = tt_query_table(q->state, finished, q->columns, q->width,
                                              (tt_row_source){fill, release, q->state}, &q->table, &q->error);
-        } else if (q->state) {
+        else if (q->state)
             release(q->state);
-        }
         q->state = NULL;
-        if (status != TT_OK) {
+        if (of_pass != TT_OK) {
             tt_table_close(q->table);
             q->table = NULL;
         }
     }
+}
+
+tt_status tt_ask_all(tt_trace *trace, const tt_select *select, tt_question *questions, size_t count, tt_error *err)
+{
+    begin_all(trace, select, questions, count, count > 1);
+    tt_status status = observe(questions, count, false, err);
+    if (status == TT_OK)
+        status = observe(questions, count, true, err);
+    finish_all(questions, count, status);
     return status;
 }
 

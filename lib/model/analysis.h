@@ -22,6 +22,7 @@ typedef struct {
     void (*release)(void *state);
     /* Unless NULL, serialises the state after the pass, for a tt_part_merger. */
     void (*write)(void *state, tt_buf *out);
+    bool has_parts; /* `begin` may set the question's. */
 } tt_analysis;
 
 #define TT_COLUMNS(list) .columns = (list), .width = TT_COUNT(list)
@@ -43,6 +44,10 @@ struct tt_question {
     tt_observer observer;
     const tt_column *columns;
     size_t width;
+    /* Questions whose tables it is made of, with only `analysis`, `opts` and `display` set. They share the pass, and
+     * are answered before `finish`. Whatever tables it leaves in them are closed. */
+    tt_question *parts;
+    size_t part_count;
 };
 
 /* Gives each question its table or its error. It fails itself, and leaves no table, only if the pass does. */

@@ -73,7 +73,7 @@ static bool choose_salus(tt_query *q, const tt_survey *survey, numbers *picked)
 
 static int64_t length_of(const tt_step *step)
 {
-    return step->end - step->start;
+    return tt_step_length(step);
 }
 
 /* The lengths of the later half of the steps that have about so many ops. */
@@ -250,7 +250,7 @@ static void choose_kinds(tt_query *q)
 
 static bool apply_rules(tt_query *q, const tt_survey *survey)
 {
-    if (!tt_assign_kinds(&q->steps, &q->trace->names, &q->notes))
+    if (!tt_pace_steps(&q->steps) || !tt_assign_kinds(&q->steps, &q->trace->names, &q->notes))
         return false;
     numbers lists[3] = {0};
     bool ok = q->selection.rule != TT_STEPS_SALUS || choose_salus(q, survey, &lists[2]);

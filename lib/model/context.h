@@ -4,6 +4,12 @@
 
 #include "model/identity.h"
 
+enum {
+    TT_CAUSE_TURNS = 1,     /* This edge changes what its thread is doing. */
+    TT_CAUSE_MAY_SAVE = 2,  /* A state_dict has been taken, and only a write will tell whether that was to save it. */
+    TT_CAUSE_HAS_SAVED = 4, /* This is that write. */
+};
+
 /* The model also completes the event itself: it gets its step, and an end gets its span's site. */
 typedef struct {
     uint32_t step; /* An index into the step table, which also gives the session. */
@@ -19,6 +25,11 @@ typedef struct {
     uint8_t phase;          /* A tt_training_phase. */
     bool phase_is_by_order; /* Nothing but the order of the ops shows it. */
     bool in_phase_range;    /* It is inside a range of the optimizer's or the loader's own. */
+    /* These are set if the pass asks for causes. Each is a tt_cause, or 0. */
+    uint8_t cause;         /* Inside the op, range, module or call that begins. */
+    uint8_t cause_around;  /* Of what encloses it on its thread. */
+    uint8_t cause_lasting; /* Of its session's time outside everything: TT_CAUSE_EVAL or TT_CAUSE_CHECKPOINT. */
+    uint8_t cause_flags;
     int64_t begin;
     uint64_t launch;     /* Calls are numbered from 1. Device work has the number of its launch, or 0. */
     int64_t launch_time; /* With a launch. */

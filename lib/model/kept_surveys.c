@@ -93,7 +93,7 @@ static bool copy_survey(tt_survey *to, const tt_survey *from)
 static bool may_be_rough(const tt_query *q)
 {
     return q->flags & TT_QUERY_ROUGH_SURVEY && !(q->flags & TT_QUERY_SHARED) && !q->cuts.len &&
-           q->selection.rule != TT_STEPS_SALUS && tt_has_recorded_steps(q->trace);
+           q->selection.rule != TT_STEPS_SALUS && tt_has_recorded_steps(q->trace) && !tt_has_device_work(q->trace);
 }
 
 tt_status tt_take_survey(tt_query *q, const tt_observer *rider, tt_survey *out, tt_error *err)

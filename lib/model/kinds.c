@@ -5,8 +5,9 @@
 #include <stdio.h>
 
 #include "torch/serving.h"
+#include "util/text.h"
 
-enum { MOST_GIVEN = 64, MOST_CLUSTERS = 48, MOST_VARIANTS = 8, LEAST_DETACHES = 3, LEAST_CHECKPOINTS = 3 };
+enum { MOST_GIVEN = 64, MOST_CLUSTERS = 48, MOST_VARIANTS = 8, LEAST_DETACHES = 3 };
 enum { NOTHING = UINT8_MAX, GIVEN = NOTHING - 1 };
 
 typedef enum { OTHER, TRAIN, PREFILL, DECODE, CHECKPOINT, NO_OPS, ROLES } role;
@@ -16,7 +17,6 @@ typedef struct {
     uint32_t ops; /* Of its first step. */
     uint32_t count, longest_row, last;
     uint8_t role, kind;
-    bool saves;      /* It takes a state_dict. */
     bool attends;    /* With many queries. */
     bool is_founder; /* Of its kind. */
     bool is_passing; /* Other steps do not join its kind by following it. */
@@ -28,6 +28,7 @@ typedef struct {
     uint32_t in_row;
     uint8_t recent;             /* Cluster. */
     uint8_t latest[ROLES], any; /* Kinds that a step may join. */
+    bool trains;
 } session;
 
 static bool is_step(const tt_step *step)
@@ -61,8 +62,8 @@ static bool lacks(const uint64_t types[2], const uint64_t usual[2])
 
 static bool are_alike(const cluster *a, const cluster *usual)
 {
-    return a->role == usual->role && a->saves == usual->saves && tt_ops_are_alike(a->ops, usual->ops) &&
-           !lacks(a->types, usual->types) && !lacks(usual->types, a->types);
+    return a->role == usual->role && tt_ops_are_alike(a->ops, usual->ops) && !lacks(a->types, usual->types) &&
+           !lacks(usual->types, a->types);
 }
 
 /* Leaves the step's cluster in its `kind`. An unfinished step says nothing of what is usual. */
@@ -74,7 +75,6 @@ static bool join_cluster(session *s, tt_step *step, uint32_t index, bool precede
                    .ops = step->ops,
                    .role = own == OTHER && precedes_decoding ? PREFILL : own,
                    .kind = NOTHING,
-                   .saves = own == TRAIN && content->detaches >= LEAST_DETACHES,
                    .attends = content->attends_many > 0};
     size_t at = s->recent;
     if (at >= s->clusters.len || !are_alike(&one, &s->clusters.at[at])) {
@@ -151,19 +151,14 @@ static bool stands_out(const cluster *c, const cluster *usual)
 /* Settles the roles that depend on the whole session, and gives the name of the steps that have none. */
 static const char *settle_roles(session *s)
 {
-    uint64_t steps[ROLES] = {0}, saving = 0;
-    for (const cluster *c = s->clusters.at; c < TT_END(s->clusters); c++) {
+    uint64_t steps[ROLES] = {0};
+    for (const cluster *c = s->clusters.at; c < TT_END(s->clusters); c++)
         steps[c->role] += c->count;
-        saving += c->saves ? c->count : 0;
-    }
     for (cluster *c = s->clusters.at; c < TT_END(s->clusters); c++) {
-        if (c->saves && saving >= LEAST_CHECKPOINTS && 2 * saving < steps[TRAIN])
-            c->role = CHECKPOINT;
-        else if (c->role == OTHER && c->attends && steps[DECODE] && !steps[TRAIN])
+        if (c->role == OTHER && c->attends && steps[DECODE] && !steps[TRAIN])
             c->role = PREFILL;
         else if (c->role == NO_OPS && s->clusters.len == 1)
             c->role = OTHER;
-        c->saves = false;
     }
     return steps[TRAIN] ? "eval" : "main";
 }
@@ -227,6 +222,25 @@ static uint8_t given_kind(tt_step_table *t, const tt_names *names, tt_map *known
     return tt_map_put(known, text, 0, kind) ? (uint8_t)kind : NOTHING;
 }
 
+static bool is_called_evaluation(tt_str kind)
+{
+    return tt_str_starts_any(kind, (const char *const[]){"eval", "val", "test", NULL});
+}
+
+static void find_evaluations(tt_step_table *t, session *sessions)
+{
+    for (const tt_step *step = t->steps.at; step < TT_END(t->steps); step++)
+        sessions[step->session].trains |= step->numbered && step->content.backward_passes;
+    for (tt_step *step = t->steps.at; step < TT_END(t->steps); step++) {
+        bool is_given = step->content.given_kind != 0, is_whole = step->ended || !step->started;
+        step->evaluates =
+            is_step(step) && sessions[step->session].trains && !step->content.backward_passes &&
+            (is_given ? is_called_evaluation(tt_kind_name(t, step->kind))
+                      : step->number < 0 || (is_whole && role_of(step) != CHECKPOINT && step->ops &&
+                                             !tt_str_starts(tt_kind_name(t, step->kind), TT_STR("train"))));
+    }
+}
+
 bool tt_assign_kinds(tt_step_table *t, const tt_names *names, tt_notes *notes)
 {
     _Static_assert(MOST_GIVEN + 1 + (ROLES + 1) * MOST_VARIANTS <= TT_MOST_KINDS, "a kind fits its arrays");
@@ -244,6 +258,8 @@ bool tt_assign_kinds(tt_step_table *t, const tt_names *names, tt_notes *notes)
                                          : found_kind(&sessions[step->session], step);
         ok = step->kind != NOTHING;
     }
+    if (ok)
+        find_evaluations(t, sessions);
     for (size_t i = 0; sessions && i < t->sessions.len; i++)
         free(sessions[i].clusters.at);
     free(sessions);

@@ -1,5 +1,6 @@
 #include "model/model.h"
 
+#include "model/causes.h"
 #include "model/launches.h"
 #include "model/phases.h"
 #include "model/spans.h"
@@ -32,6 +33,7 @@ struct tt_model {
     tt_spans spans;
     tt_launches launches;
     tt_phases *phases; /* NULL unless they are asked for. */
+    tt_causes *causes; /* NULL unless they are asked for. */
     tt_ordinals device_ordinals;
     TT_VEC(tt_context) device_work; /* By slot, for its end. */
     held_batch *first, *last, *spare;
@@ -211,6 +213,7 @@ tt_status tt_model_next(tt_model *m, tt_batch *batch, tt_error *err)
     ready->next = m->spare;
     m->spare = ready;
     TT_NEED(!m->phases || tt_phases_see(m->phases, *batch), err);
+    TT_NEED(!m->causes || tt_causes_see(m->causes, *batch), err);
     return TT_OK;
 }
 
@@ -229,10 +232,12 @@ tt_status tt_model_open(tt_trace *trace, tt_stream *stream, tt_step_table *steps
                     .orphans_by_time = opts.orphans_by_time,
                     .ignores_spans = opts.ignores_spans,
                     .phases = opts.has_phases ? tt_phases_new(trace, steps) : NULL,
+                    .causes = opts.has_causes ? tt_causes_new(trace, steps) : NULL,
                     .of_session = malloc((sessions + 1) * sizeof *m->of_session),
                     .launches = {.names = &trace->names,
                                  .window = TT_LAUNCH_WINDOW * TT_MIN(opts.processes, TT_NONE / TT_LAUNCH_WINDOW)}};
-    if (!tt_spans_init(&m->spans, &trace->names, sessions) || !m->of_session || (opts.has_phases && !m->phases)) {
+    if (!tt_spans_init(&m->spans, &trace->names, sessions) || !m->of_session || (opts.has_phases && !m->phases) ||
+        (opts.has_causes && !m->causes)) {
         tt_model_close(m);
         return tt_no_memory(err);
     }
@@ -268,6 +273,7 @@ void tt_model_close(tt_model *m)
     free_batches(m->spare);
     tt_spans_free(&m->spans);
     tt_phases_free(m->phases);
+    tt_causes_free(m->causes);
     tt_launches_free(&m->launches);
     tt_ordinals_free(&m->device_ordinals);
     free(m->device_work.at);

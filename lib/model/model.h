@@ -13,7 +13,7 @@ typedef struct {
      * step in which it ran. */
     bool orphans_by_time;
     bool ignores_spans; /* For a pass without ends: a span's context has only its step and its kind. */
-    bool has_phases;
+    bool has_phases, has_causes;
 } tt_model_opts;
 
 /* Takes the stream, and closes it on failure too. */

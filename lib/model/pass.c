@@ -28,7 +28,8 @@ tt_status tt_pass_begin(tt_query *q, tt_needs needs, tt_error *err)
     tt_model_opts opts = {.processes = in_turn ? 1 : count,
                           .orphans_by_time = q->cuts.len || !tt_trace_has(trace, TT_EV_CALL),
                           .ignores_spans = needs.unwanted.kinds & TT_KIND_BIT(TT_EV_END),
-                          .has_phases = needs.phases};
+                          .has_phases = needs.phases || needs.causes,
+                          .has_causes = needs.causes};
     return tt_model_open(trace, stream, &q->steps, opts, &q->model, err);
 }
 
@@ -71,6 +72,7 @@ static tt_needs needs_of_all(const tt_observer *observers, size_t count)
         unwanted_values |= needs->unwanted.values;
         all.time_order |= needs->time_order;
         all.phases |= needs->phases;
+        all.causes |= needs->causes;
     }
     all.unwanted.values &= unwanted_values;
     return all;

@@ -11,6 +11,7 @@ typedef struct {
     tt_unwanted unwanted;         /* A hint: it may still be shown them. */
     bool time_order;              /* All sessions' events in one order of time. */
     bool phases;                  /* Contexts have their phase. */
+    bool causes;                  /* Contexts have their phase and their cause. It takes a survey, and ops' values. */
     const tt_source *only_source; /* Unless NULL. */
 } tt_needs;
 

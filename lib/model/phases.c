@@ -5,6 +5,7 @@ typedef struct {
     uint32_t slot;
     uint8_t phase;
     bool in_range;
+    bool may_call_closure; /* It is an optimizer's step, and nothing inside that has another phase. */
 } enclosure;
 
 typedef TT_VEC(enclosure) enclosures;
@@ -13,6 +14,7 @@ typedef struct {
     uint32_t forward_track, backward_track; /* The last to run each pass, plus one. */
     uint64_t sequence;                      /* The latest that an op has shown since the backward pass, plus one. */
     bool is_after_backward;
+    bool in_closure; /* An optimizer's step is running the forward pass. */
 } session;
 
 struct tt_phases {
@@ -64,8 +66,10 @@ static bool enter(tt_phases *p, session *s, const tt_event *event, uint32_t slot
     enclosure it = innermost(p, event->track);
     it.slot = slot;
     it.in_range |= event->kind == TT_EV_SCOPE;
+    it.may_call_closure = tt_meaning_of(p->trace, event->site)->is_optimizer_step;
     /* A module is the forward pass only where nothing else is going on; and what the backward pass runs is its own. */
-    if (!it.phase || (begins != TT_IN_FORWARD && it.phase != TT_IN_BACKWARD))
+    if (!it.phase || innermost(p, event->track).may_call_closure ||
+        (begins != TT_IN_FORWARD && it.phase != TT_IN_BACKWARD))
         it.phase = (uint8_t)begins;
     if (begins == TT_IN_BACKWARD)
         *s =
@@ -116,13 +120,19 @@ static bool see(tt_phases *p, const tt_event *event, tt_context *context)
             return false;
     } else if (event->kind == TT_EV_ITER_START) {
         s->is_after_backward = false;
-    } else if (event->kind == TT_EV_OP && tt_has_value(event, TT_V_SEQUENCE) &&
-               (!innermost(p, event->track).phase || innermost(p, event->track).phase == TT_IN_FORWARD)) {
-        see_sequence(s, event);
+    } else if (event->kind == TT_EV_OP && tt_has_value(event, TT_V_SEQUENCE)) {
+        enclosure it = innermost(p, event->track);
+        if (!it.phase || it.phase == TT_IN_FORWARD || it.may_call_closure)
+            see_sequence(s, event);
+        /* The update itself follows a backward pass, and builds no graph. */
+        s->in_closure |= it.may_call_closure && !s->is_after_backward;
     }
+    s->in_closure &= !site->is_optimizer_step;
 
     enclosure around = innermost(p, event->track);
     context->in_phase_range = around.in_range;
+    if (around.may_call_closure && s->in_closure)
+        around.phase = TT_IN_FORWARD;
     context->phase = site->recorded_phase ? site->recorded_phase : around.phase;
     context->phase_is_by_order = !context->phase;
     if (context->phase_is_by_order)

@@ -34,6 +34,12 @@ bool tt_has_recorded_steps(const tt_trace *trace)
     return tt_trace_has(trace, TT_EV_ITER_START);
 }
 
+bool tt_is_loader_worker(const tt_query *q, uint32_t session)
+{
+    const tt_source *source = q->trace->sources.at[q->steps.sessions.at[session].process];
+    return tt_str_equal(tt_source_meta(source, TT_STR("role")), TT_STR("data loader worker"));
+}
+
 static bool goes_by_totals(const tt_query *q, bool is_thinned)
 {
     const tt_select *given = &q->selection.given;

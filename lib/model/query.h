@@ -86,6 +86,8 @@ tt_status tt_query_open(tt_query *query, tt_trace *trace, const tt_select *selec
 tt_status tt_query_open_window(tt_query *query, tt_trace *trace, tt_window window, tt_error *err);
 void tt_query_close(tt_query *query);
 
+/* Whether the session only loads data for another. */
+bool tt_is_loader_worker(const tt_query *query, uint32_t session);
 /* Whether all of it was captured, and it has iterations' marks. */
 bool tt_has_recorded_steps(const tt_trace *trace);
 

@@ -57,12 +57,57 @@ bool tt_step_table_follow(tt_step_table *table, const tt_step *steps, size_t cou
     return true;
 }
 
+bool tt_pace_steps(tt_step_table *table)
+{
+    int64_t *busy_until = malloc((table->sessions.len + 1) * sizeof *busy_until);
+    for (size_t i = 0; busy_until && i < table->sessions.len; i++)
+        busy_until[i] = INT64_MIN;
+    for (tt_step *step = table->steps.at; busy_until && step < TT_END(table->steps); step++) {
+        if (!step->numbered || step->start > step->end)
+            continue;
+        int64_t *until = &busy_until[step->session];
+        if (*until > tt_paced_start(step) && !step->more)
+            step->late_start = *until - step->start;
+        *until = tt_paced_end(step) > step->end && !step->more ? tt_paced_end(step) : INT64_MIN;
+    }
+    bool ok = busy_until != NULL;
+    free(busy_until);
+    return ok;
+}
+
+static const char *const own_amounts[TT_OWN_AMOUNTS] = {
+    "tt.served_tokens", "tt.tokens",      "tt.samples",      "tt.input_elements", "tt.cpu_ns",
+    "tt.run_queue_ns",  "tt.page_faults", "tt.major_faults", "tt.read_bytes",     "tt.written_bytes",
+};
+
+tt_str tt_amount_text_of(const tt_names *names, uint32_t name)
+{
+    return tt_is_own_amount(name) ? tt_cstr(own_amounts[TT_NONE - name]) : tt_names_string(names, name);
+}
+
+uint32_t tt_amount_named(const tt_names *names, tt_str text)
+{
+    for (unsigned i = 0; i < TT_OWN_AMOUNTS; i++)
+        if (tt_str_equal(text, tt_cstr(own_amounts[i])))
+            return TT_OWN_AMOUNT(i);
+    uint32_t id = tt_intern_find(&names->strings, text);
+    return id == TT_NONE ? 0 : id;
+}
+
+const tt_step_amounts *tt_find_amount(const tt_step_table *table, uint32_t name)
+{
+    for (const tt_step_amounts *amount = table->amounts.at; amount < TT_END(table->amounts); amount++)
+        if (amount->name == name)
+            return amount;
+    return NULL;
+}
+
 bool tt_step_add_amount(tt_step_table *table, uint32_t step, uint32_t name, double value)
 {
-    size_t at = 0;
-    while (at < table->amounts.len && table->amounts.at[at].name != name)
-        at++;
-    if (at == TT_MOST_AMOUNTS)
+    size_t at = 0, given = 0;
+    for (; at < table->amounts.len && table->amounts.at[at].name != name; at++)
+        given += !tt_is_own_amount(table->amounts.at[at].name);
+    if (at == table->amounts.len && given == TT_MOST_AMOUNTS && !tt_is_own_amount(name))
         return table->has_more_amounts = true;
     if (at == table->amounts.len && !TT_PUSH(table->amounts, (tt_step_amounts){.name = name}))
         return false;

@@ -8,6 +8,22 @@
 /* Kinds are numbered below the first of these. */
 enum { TT_MOST_KINDS = 128, TT_NO_KIND = UINT8_MAX, TT_MOST_AMOUNTS = 32 };
 
+/* Amounts that the toolkit knows by itself. A trace's strings cannot grow, so their names count down from TT_NONE. */
+enum {
+    TT_AMOUNT_SERVED_TOKENS,
+    TT_AMOUNT_TOKENS, /* These three are of the batch, by the shape of the model's input. */
+    TT_AMOUNT_SAMPLES,
+    TT_AMOUNT_ELEMENTS,
+    TT_AMOUNT_USAGE, /* Plus a TT_USAGE_. */
+    TT_OWN_AMOUNTS = TT_AMOUNT_USAGE + TT_USAGES,
+};
+#define TT_OWN_AMOUNT(amount) (TT_NONE - (uint32_t)(amount))
+
+static inline bool tt_is_own_amount(uint32_t name)
+{
+    return TT_NONE - name < TT_OWN_AMOUNTS;
+}
+
 /* Each session also has one of these, not `numbered`, for what happens outside any step. */
 typedef struct {
     int64_t number;
@@ -17,7 +33,10 @@ typedef struct {
     /* From here on, known only after a survey. */
     bool started, ended; /* Its marks were seen. */
     uint8_t kind;        /* From tt_assign_kinds, for a step that is numbered and has events. */
+    bool evaluates;      /* From tt_assign_kinds: it does not train, in a session that does. */
     int64_t start, end;  /* The times of its marks, or else its first and last event's. */
+    int64_t overhang;    /* From its end to that of the last device work that it launched, if that is later. */
+    int64_t late_start;  /* From its start to the end of the device work that was launched before it. */
     int64_t fetching;    /* In a loader. A rough survey leaves it 0. */
     uint64_t phase_events;
     uint32_t ops, kernels, device_events;
@@ -34,9 +53,25 @@ static inline int64_t tt_steps_in(const tt_step *step)
     return 1 + (int64_t)step->more;
 }
 
+/* Where the host runs ahead of a device, a step lasts from the end of the work before it to the end of its own. */
+static inline int64_t tt_paced_start(const tt_step *step)
+{
+    return step->start + step->late_start;
+}
+
+static inline int64_t tt_paced_end(const tt_step *step)
+{
+    return TT_MAX(step->end + step->overhang, tt_paced_start(step));
+}
+
+static inline int64_t tt_step_length(const tt_step *step)
+{
+    return tt_paced_end(step) - tt_paced_start(step);
+}
+
 static inline int64_t tt_time_in(const tt_step *step)
 {
-    return (int64_t)((uint64_t)(step->end - step->start) * (uint64_t)tt_steps_in(step));
+    return (int64_t)((uint64_t)tt_step_length(step) * (uint64_t)tt_steps_in(step));
 }
 
 static inline int64_t tt_last_number(const tt_step *step)
@@ -84,7 +119,16 @@ typedef struct {
 bool tt_step_table_init(tt_step_table *table, const tt_names *names, const tt_wanted_steps *wanted);
 void tt_step_table_free(tt_step_table *table);
 
-/* `name` is a string. False when memory runs out. */
+/* Sets the steps' `late_start`, once their `overhang` is known. False when memory runs out. */
+bool tt_pace_steps(tt_step_table *table);
+
+/* An amount's name, as totals store it; and back, which gives 0 for one that the trace lacks. */
+tt_str tt_amount_text_of(const tt_names *names, uint32_t name);
+uint32_t tt_amount_named(const tt_names *names, tt_str text);
+/* NULL if no step has it. */
+const tt_step_amounts *tt_find_amount(const tt_step_table *table, uint32_t name);
+
+/* `name` is a string, or a TT_OWN_AMOUNT. False when memory runs out. */
 bool tt_step_add_amount(tt_step_table *table, uint32_t step, uint32_t name, double value);
 
 static inline bool tt_step_has_amount(const tt_step_amounts *amount, uint32_t step)

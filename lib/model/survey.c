@@ -1,5 +1,6 @@
 #include "model/survey.h"
 
+#include "model/batches.h"
 #include "torch/serving.h"
 
 typedef struct {
@@ -15,6 +16,9 @@ typedef struct {
     surveyed_site *sites;
     tt_content_reader contents;
     uint32_t *serving; /* By track: the slot of a server's range around its step, plus one. NULL to ignore them. */
+    tt_batch_reader *batches;    /* By session. NULL in a rough survey. */
+    bool *has_launched;          /* By session: a step's device work has ended. */
+    TT_VEC(int64_t) device_ends; /* By step: when the last of its work ended, or 0. */
 } surveyor;
 
 typedef enum { OPS_OF_STEP, KERNELS_OF_STEP, OPS_OF_GROUP, KERNELS_OF_GROUP } name_set;
@@ -62,8 +66,10 @@ static bool see_label(tt_query *q, const tt_event *event, uint32_t index)
     uint32_t name = tt_names_site(&q->trace->names, event->site)->name;
     if (event->kind == TT_EV_MARK && site->is_step_kind)
         q->steps.steps.at[index].content.given_kind = name;
-    if (event->kind != TT_EV_COUNTER || !site->is_step_amount)
+    if (event->kind != TT_EV_COUNTER || !(site->is_step_amount || site->usage))
         return true;
+    if (site->usage)
+        name = TT_OWN_AMOUNT(TT_AMOUNT_USAGE + site->usage - 1);
     double value = (double)event->value[TT_V_INTEGER];
     if (tt_has_value(event, TT_V_REAL))
         memcpy(&value, &event->value[TT_V_REAL], sizeof value);
@@ -82,7 +88,8 @@ static bool see_server(surveyor *s, tt_query *q, const tt_event *event, const tt
         tt_served_step_of(tt_trace_string(q->trace, tt_names_site(&q->trace->names, event->site)->name));
     if (served.service != TT_SERVES_OTHER)
         q->steps.steps.at[context->step].content.given_kind = TT_SERVICE_STRING(served.service);
-    return served.tokens < 0 || tt_step_add_amount(&q->steps, context->step, TT_TOKENS_STRING, served.tokens);
+    return served.tokens < 0 ||
+           tt_step_add_amount(&q->steps, context->step, TT_OWN_AMOUNT(TT_AMOUNT_SERVED_TOKENS), served.tokens);
 }
 
 /* Nine in ten of an executor's events are an ordinary op's later phases, which only count and move the step's end. */
@@ -113,6 +120,33 @@ static bool ends_fetch(const tt_trace *trace, const tt_event *event, const tt_co
            tt_meaning_of(trace, event->site)->roles.of_op == TT_ROLE_FETCH;
 }
 
+/* Work whose launch is not in the trace counts as before the steps only if it runs before any that has one. */
+static bool see_work_end(surveyor *s, tt_query *q, const tt_event *end, const tt_context *context)
+{
+    const tt_step *step = tt_query_step(q, context->step);
+    if (!step->numbered && s->has_launched[step->session])
+        return true;
+    s->has_launched[step->session] |= step->numbered;
+    if (!TT_EXTEND(s->device_ends, (size_t)context->step + 1))
+        return false;
+    s->device_ends.at[context->step] = end->time;
+    return true;
+}
+
+static void take_device_ends(const surveyor *s, tt_query *q)
+{
+    for (uint32_t i = 0; i < s->device_ends.len; i++) {
+        tt_step *step = &q->steps.steps.at[i];
+        if (!s->device_ends.at[i] || !step->numbered || step->start > step->end)
+            continue;
+        step->overhang = TT_MAX(s->device_ends.at[i] - step->end, 0);
+        int64_t *backlog = &s->device_ends.at[q->steps.sessions.at[step->session].outside];
+        if (*backlog > step->start)
+            step->late_start = *backlog - step->start;
+        *backlog = 0;
+    }
+}
+
 static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
 {
     surveyor *s = state;
@@ -140,6 +174,11 @@ static tt_status see(void *state, tt_query *q, tt_batch batch, tt_error *err)
         if (ends_fetch(q->trace, event, &batch.contexts[i]))
             step->fetching += event->time - batch.contexts[i].begin;
         step->device_events += tt_is_device_work(kind);
+        unsigned span = batch.contexts[i].kind;
+        if (kind == TT_EV_END && tt_is_device_work(span))
+            TT_NEED(see_work_end(s, q, event, &batch.contexts[i]), err);
+        else if (s->batches && step->numbered && (kind == TT_EV_OP || span == TT_EV_SCOPE))
+            TT_NEED(tt_see_batch(&s->batches[step->session], q->trace, &q->steps, event, &batch.contexts[i]), err);
         if (kind == TT_EV_OP || kind == TT_EV_PHASE)
             tt_content_see_op(&s->contents, &step->content, event,
                               kind == TT_EV_OP && !s->is_rough && batch.contexts[i].outer == TT_NONE);
@@ -161,6 +200,9 @@ static tt_status run(surveyor *s, tt_query *q, const tt_observer *rider, tt_erro
     const tt_names *names = &q->trace->names;
     s->sites = calloc(names->sites.items.len, sizeof *s->sites);
     TT_NEED(tt_content_reader_init(&s->contents, q->trace) && s->sites, err);
+    TT_NEED(s->has_launched = calloc(q->steps.sessions.len + 1, sizeof *s->has_launched), err);
+    if (!s->is_rough)
+        TT_NEED(s->batches = calloc(q->steps.sessions.len + 1, sizeof *s->batches), err);
     /* A recorded step is not the server's own, and its program has its own way to say all this. */
     if ((q->cuts.len || !tt_has_recorded_steps(q->trace)) && !tt_has_step_labels(names))
         TT_NEED(s->serving = calloc(names->tracks.len + 1, sizeof *s->serving), err);
@@ -177,6 +219,7 @@ static tt_status run(surveyor *s, tt_query *q, const tt_observer *rider, tt_erro
         observers[0].needs.unwanted = (tt_unwanted){~(marks | ops), TT_KNOWN_KINDS & ~marks};
     }
     TT_TRY(tt_pass_run(observers, rider ? 2 : 1, err));
+    take_device_ends(s, q);
     /* Sessions that run the same code give their op spans the same names. */
     for (const tt_step *step = q->steps.steps.at; step < TT_END(q->steps.steps); step++) {
         uint32_t at = step->numbered ? tt_map_get(&s->by_number, (uint64_t)step->number, 0) : TT_NONE;
@@ -193,6 +236,9 @@ tt_status tt_survey_run(tt_query *q, bool is_rough, const tt_observer *rider, tt
     tt_status status = run(&s, q, rider, err);
     free(s.sites);
     free(s.serving);
+    free(s.batches);
+    free(s.has_launched);
+    free(s.device_ends.at);
     tt_content_reader_free(&s.contents);
     tt_map_free(&s.by_number);
     tt_map_free(&s.seen);

@@ -7,6 +7,7 @@
 #define TT_BACKWARD_OP "autograd::engine::evaluate_function"
 #define TT_MODULE_FRAME "nn.Module: "
 #define TT_LOADER_FETCH "enumerate(DataLoader)#"
+#define TT_OPTIMIZER_STEP "Optimizer.step#"
 #define TT_COMPILED_REGION "Torch-Compiled Region"
 #define TT_COMPILED_GRAPH "## Call CompiledFxGraph"
 #define TT_PROFILER_STEP "ProfilerStep#"
@@ -16,6 +17,7 @@
 #define TT_INPUT_DIMS "Input Dims"
 #define TT_FORWARD_THREAD "Fwd thread id"
 #define TT_RECORDED_PHASE "phase"
+#define TT_RECORDED_CAUSE "cause"
 
 /* "MmBackward0" for the autograd engine's op around that node; any other name as it is. */
 static inline tt_str tt_short_op_name(tt_str name)

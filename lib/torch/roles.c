@@ -1,5 +1,7 @@
 #include "torch/roles.h"
 
+#include <math.h>
+
 #include "core/attribute.h"
 #include "torch/collectives.h"
 #include "torch/names.h"
@@ -154,6 +156,9 @@ tt_inputs tt_inputs_of(const tt_arguments *a, tt_role role)
         inputs.has_float64 |= elements >= FEWEST_ELEMENTS && float_size(type_at(a->types, i)) == 8;
         inputs.is_small &= elements < FEWEST_ELEMENTS;
     }
+    for (size_t i = 0; i < TT_COUNT(inputs.ranks); i++)
+        inputs.ranks[i] = (uint8_t)TT_MIN(tt_argument_rank(a, i), UINT8_MAX);
+    inputs.rows = inputs.elements[0] ? (float)fmin(tt_argument_size(a, 0, 0), inputs.elements[0]) : 0;
     if (role == TT_ROLE_COPY)
         read_copy(&inputs, a);
     return inputs;

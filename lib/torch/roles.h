@@ -67,6 +67,8 @@ typedef struct {
     bool converts;     /* Its first two inputs have different floating-point types. */
     bool rearranges;   /* Its first two inputs have one type, and different strides. */
     uint8_t item_size; /* Of its first input. */
+    uint8_t ranks[2];  /* Of its first two inputs. */
+    float rows;        /* The first size of its first input. */
     double elements[TT_LEADING_INPUTS];
 } tt_inputs;
 

@@ -15,9 +15,8 @@ typedef enum {
 } tt_service;
 extern const char *const tt_service_names[TT_SERVICES];
 
-/* A trace's strings cannot grow, so these stand for the two kinds of word that a step takes from its server. */
+/* A trace's strings cannot grow, so this stands for the kind that a step takes from its server. */
 #define TT_SERVICE_STRING(service) (TT_NONE - (service))
-#define TT_TOKENS_STRING TT_NONE
 
 typedef struct {
     tt_service service;

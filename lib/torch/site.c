@@ -63,9 +63,45 @@ static tt_training_phase phase_begun_by(tt_str name)
 {
     if (is_backward(name))
         return TT_IN_BACKWARD;
-    if (STARTS(name, "Optimizer.step#", "Optimizer.zero_grad#"))
+    if (STARTS(name, TT_OPTIMIZER_STEP, "Optimizer.zero_grad#"))
         return TT_IN_OPTIMIZER;
     return STARTS(name, TT_LOADER_FETCH) ? TT_IN_DATA : TT_IN_NO_PHASE;
+}
+
+static tt_cause cause_begun_by(tt_str name)
+{
+    static const tt_cause of_phase[] = {
+        [TT_IN_DATA] = TT_CAUSE_DATA, [TT_IN_BACKWARD] = TT_CAUSE_BACKWARD, [TT_IN_OPTIMIZER] = TT_CAUSE_OPTIMIZER};
+    tt_cause cause = of_phase[phase_begun_by(name)];
+    if (cause)
+        return cause;
+    return tt_comm_role_of(name) != TT_COMM_NO_ROLE ? TT_CAUSE_COMMUNICATION : tt_cause_of_range(&name);
+}
+
+static bool is_among(tt_str name, const char *const *names)
+{
+    while (*names && !tt_str_equal(name, tt_cstr(*names)))
+        names++;
+    return *names;
+}
+
+#define IS(name, ...) is_among(name, (const char *const[]){__VA_ARGS__, NULL})
+
+static unsigned batch_role_of(tt_str name)
+{
+    if (IS(name, "aten::embedding"))
+        return TT_EMBEDS;
+    if (IS(name, "aten::conv1d", "aten::conv2d", "aten::conv3d"))
+        return TT_CONVOLVES;
+    return IS(name, "aten::linear") ? TT_PROJECTS : 0;
+}
+
+static unsigned usage_of(tt_str name, tt_str category)
+{
+    for (int usage = 0; usage < TT_USAGES && IS(category, TT_CATEGORY_STEP_USAGE); usage++)
+        if (IS(name, tt_usage_name(usage)))
+            return (unsigned)usage + 1;
+    return 0;
 }
 
 /* Attention's queries, and its weights where it is written by hand, have a row for each position. */
@@ -100,6 +136,14 @@ static tt_site_meaning meaning_of_name(const tt_names *names, const tt_site *sit
     tt_str type = site->type ? tt_names_string(names, site->type) : name;
     return (tt_site_meaning){
         .begins_phase = (uint8_t)phase_begun_by(type),
+        .begins_cause = (uint8_t)cause_begun_by(type),
+        .takes_batch = (uint8_t)batch_role_of(type),
+        .usage = (uint8_t)usage_of(name, category),
+        .is_optimizer_step = STARTS(type, TT_OPTIMIZER_STEP),
+        .begins_clipping = STARTS(type, "aten::_foreach_", "aten::_amp_") ||
+                           IS(type, "aten::linalg_vector_norm", "aten::norm", "aten::clamp_"),
+        .is_reducer = STARTS(type, "torch.distributed.ddp.reducer::", "torch::distributed::reducer::"),
+        .is_whole_save = STARTS(type, "tracetool.checkpoint:") && tt_str_ends(type, TT_STR("save_checkpoint")),
         .impl = (uint8_t)impl_of(name, site, category),
         .type_bit = (uint8_t)(tt_hash(type) >> 57),
         .roles = tt_roles_of(name, site),
@@ -144,6 +188,10 @@ void tt_learn_meaning(const tt_trace *trace, uint32_t id)
         tt_str key = tt_names_string(names, attr->key), json = tt_names_string(names, attr->json);
         if (tt_str_equal(key, TT_STR(TT_RECORDED_PHASE)))
             meaning.recorded_phase = (uint8_t)phase_named(json);
+        else if (tt_str_equal(key, TT_STR(TT_RECORDED_CAUSE)) && json.len > 2)
+            meaning.recorded_cause = (uint8_t)tt_cause_named((tt_str){json.at + 1, json.len - 2});
+        else if (tt_str_equal(key, TT_STR(TT_WEIGHTLESS)))
+            meaning.is_weightless = true;
         else if (tt_str_equal(key, TT_STR(TT_FORWARD_THREAD)))
             meaning.is_backward_node = !tt_str_equal(json, TT_STR("0"));
         else if (tt_str_equal(key, TT_STR("file")))

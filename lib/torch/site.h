@@ -3,6 +3,7 @@
 #define TT_TORCH_SITE_H
 
 #include "core/trace.h"
+#include "torch/cause.h"
 #include "torch/collectives.h"
 #include "torch/roles.h"
 
@@ -12,11 +13,17 @@ typedef enum { TT_IN_NO_PHASE, TT_IN_DATA, TT_IN_FORWARD, TT_IN_BACKWARD, TT_IN_
 extern const char *const tt_phase_names[];
 
 enum { TT_ONE_QUERY = 1, TT_MANY_QUERIES };
+/* Ops that a model begins with, whose input shows the size of the batch. */
+enum { TT_EMBEDS = 1, TT_CONVOLVES, TT_PROJECTS };
 
 typedef struct {
     bool is_known;
     uint8_t recorded_phase; /* A tt_training_phase. */
     uint8_t begins_phase;   /* The phase that this op or range is the outside of. */
+    uint8_t recorded_cause; /* A tt_cause, where that is not its phase. */
+    uint8_t begins_cause;   /* The tt_cause that this op or range is the outside of. */
+    uint8_t takes_batch;    /* TT_EMBEDS, TT_CONVOLVES, TT_PROJECTS or 0. */
+    uint8_t usage;          /* Of a counter: its TT_USAGE_, plus one. */
     uint8_t impl;           /* One of TT_IMPL_. */
     uint8_t type_bit;       /* Below 128: a hash of the op's type. */
     uint8_t queries;        /* Of attention: TT_ONE_QUERY, TT_MANY_QUERIES or 0. */
@@ -25,6 +32,11 @@ typedef struct {
     bool moves_data : 1;       /* It is no view, and no mere wrapper of the autograd engine's. */
     bool is_engine_op : 1;     /* The autograd engine's op around a backward node. */
     bool is_backward_node : 1; /* Its sequence number is that of a forward op. */
+    bool is_optimizer_step : 1;
+    bool begins_clipping : 1; /* Of gradients; or their unscaling. */
+    bool is_reducer : 1;      /* DDP's own copying of gradients. */
+    bool is_whole_save : 1;   /* A trainer's range around all of its saving. */
+    bool is_weightless : 1;   /* A module with no parameters. */
     bool is_attention : 1;
     bool is_detach : 1;
     bool is_detach_echo : 1;    /* Some releases have one inside each aten::detach. */

@@ -3,10 +3,10 @@
 #include <tracetool/gpu.h>
 #include <tracetool/memory.h>
 
-extern const tt_analysis tt_comms_analysis, tt_events_analysis, tt_failures_analysis, tt_gpu_analysis, tt_info_analysis,
-    tt_iters_analysis, tt_lines_analysis, tt_memmap_analysis, tt_memory_analysis, tt_outliers_analysis,
-    tt_overview_analysis, tt_pivot_analysis, tt_ranks_analysis, tt_schedule_analysis, tt_steps_analysis,
-    tt_summary_analysis, tt_tips_analysis, tt_whatif_analysis;
+extern const tt_analysis tt_breakdown_analysis, tt_step_breakdown_analysis, tt_comms_analysis, tt_events_analysis,
+    tt_failures_analysis, tt_gpu_analysis, tt_info_analysis, tt_iters_analysis, tt_lines_analysis, tt_memmap_analysis,
+    tt_memory_analysis, tt_outliers_analysis, tt_overview_analysis, tt_pivot_analysis, tt_ranks_analysis,
+    tt_schedule_analysis, tt_steps_analysis, tt_summary_analysis, tt_tips_analysis, tt_whatif_analysis;
 
 /* clang-format off */
 #define TABLE(title, of) {.name = (title), .analysis = &tt_##of##_analysis}
@@ -26,6 +26,9 @@ const tt_catalog_entry tt_catalog[] = {
     VARIANT("memmap_summary", memmap, .summary = true),
     VARIANT("memmap_failed", memmap, .at = TT_MAP_FAILED),
     TABLE("report", overview),
+    TABLE("breakdown", breakdown),
+    VARIANT("breakdown_by_step", breakdown, .by_step = true),
+    {.name = "breakdown_of_step", .analysis = &tt_step_breakdown_analysis, .not_in_sql = true},
     TABLE("summary", summary),
     VARIANT("summary_by_signature", summary, .by = TT_BY_SIGNATURE),
     VARIANT("summary_by_node", summary, .by = TT_BY_NODE),

@@ -44,7 +44,7 @@ typedef struct {
     uint64_t clock;                 /* A text that ranks timed by one clock have in common; or 0. */
 } tt_rank_facts;
 
-enum { TT_CAUSES = 3 };
+enum { TT_RANK_CAUSES = 3 };
 
 typedef struct {
     tt_rank_facts facts;
@@ -62,7 +62,7 @@ typedef struct {
     struct {
         uint32_t text;
         int64_t excess;
-    } causes[TT_CAUSES];
+    } causes[TT_RANK_CAUSES];
     uint32_t stopped_in, never_entered; /* Meetings, plus one. */
 } tt_rank;
 

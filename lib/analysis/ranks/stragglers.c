@@ -78,9 +78,9 @@ static bool is_straggler(judge *j, const tt_rank *rank)
 
 static void add_cause(tt_rank *rank, uint32_t text, int64_t excess)
 {
-    for (size_t i = 0; i < TT_CAUSES && excess >= tt_per_step(rank, rank->late) / 10; i++)
+    for (size_t i = 0; i < TT_RANK_CAUSES && excess >= tt_per_step(rank, rank->late) / 10; i++)
         if (excess > rank->causes[i].excess) {
-            memmove(rank->causes + i + 1, rank->causes + i, (TT_CAUSES - 1 - i) * sizeof *rank->causes);
+            memmove(rank->causes + i + 1, rank->causes + i, (TT_RANK_CAUSES - 1 - i) * sizeof *rank->causes);
             rank->causes[i].text = text;
             rank->causes[i].excess = excess;
             return;
@@ -151,7 +151,7 @@ static void tell(judge *j, const tt_rank *rank)
     tt_buf_printf(text, "rank %" PRId64 " holds the others back: it arrives %s late%s (%.0f%% of its time)",
                   rank->number, tt_time_words(tt_per_step(rank, rank->late)).text, rank->counted ? " a step" : "",
                   100 * (double)rank->late / (double)TT_MAX(rank->length, 1));
-    for (size_t i = 0; i < TT_CAUSES && rank->causes[i].text; i++)
+    for (size_t i = 0; i < TT_RANK_CAUSES && rank->causes[i].text; i++)
         tt_buf_printf(text, "%s %s in %s", i ? "," : "; it loses", tt_time_words(rank->causes[i].excess).text,
                       tt_job_text(j->job, rank->causes[i].text).at);
     char number[24];

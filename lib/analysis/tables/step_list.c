@@ -1,4 +1,6 @@
 /* Every step, in order of appearance, and whether the selection takes it. */
+#include <math.h>
+
 #include "analysis/tables/amounts.h"
 
 static const tt_column columns[] = {
@@ -37,10 +39,13 @@ static void put_amounts(const step_list *l, tt_table *table)
     for (const tt_listed_amount *it = l->amounts.at; it < l->amounts.at + l->amounts.len; it++) {
         bool has = tt_step_has_amount(it->amount, l->next);
         double value = has ? it->amount->sums.at[l->next] : 0;
-        tt_put_real_if(table, has, value);
+        if (it->hint)
+            tt_put_int_if(table, has, fabs(value) < 0x1p62 ? llround(value) : 0);
+        else
+            tt_put_real_if(table, has, value);
         if (it->has_rate)
-            tt_put_real_if(table, has && step->end > step->start && is_complete(l, l->next),
-                           value * 1e9 / (double)TT_MAX(step->end - step->start, 1));
+            tt_put_real_if(table, has && tt_step_length(step) > 0 && is_complete(l, l->next),
+                           value * 1e9 / (double)TT_MAX(tt_step_length(step), 1));
     }
 }
 
@@ -101,8 +106,8 @@ static bool lay_out(step_list *l)
     tt_list_amounts(&l->query, &l->amounts);
     for (const tt_listed_amount *it = l->amounts.at; it < l->amounts.at + l->amounts.len; it++) {
         bool is_absent = !it->amount->given.len;
-        ok = ok &&
-             add_column(l, (tt_column){it->name, TT_TYPE_REAL, is_absent ? TT_HINT_REDUNDANT : TT_HINT_NONE}, "") &&
+        tt_column column = {it->name, it->hint ? TT_TYPE_INT : TT_TYPE_REAL, is_absent ? TT_HINT_REDUNDANT : it->hint};
+        ok = ok && add_column(l, column, "") &&
              (!it->has_rate ||
               add_column(l, (tt_column){it->name, TT_TYPE_REAL, is_absent ? TT_HINT_REDUNDANT : TT_HINT_ROUGH},
                          "_per_s"));

@@ -56,6 +56,7 @@ typedef struct tt_time_profile {
     size_t bucket_steps;
     bool per_sess;
     bool lists_nodes;
+    bool of_causes;             /* It is an account's, so its names are those of parts. */
     uint32_t first_lone_bucket; /* Unless 0, each from here on is of one step. */
     tt_totals_use for_totals;
 

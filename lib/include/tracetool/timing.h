@@ -37,6 +37,15 @@ typedef struct {
 TT_API TT_MUST_USE tt_status tt_summary(tt_trace *trace, const tt_select *select, const tt_summary_opts *opts,
                                         tt_table **out, tt_error *err);
 
+typedef struct {
+    size_t size;
+    bool by_step; /* A row for each cause in each step, in columns of its own. */
+} tt_breakdown_opts;
+
+/* The wall time by cause. With no steps chosen in `select`, it is of each process from its start to its exit. */
+TT_API TT_MUST_USE tt_status tt_breakdown(tt_trace *trace, const tt_select *select, const tt_breakdown_opts *opts,
+                                          tt_table **out, tt_error *err);
+
 /* By default of the steps after the warm-up, whatever the source. */
 TT_API TT_MUST_USE tt_status tt_outliers(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err);
 

@@ -161,6 +161,7 @@ static void merge_step(tt_step *to, const tt_step *from)
     double share = share_of(from, to);
     double length = (double)(to->end - to->start) * (1 - share) + (double)(from->end - from->start) * share;
     to->end = to->start + (int64_t)(length + 0.5);
+    to->overhang = to->late_start = 0; /* Over several steps, the host cannot run ahead by much. */
     to->ops = mean_of(to->ops, from->ops, share);
     to->kernels = mean_of(to->kernels, from->kernels, share);
     to->device_events = mean_of(to->device_events, from->device_events, share);

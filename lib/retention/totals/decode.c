@@ -74,6 +74,7 @@ static bool take_steps(decoder *d, uint64_t count)
                                         .ended = f[STEP_FLAGS] & STEP_ENDED,
                                         .start = (int64_t)start,
                                         .end = (int64_t)(end = start + f[STEP_LENGTH]),
+                                        .overhang = (int64_t)(f[STEP_FLAGS] >> STEP_OVERHANG),
                                         .ops = (uint32_t)f[STEP_OPS],
                                         .kernels = (uint32_t)f[STEP_KERNELS],
                                         .device_events = (uint32_t)f[STEP_DEVICE_EVENTS],

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/memory/answer.h"
+#include "analysis/time/account.h"
 
 /* The first steps have a group each, and the next ones a group for each doubling. */
 enum { LONE_STEPS = 8, EARLY_STEPS = 1024, MOST_KINDS = 12 };
@@ -14,6 +15,7 @@ typedef struct {
     tt_steps_so_far *so_far;
     tt_query query;
     tt_time_profile profiles[2];     /* By group, and by step. */
+    tt_time_account account;         /* By group. */
     TT_VEC(uint32_t) groups, places; /* By step: its group, and its place in the range plus one. */
     TT_VEC(uint32_t) tracks;         /* By session: its first, plus one. */
     int64_t first, last;
@@ -96,8 +98,10 @@ static bool take_labels(work *w, uint32_t index)
     for (const tt_step_amounts *amount = q->steps.amounts.at; amount < TT_END(q->steps.amounts); amount++) {
         if (!tt_step_has_amount(amount, index))
             continue;
-        tt_step_figures row = {
-            (uint32_t)r->steps.len - 1, tt_intern(&r->texts, tt_trace_string(q->trace, amount->name)), true, {{0}}};
+        tt_step_figures row = {(uint32_t)r->steps.len - 1,
+                               tt_intern(&r->texts, tt_amount_text_of(&q->trace->names, amount->name)),
+                               true,
+                               {{0}}};
         row.amount = amount->sums.at[index];
         if (row.name == TT_NONE || !TT_PUSH(r->figures, row))
             return false;
@@ -177,6 +181,40 @@ static bool take_cells(work *w, tt_time_profile *p, tt_range *to)
     return ok;
 }
 
+static bool add_part(tt_range *to, tt_str name, tt_profile_row cell)
+{
+    cell.key = tt_intern(&to->texts, name);
+    return cell.key != TT_NONE && TT_PUSH(to->cells, cell);
+}
+
+/* A single step has only its causes, without their parts. */
+static bool take_causes(work *w)
+{
+    const tt_time_account *a = &w->account;
+    tt_range *r = &w->out->range;
+    bool ok = true;
+    for (const tt_profile_row *row = a->parts.rows.at; ok && row < TT_END(a->parts.rows); row++)
+        ok = !row->self || add_part(r, tt_profile_name(&a->parts, row->key),
+                                    (tt_profile_row){.bucket = row->bucket, .self = row->self, .gpu = row->gpu});
+    tt_buf name = {0};
+    for (size_t i = 0; ok && i < a->by_step.len && i < w->places.len; i++) {
+        uint32_t place = w->places.at[i];
+        if (!place || r->groups.at[r->steps.at[place - 1].group].role == TT_GROUP_PART)
+            continue;
+        for (unsigned cause = 0; ok && cause < TT_CAUSES; cause++) {
+            if (!a->by_step.at[i].time[cause])
+                continue;
+            name.len = 0;
+            tt_add_part_name(&name, (tt_part){.cause = cause});
+            ok = !name.failed && add_part(&w->out->singles, tt_buf_view(&name),
+                                          (tt_profile_row){.bucket = place - 1, .self = a->by_step.at[i].time[cause]});
+        }
+    }
+    free(name.at);
+    r->kinds |= TT_TOTALS_HAVE_CAUSES;
+    return ok;
+}
+
 static bool take_levels(work *w, const tt_table *table, size_t row)
 {
     static const size_t columns[TT_LEVELS] = {3, 4, 5, 9, 10}; /* Of `memory --by-step`. */
@@ -223,7 +261,7 @@ static tt_status run(work *w, tt_trace *trace, tt_window window, tt_error *err)
     r->from = window.from == INT64_MIN ? w->first : window.from;
     r->to = window.to == INT64_MAX ? w->last + 1 : window.to;
     TT_NEED(sort_steps(w, window.source), err);
-    tt_observer observers[TT_COUNT(w->profiles)];
+    tt_observer observers[TT_COUNT(w->profiles) + 1];
     for (size_t i = 0; i < TT_COUNT(w->profiles); i++) {
         w->profiles[i] = (tt_time_profile){.query = q,
                                            .names_gaps = true,
@@ -232,10 +270,20 @@ static tt_status run(work *w, tt_trace *trace, tt_window window, tt_error *err)
                                            .for_totals = i ? TT_TOTALS_OF_STEPS : TT_TOTALS_OF_GROUPS};
         TT_TRY(tt_profile_begin(&w->profiles[i], &observers[i], err));
     }
+    w->account = (tt_time_account){.parts = {.query = q,
+                                             .buckets = w->groups.at,
+                                             .bucket_steps = w->groups.len,
+                                             .for_totals = TT_TOTALS_OF_GROUPS},
+                                   .keeps_steps = true,
+                                   .from = r->from,
+                                   .to = r->to - (window.to == INT64_MAX)};
+    TT_TRY(tt_time_account_begin(&w->account, &observers[TT_COUNT(w->profiles)], err));
     TT_TRY(tt_pass_run(observers, TT_COUNT(observers), err));
+    TT_TRY(tt_time_account_finish(&w->account, err));
     for (size_t i = 0; i < TT_COUNT(w->profiles); i++)
         TT_TRY(tt_profile_finish(&w->profiles[i], err));
-    TT_NEED(take_cells(w, &w->profiles[0], r) && take_cells(w, &w->profiles[1], &w->out->singles), err);
+    TT_NEED(take_cells(w, &w->profiles[0], r) && take_cells(w, &w->profiles[1], &w->out->singles) && take_causes(w),
+            err);
     return r->kinds & TT_KIND_BIT(TT_EV_ALLOC) || (tt_trace_has(trace, TT_EV_ALLOC) && r->steps.len)
                ? take_memory(w, window, err)
                : TT_OK;
@@ -247,6 +295,7 @@ tt_status tt_digest_window(tt_trace *trace, tt_window window, tt_steps_so_far *s
     tt_status status = run(&w, trace, window, err);
     tt_profile_free(&w.profiles[0]);
     tt_profile_free(&w.profiles[1]);
+    tt_time_account_free(&w.account);
     tt_query_close(&w.query);
     free(w.groups.at);
     free(w.places.at);

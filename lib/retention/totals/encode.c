@@ -17,7 +17,7 @@ static void put_steps(tt_delta_writer *e, const tt_range *r, tt_block_header *he
             [STEP_FLAGS] = (s->started ? STEP_STARTED : 0) | (s->ended ? STEP_ENDED : 0) |
                            (row->is_unusual ? STEP_UNUSUAL : 0) | (c->begins_detaching ? STEP_BEGINS_DETACHING : 0) |
                            (c->ends_detaching ? STEP_ENDS_DETACHING : 0) | c->first_pass << STEP_FIRST_PASS |
-                           c->last_pass << STEP_LAST_PASS,
+                           c->last_pass << STEP_LAST_PASS | (uint64_t)s->overhang << STEP_OVERHANG,
             [STEP_OPS] = s->ops,
             [STEP_KERNELS] = s->kernels,
             [STEP_DEVICE_EVENTS] = s->device_events,

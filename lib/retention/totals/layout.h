@@ -28,6 +28,7 @@ enum {
 };
 enum { STEP_STARTED = 1, STEP_ENDED = 2, STEP_UNUSUAL = 4, STEP_BEGINS_DETACHING = 8, STEP_ENDS_DETACHING = 16 };
 enum { STEP_FIRST_PASS = 5, STEP_LAST_PASS = 7 }; /* Where two bits of the flags begin. */
+enum { STEP_OVERHANG = 9 };                       /* Where the rest begin. */
 /* The first is twice the name, plus one for an amount. */
 enum { FIGURE_NAME, FIGURE_STEP, FIGURE_LEVELS, FIGURE_FIELDS = FIGURE_LEVELS + TT_LEVELS };
 

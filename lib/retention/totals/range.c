@@ -15,15 +15,18 @@ uint32_t tt_range_group(tt_range *r, tt_group group)
 
 bool tt_is_named_gap(tt_str name, const tt_profile_row *cell)
 {
-    return !cell->is_op && !cell->impl && !tt_str_equal(name, TT_STR(TT_OUTSIDE_OPS));
+    return !cell->is_op && !cell->impl && !tt_str_equal(name, TT_STR(TT_OUTSIDE_OPS)) && !tt_is_part(name);
 }
 
 void tt_add_part(tt_step *to, const tt_step *part)
 {
+    int64_t device_end = TT_MAX(to->end + to->overhang, part->end + part->overhang);
+    bool overhangs = to->overhang || part->overhang;
     if (part->started && !to->started)
         to->start = part->start;
     if (part->ended || !to->ended)
         to->end = TT_MAX(part->end, to->start);
+    to->overhang = overhangs ? TT_MAX(device_end - to->end, 0) : 0;
     to->started |= part->started;
     to->ended |= part->ended;
     to->phase_events += part->phase_events;

@@ -4,6 +4,7 @@
 #define TT_RETENTION_TOTALS_RANGE_H
 
 #include "analysis/time/cells.h"
+#include "analysis/time/parts.h"
 #include "format/state.h"
 #include "log/file.h"
 

@@ -68,13 +68,16 @@ static int64_t window_start(const tt_log_source *source, int64_t now)
 static bool add_memory(recent *t, const tt_range *r, uint32_t track, session_row row, double time)
 {
     size_t first = t->sessions.len;
+    tt_str tokens = TT_STR("tokens");
+    if (tt_intern_find(&r->texts, tokens) == TT_NONE)
+        tokens = tt_amount_text_of(NULL, TT_OWN_AMOUNT(TT_AMOUNT_TOKENS));
     for (const tt_step_figures *f = r->figures.at; f < TT_END(r->figures); f++) {
         const tt_group *group = &r->groups.at[r->steps.at[f->step].group];
         tt_str name = tt_intern_get(&r->texts, f->name);
         if (group->track != track)
             continue;
         if (f->is_amount) {
-            bool counts = time > 0 && group->role != TT_GROUP_PART && tt_str_equal(name, TT_STR("tokens"));
+            bool counts = time > 0 && group->role != TT_GROUP_PART && tt_str_equal(name, tokens);
             row.tokens_per_s += counts ? f->amount * 1e9 / time : 0;
             continue;
         }
@@ -133,7 +136,7 @@ static bool add_range(recent *t, const tt_log_source *source, const tt_range *r)
         if (key == TT_NONE || !TT_EXTEND(*to, (size_t)key + 1))
             return false;
         to->at[key].key = key;
-        if (!tt_str_equal(name, TT_STR(TT_OUTSIDE_OPS)))
+        if (!tt_str_equal(name, TT_STR(TT_OUTSIDE_OPS)) && !tt_is_part(name))
             tt_add_sums(&to->at[key], cell, 1);
     }
     return true;

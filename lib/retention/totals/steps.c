@@ -55,11 +55,27 @@ static bool is_listed(const tt_wanted_steps *wanted, const tt_step *step)
     return !wanted;
 }
 
-/* Kinds and amounts are the names of sites, so the trace has them unless its names are damaged. */
+/* Kinds are the names of sites, so the trace has them unless its names are damaged. */
 static uint32_t string_for(const tt_query *q, const tt_range *r, uint32_t text)
 {
     uint32_t id = tt_intern_find(&q->trace->names.strings, tt_intern_get(&r->texts, text));
     return id == TT_NONE ? 0 : id;
+}
+
+static bool take_amounts(tt_query *q, const tt_piece *piece, const tt_range *r)
+{
+    uint32_t *names = calloc(r->texts.items.len + 1, sizeof *names); /* By text. */
+    bool ok = names != NULL;
+    for (const tt_step_figures *f = r->figures.at; ok && f < TT_END(r->figures); f++) {
+        if (!f->is_amount)
+            continue;
+        if (!names[f->name])
+            names[f->name] = tt_amount_named(&q->trace->names, tt_intern_get(&r->texts, f->name));
+        ok = tt_step_add_amount(&q->steps, q->totals->rows.at[piece->first_row + f->step].step, names[f->name],
+                                f->amount);
+    }
+    free(names);
+    return ok;
 }
 
 static bool take_range(tt_query *q, tt_piece *piece, const tt_range *r)
@@ -100,11 +116,7 @@ static bool take_range(tt_query *q, tt_piece *piece, const tt_range *r)
         if (!TT_PUSH(t->rows, (tt_total_row){index, piece->first_group + row->group}))
             return false;
     }
-    for (const tt_step_figures *f = r->figures.at; f < TT_END(r->figures); f++)
-        if (f->is_amount && !tt_step_add_amount(table, t->rows.at[piece->first_row + f->step].step,
-                                                string_for(q, r, f->name), f->amount))
-            return false;
-    return true;
+    return take_amounts(q, piece, r);
 }
 
 static tt_status take_piece(tt_query *q, tt_piece piece, uint64_t *missed, tt_error *err)
@@ -172,8 +184,14 @@ tt_status tt_totals_survey(tt_query *q, tt_error *err)
     uint64_t missed = 0;
     for (size_t i = 0; i < q->trace->sources.len; i++)
         TT_TRY(take_source(q, (tt_log_source *)q->trace->sources.at[i], &missed, err));
-    for (size_t i = 0; i < q->totals->pieces.len; i++)
-        q->last_time = TT_MAX(q->last_time, q->totals->pieces.at[i].to - 1);
+    for (const tt_piece *piece = q->totals->pieces.at; piece < TT_END(q->totals->pieces); piece++) {
+        q->last_time = TT_MAX(q->last_time, piece->to - 1);
+        for (uint32_t i = piece->first_group; i < piece->first_group + piece->groups; i++) {
+            tt_step *outside = &q->steps.steps.at[q->steps.sessions.at[q->totals->groups.at[i].session].outside];
+            outside->start = TT_MIN(outside->start, piece->from);
+            outside->end = TT_MAX(outside->end, piece->to - 1);
+        }
+    }
     if (missed && !(q->flags & TT_QUERY_NO_OPS))
         tt_note(&q->notes, TT_NOTE_LEFT_OUT,
                 "the totals may lack the time of %" PRIu64 " span%s that ended or came in too late for the log's size",

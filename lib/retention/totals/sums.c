@@ -78,6 +78,8 @@ static bool plan_piece(adder *a, const tt_piece *piece)
 
 static bool is_wanted(const tt_time_profile *p, const tt_range *r, const tt_profile_row *cell)
 {
+    if (p->of_causes || tt_is_part(tt_intern_get(&r->texts, cell->key)))
+        return p->of_causes && !cell->is_op && tt_is_part(tt_intern_get(&r->texts, cell->key));
     if (cell->is_op || cell->impl)
         return p->by != TT_BY_GAP;
     return tt_is_named_gap(tt_intern_get(&r->texts, cell->key), cell) == (p->names_gaps || p->by == TT_BY_GAP);
@@ -106,7 +108,8 @@ static bool add_groups(adder *a, const tt_piece *piece, const tt_range *r, bool 
             continue;
         const share *s = &a->shares[piece->first_group + cell->bucket];
         bool is_outside = a->totals->groups.at[piece->first_group + cell->bucket].role == TT_GROUP_OUTSIDE;
-        if (is_outside != are_outside || !is_wanted(a->p, r, cell) || (is_outside && !cell->is_op && !cell->impl))
+        if (is_outside != are_outside || !is_wanted(a->p, r, cell) ||
+            (is_outside && !cell->is_op && !cell->impl && !a->p->of_causes))
             continue;
         a->p->passed_over += s->bucket.leader == TT_NONE;
         if (s->bucket.leader == TT_NONE)

@@ -1,0 +1,52 @@
+/* Enters the account's time under its parts. A stretch that is too short for a sample is shared out among the lines
+ * that were sampled in others like it. */
+#ifndef TT_TIME_CHARGES_H
+#define TT_TIME_CHARGES_H
+
+#include "analysis/time/account.h"
+
+/* What a stretch of time was in. Names are strings of the trace, or 0. */
+typedef struct {
+    uint32_t what;
+    uint32_t before, after; /* Of a gap: the ops on either side, by which others like it are known. */
+    uint8_t cause;
+    bool in_op;
+    bool wants_line;
+    bool is_kernel; /* `what` is a kernel's name. */
+} tt_stretch;
+
+typedef struct {
+    uint32_t key, step;
+    int64_t time;
+    bool on_device;
+} tt_charge;
+
+typedef struct {
+    uint32_t unsampled, sampled; /* Keys. */
+    uint64_t count;
+} tt_line_vote;
+
+/* Set `account`, and zero the rest. */
+typedef struct {
+    tt_time_account *account;
+    tt_interner stretches;      /* With `wants_line`. */
+    TT_VEC(uint32_t) unsampled; /* By stretch: the key that holds its time until the end. */
+    tt_map keys;                /* By a stretch's name and a sample's site. */
+    TT_VEC(tt_line_vote) votes;
+    tt_map vote_at;
+    tt_buf name, place, brief;
+} tt_charger;
+
+/* Keys are TT_NONE, and the rest false, when memory runs out. */
+
+/* `sample` is a site, or 0 for none. */
+uint32_t tt_charge_key(tt_charger *state, tt_stretch stretch, uint32_t sample);
+/* A short stretch has had a sample with this key. */
+bool tt_vote_for_line(tt_charger *state, tt_stretch stretch, uint32_t key);
+/* The same part under another cause. */
+uint32_t tt_key_under(tt_charger *state, uint32_t key, tt_cause cause);
+bool tt_enter_charge(tt_charger *state, tt_charge charge);
+bool tt_charger_finish(tt_charger *state);
+void tt_charger_free(tt_charger *state);
+
+#endif
