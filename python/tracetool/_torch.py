@@ -183,6 +183,12 @@ def _note_compilation(before: dict[str, float]) -> None:
         _log.note(f"compile.{part}_ns", max(round((seconds - before[part]) * 1e9), 0))
 
 
+def _note_threads(torch: ModuleType) -> None:
+    """At the end, since a program sets them after the import."""
+    _log.note("threads", torch.get_num_threads())
+    _log.note("cores", len(os.sched_getaffinity(0)))
+
+
 def hooks(torch: ModuleType) -> tuple[Path, type, CodeType, int]:
     """The arguments of `_native.start_torch`."""
     step_code = torch.optim.Optimizer.profile_hook_step(lambda: None).__code__
@@ -198,6 +204,7 @@ def start(torch: ModuleType, undo: Undo, with_cupti: bool, was_running: bool) ->
     if not _native.start_torch(*hooks(torch)):
         _log.notice("modules", "modules are not recorded: something has replaced torch.nn.Module.__call__")
     undo += [_native.stop_torch, functools.partial(_note_compilation, _compile_seconds())]
+    undo.append(functools.partial(_note_threads, torch))
     _follow_optimizers(torch, undo, was_running)
     _follow_loaders(torch, undo)
     _follow_processes(undo)

@@ -39,6 +39,10 @@ typedef struct {
 } work;
 
 typedef struct {
+    uint32_t slot, site;
+} frame;
+
+typedef struct {
     const tt_session_timeline *line;
     size_t period;
     int64_t now, since;
@@ -46,6 +50,7 @@ typedef struct {
     TT_VEC(work) working;
     TT_VEC(piece) pieces;
     TT_VEC(uint32_t) samples;
+    TT_VEC(frame) frames;   /* The user's open functions, which a profiler's trace has in place of samples. */
     TT_VEC(tt_charge) held; /* From a state_dict on, until it is known whether that is being saved. */
     uint32_t loop_track;    /* Whose samples count, plus one. */
     uint32_t last_op, running_phases, phase_op;
@@ -193,7 +198,9 @@ static tt_stretch host_stretch(const pass *p, const session *s, unsigned next, u
     } else if (s->lasting) {
         it.cause = s->lasting;
     }
-    it.wants_line = tt_is_model_work(it.cause) ? !it.in_op && length >= LEAST_SLOW_GAP_NS : true;
+    it.wants_line = it.in_op || !tt_is_model_work(it.cause) || length >= LEAST_SLOW_GAP_NS;
+    if (it.cause == TT_CAUSE_PYTHON && length > TT_LONGEST_LAUNCH_GAP_NS)
+        it.naming = TT_BY_NEIGHBOURS;
     if (it.wants_line && !it.in_op) {
         it.before = s->last_op;
         it.after = next_op;
@@ -221,6 +228,8 @@ static bool enter_piece(pass *p, session *s, tt_stretch stretch, bool is_lasting
 {
     stretch = within(p, stretch, it.cause);
     stretch.wants_line |= it.cause != TT_NO_CAUSE;
+    if (it.cause)
+        stretch.naming = TT_BY_WHAT;
     is_lasting &= !it.cause;
     size_t count = stretch.wants_line ? s->samples.len : 0;
     if (!count)
@@ -249,6 +258,8 @@ static bool turn(pass *p, session *s, int64_t time, unsigned next, uint32_t next
     bool ok = advance(p, s, time);
     if (s->pieces.len) {
         tt_stretch stretch = host_stretch(p, s, next, next_op);
+        if (s->frames.len && !s->samples.len)
+            ok = ok && TT_PUSH(s->samples, TT_END(s->frames)[-1].site);
         bool is_lasting = stretch.cause == s->lasting && !leading_thread(p, s);
         /* Without steps, the run starts with its first op. */
         bool starts =
@@ -342,6 +353,21 @@ static bool see_sample(session *s, const tt_event *sample)
     return s->loop_track != sample->track + 1 || TT_PUSH(s->samples, sample->site);
 }
 
+static bool see_frame(pass *p, session *s, const tt_event *event, const tt_context *context)
+{
+    if (!tt_meaning_of(p->q->trace, event->site)->is_users_frame)
+        return true;
+    if (!s->loop_track)
+        s->loop_track = event->track + 1;
+    bool begins = event->kind != TT_EV_END;
+    if (begins ? s->loop_track != event->track + 1 : !s->frames.len || TT_END(s->frames)[-1].slot != context->slot)
+        return true;
+    if (!turn(p, s, event->time, TT_NO_CAUSE, 0))
+        return false;
+    s->frames.len -= !begins;
+    return !begins || TT_PUSH(s->frames, (frame){context->slot, event->site});
+}
+
 static bool see_call(pass *p, const tt_event *call, const tt_context *context)
 {
     const thread *t = &p->threads[call->track];
@@ -367,7 +393,7 @@ static tt_stretch stretch_of_work(const pass *p, const tt_event *event, const tt
         it.cause = TT_CAUSE_COMMUNICATION;
     if (!it.what || site->communicates) {
         it.what = tt_names_site(&p->q->trace->names, event->site)->name;
-        it.is_kernel = true;
+        it.naming = TT_BY_KERNEL;
     }
     return it;
 }
@@ -431,6 +457,8 @@ static inline bool see(pass *p, const tt_event *event, const tt_context *context
         return tt_is_auxiliary(event) || see_mark(p, s, event, context);
     case TT_EV_SAMPLE:
         return see_sample(s, event);
+    case TT_EV_FRAME:
+        return see_frame(p, s, event, context);
     case TT_EV_PHASE:
         return see_phase(p, s, event, context);
     case TT_EV_CALL:
@@ -503,7 +531,7 @@ static void end_pass(tt_time_account *a)
     if (!p)
         return;
     for (session *s = p->sessions; p->sessions && s < p->sessions + p->q->steps.sessions.len; s++)
-        TT_FREE_EACH(s->busy.at, s->working.at, s->pieces.at, s->samples.at, s->held.at);
+        TT_FREE_EACH(s->busy.at, s->working.at, s->pieces.at, s->samples.at, s->frames.at, s->held.at);
     tt_timelines_free(p->lines, p->q->steps.sessions.len);
     tt_charger_free(&p->charger);
     tt_map_free(&p->place_at);

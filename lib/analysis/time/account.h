@@ -5,6 +5,9 @@
 
 #include "analysis/time/parts.h"
 
+/* In a longer gap the host was busy with something other than launching. */
+enum { TT_LONGEST_LAUNCH_GAP_NS = 500000 };
+
 typedef struct {
     int64_t time[TT_CAUSES];
 } tt_step_causes;

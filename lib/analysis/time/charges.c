@@ -7,7 +7,7 @@
 static tt_str what_of(tt_charger *c, tt_stretch stretch)
 {
     tt_str name = tt_trace_string(c->account->parts.query->trace, stretch.what);
-    if (stretch.is_kernel) {
+    if (stretch.naming == TT_BY_KERNEL) {
         c->brief.len = 0;
         tt_add_brief_name(&c->brief, name);
         return tt_buf_view(&c->brief);
@@ -24,8 +24,18 @@ static tt_str what_of(tt_charger *c, tt_stretch stretch)
 static tt_str name_of(tt_charger *c, tt_stretch stretch, uint32_t sample)
 {
     tt_part part = {stretch.cause, stretch.in_op, .what = what_of(c, stretch)};
-    if (sample)
-        tt_place_part(&part, &c->account->parts.query->trace->names, sample, &c->place);
+    const tt_names *names = &c->account->parts.query->trace->names;
+    if (sample) {
+        tt_place_part(&part, names, sample, &c->place);
+    } else if (stretch.naming == TT_BY_NEIGHBOURS) {
+        tt_str before =
+            stretch.before ? tt_short_op_name(tt_names_string(names, stretch.before)) : TT_STR("the step's start");
+        tt_str after =
+            stretch.after ? tt_short_op_name(tt_names_string(names, stretch.after)) : TT_STR("the step's end");
+        c->brief.len = 0;
+        tt_buf_printf(&c->brief, "from %s to %s", before.at, after.at);
+        part.what = tt_buf_view(&c->brief);
+    }
     c->name.len = 0;
     tt_add_part_name(&c->name, part);
     return tt_buf_view(&c->name);
@@ -43,8 +53,15 @@ static uint32_t unsampled_key(tt_charger *c, tt_stretch stretch)
 
 uint32_t tt_charge_key(tt_charger *c, tt_stretch stretch, uint32_t sample)
 {
-    if (stretch.wants_line && !sample)
+    if (stretch.wants_line && !sample && !stretch.in_op)
         return unsampled_key(c, stretch);
+    if (stretch.wants_line && !sample) {
+        uint32_t key = tt_map_get(&c->unsampled_ops, stretch.what, stretch.cause);
+        if (TT_LIKELY(key != TT_NONE))
+            return key;
+        key = unsampled_key(c, stretch);
+        return key != TT_NONE && tt_map_put(&c->unsampled_ops, stretch.what, stretch.cause, key) ? key : TT_NONE;
+    }
     uint64_t id = (uint64_t)stretch.what << 32 | sample;
     uint32_t space = 2u * stretch.cause + stretch.in_op, key = tt_map_get(&c->keys, id, space);
     if (TT_LIKELY(key != TT_NONE))
@@ -146,6 +163,7 @@ void tt_charger_free(tt_charger *c)
 {
     tt_interner_free(&c->stretches);
     tt_map_free(&c->keys);
+    tt_map_free(&c->unsampled_ops);
     tt_map_free(&c->vote_at);
     TT_FREE_EACH(c->unsampled.at, c->votes.at, c->name.at, c->place.at, c->brief.at);
 }

@@ -5,6 +5,9 @@
 
 #include "analysis/time/account.h"
 
+/* A kernel's name is shortened, and a long gap that has no line goes by the ops on either side. */
+enum { TT_BY_WHAT, TT_BY_KERNEL, TT_BY_NEIGHBOURS };
+
 /* What a stretch of time was in. Names are strings of the trace, or 0. */
 typedef struct {
     uint32_t what;
@@ -12,7 +15,7 @@ typedef struct {
     uint8_t cause;
     bool in_op;
     bool wants_line;
-    bool is_kernel; /* `what` is a kernel's name. */
+    uint8_t naming;
 } tt_stretch;
 
 typedef struct {
@@ -31,6 +34,7 @@ typedef struct {
     tt_time_account *account;
     tt_interner stretches;      /* With `wants_line`. */
     TT_VEC(uint32_t) unsampled; /* By stretch: the key that holds its time until the end. */
+    tt_map unsampled_ops;       /* The same keys, more quickly, for stretches in ops. */
     tt_map keys;                /* By a stretch's name and a sample's site. */
     TT_VEC(tt_line_vote) votes;
     tt_map vote_at;

@@ -1,7 +1,7 @@
 #include "analysis/time/gaps.h"
 
 #include "analysis/time/cells.h"
-#include "core/attribute.h"
+#include "analysis/time/parts.h"
 
 bool tt_gaps_init(tt_gaps *g, tt_time_profile *p)
 {
@@ -94,12 +94,13 @@ static uint32_t line_key(tt_gaps *g, uint32_t site)
     uint32_t key = tt_map_get(&g->line_keys, site, 0);
     if (key != TT_NONE)
         return key;
-    const tt_names *names = &g->profile->query->trace->names;
+    tt_part part = {0};
+    tt_place_part(&part, &g->profile->query->trace->names, site, &g->place);
+    if (g->place.failed)
+        return TT_NONE;
     g->text.len = 0;
-    tt_buf_printf(&g->text, "(%s in ", tt_site_name(names, site).at);
-    size_t len = g->text.len;
-    tt_attribute_text(&g->text, names, site, TT_STR("function"));
-    g->text.len -= g->text.len == len && !g->text.failed ? strlen(" in ") : 0;
+    tt_buf_printf(&g->text, "(%.*s%s%.*s", (int)part.line.len, part.line.at, part.library.len ? " > " : "",
+                  (int)part.library.len, part.library.at);
     tt_buf_byte(&g->text, ')');
     key = tt_profile_key_of(g->profile, tt_buf_view(&g->text));
     return key != TT_NONE && tt_map_put(&g->line_keys, site, 0, key) ? key : TT_NONE;
@@ -171,6 +172,7 @@ void tt_gaps_free(tt_gaps *g)
     free(g->sessions);
     free(g->pairs.at);
     free(g->text.at);
+    free(g->place.at);
     tt_map_free(&g->pair_at);
     tt_map_free(&g->line_keys);
 }

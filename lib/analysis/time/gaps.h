@@ -28,7 +28,7 @@ typedef struct {
     uint32_t outside_key;
     TT_VEC(tt_op_pair) pairs;
     tt_map pair_at, line_keys;
-    tt_buf text;
+    tt_buf text, place;
 } tt_gaps;
 
 /* Each is false when memory runs out. Call tt_gaps_free whatever tt_gaps_init gave. */

@@ -1,6 +1,7 @@
 #include "analysis/time/parts.h"
 
 #include "core/attribute.h"
+#include "util/text.h"
 
 /* A name is MARK, a letter for the cause, one for `in_op`, and the three texts with SEPARATOR between them. */
 enum { MARK = 1, SEPARATOR = 0x1f, HEAD = 3 };
@@ -47,6 +48,7 @@ void tt_add_part_name(tt_buf *out, tt_part part)
 
 void tt_add_place_words(tt_buf *out, tt_part part)
 {
+    tt_cut_suffix(&part.line, " in <module>");
     add_text(out, part.line);
     if (part.library.len && !tt_str_equal(part.library, part.what)) {
         tt_buf_str(out, TT_STR(" > "));

@@ -6,6 +6,7 @@
 #include "analysis/time/profile.h"
 
 #define TT_WAIT_FOR_WORKERS "waiting for workers"
+#define TT_STOPPING_WORKERS "stopping workers"
 
 /* Any text may be empty. */
 typedef struct {

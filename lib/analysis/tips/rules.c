@@ -65,16 +65,6 @@ static const rule rules[TT_TIPS] = {
                             .verb = "took",
                             .advice = "Draw fewer numbers, or draw them on the device that uses them: the CPU's "
                                       "generator runs on one thread."},
-    [TT_TIP_DATA_LOADER] = {.name = "data_loader",
-                            .needs = TORCH,
-                            .least_share = 0.2,
-                            .saved = 1,
-                            .least_mean_ns = 2e6,
-                            .one = "fetch of a batch",
-                            .many = "fetches of a batch",
-                            .verb = "held the run up for",
-                            .advice = "Give the DataLoader more num_workers, with persistent_workers=True, or prepare "
-                                      "the samples ahead of time."},
     [TT_TIP_RECOMPILATION] = {.name = "recompilation",
                               .needs = TORCH | VERSIONS,
                               .least_share = 0.05,
@@ -146,25 +136,23 @@ static unsigned lacking(const tt_watch *w)
            (tt_has_seen(w, TT_ROLE_NAMELESS_REGION) ? VERSIONS : 0) | (tt_has_seen(w, TT_ROLE_HOST_COPY) ? PINNING : 0);
 }
 
-size_t tt_note_unjudged(const tt_watch *w, tt_notes *notes)
+void tt_note_unjudged(const tt_watch *w, tt_notes *notes)
 {
-    size_t judged = TT_TIPS;
     unsigned told = 0, missing = lacking(w);
     for (size_t i = 0; i < TT_COUNT(lacks); i++) {
         unsigned need = lacks[i].need & missing;
         tt_buf names = {0};
         for (const rule *r = rules; r < rules + TT_TIPS; r++)
-            if (r->needs & need && !(r->needs & told)) {
+            if (r->needs & need && !(r->needs & told))
                 tt_buf_printf(&names, "%s%s", names.len ? ", " : "", r->name);
-                judged--;
-            }
         notes->failed |= names.failed;
         if (!names.failed && names.len)
-            tt_note(notes, TT_NOTE_CANNOT_TELL, "cannot judge %s: %s", names.at, lacks[i].reason);
+            tt_note_with(notes,
+                         (tt_note_info){.kind = TT_NOTE_CANNOT_TELL, .subject = need == DEVICE ? TT_SUBJECT_GPU : ""},
+                         "cannot judge %s: %s", names.at, lacks[i].reason);
         told |= need;
         free(names.at);
     }
-    return judged;
 }
 
 /* Once or twice is usual: shapes turn dynamic, a model is evaluated, a library tries out workspaces. */
@@ -240,12 +228,7 @@ static void word_evidence(tt_buf *out, const tt_watch *w, tt_tip tip, const tt_c
     add_culprit(out, w, worst);
 }
 
-static int64_t whole(double amount)
-{
-    return (int64_t)(TT_MAX(0, TT_MIN(amount, 0x1p62)) + 0.5);
-}
-
-bool tt_judge(const tt_watch *w, tt_tip tip, tt_verdict *out)
+void tt_judge(const tt_watch *w, tt_tip tip, tt_verdicts *out)
 {
     const rule *r = &rules[tip];
     tt_charges charges = tt_blame_charges(&w->blame, tip);
@@ -256,9 +239,9 @@ bool tt_judge(const tt_watch *w, tt_tip tip, tt_verdict *out)
     charges.worst.ns = TT_MIN(charges.worst.ns, of_ns);
     if (r->needs & lacking(w) || all->ns <= 0 || all->ns < r->least_share * of_ns || all->count < r->least_count ||
         all->ns < r->least_mean_ns * (double)all->count || !is_repeated(w, tip, &charges))
-        return false;
+        return;
     double bytes = tip == TT_TIP_PAGEABLE ? 0 : all->bytes + (tip == TT_TIP_CHURN ? w->segment_bytes : 0);
-    *out = (tt_verdict){r->name, r->advice, {0}, whole(all->ns * r->saved), whole(bytes * r->saved)};
-    word_evidence(&out->evidence, w, tip, &charges, of_ns);
-    return true;
+    tt_verdict *verdict = tt_add_verdict(out, r->name, r->advice, all->ns * r->saved);
+    verdict->saving_bytes = tt_whole_amount(bytes * r->saved);
+    word_evidence(&verdict->evidence, w, tip, &charges, of_ns);
 }

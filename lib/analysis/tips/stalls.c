@@ -1,9 +1,8 @@
-/* Follows each session's clock, and gives each moment in which its devices are idle one cause at most: the data loader,
- * a synchronisation that kept the host from running ahead, or a host that launches too slowly. */
+/* Follows each session's clock, and gives each moment in which its devices are idle one cause at most: a
+ * synchronisation that kept the host from running ahead, or a host that launches too slowly. A wait for data is the
+ * account's. */
+#include "analysis/time/account.h"
 #include "analysis/tips/watch.h"
-
-/* In a longer gap the host was busy with something other than launching. */
-enum { LONGEST_LAUNCH_GAP_NS = 500000 };
 
 /* What a span adds to while it is open. */
 typedef enum { NOTHING, DEVICE_WORK, HOST_WORK, FETCH, WAIT, ACTIVITIES } activity;
@@ -12,10 +11,9 @@ typedef struct {
     int64_t now;
     bool has_begun, has_steps, counts;
     uint32_t open[ACTIVITIES];
-    uint32_t loader; /* The culprit of the last fetch. */
-    uint32_t sync;   /* The culprit that lost the host its lead. */
-    double lead_ns;  /* The part of that lost lead that idleness has not yet used up. */
-    double busy_ns;  /* Of its devices, so far. */
+    uint32_t sync;  /* The culprit that lost the host its lead. */
+    double lead_ns; /* The part of that lost lead that idleness has not yet used up. */
+    double busy_ns; /* Of its devices, so far. */
     int64_t idle_since;
     double unexplained_ns; /* Of this gap. */
 } session;
@@ -73,10 +71,8 @@ static void advance(tt_watch *w, session *s, const tt_tip_event *seen)
     w->judged_ns += passed;
     if (s->open[DEVICE_WORK])
         return;
-    if (s->open[FETCH] && !s->open[HOST_WORK] && s->loader) {
-        tt_blame_at(&w->blame, s->loader)->ns += passed;
+    if (s->open[FETCH] && !s->open[HOST_WORK])
         return;
-    }
     /* A device that idles while the host waits for it is not short of work. */
     double hidden = s->open[WAIT] ? 0 : TT_MIN(passed, s->lead_ns);
     if (hidden > 0)
@@ -89,7 +85,7 @@ static void advance(tt_watch *w, session *s, const tt_tip_event *seen)
 static bool end_gap(tt_watch *w, const session *s, const tt_tip_event *work)
 {
     if (!work->counts || !work->context->launch || work->context->launch_time < s->idle_since ||
-        s->now - s->idle_since > LONGEST_LAUNCH_GAP_NS || s->unexplained_ns <= 0)
+        s->now - s->idle_since > TT_LONGEST_LAUNCH_GAP_NS || s->unexplained_ns <= 0)
         return true;
     uint32_t site = work->event->site;
     uint32_t number = tt_blame_find(&w->blame, tt_names_site(&w->query->trace->names, site)->name,
@@ -98,17 +94,6 @@ static bool end_gap(tt_watch *w, const session *s, const tt_tip_event *work)
         return false;
     tt_blame_at(&w->blame, number)->count++;
     tt_blame_at(&w->blame, number)->ns += s->unexplained_ns;
-    return true;
-}
-
-static bool begin_fetch(tt_watch *w, session *s, const tt_tip_event *seen)
-{
-    uint32_t site = seen->event->site;
-    s->loader = tt_blame_find(&w->blame, tt_names_site(&w->query->trace->names, site)->name,
-                              (tt_culprit){.tip = TT_TIP_DATA_LOADER, .site = site});
-    if (!s->loader)
-        return false;
-    tt_blame_at(&w->blame, s->loader)->count += seen->counts;
     return true;
 }
 
@@ -178,8 +163,6 @@ static bool begin_span(tt_watch *w, session *s, const tt_tip_event *seen)
         return true;
     w->stalls->threads[seen->event->track].fetches += doing == FETCH;
     bool was_idle = !s->open[doing]++;
-    if (doing == FETCH)
-        return begin_fetch(w, s, seen);
     return doing != DEVICE_WORK || !was_idle || end_gap(w, s, seen);
 }
 

@@ -1,66 +1,244 @@
-/* The table of tips. */
+/* The table of tips: those from the account of the run's time, and those of three other questions. */
+#include "analysis/tips/tips.h"
+
+#include <tracetool/memory.h>
 #include <tracetool/tips.h>
 
-#include "analysis/tips/rules.h"
+#include "core/rows.h"
+#include "util/text.h"
+#include "util/words.h"
 
-static const tt_column columns[] = {
-    TT_TEXT_COLUMN("tip"),           {"evidence", TT_TYPE_TEXT, TT_HINT_PROSE}, TT_NS_COLUMN("saving_ns"),
-    TT_BYTES_COLUMN("saving_bytes"), {"advice", TT_TYPE_TEXT, TT_HINT_PROSE},
+extern const tt_analysis tt_memory_analysis, tt_ranks_analysis;
+
+const tt_column tt_tip_columns[] = {
+    TT_TEXT_COLUMN("tip"),
+    {"evidence", TT_TYPE_TEXT, TT_HINT_PROSE},
+    TT_NS_COLUMN("saving_ns"),
+    TT_BYTES_COLUMN("saving_bytes"),
+    {"advice", TT_TYPE_TEXT, TT_HINT_PROSE},
+    {"per_step_ns", TT_TYPE_INT, TT_HINT_REDUNDANT},
+    {"percent", TT_TYPE_REAL, TT_HINT_REDUNDANT},
 };
 
+enum { MOST_PARTS = 3, MOST_LEAKS = 3, MOST_STRAGGLERS = 3 };
+/* A smaller leak would take a million steps to matter. */
+enum { URGENT_BYTES_PER_STEP = 16 << 10 };
+
+typedef bool (*row_reader)(void *tips, const tt_table *table, size_t row);
+
 typedef struct {
-    tt_query query;
-    tt_watch watch;
-    tt_verdict verdicts[TT_TIPS];
-    size_t count, next;
+    tt_diagnosis d;
+    tt_question parts[MOST_PARTS];
+    row_reader readers[MOST_PARTS];
+    size_t leaks, stragglers, next;
+    tt_buf name, advice;
 } tips;
 
-static int by_saving(const void *a, const void *b)
+static const char *terminated(tt_buf *copy, tt_str text)
 {
-    const tt_verdict *x = a, *y = b;
-    return x->saving_ns != y->saving_ns ? TT_ORDER(y->saving_ns, x->saving_ns) : strcmp(x->name, y->name);
+    copy->len = 0;
+    tt_buf_str(copy, text);
+    return tt_buf_string(copy).at;
+}
+
+static bool take_op_tip(void *state, const tt_table *table, size_t row)
+{
+    tips *t = state;
+    tt_verdict *verdict = tt_add_verdict(&t->d.verdicts, terminated(&t->name, tt_cell_text(table, TT_TIP_NAME, row)),
+                                         terminated(&t->advice, tt_cell_text(table, TT_TIP_ADVICE, row)), 0);
+    tt_buf_str(&verdict->evidence, tt_cell_text(table, TT_TIP_EVIDENCE, row));
+    verdict->saving_ns = tt_cell_int(table, TT_TIP_SAVING, row);
+    verdict->saving_bytes = tt_cell_has(table, TT_TIP_BYTES, row) ? tt_cell_int(table, TT_TIP_BYTES, row) : 0;
+    return !t->name.failed && !t->advice.failed;
+}
+
+static tt_str text_in(const tt_table *table, const char *column, size_t row)
+{
+    size_t at = tt_column_named(table, tt_cstr(column));
+    return at < table->width && tt_cell_has(table, at, row) ? tt_cell_text(table, at, row) : TT_STR("");
+}
+
+/* 0 if it has none. */
+static double number_in(const tt_table *table, const char *column, size_t row)
+{
+    size_t at = tt_column_named(table, tt_cstr(column));
+    if (at == table->width || !tt_cell_has(table, at, row))
+        return 0;
+    return table->columns[at].type == TT_TYPE_REAL ? ((const double *)table->arrays[at].values)[row]
+                                                   : (double)tt_cell_int(table, at, row);
+}
+
+static void add_if_any(tt_buf *out, const char *before, tt_str text)
+{
+    if (text.len)
+        tt_buf_printf(out, "%s%.*s", before, (int)text.len, text.at);
+}
+
+static bool take_leak(void *state, const tt_table *table, size_t row)
+{
+    tips *t = state;
+    double per_step = number_in(table, "bytes_per_step", row), line = number_in(table, "line", row);
+    /* Without steps, one long forward pass grows as a leak does. */
+    if (per_step <= 0 || t->leaks++ >= MOST_LEAKS)
+        return true;
+    bool is_rss = tt_str_equal(text_in(table, "device", row), TT_STR("rss"));
+    tt_verdict *verdict = tt_add_verdict(
+        &t->d.verdicts, "memory_leak",
+        is_rss && !line ? "Look for a list or a cache that grows. 'record --malloc' names the line."
+                        : "Keep numbers and not tensors, as with loss.item(), or let go of the old ones.",
+        0);
+    verdict->saving_bytes = tt_whole_amount(number_in(table, "live_bytes", row));
+    verdict->is_urgent = per_step >= URGENT_BYTES_PER_STEP;
+    tt_buf *out = &verdict->evidence;
+    add_if_any(out, "", is_rss ? TT_STR("the process's") : text_in(table, "device", row));
+    tt_buf_printf(out, " memory grows by %s a step, to %s so far", tt_amount_words(per_step, TT_HINT_BYTES).text,
+                  tt_size_words(verdict->saving_bytes).text);
+    add_if_any(out, ": ", text_in(table, "file", row));
+    if (line)
+        tt_buf_printf(out, ":%.0f", line);
+    if (!tt_str_equal(text_in(table, "function", row), TT_STR("<module>")))
+        add_if_any(out, " in ", text_in(table, "function", row));
+    add_if_any(out, " > ", text_in(table, "library", row));
+    add_if_any(out, "; ", text_in(table, "cause", row));
+    return true;
+}
+
+static bool take_rank(void *state, const tt_table *table, size_t row)
+{
+    tips *t = state;
+    double late = number_in(table, "late_ns", row), length = number_in(table, "step_ns", row);
+    if (!number_in(table, "straggler", row) || t->stragglers++ >= MOST_STRAGGLERS)
+        return true;
+    /* Every rank's steps are that much longer. */
+    tt_verdict *verdict = tt_add_verdict(&t->d.verdicts, "straggler",
+                                         "Give the ranks equal work, or move what only this one does out of the loop. "
+                                         "'tracetool ranks' has each rank's times.",
+                                         late * t->d.steps);
+    add_if_any(&verdict->evidence, "", text_in(table, "sess", row));
+    tt_buf_printf(&verdict->evidence, " holds the others back: in a step it arrives late by ");
+    tt_add_share(&verdict->evidence, late, length);
+    add_if_any(&verdict->evidence, "; it loses most in ", text_in(table, "cause", row));
+    return true;
+}
+
+static void add_part(tips *t, tt_question *question, tt_question part, row_reader reader)
+{
+    question->parts = t->parts;
+    t->readers[question->part_count] = reader;
+    t->parts[question->part_count++] = part;
+}
+
+static bool sort_steps(tt_diagnosis *d)
+{
+    tt_query *q = &d->query;
+    const tt_select *given = &q->selection.given;
+    bool *has_steps = calloc(q->steps.sessions.len + 1, sizeof *has_steps);
+    bool ok = has_steps && TT_EXTEND(d->buckets, q->steps.steps.len);
+    for (uint32_t i = 0; ok && i < q->steps.steps.len; i++) {
+        const tt_step *step = tt_query_step(q, i);
+        d->buckets.at[i] = TT_OTHER_STEPS;
+        if (!step->numbered || step->start > step->end)
+            continue;
+        d->sessions += !has_steps[step->session];
+        has_steps[step->session] = true;
+        d->steps += tt_keeps_moment(q, i, step->start) && !step->evaluates ? (double)tt_steps_in(step) : 0;
+    }
+    for (uint32_t i = 0; ok && i < q->steps.sessions.len; i++) {
+        uint32_t outside = q->steps.sessions.at[i].outside;
+        bool is_worker = tt_is_loader_worker(q, i);
+        if (is_worker || d->sessions)
+            d->buckets.at[outside] = is_worker ? TT_IN_WORKERS : TT_AROUND_STEPS;
+        if (d->sessions)
+            q->steps.steps.at[outside].selected = is_worker || (has_steps[i] && !given->steps && !given->kind.count);
+    }
+    free(has_steps);
+    return ok;
 }
 
 static tt_status begin(void *state, tt_question *question, tt_error *err)
 {
+    static const tt_memory_opts leaks = {sizeof leaks, .table = TT_MEMORY_LEAKS};
     tips *t = state;
-    TT_TRY(tt_question_choose_steps(question, TT_QUERY_NO_OPS | TT_QUERY_STEADY_IF_RECORDED, err));
-    return tt_watch_begin(&t->watch, &t->query, &question->observer, err);
+    tt_diagnosis *d = &t->d;
+    TT_TRY(
+        tt_question_choose_steps(question, tt_time_account_flags(question->trace) | TT_QUERY_STEADY_IF_RECORDED, err));
+    TT_NEED(sort_steps(d) && tt_plan_stretches(d), err);
+    add_part(t, question, (tt_question){.analysis = &tt_op_tips_analysis}, take_op_tip);
+    if (d->sessions && tt_trace_has(question->trace, TT_EV_ALLOC))
+        add_part(t, question,
+                 (tt_question){.analysis = &tt_memory_analysis, .opts = &leaks, .display.short_names = true},
+                 take_leak);
+    if (d->sessions > 1 && tt_has_op_spans(question->trace))
+        add_part(t, question, (tt_question){.analysis = &tt_ranks_analysis}, take_rank);
+    d->account = (tt_time_account){
+        .parts = {.query = &d->query, .buckets = d->buckets.at, .bucket_steps = d->buckets.len}, .keeps_steps = true};
+    return tt_time_account_begin(&d->account, &question->observer, err);
+}
+
+/* What the other questions could not tell stays in doubt here too. */
+static void take_notes(tips *t, const tt_table *table, row_reader reader)
+{
+    const tt_note_info *note;
+    for (size_t i = 0; (note = tt_table_note_info(table, i)); i++) {
+        if (reader == take_op_tip)
+            tt_note_copy(&t->d.query.notes, NULL, note);
+        else if (note->kind == TT_NOTE_CANNOT_TELL)
+            tt_note(&t->d.query.notes, TT_NOTE_CANNOT_TELL, "cannot judge %s: %s",
+                    reader == take_leak ? "memory_leak" : "straggler", note->cause);
+    }
+}
+
+static tt_status take_parts(tips *t, const tt_question *question, tt_error *err)
+{
+    for (size_t i = 0; i < question->part_count; i++) {
+        const tt_question *part = &t->parts[i];
+        if (!part->table && part->error.status != TT_NOT_RECORDED)
+            return tt_fail_as(err, &part->error);
+        if (!part->table) {
+            tt_note(&t->d.query.notes, TT_NOTE_CANNOT_TELL, "cannot judge every tip: %s",
+                    part->error.message + part->error.cause_offset);
+            continue;
+        }
+        TT_TRY(tt_watch_rows(part->table, (tt_row_watcher){t->readers[i], t}, err));
+        take_notes(t, part->table, t->readers[i]);
+    }
+    return TT_OK;
 }
 
 static tt_status finish(void *state, tt_question *question, tt_error *err)
 {
-    (void)question;
     tips *t = state;
-    const tt_watch *watch = &t->watch;
-    for (tt_tip tip = 0; tip < TT_TIPS; tip++)
-        if (tt_judge(watch, tip, &t->verdicts[t->count]))
-            TT_NEED(!t->verdicts[t->count++].evidence.failed, err);
-    qsort(t->verdicts, t->count, sizeof *t->verdicts, by_saving);
-    tt_notes *notes = &t->query.notes;
-    size_t judged = tt_note_unjudged(watch, notes);
-    if (t->count)
+    tt_diagnosis *d = &t->d;
+    TT_TRY(tt_time_account_finish(&d->account, err));
+    const tt_time_profile *parts = &d->account.parts;
+    for (const tt_profile_row *row = parts->rows.at; row < TT_END(parts->rows); row++)
+        if (tt_is_judged(row, tt_part_of_row(parts, row))) {
+            tt_add_to_cause(d->sums, parts, row);
+            d->whole += (double)row->self;
+        }
+    TT_TRY(take_parts(t, question, err));
+    if (d->whole > 0)
+        TT_NEED(tt_judge_slowdown(d) && tt_judge_causes(d) && tt_judge_lines(d), err);
+    TT_NEED(tt_rank_verdicts(&d->verdicts), err);
+    if (d->verdicts.len)
         return TT_OK;
-    if (!judged)
-        tt_note(notes, TT_NOTE_CANNOT_TELL, "no tips: the trace has the data for none of them");
-    else if (watch->judged_ns <= 0)
-        tt_note(notes, TT_NOTE_CANNOT_TELL,
-                "no tips: the selected steps and filters leave nothing; 'tracetool steps' lists the steps");
-    else
-        tt_note(notes, TT_NOTE_CLEAR, "no tips: none of the %zu that could be judged would save much", judged);
+    tt_note_info note = {.kind = d->whole > 0 ? TT_NOTE_CLEAR : TT_NOTE_CANNOT_TELL, .subject = TT_SUBJECT_NO_TIPS};
+    tt_note_with(&d->query.notes, note, "no tips: %s",
+                 d->whole > 0 ? "none of those that could be judged would save much"
+                              : "the selected steps and filters leave nothing; 'tracetool steps' lists the steps");
     return TT_OK;
 }
 
 static tt_status fill(void *state, tt_table *table, tt_error *err)
 {
     (void)err;
-    for (tips *t = state; t->next < t->count && !tt_table_full(table); t->next++) {
-        const tt_verdict *verdict = &t->verdicts[t->next];
-        tt_put_text(table, tt_cstr(verdict->name));
-        tt_put_text(table, tt_buf_view(&verdict->evidence));
-        tt_put_int(table, verdict->saving_ns);
-        tt_put_int_if(table, verdict->saving_bytes > 0, verdict->saving_bytes);
-        tt_put_text(table, tt_cstr(verdict->advice));
+    for (tips *t = state; t->next < t->d.verdicts.len && !tt_table_full(table); t->next++) {
+        const tt_verdict *verdict = &t->d.verdicts.at[t->next];
+        double saving = (double)verdict->saving_ns;
+        bool is_in_steps = saving > 0 && !verdict->is_outside_steps;
+        tt_put_verdict(table, verdict);
+        tt_put_int_if(table, is_in_steps && t->d.steps, tt_whole_amount(saving / TT_MAX(t->d.steps, 1)));
+        tt_put_real_if(table, is_in_steps && saving <= t->d.whole, 100 * saving / TT_MAX(t->d.whole, 1));
         tt_row_end(table);
     }
     return TT_OK;
@@ -69,18 +247,22 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
 static void release(void *state)
 {
     tips *t = state;
-    for (size_t i = 0; i < t->count; i++)
-        free(t->verdicts[i].evidence.at);
-    tt_watch_free(&t->watch);
+    tt_verdicts_free(&t->d.verdicts);
+    tt_time_account_free(&t->d.account);
+    free(t->d.buckets.at);
+    free(t->d.series.at);
+    free(t->name.at);
+    free(t->advice.at);
 }
 
 const tt_analysis tt_tips_analysis = {
     .size = sizeof(tips),
-    TT_COLUMNS(columns),
+    TT_COLUMNS(tt_tip_columns),
     .begin = begin,
     .finish = finish,
     .fill = fill,
     .release = release,
+    .has_parts = true,
 };
 
 tt_status tt_tips(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err)

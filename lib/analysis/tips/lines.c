@@ -1,0 +1,193 @@
+/* Finds the user's code that takes time from the model: Python with no op running, and ops that are no part of a pass.
+ * A function's lines count together, since a loop in Python spreads its time over several. */
+#include <math.h>
+
+#include "analysis/tips/tips.h"
+#include "util/arrays.h"
+#include "util/text.h"
+
+enum { MOST_TOLD = 5 };
+/* Less of a step is the price of calling PyTorch at all. A line that runs the model pays more of that. */
+static const double least_ns_per_step = 1e5, least_ns_beside_model = 1e6;
+/* For time that no one function has a tenth of; and for what follows the loop. */
+static const double least_spread_share = 0.3, least_ns_after = 5e8;
+
+/* A function; or, on a line that runs the model, as `trainer.train()` does, one function of the library. */
+typedef struct {
+    double time, in_ops;
+    uint32_t largest; /* A key of the parts. */
+    bool runs_model, is_after;
+} suspect;
+
+typedef struct {
+    tt_diagnosis *d;
+    const tt_time_profile *parts;
+    double *times; /* By key: in the judged time, or after the loop. */
+    tt_interner model_lines, names;
+    TT_VEC(suspect) suspects; /* By name. */
+    tt_buf name;
+    bool has_model;
+} search;
+
+static bool find_model_lines(search *s)
+{
+    for (const tt_profile_row *row = s->parts->rows.at; row < TT_END(s->parts->rows); row++) {
+        tt_part part = tt_part_of_row(s->parts, row);
+        if (!row->self || !tt_is_model_work(part.cause) || !part.in_op)
+            continue;
+        s->has_model = true;
+        if (part.line.len && tt_intern(&s->model_lines, part.line) == TT_NONE)
+            return false;
+    }
+    return true;
+}
+
+static bool is_suspect(const search *s, const tt_profile_row *row, tt_part part)
+{
+    if (row->bucket == TT_AROUND_STEPS)
+        return part.cause == TT_CAUSE_AFTER && part.line.len && !tt_str_equal(part.what, TT_STR(TT_STOPPING_WORKERS)) &&
+               !tt_str_equal(part.what, TT_STR(TT_WAIT_FOR_WORKERS));
+    if (!tt_is_judged(row, part) || (!s->d->steps && tt_part_imports(part)))
+        return false;
+    /* Where there is no model, the ops are the work. */
+    if (part.cause == TT_CAUSE_OTHER_OPS)
+        return s->has_model && (part.line.len || part.what.len);
+    if (part.cause == TT_CAUSE_PYTHON)
+        return part.line.len || (part.what.len && tt_has_op_spans(s->d->query.trace));
+    return tt_is_model_work(part.cause) && !part.in_op && part.line.len;
+}
+
+static void name_suspect(tt_buf *out, tt_part part, const suspect *it)
+{
+    tt_buf_byte(out, it->is_after ? 'a' : 's');
+    const char *colon = part.line.len ? memchr(part.line.at, ':', part.line.len) : NULL;
+    const char *space = colon ? memchr(colon, ' ', part.line.len - (size_t)(colon - part.line.at)) : NULL;
+    if (!part.line.len) {
+        tt_buf_str(out, part.what);
+    } else if (it->runs_model || !space || tt_str_ends(part.line, TT_STR("<module>"))) {
+        tt_buf_str(out, part.line);
+        tt_buf_str(out, it->runs_model ? part.library : TT_STR(""));
+    } else {
+        tt_buf_str(out, tt_str_between(part.line.at, colon));
+        tt_buf_str(out, tt_str_between(space, part.line.at + part.line.len));
+    }
+}
+
+static bool add_row(search *s, const tt_profile_row *row)
+{
+    tt_part part = tt_part_of_row(s->parts, row);
+    if (row->self <= 0 || !is_suspect(s, row, part))
+        return true;
+    suspect fresh = {.largest = row->key,
+                     .runs_model = tt_intern_find(&s->model_lines, part.line) != TT_NONE,
+                     .is_after = row->bucket == TT_AROUND_STEPS};
+    s->name.len = 0;
+    name_suspect(&s->name, part, &fresh);
+    uint32_t at = s->name.failed ? TT_NONE : tt_intern(&s->names, tt_buf_view(&s->name));
+    if (at == TT_NONE || (at == s->suspects.len && !TT_PUSH(s->suspects, fresh)))
+        return false;
+    suspect *it = &s->suspects.at[at];
+    it->time += (double)row->self;
+    it->in_ops += part.in_op ? (double)row->self : 0;
+    s->times[row->key] += (double)row->self;
+    if (s->times[row->key] > s->times[it->largest])
+        it->largest = row->key;
+    return true;
+}
+
+static int longest_first(const void *a, const void *b)
+{
+    const suspect *x = a, *y = b;
+    return x->time != y->time ? TT_ORDER(y->time, x->time) : TT_ORDER(x->largest, y->largest);
+}
+
+static tt_part largest_of(const search *s, const suspect *it)
+{
+    return tt_part_named(tt_profile_name(s->parts, it->largest));
+}
+
+static const char *advice_for(const suspect *it, tt_part part)
+{
+    if (it->is_after)
+        return "It runs once. If nothing needs it now, leave it to another job.";
+    if (2 * it->in_ops > it->time)
+        return "These ops are no part of the model's passes: run them less often, or on less data.";
+    if (!part.line.len)
+        return "The trace has no line for it: use 'tracetool record', or profile with with_stack=True.";
+    return "Run it less often, make it faster, or move it to another thread or process.";
+}
+
+static void tell(search *s, const suspect *it, double whole)
+{
+    tt_part part = largest_of(s, it);
+    tt_verdict *verdict = tt_add_verdict(&s->d->verdicts, "slow_line", advice_for(it, part), it->time);
+    verdict->is_outside_steps = it->is_after;
+    if (!part.in_op && part.line.len)
+        part.what.len = 0;
+    tt_buf_str(&verdict->evidence, part.line.len || part.in_op ? TT_STR("") : TT_STR("the time "));
+    tt_add_part_words(&verdict->evidence, part);
+    tt_buf_printf(&verdict->evidence, "%s took ",
+                  s->times[it->largest] < 0.8 * it->time ? ", with the code around it," : "");
+    tt_add_share(&verdict->evidence, it->time, whole);
+    tt_buf_str(&verdict->evidence, it->is_after                ? TT_STR(", after the last step")
+                                   : 2 * it->in_ops > it->time ? TT_STR(", outside the model")
+                                                               : TT_STR(", with no op running"));
+}
+
+static void tell_spread(search *s, const suspect *largest, double time)
+{
+    tt_verdict *verdict =
+        tt_add_verdict(&s->d->verdicts, "slow_line",
+                       "No one line stands out. A larger batch pays this less often; 'tracetool summary "
+                       "--by gap' lists the lines.",
+                       time / 2);
+    tt_buf_str(&verdict->evidence, TT_STR("many lines outside the model's ops took "));
+    tt_add_share(&verdict->evidence, time, s->d->whole);
+    tt_buf_str(&verdict->evidence, TT_STR("; the most: "));
+    tt_add_part_words(&verdict->evidence, largest_of(s, largest));
+}
+
+static void judge_suspects(search *s)
+{
+    const tt_diagnosis *d = s->d;
+    double run = d->whole, spread = 0;
+    for (const tt_profile_row *row = s->parts->rows.at; row < TT_END(s->parts->rows); row++)
+        run += row->bucket == TT_AROUND_STEPS ? (double)row->self : 0;
+    const suspect *largest_untold = NULL;
+    size_t told = 0;
+    for (const suspect *it = s->suspects.at; it < TT_END(s->suspects); it++) {
+        double least = it->is_after
+                           ? fmax(TT_WORTH_TELLING * run, least_ns_after)
+                           : fmax(TT_WORTH_TELLING * d->whole,
+                                  (it->runs_model ? least_ns_beside_model : least_ns_per_step) * fmax(d->steps, 1));
+        bool has_grown =
+            d->grown_line.len && tt_str_equal(largest_of(s, it).line, d->grown_line) && tt_is_told(d, it->time);
+        if (has_grown || (it->is_after && it->runs_model))
+            continue;
+        if (it->time >= least && told++ < MOST_TOLD) {
+            tell(s, it, it->is_after ? run : d->whole);
+        } else if (!it->is_after) {
+            spread += it->time;
+            largest_untold = largest_untold ? largest_untold : it;
+        }
+    }
+    if (largest_untold && spread >= least_spread_share * d->whole &&
+        spread >= least_ns_beside_model * fmax(d->steps, 1))
+        tell_spread(s, largest_untold, spread);
+}
+
+bool tt_judge_lines(tt_diagnosis *d)
+{
+    search s = {.d = d, .parts = &d->account.parts, .times = calloc(d->account.parts.keys.len + 1, sizeof *s.times)};
+    bool ok = s.times && find_model_lines(&s);
+    for (size_t i = 0; ok && i < s.parts->rows.len; i++)
+        ok = add_row(&s, &s.parts->rows.at[i]);
+    if (ok) {
+        TT_SORT(s.suspects, longest_first);
+        judge_suspects(&s);
+    }
+    tt_interner_free(&s.model_lines);
+    tt_interner_free(&s.names);
+    TT_FREE_EACH(s.times, s.suspects.at, s.name.at);
+    return ok;
+}

@@ -1,0 +1,44 @@
+/* The tips that a run has earned, before they are ranked. */
+#ifndef TT_TIPS_VERDICTS_H
+#define TT_TIPS_VERDICTS_H
+
+#include "model/analysis.h"
+
+/* The subject of a note on what cannot be judged for want of a GPU. */
+#define TT_SUBJECT_GPU "gpu"
+/* That of the note that there are none. */
+#define TT_SUBJECT_NO_TIPS "tips"
+
+typedef struct {
+    tt_buf name, evidence, advice;
+    int64_t saving_ns, saving_bytes; /* 0 where it saves none, or the trace does not say. */
+    bool is_urgent;                  /* It will end the job, so it comes before any gain of time. */
+    bool is_outside_steps;
+} tt_verdict;
+
+enum { TT_MOST_VERDICTS = 40 };
+
+/* Zero-initialised means none. */
+typedef struct {
+    tt_verdict at[TT_MOST_VERDICTS + 1]; /* The last takes those that are too many. */
+    size_t len;
+} tt_verdicts;
+
+/* The caller words its evidence. */
+tt_verdict *tt_add_verdict(tt_verdicts *all, const char *name, const char *advice, double saving_ns);
+bool tt_has_verdict(const tt_verdicts *all, const char *name);
+/* Sorts them. False if memory has run out in any. */
+bool tt_rank_verdicts(tt_verdicts *all);
+void tt_verdicts_free(tt_verdicts *all);
+
+/* The first five columns of `tips`. */
+void tt_put_verdict(tt_table *table, const tt_verdict *verdict);
+/* Appends "1.2 s of 3.4 s (35%)". */
+void tt_add_share(tt_buf *out, double part_ns, double whole_ns);
+
+static inline int64_t tt_whole_amount(double amount)
+{
+    return (int64_t)(TT_MAX(0, TT_MIN(amount, 0x1p62)) + 0.5);
+}
+
+#endif
