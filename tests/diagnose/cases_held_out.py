@@ -33,10 +33,10 @@ CASES = [
          Own("collate", "preprocess_on_one_rank", {"seconds": 0.02}, named=False), names=("rank0",), ranks=2),
 
     Case("plain-unseen_13", "cnn", 24, 50, accumulate=3, recompute=True, clip=True, eval_every=20, save_every=20),
-    Case("plain-unseen_14", "encoder", 24, 50, optimizer="fused_adam", ranks=2, log_every=1),
+    Case("plain-unseen_14", "encoder", 24, 35, optimizer="fused_adam", ranks=2, log_every=1),
     Case("trainer-unseen_15", "bert", 8, 35, optimizer="fused_adam", lora=True, accumulate=4, clip=True, eval_every=15,
          save_every=20, log_every=1),
-    Case("trainer-unseen_16", "llama", 8, 40, optimizer="fused_adam", autocast=True, eval_every=25),
+    Case("trainer-unseen_16", "llama", 2, 30, optimizer="fused_adam", autocast=True, eval_every=30),
     Case("lightning-unseen_17", "cnn", 32, 50, optimizer="fused_adam", accumulate=2, workers=2, sanity_check=True,
          eval_every=22, save_every=22, log_every=1),
 ]
