@@ -152,6 +152,12 @@ bool tt_origins_see(tt_origins *o, const tt_event *event, const tt_context *cont
     return ok;
 }
 
+uint32_t tt_origins_open_module(const tt_origins *o, uint32_t track)
+{
+    const thread *t = &o->threads[track];
+    return t->modules.len ? t->modules.at[t->modules.len - 1].site : 0;
+}
+
 void tt_origins_free(tt_origins *o)
 {
     if (!o)

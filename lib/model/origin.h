@@ -31,6 +31,8 @@ typedef struct tt_origins tt_origins;
 tt_origins *tt_origins_new(const tt_trace *trace);
 /* Takes every event of a pass, in order. False when memory runs out. */
 bool tt_origins_see(tt_origins *origins, const tt_event *event, const tt_context *context, tt_origin *out);
+/* The site of the innermost module that is open on a thread, or 0. */
+uint32_t tt_origins_open_module(const tt_origins *origins, uint32_t track);
 void tt_origins_free(tt_origins *origins);
 
 /* Three cells: module, phase and forward. */
