@@ -13,9 +13,15 @@
 #include "base/map.h"
 #include "format/event.h"
 
-enum { MOST_DEPTH = 128, MOST_VISITS = 1 << 16 };
+enum { MOST_DEPTH = 128, MOST_VISITS = 1 << 16, MOST_ALIASES = 256 };
 
 typedef PyObject *(*entry_point)(PyObject *function, PyObject *const *args, size_t count, PyObject *names);
+
+/* What a module is called under one caller. */
+typedef struct {
+    tt_name caller, name;
+    char *path;
+} alias;
 
 typedef struct {
     uintptr_t address;
@@ -26,8 +32,16 @@ typedef struct {
     uintptr_t model;   /* The outermost module that holds it, or itself. */
     uint64_t calls;    /* Of a model or, from outside, of its parts: those that were recorded in `epoch`. */
     uint32_t walk, epoch;
+    tt_name home;          /* A caller under which it has its own name. Most modules have no other caller. */
+    TT_VEC(alias) aliases; /* For its other callers. */
     bool has_weights, was_trained;
+    bool is_adopted; /* No module holds it, and its path is that of its first caller. */
 } module;
+
+typedef struct {
+    uintptr_t address;
+    tt_name name;
+} running_module;
 
 /* Guarded by Python's lock. */
 static struct {
@@ -41,13 +55,21 @@ static struct {
     uintptr_t model; /* Of the modules that are being named. */
 } hook;
 
-static _Thread_local uintptr_t innermost;
+static _Thread_local running_module innermost;
 
 /* Good until anything allocates a Python object, which may collect a module. */
 static module *find(uintptr_t address)
 {
     uint32_t at = tt_map_get(&hook.by_address, address, 0);
     return at == TT_NONE ? NULL : &hook.all.at[at];
+}
+
+static void free_paths(module *m)
+{
+    for (size_t i = 0; i < m->aliases.len; i++)
+        free(m->aliases.at[i].path);
+    free(m->aliases.at);
+    free(m->path);
 }
 
 static PyObject *forget(PyObject *address, PyObject *Py_UNUSED(watcher))
@@ -59,7 +81,7 @@ static PyObject *forget(PyObject *address, PyObject *Py_UNUSED(watcher))
         if (at < hook.all.len)
             tt_map_probe(&hook.by_address, hook.all.at[at].address, 0)->value = at;
         tt_map_take(&hook.root_names, gone.root_key, 0);
-        free(gone.path);
+        free_paths(&gone);
         Py_DECREF(gone.watcher);
     }
     return tt_none();
@@ -120,7 +142,7 @@ static bool name_tree(PyObject *object, tt_buf *path, bool moves, unsigned depth
     if (path->failed || depth == MOST_DEPTH || !(m || (m = add(object))))
         return false;
     tt_map_take(&hook.root_names, m->root_key, 0);
-    free(m->path);
+    free_paths(m);
     *m = (module){.address = m->address,
                   .watcher = m->watcher,
                   .path = strdup(path->at),
@@ -174,7 +196,11 @@ static bool add_path(tt_buf *path, PyObject *parent, const PyObject *object, uns
     PyObject *items = children && PyDict_Check(children) && PyDict_Size(children) ? PyDict_Items(children) : NULL;
     size_t len = path->len;
     bool found = false;
-    for (Py_ssize_t i = 0; items && !found && i < PyList_Size(items); i++) {
+    /* If it is a child, that is its place, even though an earlier child holds it too. */
+    Py_ssize_t count = items ? PyList_Size(items) : 0, first = 0;
+    while (first < count && PyTuple_GetItem(PyList_GetItem(items, first), 1) != object)
+        first++;
+    for (Py_ssize_t i = first < count ? first : 0; !found && i < count; i++) {
         PyObject *item = PyList_GetItem(items, i), *child = PyTuple_GetItem(item, 1);
         tt_buf_byte(path, '.');
         add_text(path, PyTuple_GetItem(item, 0));
@@ -194,12 +220,52 @@ static void name_stranger(PyObject *object, const module *caller, tt_buf *path)
     unsigned visits = 0;
     tt_buf_printf(path, "%s", caller->path ? caller->path : "");
     hook.model = caller->model;
-    if (!add_path(path, (PyObject *)caller->address, object, 0, &visits)) {
+    tt_name home = caller->name;
+    bool is_held = add_path(path, (PyObject *)caller->address, object, 0, &visits);
+    if (!is_held) {
         hook.model = (uintptr_t)object;
         tt_buf_byte(path, '.');
         add_class(path, object);
     }
     name_tree(object, path, false, 0);
+    module *m = find((uintptr_t)object);
+    if (m) {
+        m->home = home;
+        m->is_adopted = !is_held;
+    }
+}
+
+static const char *path_of(running_module running)
+{
+    const module *m = find(running.address);
+    for (size_t i = 0; m && i < m->aliases.len; i++)
+        if (m->aliases.at[i].name.id == running.name.id && m->aliases.at[i].path)
+            return m->aliases.at[i].path;
+    return m ? m->path : NULL;
+}
+
+/* Adds the path that a call of `object` has under `caller`. False if it keeps its own, as does a model or a part with
+ * weights that the caller only borrows. */
+static bool add_path_under(tt_buf *path, running_module caller, PyObject *object)
+{
+    unsigned visits = 0;
+    const char *start = path_of(caller);
+    if (!start)
+        return false;
+    tt_buf_printf(path, "%s", start);
+    if (caller.address == (uintptr_t)object || add_path(path, (PyObject *)caller.address, object, 0, &visits))
+        return true;
+    const module *m = find((uintptr_t)object);
+    if (!m || !m->path || (m->has_weights && !m->is_adopted))
+        return false;
+    const char *dot = strrchr(m->path, '.');
+    tt_buf_byte(path, '.');
+    /* Its place in a list would say nothing here. */
+    if (dot && (dot[1] < '0' || dot[1] > '9'))
+        tt_buf_printf(path, "%s", dot + 1);
+    else
+        add_class(path, object);
+    return true;
 }
 
 /* Borrowed; NULL unless it is a module. Asking Python for the frame's variables would keep all of them alive. */
@@ -239,14 +305,21 @@ static PyObject *find_owner(const PyObject *object, tt_buf *scratch)
 
 static void name_newcomer(PyObject *object, tt_buf *path)
 {
-    PyObject *owner = find(innermost) ? NULL : find_owner(object, path);
-    const module *caller = find(owner ? (uintptr_t)owner : innermost);
+    PyObject *owner = find(innermost.address) ? NULL : find_owner(object, path);
+    const module *caller = find(owner ? (uintptr_t)owner : innermost.address);
     hook.walks++;
     if (caller)
         name_stranger(object, caller, path);
     else
         name_root(owner ? owner : object, path);
     Py_XDECREF(owner);
+}
+
+static tt_name define(const module *m, const char *path, const char *class)
+{
+    static const tt_attribute weightless = {TT_WEIGHTLESS, NULL, "true"};
+    return tt_define(
+        &(tt_name_opts){.name = path, .type = class, .attributes = &weightless, .attribute_count = !m->has_weights});
 }
 
 static __attribute__((noinline)) module *get_to_know(PyObject *object)
@@ -260,13 +333,43 @@ static __attribute__((noinline)) module *get_to_know(PyObject *object)
     text.len = 0;
     add_class(&text, object);
     module *m = find((uintptr_t)object);
-    static const tt_attribute weightless = {TT_WEIGHTLESS, NULL, "true"};
     if (m && !text.failed)
-        m->name = tt_define(&(tt_name_opts){
-            .name = m->path, .type = text.at, .attributes = &weightless, .attribute_count = !m->has_weights});
+        m->name = define(m, m->path, text.at);
     free(text.at);
     PyErr_Clear();
     return m;
+}
+
+static tt_name add_alias(PyObject *object, running_module caller)
+{
+    tt_buf path = {0}, class = {0};
+    bool is_under_caller = add_path_under(&path, caller, object);
+    add_class(&class, object);
+    PyErr_Clear();
+    module *m = find((uintptr_t)object);
+    alias added = {.caller = caller.name, .name = m ? m->name : (tt_name){0}};
+    if (m && m->path && is_under_caller && !path.failed && !class.failed && strcmp(path.at, m->path) != 0) {
+        added.name = define(m, path.at, class.at);
+        added.path = path.at;
+    }
+    bool is_kept = false;
+    if (m && !added.path && !m->home.id)
+        m->home = caller.name;
+    else if (m)
+        is_kept = TT_PUSH(m->aliases, added);
+    if (!is_kept || !added.path)
+        free(path.at);
+    free(class.at);
+    return added.name;
+}
+
+/* A module that several others call is named after its caller each time, so that they each get their own time. */
+static __attribute__((noinline)) tt_name name_under(PyObject *object, const module *m, running_module caller)
+{
+    for (size_t i = 0; i < m->aliases.len; i++)
+        if (m->aliases.at[i].caller.id == caller.name.id)
+            return m->aliases.at[i].name;
+    return m->aliases.len < MOST_ALIASES ? add_alias(object, caller) : m->name;
 }
 
 static void emit_weights(const tt_weights *weights, PyObject *object, uint32_t walk, unsigned depth)
@@ -331,7 +434,8 @@ static unsigned enter_root(PyObject *object, module *m)
 static PyObject *call_module(PyObject *function, PyObject *const *args, size_t count, PyObject *names)
 {
     bool has_self = count << 1 != 0; /* The top bit is a flag. */
-    uintptr_t outer = innermost;
+    running_module caller = innermost;
+    uintptr_t outer = caller.address;
     if (!has_self || !tt_capturing() || (!outer && hook.adapter->is_tracing()))
         return hook.original(function, args, count, names);
     PyObject *object = args[0];
@@ -342,15 +446,17 @@ static PyObject *call_module(PyObject *function, PyObject *const *args, size_t c
         return hook.original(function, args, count, names);
     tt_name name = m->name;
     bool is_model = !outer || m->model == m->address;
+    if (TT_UNLIKELY(outer && m->home.id != caller.name.id))
+        name = name_under(object, m, caller);
     unsigned entered = outer ? 0 : enter_root(object, m);
     if (!outer && tt_counting_steps())
         tt_loop_stage();
     if (is_model && tt_recording())
         count_call((uintptr_t)object);
     tt_span span = tt_recording() ? tt_emit_span_begin(TT_SPAN_MODULE, name) : (tt_span){0};
-    innermost = (uintptr_t)object;
+    innermost = (running_module){(uintptr_t)object, name};
     PyObject *result = hook.original(function, args, count, names);
-    innermost = outer;
+    innermost = caller;
     tt_span_end(span);
     if (!outer)
         tt_loop_leave_forward((uintptr_t)object, entered);
