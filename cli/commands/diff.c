@@ -16,14 +16,16 @@ typedef struct {
     bool has_top; /* The table is cut by the analysis, which keeps its closing rows. */
 } diff_flags;
 
-enum { BY_KIND = TT_BY_GAP + 2, BY_LINE };
+enum { BY_KIND = TT_BY_MODULE_CLASS + 2, BY_LINE };
 
 static const tt_flag flags[] = {
     TT_FLAG("by", CHOICE, diff_flags, by,
-            "class (an op's type; the default), signature, node, scope, module, phase or gap; with --memory, kind "
+            "class (an op's type; the default), signature, node, scope, module, module-class, phase or gap; with "
+            "--memory, kind "
             "(the default), class, module or line",
             .argument = "WHAT",
-            TT_CHOICES("class", "signature", "node", "scope", "module", "phase", "gap", "kind", "line"), .value = 1),
+            TT_CHOICES("class", "signature", "node", "scope", "module", "phase", "gap", "module-class", "kind", "line"),
+            .value = 1),
     TT_FLAG_CLOCK(diff_flags, clock),
     TT_FLAG("memory", SWITCH, diff_flags, memory, "compare the peaks, and what was live at them"),
     TT_FLAG("vs", PLACE, diff_flags, split, "stands between A's runs and B's"),
@@ -100,8 +102,9 @@ TT_COMMAND = {
     .about = "what changed from one run to another",
     .operands = "A B | A1 A2... --vs B1 B2... [FLAGS]",
     .details = "Times are for one step, with the largest change first. Whole runs drift, so the\n"
-               "shift of the ops whose work is the same has a row of its own, and adjusted_ratio\n"
-               "has it taken out. Several runs a side find smaller changes. Each input is one run.",
+               "shift of the ops whose work is the same has a row of its own, and is taken out\n"
+               "of adjusted_ratio. Several runs a side find smaller changes. Each input is one\n"
+               "run.",
     .examples = "tracetool diff before.bin after.bin --top 10\n"
                 "tracetool diff main-*.bin --vs branch-*.bin --fail-above 5\n"
                 "tracetool diff --memory before.bin after.bin --by module",

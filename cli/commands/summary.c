@@ -2,8 +2,11 @@
 
 static const tt_flag flags[] = {
     TT_FLAG("by", CHOICE, tt_summary_opts, by,
-            "class (an op's type; the default), signature, node, scope, module, phase or gap", .argument = "WHAT",
-            TT_CHOICES("class", "signature", "node", "scope", "module", "phase", "gap")),
+            "class (an op's type; the default), signature, node, scope, module, module-class, phase or gap",
+            .argument = "WHAT",
+            TT_CHOICES("class", "signature", "node", "scope", "module", "phase", "gap", "module-class")),
+    TT_FLAG("depth", COUNT, tt_summary_opts, depth, "with --by module or scope: fold what is below N levels into them",
+            .argument = "N"),
     TT_FLAG_CLOCK(tt_summary_opts, clock),
     TT_FLAG("inside", TEXT, tt_summary_opts, inside, "only ops inside this scope, compiled region or module",
             .argument = "GLOB"),
@@ -15,11 +18,15 @@ static tt_status adjust(tt_request *request, tt_error *err)
 {
     (void)err;
     bool for_people = request->write.format == TT_FORMAT_TABLE;
-    const tt_shape_opts *shape = &request->shape;
-    ((tt_summary_opts *)request->opts)->per_sess = request->per_sess;
+    tt_shape_opts *shape = &request->shape;
+    tt_summary_opts *opts = request->opts;
+    opts->per_sess = request->per_sess;
     request->display = (tt_display){.as_tree = for_people && !shape->sort,
                                     .short_kernels = for_people && !shape->columns,
                                     .top = shape->limit && !shape->sort ? shape->top : 0};
+    /* A tree keeps its largest rows and their ancestors too, so the analysis cuts it. */
+    if (request->display.as_tree && request->display.top && (opts->by == TT_BY_SCOPE || opts->by == TT_BY_MODULE))
+        shape->limit = false;
     return TT_OK;
 }
 
@@ -47,7 +54,8 @@ TT_COMMAND = {
                "gets the main columns, and --columns picks from all.",
     .examples = "tracetool summary --top 15\n"
                 "tracetool summary trace.json.gz --by signature --clock host\n"
-                "tracetool summary --by module\n"
+                "tracetool summary --by module --depth 3\n"
+                "tracetool summary --by module-class\n"
                 "tracetool summary --inside 'Torch-Compiled Region: 0/0'",
     .flags = flags,
     .opts_size = sizeof(tt_summary_opts),

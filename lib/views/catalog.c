@@ -34,6 +34,7 @@ const tt_catalog_entry tt_catalog[] = {
     VARIANT("summary_by_node", summary, .by = TT_BY_NODE),
     VARIANT("summary_by_scope", summary, .by = TT_BY_SCOPE),
     VARIANT("summary_by_module", summary, .by = TT_BY_MODULE),
+    VARIANT("summary_by_module_class", summary, .by = TT_BY_MODULE_CLASS),
     VARIANT("summary_by_phase", summary, .by = TT_BY_PHASE),
     VARIANT("summary_by_gap", summary, .by = TT_BY_GAP),
     TABLE("outliers", outliers),

@@ -71,11 +71,14 @@ def snapshot():
 SOURCES = {
     **dict.fromkeys(["failures", "memmap_failed", "memory_oom"], lambda: ROOT / "tests/data/v1-captured.bin"),
     **dict.fromkeys(["outliers", "tips"], lambda: ROOT / "tests/data/v1.2-thinned.bin"),
-    **dict.fromkeys(["memory_leaks", "summary_by_module"], leaking_module),
+    **dict.fromkeys(["memory_leaks", "summary_by_module", "summary_by_module_class"], leaking_module),
     "comms": two_ranks,
     "lines": snapshot,
 }
-REFUSALS = {"lines": "the trace has no lines of source", "summary_by_module": "the trace has no modules"}
+REFUSALS = {
+    "lines": "the trace has no lines of source",
+    **dict.fromkeys(["summary_by_module", "summary_by_module_class"], "the trace has no modules"),
+}
 
 
 @pytest.mark.parametrize("table, command", listed_tables().items())

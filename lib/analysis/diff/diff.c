@@ -139,7 +139,7 @@ static tt_status answer(diff *d, const tt_side sides[2], const tt_select *select
                         tt_error *err)
 {
     TT_TRY(tt_take_options(&d->opts, sizeof d->opts, given, err));
-    if ((unsigned)d->opts.by > TT_BY_GAP || (unsigned)d->opts.clock > TT_CLOCK_DEVICE || !sides[0].count ||
+    if ((unsigned)d->opts.by > TT_BY_MODULE_CLASS || (unsigned)d->opts.clock > TT_CLOCK_DEVICE || !sides[0].count ||
         !sides[1].count)
         return tt_fail(err, TT_BAD_ARGUMENT, "a side has no run, or `by` or `clock` has no such value");
     d->query.trace = sides[0].runs[0];

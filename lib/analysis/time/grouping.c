@@ -11,7 +11,7 @@ bool tt_grouper_init(tt_grouper *g, tt_time_profile *p)
 {
     const tt_trace *trace = p->query->trace;
     size_t sites = trace->names.sites.items.len;
-    bool has_modules = p->by == TT_BY_MODULE || p->inside;
+    bool has_modules = tt_goes_by_modules(p->by) || p->inside;
     *g = (tt_grouper){.profile = p,
                       .has_context = has_modules || p->by == TT_BY_SCOPE,
                       .key_of_site = calloc(sites, sizeof *g->key_of_site),
@@ -73,8 +73,7 @@ static uint32_t path_key(tt_grouper *g, uint32_t site, tt_str path)
 {
     uint32_t key = TT_NONE;
     for (size_t end = 1, own_at = 0, depth = 0; end <= path.len; end++) {
-        if (end < path.len &&
-            (path.at[end] != '.' || depth == MOST_DEPTH || tt_str_starts(path, TT_STR(TT_MODULE_FRAME))))
+        if (end < path.len && (path.at[end] != '.' || depth == MOST_DEPTH))
             continue;
         uint32_t parent = key;
         key = tt_profile_key_of(g->profile, (tt_str){path.at, end});
@@ -91,11 +90,63 @@ static uint32_t path_key(tt_grouper *g, uint32_t site, tt_str path)
     return key;
 }
 
-static uint32_t module_key(tt_grouper *g, uint32_t site)
+/* A profiler's name for a module has its class and a number, as in "nn.Module: Linear_3". */
+static tt_str class_of(const tt_grouper *g, uint32_t site)
+{
+    const tt_trace *trace = g->profile->query->trace;
+    tt_str name = tt_site_name(&trace->names, site);
+    if (!tt_str_starts(name, TT_STR(TT_MODULE_FRAME))) {
+        uint32_t type = tt_names_site(&trace->names, site)->type;
+        return type ? tt_trace_string(trace, type) : name;
+    }
+    const char *start = name.at + strlen(TT_MODULE_FRAME), *end = name.at + name.len, *digits = end;
+    while (digits > start && digits[-1] >= '0' && digits[-1] <= '9')
+        digits--;
+    return tt_str_between(start, digits < end && digits - 1 > start && digits[-1] == '_' ? digits - 1 : end);
+}
+
+/* The key that a module's callees come under: its own, or TT_NONE if it has none or is too deep. */
+static uint32_t key_for_callees(const tt_grouper *g, uint32_t caller)
+{
+    uint32_t key = caller ? g->key_of_site[caller] - 1 : TT_NONE;
+    size_t depth = 0;
+    for (uint32_t at = key; at != TT_NONE; at = g->profile->keys.at[at].parent)
+        depth++;
+    return depth < MOST_DEPTH ? key : TT_NONE;
+}
+
+/* For a module whose name has no path: it comes under the one that first called it. */
+static uint32_t nested_key(tt_grouper *g, uint32_t site, uint32_t caller)
+{
+    tt_time_profile *p = g->profile;
+    bool by_class = p->by == TT_BY_MODULE_CLASS;
+    uint32_t parent = by_class && !p->nests_classes ? TT_NONE : key_for_callees(g, caller);
+    g->text.len = 0;
+    if (by_class && parent != TT_NONE)
+        tt_buf_printf(&g->text, "%s > ", tt_profile_name(p, parent).at);
+    size_t own_at = g->text.len;
+    tt_buf_str(&g->text, by_class ? class_of(g, site) : tt_site_name(&p->query->trace->names, site));
+    size_t known = p->keys.len;
+    uint32_t key = key_of_text(g);
+    if (p->keys.len > known) {
+        p->keys.at[known].parent = parent;
+        p->keys.at[known].own_at = (uint32_t)own_at;
+    }
+    g->key_of_site[site] = key + 1;
+    return key;
+}
+
+/* `caller` is a site, or 0 where it is not known. */
+static uint32_t module_key(tt_grouper *g, uint32_t site, uint32_t caller)
 {
     if (g->key_of_site[site])
         return g->key_of_site[site] - 1;
-    return path_key(g, site, site ? tt_site_name(&g->profile->query->trace->names, site) : TT_STR("(no module)"));
+    if (!site)
+        return path_key(g, site, TT_STR("(no module)"));
+    tt_str name = tt_site_name(&g->profile->query->trace->names, site);
+    if (g->profile->by == TT_BY_MODULE_CLASS || tt_str_starts(name, TT_STR(TT_MODULE_FRAME)))
+        return nested_key(g, site, caller);
+    return path_key(g, site, name);
 }
 
 static tt_open_scope innermost_of_thread(const tt_grouper *g, uint32_t track)
@@ -230,13 +281,16 @@ static bool close_scope(tt_grouper *g, const tt_event *event, const tt_context *
 
 bool tt_grouper_see(tt_grouper *g, const tt_event *event, const tt_context *context)
 {
+    bool is_module = context->kind && tt_goes_by_modules(g->profile->by) &&
+                     tt_is_module(g->profile->query->trace, context->kind, event->site);
+    if (is_module && event->kind != TT_EV_END &&
+        module_key(g, event->site, tt_origins_open_module(g->origins, event->track)) == TT_NONE)
+        return false;
     if (g->origins && !tt_origins_see(g->origins, event, context, &g->origin))
         return false;
     if (context->kind == TT_EV_OP || context->kind == TT_EV_SCOPE)
         return event->kind == TT_EV_END ? close_scope(g, event, context) : open_scope(g, event, context);
-    bool ends_module = event->kind == TT_EV_END && context->kind && g->profile->by == TT_BY_MODULE &&
-                       tt_is_module(g->profile->query->trace, context->kind, event->site);
-    return !ends_module || count_call(g, module_key(g, event->site), event, context);
+    return !is_module || event->kind != TT_EV_END || count_call(g, module_key(g, event->site, 0), event, context);
 }
 
 bool tt_grouper_is_inside(tt_grouper *g, const tt_event *event)
@@ -288,10 +342,11 @@ uint32_t tt_grouper_find_key(tt_grouper *g, const tt_event *event, const tt_cont
     case TT_BY_SCOPE:
         return scope != TT_NONE ? scope : tt_profile_key_of(g->profile, TT_STR("(no scope)"));
     case TT_BY_MODULE:
+    case TT_BY_MODULE_CLASS:
         if (event->kind == TT_EV_CALL && !g->origin.module &&
             tt_is_graph_launch(tt_trace_string(g->profile->query->trace, name_of(g, event->site))))
             return tt_profile_key_of(g->profile, TT_STR("(graph replay)"));
-        return module_key(g, g->origin.module);
+        return module_key(g, g->origin.module, 0);
     case TT_BY_PHASE:
         return tt_profile_key_of(g->profile, tt_cstr(tt_phase_names[context->phase]));
     default:
@@ -299,16 +354,33 @@ uint32_t tt_grouper_find_key(tt_grouper *g, const tt_event *event, const tt_cont
     }
 }
 
+/* Captured work names its module only by the path, in `text`. */
+static uint32_t captured_class_key(tt_grouper *g, uint32_t work_site)
+{
+    const tt_names *names = &g->profile->query->trace->names;
+    if (!g->module_at_path.len)
+        for (uint32_t site = 1; site < names->sites.items.len; site++)
+            if (tt_names_site(names, site)->type && !tt_map_put(&g->module_at_path, name_of(g, site), 0, site))
+                return TT_NONE;
+    uint32_t site = tt_map_get(&g->module_at_path, tt_intern_find(&names->strings, tt_buf_view(&g->text)), 0);
+    uint32_t key = site == TT_NONE ? tt_profile_key_of(g->profile, TT_STR("(graph replay)")) : module_key(g, site, 0);
+    g->key_of_site[work_site] = key + 1;
+    return key;
+}
+
 uint32_t tt_grouper_captured_key(tt_grouper *g, const tt_event *work, const tt_context *context)
 {
-    if (g->profile->by != TT_BY_MODULE)
+    if (!tt_goes_by_modules(g->profile->by))
         return tt_grouper_key(g, work, context);
     if (g->key_of_site[work->site])
         return g->key_of_site[work->site] - 1;
     g->text.len = 0;
     tt_attribute_text(&g->text, &g->profile->query->trace->names, work->site, TT_STR(TT_CAPTURED_MODULE));
-    return g->text.failed ? TT_NONE
-                          : path_key(g, work->site, g->text.len ? tt_buf_view(&g->text) : TT_STR("(graph replay)"));
+    if (g->text.failed)
+        return TT_NONE;
+    if (g->text.len && g->profile->by == TT_BY_MODULE_CLASS)
+        return captured_class_key(g, work->site);
+    return path_key(g, work->site, g->text.len ? tt_buf_view(&g->text) : TT_STR("(graph replay)"));
 }
 
 void tt_grouper_free(tt_grouper *g)
@@ -325,4 +397,5 @@ void tt_grouper_free(tt_grouper *g)
     tt_origins_free(g->origins);
     tt_map_free(&g->children);
     tt_map_free(&g->graphs);
+    tt_map_free(&g->module_at_path);
 }

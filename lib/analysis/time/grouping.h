@@ -34,6 +34,7 @@ typedef struct {
     uint64_t opened;
     uint32_t *scope_tracks; /* By session: the last track to open a scope outside the backward pass, plus one. */
     tt_map children, graphs;
+    tt_map module_at_path; /* Sites, by name. Filled for the first captured work that needs it. */
     tt_buf text;
 } tt_grouper;
 

@@ -179,7 +179,7 @@ static bool end_op(pass *s, const tt_event *event, const tt_context *context)
     if (op->account.row == TT_NONE || !op->on_host || event->has & TT_IS_RESTATED)
         return true;
     /* The engine's op has learnt its module from the one inside it. */
-    if (s->p->by == TT_BY_MODULE &&
+    if (tt_goes_by_modules(s->p->by) &&
         (op->account.row = tt_profile_row_in(s->p, tt_grouper_find_key(&s->grouper, event, context), context->step)) ==
             TT_NONE)
         return false;
@@ -395,7 +395,7 @@ static bool begin(pass *s)
     s->p->names_gaps |= s->p->by == TT_BY_GAP;
     const tt_select *given = &s->q->selection.given;
     s->has_filters = tt_has_filters(given, TT_ALL_FILTERS) || s->p->inside;
-    s->is_tree = s->p->by == TT_BY_SCOPE || s->p->by == TT_BY_MODULE;
+    s->is_tree = s->p->by == TT_BY_SCOPE || tt_goes_by_modules(s->p->by);
     s->window =
         2 * TT_LAUNCH_WINDOW * (s->q->steps.sessions_span_sources || s->q->cuts.len ? s->q->trace->sources.len : 1);
     tt_running_phases(&s->q->trace->names, &s->first_phase, &s->last_phase);

@@ -57,6 +57,7 @@ typedef struct tt_time_profile {
     bool per_sess;
     bool lists_nodes;
     bool of_causes;             /* It is an account's, so its names are those of parts. */
+    bool nests_classes;         /* By module class: a key is a path of classes, for tt_fold_classes. */
     uint32_t first_lone_bucket; /* Unless 0, each from here on is of one step. */
     tt_totals_use for_totals;
 
@@ -89,6 +90,11 @@ void tt_profile_free(tt_time_profile *profile);
 static inline tt_str tt_profile_name(const tt_time_profile *profile, uint32_t key)
 {
     return tt_intern_get(&profile->texts, profile->keys.at[key].text);
+}
+
+static inline bool tt_goes_by_modules(tt_grouping by)
+{
+    return by == TT_BY_MODULE || by == TT_BY_MODULE_CLASS;
 }
 
 /* Whether rows rank by device time. */

@@ -61,7 +61,7 @@ tt_status tt_profile_check(const tt_trace *trace, tt_grouping by, tt_ranking clo
     const char *path = trace->sources.at[0]->path;
     if (clock == TT_CLOCK_DEVICE && !tt_has_device_work(trace))
         return tt_fail_in(err, TT_NOT_RECORDED, path, "the trace has no device work for --clock device");
-    if (by == TT_BY_MODULE && !has_modules(trace))
+    if (tt_goes_by_modules(by) && !has_modules(trace))
         return tt_fail_in(
             err, TT_NOT_RECORDED, path,
             "the trace has no modules; 'tracetool record' has them, and torch.profiler with with_stack=True");

@@ -1,5 +1,6 @@
 /* A profile as a table: ranked, or as a tree. */
 #include "analysis/tables/brief.h"
+#include "analysis/time/fold.h"
 #include "analysis/time/graph.h"
 #include "analysis/time/merge.h"
 #include "torch/serving.h"
@@ -39,12 +40,14 @@ typedef struct {
     int64_t self_below, gpu_below; /* With all the rows under it. */
     uint32_t parent;               /* A row, or TT_NONE. */
     uint32_t depth;
+    bool is_shown;
 } line;
 
 typedef struct {
     tt_query query;
     tt_summary_opts opts;
-    tt_time_profile own, *profile; /* `profile` is `own`, or a merged trace's. */
+    tt_time_profile own, *profile; /* `profile` is `own`, a merged trace's, or the folded one. */
+    tt_folded_profile folded;
     bool by_device, is_tree;
     TT_VEC(line) lines; /* By row. */
     TT_VEC(uint32_t) order;
@@ -82,9 +85,8 @@ static const char *sess_of(const summary *s, const line *l)
     return tt_trace_string(s->query.trace, s->query.steps.sessions.at[l->row->bucket].name).at;
 }
 
-static int by_rank(const summary *s, const line *x, const line *y)
+static int by_rank(const summary *s, const line *x, const line *y, bool below)
 {
-    bool below = s->query.display.as_tree;
     /* Sessions are numbered as the input has them, which importing may change. */
     int by_session = x->row->bucket == y->row->bucket ? 0 : strverscmp(sess_of(s, x), sess_of(s, y));
     if (by_session)
@@ -116,7 +118,12 @@ static int in_order(const void *a, const void *b, void *state)
             x = &s->lines.at[x->parent];
         else
             y = &s->lines.at[y->parent];
-    return x == y ? deeper : by_rank(s, x, y);
+    return x == y ? deeper : by_rank(s, x, y, s->query.display.as_tree);
+}
+
+static int64_t total_gpu_of(const summary *s, const line *l)
+{
+    return s->opts.by == TT_BY_MODULE_CLASS ? s->folded.total_gpu.at[l - s->lines.at] : l->gpu_below;
 }
 
 static bool arrange(summary *s)
@@ -132,8 +139,48 @@ static bool arrange(summary *s)
         if (!is_empty && !TT_PUSH(s->order, i))
             return false;
     }
-    TT_SORT_WITH(s->order, in_order, s);
     return true;
+}
+
+static int by_own_weight(const void *a, const void *b, void *state)
+{
+    const summary *s = state;
+    return by_rank(s, &s->lines.at[*(const uint32_t *)a], &s->lines.at[*(const uint32_t *)b], false);
+}
+
+/* Keeps the largest rows, and in a tree the ancestors that they need. Notes what the others add up to. */
+static void keep_the_top(summary *s)
+{
+    bool as_tree = s->query.display.as_tree;
+    TT_SORT_WITH(s->order, by_own_weight, s);
+    for (size_t i = 0; i < s->query.display.top; i++)
+        for (uint32_t at = s->order.at[i]; at != TT_NONE; at = as_tree ? s->lines.at[at].parent : TT_NONE)
+            s->lines.at[at].is_shown = true;
+    size_t shown = 0;
+    int64_t rest = 0, whole = 0;
+    for (size_t i = 0; i < s->order.len; i++) {
+        const line *l = &s->lines.at[s->order.at[i]];
+        whole += l->weight;
+        if (l->is_shown)
+            s->order.at[shown++] = s->order.at[i];
+        else
+            rest += l->weight;
+    }
+    size_t others = s->order.len - shown;
+    s->order.len = shown;
+    if (others)
+        tt_note(&s->query.notes, TT_NOTE_MORE_ROWS, "the remaining %zu row%s account%s for %.2f%% of the time (%s)",
+                others, tt_plural(others), others == 1 ? "s" : "", 100 * (double)rest / (double)TT_MAX(whole, 1),
+                tt_time_words(rest).text);
+}
+
+static bool fold(summary *s)
+{
+    const tt_time_profile *tree = s->profile;
+    if (s->opts.by != TT_BY_MODULE_CLASS && !s->opts.depth)
+        return true;
+    s->profile = &s->folded.profile;
+    return s->opts.depth ? tt_fold_below(tree, s->opts.depth, &s->folded) : tt_fold_classes(tree, &s->folded);
 }
 
 static void put_ratio(tt_table *table, double amount, int64_t over)
@@ -188,7 +235,8 @@ static void put_row(summary *s, tt_table *table, const line *l)
     tt_put_real(table, 100 * (double)(s->so_far += l->weight) / whole);
     tt_put_int(table, row->self);
     tt_put_int(table, total);
-    int64_t per_call = s->is_tree ? total : s->by_device ? row->gpu : row->self;
+    bool nests = s->is_tree || s->opts.by == TT_BY_MODULE_CLASS;
+    int64_t per_call = nests ? total : s->by_device ? row->gpu : row->self;
     tt_put_int_if(table, row->calls, row->calls ? per_call / (int64_t)row->calls : 0);
     tt_put_int_if(table, row->calls, (int64_t)row->calls);
     tt_put_int_if(table, row->nodes, (int64_t)row->nodes);
@@ -202,7 +250,7 @@ static void put_row(summary *s, tt_table *table, const line *l)
     put_count(table, row->bytes);
     put_ratio(table, row->bytes, has_device ? row->gpu : s->opts.by <= TT_BY_NODE ? row->total : row->self);
     put_tensors(s, table, row);
-    tt_put_int_if(table, s->is_tree && has_device, l->gpu_below);
+    tt_put_int_if(table, nests && has_device, total_gpu_of(s, l));
     tt_put_int_if(table, s->opts.by == TT_BY_SCOPE && row->calls && row->is_op, TT_MAX(total - l->self_below, 0));
     if (s->opts.per_sess)
         tt_put_string(table, &s->query, s->query.steps.sessions.at[row->bucket].name);
@@ -224,26 +272,15 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
     return TT_OK;
 }
 
-static void note_the_rest(summary *s)
-{
-    int64_t rest = 0, whole = 0;
-    for (size_t i = 0; i < s->order.len; i++) {
-        whole += s->lines.at[s->order.at[i]].weight;
-        rest += i >= s->query.display.top ? s->lines.at[s->order.at[i]].weight : 0;
-    }
-    tt_note(&s->query.notes, TT_NOTE_MORE_ROWS, "the remaining %zu row%s account%s for %.2f%% of the time (%s)",
-            s->order.len - s->query.display.top, tt_plural(s->order.len - s->query.display.top),
-            s->order.len - s->query.display.top == 1 ? "s" : "", 100 * (double)rest / (double)TT_MAX(whole, 1),
-            tt_time_words(rest).text);
-}
-
 static tt_status take_options(tt_summary_opts *opts, const tt_summary_opts *given, tt_error *err)
 {
     TT_TRY(tt_take_options(opts, sizeof *opts, given, err));
-    if ((unsigned)opts->by > TT_BY_GAP || (unsigned)opts->clock > TT_CLOCK_DEVICE)
+    if ((unsigned)opts->by > TT_BY_MODULE_CLASS || (unsigned)opts->clock > TT_CLOCK_DEVICE)
         return tt_fail(err, TT_BAD_ARGUMENT, "`by` is not a tt_grouping, or `clock` not a tt_ranking");
     if (opts->graph && opts->by != TT_BY_NODE)
         return tt_fail(err, TT_BAD_ARGUMENT, "--graph is a graph of nodes; add --by node");
+    if (opts->depth && opts->by != TT_BY_SCOPE && opts->by != TT_BY_MODULE)
+        return tt_fail(err, TT_BAD_ARGUMENT, "--depth is of a tree; add --by module or --by scope");
     return TT_OK;
 }
 
@@ -273,7 +310,8 @@ static tt_status begin(void *state, tt_question *question, tt_error *err)
                                .by = s->opts.by,
                                .inside = s->opts.inside,
                                .per_sess = s->opts.per_sess,
-                               .lists_nodes = question->is_partial};
+                               .lists_nodes = question->is_partial,
+                               .nests_classes = true};
     unsigned flags = TT_QUERY_TIMED | TT_QUERY_MAY_SKIP | tt_totals_flags(s->opts.by, s->opts.inside);
     TT_TRY(tt_question_choose_steps(question, flags, err));
     TT_TRY(tt_profile_check(trace, s->opts.by, s->opts.clock, err));
@@ -302,7 +340,7 @@ static tt_status finish(void *state, tt_question *question, tt_error *err)
         return TT_OK;
     choose_columns(s, question);
     s->query.passed_over += s->profile->passed_over;
-    TT_NEED(arrange(s), err);
+    TT_NEED(fold(s) && arrange(s), err);
     if (s->by_device && s->order.len && s->opts.clock == TT_CLOCK_AUTOMATIC)
         tt_note(&s->query.notes, TT_NOTE_REMARK, "percentages are of device time; --clock host goes by the host's");
     if (s->opts.by != TT_BY_SCOPE && s->by_device && tt_has_graph_launches(&trace->names) &&
@@ -310,7 +348,8 @@ static tt_status finish(void *state, tt_question *question, tt_error *err)
         tt_note(&s->query.notes, TT_NOTE_REMARK,
                 "a graph's replay runs no ops; 'record --cuda-graphs' charges its kernels to those of its capture");
     if (s->query.display.top && s->query.display.top < s->order.len)
-        note_the_rest(s);
+        keep_the_top(s);
+    TT_SORT_WITH(s->order, in_order, s);
     return TT_OK;
 }
 
@@ -323,6 +362,7 @@ static void release(void *state)
 {
     summary *s = state;
     tt_profile_free(&s->own);
+    tt_folded_profile_free(&s->folded);
     free(s->lines.at);
     free(s->order.at);
     free(s->wholes.at);

@@ -17,6 +17,7 @@ typedef enum {
     TT_BY_MODULE = 4,
     TT_BY_PHASE = 5,
     TT_BY_GAP = 6,
+    TT_BY_MODULE_CLASS = 7,
 } tt_grouping;
 
 typedef enum {
@@ -32,6 +33,7 @@ typedef struct {
     const char *inside; /* Only ops in a scope, a compiled region or a module whose name matches this glob. */
     bool per_sess;      /* Keep sessions apart, in a column `sess` at the end. */
     bool graph;         /* With TT_BY_NODE: one step's dataflow graph, in columns of its own. */
+    uint64_t depth;     /* Of scopes or modules: only so many levels, which take in the deeper ones. 0 is all. */
 } tt_summary_opts;
 
 TT_API TT_MUST_USE tt_status tt_summary(tt_trace *trace, const tt_select *select, const tt_summary_opts *opts,

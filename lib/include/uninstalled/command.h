@@ -10,7 +10,7 @@ typedef struct {
     bool short_kernels; /* Device kernels lose their types and settings. */
     bool as_tree;       /* Scopes and modules come under their parents, with indented names. */
     bool as_listing;    /* `lines` has all the source, under its files' names. */
-    uint64_t top;       /* A summary notes what its rows after this many add up to. */
+    uint64_t top;       /* A summary keeps this many rows, in a tree with their ancestors, and notes the rest. */
 } tt_display;
 
 /* The catalogue's table of that name. Unless NULL, `opts` replaces the catalogue's options. */

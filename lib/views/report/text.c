@@ -14,8 +14,10 @@ tt_status tt_narrow_summary(tt_table **table, tt_grouping by, tt_error *err)
         [TT_BY_MODULE] = "self_ns,total_ns,per_call_ns,calls,gflops_per_s",
         [TT_BY_PHASE] = "cum_percent,self_ns,calls,gflops_per_s",
         [TT_BY_GAP] = "cum_percent,self_ns,per_call_ns,calls,max_ns",
+        [TT_BY_MODULE_CLASS] = "cum_percent,self_ns,total_ns,per_call_ns,calls,gflops_per_s",
     };
-    const char *device = by == TT_BY_SCOPE || by == TT_BY_MODULE ? "gpu_ns,total_gpu_ns," : "gpu_ns,";
+    const char *device =
+        by == TT_BY_SCOPE || by == TT_BY_MODULE || by == TT_BY_MODULE_CLASS ? "gpu_ns,total_gpu_ns," : "gpu_ns,";
     if (by == TT_BY_GAP || (*table)->columns[tt_table_find_column(*table, "gpu_ns")].hint == TT_HINT_REDUNDANT)
         device = "";
     bool has_sess = tt_table_find_column(*table, "sess") < (*table)->width;
