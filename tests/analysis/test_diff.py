@@ -146,6 +146,15 @@ def test_a_slight_change_of_shapes_does_not_make_a_drift_significant(fixed_ops):
     assert changes(a, b)["(step)"]["significant"] == "0" and "cannot tell" in verdict(a, b)
 
 
+def test_with_too_few_rows_for_a_shift_one_must_stand_out_from_the_others():
+    def three_ops(name, *lengths):
+        return shaped_run(name, lambda _: [(f"aten::op{n}", length, 8) for n, length in enumerate(lengths)])
+
+    a = three_ops("a.json", 1000, 2000, 500)
+    assert flagged(changes(a, three_ops("b.json", 1400, 2800, 800))) == []
+    assert flagged(changes(a, three_ops("b.json", 1400, 2000, 500))) == ["aten::op0", "(step)"]
+
+
 def test_no_change_is_claimed_only_where_the_step_has_not_moved():
     a = timed_run("a.json", 1)
     assert "no change" in verdict(a, timed_run("b.json", 1, drift=1.01))
@@ -183,14 +192,16 @@ def test_batches_of_random_length_change_only_if_their_usual_length_does():
     assert changes(a, padded("b.json", 1, 72))["aten::add"]["changed"] == "bytes"
 
 
-def random_side(rng, prefix):
+def random_side(rng, prefix, ops_forward):
     """Runs whose ops differ from the usual by about as much as the thresholds, with their own share of evaluation."""
     factors = [rng.choice([1] * 6 + [0.7, 0.85, 1.12, 1.3]) for _ in range(10)]
     sizes = [rng.choice([100] * 9 + [90]) for _ in range(10)]
     period, drift = rng.choice([2, 3, 8]), rng.choice([1, 1, 1.15, 1.5])
 
     def ops(step):
-        forward = [(f"aten::f{n}", 40 * 1.6**n * factors[n] * drift * rng.gauss(1, 0.02), sizes[n]) for n in range(10)]
+        forward = [
+            (f"aten::f{n}", 40 * 1.6**n * factors[n] * drift * rng.gauss(1, 0.02), sizes[n]) for n in range(ops_forward)
+        ]
         return forward + op("autograd::engine::evaluate_function: MmBackward0", 3000 * drift) * (step % period > 0)
 
     return [shaped_run(f"{prefix}{n}.json", ops, steps=17) for n in range(rng.choice([1, 1, 2, 3]))]
@@ -198,9 +209,10 @@ def random_side(rng, prefix):
 
 def test_swapping_the_sides_changes_no_verdict():
     step_verdicts = set()
-    for seed in range(30):
+    for seed in range(40):
         rng = random.Random(seed)
-        a, b = random_side(rng, "a"), random_side(rng, "b")
+        ops_forward = 10 if seed % 4 else 3  # Three are too few for a common shift.
+        a, b = random_side(rng, "a", ops_forward), random_side(rng, "b", ops_forward)
         there, back = changes(*a, "--vs", *b), changes(*b, "--vs", *a)
         assert list(there) == list(back) and flagged(there) == flagged(back), seed
         for name, row in there.items():

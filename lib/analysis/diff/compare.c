@@ -14,10 +14,11 @@ static const double greatest_drift = 2;
 
 typedef struct {
     tt_comparison *c;
-    double *shifts;     /* By run, as logarithms, against the mean of all runs. */
-    double scatter;     /* Of the witnesses' ratios around the common shift, as a logarithm. */
-    double least_ratio; /* For one name. */
-    double totals[2];   /* The time of all a side's names. */
+    double *shifts;      /* By run, as logarithms, against the mean of all runs. */
+    double scatter;      /* Of the witnesses' ratios around the common shift, as a logarithm. */
+    double least_ratio;  /* For one name. */
+    double totals[2];    /* The time of all a side's names. */
+    double same_work[2]; /* The time of those whose work did not change. */
 } judge;
 
 static tt_measure measure_of(const tt_comparison *c, size_t run, size_t name)
@@ -167,12 +168,31 @@ static bool shows_in_total(const judge *j, const tt_change *change)
     return is_clear && own * moved > 0 && fabs(own) < 2 * fabs(moved) && fabs(own) > fabs(moved) / 4;
 }
 
+/* With too few names for a common shift, the rest of the unchanged work has to show how far the runs drifted. */
+static bool stands_out_from_the_rest(const judge *j, uint32_t name, const tt_change *change)
+{
+    if (sides_are_apart(j->c, name, NULL, greatest_drift, 0))
+        return true;
+    double own[2], rest[2];
+    for (int side = 0; side < 2; side++) {
+        own[side] = change->sides[side].median;
+        rest[side] = j->same_work[side] - own[side];
+        if (rest[side] <= least_share * j->totals[side])
+            return false;
+    }
+    return own[1] * rest[0] > own[0] * rest[1] * j->least_ratio || own[0] * rest[1] > own[1] * rest[0] * j->least_ratio;
+}
+
 static bool has_moved(const judge *j, uint32_t name, const tt_change *change)
 {
     double least_change = least_share * sqrt(j->totals[0] * j->totals[1]);
     /* One that has not moved has not got faster because the others got slower. */
-    return sides_are_apart(j->c, name, j->shifts, j->least_ratio, least_change) &&
-           sides_are_apart(j->c, name, NULL, least_repeated, 0) && (!j->c->is_sampled || shows_in_total(j, change));
+    if (!sides_are_apart(j->c, name, j->shifts, j->least_ratio, least_change) ||
+        !sides_are_apart(j->c, name, NULL, least_repeated, 0))
+        return false;
+    if (j->c->is_sampled)
+        return shows_in_total(j, change);
+    return j->c->has_shift || j->c->has_enough_runs || *change->changed || stands_out_from_the_rest(j, name, change);
 }
 
 static double less_shift(const tt_comparison *c, double a, double b)
@@ -232,20 +252,28 @@ static void judge_step(tt_comparison *c, double explained)
     c->shift_is_significant = is_beyond_drift && fabs(log(c->shift)) > log(drift);
 }
 
+static void add_up_names(judge *j)
+{
+    for (uint32_t name = TT_WHOLE_STEP + 1; name < j->c->names->items.len; name++) {
+        tt_measure sides[2] = {average(j->c, 0, name), average(j->c, 1, name)};
+        bool is_same = !*change_of_work(tt_intern_get(j->c->names, name), sides[0], sides[1]);
+        for (int side = 0; side < 2; side++) {
+            /* A gap that few steps have is still part of the time between ops. */
+            j->totals[side] += j->c->is_sampled ? sides[side].mean : sides[side].median;
+            j->same_work[side] += is_same ? sides[side].median : 0;
+        }
+    }
+}
+
 bool tt_compare_sides(tt_comparison *c)
 {
     judge j = {.c = c, .shifts = calloc(c->first[2], sizeof *j.shifts)};
     size_t runs = TT_MIN(runs_of(c, 0), runs_of(c, 1));
     c->has_enough_runs = runs >= RUNS_FOR_STEP;
-    c->step = (tt_change){.name = tt_intern_get(c->names, TT_WHOLE_STEP), .changed = ""};
-    for (int side = 0; side < 2; side++) {
-        c->step.sides[side] = average(c, side, TT_WHOLE_STEP);
-        for (size_t name = TT_WHOLE_STEP + 1; name < c->names->items.len; name++) {
-            /* A gap that few steps have is still part of the time between ops. */
-            tt_measure m = average(c, side, name);
-            j.totals[side] += c->is_sampled ? m.mean : m.median;
-        }
-    }
+    c->step = (tt_change){.name = tt_intern_get(c->names, TT_WHOLE_STEP),
+                          .changed = "",
+                          .sides = {average(c, 0, TT_WHOLE_STEP), average(c, 1, TT_WHOLE_STEP)}};
+    add_up_names(&j);
     double explained = 0;
     bool ok = j.shifts && find_shifts(&j);
     j.least_ratio = runs > 1 ? least_repeated : fmax(least_alone, exp(4 * j.scatter));
