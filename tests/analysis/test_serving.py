@@ -97,6 +97,9 @@ def test_a_graphs_kernels_are_charged_to_the_ops_and_modules_of_its_capture():
     by_module = charged("--by", "module")
     assert by_module.pop("(graph replay)") + by_module.pop("(no module)") == total(7, 8)
     assert by_module == {"Net.a": total(1, 2, 3), "Net.b": total(4, 5, 6)}
+    # A class is known from the module's calls, which only the whole log has.
+    classes = rows("summary", "--by", "module-class", "--steps", "1-")
+    assert [int(row["gpu_ns"]) for row in classes if row["name"] == "Linear"] == [total(1, 2, 3, 4, 5, 6)]
     assert charged("--by", "signature", "--kernel", "aten::mm") == {"aten::mm(float32[2, 3], float32[3, 5])": products}
     assert charged("--by", "phase")["forward"] == products
     assert cells(rows("summary", "replays.bin", "--kernel", "aten::mm", "--steps", "all"), "calls", "flops") == [

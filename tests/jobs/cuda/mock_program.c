@@ -168,7 +168,8 @@ static void replays(long count)
     const uint64_t captured = UINT64_C(1) << 32, executable = UINT64_C(2) << 32;
     uint64_t node = captured;
     for (int layer = 0; layer < 2; layer++) {
-        tt_span module = tt_emit_span_begin(TT_SPAN_MODULE, tt_define_name(layer ? "Net.b" : "Net.a"));
+        tt_name path = tt_define(&(tt_name_opts){.name = layer ? "Net.b" : "Net.a", .type = "Linear"});
+        tt_span module = tt_emit_span_begin(TT_SPAN_MODULE, path);
         tt_span outer = tt_op_begin(tt_define_op("aten::linear", NULL)), product = begin_product();
         mock.add_node(captured + 100 + (uint64_t)layer, 0, CU_GRAPH_NODE_TYPE_EMPTY);
         mock.add_node(++node, 0, CU_GRAPH_NODE_TYPE_KERNEL);
