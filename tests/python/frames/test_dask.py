@@ -63,7 +63,8 @@ def test_recorded_logs_give_the_same_trees_and_memory(client, recorded):
         put(log, recorded.read_bytes())
     here, there = tracetool.load(*logs), tracetool.load(*logs, client=client)
     assert len({row["sess"] for row in there.memory(by_step=True).records()}) == 3
-    assert there.summary(by="module").records() == here.summary(by="module").records()
+    for options in {"by": "module"}, {"by": "module", "depth": 1}, {"by": "module-class"}:
+        assert there.summary(**options).records() == here.summary(**options).records() != []
     assert there.memory(by_step=True).records() == here.memory(by_step=True, sort="sess").records()
 
 
