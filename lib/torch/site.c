@@ -70,9 +70,7 @@ static tt_training_phase phase_begun_by(tt_str name)
 
 static tt_cause cause_begun_by(tt_str name)
 {
-    static const tt_cause of_phase[] = {
-        [TT_IN_DATA] = TT_CAUSE_DATA, [TT_IN_BACKWARD] = TT_CAUSE_BACKWARD, [TT_IN_OPTIMIZER] = TT_CAUSE_OPTIMIZER};
-    tt_cause cause = of_phase[phase_begun_by(name)];
+    tt_cause cause = tt_cause_of_phase(phase_begun_by(name));
     if (cause)
         return cause;
     return tt_comm_role_of(name) != TT_COMM_NO_ROLE ? TT_CAUSE_COMMUNICATION : tt_cause_of_range(&name);

@@ -12,6 +12,12 @@ enum { TT_IMPL_C = 1, TT_IMPL_PYTHON = 2, TT_IMPL_COMPILED = 4, TT_IMPL_GPU = 8 
 typedef enum { TT_IN_NO_PHASE, TT_IN_DATA, TT_IN_FORWARD, TT_IN_BACKWARD, TT_IN_OPTIMIZER } tt_training_phase;
 extern const char *const tt_phase_names[];
 
+static inline tt_cause tt_cause_of_phase(unsigned phase)
+{
+    static const tt_cause causes[] = {TT_NO_CAUSE, TT_CAUSE_DATA, TT_CAUSE_FORWARD, TT_CAUSE_BACKWARD, TT_CAUSE_OPTIMIZER};
+    return causes[phase];
+}
+
 enum { TT_ONE_QUERY = 1, TT_MANY_QUERIES };
 /* Ops that a model begins with, whose input shows the size of the batch. */
 enum { TT_EMBEDS = 1, TT_CONVOLVES, TT_PROJECTS };

@@ -52,7 +52,7 @@ typedef struct {
     TT_VEC(uint32_t) samples;
     TT_VEC(frame) frames;   /* The user's open functions, which a profiler's trace has in place of samples. */
     TT_VEC(tt_charge) held; /* From a state_dict on, until it is known whether that is being saved. */
-    uint32_t loop_track;    /* Whose samples count, plus one. */
+    uint32_t loop_thread; /* The id of the one whose samples count, as a string, plus one. */
     uint32_t last_op, running_phases, phase_op;
     uint8_t last_cause, lasting;
     bool may_save, has_run_op;
@@ -88,6 +88,12 @@ static uint32_t name_of(const pass *p, uint32_t site)
 {
     const tt_site *it = tt_names_site(&p->q->trace->names, site);
     return it->type ? it->type : it->name;
+}
+
+/* A thread that renames itself has several tracks. */
+static uint32_t thread_of(const pass *p, const tt_event *event)
+{
+    return p->q->trace->names.tracks.at[event->track].thread + 1;
 }
 
 static bool release_held(pass *p, session *s, bool is_saved)
@@ -226,6 +232,11 @@ static bool judge_line(pass *p, tt_stretch *stretch, bool is_lasting, uint32_t s
 
 static bool enter_piece(pass *p, session *s, tt_stretch stretch, bool is_lasting, piece it)
 {
+    if (p->account->is_for_summary && !tt_query_step(p->q, it.step)->numbered) {
+        if (!stretch.in_op && stretch.cause != TT_CAUSE_DATA)
+            return true;
+        it.cause = TT_NO_CAUSE;
+    }
     stretch = within(p, stretch, it.cause);
     stretch.wants_line |= it.cause != TT_NO_CAUSE;
     if (it.cause)
@@ -340,27 +351,27 @@ static bool see_mark(pass *p, session *s, const tt_event *mark, const tt_context
 {
     if (!turn(p, s, mark->time, TT_NO_CAUSE, 0))
         return false;
-    s->loop_track = mark->track + 1;
+    s->loop_thread = thread_of(p, mark);
     s->last_cause = TT_NO_CAUSE;
     s->last_op = 0;
     return follow_saving(p, s, context);
 }
 
-static bool see_sample(session *s, const tt_event *sample)
+static bool see_sample(const pass *p, session *s, const tt_event *sample)
 {
-    if (!s->loop_track)
-        s->loop_track = sample->track + 1;
-    return s->loop_track != sample->track + 1 || TT_PUSH(s->samples, sample->site);
+    if (!s->loop_thread)
+        s->loop_thread = thread_of(p, sample);
+    return s->loop_thread != thread_of(p, sample) || TT_PUSH(s->samples, sample->site);
 }
 
 static bool see_frame(pass *p, session *s, const tt_event *event, const tt_context *context)
 {
     if (!tt_meaning_of(p->q->trace, event->site)->is_users_frame)
         return true;
-    if (!s->loop_track)
-        s->loop_track = event->track + 1;
+    if (!s->loop_thread)
+        s->loop_thread = thread_of(p, event);
     bool begins = event->kind != TT_EV_END;
-    if (begins ? s->loop_track != event->track + 1 : !s->frames.len || TT_END(s->frames)[-1].slot != context->slot)
+    if (begins ? s->loop_thread != thread_of(p, event) : !s->frames.len || TT_END(s->frames)[-1].slot != context->slot)
         return true;
     if (!turn(p, s, event->time, TT_NO_CAUSE, 0))
         return false;
@@ -381,14 +392,12 @@ static bool see_call(pass *p, const tt_event *call, const tt_context *context)
 
 static tt_stretch stretch_of_work(const pass *p, const tt_event *event, const tt_context *context)
 {
-    static const uint8_t of_phase[] = {TT_NO_CAUSE, TT_CAUSE_DATA, TT_CAUSE_FORWARD, TT_CAUSE_BACKWARD,
-                                       TT_CAUSE_OPTIMIZER};
     const tt_site_meaning *site = tt_meaning_of(p->q->trace, event->site);
     size_t at = context->launch % p->window;
     bool is_launched = context->launch && at < p->launches.len && p->launches.at[at].number == context->launch;
     tt_stretch it = is_launched ? p->launches.at[at].stretch : (tt_stretch){.cause = TT_CAUSE_OTHER_OPS, .in_op = true};
     if (site->is_captured && site->recorded_phase) /* A graph's replay may hold a whole step. */
-        it.cause = of_phase[site->recorded_phase];
+        it.cause = (uint8_t)tt_cause_of_phase(site->recorded_phase);
     if (site->communicates)
         it.cause = TT_CAUSE_COMMUNICATION;
     if (!it.what || site->communicates) {
@@ -456,7 +465,7 @@ static inline bool see(pass *p, const tt_event *event, const tt_context *context
     case TT_EV_ITER_END:
         return tt_is_auxiliary(event) || see_mark(p, s, event, context);
     case TT_EV_SAMPLE:
-        return see_sample(s, event);
+        return see_sample(p, s, event);
     case TT_EV_FRAME:
         return see_frame(p, s, event, context);
     case TT_EV_PHASE:
@@ -466,7 +475,7 @@ static inline bool see(pass *p, const tt_event *event, const tt_context *context
     case TT_EV_KERNEL:
     case TT_EV_COPY:
     case TT_EV_FILL:
-        return p->account->ignores_devices || see_work(p, s, event, context);
+        return p->account->is_for_summary || see_work(p, s, event, context);
     default:
         return true;
     }
@@ -510,7 +519,7 @@ tt_status tt_time_account_begin(tt_time_account *a, tt_observer *observer, tt_er
     *p = (pass){.account = a,
                 .q = q,
                 .charger.account = a,
-                .lines = tt_timelines_new(q, a->from, a->to, a->ignores_devices),
+                .lines = tt_timelines_new(q, a->from, a->to, a->is_for_summary),
                 .sessions = calloc(sessions + 1, sizeof *p->sessions),
                 .threads = calloc(q->trace->names.tracks.len + 1, sizeof *p->threads),
                 .window =

@@ -18,7 +18,7 @@ typedef struct {
      * was working. */
     tt_time_profile parts;
     bool keeps_steps;     /* Not from a log's totals. */
-    bool ignores_devices; /* Every moment is the host's. */
+    bool is_for_summary; /* Every moment is the host's, and outside steps only ops and fetches count. */
     int64_t from, to;     /* The bounds of a window. */
 
     TT_VEC(tt_step_causes) by_step; /* With `keeps_steps`. It may end early. */

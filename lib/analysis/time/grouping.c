@@ -335,6 +335,17 @@ static uint32_t op_key(tt_grouper *g, const tt_event *event, const tt_context *c
     return key;
 }
 
+/* Device work that comes here has no launch, or else is a graph's and knows its op's phase. */
+static tt_cause cause_of(const tt_grouper *g, const tt_event *event, const tt_context *context)
+{
+    const tt_site_meaning *site = tt_meaning_of(g->profile->query->trace, event->site);
+    if (!tt_is_device_work(context->kind))
+        return context->cause ? context->cause : TT_CAUSE_OTHER_OPS;
+    if (site->communicates)
+        return TT_CAUSE_COMMUNICATION;
+    return site->recorded_phase ? tt_cause_of_phase(site->recorded_phase) : TT_CAUSE_OTHER_OPS;
+}
+
 uint32_t tt_grouper_find_key(tt_grouper *g, const tt_event *event, const tt_context *context)
 {
     uint32_t scope = innermost(g, event->track).key;
@@ -348,7 +359,7 @@ uint32_t tt_grouper_find_key(tt_grouper *g, const tt_event *event, const tt_cont
             return tt_profile_key_of(g->profile, TT_STR("(graph replay)"));
         return module_key(g, g->origin.module, 0);
     case TT_BY_PHASE:
-        return tt_profile_key_of(g->profile, tt_cstr(tt_phase_names[context->phase]));
+        return tt_profile_key_of(g->profile, tt_cstr(tt_cause_names[cause_of(g, event, context)]));
     default:
         return op_key(g, event, context);
     }

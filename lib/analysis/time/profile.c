@@ -1,4 +1,5 @@
 /* The pass itself: ops' self and total time, their costs, and the device work that they launch. */
+#include "analysis/time/account.h"
 #include "analysis/time/gaps.h"
 #include "analysis/time/grouping.h"
 #include "model/launches.h"
@@ -46,6 +47,8 @@ typedef struct tt_profile_pass {
     tt_map running; /* Ops of phases, by step and site: places in `starts`. */
     TT_VEC(int64_t) starts;
     tt_buf outputs;
+    tt_time_account account; /* By phase, unless a filter chooses among ops. */
+    tt_observer of_account;
 } pass;
 
 static bool passes_filters(pass *s, const tt_event *event, const tt_context *context)
@@ -369,6 +372,8 @@ static tt_status update(void *state, tt_query *query, tt_batch batch, tt_error *
         TT_NEED(!s->grouper.has_context || tt_grouper_see(&s->grouper, &batch.events[i], &batch.contexts[i]), err);
         TT_NEED(see_event(s, &batch.events[i], &batch.contexts[i]), err);
     }
+    if (s->of_account.update)
+        TT_TRY(s->of_account.update(s->of_account.state, query, batch, err));
     if (s->p->rows.len > MOST_ROWS)
         return tt_fail_in(err, TT_BAD_INPUT, query->trace->sources.at[0]->path,
                           "the answer has over %d rows; ops outside steps are each a node, so choose "
@@ -402,21 +407,75 @@ static bool begin(pass *s)
     return tt_grouper_init(&s->grouper, s->p) && tt_gaps_init(&s->gaps, s->p);
 }
 
+/* They run beside the loop, and cost it only the time that it waits for them. */
+static void leave_out_workers(tt_query *q)
+{
+    size_t workers = 0;
+    for (uint32_t i = 0; i < q->steps.sessions.len; i++)
+        workers += tt_is_loader_worker(q, i);
+    if (!workers || workers == q->steps.sessions.len)
+        return;
+    for (uint32_t i = 0; i < q->steps.sessions.len; i++)
+        q->sessions_kept[i] &= !tt_is_loader_worker(q, i);
+    tt_note(&q->notes, TT_NOTE_REMARK, "the loader's workers are left out; --per-sess or --sess shows their ops");
+}
+
+static tt_status begin_account(pass *s, tt_error *err)
+{
+    const tt_time_profile *p = s->p;
+    s->account = (tt_time_account){
+        .parts = {.query = s->q, .buckets = p->buckets, .bucket_steps = p->bucket_steps, .per_sess = p->per_sess},
+        .is_for_summary = true};
+    return tt_time_account_begin(&s->account, &s->of_account, err);
+}
+
+/* A phase has all of its cause's time, in ops or not. Outside steps only ops count, as in every summary. */
+static bool take_account(pass *s)
+{
+    tt_time_profile *p = s->p;
+    const tt_time_profile *parts = &s->account.parts;
+    uint32_t outside = tt_profile_key_of(p, TT_STR(TT_OUTSIDE_OPS));
+    for (tt_profile_row *row = p->rows.at; row < TT_END(p->rows); row++)
+        row->self = 0;
+    for (const tt_profile_row *row = parts->rows.at; row < TT_END(parts->rows); row++) {
+        tt_part part = tt_part_of_row(parts, row);
+        if (!row->self)
+            continue;
+        uint32_t key = part.cause == TT_CAUSE_PYTHON ? outside : tt_profile_key_of(p, tt_cstr(tt_cause_names[part.cause]));
+        uint32_t at = key == TT_NONE ? TT_NONE : tt_profile_find_row(p, key, row->bucket);
+        if (at == TT_NONE)
+            return false;
+        p->rows.at[at].self += row->self;
+    }
+    for (tt_profile_row *row = p->rows.at; row < TT_END(p->rows); row++)
+        row->total = TT_MAX(row->total, row->self);
+    return true;
+}
+
 tt_status tt_profile_begin(tt_time_profile *p, tt_observer *observer, tt_error *err)
 {
+    if (!p->per_sess && !p->for_totals && !p->query->selection.given.sess.count)
+        leave_out_workers(p->query);
     if (p->query->totals)
         return p->query->trace->totals->profile(p, err);
     TT_NEED(p->pass = calloc(1, sizeof *p->pass), err);
     p->pass->p = p;
     p->pass->q = p->query;
     TT_NEED(begin(p->pass), err);
-    *observer = (tt_observer){update, p->pass, p->query, {unwanted_by(p->pass), .phases = p->by == TT_BY_PHASE}};
-    return TT_OK;
+    *observer = (tt_observer){update, p->pass, p->query, {unwanted_by(p->pass), .causes = p->by == TT_BY_PHASE}};
+    if (p->by != TT_BY_PHASE || !p->pass->gaps.is_wanted)
+        return TT_OK;
+    p->pass->gaps.is_wanted = false;
+    return begin_account(p->pass, err);
 }
 
 tt_status tt_profile_finish(tt_time_profile *p, tt_error *err)
 {
     TT_NEED(!p->pass || (tt_gaps_finish(&p->pass->gaps) && !p->pass->outputs.failed), err);
+    if (p->pass && p->pass->of_account.update) {
+        TT_TRY(tt_time_account_finish(&p->pass->account, err));
+        TT_NEED(take_account(p->pass), err);
+    }
     tt_profile_end_pass(p);
     return TT_OK;
 }
@@ -437,6 +496,7 @@ void tt_profile_end_pass(tt_time_profile *p)
         return;
     tt_grouper_free(&s->grouper);
     tt_gaps_free(&s->gaps);
+    tt_time_account_free(&s->account);
     tt_map_free(&s->nodes);
     tt_map_free(&s->shapes);
     tt_map_free(&s->running);

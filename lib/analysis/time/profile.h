@@ -73,7 +73,7 @@ typedef struct tt_time_profile {
 /* The flags of a query for a time analysis, which by default takes the steady steps of a recorded log. */
 #define TT_QUERY_TIMED (TT_QUERY_STEADY_IF_RECORDED | TT_QUERY_ROUGH_SURVEY)
 
-/* The flags by which a query for such a profile can go by a log's totals. */
+/* The further flags of a query for such a profile, by which it can go by a log's totals, or has a full survey. */
 unsigned tt_totals_flags(tt_grouping by, const char *inside);
 /* Fails, and says why, if the trace lacks what these go by. */
 tt_status tt_profile_check(const tt_trace *trace, tt_grouping by, tt_ranking clock, tt_error *err);

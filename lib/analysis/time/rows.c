@@ -40,6 +40,8 @@ uint32_t tt_profile_find_row(tt_time_profile *p, uint32_t key, uint32_t bucket)
 
 unsigned tt_totals_flags(tt_grouping by, const char *inside)
 {
+    if (by == TT_BY_PHASE)
+        return TT_QUERY_SURVEY | TT_QUERY_SHARED;
     if (inside)
         return 0;
     if (by == TT_BY_CLASS)
