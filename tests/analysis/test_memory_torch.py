@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.jobs import cells
-from support.tool import rows
+from support.tool import parse, rows, run
 from support.torch_jobs import PROGRAMS, execute, line_of, needs_torch, once, record
 
 pytestmark = needs_torch
@@ -81,6 +81,15 @@ def test_python_objects_that_are_kept_are_growth_of_the_process_at_no_guessed_li
     (row,) = rows("memory", "--leaks")
     assert (row["device"], row["line"]) == ("rss", "")
     assert float(row["bytes_per_step"]) == pytest.approx(1 << 20, rel=0.05)
+
+
+@once
+def test_reading_through_a_mapped_data_set_is_no_leak(python):
+    record(python, "process_leaks.py", "mapped")
+    resident = [int(row["rss"]) for row in rows("memory", "--by-step")]
+    done = run("memory", "--leaks")
+    assert resident[-1] - resident[0] > 90 * MB
+    assert not parse(done.stdout) and "nothing keeps growing" in done.stderr
 
 
 def test_only_what_is_trained_is_a_parameter(runs):

@@ -25,7 +25,7 @@ typedef struct {
 } totals;
 
 static struct {
-    tt_name rss, names[TT_USAGES];
+    tt_name rss, shared, names[TT_USAGES];
     ration of_rss, of_totals;
     totals before;
     bool has_before;
@@ -54,7 +54,7 @@ static void count_reading(ration *r, uint64_t start)
 
 /* Negative if it cannot be told. The file is not kept open: a program may close any descriptor, and reuse its number.
  */
-static int64_t second_number_in(const char *path)
+static int64_t second_number_in(const char *path, int64_t *third)
 {
     char text[128];
     int saved = errno, file = open(path, O_RDONLY | O_CLOEXEC);
@@ -62,8 +62,10 @@ static int64_t second_number_in(const char *path)
     if (file >= 0)
         close(file);
     text[TT_MAX(len, 0)] = '\0';
-    const char *second = strchr(text, ' ');
-    int64_t number = second ? strtoll(second, NULL, 10) : -1;
+    char *field = strchr(text, ' ');
+    int64_t number = field ? strtoll(field, &field, 10) : -1;
+    if (field && third)
+        *third = strtoll(field, NULL, 10);
     errno = saved;
     return number;
 }
@@ -77,7 +79,7 @@ static totals read_totals(void)
 {
     struct rusage own = {0};
     getrusage(RUSAGE_SELF, &own);
-    int64_t waited = second_number_in("/proc/thread-self/schedstat");
+    int64_t waited = second_number_in("/proc/thread-self/schedstat", NULL);
     return (totals){{[TT_USAGE_CPU] = nanoseconds(own.ru_utime) + nanoseconds(own.ru_stime),
                      [TT_USAGE_RUN_QUEUE] = waited < 0 ? -1 : waited / NS_PER_US * NS_PER_US,
                      [TT_USAGE_FAULTS] = own.ru_minflt + own.ru_majflt,
@@ -107,12 +109,16 @@ static void emit_totals(void)
 static void emit_rss(void)
 {
     uint64_t start = tt_now();
-    int64_t pages = second_number_in("/proc/self/statm");
+    int64_t shared = 0, pages = second_number_in("/proc/self/statm", &shared);
     count_reading(&usage.of_rss, start);
-    if (!usage.rss.id)
+    if (!usage.rss.id) {
         usage.rss = tt_define_name("rss");
-    if (pages >= 0)
-        tt_emit_counter(usage.rss, pages * sysconf(_SC_PAGESIZE));
+        usage.shared = tt_define_name("rss_shared");
+    }
+    if (pages < 0)
+        return;
+    tt_emit_counter(usage.shared, shared * sysconf(_SC_PAGESIZE));
+    tt_emit_counter(usage.rss, pages * sysconf(_SC_PAGESIZE));
 }
 
 void tt_usage_begin_step(void)
