@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import resource
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 from pytest import approx
 
 from support.generators import SALUS_PHASES, Phase, kineto, put, span, step_mark, text
+from support.jobs import play
 from support.pictures import BLUE, GREY, HOSTILE, MIB, ORANGE, SKY, UNFIT, Picture, long_run, training
 from support.tool import SANITIZED, TOOL, rows, run
 
@@ -162,6 +164,16 @@ def test_each_column_of_the_map_has_its_iterations_bytes():
         assert sum(runs[BLUE]) * -picture.y.pixel == near(int(row["used"]), picture.y, edges)
         assert sum(runs[GREY]) * -picture.y.pixel == near(int(row["free"]), picture.y, edges)
         assert edges <= 3
+
+
+def test_the_map_of_a_run_that_leaks_takes_time_in_proportion_to_its_steps():
+    def seconds(steps):
+        play([f"start - {n}\nalloc pool {64 * (n + 1)} 64\nend - {n}" for n in range(steps)])
+        before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+        assert f"after step {steps - 1}" in Picture("memmap").text()
+        return resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
+
+    assert seconds(20_000) < 25 * max(seconds(2_000), 0.02)
 
 
 @pytest.mark.parametrize("clock", ["host", "device"])

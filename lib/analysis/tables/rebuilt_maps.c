@@ -157,7 +157,7 @@ static void forget(tt_rebuilder *live, uint32_t process)
             continue;
         if (a->segments.len) /* All that is free is in them, and they are restated too. */
             a->segments.len = a->freed.len = a->merged = 0;
-        a->live = a->sorted.len = 0;
+        a->used = a->live = a->sorted.len = 0;
     }
 }
 
@@ -183,11 +183,13 @@ bool tt_rebuild_see(tt_rebuilder *live, const tt_event *event)
     int64_t old_size = tt_blocks_remove_loose(&live->blocks, number_of(live, a), block.origin);
     if (old_size >= 0) {
         a->live--;
+        a->used -= (uint64_t)old_size;
         if (live->for_maps && !give_back(a, (tt_extent){block.origin, (uint64_t)old_size}))
             return false;
     }
     if (event->kind == TT_EV_ALLOC) {
         a->live++;
+        a->used += block.size;
         return tt_blocks_add_loose(&live->blocks, number_of(live, a), block.origin, (int64_t)block.size);
     }
     if (old_size >= 0)

@@ -15,6 +15,7 @@ typedef struct {
     uint32_t process;
     uint32_t site; /* Its name is the allocator's. */
     size_t live;   /* Its number of blocks. */
+    uint64_t used; /* Their bytes. */
     /* Few blocks change from one map to the next, so the last map's order is kept, with the origins touched since. */
     tt_extents sorted, changed, scratch;
     tt_extents freed; /* Addresses that it has had back, and so owns. The first `merged` are sorted and disjoint. */

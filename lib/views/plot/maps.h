@@ -1,4 +1,4 @@
-/* The maps of `memmap`, thinned as they come to as many as a picture can show. */
+/* The maps of `memmap`, as many as a picture can show. One pass chooses them, and a second makes only those. */
 #ifndef TT_PLOT_MAPS_H
 #define TT_PLOT_MAPS_H
 
@@ -17,6 +17,7 @@ typedef struct {
     uint32_t sess;
     bool has_step;
     double used, free, largest_free;
+    size_t chunks;          /* Roughly. */
     tt_stretches stretches; /* Neighbours in one state are one. */
 } tt_kept_map;
 
@@ -26,6 +27,7 @@ typedef struct {
     TT_VEC(tt_kept_map) maps;
     tt_kept_map open;
     uint64_t count, stride;
+    size_t asked, read; /* How far the second pass has come in `maps`, and how far its rows have. */
     double peak;
 } tt_map_series;
 
@@ -34,7 +36,8 @@ typedef struct {
     tt_interner names;
     tt_map series_at;
     bool are_shared;
-    size_t stretches; /* In all that are kept. */
+    size_t chunks; /* In all that are kept. */
+    bool failed;   /* Memory ran out. */
 } tt_maps;
 
 /* `maps` is zeroed. Call tt_maps_free whatever the outcome. */

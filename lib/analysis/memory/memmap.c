@@ -1,4 +1,6 @@
 /* Memory maps at iterations' edges or at failed requests: as recorded, or rebuilt from allocations and frees. */
+#include "analysis/memory/memmap.h"
+
 #include <inttypes.h>
 
 #include "analysis/tables/rebuilt_maps.h"
@@ -31,11 +33,14 @@ static const tt_column summary_columns[] = {
 typedef struct {
     uint32_t allocator;
     uint64_t used, free, largest_free;
+    size_t chunks;
+    bool is_wanted;
 } total;
 
 typedef struct {
     tt_query query;
     tt_memmap_opts opts;
+    tt_map_chooser chooser; /* Its function is NULL for every map. */
     unsigned owner_kind, chunk_kind;
     tt_rebuilder live;
     bool any_rebuilt, has_segments;
@@ -82,10 +87,50 @@ static bool add_up(memmap *m)
             return false;
         total *sum = &m->totals.at[index];
         *(chunk->in_use ? &sum->used : &sum->free) += chunk->extent.size;
+        sum->chunks++;
         if (!chunk->in_use)
             sum->largest_free = TT_MAX(sum->largest_free, chunk->extent.size);
     }
     return true;
+}
+
+static bool is_wanted(const memmap *m, uint32_t allocator, uint64_t used, size_t chunks)
+{
+    const tt_query *q = &m->query;
+    const tt_step *step = tt_query_step(q, m->step);
+    tt_map_outline outline = {.time = m->owner.time,
+                              .step = step->numbered ? step->number : 0,
+                              .has_step = step->numbered,
+                              .sess = tt_query_sess(q, m->step),
+                              .allocator = tt_trace_string(q->trace, allocator),
+                              .used = used,
+                              .chunks = chunks};
+    return m->chooser.wants(m->chooser.context, &outline);
+}
+
+/* For a map that the trace has itself. */
+static bool keep_wanted_allocators(memmap *m)
+{
+    if (!add_up(m))
+        return false;
+    for (total *sum = m->totals.at; sum < TT_END(m->totals); sum++)
+        sum->is_wanted = is_wanted(m, sum->allocator, sum->used, sum->chunks);
+    size_t kept = 0;
+    for (const tt_map_chunk *chunk = m->chunks.at; chunk < TT_END(m->chunks); chunk++) {
+        uint64_t allocator = tt_allocator_key(tt_names_site(&m->query.trace->names, chunk->site));
+        if (m->totals.at[tt_map_get(&m->total_of, allocator, 0)].is_wanted)
+            m->chunks.at[kept++] = *chunk;
+    }
+    m->rows = m->chunks.len = kept;
+    return true;
+}
+
+static bool is_worth_rebuilding(memmap *m, const tt_allocator_state *a)
+{
+    if (!m->chooser.wants)
+        return true;
+    return (a->live || a->freed.len) && keeps_chunk(m, a->site) &&
+           is_wanted(m, name_of(m, a->site), a->used, a->live + 1);
 }
 
 static bool finish_map(memmap *m)
@@ -124,7 +169,7 @@ static bool begin_map(memmap *m, const tt_event *event, const tt_context *contex
         event->kind == TT_EV_REQUEST_FAILED ? tt_allocator_key(tt_names_site(&trace->names, event->site)) : 0;
     for (tt_allocator_state *a = m->live.allocators.at; a < TT_END(m->live.allocators); a++)
         if (a->process == process && (!only || tt_allocator_key(tt_names_site(&trace->names, a->site)) == only) &&
-            !tt_rebuild_map(&m->live, a, &m->chunks))
+            is_worth_rebuilding(m, a) && !tt_rebuild_map(&m->live, a, &m->chunks))
             return false;
     return finish_map(m);
 }
@@ -150,7 +195,11 @@ static bool see(memmap *m, const tt_event *event, const tt_context *context)
         tt_extent extent = {(uint64_t)event->value[TT_V_ADDRESS], (uint64_t)event->value[TT_V_SIZE]};
         tt_map_chunk chunk = {extent, event->site, event->value[TT_V_IN_USE] != 0, tt_has_value(event, TT_V_SEGMENT),
                               (uint64_t)event->value[TT_V_SEGMENT]};
-        return TT_PUSH(m->chunks, chunk) && (--m->awaited || finish_map(m));
+        if (!TT_PUSH(m->chunks, chunk))
+            return false;
+        if (--m->awaited)
+            return true;
+        return finish_map(m) && (!m->chooser.wants || keep_wanted_allocators(m));
     }
     return !m->any_rebuilt || tt_rebuild_see(&m->live, event);
 }
@@ -254,15 +303,13 @@ static tt_status check_rebuildable(memmap *m, tt_error *err)
     }
 }
 
-static tt_status begin(void *state, tt_question *question, tt_error *err)
+static tt_status prepare(memmap *m, tt_question *question, tt_error *err)
 {
-    memmap *m = state;
     tt_trace *trace = question->trace;
     static const unsigned owners[] = {[TT_MAP_ITER_END] = TT_EV_ITER_END,
                                       [TT_MAP_ITER_START] = TT_EV_ITER_START,
                                       [TT_MAP_FAILED] = TT_EV_REQUEST_FAILED};
     tt_query *q = &m->query;
-    TT_TRY(tt_take_options(&m->opts, sizeof m->opts, question->opts, err));
     if ((unsigned)m->opts.at >= TT_COUNT(owners))
         return tt_fail(err, TT_BAD_ARGUMENT, "`at` is not a tt_map_moment");
     m->owner_kind = owners[m->opts.at];
@@ -279,6 +326,13 @@ static tt_status begin(void *state, tt_question *question, tt_error *err)
     question->columns = m->opts.summary ? summary_columns : chunk_columns;
     question->width = m->opts.summary ? TT_COUNT(summary_columns) : TT_COUNT(chunk_columns) - !m->has_segments;
     return tt_pass_begin(q, (tt_needs){.time_order = true}, err);
+}
+
+static tt_status begin(void *state, tt_question *question, tt_error *err)
+{
+    memmap *m = state;
+    TT_TRY(tt_take_options(&m->opts, sizeof m->opts, question->opts, err));
+    return prepare(m, question, err);
 }
 
 static void release(void *state)
@@ -300,4 +354,19 @@ const tt_analysis tt_memmap_analysis = {
 tt_status tt_memmap(tt_trace *trace, const tt_select *select, const tt_memmap_opts *opts, tt_table **out, tt_error *err)
 {
     return tt_ask(trace, select, (tt_question){.analysis = &tt_memmap_analysis, .opts = opts}, out, err);
+}
+
+static tt_status begin_chosen(void *state, tt_question *question, tt_error *err)
+{
+    memmap *m = state;
+    m->chooser = *(const tt_map_chooser *)question->opts;
+    return prepare(m, question, err);
+}
+
+tt_status tt_memmap_chosen(tt_trace *trace, const tt_select *select, tt_map_chooser chooser, tt_table **out,
+                           tt_error *err)
+{
+    static const tt_analysis analysis = {
+        .size = sizeof(memmap), .begin = begin_chosen, .fill = fill, .release = release};
+    return tt_ask(trace, select, (tt_question){.analysis = &analysis, .opts = &chooser}, out, err);
 }
