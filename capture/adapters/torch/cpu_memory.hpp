@@ -3,7 +3,9 @@
 #pragma once
 
 #include <c10/core/CPUAllocator.h>
+#include <c10/core/impl/COW.h>
 
+#include "foreign_weights.hpp"
 #include "host.h"
 
 namespace tt
@@ -22,6 +24,7 @@ class CpuMemory final : public c10::Allocator
             inner_free = inner->raw_deleter();
             name = host->allocator(TT_CPU, 0, 0);
         }
+        foreign().clear();
         if (inner_free && c10::GetCPUAllocator() == inner)
             c10::SetCPUAllocator(installed = self, priority);
         if (c10::GetCPUAllocator() != self)
@@ -32,10 +35,21 @@ class CpuMemory final : public c10::Allocator
     {
         if (c10::GetCPUAllocator() == installed)
             c10::SetCPUAllocator(inner, priority);
+        foreign().clear();
+    }
+
+    // A copy-on-write storage shares a block that is recorded already.
+    static void see_weight(const c10::Storage &storage)
+    {
+        const c10::DataPtr &data = storage.data_ptr();
+        if (installed && data.device().is_cpu() && data.get_deleter() != release &&
+            !c10::impl::cow::is_cow_data_ptr(data))
+            foreign().add(storage, host->allocator(TT_CPU, 0, TT_EARLIER));
     }
 
     c10::DataPtr allocate(size_t size) override
     {
+        foreign().poll();
         c10::DataPtr block;
         try {
             block = inner->allocate(size);
@@ -63,6 +77,12 @@ class CpuMemory final : public c10::Allocator
   private:
     // The default allocator's, so that whatever could replace that can replace this.
     static constexpr uint8_t priority = 0;
+
+    static ForeignWeights &foreign()
+    {
+        static ForeignWeights *const weights = new ForeignWeights;
+        return *weights;
+    }
 
     static void release(void *data)
     {

@@ -65,7 +65,8 @@ typedef struct {
     bool (*grad_is_enabled)(void);
     /* Whether a compiler is running the model on fake tensors. */
     bool (*is_tracing)(void);
-    /* Of a TensorImpl. False if it has no memory of its own. */
+    /* Of a weight's TensorImpl, under Python's lock. False if it has no memory of its own. Memory on the CPU that no
+     * recorded allocation gave is recorded now. */
     bool (*read_storage)(const void *tensor, tt_storage *out);
 } tt_torch_adapter;
 

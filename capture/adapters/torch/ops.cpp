@@ -349,6 +349,8 @@ bool read_storage(const void *impl, tt_storage *out)
     c10::SymInt size = tensor.unsafe_storage().sym_nbytes();
     out->size = size.is_heap_allocated() ? 0 : uint64_t(size.as_int_unchecked());
     std::snprintf(out->device, sizeof out->device, "%s", Fields::device(tensor).str().c_str());
+    if (out->size)
+        CpuMemory::see_weight(tensor.unsafe_storage());
     return out->size != 0;
 }
 
