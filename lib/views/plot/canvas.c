@@ -8,8 +8,8 @@ extern const char tt_plot_css[];
 
 enum { MARGIN = 16, LINE = 20, LONGEST_LINE = 136, LONGEST_KEY = 48, MOST_TICKS = 24 };
 
-const char *const tt_colours[] = {"#0072b2", "#e69f00", "#009e73", "#cc79a7",     "#56b4e9",
-                                  "#d55e00", "#f0e442", "#999999", "currentColor"};
+const char *const tt_colours[] = {"#0072b2", "#e69f00", "#009e73",      "#cc79a7", "#56b4e9", "#d55e00",
+                                  "#f0e442", "#999999", "currentColor", "#a6761d", "#7570b3"};
 
 tt_amount_text tt_pixels(double value)
 {

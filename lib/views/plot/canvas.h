@@ -8,7 +8,20 @@
 enum { TT_CANVAS_WIDTH = 960, TT_PANEL_LEFT = 76, TT_PANEL_WIDTH = 860, TT_CHAR_WIDTH = 7, TT_LONGEST_NAME = 120 };
 
 /* Okabe and Ito's, with grey for black so that they suit a dark page too. The last is the text's. */
-enum { TT_BLUE, TT_ORANGE, TT_GREEN, TT_PURPLE, TT_SKY, TT_RED, TT_YELLOW, TT_GREY, TT_INK, TT_COLOURS };
+enum {
+    TT_BLUE,
+    TT_ORANGE,
+    TT_GREEN,
+    TT_PURPLE,
+    TT_SKY,
+    TT_RED,
+    TT_YELLOW,
+    TT_GREY,
+    TT_INK,
+    TT_BROWN,
+    TT_INDIGO,
+    TT_COLOURS
+};
 extern const char *const tt_colours[TT_COLOURS];
 
 /* Zero-initialised means empty. A lack of memory sets `svg.failed`. */
