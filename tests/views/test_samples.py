@@ -26,8 +26,8 @@ def plot(table, output):
 @pytest.mark.parametrize(
     "command, words",
     [
-        (["pivot", "--sess", "train"], ["Ops of step 5, train", "worker0/layer2", "running to computed"]),
-        (["pivot", "--sess", "train", "--time", "ns"], ["Ops of step 5, train"]),
+        (["pivot", "--sess", "train"], ["worker0/layer2", "running to computed"]),
+        (["pivot", "--sess", "train", "--time", "ns"], ["worker0/layer2"]),
         (["steps"], ["Step time", "train", "test"]),
         (["memmap"], ["weights", "worker0", "in use"]),
     ],
@@ -37,6 +37,19 @@ def test_the_script_plots_each_table_from_its_csv(log, tmp_path, command, words)
     assert done.returncode == 0, done.stderr
     labels = re.findall(r"<!-- (.*?) -->", (tmp_path / "plot.svg").read_text())
     assert set(words) <= set(labels)
+
+
+def test_a_long_step_is_drawn_from_a_steady_one_with_a_lane_for_each_type(tmp_path):
+    table = ["sess,step,name,op,kernel,cpu_start,launch,cpu_end,gpu_start,gpu_end"]
+    for step, (calls, length) in enumerate([(300, 50), (100, 90), (100, 11), (100, 10), (100, 9), (100, 12)]):
+        for n in range(calls):
+            start = 10**6 * step + length * n
+            table.append(f"s,{step},,mm#{n},mm,{start},,{start + length},,")
+            table.append(f"s,{step},,empty#1@mm#{n},empty,{start},,{start + 1},,")
+    assert plot("\n".join(table).encode(), "plot.svg").returncode == 0
+    labels = re.findall(r"<!-- (.*?) -->", (tmp_path / "plot.svg").read_text())
+    assert "Ops of step 2, s" in labels
+    assert [label for label in labels if "mm" in label or "empty" in label] == ["mm \N{MULTIPLICATION SIGN}100"]
 
 
 def test_the_script_says_when_it_cannot_plot_a_table(log):
