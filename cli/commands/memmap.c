@@ -7,6 +7,8 @@ static const tt_flag flags[] = {
             .value = TT_MAP_FAILED),
     TT_FLAG("summary", SWITCH, tt_memmap_opts, summary,
             "one row per map and allocator: used, free, largest_free and fragmentation"),
+    TT_FLAG("context", SWITCH, tt_memmap_opts, context,
+            "add whose each chunk in use is: its kind, op, module and line"),
     TT_FLAG("rebuild", SWITCH, tt_memmap_opts, rebuild,
             "rebuild the maps from allocations and frees, even where the trace has its own"),
     {0},

@@ -8,8 +8,8 @@
 static const tt_flag flags[] = {
     TABLE("peak", TT_MEMORY_PEAK, "what was live at the peak"),
     TT_FLAG("by", CHOICE, tt_memory_opts, by, "add up the peak's rows by one of their parts",
-            TT_CHOICES("kind", "op", "module", "line"), .value = TT_HOLDERS_BY_KIND),
-    TABLE("leaks", TT_MEMORY_LEAKS, "the lines whose live bytes grow step after step"),
+            TT_CHOICES("kind", "op", "module", "line", "library"), .value = TT_HOLDERS_BY_KIND),
+    TABLE("leaks", TT_MEMORY_LEAKS, "the lines, or the process, that grow step after step"),
     TABLE("oom", TT_MEMORY_OOM, "why each failed request failed, and who held the memory"),
     TABLE("by-step", TT_MEMORY_BY_STEP, "each step's peak, persistent and mean memory"),
     TABLE("stats", TT_MEMORY_STATS, "the statistics of torch.cuda.memory_stats"),

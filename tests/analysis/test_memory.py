@@ -352,6 +352,34 @@ def test_a_gradient_has_its_forward_line_also_beside_the_heap():
     assert cells([row for row in table if row["kind"] == "gradient"], "file", "line") == [("train.py", "2")]
 
 
+def test_a_line_is_one_row_and_its_librarys_functions_are_told_apart():
+    keys = "file", "line", "library_function", "library_file", "library_line"
+    sites = [
+        ("cpu", "", "", "cpu", *keys, '"train.py"', "7", f'"{function}"', '"/lib/trainer.py"', line)
+        for function, line in (("_save", "30"), ("_log", "90"))
+    ]
+    events = []
+    for step in range(8):
+        events += [
+            ref.Event(ref.ITER_START, 10 * step, site=2, step=step),
+            ref.Event(ref.ALLOC, 10 * step + 1, site=0, values=(64, 5000, None, None)),
+            ref.Event(ref.ALLOC, 10 * step + 2, site=1, values=(8192 * (step + 1), 10, None, None)),
+            ref.Event(ref.ITER_END, 10 * step + 3, site=2, step=step),
+        ]
+        events.insert(-1, ref.Event(ref.FREE, 10 * step + 2, site=0, values=(64, None, None, None)))
+    events.insert(-2, ref.Event(ref.FAILED, 72, site=0, values=(999, None, None, None)))
+    sites.append(("", "", "", ""))
+    names = ref.names_block([(ref.TRACK, "s", "1", "", "9"), *((ref.SITE, *site) for site in sites)])
+    log = put("library.bin", ref.write([names, ref.events_block(events)]))
+    save, log_line = "_save (trainer.py:30)", "_log (trainer.py:90)"
+    assert cells(rows("memory", "--peak", "--by", "line", log), "line", "bytes") == [("7", "5080")]
+    for flags in [], ["--by", "library"]:
+        assert cells(rows("memory", "--peak", *flags, log), "library", "bytes") == [(save, "5000"), (log_line, "80")]
+    assert cells(rows("memory", "--leaks", log), "line", "library") == [("7", log_line)]
+    (failure,) = rows("memory", "--oom", log)
+    assert failure["library"] == save and f"train.py:7 in {log_line} 80 B" in failure["holders"]
+
+
 # Leaks
 
 

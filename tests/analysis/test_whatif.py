@@ -303,3 +303,18 @@ def test_a_wrong_setting_is_named(conf, said):
     allocator = model.Allocator()
     allocator.malloc(1)
     assert said in run("whatif", dump(allocator), "--conf", conf, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "commands, said",
+    [
+        ("alloc pool 4096 1000; weight pool 4096 1000", "it fits in 64 MiB"),
+        ("alloc pool 4096 1000; weight pool 8192 1000", "cannot tell whether 64 MiB is enough"),
+        ("alloc pool 4096 1000; lost - 5", "cannot tell whether 64 MiB is enough"),
+        ("alloc pool 4096 100000000; weight pool 8 1000", "it does not fit in 64 MiB"),
+    ],
+    ids=["all is known", "a weight in no block", "lost events", "too large anyway"],
+)
+def test_it_fits_only_if_nothing_is_missing(commands, said):
+    play(commands)
+    assert said in run("whatif", "--capacity", "64MiB").stderr

@@ -43,7 +43,8 @@ static void end_outermost(tt_flow *f, tt_flow_thread *t)
         if (node)
             node->tag = t->tag;
     }
-    t->serial = t->nodes.len = t->op = t->tag = 0;
+    t->serial = t->nodes.len = t->op = 0;
+    t->tag = (tt_flow_tag){0};
 }
 
 static void begin_outermost(tt_flow *f, const tt_event *event, const tt_context *context)

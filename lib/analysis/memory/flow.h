@@ -10,12 +10,17 @@ typedef struct {
     uint32_t slot, site;
 } tt_flow_span;
 
+/* The caller's, for an op and its autograd nodes. */
+typedef struct {
+    uint32_t place, library;
+} tt_flow_tag;
+
 typedef struct {
     uint32_t op;                 /* The site of the outermost op, or 0. */
     uint32_t slot;               /* Of the outermost op. */
     uint8_t phase;               /* Of the outermost op. */
     uint64_t serial;             /* Numbers outermost ops from 1; 0 outside any. */
-    uint32_t tag;                /* The caller's, which the op's nodes get when it ends. */
+    tt_flow_tag tag;             /* The op's nodes get it when it ends. */
     uint64_t node;               /* The latest autograd node that a forward op showed. */
     TT_VEC(uint64_t) nodes;      /* The autograd nodes of the outermost op. */
     TT_VEC(tt_flow_span) frames; /* torch.profiler's open frames of the user's code. */
@@ -23,7 +28,8 @@ typedef struct {
 
 typedef struct {
     uint64_t number, op; /* Its own, and the serial of the last op that showed it. */
-    uint32_t tag, track;
+    tt_flow_tag tag;
+    uint32_t track;
     bool was_made; /* A later op showed another number, so this one's op did add to a graph. */
     bool ran_backward;
 } tt_node;

@@ -18,6 +18,7 @@ static const tt_column columns[] = {
     TT_TEXT_COLUMN("sess"),
     TT_TEXT_COLUMN("device"),
     {"cause", TT_TYPE_TEXT, TT_HINT_PROSE},
+    TT_TEXT_COLUMN("library"),
 };
 
 enum { CARRIED = TT_HOLDS, UNEXPLAINED };
@@ -313,6 +314,7 @@ static void put(tt_memory_answer *a, tt_table *table, const void *given)
     else
         tt_put_device_of(table, a, row->account);
     tt_put_text(table, tt_cstr(causes[row->cause]));
+    tt_put_text(table, tt_locations_text(places, key.library));
 }
 
 const tt_memory_view tt_leaks_view = {

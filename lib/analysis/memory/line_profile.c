@@ -243,7 +243,7 @@ static void born(void *context, uint32_t block, bool is_earlier)
     const tt_node *forward = tt_flow_forward(&p->owners.flow);
     const tt_origin_of_block *origin = w->has_lines ? NULL : tt_owners_born(&p->owners, block, is_earlier);
     uint32_t index = origin                         ? path_of_place(p, p->owners.all.at[origin->owner].key.place)
-                     : p->charge_forward && forward ? forward->tag
+                     : p->charge_forward && forward ? forward->tag.place
                                                     : 0;
     w->failed |= !TT_EXTEND(w->block_paths, (size_t)block + 1);
     if (!w->failed)
@@ -258,7 +258,7 @@ static uint32_t path_charged(tt_line_profile *p, const tt_memory_change *change)
     if (change->block != TT_NONE)
         w->path = !w->has_lines || is_backward(p) ? w->block_paths.at[change->block] : 0;
     else if (!w->path && w->has_lines)
-        return forward ? forward->tag : 0;
+        return forward ? forward->tag.place : 0;
     else if (!w->path) /* A segment. */
         return path_of_place(p, 0);
     return w->path;
@@ -351,7 +351,7 @@ static bool see(tt_line_profile *p, const tt_event *event, const tt_context *con
         if (forward)
             w->sessions[index].latest = forward->track + 1;
         if (p->charge_forward && context->outer == TT_NONE)
-            doing->tag = path_of(w, t);
+            doing->tag.place = path_of(w, t);
     }
     bool is_call =
         context->kind == TT_EV_FRAME && w->has_lines &&

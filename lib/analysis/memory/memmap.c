@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/memory/chunk_owners.h"
 #include "analysis/tables/rebuilt_maps.h"
 #include "model/analysis.h"
 #include "util/arrays.h"
@@ -17,6 +18,11 @@ static const tt_column chunk_columns[] = {
     {"size", TT_TYPE_UINT, TT_HINT_BYTES},
     TT_INT_COLUMN("in_use"),
     {"segment", TT_TYPE_UINT, TT_HINT_ADDRESS}, /* Only for a trace that has segments. */
+};
+
+static const tt_column context_columns[] = {
+    TT_TEXT_COLUMN("kind"), TT_TEXT_COLUMN("op"),  TT_TEXT_COLUMN("module"),
+    TT_TEXT_COLUMN("file"), TT_INT_COLUMN("line"), TT_TEXT_COLUMN("library"),
 };
 
 static const tt_column summary_columns[] = {
@@ -43,6 +49,8 @@ typedef struct {
     tt_map_chooser chooser; /* Its function is NULL for every map. */
     unsigned owner_kind, chunk_kind;
     tt_rebuilder live;
+    tt_chunk_owners holders; /* With `context`. */
+    tt_column columns[TT_COUNT(chunk_columns) + TT_COUNT(context_columns)];
     bool any_rebuilt, has_segments;
     /* The map in hand. */
     tt_event owner;
@@ -189,6 +197,8 @@ static bool has_owners(const memmap *m)
 
 static bool see(memmap *m, const tt_event *event, const tt_context *context)
 {
+    if (m->opts.context && !tt_chunk_owners_see(&m->holders, event, context))
+        return false;
     if (owns_map(m, event) && tt_is_real(event, context))
         return begin_map(m, event, context);
     if (event->kind == m->chunk_kind && m->awaited && event->track == m->owner.track && event->time == m->owner.time) {
@@ -202,6 +212,12 @@ static bool see(memmap *m, const tt_event *event, const tt_context *context)
         return finish_map(m) && (!m->chooser.wants || keep_wanted_allocators(m));
     }
     return !m->any_rebuilt || tt_rebuild_see(&m->live, event);
+}
+
+static uint32_t block_of(const memmap *m, tt_map_chunk chunk)
+{
+    uint32_t process = m->query.trace->names.tracks.at[m->owner.track].process;
+    return chunk.in_use ? tt_chunk_owners_find(&m->holders, process, chunk.site, chunk.extent.origin) : TT_NONE;
 }
 
 static void put_row(memmap *m, tt_table *table, size_t row)
@@ -228,6 +244,8 @@ static void put_row(memmap *m, tt_table *table, size_t row)
         tt_put_int_if(table, known, chunk.in_use);
         if (m->has_segments)
             tt_put_int_if(table, chunk.has_segment, (int64_t)chunk.segment);
+        if (m->opts.context)
+            tt_put_chunk_owner(table, &m->holders, block_of(m, chunk));
     }
     tt_row_end(table);
 }
@@ -303,6 +321,17 @@ static tt_status check_rebuildable(memmap *m, tt_error *err)
     }
 }
 
+static tt_status add_context(memmap *m, tt_question *question, tt_error *err)
+{
+    memcpy(m->columns, chunk_columns, question->width * sizeof *m->columns);
+    memcpy(m->columns + question->width, context_columns, sizeof context_columns);
+    question->columns = m->columns;
+    question->width += TT_COUNT(context_columns);
+    if (!tt_trace_has(m->query.trace, TT_EV_ALLOC))
+        tt_note(&m->query.notes, TT_NOTE_LEFT_OUT, "the trace has no allocations to tell whose the chunks are");
+    return tt_chunk_owners_begin(&m->holders, &m->query, TT_KIND_BIT(m->owner_kind) | TT_KIND_BIT(m->chunk_kind), err);
+}
+
 static tt_status prepare(memmap *m, tt_question *question, tt_error *err)
 {
     tt_trace *trace = question->trace;
@@ -312,6 +341,8 @@ static tt_status prepare(memmap *m, tt_question *question, tt_error *err)
     tt_query *q = &m->query;
     if ((unsigned)m->opts.at >= TT_COUNT(owners))
         return tt_fail(err, TT_BAD_ARGUMENT, "`at` is not a tt_map_moment");
+    if (m->opts.context && m->opts.summary)
+        return tt_fail(err, TT_BAD_ARGUMENT, "a summary has no chunks to give the context of");
     m->owner_kind = owners[m->opts.at];
     m->chunk_kind = m->opts.at == TT_MAP_FAILED ? TT_EV_FAILED_CHUNK : TT_EV_ITER_CHUNK;
     m->has_segments = tt_trace_has(trace, TT_EV_SEGMENT_ALLOC);
@@ -319,13 +350,15 @@ static tt_status prepare(memmap *m, tt_question *question, tt_error *err)
     TT_TRY(tt_question_open(question, TT_QUERY_MAY_SKIP | TT_QUERY_NO_OPS, err));
     for (size_t i = 0; i < trace->sources.len; i++)
         m->any_rebuilt |= is_rebuilt(m, trace->sources.at[i]) && has_owners(m);
-    if (m->any_rebuilt) /* What is free follows from all that went before. */
+    if (m->any_rebuilt || m->opts.context) /* What is free, and whose the rest is, follows from all that went before. */
         q->to_read.count = 0;
     TT_TRY(check_rebuildable(m, err));
     TT_TRY(tt_query_choose_steps(q, NULL, err));
     question->columns = m->opts.summary ? summary_columns : chunk_columns;
     question->width = m->opts.summary ? TT_COUNT(summary_columns) : TT_COUNT(chunk_columns) - !m->has_segments;
-    return tt_pass_begin(q, (tt_needs){.time_order = true}, err);
+    if (m->opts.context)
+        TT_TRY(add_context(m, question, err));
+    return tt_pass_begin(q, (tt_needs){.time_order = true, .phases = m->opts.context}, err);
 }
 
 static tt_status begin(void *state, tt_question *question, tt_error *err)
@@ -339,6 +372,7 @@ static void release(void *state)
 {
     memmap *m = state;
     tt_rebuild_free(&m->live);
+    tt_chunk_owners_free(&m->holders);
     tt_map_free(&m->total_of);
     free(m->chunks.at);
     free(m->totals.at);

@@ -174,7 +174,7 @@ static tt_status begin(void *state, tt_question *question, tt_error *err)
     static const tt_memory_view *const views[] = {&tt_timeline_view, &tt_stats_view, &tt_by_step_view,
                                                   &tt_peak_view,     &tt_leaks_view, &tt_oom_view};
     TT_TRY(tt_take_options(&a->opts, sizeof a->opts, question->opts, err));
-    if ((unsigned)a->opts.table >= TT_COUNT(views) || (unsigned)a->opts.by > TT_HOLDERS_BY_LINE)
+    if ((unsigned)a->opts.table >= TT_COUNT(views) || (unsigned)a->opts.by > TT_HOLDERS_BY_LIBRARY)
         return tt_fail(err, TT_BAD_ARGUMENT, "`table` or `by` has no such value");
     a->view = views[a->opts.table];
     return begin_view(a, question, err);

@@ -21,19 +21,21 @@ static const tt_column columns[] = {
     TT_TEXT_COLUMN("function"),
     {"cause", TT_TYPE_TEXT, TT_HINT_PROSE},
     {"holders", TT_TYPE_TEXT, TT_HINT_PROSE},
+    TT_TEXT_COLUMN("library"),
 };
 
 enum { NAMED_HOLDERS = 5 };
 
 typedef struct {
-    uint32_t place, op, account; /* Only the first that is known. */
+    uint32_t place, library;
+    uint32_t op, account; /* Only the first that is known, and only where there is no place. */
     int64_t bytes;
 } holder;
 
 /* Sizes are negative where they are not known. */
 typedef struct {
     int64_t time, request, allocated, free, largest_free, device_free;
-    uint32_t step, device, place, op;
+    uint32_t step, device, place, op, library;
     holder holders[NAMED_HOLDERS + 1]; /* The last is all the others. */
 } failure;
 
@@ -69,8 +71,9 @@ static bool find_holders(tt_memory_answer *a, failure *f, uint32_t process, uint
         tt_owner_key key = owner->key;
         if (!owner->bytes || !is_on(a, key.account, process, device))
             continue;
-        holder who = {key.place, key.place ? 0 : key.op, key.place || key.op ? 0 : key.account, 0};
-        uint32_t at = TT_FIND_OR_PUSH(o->holder_at, (uint64_t)who.place << 32 | who.op, who.account, o->holders, who);
+        holder who = {key.place, key.library, key.place ? 0 : key.op, key.place || key.op ? 0 : key.account, 0};
+        uint64_t name = (uint64_t)who.place << 32 | (who.place ? who.library : who.op);
+        uint32_t at = TT_FIND_OR_PUSH(o->holder_at, name, who.account, o->holders, who);
         if (at == TT_NONE)
             return false;
         o->holders.at[at].bytes = tt_plus(o->holders.at[at].bytes, owner->bytes);
@@ -154,7 +157,8 @@ static bool see_failure(tt_memory_answer *a, const tt_event *event, const tt_con
                    .step = context->step,
                    .device = a->replay.allocators.all.at[site->allocator].device,
                    .place = asker.place,
-                   .op = asker.op};
+                   .op = asker.op,
+                   .library = asker.library};
     if (tt_time_lacks_detail(a->query.trace->sources.at[process], event->time)) {
         add_lone_failure(a, event, f);
         return true;
@@ -258,6 +262,8 @@ static void name_holders(const tt_memory_answer *a, const failure *f, tt_buf *ou
             tt_buf_str(out, tt_locations_text(&a->owners.places, who->op));
         else if (!a->query.trace->traits.is_process)
             tt_buf_str(out, tt_account_sess(&a->replay.accounts, tt_memory_account(a, who->account)));
+        if (who->library)
+            tt_buf_printf(out, " in %s", tt_locations_text(&a->owners.places, who->library).at);
         tt_buf_printf(out, "%s %s", out->len == before ? "(unknown)" : "", tt_size_words(who->bytes).text);
     }
 }
@@ -279,6 +285,7 @@ static void put(tt_memory_answer *a, tt_table *table, const void *row)
     text.len = 0;
     name_holders(a, f, &text);
     tt_put_text(table, tt_buf_view(&text));
+    tt_put_text(table, tt_locations_text(&a->owners.places, f->library));
     a->failed |= text.failed;
     free(text.at);
 }

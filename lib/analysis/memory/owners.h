@@ -1,10 +1,12 @@
-/* Whose each block is: the op, module and line that allocated it, and what kind of memory it turned out to be. */
+/* Whose each block is: the op, module, line and library that allocated it, and what kind of memory it turned out to be.
+ */
 #ifndef TT_MEMORY_OWNERS_H
 #define TT_MEMORY_OWNERS_H
 
 #include "analysis/memory/flow.h"
 #include "analysis/memory/locations.h"
 #include "analysis/memory/replay.h"
+#include "analysis/memory/uses.h"
 
 typedef enum {
     TT_KIND_OTHER,
@@ -14,6 +16,8 @@ typedef enum {
     TT_KIND_ACTIVATION,
     TT_KIND_INPUT,
     TT_KIND_TEMPORARY,
+    TT_KIND_COMMUNICATION,
+    TT_KIND_KV_CACHE,
     TT_KIND_EARLIER, /* Taken before the trace, and known only from the allocator's totals. */
     TT_MEMORY_KINDS,
 } tt_memory_kind;
@@ -22,12 +26,13 @@ extern const char *const tt_memory_kind_names[TT_MEMORY_KINDS];
 
 typedef struct {
     uint32_t account, place;
-    uint32_t op, module; /* Texts of the places. */
+    uint32_t op, module, library; /* Texts of the places. */
 } tt_owner_key;
 
 typedef struct {
     tt_owner_key key;
     int64_t bytes, blocks; /* Live. */
+    bool grows_cache;      /* Its blocks have been seen to be a KV cache's. */
 } tt_owner;
 
 /* What is known of a live block. */
@@ -40,11 +45,13 @@ typedef struct {
     uint32_t weight_of;  /* The module whose weight it is, as a text. */
     uint8_t phase;
     bool is_read_forward, is_detached; /* By an outermost op. */
+    bool is_blank;                     /* The op that made it computed nothing. */
     uint8_t kind;                      /* If it does not depend on how long the block lives. */
 } tt_origin_of_block;
 
 typedef struct {
     uint32_t op, module; /* Texts, plus one. */
+    uint32_t library;    /* A text. */
     uint8_t kind;
     bool is_heap;
 } tt_owner_site;
@@ -54,14 +61,15 @@ typedef struct {
     tt_flow flow;
     tt_locations places;
     TT_VEC(tt_owner) all;
-    tt_map by_names, names; /* An op and a module make a number, which a place and an account make an owner. */
+    tt_map by_names,
+        names; /* An op, a module and a library's function make a number, which a place and an account make an owner. */
     TT_VEC(tt_origin_of_block) blocks;
     tt_owner_site *sites;
     const tt_event *event;
     const tt_origin_of_block *input; /* The block of the event in hand, if that is an outermost op's input. */
     uint64_t born;
-    tt_map unseen_weights; /* Weights that are in no known block. */
-    int64_t unseen_bytes;
+    tt_unseen_weights unseen;
+    tt_uses uses;
     bool follows_blocks; /* Set by a caller that passes on each birth and death, and so learns blocks' kinds. */
     bool failed;         /* Memory ran out. */
 } tt_owners;

@@ -20,13 +20,20 @@ static const tt_column columns[] = {
     {"peak", TT_TYPE_INT, TT_HINT_REDUNDANT},
     {"timestamp", TT_TYPE_TIME, TT_HINT_REDUNDANT},
     {"step", TT_TYPE_INT, TT_HINT_REDUNDANT},
+    TT_TEXT_COLUMN("library"),
 };
-enum { KIND_COLUMN = 5 };
+
+/* By column: the part that it shows, or TT_HOLDERS_APART for one that is always there. */
+static const tt_holders parts[TT_COUNT(columns)] = {
+    [5] = TT_HOLDERS_BY_KIND, TT_HOLDERS_BY_OP,   TT_HOLDERS_BY_MODULE,         TT_HOLDERS_BY_LINE,
+    TT_HOLDERS_BY_LINE,       TT_HOLDERS_BY_LINE, [14] = TT_HOLDERS_BY_LIBRARY,
+};
 
 typedef struct {
     tt_owner_key key;
-    int64_t bytes, blocks;
     uint32_t track, kind;
+    uint32_t padding; /* Rows are interned by their bytes. */
+    int64_t bytes, blocks;
 } holding;
 
 typedef struct {
@@ -40,15 +47,16 @@ typedef TT_VEC(peak) peaks; /* By account. */
 
 static bool has_part(const tt_memory_answer *a, tt_holders part)
 {
-    return a->opts.by == TT_HOLDERS_APART || a->opts.by == part;
+    return a->opts.by == TT_HOLDERS_APART || a->opts.by == part ||
+           (a->opts.by == TT_HOLDERS_BY_LIBRARY && part == TT_HOLDERS_BY_LINE);
 }
 
 static tt_status begin(tt_memory_answer *a, tt_error *err)
 {
     (void)err;
-    a->width = KIND_COLUMN;
-    for (size_t i = KIND_COLUMN; i < TT_COUNT(columns); i++)
-        if (i > KIND_COLUMN + 5 || has_part(a, (tt_holders)TT_MIN(i - KIND_COLUMN + 1, TT_HOLDERS_BY_LINE)))
+    a->width = 0;
+    for (size_t i = 0; i < TT_COUNT(columns); i++)
+        if (parts[i] == TT_HOLDERS_APART || has_part(a, parts[i]))
             a->columns[a->width++] = columns[i];
     return TT_OK;
 }
@@ -113,7 +121,11 @@ static void set_aside(tt_memory_answer *a, const tt_origin_of_block *block, bool
         return;
     if (block->weight_of)
         key.module = block->weight_of;
-    holding held = {key, block->size, 1, block->track, tt_kind_of(&a->owners, block, has_died)};
+    holding held = {.key = key,
+                    .track = block->track,
+                    .kind = tt_kind_of(&a->owners, block, has_died),
+                    .bytes = block->size,
+                    .blocks = 1};
     a->failed |= !TT_PUSH(all->at[key.account].gone, held);
 }
 
@@ -129,6 +141,8 @@ static int by_names(const void *a, const void *b, void *context)
     int order = TT_ORDER(x->kind, y->kind);
     if (!order && x->key.place != y->key.place)
         order = tt_location_order(places, x->key.place, y->key.place);
+    if (!order && x->key.library != y->key.library)
+        order = strverscmp(tt_locations_text(places, x->key.library).at, tt_locations_text(places, y->key.library).at);
     if (!order && x->key.module != y->key.module)
         order = strverscmp(tt_locations_text(places, x->key.module).at, tt_locations_text(places, y->key.module).at);
     return order ? order : tt_str_compare(tt_locations_text(places, x->key.op), tt_locations_text(places, y->key.op));
@@ -150,7 +164,8 @@ static void add_rows(tt_memory_answer *a, peak *s, tt_interner *keys, int64_t *b
         by_kind[kind] = tt_plus(by_kind[kind], held->bytes);
         holding row = {.key = {held->key.account, has_part(a, TT_HOLDERS_BY_LINE) ? held->key.place : 0,
                                has_part(a, TT_HOLDERS_BY_OP) ? held->key.op : 0,
-                               has_part(a, TT_HOLDERS_BY_MODULE) ? held->key.module : 0},
+                               has_part(a, TT_HOLDERS_BY_MODULE) ? held->key.module : 0,
+                               has_part(a, TT_HOLDERS_BY_LIBRARY) ? held->key.library : 0},
                        .kind = has_part(a, TT_HOLDERS_BY_KIND) || kind == TT_KIND_EARLIER ? kind : 0};
         uint32_t index = tt_intern(keys, (tt_str){(const char *)&row, sizeof row});
         if (index == a->rows.len / sizeof row)
@@ -217,11 +232,10 @@ static void finish(tt_memory_answer *a, tt_notes *notes)
     tt_interner_free(&keys);
     if (a->rows.len)
         qsort_r(a->rows.at, a->rows.len / sizeof(holding), sizeof(holding), largest_first, a);
-    if (a->owners.unseen_bytes)
+    if (a->owners.unseen.bytes)
         tt_note(notes, TT_NOTE_LEFT_OUT,
-                "another %s of parameters is in no recorded block: it was mapped from a file, or made before the "
-                "capture began",
-                tt_size_words(a->owners.unseen_bytes).text);
+                "another %s of parameters is in no recorded block: it was made before the capture began",
+                tt_size_words(a->owners.unseen.bytes).text);
 }
 
 static void put(tt_memory_answer *a, tt_table *table, const void *given)
@@ -253,6 +267,8 @@ static void put(tt_memory_answer *a, tt_table *table, const void *given)
     tt_put_int(table, s->level);
     tt_put_int(table, s->time);
     tt_put_step(table, &a->query, s->step);
+    if (has_part(a, TT_HOLDERS_BY_LIBRARY))
+        tt_put_text(table, tt_locations_text(places, row->key.library));
 }
 
 static void release(void *state)

@@ -446,6 +446,16 @@ uint32_t tt_replay_find(const tt_replay *r, uint32_t process, uint64_t address)
     return TT_NONE;
 }
 
+bool tt_count_unseen_weight(tt_unseen_weights *unseen, const tt_event *weight, uint32_t process)
+{
+    uint64_t address = (uint64_t)weight->value[TT_V_ADDRESS];
+    /* A checkpoint restates weights that have been freed since, too. */
+    if (weight->has & TT_IS_RESTATED || tt_map_get(&unseen->seen, address, process) != TT_NONE)
+        return true;
+    unseen->bytes = tt_plus(unseen->bytes, size_of(weight));
+    return tt_map_put(&unseen->seen, address, process, 0);
+}
+
 void tt_replay_add_notes(const tt_replay *r, tt_notes *notes)
 {
     if (r->unmatched_frees)

@@ -34,6 +34,12 @@ typedef struct {
     bool is_quiet;
 } tt_replay;
 
+/* Weights that are in no block, as those on a GPU from before the trace. Zero-initialised means none. */
+typedef struct {
+    tt_map seen;
+    int64_t bytes;
+} tt_unseen_weights;
+
 /* The kinds that tt_replay_see needs. */
 #define TT_REPLAY_KINDS                                                                                   \
     (TT_KIND_BIT(TT_EV_ALLOC) | TT_KIND_BIT(TT_EV_FREE) | TT_KIND_BIT(TT_EV_REUSABLE) |                   \
@@ -50,6 +56,8 @@ void tt_replay_expect(const tt_replay *replay, const tt_event *event);
 bool tt_replay_resets(const tt_replay *replay, const tt_event *event);
 /* The live block at an address in any of the process's allocators, or TT_NONE. */
 uint32_t tt_replay_find(const tt_replay *replay, uint32_t process, uint64_t address);
+/* For a TT_EV_WEIGHT with no block. False when memory runs out. */
+bool tt_count_unseen_weight(tt_unseen_weights *unseen, const tt_event *weight, uint32_t process);
 void tt_replay_add_notes(const tt_replay *replay, tt_notes *notes);
 void tt_replay_free(tt_replay *replay);
 

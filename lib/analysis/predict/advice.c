@@ -79,6 +79,43 @@ static void describe_device(const tt_trials *all, size_t index, tt_notes *notes)
             tt_note(notes, TT_NOTE_REMARK, "garbage_collection_threshold does nothing without --capacity");
 }
 
+/* Why the run may have held more than the model was given; NULL if nothing suggests it. */
+static const char *what_is_missing(const tt_trials *all)
+{
+    const tt_trace *trace = all->query->trace;
+    if (all->unseen.bytes)
+        return "some weights are in no recorded block";
+    if (trace->tallies[TT_TALLY_LOST].count || trace->tallies[TT_TALLY_DAMAGED].count)
+        return "some events were lost";
+    if (trace->tallies[TT_TALLY_CUT].count)
+        return "the trace is cut off";
+    for (size_t i = 0; i < all->devices.len; i++) {
+        const tt_allocator *a = &all->replay.allocators.all.at[i];
+        if (all->devices.at[i]->trials.len && a->is_profiled && a->has_pools && !a->has_reserve)
+            return "the trace lacks what was taken before it began";
+    }
+    return NULL;
+}
+
+static void say_whether_it_fits(const tt_trials *all, score own, score best, tt_notes *notes)
+{
+    const char *missing = best.failures ? NULL : what_is_missing(all);
+    if (missing) {
+        tt_note(notes, TT_NOTE_CANNOT_TELL,
+                "cannot tell whether %s is enough: it is for the recorded requests%s, but %s",
+                tt_size_words(all->capacity).text, own.failures ? " with other settings" : "", missing);
+        return;
+    }
+    const char *verdict = "it fits";
+    if (best.failures)
+        verdict = "it does not fit";
+    else if (own.failures)
+        verdict = "it fits only with other settings";
+    tt_note(notes, own.failures || best.failures ? TT_NOTE_FOUND : TT_NOTE_CLEAR,
+            "%s in %s, of which CUDA's context and libraries will want some", verdict,
+            tt_size_words(all->capacity).text);
+}
+
 void tt_advise(const tt_trials *all, size_t best, tt_notes *notes)
 {
     enum { MOST_DESCRIBED = 4 };
@@ -90,13 +127,11 @@ void tt_advise(const tt_trials *all, size_t best, tt_notes *notes)
     score own = score_of(all, 0), other = score_of(all, best);
     if (!own.devices)
         return;
+    if (all->unseen.bytes)
+        tt_note(notes, TT_NOTE_LEFT_OUT, "another %s of weights is in no recorded block, and not in these figures",
+                tt_size_words(all->unseen.bytes).text);
     if (all->capacity)
-        tt_note(notes, own.failures || other.failures ? TT_NOTE_FOUND : TT_NOTE_CLEAR,
-                "%s in %s, of which CUDA's context and libraries will want some",
-                other.failures ? "it does not fit"
-                : own.failures ? "it fits only with other settings"
-                               : "it fits",
-                tt_size_words(all->capacity).text);
+        say_whether_it_fits(all, own, other, notes);
     if (all->settings.at[best].gc_threshold > 0)
         tt_note(notes, TT_NOTE_REMARK,
                 "garbage_collection_threshold takes effect only after torch.cuda.set_per_process_memory_fraction");

@@ -302,6 +302,19 @@ static void see_memory(tt_trials *all, const tt_event *event, const tt_context *
         d->peak_reserved = TT_MAX(d->peak_reserved, all->replay.allocators.all.at[allocator].reserved);
 }
 
+static void see_weight(tt_trials *all, const tt_event *event)
+{
+    const tt_trace *trace = all->query->trace;
+    uint32_t process = trace->names.tracks.at[event->track].process;
+    tt_str device = tt_trace_string(trace, tt_names_site(&trace->names, event->site)->device);
+    tt_globs given = all->query->selection.given.device;
+    bool is_modelled =
+        given.count ? tt_device_matches(given, device) : tt_is_main_device(&all->replay.allocators, device);
+    if (is_modelled && all->query->sessions_kept[all->query->steps.session_of_track[event->track]] &&
+        tt_replay_find(&all->replay, process, (uint64_t)event->value[TT_V_ADDRESS]) == TT_NONE)
+        all->failed |= !tt_count_unseen_weight(&all->unseen, event, process);
+}
+
 static tt_status see(void *context, tt_query *q, tt_batch batch, tt_error *err)
 {
     (void)q;
@@ -310,6 +323,8 @@ static tt_status see(void *context, tt_query *q, tt_batch batch, tt_error *err)
         const tt_event *event = all->event = &batch.events[i];
         if (tt_is_memory(event->kind) || event->kind == TT_EV_REQUEST_FAILED)
             see_memory(all, event, &batch.contexts[i]);
+        else if (event->kind == TT_EV_WEIGHT)
+            see_weight(all, event);
         else if (TT_REPLAY_KINDS >> event->kind & 1)
             all->failed |= !tt_replay_see(&all->replay, event, &batch.contexts[i]);
         TT_NEED(!all->failed, err);
@@ -361,7 +376,8 @@ static void begin_the_rest(tt_trials *all)
 tt_status tt_trials_run(tt_trials *all, tt_error *err)
 {
     tt_query *q = all->query;
-    uint64_t wanted = TT_REPLAY_KINDS | TT_KIND_BIT(TT_EV_REQUEST_FAILED) | TT_KIND_BIT(TT_EV_COUNTER);
+    uint64_t wanted =
+        TT_REPLAY_KINDS | TT_KIND_BIT(TT_EV_REQUEST_FAILED) | TT_KIND_BIT(TT_EV_COUNTER) | TT_KIND_BIT(TT_EV_WEIGHT);
     tt_needs needs = {0};
     if (!q->cuts.len)
         needs.unwanted = (tt_unwanted){~wanted, TT_KNOWN_KINDS & ~wanted};
@@ -404,6 +420,7 @@ void tt_trials_free(tt_trials *all)
     free(all->settings.at);
     free(all->stream_of_site.at);
     tt_map_free(&all->capacities);
+    tt_map_free(&all->unseen.seen);
     tt_map_free(&all->streams);
     tt_map_free(&all->segment_streams);
     tt_replay_free(&all->replay);

@@ -54,6 +54,7 @@ typedef struct {
     tt_map capacities;                  /* In MiB, by allocator and process. */
     tt_map streams, segment_streams;
     TT_VEC(uint32_t) stream_of_site; /* Each site's stream number, plus one. */
+    tt_unseen_weights unseen;
     int64_t device_free;
     uint64_t marks;
     const tt_event *event;

@@ -18,11 +18,12 @@ typedef enum {
 } tt_memory_table;
 
 typedef enum {
-    TT_HOLDERS_APART = 0, /* By all four of the others. */
+    TT_HOLDERS_APART = 0, /* By all of the others. */
     TT_HOLDERS_BY_KIND = 1,
     TT_HOLDERS_BY_OP = 2,
     TT_HOLDERS_BY_MODULE = 3,
     TT_HOLDERS_BY_LINE = 4,
+    TT_HOLDERS_BY_LIBRARY = 5, /* By line, and by the library's function behind it. Not for tt_memory_diff. */
 } tt_holders;
 
 typedef struct {

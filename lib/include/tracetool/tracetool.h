@@ -90,6 +90,7 @@ typedef struct {
     tt_map_moment at;
     bool summary; /* One row a map and allocator. */
     bool rebuild; /* From allocations and frees, even where the trace has maps of its own. */
+    bool context; /* Adds kind, op, module, file, line and library. Not with `summary`. */
 } tt_memmap_opts;
 
 TT_API TT_MUST_USE tt_status tt_memmap(tt_trace *trace, const tt_select *select, const tt_memmap_opts *opts,
