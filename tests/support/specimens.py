@@ -37,7 +37,7 @@ steps --format markdown; events --from 1us --op '*a*' --format json; import -o -
 sql 'select op, count(*) from pivot join steps using (step) group by 1'"""
 DEVICE = "gpu; gpu --kernels; gpu --idle; gpu --launches; gpu --queue; gpu --critical-path; ranks; comms"
 MEMORY = """memory; memory --stats; memory --peak; memory --leaks; memory --oom; memory --by-step; memmap
-memmap --failed --summary; lines; whatif; plot memory; plot memmap"""
+memmap --failed --summary; memmap --context; lines; whatif; plot memory; plot memmap"""
 BLOCKS = "check; recover -o -"
 GRAPH = "schedule --time-limit 20ms; schedule --order --time-limit 20ms; schedule --tensors"
 

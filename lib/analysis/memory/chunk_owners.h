@@ -29,8 +29,8 @@ tt_status tt_chunk_owners_begin(tt_chunk_owners *chunks, tt_query *query, uint64
 bool tt_chunk_owners_see(tt_chunk_owners *chunks, const tt_event *event, const tt_context *context);
 /* The block that is live now at an address of the site's allocator; TT_NONE if there is none. */
 uint32_t tt_chunk_owners_find(const tt_chunk_owners *chunks, uint32_t process, uint32_t site, uint64_t address);
-/* Six cells: kind, op, module, file, line and library. They are empty for TT_NONE. */
-void tt_put_chunk_owner(tt_table *table, const tt_chunk_owners *chunks, uint32_t block);
+/* Six cells: kind, op, module, file, line and library. `index` is a block's; they are empty for TT_NONE. */
+void tt_put_chunk_owner(tt_table *table, const tt_chunk_owners *chunks, uint32_t index);
 void tt_chunk_owners_free(tt_chunk_owners *chunks);
 
 #endif

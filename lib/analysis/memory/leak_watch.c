@@ -200,7 +200,7 @@ static void see_counter(tt_leak_session *s, tt_str name, int64_t value)
     if (tt_str_equal(name, TT_STR("rss_shared")))
         s->shared = value;
     else if (tt_str_equal(name, TT_STR("rss")))
-        s->reading.resident = TT_MAX(tt_minus(value, s->shared), 0);
+        s->reading.resident = TT_MIN(TT_MAX(tt_minus(value, s->shared), 0), TT_MOST_BYTES);
 }
 
 void tt_leak_watch_see(tt_memory_answer *a, const tt_event *event, const tt_context *context)

@@ -110,8 +110,10 @@ static bool see(void *context, const tt_table *table, size_t row)
         map->free += (double)size;
         map->largest_free = fmax(map->largest_free, (double)size);
     }
-    tt_stretch *last = map->stretches.len ? TT_END(map->stretches) - 1 : NULL;
-    if (!last || last->end != chunk.origin || last->in_use != chunk.in_use)
+    if (!map->stretches.len)
+        return TT_PUSH(map->stretches, chunk);
+    tt_stretch *last = TT_END(map->stretches) - 1;
+    if (last->end != chunk.origin || last->in_use != chunk.in_use)
         return TT_PUSH(map->stretches, chunk);
     last->end = chunk.end;
     return true;
