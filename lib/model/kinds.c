@@ -198,9 +198,10 @@ static bool found_kinds(tt_step_table *t, session *s)
     return true;
 }
 
-static uint8_t found_kind(session *s, const tt_step *step)
+static uint8_t found_kind(session *s, tt_step *step)
 {
     const cluster *c = step->kind < s->clusters.len ? &s->clusters.at[step->kind] : NULL;
+    step->is_occasional = c && c->kind != NOTHING && c->is_passing && c->role == TRAIN;
     if (c && c->kind != NOTHING)
         return c->is_passing ? c->kind : (s->latest[c->role] = s->any = c->kind);
     role own = c ? c->role : role_of(step);

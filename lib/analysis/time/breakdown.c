@@ -9,7 +9,7 @@ static const tt_column columns[] = {
     TT_NS_COLUMN("per_step_ns"), TT_NS_COLUMN("device_idle_ns"),
     TT_TEXT_COLUMN("detail"),
 };
-enum { SESS_COLUMN = 0, IDLE_COLUMN = 5 };
+enum { LEAST_SHOWN = 200 }; /* A part of the step. */
 
 static const tt_column step_columns[] = {TT_TEXT_COLUMN("sess"), TT_INT_COLUMN("step"), TT_TEXT_COLUMN("cause"),
                                          TT_NS_COLUMN("time_ns")};
@@ -232,11 +232,18 @@ static tt_status finish(void *state, tt_question *question, tt_error *err)
             tt_note_what_bounds(q, i, &b->sessions[i], &b->account.parts, b->has_outside);
     }
     TT_SORT(b->lines, by_time);
+    /* In the report, the smallest would only push the findings off the screen. */
+    while (q->display.in_report && b->lines.len &&
+           TT_END(b->lines)[-1].sum.time < b->sessions[b->lines.at->session].whole / LEAST_SHOWN)
+        b->lines.len--;
     memcpy(b->columns, columns, sizeof columns);
     if (shown == 1)
-        b->columns[SESS_COLUMN].hint = TT_HINT_REDUNDANT;
+        b->columns[TT_BREAKDOWN_SESS].hint = TT_HINT_REDUNDANT;
     if (!tt_has_device_work(q->trace))
-        b->columns[IDLE_COLUMN].hint = TT_HINT_REDUNDANT;
+        b->columns[TT_BREAKDOWN_IDLE].hint = TT_HINT_REDUNDANT;
+    if (b->is_of_step && b->lines.len)
+        b->columns[b->sessions[b->lines.at->session].first ? TT_BREAKDOWN_TIME : TT_BREAKDOWN_PER_STEP].hint =
+            TT_HINT_REDUNDANT;
     question->columns = b->columns;
     return TT_OK;
 }
@@ -251,7 +258,8 @@ static void put_line(breakdown *b, tt_table *table, const line *l)
     tt_put_int(table, l->sum.time);
     tt_put_real(table, 100 * (double)l->sum.time / (double)TT_MAX(s->whole, 1));
     tt_put_int_if(table, is_of_steps, is_of_steps ? l->sum.time / steps : 0);
-    tt_put_int_if(table, s->has_device, TT_MAX(l->sum.time - l->sum.on_device, 0));
+    int64_t idle = TT_MAX(l->sum.time - l->sum.on_device, 0);
+    tt_put_int_if(table, s->has_device, b->is_of_step && steps ? idle / steps : idle);
     b->text.len = 0;
     if (l->sum.largest)
         tt_add_part_words(&b->text, tt_part_of_row(&b->account.parts, l->sum.largest));

@@ -4,7 +4,7 @@
 
 #include "analysis/time/account.h"
 
-/* Of the first session's steady steps, with the notes below. */
+/* Of the first session's steady steps, with the notes below. Its `device_idle_ns` is for one step. */
 extern const tt_analysis tt_step_breakdown_analysis;
 
 /* The subjects of its notes: how long a step takes and what bounds it, or the same where that is the device; and how
@@ -12,6 +12,16 @@ extern const tt_analysis tt_step_breakdown_analysis;
 #define TT_SUBJECT_STEP "step"
 #define TT_SUBJECT_DEVICE_BOUND "device"
 #define TT_SUBJECT_RUN "run"
+
+enum {
+    TT_BREAKDOWN_SESS,
+    TT_BREAKDOWN_CAUSE,
+    TT_BREAKDOWN_TIME,
+    TT_BREAKDOWN_PERCENT,
+    TT_BREAKDOWN_PER_STEP,
+    TT_BREAKDOWN_IDLE,
+    TT_BREAKDOWN_DETAIL
+};
 
 typedef struct {
     tt_cause_sum outside[TT_CAUSES], counted[TT_CAUSES], uncounted[TT_CAUSES];

@@ -2,6 +2,7 @@
 
 #include "analysis/time/cells.h"
 #include "analysis/time/parts.h"
+#include "util/text.h"
 
 bool tt_gaps_init(tt_gaps *g, tt_time_profile *p)
 {
@@ -98,6 +99,8 @@ static uint32_t line_key(tt_gaps *g, uint32_t site)
     tt_place_part(&part, &g->profile->query->trace->names, site, &g->place);
     if (g->place.failed)
         return TT_NONE;
+    if (part.library.len)
+        tt_cut_suffix(&part.line, " in <module>");
     g->text.len = 0;
     tt_buf_printf(&g->text, "(%.*s%s%.*s", (int)part.line.len, part.line.at, part.library.len ? " > " : "",
                   (int)part.library.len, part.library.at);

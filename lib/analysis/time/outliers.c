@@ -50,6 +50,12 @@ static int slowest_first(const void *a, const void *b)
     return x->excess != y->excess ? TT_ORDER(y->excess, x->excess) : TT_ORDER(x->step, y->step);
 }
 
+/* Steps that come now and then with extra work are stalls among the others, however many there are. */
+static uint8_t judged_as(const tt_step_table *steps, const tt_step *step)
+{
+    return step->is_occasional ? steps->families.at[step->kind] : step->kind;
+}
+
 static bool sort_into_kinds(outliers *o)
 {
     const tt_step_table *steps = &o->query.steps;
@@ -57,11 +63,11 @@ static bool sort_into_kinds(outliers *o)
         const tt_step *step = &steps->steps.at[i];
         if (!counts(o, i))
             continue;
-        uint32_t at = TT_FIND_OR_PUSH(o->kind_at, step->kind, step->session, o->kinds, (kind){0});
+        uint32_t at = TT_FIND_OR_PUSH(o->kind_at, judged_as(steps, step), step->session, o->kinds, (kind){0});
         if (at == TT_NONE)
             return false;
         o->buckets.at[i] = at + 1;
-        if (!TT_PUSH(o->kinds.at[at].lengths, (double)(step->end - step->start)))
+        if (!TT_PUSH(o->kinds.at[at].lengths, (double)tt_step_length(step)))
             return false;
     }
     return true;
@@ -79,7 +85,11 @@ static bool find_limits(outliers *o)
         unjudged += s->lengths.len < LEAST_STEPS ? s->lengths.len : 0;
         if (s->lengths.len < LEAST_STEPS)
             continue;
+        /* Where every other step stalls, the middle of the two middle ones is no step's length. */
+        double lower = tt_nth(s->lengths.at, s->lengths.len, (s->lengths.len - 1) / 2);
         s->median = tt_median(s->lengths.at, s->lengths.len);
+        if (s->median > 1.3 * lower)
+            s->median = lower;
         double scatter = tt_scatter(s->lengths.at, s->lengths.len, s->median);
         s->limit = fmin(s->median + fmax(0.3 * s->median, 5 * scatter), surely_slow * s->median);
         any = true;
@@ -104,11 +114,11 @@ static bool find_slow_steps(outliers *o)
         if (!o->buckets.at[i])
             continue;
         kind *usual = &o->kinds.at[o->buckets.at[i] - 1];
-        if ((double)(step->end - step->start) <= usual->limit) {
+        if ((double)tt_step_length(step) <= usual->limit) {
             usual->usual_steps += (uint64_t)tt_steps_in(step);
             continue;
         }
-        int64_t excess = step->end - step->start - (int64_t)usual->median;
+        int64_t excess = tt_step_length(step) - (int64_t)usual->median;
         if (!TT_PUSH(o->slow, (slow_step){.step = i, .kind = o->buckets.at[i] - 1, .excess = excess}))
             return false;
         o->buckets.at[i] = 0;
@@ -165,8 +175,8 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
             continue;
         tt_put_text(table, tt_query_sess(&o->query, slow->step));
         tt_put_int(table, step->number);
-        tt_put_int(table, step->end - step->start);
-        tt_put_int(table, step->end - step->start - slow->excess);
+        tt_put_int(table, tt_step_length(step));
+        tt_put_int(table, tt_step_length(step) - slow->excess);
         tt_put_text(table, excess ? tt_profile_name(&o->profile, slow->causes[o->next % MOST_CAUSES].key)
                                   : TT_STR("(unknown)"));
         tt_put_int(table, excess ? excess : slow->excess);

@@ -4,9 +4,11 @@
 #include <stdio.h>
 
 #include "analysis/tables/amounts.h"
-#include "analysis/time/profile.h"
+#include "analysis/time/breakdown.h"
+#include "core/rows.h"
 #include "util/arrays.h"
 #include "util/median.h"
+#include "util/utf8.h"
 
 static const tt_column columns[] = {
     TT_TEXT_COLUMN("item"),
@@ -22,7 +24,7 @@ typedef struct {
     int64_t part;        /* Of the whole. */
     double rate;         /* Unless 0. */
     bool is_rate;        /* It has no time. */
-    char detail[96];
+    char detail[200];
 } item;
 
 typedef struct {
@@ -31,7 +33,10 @@ typedef struct {
     TT_VEC(uint32_t) buckets;
     TT_VEC(double) lengths;
     int64_t selected;
+    int64_t step_by_causes;
+    tt_question by_cause; /* Unless the report has that itself. */
     TT_VEC(item) items;
+    bool trains; /* A step that is no evaluation is selected. */
     bool failed;
     size_t next;
 } overview;
@@ -49,6 +54,8 @@ static __attribute__((format(printf, 4, 5))) void add_with(overview *o, const ch
     va_start(args, detail);
     vsnprintf(it.detail, sizeof it.detail, detail, args);
     va_end(args);
+    for (size_t len = strlen(it.detail); !tt_utf8_valid((tt_str){it.detail, len});) /* It was cut in a character. */
+        it.detail[--len] = '\0';
     add(o, name, it);
 }
 
@@ -81,7 +88,7 @@ static void add_compilation(overview *o, size_t source, int64_t run)
 }
 
 /* Returns the first step, or NULL. */
-static const tt_step *choose_steps(overview *o, uint64_t *all)
+static const tt_step *choose_steps(overview *o, uint64_t *all, uint64_t *evaluations)
 {
     const tt_query *q = &o->query;
     const tt_step *first = NULL;
@@ -93,21 +100,30 @@ static const tt_step *choose_steps(overview *o, uint64_t *all)
             continue;
         if (!first)
             first = step;
-        *all += (uint64_t)tt_steps_in(step);
+        *(step->evaluates ? evaluations : all) += (uint64_t)tt_steps_in(step);
         o->buckets.at[i] = tt_keeps_moment(q, i, step->start);
-        o->selected += o->buckets.at[i] ? tt_steps_in(step) : 0;
-        o->failed |= o->buckets.at[i] && !TT_PUSH(o->lengths, (double)(step->end - step->start));
+        o->trains |= o->buckets.at[i] && !step->evaluates;
     }
+    /* Those of an evaluation are part of the cost of the training's. */
+    for (uint32_t i = 0; !o->failed && i < q->steps.steps.len; i++) {
+        const tt_step *step = tt_query_step(q, i);
+        if (!o->buckets.at[i] || (o->trains && step->evaluates))
+            continue;
+        o->selected += tt_steps_in(step);
+        o->failed |= !TT_PUSH(o->lengths, (double)tt_step_length(step));
+    }
+    o->failed |= !TT_RESERVE(o->lengths, q->steps.steps.len);
     return first;
 }
 
 static void add_step_parts(overview *o)
 {
-    int64_t steps = TT_MAX(o->selected, 1), whole = 0, fetching = 0, outside = 0, device = 0;
+    int64_t steps = TT_MAX(o->selected, 1), whole = 0, on_host = 0, fetching = 0, outside = 0, device = 0;
     bool has_marks = false;
     for (size_t i = 0; i < o->buckets.len; i++) {
         const tt_step *step = tt_query_step(&o->query, (uint32_t)i);
         whole += o->buckets.at[i] ? tt_time_in(step) : 0;
+        on_host += o->buckets.at[i] ? (step->end - step->start) * tt_steps_in(step) : 0;
         fetching += o->buckets.at[i] ? step->fetching * tt_steps_in(step) : 0;
         has_marks |= o->buckets.at[i] && step->started;
     }
@@ -116,14 +132,18 @@ static void add_step_parts(overview *o)
         outside += row->bucket && !row->is_op ? row->self : 0;
     }
     add(o, "mean step", share(whole / steps, whole / steps));
+    if (llabs(whole - on_host) > whole / 20)
+        add_with(o, "mean step: on the host", share(on_host / steps, whole / steps), "%s",
+                 whole > on_host ? "the host only enqueues it, and runs ahead of the device"
+                                 : "the host waits for earlier steps");
     if (has_marks) {
-        add_with(o, "mean step: in ops", share((whole - outside) / steps, whole / steps), "on any thread");
+        add_with(o, "mean step: in ops", share((on_host - outside) / steps, whole / steps), "on any thread");
         add_with(o, "mean step: between ops", share(outside / steps, whole / steps), "see 'summary --by gap'");
     }
     if (fetching)
         add_with(o, "mean step: data loading", share(fetching / steps, whole / steps), "in a DataLoader, ops included");
     if (device)
-        add_with(o, "mean step: device work", share(device / steps, whole / steps), "added up over streams");
+        add_with(o, "mean step: device work", share(device / steps, whole / steps), "its kernels and copies, added up");
 }
 
 /* Over the chosen steps that have the amount, of one kind or with TT_NO_KIND of all. 0 if there are none. */
@@ -133,8 +153,8 @@ static double rate_of(const overview *o, const tt_step_amounts *amount, unsigned
     *steps = 0;
     for (uint32_t i = 0; i < amount->given.len; i++) {
         const tt_step *step = tt_query_step(&o->query, i);
-        if (!o->buckets.at[i] || !amount->given.at[i] || (kind != TT_NO_KIND && step->kind != kind) ||
-            step->started != step->ended)
+        if (!o->buckets.at[i] || !amount->given.at[i] ||
+            (kind == TT_NO_KIND ? o->trains && step->evaluates : step->kind != kind) || step->started != step->ended)
             continue;
         *steps += (uint64_t)tt_steps_in(step);
         sum += amount->sums.at[i] * (double)tt_steps_in(step);
@@ -152,7 +172,7 @@ static int64_t measure_kind(overview *o, unsigned kind, uint64_t *steps)
     for (uint32_t i = 0; i < o->buckets.len; i++) {
         const tt_step *step = tt_query_step(&o->query, i);
         if (o->buckets.at[i] && step->kind == kind) {
-            o->lengths.at[o->lengths.len++] = (double)(step->end - step->start);
+            o->lengths.at[o->lengths.len++] = (double)tt_step_length(step);
             sum += tt_time_in(step);
             *steps += (uint64_t)tt_steps_in(step);
         }
@@ -172,7 +192,7 @@ static int decimals_of(double rate)
 
 static void add_kinds(overview *o, const tt_step_amounts *tokens)
 {
-    bool is_there[TT_NO_KIND + 1] = {0}, any_given = false;
+    bool is_there[TT_NO_KIND + 1] = {0}, any_given = false, any_evaluates = false;
     size_t kinds = 0;
     int64_t whole = 0;
     for (uint32_t i = 0; i < o->buckets.len; i++) {
@@ -181,6 +201,7 @@ static void add_kinds(overview *o, const tt_step_amounts *tokens)
             continue;
         kinds += !is_there[step->kind];
         is_there[step->kind] = true;
+        any_evaluates |= step->evaluates && !step->content.given_kind;
         any_given |= step->content.given_kind != 0;
         whole += tt_time_in(step);
     }
@@ -196,6 +217,9 @@ static void add_kinds(overview *o, const tt_step_amounts *tokens)
         snprintf(name, sizeof name, "kind: %s", tt_kind_name(&o->query.steps, kind).at);
         item it = {
             .time = (int64_t)tt_median(o->lengths.at, o->lengths.len), .whole = whole, .part = sum, .rate = rate};
+        /* A save may lie in a step of either kind, so only the account can share out the time. */
+        if (any_evaluates)
+            it.whole = 0;
         add_with(o, name, it, "median of %" PRIu64 " step%s%s", steps, tt_plural(steps), speed);
     }
 }
@@ -228,42 +252,75 @@ static tt_status begin(void *state, tt_question *question, tt_error *err)
         tt_note_no_rows(&q->notes, TT_NOTE_REMARK, "the trace has no events");
         return TT_OK;
     }
-    uint64_t all = 0;
-    const tt_step *first = choose_steps(o, &all);
+    uint64_t all = 0, evaluations = 0;
+    const tt_step *first = choose_steps(o, &all, &evaluations);
     int64_t started = noted(trace, 0, "started_ns");
     bool knows_start = started && started <= trace->first_time;
     if (!knows_start)
         started = trace->first_time;
     int64_t run = q->last_time - started;
-    add_with(o, "run", share(run, run), "%" PRIu64 " step%s%s%.40s", all, tt_plural(all),
+    char more[48] = "";
+    if (evaluations)
+        snprintf(more, sizeof more, ", and %" PRIu64 " of evaluation", evaluations);
+    add_with(o, "run", share(run, run), "%" PRIu64 " step%s%s%.40s%s", all, tt_plural(all),
              first && q->steps.sessions.len > 1 ? " of " : "",
              first && q->steps.sessions.len > 1 ? tt_trace_string(trace, q->steps.sessions.at[first->session].name).at
-                                                : "");
+                                                : "",
+             more);
     if (first)
         add_with(o, "before the first step", share(first->start - started, run), "from the %s",
                  knows_start ? "program's start" : "first event");
     add_compilation(o, first ? q->steps.sessions.at[first->session].process : 0, run);
     if (first && o->lengths.len) {
         double usual = tt_median(o->lengths.at, o->lengths.len);
-        add_with(o, "first step", share(first->end - first->start, run), "step %" PRId64 ", %.1f times the median",
-                 first->number, (double)(first->end - first->start) / TT_MAX(usual, 1));
+        add_with(o, "first step", share(tt_step_length(first), run), "step %" PRId64 ", %.1f times the median",
+                 first->number, (double)(tt_step_length(first)) / TT_MAX(usual, 1));
         add_with(o, "median step", share((int64_t)usual, 0), "of %" PRId64 " selected", o->selected);
         o->profile =
             (tt_time_profile){.query = q, .keeps_gaps = true, .buckets = o->buckets.at, .bucket_steps = o->buckets.len};
+        o->by_cause = (tt_question){.analysis = &tt_step_breakdown_analysis};
+        question->parts = &o->by_cause;
+        question->part_count = !question->display.in_report;
         return tt_profile_begin(&o->profile, &question->observer, err);
     }
     return TT_OK;
 }
 
+static bool add_cause(void *state, const tt_table *table, size_t row)
+{
+    overview *o = state;
+    char name[sizeof o->items.at->name];
+    tt_str cause = tt_cell_text(table, TT_BREAKDOWN_CAUSE, row), detail = tt_cell_text(table, TT_BREAKDOWN_DETAIL, row);
+    snprintf(name, sizeof name, "cause: %.*s", (int)cause.len, cause.at);
+    item it = {.time = tt_cell_int(table, TT_BREAKDOWN_PER_STEP, row), .whole = o->step_by_causes};
+    it.part = it.time;
+    add_with(o, name, it, "%.*s", (int)detail.len, detail.at);
+    return true;
+}
+
+static tt_status add_causes(overview *o, tt_error *err)
+{
+    if (!o->by_cause.table)
+        return tt_fail_as(err, &o->by_cause.error);
+    const tt_note_info *note;
+    for (size_t i = 0; (note = tt_table_note_info(o->by_cause.table, i)); i++)
+        if (note->kind == TT_NOTE_FOUND) {
+            o->step_by_causes = (int64_t)note->value;
+            add_with(o, "bound", share(o->step_by_causes, 0), "%s", note->text);
+        }
+    return tt_watch_rows(o->by_cause.table, (tt_row_watcher){add_cause, o}, err);
+}
+
 static tt_status finish(void *state, tt_question *question, tt_error *err)
 {
-    (void)question;
     overview *o = state;
     TT_TRY(tt_profile_finish(&o->profile, err));
     if (o->profile.query) {
         add_step_parts(o);
         add_kinds_and_rates(o);
     }
+    if (question->part_count)
+        TT_TRY(add_causes(o, err));
     TT_NEED(!o->failed, err);
     return TT_OK;
 }
@@ -297,6 +354,7 @@ const tt_analysis tt_overview_analysis = {
     .finish = finish,
     .fill = fill,
     .release = release,
+    .has_parts = true,
 };
 
 tt_status tt_overview(tt_trace *trace, const tt_select *select, tt_table **out, tt_error *err)

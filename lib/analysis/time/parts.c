@@ -46,7 +46,7 @@ void tt_add_part_name(tt_buf *out, tt_part part)
     add_text(out, part.library);
 }
 
-void tt_add_place_words(tt_buf *out, tt_part part)
+static void add_place_words(tt_buf *out, tt_part part)
 {
     tt_cut_suffix(&part.line, " in <module>");
     add_text(out, part.line);
@@ -59,9 +59,14 @@ void tt_add_place_words(tt_buf *out, tt_part part)
 void tt_add_part_words(tt_buf *out, tt_part part)
 {
     add_text(out, part.what);
+    /* One line runs all of a backward pass or an update, and a trainer's saving has its name already. */
+    if (part.in_op && part.what.len && tt_is_model_work(part.cause) && part.cause != TT_CAUSE_FORWARD)
+        return;
+    if (part.cause == TT_CAUSE_CHECKPOINT && tt_str_ends(part.what, TT_STR("save_checkpoint")))
+        part.library.len = 0;
     if (part.what.len && part.line.len)
         tt_buf_str(out, TT_STR(" at "));
-    tt_add_place_words(out, part);
+    add_place_words(out, part);
 }
 
 void tt_place_part(tt_part *part, const tt_names *names, uint32_t sample, tt_buf *scratch)

@@ -30,8 +30,6 @@ tt_part tt_part_named(tt_str name);
 void tt_add_part_name(tt_buf *out, tt_part part);
 /* Appends it for people, as "aten::sort at train.py:12 in accuracy". */
 void tt_add_part_words(tt_buf *out, tt_part part);
-/* Only its line and its library's function. */
-void tt_add_place_words(tt_buf *out, tt_part part);
 
 static inline tt_part tt_part_of_row(const tt_time_profile *parts, const tt_profile_row *row)
 {

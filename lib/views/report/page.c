@@ -71,15 +71,10 @@ static bool see_row(void *context, const tt_table *table, size_t row)
     return !p->part->has_slow_steps || tt_figure_see_outlier(&p->figure, table, row);
 }
 
-static bool is_worth_asking(const page *p, const tt_report_part *part)
-{
-    return (p->figure.trace->kinds & part->needs) == part->needs;
-}
-
 static tt_status ask_all(page *p, tt_error *err)
 {
     for (const tt_report_part *part = tt_report_parts; part < tt_report_parts + TT_REPORT_PARTS; part++)
-        if (part->table && is_worth_asking(p, part)) {
+        if (part->table && tt_is_worth_asking(p->figure.trace, part)) {
             p->questions[p->question_count] = tt_question_named(part->table);
             p->questions[p->question_count++].display = part->display;
         }
@@ -200,7 +195,7 @@ static const char *why_empty(const tt_notes *notes)
 
 static tt_status add_part(page *p, tt_error *err)
 {
-    if (!is_worth_asking(p, p->part))
+    if (!tt_is_worth_asking(p->figure.trace, p->part))
         return TT_OK;
     tt_notes_free(&p->notes);
     p->rows = p->content.len = 0;

@@ -6,6 +6,8 @@
 
 #include "views/catalog.h"
 
+typedef enum { TT_AS_TABLE, TT_AS_HEADLINE, TT_AS_FINDINGS } tt_text_form;
+
 typedef struct {
     const char *section; /* Begins one on the page, unless NULL. The first is that of the findings. */
     const char *title;
@@ -21,17 +23,28 @@ typedef struct {
     bool is_rare;        /* It is not missed where it has no rows. */
     bool is_sampled;     /* It sorts every op, so of a long run it covers only a stretch. */
     uint64_t needs;      /* Kinds of event without which it is not worth asking. */
+    bool needs_device, needs_ranks;
     struct {
-        unsigned place;    /* In the text report, from 1; 0 if it is only on the page. */
-        const char *title; /* NULL for the page's. */
-        uint64_t rows;     /* 0 for all. */
-        bool is_summary;
+        const char *columns; /* Added up over the steps, and shown for one. */
+        bool are_in_totals, are_by_session;
+    } sums;
+    struct {
+        unsigned place;      /* In the text report, from 1; 0 if it is only on the page. */
+        const char *title;   /* NULL for the page's. */
+        uint64_t rows;       /* 0 for all. */
+        const char *columns; /* NULL for the page's. Those that the table hides stay hidden. */
+        tt_text_form form;
     } text;
 } tt_report_part;
 
-enum { TT_REPORT_PARTS = 18 };
+enum { TT_REPORT_PARTS = 20 };
 
 /* In the order of the page. */
 extern const tt_report_part tt_report_parts[TT_REPORT_PARTS];
+
+/* Whether the trace may have anything for it. */
+bool tt_is_worth_asking(const tt_trace *trace, const tt_report_part *part);
+/* Leaves those of the listed columns that the table does not hide. NULL leaves all. */
+tt_status tt_keep_columns(tt_table **table, const char *list, tt_error *err);
 
 #endif

@@ -1,109 +1,183 @@
-/* The report as text. */
-#include "base/escape.h"
+/* The report as text. Its first screen has what bounds a step, the step's time by cause, and what to fix. */
+#include "analysis/time/breakdown.h"
+#include "analysis/tips/tips.h"
+#include "core/rows.h"
 #include "output/output.h"
 #include "util/file.h"
-#include "views/report/sections.h"
-
-tt_status tt_narrow_summary(tt_table **table, tt_grouping by, tt_error *err)
-{
-    static const char *const chosen[] = {
-        [TT_BY_CLASS] = "cum_percent,self_ns,total_ns,per_call_ns,calls,nodes,impl,gflops_per_s",
-        [TT_BY_SIGNATURE] = "cum_percent,self_ns,total_ns,per_call_ns,calls,gflops_per_s,gb_per_s",
-        [TT_BY_NODE] = "cum_percent,self_ns,per_call_ns,calls,gflops_per_s,inputs,outputs",
-        [TT_BY_SCOPE] = "self_ns,total_ns,overhead_ns,per_call_ns,calls,p99_ns",
-        [TT_BY_MODULE] = "self_ns,total_ns,per_call_ns,calls,gflops_per_s",
-        [TT_BY_PHASE] = "cum_percent,self_ns,calls,gflops_per_s",
-        [TT_BY_GAP] = "cum_percent,self_ns,per_call_ns,calls,max_ns",
-        [TT_BY_MODULE_CLASS] = "cum_percent,self_ns,total_ns,per_call_ns,calls,gflops_per_s",
-    };
-    const char *device =
-        by == TT_BY_SCOPE || by == TT_BY_MODULE || by == TT_BY_MODULE_CLASS ? "gpu_ns,total_gpu_ns," : "gpu_ns,";
-    if (by == TT_BY_GAP || (*table)->columns[tt_table_find_column(*table, "gpu_ns")].hint == TT_HINT_REDUNDANT)
-        device = "";
-    bool has_sess = tt_table_find_column(*table, "sess") < (*table)->width;
-    char columns[256];
-    snprintf(columns, sizeof columns, "%sname,percent,%s%s", has_sess ? "sess," : "", device, chosen[by]);
-    return tt_table_shape(table, &(tt_shape_opts){.size = sizeof(tt_shape_opts), .columns = columns}, err);
-}
+#include "util/words.h"
+#include "views/report/prose.h"
+#include "views/report/readable.h"
 
 typedef struct {
+    tt_trace *trace;
+    const tt_select *select;
     int fd;
     const char *name; /* Of the output, for messages. */
     size_t width;
     const tt_report_part *parts[TT_REPORT_PARTS];
     tt_question questions[TT_REPORT_PARTS];
-    size_t count;
+    size_t count, rows;
+    tt_notes said, for_the_end;
+    tt_buf out, line;
+    bool has_begun;
 } report;
 
 static void list_questions(report *r)
 {
-    for (const tt_report_part *part = tt_report_parts; part < tt_report_parts + TT_REPORT_PARTS; part++) {
-        if (!part->text.place)
-            continue;
-        size_t at = part->text.place - 1;
-        r->parts[at] = part;
-        r->questions[at] = tt_question_named(part->table);
-        r->questions[at].display = (tt_display){.short_kernels = true, .top = part->text.rows};
-        r->count++;
-    }
+    for (unsigned place = 1; place <= TT_REPORT_PARTS; place++)
+        for (const tt_report_part *part = tt_report_parts; part < tt_report_parts + TT_REPORT_PARTS; part++) {
+            if (part->text.place != place || !tt_is_worth_asking(r->trace, part))
+                continue;
+            r->parts[r->count] = part;
+            r->questions[r->count] = tt_question_named(part->table);
+            r->questions[r->count++].display = (tt_display){.short_names = part->display.short_names,
+                                                            .short_kernels = true,
+                                                            .in_report = true,
+                                                            .top = part->text.rows};
+        }
 }
 
-static bool has_note(const tt_table *table, const char *text)
+static tt_status flush(report *r, tt_error *err)
 {
-    const char *own;
-    for (size_t i = 0; (own = tt_table_note(table, i)); i++)
-        if (strcmp(own, text) == 0)
-            return true;
-    return false;
+    TT_NEED(!r->out.failed && !r->line.failed && !r->said.failed && !r->for_the_end.failed, err);
+    size_t len = r->out.len;
+    r->out.len = 0;
+    return len ? tt_write_all(r->fd, r->name, r->out.at, len, err) : TT_OK;
 }
 
-static tt_status write_notes(const report *r, size_t index, tt_error *err)
+static void add_title(report *r, const char *title, const char *after)
 {
-    const char *note;
-    for (size_t i = 0; (note = tt_table_note(r->questions[index].table, i)); i++) {
-        /* Those on the choice of steps are said once, under the first table. */
-        if (index && has_note(r->questions[0].table, note))
-            continue;
-        char plain[TT_LINE_SIZE], line[TT_LINE_SIZE + sizeof "()\n"];
-        int len = snprintf(line, sizeof line, "(%.*s)\n", tt_escape_controls(plain, sizeof plain, note), plain);
-        TT_TRY(tt_write_all(r->fd, r->name, line, (size_t)len, err));
-    }
+    tt_buf_printf(&r->out, "%s%s%s\n\n", r->has_begun ? "\n" : "", title, after);
+    r->has_begun = true;
+}
+
+/* False if it has been said, as those on the choice of steps would be under every table. */
+static bool is_news(report *r, const tt_note_info *note)
+{
+    size_t before = r->said.len;
+    tt_note_copy(&r->said, NULL, note);
+    return r->said.len > before && !tt_is_beside_the_point(note);
+}
+
+static void add_remark(report *r, const char *text)
+{
+    r->line.len = 0;
+    tt_buf_printf(&r->line, "(%s)", text);
+    tt_add_wrapped(&r->out, r->width, "", tt_buf_view(&r->line));
+}
+
+static void add_notes(report *r, const tt_table *table)
+{
+    const tt_note_info *note;
+    for (size_t i = 0; (note = tt_table_note_info(table, i)); i++)
+        if (is_news(r, note))
+            add_remark(r, note->text);
+}
+
+static tt_status write_rows(report *r, tt_table *table, tt_error *err)
+{
+    TT_TRY(flush(r, err));
+    tt_write_opts how = {.size = sizeof how, .format = TT_FORMAT_TABLE, .terminal_width = r->width, .brief = true};
+    return tt_table_write_as(table, r->fd, r->name, &how, err);
+}
+
+static tt_status write_table(report *r, const tt_report_part *part, tt_table **table, tt_error *err)
+{
+    bool is_per_step;
+    tt_shape_opts shape = {.size = sizeof shape, .limit = part->text.rows, .top = part->text.rows};
+    TT_TRY(tt_keep_columns(table, part->text.columns ? part->text.columns : part->columns, err));
+    TT_TRY(tt_table_shape(table, &shape, err));
+    TT_TRY(tt_make_readable(r->trace, r->select, part, table, &is_per_step, err));
+    add_title(r, part->text.title ? part->text.title : part->title, is_per_step ? ", per step" : "");
+    TT_TRY(write_rows(r, *table, err));
+    add_notes(r, *table);
     return TT_OK;
 }
 
-static tt_status write_part(report *r, size_t index, tt_error *err)
+static tt_status write_headline(report *r, const tt_report_part *part, tt_table **table, tt_error *err)
 {
-    const tt_report_part *part = r->parts[index];
-    tt_question *q = &r->questions[index];
-    if (!q->table)
-        return tt_fail_as(err, &q->error);
-    if (part->text.is_summary)
-        TT_TRY(tt_narrow_summary(&q->table, q->opts ? ((const tt_summary_opts *)q->opts)->by : TT_BY_CLASS, err));
-    tt_shape_opts shape = {.size = sizeof shape, .limit = part->text.rows, .top = part->text.rows};
-    TT_TRY(tt_table_shape(&q->table, &shape, err));
-    char title[64];
-    int len =
-        snprintf(title, sizeof title, "%s%s\n\n", index ? "\n" : "", part->text.title ? part->text.title : part->title);
-    TT_TRY(tt_write_all(r->fd, r->name, title, (size_t)len, err));
-    tt_write_opts how = {.size = sizeof how, .format = TT_FORMAT_TABLE, .terminal_width = r->width, .brief = true};
-    TT_TRY(tt_table_write_as(q->table, r->fd, r->name, &how, err));
-    return write_notes(r, index, err);
+    const tt_note_info *note;
+    for (size_t i = 0; (note = tt_table_note_info(*table, i)); i++) {
+        bool is_headline = note->kind == TT_NOTE_FOUND || strcmp(note->subject, TT_SUBJECT_RUN) == 0;
+        if (is_headline)
+            tt_add_sentence(&r->out, r->width, note->text);
+        else if (is_news(r, note))
+            tt_note_copy(&r->for_the_end, NULL, note);
+        r->has_begun |= is_headline;
+    }
+    if (!r->has_begun)
+        return TT_OK;
+    tt_buf_byte(&r->out, '\n');
+    bool is_per_step;
+    TT_TRY(tt_make_readable(r->trace, r->select, part, table, &is_per_step, err));
+    return write_rows(r, *table, err);
 }
 
-static tt_status write_report(report *r, tt_trace *trace, const tt_select *select, tt_error *err)
+static bool add_finding(void *context, const tt_table *table, size_t row)
+{
+    report *r = context;
+    char number[24];
+    snprintf(number, sizeof number, "%zu. ", ++r->rows);
+    tt_buf *line = &r->line;
+    line->len = 0;
+    tt_buf_str(line, tt_cell_text(table, TT_TIP_NAME, row));
+    bool is_per_step = tt_cell_has(table, TT_TIP_PER_STEP, row);
+    int64_t saving = tt_cell_int(table, is_per_step ? TT_TIP_PER_STEP : TT_TIP_SAVING, row);
+    if (saving)
+        tt_buf_printf(line, ", up to %s%s", tt_time_words(saving).text, is_per_step ? " a step" : "");
+    tt_buf_str(line, TT_STR(": "));
+    tt_buf_str(line, tt_cell_text(table, TT_TIP_EVIDENCE, row));
+    tt_add_wrapped(&r->out, r->width, number, tt_buf_view(line));
+    snprintf(number, sizeof number, "%*s", (int)strlen(number), "");
+    tt_add_wrapped(&r->out, r->width, number, tt_cell_text(table, TT_TIP_ADVICE, row));
+    return true;
+}
+
+static tt_status write_findings(report *r, const tt_report_part *part, tt_table *table, tt_error *err)
+{
+    add_title(r, part->title, "");
+    TT_TRY(tt_watch_rows(table, (tt_row_watcher){add_finding, r}, err));
+    const tt_note_info *note;
+    for (size_t i = 0; (note = tt_table_note_info(table, i)); i++)
+        if (strcmp(note->subject, TT_SUBJECT_NO_TIPS) == 0 && is_news(r, note))
+            tt_add_sentence(&r->out, r->width, note->text);
+    add_notes(r, table);
+    return TT_OK;
+}
+
+static tt_status write_part(report *r, const tt_report_part *part, tt_question *q, tt_error *err)
+{
+    if (!q->table) /* What the trace does not have is left out. */
+        return q->error.status == TT_NOT_RECORDED && q != r->questions ? TT_OK : tt_fail_as(err, &q->error);
+    if (part->text.form == TT_AS_HEADLINE)
+        return write_headline(r, part, &q->table, err);
+    if (part->text.form == TT_AS_FINDINGS)
+        return write_findings(r, part, q->table, err);
+    return write_table(r, part, &q->table, err);
+}
+
+static tt_status write_report(report *r, tt_error *err)
 {
     list_questions(r);
-    tt_status status = tt_ask_all(trace, select, r->questions, r->count, err);
+    tt_status status = tt_ask_all(r->trace, r->select, r->questions, r->count, err);
     for (size_t i = 0; i < r->count && status == TT_OK; i++)
-        status = write_part(r, i, err);
+        status = write_part(r, r->parts[i], &r->questions[i], err);
+    for (size_t i = 0; i < r->for_the_end.len; i++)
+        add_remark(r, r->for_the_end.at[i]->text);
+    if (status == TT_OK)
+        status = flush(r, err);
     for (size_t i = 0; i < r->count; i++)
         tt_table_close(r->questions[i].table);
+    tt_notes_free(&r->said);
+    tt_notes_free(&r->for_the_end);
+    free(r->out.at);
+    free(r->line.at);
     return status;
 }
 
 tt_status tt_report_write(tt_trace *trace, const tt_select *select, int fd, size_t width, tt_error *err)
 {
-    return write_report(&(report){.fd = fd, .name = "the output", .width = width}, trace, select, err);
+    return write_report(&(report){trace, select, fd, "the output", .width = width}, err);
 }
 
 tt_status tt_report_save(tt_trace *trace, const tt_select *select, const char *path, size_t width, tt_error *err)
@@ -111,6 +185,6 @@ tt_status tt_report_save(tt_trace *trace, const tt_select *select, const char *p
     tt_outfile file;
     TT_TRY(tt_spare_inputs(trace, path, err));
     TT_TRY(tt_outfile_open(&file, path, err));
-    report r = {.fd = file.fd, .name = file.name, .width = width};
-    return tt_outfile_close(&file, write_report(&r, trace, select, err), err);
+    report r = {trace, select, file.fd, file.name, .width = width};
+    return tt_outfile_close(&file, write_report(&r, err), err);
 }

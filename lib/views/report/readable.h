@@ -1,0 +1,13 @@
+/* The report's tables as people want them: plain headings, and times for one step. */
+#ifndef TT_REPORT_READABLE_H
+#define TT_REPORT_READABLE_H
+
+#include "views/report/sections.h"
+
+/* Puts a view in place of the part's table. Close `*table` whatever the outcome. */
+tt_status tt_make_readable(tt_trace *trace, const tt_select *select, const tt_report_part *part, tt_table **table,
+                           bool *is_per_step, tt_error *err);
+/* Whether a note of a part's is of no use in the report, as one about a GPU is for a run that had none. */
+bool tt_is_beside_the_point(const tt_note_info *note);
+
+#endif
