@@ -7,7 +7,7 @@
 #include "torch/serving.h"
 #include "util/text.h"
 
-enum { MOST_GIVEN = 64, MOST_CLUSTERS = 48, MOST_VARIANTS = 8, LEAST_DETACHES = 3 };
+enum { MOST_GIVEN = 64, MOST_CLUSTERS = 48, MOST_VARIANTS = 8, LEAST_DETACHES = 3, LEAST_CHECKPOINTS = 3 };
 enum { NOTHING = UINT8_MAX, GIVEN = NOTHING - 1 };
 
 typedef enum { OTHER, TRAIN, PREFILL, DECODE, CHECKPOINT, NO_OPS, ROLES } role;
@@ -17,6 +17,7 @@ typedef struct {
     uint32_t ops; /* Of its first step. */
     uint32_t count, longest_row, last;
     uint8_t role, kind;
+    bool saves;      /* It takes a state_dict. */
     bool attends;    /* With many queries. */
     bool is_founder; /* Of its kind. */
     bool is_passing; /* Other steps do not join its kind by following it. */
@@ -62,8 +63,8 @@ static bool lacks(const uint64_t types[2], const uint64_t usual[2])
 
 static bool are_alike(const cluster *a, const cluster *usual)
 {
-    return a->role == usual->role && tt_ops_are_alike(a->ops, usual->ops) && !lacks(a->types, usual->types) &&
-           !lacks(usual->types, a->types);
+    return a->role == usual->role && a->saves == usual->saves && tt_ops_are_alike(a->ops, usual->ops) &&
+           !lacks(a->types, usual->types) && !lacks(usual->types, a->types);
 }
 
 /* Leaves the step's cluster in its `kind`. An unfinished step says nothing of what is usual. */
@@ -75,6 +76,7 @@ static bool join_cluster(session *s, tt_step *step, uint32_t index, bool precede
                    .ops = step->ops,
                    .role = own == OTHER && precedes_decoding ? PREFILL : own,
                    .kind = NOTHING,
+                   .saves = own == TRAIN && content->detaches >= LEAST_DETACHES,
                    .attends = content->attends_many > 0};
     size_t at = s->recent;
     if (at >= s->clusters.len || !are_alike(&one, &s->clusters.at[at])) {
@@ -151,14 +153,19 @@ static bool stands_out(const cluster *c, const cluster *usual)
 /* Settles the roles that depend on the whole session, and gives the name of the steps that have none. */
 static const char *settle_roles(session *s)
 {
-    uint64_t steps[ROLES] = {0};
-    for (const cluster *c = s->clusters.at; c < TT_END(s->clusters); c++)
+    uint64_t steps[ROLES] = {0}, saving = 0;
+    for (const cluster *c = s->clusters.at; c < TT_END(s->clusters); c++) {
         steps[c->role] += c->count;
+        saving += c->saves ? c->count : 0;
+    }
     for (cluster *c = s->clusters.at; c < TT_END(s->clusters); c++) {
-        if (c->role == OTHER && c->attends && steps[DECODE] && !steps[TRAIN])
+        if (c->saves && saving >= LEAST_CHECKPOINTS && 2 * saving < steps[TRAIN])
+            c->role = CHECKPOINT;
+        else if (c->role == OTHER && c->attends && steps[DECODE] && !steps[TRAIN])
             c->role = PREFILL;
         else if (c->role == NO_OPS && s->clusters.len == 1)
             c->role = OTHER;
+        c->saves = false;
     }
     return steps[TRAIN] ? "eval" : "main";
 }
@@ -201,7 +208,8 @@ static bool found_kinds(tt_step_table *t, session *s)
 static uint8_t found_kind(session *s, tt_step *step)
 {
     const cluster *c = step->kind < s->clusters.len ? &s->clusters.at[step->kind] : NULL;
-    step->is_occasional = c && c->kind != NOTHING && c->is_passing && c->role == TRAIN;
+    step->is_occasional =
+        c && role_of(step) == TRAIN && (c->role == CHECKPOINT || (c->kind != NOTHING && c->is_passing));
     if (c && c->kind != NOTHING)
         return c->is_passing ? c->kind : (s->latest[c->role] = s->any = c->kind);
     role own = c ? c->role : role_of(step);

@@ -33,7 +33,7 @@ typedef struct {
     /* From here on, known only after a survey. */
     bool started, ended; /* Its marks were seen. */
     uint8_t kind;        /* From tt_assign_kinds, for a step that is numbered and has events. */
-    bool is_occasional;  /* From tt_assign_kinds: its kind is a variant that never comes many times in a row. */
+    bool is_occasional;  /* From tt_assign_kinds: it trains, and its kind is one that only comes now and then. */
     bool evaluates;      /* From tt_assign_kinds: it does not train, in a session that does. */
     int64_t start, end;  /* The times of its marks, or else its first and last event's. */
     int64_t overhang;    /* From its end to that of the last device work that it launched, if that is later. */

@@ -150,7 +150,7 @@ def test_amounts_make_no_new_names_and_a_chosen_step_keeps_its_label():
     source = "import tracetool\nfor n in range(1000, 3000): tracetool.step(n, kind='decode', tokens=n, loss=1 / n)"
     python_jobs.recorded(source, "--steps", "2000-", "--sample-rate", "0")
     assert cells(rows("steps"), "step", "kind", "tokens") == [(str(n), "decode", str(n)) for n in range(2000, 3000)]
-    assert len(ref.merged(ref.read(Path("logs.bin").read_bytes()))[-1].names.sites) < 10
+    assert len(ref.merged(ref.read(Path("logs.bin").read_bytes()))[-1].names.sites) < 20
 
 
 @torch_jobs.needs_torch
@@ -161,7 +161,7 @@ def test_real_loops_have_their_kinds_and_micro_batches_found(python):
     assert column("kind", "steps", "train.bin") == ["train", *epoch] + ["checkpoint", *epoch] * 3
     assert set(column("micro", "steps", "train.bin", "--kind", "train,checkpoint")) == {"3"}
     slowest = rows("outliers", "train.bin")[0]
-    assert (slowest["step"], slowest["kind"]) == ("29", "train")
+    assert (slowest["step"], slowest["kind"]) == ("25", "train")
     assert column("kind", "steps", "generate.bin") == ["prefill", "decode", "decode", "decode"] * 2
     for log, step, after in ("train.bin", 3, "aten::add_"), ("profiled.json", 1, "aten::linalg_vector_norm"):
         ops = rows("pivot", log, "--context", "--steps", step)

@@ -230,13 +230,17 @@ def test_the_report_begins_with_the_run_and_is_a_table_on_request():
         "mean step: in ops": 60,
         "mean step: between ops": 40,
         "mean step: data loading": 20,
+        "bound": 100,
+        "cause: forward": 60,
+        "cause: data": 20,
+        "cause: python": 20,
     }
     filtered = rows("report", "trace.json", "--steps", "2-", "--kernel", "A", "--format", "csv")
     assert {row["item"]: int(row["time_ns"]) // US for row in filtered} == got
     page = run("report", "trace.json").stdout
     run("report", "trace.json", "-o", "report.txt")
     assert (
-        page.startswith(b"The run\n")
+        page.startswith(b"A step takes 367 \xc2\xb5s, bound by Python")
         and b"(from A to the step's end)" in page
         and Path("report.txt").read_bytes() == page
     )

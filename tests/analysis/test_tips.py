@@ -37,7 +37,7 @@ FAULTS = {
     "slow_math": "aten::pow(float32[512, 1024])",
     "slow_random": "aten::normal_(float32[512, 1024]) in aten::randn_like(float32[512, 1024])",
     "allocator_churn": "CPU tensors of 32 MiB in aten::zeros",
-    "data_loader": "_SingleProcessDataLoaderIter.__next__",
+    "data_loader": " in SlowDisk.__getitem__",
     "recompilation": "Torch-Compiled Region: 0/3",
 }
 
@@ -57,7 +57,7 @@ def test_a_fault_gets_its_tip_and_the_mended_program_none(logs, fault):
 @pytest.mark.parametrize("name", ["mlp", "resnet", "transformer", "autocast", "cast_for_a_sum", "copy_on_purpose"])
 def test_a_healthy_program_gets_no_tip(logs, name):
     done = run("tips", logs / f"{name}.bin")
-    assert parse(done.stdout) == [] and "no tips: none of the 8" in done.stderr
+    assert parse(done.stdout) == [] and "no tips: none of those that could be judged" in done.stderr
 
 
 @needs_torch
@@ -307,8 +307,8 @@ def test_arguments_that_make_no_sense_are_no_fault(dims):
         ("kineto-param/dlrm_8_ranks", ["launch_bound", "sync"]),
         ("kineto-hta/control", ["sync"]),
         ("kineto-tracelens/b200", ["launch_bound"]),
-        ("kineto-tracelens/inference/sglang_decode", []),
-        ("kineto-tracelens/mi300/resnet_act_checkpoint.json.gz", []),
+        ("kineto-tracelens/inference/sglang_decode", ["slow_line"]),
+        ("kineto-tracelens/mi300/resnet_act_checkpoint.json.gz", ["communication"]),
     ],
 )
 def test_real_traces(shared, path, expected):

@@ -137,8 +137,9 @@ def test_what_follows_the_loop_is_in_no_step(loops):
 
 @pytest.mark.parametrize("loop", ["then_evaluation", "then_evaluation_of_another"])
 def test_evaluation_has_steps_of_its_own(loops, loop):
-    assert steps_of(loops(loop), "aten::randn") == [str(step) for step in range(12)]
-    assert steps_of(loops(loop), "aten::argmax") == [str(step) for step in range(6, 12)]
+    evaluations = [str(-1 - batch) for batch in range(6)]
+    assert steps_of(loops(loop), "aten::randn") == [*map(str, range(6)), *evaluations]
+    assert steps_of(loops(loop), "aten::argmax") == evaluations
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ typedef struct {
     TT_VEC(uint32_t) samples;
     TT_VEC(frame) frames;   /* The user's open functions, which a profiler's trace has in place of samples. */
     TT_VEC(tt_charge) held; /* From a state_dict on, until it is known whether that is being saved. */
-    uint32_t loop_thread; /* The id of the one whose samples count, as a string, plus one. */
+    uint32_t loop_thread;   /* The id of the one whose samples count, as a string, plus one. */
     uint32_t last_op, running_phases, phase_op;
     uint8_t last_cause, lasting;
     bool may_save, has_run_op;
@@ -194,7 +194,8 @@ static tt_stretch host_stretch(const pass *p, const session *s, unsigned next, u
     tt_stretch it = {.cause = TT_CAUSE_PYTHON};
     if (t && t->cause) {
         bool goes_by_range =
-            t->range && !tt_is_model_work(t->cause) && t->cause != TT_CAUSE_DATA && t->cause != TT_CAUSE_EVAL;
+            t->range && (t->cause == TT_CAUSE_RECOMPUTE ||
+                         (!tt_is_model_work(t->cause) && t->cause != TT_CAUSE_DATA && t->cause != TT_CAUSE_EVAL));
         it = (tt_stretch){.what = t->in_op && !goes_by_range ? t->op : t->range, .cause = t->cause, .in_op = t->in_op};
     } else if (s->running_phases) {
         it = (tt_stretch){.what = s->phase_op, .cause = TT_CAUSE_OTHER_OPS, .in_op = true};
@@ -324,8 +325,10 @@ static bool begin_span(pass *p, session *s, const tt_event *event, const tt_cont
         t->in_op = s->has_run_op = true;
     }
     const tt_site_meaning *site = tt_meaning_of(p->q->trace, event->site);
+    bool names_cause = event->kind == TT_EV_COLLECTION || context->cause == TT_CAUSE_RECOMPUTE ||
+                       (site->begins_cause && !site->is_engine_op);
     if (context->cause != context->cause_around)
-        t->range = event->kind == TT_EV_COLLECTION || (site->begins_cause && !site->is_engine_op) ? name : 0;
+        t->range = names_cause ? name : 0;
     t->waits |= context->cause == TT_CAUSE_COMMUNICATION;
     t->cause = context->cause;
     return list_thread(p, s, event->track) && follow_saving(p, s, context);

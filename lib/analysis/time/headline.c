@@ -59,18 +59,23 @@ static bool add_bound(tt_buf *text, const tt_session_causes *causes, const tt_ca
 {
     shares s = shares_of(sums);
     bool is_device = causes->has_device && (double)s.busy >= busy_enough * (double)s.whole;
-    if (is_device)
+    if (is_device) {
         tt_buf_printf(text, "the device, which computes for %.0f%% of it", percent(s.busy, s.whole));
-    else if (s.largest > s.passes)
+        return true;
+    }
+    bool is_partly = s.busy > TT_MAX(s.largest, s.passes);
+    if (is_partly)
+        tt_buf_printf(text, "the device (%.0f%%) and by ", percent(s.busy, s.whole));
+    if (s.largest > s.passes)
         tt_buf_printf(text, "%s (%.0f%%)", bounds[s.cause], percent(s.largest, s.whole));
     else if (causes->has_device)
         tt_buf_printf(text, "the host's launching of the model's work (%.0f%%)", percent(s.passes, s.whole));
     else
         tt_buf_printf(text, "the model's forward%s (%.0f%%)",
                       sums[TT_CAUSE_BACKWARD].time ? " and backward passes" : " pass", percent(s.passes, s.whole));
-    if (causes->has_device && !is_device)
+    if (causes->has_device && !is_partly)
         tt_buf_printf(text, "; the device computes for %.0f%%", percent(s.busy, s.whole));
-    return is_device;
+    return false;
 }
 
 static void note_step(tt_query *q, uint32_t session, const tt_session_causes *causes)
@@ -128,7 +133,7 @@ static void note_run(tt_query *q, const tt_session_causes *causes, const tt_time
     compiling.largest = NULL;
     int64_t steps = causes->steps ? causes->steps : causes->evaluations;
     tt_buf text = {0};
-    tt_buf_printf(&text, "the run took %s: %s in these %" PRId64 " step%s", tt_time_words(run).text,
+    tt_buf_printf(&text, "the run took %s: %s in %" PRId64 " step%s", tt_time_words(run).text,
                   tt_time_words(counted).text, steps, tt_plural((uint64_t)steps));
     add_share(&text, "at startup", causes->outside[TT_CAUSE_STARTUP], run, parts);
     add_share(&text, "compiling", compiling, run, parts);

@@ -53,7 +53,8 @@ static int slowest_first(const void *a, const void *b)
 /* Steps that come now and then with extra work are stalls among the others, however many there are. */
 static uint8_t judged_as(const tt_step_table *steps, const tt_step *step)
 {
-    return step->is_occasional ? steps->families.at[step->kind] : step->kind;
+    uint32_t usual = step->is_occasional ? tt_intern_find(&steps->kind_names, TT_STR("train")) : TT_NONE;
+    return usual == TT_NONE ? step->kind : (uint8_t)usual;
 }
 
 static bool sort_into_kinds(outliers *o)

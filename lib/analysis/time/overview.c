@@ -192,7 +192,7 @@ static int decimals_of(double rate)
 
 static void add_kinds(overview *o, const tt_step_amounts *tokens)
 {
-    bool is_there[TT_NO_KIND + 1] = {0}, any_given = false, any_evaluates = false;
+    bool is_there[TT_NO_KIND + 1] = {0}, any_given = false, are_mixed = false;
     size_t kinds = 0;
     int64_t whole = 0;
     for (uint32_t i = 0; i < o->buckets.len; i++) {
@@ -201,7 +201,7 @@ static void add_kinds(overview *o, const tt_step_amounts *tokens)
             continue;
         kinds += !is_there[step->kind];
         is_there[step->kind] = true;
-        any_evaluates |= step->evaluates && !step->content.given_kind;
+        are_mixed |= (step->evaluates || step->is_occasional) && !step->content.given_kind;
         any_given |= step->content.given_kind != 0;
         whole += tt_time_in(step);
     }
@@ -217,8 +217,8 @@ static void add_kinds(overview *o, const tt_step_amounts *tokens)
         snprintf(name, sizeof name, "kind: %s", tt_kind_name(&o->query.steps, kind).at);
         item it = {
             .time = (int64_t)tt_median(o->lengths.at, o->lengths.len), .whole = whole, .part = sum, .rate = rate};
-        /* A save may lie in a step of either kind, so only the account can share out the time. */
-        if (any_evaluates)
+        /* A step may train, evaluate and save, so only the account can share out the time. */
+        if (are_mixed)
             it.whole = 0;
         add_with(o, name, it, "median of %" PRIu64 " step%s%s", steps, tt_plural(steps), speed);
     }

@@ -65,7 +65,9 @@ static void add_largest(const tt_diagnosis *d, tt_cause cause, tt_buf *out, doub
 /* A fused Adam reads and writes each tensor once, where the others do so about eight times. */
 static void judge_optimizer(tt_diagnosis *d)
 {
-    static const double least_share = 0.25, saved = 0.6, least_ns_per_step = 1e6;
+    static const double saved = 0.6, least_ns_per_step = 1e6;
+    /* A small model on a CPU spends a good share there whatever the optimizer. */
+    double least_share = d->sums[TT_CAUSE_OPTIMIZER].on_device ? 0.2 : 0.35;
     const tt_time_profile *parts = &d->account.parts;
     double time = (double)d->sums[TT_CAUSE_OPTIMIZER].time;
     tt_str name = TT_STR("");

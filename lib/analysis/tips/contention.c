@@ -5,6 +5,8 @@
 
 /* The recorder and a loader's workers take their turns too, and are no fault. */
 static const double least_share = 0.2;
+/* Less is a moment's bad luck. */
+static const double least_ns = 2.5e8, least_steps = 15;
 
 /* 0 if the first session with steps has not noted it. */
 static int64_t noted(const tt_diagnosis *d, const char *key)
@@ -42,7 +44,8 @@ bool tt_judge_contention(tt_diagnosis *d, uint32_t since)
     for (unsigned cause = 0; cause < TT_CAUSES; cause++)
         on_device += (double)d->sums[cause].on_device;
     double share = measured > 0 ? TT_MIN(waited / measured, 1 - on_device / d->whole) : 0;
-    if (!d->series.len || share < (since == TT_NONE ? least_share : TT_LEAST_SHIFT / 2))
+    if (!d->series.len || d->steps < least_steps || share * whole < least_ns ||
+        share < (since == TT_NONE ? least_share : TT_LEAST_SHIFT / 2))
         return false;
     int64_t threads = noted(d, "threads"), cores = noted(d, "cores");
     bool has_too_many = cores > 0 && threads > cores;

@@ -53,7 +53,7 @@ static bool is_suspect(const search *s, const tt_profile_row *row, tt_part part)
     if (part.cause == TT_CAUSE_OTHER_OPS)
         return s->has_model && (part.line.len || part.what.len);
     if (part.cause == TT_CAUSE_PYTHON)
-        return part.line.len || (part.what.len && tt_has_op_spans(s->d->query.trace));
+        return part.line.len > 0;
     return tt_is_model_work(part.cause) && !part.in_op && part.line.len;
 }
 
@@ -106,25 +106,22 @@ static tt_part largest_of(const search *s, const suspect *it)
     return tt_part_named(tt_profile_name(s->parts, it->largest));
 }
 
-static const char *advice_for(const suspect *it, tt_part part)
+static const char *advice_for(const suspect *it)
 {
     if (it->is_after)
         return "It runs once. If nothing needs it now, leave it to another job.";
     if (2 * it->in_ops > it->time)
         return "These ops are no part of the model's passes: run them less often, or on less data.";
-    if (!part.line.len)
-        return "The trace has no line for it: use 'tracetool record', or profile with with_stack=True.";
     return "Run it less often, make it faster, or move it to another thread or process.";
 }
 
 static void tell(search *s, const suspect *it, double whole)
 {
     tt_part part = largest_of(s, it);
-    tt_verdict *verdict = tt_add_verdict(&s->d->verdicts, "slow_line", advice_for(it, part), it->time);
+    tt_verdict *verdict = tt_add_verdict(&s->d->verdicts, "slow_line", advice_for(it), it->time);
     verdict->is_outside_steps = it->is_after;
     if (!part.in_op && part.line.len)
         part.what.len = 0;
-    tt_buf_str(&verdict->evidence, part.line.len || part.in_op ? TT_STR("") : TT_STR("the time "));
     tt_add_part_words(&verdict->evidence, part);
     tt_buf_printf(&verdict->evidence, "%s took ",
                   s->times[it->largest] < 0.8 * it->time ? ", with the code around it," : "");
@@ -160,6 +157,9 @@ static void judge_suspects(search *s)
                            ? fmax(TT_WORTH_TELLING * run, least_ns_after)
                            : fmax(TT_WORTH_TELLING * d->whole,
                                   (it->runs_model ? least_ns_beside_model : least_ns_per_step) * fmax(d->steps, 1));
+        /* A profiler's trace has whole functions, and its own cost falls on the one that runs the model. */
+        if (it->runs_model && !tt_trace_has(d->query.trace, TT_EV_SAMPLE))
+            least = fmax(least, least_spread_share * d->whole);
         bool has_grown =
             d->grown_line.len && tt_str_equal(largest_of(s, it).line, d->grown_line) && tt_is_told(d, it->time);
         if (has_grown || (it->is_after && it->runs_model))
@@ -176,6 +176,35 @@ static void judge_suspects(search *s)
         tell_spread(s, largest_untold, spread);
 }
 
+/* Long gaps in which nothing was sampled are no all-clear, though there is no line to tell. */
+static void note_unplaced(const search *s)
+{
+    double time = 0;
+    uint32_t largest = TT_NONE;
+    for (const tt_profile_row *row = s->parts->rows.at; row < TT_END(s->parts->rows); row++) {
+        tt_part part = tt_part_of_row(s->parts, row);
+        if (!tt_is_judged(row, part) || part.cause != TT_CAUSE_PYTHON || part.line.len || !part.what.len)
+            continue;
+        time += (double)row->self;
+        s->times[row->key] += (double)row->self;
+        if (largest == TT_NONE || s->times[row->key] > s->times[largest])
+            largest = row->key;
+    }
+    if (time < TT_WORTH_TELLING * s->d->whole || !s->has_model)
+        return;
+    tt_buf share = {0};
+    tt_add_share(&share, time, s->d->whole);
+    tt_str what = tt_part_named(tt_profile_name(s->parts, largest)).what;
+    tt_note_info note = {.kind = TT_NOTE_CANNOT_TELL, .subject = TT_SUBJECT_UNPLACED, .unit = "ns", .value = time};
+    tt_note_with(&s->d->query.notes, note,
+                 "%s passed with no op running, mostly %.*s; 'tracetool record', or a profile with with_stack=True, "
+                 "would show the line",
+                 tt_buf_string(&share).at, (int)what.len, what.at);
+    s->d->query.notes.failed |= share.failed;
+    s->d->has_unplaced_time = true;
+    free(share.at);
+}
+
 bool tt_judge_lines(tt_diagnosis *d)
 {
     search s = {.d = d, .parts = &d->account.parts, .times = calloc(d->account.parts.keys.len + 1, sizeof *s.times)};
@@ -185,6 +214,7 @@ bool tt_judge_lines(tt_diagnosis *d)
     if (ok) {
         TT_SORT(s.suspects, longest_first);
         judge_suspects(&s);
+        note_unplaced(&s);
     }
     tt_interner_free(&s.model_lines);
     tt_interner_free(&s.names);

@@ -23,7 +23,9 @@ static tt_status finish(void *state, tt_question *question, tt_error *err)
     for (tt_tip tip = 0; tip < TT_TIPS; tip++)
         tt_judge(&t->watch, tip, &t->verdicts);
     TT_NEED(tt_rank_verdicts(&t->verdicts), err);
-    tt_note_unjudged(&t->watch, &t->query.notes);
+    if (!tt_note_unjudged(&t->watch, &t->query.notes))
+        tt_note_with(&t->query.notes, (tt_note_info){.kind = TT_NOTE_CANNOT_TELL, .subject = TT_SUBJECT_NO_TIPS},
+                     "no tip of these could be judged");
     return TT_OK;
 }
 

@@ -136,15 +136,18 @@ static unsigned lacking(const tt_watch *w)
            (tt_has_seen(w, TT_ROLE_NAMELESS_REGION) ? VERSIONS : 0) | (tt_has_seen(w, TT_ROLE_HOST_COPY) ? PINNING : 0);
 }
 
-void tt_note_unjudged(const tt_watch *w, tt_notes *notes)
+size_t tt_note_unjudged(const tt_watch *w, tt_notes *notes)
 {
+    size_t judged = TT_TIPS;
     unsigned told = 0, missing = lacking(w);
     for (size_t i = 0; i < TT_COUNT(lacks); i++) {
         unsigned need = lacks[i].need & missing;
         tt_buf names = {0};
         for (const rule *r = rules; r < rules + TT_TIPS; r++)
-            if (r->needs & need && !(r->needs & told))
+            if (r->needs & need && !(r->needs & told)) {
                 tt_buf_printf(&names, "%s%s", names.len ? ", " : "", r->name);
+                judged--;
+            }
         notes->failed |= names.failed;
         if (!names.failed && names.len)
             tt_note_with(notes,
@@ -153,6 +156,7 @@ void tt_note_unjudged(const tt_watch *w, tt_notes *notes)
         told |= need;
         free(names.at);
     }
+    return judged;
 }
 
 /* Once or twice is usual: shapes turn dynamic, a model is evaluated, a library tries out workspaces. */

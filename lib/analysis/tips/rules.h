@@ -7,7 +7,7 @@
 
 /* Adds the tip if it applies. */
 void tt_judge(const tt_watch *watch, tt_tip tip, tt_verdicts *out);
-/* Notes which tips the trace lacks the data for. */
-void tt_note_unjudged(const tt_watch *watch, tt_notes *notes);
+/* Notes which tips the trace lacks the data for, and returns how many others there are. */
+size_t tt_note_unjudged(const tt_watch *watch, tt_notes *notes);
 
 #endif

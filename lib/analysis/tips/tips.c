@@ -20,7 +20,7 @@ const tt_column tt_tip_columns[] = {
     {"percent", TT_TYPE_REAL, TT_HINT_REDUNDANT},
 };
 
-enum { MOST_PARTS = 3, MOST_LEAKS = 3, MOST_STRAGGLERS = 3 };
+enum { MOST_PARTS = 3, MOST_LEAKS = 3, MOST_STRAGGLERS = 3, LEAST_STEPS = 3 };
 /* A smaller leak would take a million steps to matter. */
 enum { URGENT_BYTES_PER_STEP = 16 << 10 };
 
@@ -31,6 +31,7 @@ typedef struct {
     tt_question parts[MOST_PARTS];
     row_reader readers[MOST_PARTS];
     size_t leaks, stragglers, next;
+    bool lacks_ops; /* The trace has nothing for the tips that go by ops. */
     tt_buf name, advice;
 } tips;
 
@@ -84,7 +85,7 @@ static bool take_leak(void *state, const tt_table *table, size_t row)
     bool is_rss = tt_str_equal(text_in(table, "device", row), TT_STR("rss"));
     tt_verdict *verdict = tt_add_verdict(
         &t->d.verdicts, "memory_leak",
-        is_rss && !line ? "Look for a list or a cache that grows. 'record --malloc' names the line."
+        is_rss && !line ? "Look for a list, a cache or NumPy arrays that grow with the steps."
                         : "Keep numbers and not tensors, as with loss.item(), or let go of the old ones.",
         0);
     verdict->saving_bytes = tt_whole_amount(number_in(table, "live_bytes", row));
@@ -93,9 +94,12 @@ static bool take_leak(void *state, const tt_table *table, size_t row)
     add_if_any(out, "", is_rss ? TT_STR("the process's") : text_in(table, "device", row));
     tt_buf_printf(out, " memory grows by %s a step, to %s so far", tt_amount_words(per_step, TT_HINT_BYTES).text,
                   tt_size_words(verdict->saving_bytes).text);
-    add_if_any(out, ": ", text_in(table, "file", row));
-    if (line)
+    if (line) {
+        add_if_any(out, ": ", text_in(table, "file", row));
         tt_buf_printf(out, ":%.0f", line);
+    } else {
+        add_if_any(out, ": ", text_in(table, "op", row));
+    }
     if (!tt_str_equal(text_in(table, "function", row), TT_STR("<module>")))
         add_if_any(out, " in ", text_in(table, "function", row));
     add_if_any(out, " > ", text_in(table, "library", row));
@@ -109,6 +113,12 @@ static bool take_rank(void *state, const tt_table *table, size_t row)
     double late = number_in(table, "late_ns", row), length = number_in(table, "step_ns", row);
     if (!number_in(table, "straggler", row) || t->stragglers++ >= MOST_STRAGGLERS)
         return true;
+    if (number_in(table, "steps", row) < LEAST_STEPS) {
+        tt_note(&t->d.query.notes, TT_NOTE_CANNOT_TELL,
+                "cannot judge straggler: rank %.0f is late, but so few steps cannot rule out chance",
+                number_in(table, "rank", row));
+        return true;
+    }
     /* Every rank's steps are that much longer. */
     tt_verdict *verdict = tt_add_verdict(&t->d.verdicts, "straggler",
                                          "Give the ranks equal work, or move what only this one does out of the loop. "
@@ -180,7 +190,9 @@ static void take_notes(tips *t, const tt_table *table, row_reader reader)
 {
     const tt_note_info *note;
     for (size_t i = 0; (note = tt_table_note_info(table, i)); i++) {
-        if (reader == take_op_tip)
+        if (strcmp(note->subject, TT_SUBJECT_NO_TIPS) == 0)
+            t->lacks_ops = true;
+        else if (reader == take_op_tip)
             tt_note_copy(&t->d.query.notes, NULL, note);
         else if (note->kind == TT_NOTE_CANNOT_TELL)
             tt_note(&t->d.query.notes, TT_NOTE_CANNOT_TELL, "cannot judge %s: %s",
@@ -205,6 +217,22 @@ static tt_status take_parts(tips *t, const tt_question *question, tt_error *err)
     return TT_OK;
 }
 
+static void note_no_tips(tips *t)
+{
+    const tt_diagnosis *d = &t->d;
+    tt_note_info note = {.kind = TT_NOTE_CANNOT_TELL, .subject = TT_SUBJECT_NO_TIPS};
+    const char *why = "none of those that could be judged would save much";
+    if (t->lacks_ops && !tt_trace_has(d->query.trace, TT_EV_SAMPLE))
+        why = "the trace has the data for none of them";
+    else if (d->whole <= 0)
+        why = "the selected steps and filters leave nothing; 'tracetool steps' lists the steps";
+    else if (d->has_unplaced_time)
+        why = "time is lost between ops, but the trace does not say where";
+    else
+        note.kind = TT_NOTE_CLEAR;
+    tt_note_with(&t->d.query.notes, note, "no tips: %s", why);
+}
+
 static tt_status finish(void *state, tt_question *question, tt_error *err)
 {
     tips *t = state;
@@ -220,12 +248,9 @@ static tt_status finish(void *state, tt_question *question, tt_error *err)
     if (d->whole > 0)
         TT_NEED(tt_judge_slowdown(d) && tt_judge_causes(d) && tt_judge_lines(d), err);
     TT_NEED(tt_rank_verdicts(&d->verdicts), err);
-    if (d->verdicts.len)
-        return TT_OK;
-    tt_note_info note = {.kind = d->whole > 0 ? TT_NOTE_CLEAR : TT_NOTE_CANNOT_TELL, .subject = TT_SUBJECT_NO_TIPS};
-    tt_note_with(&d->query.notes, note, "no tips: %s",
-                 d->whole > 0 ? "none of those that could be judged would save much"
-                              : "the selected steps and filters leave nothing; 'tracetool steps' lists the steps");
+    if (!d->verdicts.len)
+        note_no_tips(t);
+    question->width = question->display.in_report ? TT_TIP_COLUMNS : TT_VERDICT_COLUMNS;
     return TT_OK;
 }
 
@@ -237,8 +262,10 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         double saving = (double)verdict->saving_ns;
         bool is_in_steps = saving > 0 && !verdict->is_outside_steps;
         tt_put_verdict(table, verdict);
-        tt_put_int_if(table, is_in_steps && t->d.steps, tt_whole_amount(saving / TT_MAX(t->d.steps, 1)));
-        tt_put_real_if(table, is_in_steps && saving <= t->d.whole, 100 * saving / TT_MAX(t->d.whole, 1));
+        if (table->width > TT_VERDICT_COLUMNS) {
+            tt_put_int_if(table, is_in_steps && t->d.steps, tt_whole_amount(saving / TT_MAX(t->d.steps, 1)));
+            tt_put_real_if(table, is_in_steps && saving <= t->d.whole, 100 * saving / TT_MAX(t->d.whole, 1));
+        }
         tt_row_end(table);
     }
     return TT_OK;

@@ -7,6 +7,7 @@
 #include "analysis/tips/verdicts.h"
 
 enum { TT_TIP_NAME, TT_TIP_EVIDENCE, TT_TIP_SAVING, TT_TIP_BYTES, TT_TIP_ADVICE, TT_VERDICT_COLUMNS };
+/* Only with `in_report`. */
 enum { TT_TIP_PER_STEP = TT_VERDICT_COLUMNS, TT_TIP_PERCENT, TT_TIP_COLUMNS };
 extern const tt_column tt_tip_columns[TT_TIP_COLUMNS];
 extern const tt_analysis tt_op_tips_analysis;
@@ -31,6 +32,7 @@ typedef struct {
     tt_cause grown_cause;
     tt_str grown_line;
     double grown_ns;
+    bool has_unplaced_time; /* That would be worth a tip, if it had a line. */
     tt_verdicts verdicts;
 } tt_diagnosis;
 

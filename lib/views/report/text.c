@@ -139,7 +139,8 @@ static tt_status write_findings(report *r, const tt_report_part *part, tt_table 
     TT_TRY(tt_watch_rows(table, (tt_row_watcher){add_finding, r}, err));
     const tt_note_info *note;
     for (size_t i = 0; (note = tt_table_note_info(table, i)); i++)
-        if (strcmp(note->subject, TT_SUBJECT_NO_TIPS) == 0 && is_news(r, note))
+        if ((strcmp(note->subject, TT_SUBJECT_NO_TIPS) == 0 || strcmp(note->subject, TT_SUBJECT_UNPLACED) == 0) &&
+            is_news(r, note))
             tt_add_sentence(&r->out, r->width, note->text);
     add_notes(r, table);
     return TT_OK;

@@ -78,14 +78,10 @@ class SlowDisk(Dataset):
 
 @fault
 def data_loader(fixed):
-    samples, model = SlowDisk(), nn.Linear(4, 4)
+    samples, model = SlowDisk(), nn.Linear(1024, 1024)
     batches = iter(DataLoader([samples[0]] * STEPS if fixed else samples))
-
-    def step():
-        model(next(batches))
-        time.sleep(0.02)  # The rest of the step, which a fetch that is merely interrupted stays far below.
-
-    return step
+    # A fetch that is merely interrupted stays far below the rest of the step.
+    return lambda: model(next(batches).new_ones(1024, 1024))
 
 
 @fault
