@@ -1,6 +1,8 @@
 #include "model/causes.h"
 
+#include "core/attribute.h"
 #include "torch/names.h"
+#include "torch/serving.h"
 
 /* So many in a row are a state_dict being taken. */
 enum { LEAST_DETACHES = 4 };
@@ -210,15 +212,15 @@ static tt_cause cause_of_forward_op(const tt_causes *c, const sight *v)
     return begin_forward(v);
 }
 
-/* For an op or a call that is inside nothing with a cause. */
+/* For an op that is inside nothing with a cause. */
 static tt_cause cause_outside(const tt_causes *c, const sight *v)
 {
     session *s = v->session;
-    if (is_on_loop(v) && v->event->kind == TT_EV_OP)
+    if (is_on_loop(v))
         follow_saving(c, v);
     if (s->saving && is_on_loop(v))
         return s->saving == SAVING ? TT_CAUSE_CHECKPOINT : TT_CAUSE_OTHER_OPS;
-    s->is_after_fetch &= only_copies(v->site) || v->event->kind == TT_EV_CALL;
+    s->is_after_fetch &= only_copies(v->site);
     if (s->is_after_fetch && !s->evaluates) /* It takes the batch to its device. */
         return TT_CAUSE_DATA;
     if (v->context->phase == TT_IN_FORWARD)
@@ -263,6 +265,20 @@ static tt_cause cause_of_op(const tt_causes *c, const sight *v)
     return v->context->cause_around ? v->context->cause_around : cause_outside(c, v);
 }
 
+/* A graph's replay, or a kernel that is launched from no op, is the model's work unless the trace says otherwise. */
+static tt_cause cause_of_call(const tt_causes *c, const sight *v)
+{
+    if (!v->site->launches)
+        return v->session->saving == SAVING ? TT_CAUSE_CHECKPOINT
+               : v->session->is_after_fetch ? TT_CAUSE_DATA
+                                            : TT_CAUSE_OTHER_OPS;
+    if (v->session->evaluates || v->step->evaluates)
+        return TT_CAUSE_EVAL;
+    if (v->context->phase)
+        return v->context->phase == TT_IN_OPTIMIZER ? cause_of_update(c, v) : tt_cause_of_phase(v->context->phase);
+    return tt_is_graph_launch(tt_site_name(&c->trace->names, v->event->site)) ? TT_CAUSE_FORWARD : TT_CAUSE_OTHER_OPS;
+}
+
 static tt_cause cause_of_span(const tt_causes *c, const sight *v)
 {
     unsigned kind = v->event->kind, around = v->around.cause;
@@ -273,7 +289,7 @@ static tt_cause cause_of_span(const tt_causes *c, const sight *v)
     if (tt_is_module(c->trace, kind, v->event->site))
         return cause_of_module(v);
     if (kind == TT_EV_CALL)
-        return around ? around : cause_outside(c, v);
+        return around ? around : cause_of_call(c, v);
     if (v->site->begins_cause)
         return begin_cause(v);
     return kind == TT_EV_OP ? cause_of_op(c, v) : around;

@@ -245,7 +245,7 @@ static void find_evaluations(tt_step_table *t, session *sessions)
         step->evaluates =
             is_step(step) && sessions[step->session].trains && !step->content.backward_passes &&
             (is_given ? is_called_evaluation(tt_kind_name(t, step->kind))
-                      : step->number < 0 || (is_whole && role_of(step) != CHECKPOINT && step->ops &&
+                      : step->number < 0 || (is_whole && (role_of(step) != CHECKPOINT || step->fetching) && step->ops &&
                                              !tt_str_starts(tt_kind_name(t, step->kind), TT_STR("train"))));
     }
 }

@@ -51,6 +51,7 @@ def detailed(log):
         "summary --by gap",
         "summary --kind main-2",
         "outliers",
+        "breakdown --columns sess,cause,time_ns,device_idle_ns",
         "memory --by-step",
         "memory --by-step --steps 5000-5003,9000- --device cuda:0",
         "steps --columns sess,step,start,end,duration_ns,ops,kernels,selected,complete,device_events,kind",

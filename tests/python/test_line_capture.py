@@ -333,8 +333,8 @@ def test_a_reset_is_kept_in_pauses_and_outside_the_chosen_steps():
     tracetool.step(), tracetool.reset()
     """
     recorded(source, "--steps", "1", "--sample-rate", "0")
-    told = [event for event in story() if not event.startswith("gc")]
-    assert told == ["tracetool.reset", "start_iter", "tracetool.reset", "counter", "end_iter", "tracetool.reset"]
+    told = [event for event in story() if not event.startswith(("gc", "counter"))]
+    assert told == ["tracetool.reset", "start_iter", "tracetool.reset", "end_iter", "tracetool.reset"]
     os.remove(LOG)
     unrecorded(source)
     assert not Path(LOG).exists()

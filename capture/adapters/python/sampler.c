@@ -9,6 +9,7 @@
 
 #include "adapters/python/loop.h"
 #include "adapters/python/places.h"
+#include "adapters/python/usage.h"
 #include "adapters/torch/memo.h"
 #include "base/now.h"
 #include "base/spawn.h"
@@ -49,7 +50,7 @@ static void *run(void *unused)
                           &(struct timespec){due / TT_NS_PER_SECOND, due % TT_NS_PER_SECOND}) == 0)
             return unused;
         int64_t now = tt_monotonic_ns();
-        if (tt_recording())
+        if (tt_recording() && !tt_usage_is_being_read())
             sample_threads(now - last);
         last = now;
     }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -32,8 +33,16 @@ static struct {
     int64_t steps; /* That have ended since `before`. */
 } usage;
 
+static atomic_bool is_being_read;
+
+bool tt_usage_is_being_read(void)
+{
+    return is_being_read;
+}
+
 void tt_usage_reset(void)
 {
+    is_being_read = false;
     usage.of_rss.readings = usage.of_totals.readings = 0;
     usage.has_before = false;
 }
@@ -78,7 +87,9 @@ static int64_t nanoseconds(struct timeval time)
 static totals read_totals(void)
 {
     struct rusage own = {0};
+    atomic_store_explicit(&is_being_read, true, memory_order_relaxed);
     getrusage(RUSAGE_SELF, &own);
+    atomic_store_explicit(&is_being_read, false, memory_order_relaxed);
     int64_t waited = second_number_in("/proc/thread-self/schedstat", NULL);
     return (totals){{[TT_USAGE_CPU] = nanoseconds(own.ru_utime) + nanoseconds(own.ru_stime),
                      [TT_USAGE_RUN_QUEUE] = waited < 0 ? -1 : waited / NS_PER_US * NS_PER_US,

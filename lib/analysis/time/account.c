@@ -393,12 +393,15 @@ static bool see_call(pass *p, const tt_event *call, const tt_context *context)
     return true;
 }
 
-static tt_stretch stretch_of_work(const pass *p, const tt_event *event, const tt_context *context)
+static tt_stretch stretch_of_work(const pass *p, const session *s, const tt_event *event, const tt_context *context)
 {
     const tt_site_meaning *site = tt_meaning_of(p->q->trace, event->site);
     size_t at = context->launch % p->window;
     bool is_launched = context->launch && at < p->launches.len && p->launches.at[at].number == context->launch;
     tt_stretch it = is_launched ? p->launches.at[at].stretch : (tt_stretch){.cause = TT_CAUSE_OTHER_OPS, .in_op = true};
+    /* By a device's clock, work may seem to begin before its launch, and is then most likely of the pass in hand. */
+    if (context->launch && !is_launched)
+        it.cause = tt_is_model_work(s->last_cause) ? s->last_cause : TT_CAUSE_FORWARD;
     if (site->is_captured && site->recorded_phase) /* A graph's replay may hold a whole step. */
         it.cause = (uint8_t)tt_cause_of_phase(site->recorded_phase);
     if (site->communicates)
@@ -417,7 +420,7 @@ static bool see_work(pass *p, session *s, const tt_event *event, const tt_contex
     if (event->kind != TT_EV_END) {
         s->has_run_op = true;
         return !tt_keeps_device(p->q, event->site, false) ||
-               TT_PUSH(s->working, (work){context->slot, stretch_of_work(p, event, context)});
+               TT_PUSH(s->working, (work){context->slot, stretch_of_work(p, s, event, context)});
     }
     for (size_t i = s->working.len; i--;)
         if (s->working.at[i].slot == context->slot) {

@@ -24,12 +24,13 @@ static bool has_workers(const tt_query *q)
     return false;
 }
 
-bool tt_judge_contention(tt_diagnosis *d, uint32_t since)
+/* The part of the steps' time, from the one at `since` on, that the loop waited. `time` gets their time. */
+static double share_waited(const tt_diagnosis *d, uint32_t since, double *time)
 {
     const tt_query *q = &d->query;
     const tt_step_amounts *waits = tt_find_amount(&q->steps, TT_OWN_AMOUNT(TT_AMOUNT_USAGE + TT_USAGE_RUN_QUEUE));
     double waited = 0, measured = 0, whole = 0;
-    for (uint32_t i = since == TT_NONE ? 0 : since; waits && i < q->steps.steps.len; i++) {
+    for (uint32_t i = since; waits && i < q->steps.steps.len; i++) {
         const tt_step *step = tt_query_step(q, i);
         if (!step->numbered || step->start > step->end || !tt_keeps_moment(q, i, step->start))
             continue;
@@ -39,11 +40,22 @@ bool tt_judge_contention(tt_diagnosis *d, uint32_t since)
             measured += (double)tt_time_in(step);
         }
     }
+    *time = whole;
+    return measured > 0 ? waited / measured : 0;
+}
+
+bool tt_judge_contention(tt_diagnosis *d, uint32_t since)
+{
+    const tt_query *q = &d->query;
+    double whole, share = share_waited(d, 0, &whole);
+    d->waited = share * whole;
+    if (since != TT_NONE)
+        share = share_waited(d, since, &whole);
     /* A host that runs ahead of its device can afford to wait. */
     double on_device = 0;
     for (unsigned cause = 0; cause < TT_CAUSES; cause++)
         on_device += (double)d->sums[cause].on_device;
-    double share = measured > 0 ? TT_MIN(waited / measured, 1 - on_device / d->whole) : 0;
+    share = TT_MIN(share, 1 - on_device / d->whole);
     if (!d->series.len || d->steps < least_steps || share * whole < least_ns ||
         share < (since == TT_NONE ? least_share : TT_LEAST_SHIFT / 2))
         return false;

@@ -9,6 +9,8 @@
 enum { MOST_TOLD = 5 };
 /* Less of a step is the price of calling PyTorch at all. A line that runs the model pays more of that. */
 static const double least_ns_per_step = 1e5, least_ns_beside_model = 1e6;
+/* A handful of samples, without which a line is a guess. */
+static const double least_sampled_ns = 5e7;
 /* For time that no one function has a tenth of; and for what follows the loop. */
 static const double least_spread_share = 0.3, least_ns_after = 5e8;
 
@@ -51,7 +53,7 @@ static bool is_suspect(const search *s, const tt_profile_row *row, tt_part part)
         return false;
     /* Where there is no model, the ops are the work. */
     if (part.cause == TT_CAUSE_OTHER_OPS)
-        return s->has_model && (part.line.len || part.what.len);
+        return s->has_model && (part.line.len || tt_str_has(part.what, "::"));
     if (part.cause == TT_CAUSE_PYTHON)
         return part.line.len > 0;
     return tt_is_model_work(part.cause) && !part.in_op && part.line.len;
@@ -160,6 +162,10 @@ static void judge_suspects(search *s)
         /* A profiler's trace has whole functions, and its own cost falls on the one that runs the model. */
         if (it->runs_model && !tt_trace_has(d->query.trace, TT_EV_SAMPLE))
             least = fmax(least, least_spread_share * d->whole);
+        if (it->runs_model) /* Its few microseconds between ops are where a wait for a core shows. */
+            least += d->waited;
+        if (tt_trace_has(d->query.trace, TT_EV_SAMPLE))
+            least = fmax(least, least_sampled_ns);
         bool has_grown =
             d->grown_line.len && tt_str_equal(largest_of(s, it).line, d->grown_line) && tt_is_told(d, it->time);
         if (has_grown || (it->is_after && it->runs_model))
@@ -171,7 +177,7 @@ static void judge_suspects(search *s)
             largest_untold = largest_untold ? largest_untold : it;
         }
     }
-    if (largest_untold && spread >= least_spread_share * d->whole &&
+    if (largest_untold && spread - d->waited >= least_spread_share * d->whole &&
         spread >= least_ns_beside_model * fmax(d->steps, 1))
         tell_spread(s, largest_untold, spread);
 }
@@ -190,7 +196,7 @@ static void note_unplaced(const search *s)
         if (largest == TT_NONE || s->times[row->key] > s->times[largest])
             largest = row->key;
     }
-    if (time < TT_WORTH_TELLING * s->d->whole || !s->has_model)
+    if (time - s->d->waited < TT_WORTH_TELLING * s->d->whole || !s->has_model)
         return;
     tt_buf share = {0};
     tt_add_share(&share, time, s->d->whole);

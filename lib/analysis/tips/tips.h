@@ -27,6 +27,7 @@ typedef struct {
     /* Of the time that is judged, over all sessions: */
     tt_cause_sum sums[TT_CAUSES];
     double whole, steps; /* Evaluations' steps are not counted. */
+    double waited;       /* For a core. */
     size_t sessions;     /* That have steps. */
     /* What a slowdown has told already. */
     tt_cause grown_cause;

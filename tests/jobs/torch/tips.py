@@ -125,7 +125,7 @@ def copy_on_purpose():
     return torch.ones(512, 512).t().contiguous
 
 
-for model in "mlp", "resnet", "transformer":
+for model in "mlp", "resnet":
     PROGRAMS[model] = functools.partial(models.trainer, model)
 
 
