@@ -223,6 +223,8 @@ static tt_cause cause_outside(const tt_causes *c, const sight *v)
     s->is_after_fetch &= only_copies(v->site);
     if (s->is_after_fetch && !s->evaluates) /* It takes the batch to its device. */
         return TT_CAUSE_DATA;
+    if (v->context->phase == TT_IN_FORWARD && v->site->is_detach && !v->site->recorded_phase)
+        return s->evaluates ? TT_CAUSE_EVAL : TT_CAUSE_FORWARD; /* It may yet be the first of a state_dict. */
     if (v->context->phase == TT_IN_FORWARD)
         return cause_of_forward_op(c, v);
     if (s->evaluates)

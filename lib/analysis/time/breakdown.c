@@ -9,7 +9,8 @@ static const tt_column columns[] = {
     TT_NS_COLUMN("per_step_ns"), TT_NS_COLUMN("device_idle_ns"),
     TT_TEXT_COLUMN("detail"),
 };
-enum { LEAST_SHOWN = 200 }; /* A part of the step. */
+/* Parts: of a step, for a cause to be in the report; and of a cause, for its largest part to be named. */
+enum { LEAST_SHOWN = 200, LEAST_DETAIL = 50 };
 
 static const tt_column step_columns[] = {TT_TEXT_COLUMN("sess"), TT_INT_COLUMN("step"), TT_TEXT_COLUMN("cause"),
                                          TT_NS_COLUMN("time_ns")};
@@ -261,7 +262,7 @@ static void put_line(breakdown *b, tt_table *table, const line *l)
     int64_t idle = TT_MAX(l->sum.time - l->sum.on_device, 0);
     tt_put_int_if(table, s->has_device, b->is_of_step && steps ? idle / steps : idle);
     b->text.len = 0;
-    if (l->sum.largest)
+    if (l->sum.largest && l->sum.largest->self >= l->sum.time / LEAST_DETAIL)
         tt_add_part_words(&b->text, tt_part_of_row(&b->account.parts, l->sum.largest));
     tt_put_text(table, tt_buf_view(&b->text));
     tt_row_end(table);
