@@ -20,10 +20,10 @@ TT_COMMAND = {
     .name = "report",
     .order = 60,
     .about = "why the run is slow, on one page of text or HTML",
-    .details = "The run's summary, then the tips, the top ops and gaps, and the slow steps, as\n"
-               "text. As HTML it is one file that opens offline, and adds the plots, the memory\n"
-               "and the source. With another --format, or with --columns, --sort or --top, it is\n"
-               "the run's summary alone, as a table.",
+    .details = "What bounds a step, its time by cause, and what to fix, largest gain first. Then\n"
+               "memory, the GPU, ranks, the top ops and gaps, and the slow steps. As HTML it is\n"
+               "one file that opens offline, with plots. With another --format, or with\n"
+               "--columns, --sort or --top, it is the run's summary alone, as a table.",
     .examples = "tracetool report\n"
                 "tracetool report trace.json.gz -o report.html",
     .adjust = adjust,

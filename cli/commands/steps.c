@@ -6,7 +6,7 @@ TT_COMMAND = {
     .about = "each step's start, end, size and kind",
     .details = "One row per step of each session. The column 'selected' shows which of them\n"
                "--steps and --warmup choose. 'micro' counts its backward passes, and the last\n"
-               "columns are the amounts, such as tokens, that tracetool.step() was given.",
+               "columns are its amounts, such as tokens, and what it took of the system.",
     .examples = "tracetool steps --sort -duration_ns --top 5\n"
                 "tracetool steps --kind decode --columns step,tokens_per_s\n"
                 "tracetool steps salus.log.gz --steps steady",

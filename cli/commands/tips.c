@@ -4,9 +4,10 @@ TT_COMMAND = {
     .name = "tips",
     .order = 120,
     .about = "what would make the run faster, with the evidence",
-    .details = "One row for each known cause of slowness that the run shows, largest saving\n"
-               "first; a healthy run has none. Savings are estimates, over all the chosen\n"
-               "steps. For a log that 'record' wrote, the default is --steps steady.",
+    .details = "One row for each thing worth changing, with its line: a slow function, loader or\n"
+               "save, a leak, a slowdown, a costly op. The largest saving comes first, and a\n"
+               "healthy run has none. Savings are estimates, over all the chosen steps. For a\n"
+               "log that 'record' wrote, the default is --steps steady.",
     .examples = "tracetool tips\n"
                 "tracetool tips trace.json.gz --format markdown",
 };
