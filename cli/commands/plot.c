@@ -8,7 +8,7 @@
 #include "commands/time_flags.h"
 #include "message.h"
 
-#define KINDS "ops, cdf, steps, memory, memmap or flame"
+#define KINDS "ops, cdf, steps, memory, memmap, flame or breakdown"
 
 typedef struct {
     size_t size;
@@ -24,7 +24,7 @@ static const tt_flag flags[] = {
     {0},
 };
 
-static const char *const names[] = {"ops", "cdf", "steps", "memory", "memmap", "flame", NULL};
+static const char *const names[] = {"ops", "cdf", "steps", "memory", "memmap", "flame", "breakdown", NULL};
 
 static tt_status take_kind(tt_globs *operands, tt_plot_kind *kind, tt_error *err)
 {
@@ -74,13 +74,14 @@ TT_COMMAND = {
     .order = 70,
     .about = "draw ops, step time, memory or a flame graph, as SVG",
     .operands = "KIND [INPUT...] [FLAGS]",
-    .details = "  ops     a Gantt chart of one step, by default a typical one\n"
-               "  cdf     how long ops take, on the host and the device\n"
-               "  steps   step time over the run, with the outliers marked\n"
-               "  memory  allocated bytes over time, in layers\n"
-               "  memmap  the allocator's addresses at the end of each iteration\n"
-               "  flame   a flame graph; --clock chooses whose time weighs it",
-    .examples = "tracetool plot steps -o steps.svg\n"
+    .details = "  breakdown  step time over the run, stacked by cause\n"
+               "  steps      step time over the run, with the outliers marked\n"
+               "  ops        a Gantt chart of one step, by default a typical one\n"
+               "  cdf        how long ops take, on the host and the device\n"
+               "  flame      a flame graph; --clock chooses whose time weighs it\n"
+               "  memory     allocated bytes over time, in layers\n"
+               "  memmap     the allocator's addresses at the end of each iteration",
+    .examples = "tracetool plot breakdown -o steps.svg\n"
                 "tracetool plot ops trace.json.gz --steps 12 -o ops.svg\n"
                 "tracetool plot memory --by kind --steps 10-12 -o memory.svg",
     .kinds = names,

@@ -67,7 +67,8 @@ static void add_bar(writer *w, size_t index, double value)
     tt_buf *buf = &w->out->buf;
     const tt_column *column = &w->out->table->columns[index];
     bool is_percent =
-        (column->hint == TT_HINT_PERCENT || strstr(column->name, "percent")) && !is_named(column, "cum_percent");
+        (column->hint == TT_HINT_PERCENT || strstr(column->name, "percent") || strchr(column->name, '%')) &&
+        !is_named(column, "cum_percent");
     bool is_amount = w->is_listing && (column->hint == TT_HINT_DURATION || column->hint == TT_HINT_BYTES);
     if (!is_percent && !is_amount && column->hint != TT_HINT_FRACTION)
         return;

@@ -18,21 +18,25 @@ tt_amount_text tt_pixels(double value)
     return spelt;
 }
 
-/* Escapes the text, in at most `most` characters, and gives their number. */
-__attribute__((format(printf, 3, 0))) static size_t add_text(tt_canvas *c, size_t most, const char *format,
-                                                             va_list arguments)
+static size_t count_characters(const char *text)
+{
+    size_t characters = 0;
+    for (const char *at = text; *at; at++)
+        characters += (*at & 0xc0) != 0x80;
+    return characters;
+}
+
+/* Escapes the text, in at most `most` characters. */
+__attribute__((format(printf, 3, 0))) static void add_text(tt_canvas *c, size_t most, const char *format,
+                                                           va_list arguments)
 {
     char *text;
     if (vasprintf(&text, format, arguments) < 0) {
         c->svg.failed = true;
-        return 0;
+        return;
     }
-    size_t characters = 0;
-    for (const char *at = text; *at; at++)
-        characters += (*at & 0xc0) != 0x80;
     tt_markup_short(&c->svg, tt_cstr(text), most);
     free(text);
-    return TT_MIN(characters, most);
 }
 
 static void end_legend(tt_canvas *c)
@@ -77,7 +81,7 @@ void tt_canvas_tooltip(tt_canvas *c, const char *format, ...)
     tt_markup(&c->svg, "</title>");
 }
 
-void tt_canvas_key(tt_canvas *c, tt_key_shape shape, unsigned colour, const char *format, ...)
+void tt_canvas_key_in(tt_canvas *c, tt_key_shape shape, const char *colour, const char *name)
 {
     static const char *const shapes[] = {
         [TT_KEY_AREA] = "<path d=\"M0 4h16v10H0z\" fill",
@@ -87,21 +91,30 @@ void tt_canvas_key(tt_canvas *c, tt_key_shape shape, unsigned colour, const char
         [TT_KEY_DOT] = "<circle cx=\"10\" cy=\"9\" r=\"4\" fill",
         [TT_KEY_RULE] = "<path d=\"M12 2v14\" opacity=\".4\" stroke",
     };
-    tt_canvas words = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    double width = 36 + TT_CHAR_WIDTH * (double)add_text(&words, LONGEST_KEY, format, arguments);
-    va_end(arguments);
+    double width = 36 + TT_CHAR_WIDTH * (double)TT_MIN(count_characters(name), LONGEST_KEY);
     if (c->legend_x + width > TT_CANVAS_WIDTH)
         end_legend(c);
     c->legend_x = fmax(c->legend_x, TT_PANEL_LEFT);
     tt_buf_printf(&c->svg, "<g class=\"key\" transform=\"translate(%s %s)\">%s=\"%s\"/><text x=\"21\" y=\"13\">",
-                  TT_PX(c->legend_x), TT_PX(c->y), shapes[shape], tt_colours[colour]);
-    tt_buf_str(&c->svg, tt_buf_view(&words.svg));
+                  TT_PX(c->legend_x), TT_PX(c->y), shapes[shape], colour);
+    tt_markup_short(&c->svg, tt_cstr(name), LONGEST_KEY);
     tt_markup(&c->svg, "</text></g>\n");
-    c->svg.failed |= words.svg.failed;
-    free(words.svg.at);
     c->legend_x += width;
+}
+
+void tt_canvas_key(tt_canvas *c, tt_key_shape shape, unsigned colour, const char *format, ...)
+{
+    char *name;
+    va_list arguments;
+    va_start(arguments, format);
+    int len = vasprintf(&name, format, arguments);
+    va_end(arguments);
+    if (len < 0) {
+        c->svg.failed = true;
+        return;
+    }
+    tt_canvas_key_in(c, shape, tt_colours[colour], name);
+    free(name);
 }
 
 void tt_canvas_strip(tt_canvas *c, const tt_panel *p, double x, double width)
@@ -118,7 +131,7 @@ static double share_of(const tt_axis *axis, double value)
 
 double tt_panel_x(const tt_panel *p, double value)
 {
-    return TT_PANEL_LEFT + share_of(&p->x, value) * TT_PANEL_WIDTH;
+    return TT_PANEL_LEFT + p->x.indent + share_of(&p->x, value) * (TT_PANEL_WIDTH - p->x.indent);
 }
 
 double tt_panel_y(const tt_panel *p, double value)
@@ -200,7 +213,7 @@ static void add_axis(tt_canvas *c, const tt_panel *p, const tt_axis *axis)
                                       : add_even_ticks(c, p, axis, is_x ? 10 : fmin(p->height / 36, 10));
     if (is_x)
         tt_buf_printf(&c->svg, "<text class=\"x-label\" text-anchor=\"middle\" x=\"%d\" y=\"%s\">",
-                      TT_PANEL_LEFT + TT_PANEL_WIDTH / 2, TT_PX(p->top + p->height + 37));
+                      TT_PANEL_LEFT + (TT_PANEL_WIDTH + (int)axis->indent) / 2, TT_PX(p->top + p->height + 37));
     else
         tt_buf_printf(&c->svg,
                       "<text class=\"y-label\" text-anchor=\"middle\" transform=\"translate(18 %s) rotate(-90)\">",
@@ -223,8 +236,8 @@ tt_panel tt_canvas_panel(tt_canvas *c, tt_axis x, tt_axis y, double height)
     tt_markup(&c->svg, "<g class=\"axes\">\n");
     add_axis(c, &p, &p.x);
     add_axis(c, &p, &p.y);
-    tt_buf_printf(&c->svg, "<path class=\"frame\" d=\"M%d %sv%sh%d\"/></g>\n", TT_PANEL_LEFT, TT_PX(p.top),
-                  TT_PX(height), TT_PANEL_WIDTH);
+    tt_buf_printf(&c->svg, "<path class=\"frame\" d=\"M%d %sv%sh%d\"/></g>\n", TT_PANEL_LEFT + (int)x.indent,
+                  TT_PX(p.top), TT_PX(height), TT_PANEL_WIDTH - (int)x.indent);
     c->y = p.top + height + 48;
     return p;
 }

@@ -36,7 +36,8 @@ typedef struct {
     tt_hint hint; /* A duration, bytes, or else whole numbers. */
     const char *label;
     bool is_log;
-    bool is_bare; /* It has no ticks. */
+    bool is_bare;  /* It has no ticks. */
+    double indent; /* Of an x axis: pixels that are left free before it, for the names of rows. */
 } tt_axis;
 
 typedef struct {
@@ -59,6 +60,8 @@ void tt_canvas_heading(tt_canvas *canvas, const char *title, const char *format,
 void tt_canvas_caption(tt_canvas *canvas, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void tt_canvas_key(tt_canvas *canvas, tt_key_shape shape, unsigned colour, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
+/* The same, in any colour of CSS. */
+void tt_canvas_key_in(tt_canvas *canvas, tt_key_shape shape, const char *colour, const char *name);
 /* A <title> inside the element that is open. */
 void tt_canvas_tooltip(tt_canvas *canvas, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* An invisible strip of the panel's height, which the caller gives a tooltip and closes with "</rect>". */

@@ -7,8 +7,8 @@
 
 tt_status tt_figure_draw(tt_figure *f, tt_error *err)
 {
-    static tt_status (*const kinds[])(tt_figure *, tt_error *) = {tt_draw_ops,    tt_draw_cdf,    tt_draw_steps,
-                                                                  tt_draw_memory, tt_draw_memmap, tt_draw_flame};
+    static tt_status (*const kinds[])(tt_figure *, tt_error *) = {
+        tt_draw_ops, tt_draw_cdf, tt_draw_steps, tt_draw_memory, tt_draw_memmap, tt_draw_flame, tt_draw_breakdown};
     if ((unsigned)f->opts.kind >= TT_COUNT(kinds) || (unsigned)f->opts.by > TT_STACK_BY_KIND ||
         (unsigned)f->opts.clock > TT_CLOCK_DEVICE)
         return tt_fail(err, TT_BAD_ARGUMENT, "`kind`, `by` or `clock` has no such value");
@@ -28,7 +28,6 @@ void tt_figure_free(tt_figure *f)
     tt_interner_free(&f->sessions);
     tt_interner_free(&f->causes);
     tt_notes_free(&f->notes);
-    tt_notes_free(&f->step_notes);
 }
 
 tt_status tt_figure_read(tt_table *table, tt_row_watcher watcher, tt_notes *notes, tt_error *err)

@@ -6,15 +6,21 @@
 
 #include "core/rows.h"
 #include "core/trace.h"
-#include "model/select.h"
+#include "model/query.h"
 #include "views/plot/canvas.h"
 
 typedef struct {
-    int64_t number, start, length;
-    uint64_t work; /* Its ops and device events. */
-    uint32_t sess; /* Among the figure's `sessions`. */
-    bool is_chosen, is_complete, has_events;
+    int64_t number;
+    int64_t start, host_length;
+    int64_t length; /* At the device's pace, where that sets it. */
+    double place;   /* On an axis of training steps: its number, or for an evaluation's batch somewhere between two. */
+    uint64_t work;  /* Its ops and device events. */
+    uint32_t sess;  /* Among the figure's `sessions`. */
+    uint32_t index; /* In its query's table. */
+    bool is_chosen, is_complete, has_events, evaluates;
 } tt_plotted_step;
+
+typedef TT_VEC(tt_plotted_step) tt_plotted_steps;
 
 typedef struct {
     int64_t number, length, median, excess;
@@ -31,10 +37,9 @@ typedef struct {
     tt_buf *controls; /* Unless NULL, gets what a page's script needs to make the plot interactive. */
 
     bool has_steps, has_slow_steps;
-    TT_VEC(tt_plotted_step) steps;
+    tt_plotted_steps steps;
     TT_VEC(tt_slow_step) slow_steps;
     tt_interner sessions, causes;
-    tt_notes step_notes; /* On how they were chosen. */
 } tt_figure;
 
 /* Replaces the canvas and the notes. */
@@ -48,9 +53,12 @@ tt_status tt_figure_lacks(const tt_figure *figure, const char *things, tt_error 
 /* The selection, with the default of the time analyses. */
 tt_select tt_figure_timed(const tt_figure *figure);
 
+/* Lists a surveyed query's steps, in order of time within each session. False when memory runs out. */
+bool tt_list_plotted_steps(tt_figure *figure, const tt_query *query, tt_plotted_steps *out);
 /* Fills `steps`, unless it is filled. With no rule given, the steady ones are chosen, or those by Salus's rule. */
 tt_status tt_figure_survey(tt_figure *figure, tt_error *err);
-/* The chosen step with work whose length is the median; NULL in `*out` if there is none. */
+/* The chosen step with work whose length is the median, of those that train if any does; NULL in `*out` if there is
+ * none. */
 tt_status tt_figure_typical_step(tt_figure *figure, const tt_plotted_step **out, tt_error *err);
 /* A watcher of the table `outliers` that fills `slow_steps`. */
 bool tt_figure_see_outlier(void *figure, const tt_table *table, size_t row);
@@ -69,5 +77,6 @@ tt_status tt_draw_steps(tt_figure *figure, tt_error *err);
 tt_status tt_draw_memory(tt_figure *figure, tt_error *err);
 tt_status tt_draw_memmap(tt_figure *figure, tt_error *err);
 tt_status tt_draw_flame(tt_figure *figure, tt_error *err);
+tt_status tt_draw_breakdown(tt_figure *figure, tt_error *err);
 
 #endif

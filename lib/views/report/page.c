@@ -4,12 +4,13 @@
 
 #include "output/html.h"
 #include "util/file.h"
+#include "views/report/opening.h"
+#include "views/report/readable.h"
 #include "views/report/sample.h"
-#include "views/report/sections.h"
 
 extern const char tt_plot_css[], tt_page_css[], tt_page_js[];
 
-enum { TABLE_BYTES = 80 << 10, LISTING_BYTES = 600 << 10, MOST_NOTED = 2, LONGEST_FINDING = 400 };
+enum { TABLE_BYTES = 80 << 10, LISTING_BYTES = 600 << 10, MOST_STOPS = 2, LONGEST_FINDING = 400 };
 
 typedef struct {
     tt_figure figure;
@@ -18,10 +19,12 @@ typedef struct {
     const tt_report_part *part, *section;
     const tt_report_part *opened; /* The last section that has anything. */
     uint64_t rows;                /* Of the part in hand. */
+    bool is_per_step;             /* Whether the part in hand is. */
     tt_buf content;               /* What the part in hand shows. */
     tt_notes notes;               /* What the part in hand says. */
     tt_notes said;                /* By earlier parts. */
-    tt_buf links, findings, first_section, sections, absent;
+    tt_opening opening;
+    tt_buf links, sections, absent;
 } page;
 
 static int id_of(const tt_report_part *part)
@@ -29,14 +32,14 @@ static int id_of(const tt_report_part *part)
     return (int)(part - tt_report_parts);
 }
 
-static void end_finding(page *p, const char *rest)
+static void end_finding(page *p, tt_buf *out, const char *rest)
 {
-    tt_buf_printf(&p->findings, "%s <a href=\"#part%d\">%s</a></li>\n", rest, id_of(p->part), p->part->title);
+    tt_buf_printf(out, "%s <a href=\"#part%d\">%s</a></li>\n", rest, id_of(p->part), p->part->title);
 }
 
 static void add_finding(page *p, const tt_table *table, size_t row)
 {
-    tt_buf *out = &p->findings;
+    tt_buf *out = &p->opening.urgent;
     size_t start = out->len;
     tt_markup(out, "<li>");
     const char *at = p->part->finding;
@@ -52,15 +55,11 @@ static void add_finding(page *p, const tt_table *table, size_t row)
         tt_markup(out, "<b>");
         if (column->type == TT_TYPE_TEXT)
             tt_markup_short(out, tt_cell_text(table, index, row), TT_LONGEST_NAME);
-        else if (column->type == TT_TYPE_REAL)
-            tt_markup(out, tt_amount_words(((const double *)table->arrays[index].values)[row], column->hint).text);
-        else if (column->hint)
-            tt_markup(out, tt_amount_words((double)tt_cell_int(table, index, row), column->hint).text);
         else
-            tt_buf_printf(out, "%" PRId64, tt_cell_int(table, index, row));
-        tt_markup(out, column->hint == TT_HINT_PERCENT ? "%</b>" : "</b>");
+            tt_markup(out, tt_amount_words((double)tt_cell_int(table, index, row), column->hint).text);
+        tt_markup(out, "</b>");
     }
-    end_finding(p, at);
+    end_finding(p, out, at);
 }
 
 static bool see_row(void *context, const tt_table *table, size_t row)
@@ -76,40 +75,66 @@ static tt_status ask_all(page *p, tt_error *err)
     for (const tt_report_part *part = tt_report_parts; part < tt_report_parts + TT_REPORT_PARTS; part++)
         if (part->table && tt_is_worth_asking(p->figure.trace, part)) {
             p->questions[p->question_count] = tt_question_named(part->table);
-            p->questions[p->question_count++].display = part->display;
+            p->questions[p->question_count].display = part->display;
+            p->questions[p->question_count++].display.in_report = true;
         }
     return tt_ask_all(p->figure.trace, &p->figure.select, p->questions, p->question_count, err);
 }
 
-static tt_status show_table(page *p, tt_error *err)
+/* Moves the conclusions that no tip repeats to the first screen. */
+static void lift_conclusions(page *p, const tt_table *table)
+{
+    const tt_note_info *note;
+    size_t most = p->part->lifts == TT_LIFTS_STOPS ? MOST_STOPS : 1;
+    tt_buf *out = p->part->lifts == TT_LIFTS_STOPS ? &p->opening.urgent : &p->opening.facts;
+    for (size_t i = 0; most && (note = tt_table_note_info(table, i)); i++) {
+        bool is_straggler = p->part->lifts == TT_LIFTS_STOPS && *note->unit; /* A rank that stops has no figure. */
+        if (note->kind != TT_NOTE_FOUND || is_straggler || !tt_is_news(&p->said, note))
+            continue;
+        tt_markup(out, "<li>");
+        tt_markup_short(out, tt_cstr(note->text), LONGEST_FINDING);
+        end_finding(p, out, ".");
+        most--;
+    }
+}
+
+static tt_status add_rows(page *p, tt_table **table, tt_error *err)
 {
     const tt_report_part *part = p->part;
+    bool is_cut;
+    TT_TRY(tt_table_shape(table, &(tt_shape_opts){sizeof(tt_shape_opts), .columns = part->columns}, err));
+    TT_TRY(tt_make_readable(p->figure.trace, &p->figure.select, part, table, &p->is_per_step, err));
+    TT_TRY(tt_html_table(&p->content, *table, part->display.as_listing ? LISTING_BYTES : TABLE_BYTES,
+                         (tt_row_watcher){see_row, p}, &is_cut, err));
+    if (is_cut)
+        tt_note(&p->notes, TT_NOTE_MORE_ROWS, "these are the first of %" PRIu64 " rows; 'tracetool %s' gives them all",
+                p->rows, part->command);
+    if (part->lifts)
+        lift_conclusions(p, *table);
+    const tt_note_info *note;
+    for (size_t i = 0; (note = tt_table_note_info(*table, i)); i++)
+        tt_note_copy(&p->notes, NULL, note);
+    p->figure.has_slow_steps |= part->has_slow_steps;
+    if (!p->rows)
+        p->content.len = 0;
+    return TT_OK;
+}
+
+static tt_status show_table(page *p, tt_error *err)
+{
     tt_question *question = &p->questions[p->next_question++];
     tt_table *table = question->table;
     if (!table)
         return tt_fail_as(err, &question->error);
     question->table = NULL;
-    bool is_cut = false;
-    tt_status status = tt_table_shape(&table, &(tt_shape_opts){sizeof(tt_shape_opts), .columns = part->columns}, err);
-    if (status == TT_OK)
-        status = tt_html_table(&p->content, table, part->display.as_listing ? LISTING_BYTES : TABLE_BYTES,
-                               (tt_row_watcher){see_row, p}, &is_cut, err);
-    if (is_cut)
-        tt_note(&p->notes, TT_NOTE_MORE_ROWS, "these are the first of %" PRIu64 " rows; 'tracetool %s' gives them all",
-                p->rows, part->command);
-    const tt_note_info *note;
-    for (size_t i = 0, found = 0; status == TT_OK && (note = tt_table_note_info(table, i)); i++) {
-        tt_note_copy(&p->notes, NULL, note);
-        if (part->has_findings_in_notes && note->kind == TT_NOTE_FOUND && found++ < MOST_NOTED) {
-            tt_markup(&p->findings, "<li>");
-            tt_markup_short(&p->findings, tt_cstr(note->text), LONGEST_FINDING);
-            end_finding(p, ".");
-        }
-    }
+    tt_status status;
+    if (p->part->text.form == TT_AS_HEADLINE)
+        status = tt_open_with_breakdown(&p->opening, table, &p->said, err);
+    else if (p->part->text.form == TT_AS_FINDINGS)
+        status = tt_open_with_tips(&p->opening, table, &p->said, err);
+    else
+        status = add_rows(p, &table, err);
     tt_table_close(table);
-    p->figure.has_slow_steps |= part->has_slow_steps;
-    if (!p->rows)
-        p->content.len = 0;
     return status;
 }
 
@@ -151,8 +176,8 @@ static void add_absence(page *p, const char *reason)
 
 static void add_content(page *p)
 {
-    tt_buf *out = p->section == tt_report_parts ? &p->first_section : &p->sections;
-    if (p->opened != p->section && p->section != tt_report_parts) {
+    tt_buf *out = &p->sections;
+    if (p->opened != p->section) {
         tt_buf_printf(&p->links, "<a href=\"#section%d\">%s</a>\n", id_of(p->section), p->section->section);
         tt_buf_printf(out, "<h2 id=\"section%d\">%s</h2>\n", id_of(p->section), p->section->section);
     }
@@ -161,14 +186,11 @@ static void add_content(page *p)
                   id_of(p->part), p->part->table ? "table" : "plot", p->part->title, p->part->command,
                   stacking_for(p) == TT_STACK_BY_KIND ? " --by kind" : "");
     if (p->part->table)
-        tt_buf_printf(out, "<h3>%s</h3>\n", p->part->title);
+        tt_buf_printf(out, "<h3>%s%s</h3>\n", p->part->title, p->is_per_step ? ", per step" : "");
     tt_buf_str(out, tt_buf_view(&p->content));
     for (size_t i = 0; i < p->notes.len; i++) {
         const tt_note_info *note = p->notes.at[i];
-        size_t said = p->said.len;
-        tt_note_copy(&p->said, NULL, note);
-        /* Those on the choice of steps would be under every part. */
-        if (p->said.len > said || p->part->is_sampled || note->explains_no_rows || note->kind == TT_NOTE_MORE_ROWS)
+        if (tt_is_news(&p->said, note) || p->part->is_sampled || note->kind == TT_NOTE_MORE_ROWS)
             tt_html_note(out, note->text);
     }
     tt_markup(out, "</section>\n");
@@ -203,9 +225,10 @@ static tt_status add_part(page *p, tt_error *err)
     tt_status status = p->part->table ? show_table(p, &why) : show_plot(p, &why);
     if (status != TT_OK && status != TT_NOT_RECORDED)
         return tt_fail_as(err, &why);
-    if (status == TT_OK && (p->content.len || p->section == tt_report_parts)) /* That there are no tips is a finding. */
+    bool is_in_opening = status == TT_OK && p->section == tt_report_parts;
+    if (status == TT_OK && p->content.len)
         add_content(p);
-    else if (!p->part->is_rare)
+    else if (!p->part->is_rare && !is_in_opening)
         add_absence(p, status == TT_OK ? why_empty(&p->notes) : why.message + why.cause_offset);
     TT_NEED(!p->notes.failed && !p->said.failed, err);
     return TT_OK;
@@ -248,7 +271,19 @@ static void add_selection(tt_buf *out, const tt_select *s)
     tt_markup(out, s->keep_internal ? " --keep-internal" : "");
 }
 
-static void assemble(const page *p, tt_buf *out)
+static void add_trace_notes(tt_buf *out, const tt_trace *trace, bool warnings)
+{
+    const tt_note_info *note;
+    for (size_t i = 0; (note = tt_trace_note_info(trace, i)); i++) {
+        if ((note->kind == TT_NOTE_WARNING) != warnings)
+            continue;
+        tt_buf_printf(out, "<p class=\"%s\">", warnings ? "warning" : "note");
+        tt_markup_text(out, tt_cstr(note->text));
+        tt_markup(out, "</p>\n");
+    }
+}
+
+static void assemble(page *p, tt_buf *out)
 {
     const tt_trace *trace = p->figure.trace;
     tt_buf name = {0};
@@ -256,20 +291,14 @@ static void assemble(const page *p, tt_buf *out)
     tt_html_begin(out, tt_buf_view(&name), (const char *const[]){tt_plot_css, tt_page_css, NULL});
     tt_markup(out, "<nav>\n<a href=\"#section0\">Findings</a>\n");
     tt_buf_str(out, tt_buf_view(&p->links));
-    tt_markup(out, "</nav>\n<main>\n<h1>");
+    tt_markup(out, "</nav>\n<main>\n<header id=\"section0\"><h1>");
     tt_markup_text(out, tt_buf_view(&name));
     tt_buf_printf(out, "</h1>\n<p class=\"note\">tracetool %s report", tt_version());
     add_selection(out, &p->figure.select);
-    tt_markup(out, "</p>\n<h2 id=\"section0\">Findings</h2>\n<ul class=\"findings\">\n");
-    const tt_note_info *note;
-    for (size_t i = 0; (note = tt_trace_note_info(trace, i)); i++) {
-        tt_markup(out, note->kind == TT_NOTE_WARNING ? "<li class=\"warning\">" : "<li>");
-        tt_markup_text(out, tt_cstr(note->text));
-        tt_markup(out, "</li>\n");
-    }
-    tt_buf_str(out, tt_buf_view(&p->findings));
-    tt_markup(out, "</ul>\n");
-    tt_buf_str(out, tt_buf_view(&p->first_section));
+    tt_markup(out, "</p></header>\n");
+    add_trace_notes(out, trace, true);
+    tt_opening_finish(&p->opening, out);
+    add_trace_notes(out, trace, false);
     tt_buf_str(out, tt_buf_view(&p->sections));
     tt_markup(out, p->absent.len ? "<h2>Not shown</h2>\n<ul class=\"absent\">\n" : "");
     tt_buf_str(out, tt_buf_view(&p->absent));
@@ -289,7 +318,7 @@ static tt_status write_page(page *p, const tt_outfile *file, tt_error *err)
     }
     tt_buf whole = {0};
     assemble(p, &whole);
-    const tt_buf *parts[] = {&p->content, &p->links, &p->findings, &p->first_section, &p->sections, &p->absent};
+    const tt_buf *parts[] = {&p->content, &p->links, &p->sections, &p->absent};
     for (size_t i = 0; i < TT_COUNT(parts); i++) {
         whole.failed |= parts[i]->failed;
         free(parts[i]->at);

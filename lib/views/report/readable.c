@@ -135,3 +135,10 @@ bool tt_is_beside_the_point(const tt_note_info *note)
 {
     return note->kind == TT_NOTE_CANNOT_TELL && strcmp(note->subject, TT_SUBJECT_GPU) == 0;
 }
+
+bool tt_is_news(tt_notes *said, const tt_note_info *note)
+{
+    size_t before = said->len;
+    tt_note_copy(said, NULL, note);
+    return said->len > before && !tt_is_beside_the_point(note);
+}

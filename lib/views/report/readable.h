@@ -9,5 +9,8 @@ tt_status tt_make_readable(tt_trace *trace, const tt_select *select, const tt_re
                            bool *is_per_step, tt_error *err);
 /* Whether a note of a part's is of no use in the report, as one about a GPU is for a run that had none. */
 bool tt_is_beside_the_point(const tt_note_info *note);
+/* Adds a note to `said`. False if it was there, as those on the choice of steps would be under every table, or if it is
+ * beside the point. */
+bool tt_is_news(tt_notes *said, const tt_note_info *note);
 
 #endif

@@ -6,7 +6,7 @@ enum { MOST_OPS = 100000, LONGEST_LIST = 256 };
 
 static bool is_usable(const tt_plotted_step *step)
 {
-    return step->is_chosen && step->has_events;
+    return step->is_chosen && step->has_events && step->number >= 0; /* A list of steps has no evaluations. */
 }
 
 /* Of the chosen steps of `first`'s session from it on, up to `most`. False if --steps would not take them. */
@@ -26,7 +26,7 @@ static bool list_steps(const tt_figure *f, const tt_plotted_step *first, uint64_
         most--;
     }
     tt_buf_printf(list, "%" PRId64 "-%" PRId64, from, to);
-    return first->number >= 0 && !list->failed;
+    return !list->failed;
 }
 
 tt_status tt_sample_steps(tt_figure *f, tt_select *select, tt_buf *list, tt_notes *notes, tt_error *err)

@@ -4,25 +4,26 @@
 #include "util/text.h"
 
 #define OP_SUMS "gpu_ns,total_gpu_ns,self_ns,total_ns,calls"
+#define MODULE_COLUMNS "name,percent,gpu_ns,total_gpu_ns,self_ns,total_ns,per_call_ns,calls,gflops_per_s"
 
 const tt_report_part tt_report_parts[] = {
     {"Findings", "Where a step's time goes", "breakdown --steps steady", "breakdown_of_step",
      .text = {.place = 1, .form = TT_AS_HEADLINE}},
     {NULL, "What to fix", "tips", "tips", .text = {.place = 3, .form = TT_AS_FINDINGS}},
 
-    {"Steps", "The run", "report --format table", "report", .text = {.place = 7}},
+    {"Steps", "Step time by cause", "plot breakdown", .plot = TT_PLOT_BREAKDOWN, .is_rare = true},
+    {NULL, "The run", "report --format table", "report", .text = {.place = 7}},
     {NULL, "Slow steps", "outliers", "outliers", .has_slow_steps = true, .is_rare = true,
-     .text = {.place = 10, .rows = 5, .columns = "step,duration_ns,median_ns,name,excess_ns"},
-     .finding = "Step {step} took {duration_ns} where {median_ns} is usual, with {excess_ns} more in {name}."},
+     .text = {.place = 10, .rows = 5, .columns = "step,duration_ns,median_ns,name,excess_ns"}},
     {NULL, "Step time", "plot steps", .plot = TT_PLOT_STEPS},
 
     {"Ops", "By type", "summary", "summary", .sums = {OP_SUMS, .are_in_totals = true},
      .text =
          {.place = 8, .title = "Ops", .rows = 10, .columns = "name,percent,gpu_ns,self_ns,total_ns,calls,gflops_per_s"},
-     .columns = "name,percent,gpu_ns,self_ns,total_ns,per_call_ns,calls,impl,gflops_per_s",
-     .finding = "The largest share of the time, {percent}, goes to {name}."},
-    {NULL, "By module", "summary --by module", "summary_by_module", .sums = {OP_SUMS},
-     .columns = "name,percent,gpu_ns,total_gpu_ns,self_ns,total_ns,per_call_ns,calls,gflops_per_s"},
+     .columns = "name,percent,gpu_ns,self_ns,total_ns,per_call_ns,calls,impl,gflops_per_s"},
+    {NULL, "By module class", "summary --by module-class", "summary_by_module_class", .sums = {OP_SUMS},
+     .is_rare = true, .columns = MODULE_COLUMNS},
+    {NULL, "By module", "summary --by module", "summary_by_module", .sums = {OP_SUMS}, .columns = MODULE_COLUMNS},
     {NULL, "Between ops", "summary --by gap", "summary_by_gap", .sums = {OP_SUMS, .are_in_totals = true},
      .text = {.place = 9, .rows = 5}, .columns = "name,percent,self_ns,per_call_ns,calls,max_ns"},
     {NULL, "One step", "plot ops", .plot = TT_PLOT_OPS},
@@ -35,12 +36,11 @@ const tt_report_part tt_report_parts[] = {
               .title = "GPU",
               .rows = 8,
               .columns = "sess,device,span_ns,idle_ns,compute_ns,memory_ns,exposed_comm_ns"},
-     .columns = "sess,device,span_ns,idle_ns,compute_ns,memory_ns,comm_ns,exposed_comm_ns,overlap_percent",
-     .finding = "{device} of {sess} is idle for {idle_ns} of {span_ns}."},
+     .columns = "sess,device,span_ns,idle_ns,compute_ns,memory_ns,comm_ns,exposed_comm_ns,overlap_percent"},
     {NULL, "Kernels", "gpu --kernels", "gpu_kernels", .needs_device = true, .sums = {"total_ns,calls"},
      .columns = "name,kind,percent,total_ns,calls,per_call_ns,max_ns"},
 
-    {"Ranks", "Ranks", "ranks", "ranks", .needs_ranks = true, .has_findings_in_notes = true,
+    {"Ranks", "Ranks", "ranks", "ranks", .needs_ranks = true, .lifts = TT_LIFTS_STOPS,
      .columns = "rank,steps,step_ns,compute_ns,comm_ns,wait_ns,late_ns,peak_bytes,straggler",
      .text = {.place = 6, .rows = 8}},
 
@@ -49,11 +49,9 @@ const tt_report_part tt_report_parts[] = {
      .text = {.place = 2, .rows = 3, .columns = "device,request,step,file,line"},
      .finding = "A request for {request} on {device} failed."},
     {NULL, "Memory over time", "plot memory", .plot = TT_PLOT_MEMORY},
-    {NULL, "Live at the peak", "memory --peak", "memory_peak", .display.short_names = true,
-     .has_findings_in_notes = true,
+    {NULL, "Live at the peak", "memory --peak", "memory_peak", .display.short_names = true, .lifts = TT_LIFTS_PEAK,
      .text = {.place = 4, .title = "Memory at its peak", .rows = 4, .columns = "bytes,kind,module,file,line,library"}},
-    {NULL, "Leaks", "memory --leaks", "memory_leaks", .display.short_names = true, .is_rare = true,
-     .finding = "Memory grows by {bytes_per_step} every step at {file}, line {line}."},
+    {NULL, "Leaks", "memory --leaks", "memory_leaks", .display.short_names = true, .is_rare = true},
     {NULL, "Memory map", "plot memmap", .plot = TT_PLOT_MEMMAP},
 
     {"Source", "Lines", "lines", "lines", .display.as_listing = true},

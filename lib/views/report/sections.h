@@ -8,6 +8,9 @@
 
 typedef enum { TT_AS_TABLE, TT_AS_HEADLINE, TT_AS_FINDINGS } tt_text_form;
 
+/* Which of a table's conclusions go to the top of the page. */
+typedef enum { TT_LIFTS_NOTHING, TT_LIFTS_STOPS, TT_LIFTS_PEAK } tt_lifting;
+
 typedef struct {
     const char *section; /* Begins one on the page, unless NULL. The first is that of the findings. */
     const char *title;
@@ -15,10 +18,10 @@ typedef struct {
     const char *table;   /* In the catalogue; NULL for a plot. */
     tt_display display;
     const char *columns; /* On the page; NULL for all. */
-    /* A sentence about the first row, with columns' names in braces. It is left out if one has no value. */
+    /* An urgent finding about the first row, with the headings of its texts and amounts in braces. */
     const char *finding;
     tt_plot_kind plot;
-    bool has_findings_in_notes;
+    tt_lifting lifts;
     bool has_slow_steps; /* The plot of steps marks its rows. */
     bool is_rare;        /* It is not missed where it has no rows. */
     bool is_sampled;     /* It sorts every op, so of a long run it covers only a stretch. */
@@ -37,7 +40,7 @@ typedef struct {
     } text;
 } tt_report_part;
 
-enum { TT_REPORT_PARTS = 20 };
+enum { TT_REPORT_PARTS = 22 };
 
 /* In the order of the page. */
 extern const tt_report_part tt_report_parts[TT_REPORT_PARTS];

@@ -51,14 +51,6 @@ static void add_title(report *r, const char *title, const char *after)
     r->has_begun = true;
 }
 
-/* False if it has been said, as those on the choice of steps would be under every table. */
-static bool is_news(report *r, const tt_note_info *note)
-{
-    size_t before = r->said.len;
-    tt_note_copy(&r->said, NULL, note);
-    return r->said.len > before && !tt_is_beside_the_point(note);
-}
-
 static void add_remark(report *r, const char *text)
 {
     r->line.len = 0;
@@ -70,7 +62,7 @@ static void add_notes(report *r, const tt_table *table)
 {
     const tt_note_info *note;
     for (size_t i = 0; (note = tt_table_note_info(table, i)); i++)
-        if (is_news(r, note))
+        if (tt_is_news(&r->said, note))
             add_remark(r, note->text);
 }
 
@@ -101,7 +93,7 @@ static tt_status write_headline(report *r, const tt_report_part *part, tt_table 
         bool is_headline = note->kind == TT_NOTE_FOUND || strcmp(note->subject, TT_SUBJECT_RUN) == 0;
         if (is_headline)
             tt_add_sentence(&r->out, r->width, note->text);
-        else if (is_news(r, note))
+        else if (tt_is_news(&r->said, note))
             tt_note_copy(&r->for_the_end, NULL, note);
         r->has_begun |= is_headline;
     }
@@ -140,7 +132,7 @@ static tt_status write_findings(report *r, const tt_report_part *part, tt_table 
     const tt_note_info *note;
     for (size_t i = 0; (note = tt_table_note_info(table, i)); i++)
         if ((strcmp(note->subject, TT_SUBJECT_NO_TIPS) == 0 || strcmp(note->subject, TT_SUBJECT_UNPLACED) == 0) &&
-            is_news(r, note))
+            tt_is_news(&r->said, note))
             tt_add_sentence(&r->out, r->width, note->text);
     add_notes(r, table);
     return TT_OK;
