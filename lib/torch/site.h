@@ -109,6 +109,15 @@ static inline const tt_site_figures *tt_figures_of(const tt_trace *trace, uint32
     return figures;
 }
 
+/* Of device work, given the cause of its launch. */
+static inline tt_cause tt_cause_of_work(const tt_site_meaning *site, tt_cause of_launch)
+{
+    if (site->communicates)
+        return TT_CAUSE_COMMUNICATION;
+    /* A graph's replay may hold a whole step. */
+    return site->is_captured && site->recorded_phase ? tt_cause_of_phase(site->recorded_phase) : of_launch;
+}
+
 static inline bool tt_is_module(const tt_trace *trace, unsigned kind, uint32_t site)
 {
     return kind == TT_EV_MODULE || (kind == TT_EV_FRAME && tt_meaning_of(trace, site)->is_module_frame);

@@ -30,7 +30,7 @@ typedef struct {
 typedef struct {
     uint32_t step;
     uint8_t cause; /* Of its period, if that has one. */
-    int64_t time;
+    int64_t time, start;
 } piece;
 
 typedef struct {
@@ -141,16 +141,16 @@ static tt_stretch device_stretch(const session *s)
     return TT_END(s->working)[-1].stretch;
 }
 
-static bool take_time(pass *p, session *s, const tt_period *period, int64_t time)
+static bool take_time(pass *p, session *s, const tt_period *period, int64_t start, int64_t time)
 {
     if (s->working.len) {
         tt_stretch stretch = within(p, device_stretch(s), period->cause);
         return enter(p, s, stretch.cause,
-                     (tt_charge){tt_charge_key(&p->charger, stretch, 0), period->step, time, true});
+                     (tt_charge){tt_charge_key(&p->charger, stretch, 0), period->step, time, true, start});
     }
     piece *last = s->pieces.len ? TT_END(s->pieces) - 1 : NULL;
     if (!last || last->step != period->step || last->cause != period->cause)
-        return TT_PUSH(s->pieces, (piece){period->step, period->cause, time});
+        return TT_PUSH(s->pieces, (piece){period->step, period->cause, time, start});
     last->time += time;
     return true;
 }
@@ -163,7 +163,7 @@ static bool advance(pass *p, session *s, int64_t time)
         int64_t from = TT_MAX(s->now, p->from);
         s->now = TT_MIN(time, period->end);
         int64_t to = TT_MIN(s->now, p->to);
-        if (to > from && tt_keeps_moment(p->q, period->step, from) && !take_time(p, s, period, to - from))
+        if (to > from && tt_keeps_moment(p->q, period->step, from) && !take_time(p, s, period, from, to - from))
             return false;
     }
     return true;
@@ -245,7 +245,8 @@ static bool enter_piece(pass *p, session *s, tt_stretch stretch, bool is_lasting
     is_lasting &= !it.cause;
     size_t count = stretch.wants_line ? s->samples.len : 0;
     if (!count)
-        return enter(p, s, stretch.cause, (tt_charge){tt_charge_key(&p->charger, stretch, 0), it.step, it.time, false});
+        return enter(p, s, stretch.cause,
+                     (tt_charge){tt_charge_key(&p->charger, stretch, 0), it.step, it.time, false, it.start});
     int64_t given = 0;
     for (size_t first = 0, end = 0; first < count; first = end) {
         uint32_t sample = s->samples.at[first];
@@ -255,7 +256,8 @@ static bool enter_piece(pass *p, session *s, tt_stretch stretch, bool is_lasting
         if (!judge_line(p, &own, is_lasting, sample, end - first))
             return false;
         tt_charge charge = {tt_charge_key(&p->charger, own, sample), it.step,
-                            (int64_t)((__int128_t)it.time * (int64_t)end / (int64_t)count) - given, false};
+                            (int64_t)((__int128_t)it.time * (int64_t)end / (int64_t)count) - given, false,
+                            it.start + given};
         given += charge.time;
         if (!enter(p, s, own.cause, charge) || (count <= MOST_VOTING_SAMPLES && own.cause == stretch.cause &&
                                                 !tt_vote_for_line(&p->charger, stretch, charge.key)))
@@ -402,10 +404,7 @@ static tt_stretch stretch_of_work(const pass *p, const session *s, const tt_even
     /* By a device's clock, work may seem to begin before its launch, and is then most likely of the pass in hand. */
     if (context->launch && !is_launched)
         it.cause = tt_is_model_work(s->last_cause) ? s->last_cause : TT_CAUSE_FORWARD;
-    if (site->is_captured && site->recorded_phase) /* A graph's replay may hold a whole step. */
-        it.cause = (uint8_t)tt_cause_of_phase(site->recorded_phase);
-    if (site->communicates)
-        it.cause = TT_CAUSE_COMMUNICATION;
+    it.cause = (uint8_t)tt_cause_of_work(site, it.cause);
     if (!it.what || site->communicates) {
         it.what = tt_names_site(&p->q->trace->names, event->site)->name;
         it.naming = TT_BY_KERNEL;

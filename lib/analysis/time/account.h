@@ -12,14 +12,21 @@ typedef struct {
     int64_t time[TT_CAUSES];
 } tt_step_causes;
 
+/* Is shown the host's stretches, nearly in order of time. One that had no sample has no line yet. */
+typedef struct {
+    bool (*see)(void *context, uint32_t step, tt_part part, int64_t start, int64_t time); /* False without memory. */
+    void *context;
+} tt_stretch_watcher;
+
 /* Set the first part, and zero the rest. */
 typedef struct {
     /* Set its query, and its buckets if it has any. A row's `self` is its time, and `gpu` how much of that a device
      * was working. */
     tt_time_profile parts;
-    bool keeps_steps;     /* Not from a log's totals. */
-    bool is_for_summary; /* Every moment is the host's, and outside steps only ops and fetches count. */
-    int64_t from, to;     /* The bounds of a window. */
+    bool keeps_steps;           /* Not from a log's totals. */
+    bool is_for_summary;        /* Every moment is the host's, and outside steps only ops and fetches count. */
+    int64_t from, to;           /* The bounds of a window. */
+    tt_stretch_watcher watcher; /* Only with `is_for_summary`. */
 
     TT_VEC(tt_step_causes) by_step; /* With `keeps_steps`. It may end early. */
     struct tt_time_account_pass *pass;

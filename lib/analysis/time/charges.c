@@ -98,6 +98,10 @@ bool tt_enter_charge(tt_charger *c, tt_charge charge)
         return false;
     a->parts.rows.at[at].self += charge.time;
     a->parts.rows.at[at].gpu += charge.on_device ? charge.time : 0;
+    if (TT_UNLIKELY(a->watcher.see) &&
+        !a->watcher.see(a->watcher.context, charge.step, tt_part_of_row(&a->parts, &a->parts.rows.at[at]), charge.start,
+                        charge.time))
+        return false;
     if (!a->keeps_steps)
         return true;
     if (!TT_EXTEND(a->by_step, (size_t)charge.step + 1))

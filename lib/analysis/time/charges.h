@@ -22,6 +22,7 @@ typedef struct {
     uint32_t key, step;
     int64_t time;
     bool on_device;
+    int64_t start; /* For a watcher. */
 } tt_charge;
 
 typedef struct {
