@@ -13,9 +13,8 @@ static void start(tt_scene *s)
     ((tt_folded *)s->state)->by_device = tt_goes_by_device(s->query.trace, s->opts.clock);
 }
 
-static uint32_t push(tt_scene *s, uint32_t outer, tt_str text)
+uint32_t tt_folded_push(tt_folded *f, uint32_t outer, tt_str text)
 {
-    tt_folded *f = s->state;
     uint16_t depth = outer == TT_NONE ? 1 : f->stacks.at[outer].depth + 1;
     f->is_cut |= depth > MOST_FRAMES;
     if (depth > MOST_FRAMES)
@@ -23,7 +22,13 @@ static uint32_t push(tt_scene *s, uint32_t outer, tt_str text)
     uint32_t name = tt_intern(&f->names, text);
     uint32_t index =
         TT_FIND_OR_PUSH(f->stack_at, name, outer, f->stacks, (tt_stack){.outer = outer, .name = name, .depth = depth});
-    s->failed |= name == TT_NONE || index == TT_NONE;
+    return name == TT_NONE ? TT_NONE : index;
+}
+
+static uint32_t push(tt_scene *s, uint32_t outer, tt_str text)
+{
+    uint32_t index = tt_folded_push(s->state, outer, text);
+    s->failed |= index == TT_NONE;
     return s->failed ? TT_NONE : index;
 }
 
@@ -99,13 +104,17 @@ static tt_status finish(tt_scene *s, tt_error *err)
     return status;
 }
 
-static void release(void *state)
+void tt_folded_free(tt_folded *f)
 {
-    tt_folded *f = state;
     tt_interner_free(&f->names);
     tt_map_free(&f->stack_at);
     free(f->stacks.at);
     free(f->launches.at);
+}
+
+static void release(void *state)
+{
+    tt_folded_free(state);
 }
 
 const tt_scene_writer tt_folded_writer = {

@@ -9,6 +9,9 @@ typedef struct {
     int64_t weight;
     uint16_t depth;
     uint8_t kind; /* Of its latest slice. */
+    /* Only in the flame graph: its tt_cause or 0, and whether it is of time between ops. */
+    uint8_t cause;
+    bool is_gap;
 } tt_stack;
 
 typedef struct {
@@ -23,5 +26,9 @@ typedef struct {
     tt_map stack_at;
     TT_VEC(tt_stack_launch) launches;
 } tt_folded;
+
+/* Finds or adds the stack. TT_NONE when memory runs out. */
+uint32_t tt_folded_push(tt_folded *folded, uint32_t outer, tt_str name);
+void tt_folded_free(tt_folded *folded);
 
 #endif

@@ -355,7 +355,9 @@ static void draw(chart *g)
             means[count++] = mean_of(at);
             tallest = fmax(tallest, peak_of(at));
             for (unsigned cause = 0; cause < TT_CAUSES; cause++)
-                used |= (uint32_t)(at->sum.time[cause] > 0) << cause;
+                used |= (uint32_t)(at->sum.time[cause] > total_of(&at->sum) / 1000) << cause;
+            if (has_stall(at))
+                used |= 1u << cause_of_stall(at);
         }
     double top = fmax(fmin(1.04 * tallest, TALLEST * tt_median(means, count)), 1);
     draw_heading(g);

@@ -85,7 +85,7 @@ void tt_canvas_key_in(tt_canvas *c, tt_key_shape shape, const char *colour, cons
 {
     static const char *const shapes[] = {
         [TT_KEY_AREA] = "<path d=\"M0 4h16v10H0z\" fill",
-        [TT_KEY_TINT] = "<path d=\"M0 4h16v10H0z\" fill-opacity=\".55\" fill",
+        [TT_KEY_TINT] = "<path d=\"M0 4h16v10H0z\" fill-opacity=\".65\" fill",
         [TT_KEY_LINE] = "<path d=\"M0 9h16\" stroke-width=\"2\" stroke",
         [TT_KEY_DASHES] = "<path d=\"M0 9h16\" stroke-width=\"1.5\" stroke-dasharray=\"5 3\" stroke",
         [TT_KEY_DOT] = "<circle cx=\"10\" cy=\"9\" r=\"4\" fill",

@@ -13,7 +13,7 @@ const char *tt_cause_colour(unsigned cause)
         [TT_NO_CAUSE] = "#999999",         [TT_CAUSE_FORWARD] = "#0072b2",    [TT_CAUSE_BACKWARD] = "#56b4e9",
         [TT_CAUSE_RECOMPUTE] = "#7570b3",  [TT_CAUSE_OPTIMIZER] = "#009e73",  [TT_CAUSE_OTHER_OPS] = "#8fd0a8",
         [TT_CAUSE_DATA] = "#e69f00",       [TT_CAUSE_PYTHON] = "#999999",     [TT_CAUSE_COMMUNICATION] = "#cc79a7",
-        [TT_CAUSE_EVAL] = "#ddcc44",       [TT_CAUSE_CHECKPOINT] = "#d55e00", [TT_CAUSE_GC] = "#b8336a",
+        [TT_CAUSE_EVAL] = "#ddcc44",       [TT_CAUSE_CHECKPOINT] = "#c93a5b", [TT_CAUSE_GC] = "#a45fd6",
         [TT_CAUSE_COMPILE] = "#96672c",    [TT_CAUSE_STARTUP] = "#6b8290",    [TT_CAUSE_AFTER] = "#8a7f6d",
         [TT_CAUSE_UNRECORDED] = "#c2bccb",
     };

@@ -53,6 +53,12 @@ tt_status tt_figure_lacks(const tt_figure *f, const char *things, tt_error *err)
     return TT_NOT_RECORDED;
 }
 
+bool tt_figure_has_causes(const tt_figure *f)
+{
+    return tt_trace_has(f->trace, TT_EV_OP) && !tt_trace_has(f->trace, TT_EV_PHASE) &&
+           !tt_has_filters(&f->select, TT_ALL_FILTERS & ~TT_FILTER_DROP);
+}
+
 tt_select tt_figure_timed(const tt_figure *f)
 {
     tt_select select = f->select;

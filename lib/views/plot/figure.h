@@ -50,6 +50,8 @@ void tt_figure_free(tt_figure *figure);
 tt_status tt_figure_read(tt_table *table, tt_row_watcher watcher, tt_notes *notes, tt_error *err);
 /* Fails because the trace, or else the selection, has no `things`. */
 tt_status tt_figure_lacks(const tt_figure *figure, const char *things, tt_error *err);
+/* Whether it is of a framework's ops, with no filter that leaves only some of a step's time. */
+bool tt_figure_has_causes(const tt_figure *figure);
 /* The selection, with the default of the time analyses. */
 tt_select tt_figure_timed(const tt_figure *figure);
 
@@ -70,6 +72,10 @@ typedef struct {
 } tt_pivot_layout;
 
 tt_pivot_layout tt_pivot_layout_of(const tt_trace *trace, const tt_table *table);
+
+/* The heading of either chart of ops. `step` is NULL for the whole trace, and `rest` ends the line under the title. */
+void tt_head_ops(tt_figure *figure, const tt_plotted_step *step, uint64_t count, bool are_outermost, const char *rest);
+tt_status tt_draw_ops_by_module(tt_figure *figure, const tt_select *select, const tt_plotted_step *step, tt_error *err);
 
 tt_status tt_draw_ops(tt_figure *figure, tt_error *err);
 tt_status tt_draw_cdf(tt_figure *figure, tt_error *err);

@@ -1,8 +1,11 @@
-/* A flame graph of the stacks that `export --as folded` writes, with the roots on top. */
+/* A flame graph, with the roots on top: of a framework's time by cause, or else of what `export --as folded` writes. */
 #include <math.h>
 
-#include "views/export/folded.h"
-#include "views/plot/figure.h"
+#include "analysis/time/profile.h"
+#include "views/plot/causes.h"
+#include "views/plot/stacks.h"
+
+#define LABEL_CHAR_WIDTH 6.3
 
 enum { ROW_HEIGHT = 18, MOST_DEPTH = 128, MOST_FRAMES = 2000 };
 
@@ -58,15 +61,21 @@ static void draw_frame(tt_canvas *c, const tt_panel *p, const tt_folded *stacks,
     tt_str name = tt_intern_get(&stacks->names, stack->name);
     double x = tt_panel_x(p, at->start), width = tt_panel_x(p, at->start + at->total) - x;
     double y = p->top + at->depth * ROW_HEIGHT;
-    tt_buf_printf(
-        &c->svg, "<rect class=\"stack\" x=\"%s\" y=\"%s\" width=\"%s\" height=\"%d\" fill=\"%s\" fill-opacity=\".55\">",
-        TT_PX(x), TT_PX(y), TT_PX(width > 2 ? width - 0.6 : width), ROW_HEIGHT - 1,
-        tt_colours[classes[class_of(stack)].colour]);
+    tt_buf_printf(&c->svg,
+                  "<rect class=\"stack\" x=\"%s\" y=\"%s\" width=\"%s\" height=\"%d\" fill=\"%s\" fill-opacity=\"%s\">",
+                  TT_PX(x), TT_PX(y), TT_PX(width > 2 ? width - 0.6 : width), ROW_HEIGHT - 1,
+                  stack->cause ? tt_cause_colour(stack->cause) : tt_colours[classes[class_of(stack)].colour],
+                  stack->is_gap ? ".35" : ".65");
     tt_canvas_tooltip(c, "%s: %s, %s%%", name.at, TT_TIME(at->total), TT_PX(100 * at->total / p->x.high));
     tt_markup(&c->svg, "</rect>\n");
-    size_t room = (size_t)fmax((width - 5) / TT_CHAR_WIDTH, 0);
+    size_t room = (size_t)fmax((width - 4) / LABEL_CHAR_WIDTH, 0);
     if (room < 5)
         return;
+    /* A module's path begins with that of the one above it. */
+    tt_str above = stack->outer == TT_NONE ? name : tt_intern_get(&stacks->names, stacks->stacks.at[stack->outer].name);
+    if (stack->kind == TT_EV_MODULE && name.len > above.len + 1 && tt_str_starts(name, above) &&
+        name.at[above.len] == '.')
+        name = tt_cstr(name.at + above.len + 1);
     if (name.len > room && class_of(stack) >= OP)
         name = gist_of(name);
     tt_buf_printf(&c->svg, "<text class=\"label\" x=\"%s\" y=\"%s\">", TT_PX(x + 3), TT_PX(y + 12.5));
@@ -74,7 +83,7 @@ static void draw_frame(tt_canvas *c, const tt_panel *p, const tt_folded *stacks,
     tt_markup(&c->svg, "</text>\n");
 }
 
-static tt_status draw(tt_figure *f, const tt_folded *stacks, frame *frames, uint32_t *order, tt_error *err)
+static tt_status draw_frames(tt_figure *f, const tt_folded *stacks, frame *frames, uint32_t *order, tt_error *err)
 {
     uint32_t count = (uint32_t)stacks->stacks.len, shown = 0, depth = 0;
     double whole = 0, taken = 0;
@@ -88,6 +97,7 @@ static tt_status draw(tt_figure *f, const tt_folded *stacks, frame *frames, uint
         return tt_figure_lacks(f, stacks->by_device ? "device work" : "ops or scopes that take time", err);
     qsort_r(order, count, sizeof *order, widest_first, frames);
     bool is_used[TT_COUNT(classes)] = {0};
+    uint32_t causes = 0;
     for (; shown < TT_MIN(count, MOST_FRAMES) && frames[order[shown]].total * 2 * TT_PANEL_WIDTH >= whole; shown++) {
         frame *at = &frames[order[shown]], *outer = at->outer == TT_NONE ? NULL : &frames[at->outer];
         at->depth = outer ? outer->depth + 1 : 0;
@@ -95,6 +105,7 @@ static tt_status draw(tt_figure *f, const tt_folded *stacks, frame *frames, uint
         *(outer ? &outer->taken : &taken) += at->total;
         depth = TT_MAX(depth, at->depth + 1);
         is_used[class_of(&stacks->stacks.at[at->stack])] = true;
+        causes |= 1u << stacks->stacks.at[at->stack].cause;
     }
     if (depth > MOST_DEPTH)
         tt_note(&f->notes, TT_NOTE_LEFT_OUT, "stacks are cut off below %d frames; 'export --as folded' has them whole",
@@ -104,8 +115,10 @@ static tt_status draw(tt_figure *f, const tt_folded *stacks, frame *frames, uint
     tt_canvas_heading(c, stacks->by_device ? "Flame graph of device time" : "Flame graph of host time",
                       "%s in all. Each frame is under the one that called it, and the widest comes first.",
                       TT_TIME(whole));
+    bool has_causes = causes > 1u << TT_NO_CAUSE;
+    tt_add_cause_keys(c, TT_KEY_TINT, causes);
     for (size_t i = 0; i < TT_COUNT(classes); i++)
-        if (is_used[i])
+        if (is_used[i] && !has_causes)
             tt_canvas_key(c, TT_KEY_TINT, classes[i].colour, "%s", classes[i].name);
     tt_panel p = tt_canvas_panel(c, (tt_axis){0, whole, TT_HINT_DURATION, .label = "time, added up"},
                                  (tt_axis){0, 1, .label = "depth", .is_bare = true}, depth * ROW_HEIGHT + 4);
@@ -115,23 +128,40 @@ static tt_status draw(tt_figure *f, const tt_folded *stacks, frame *frames, uint
     return TT_OK;
 }
 
+static tt_status draw(tt_figure *f, const tt_folded *stacks, tt_error *err)
+{
+    frame *frames = calloc(stacks->stacks.len + 1, sizeof *frames);
+    uint32_t *order = calloc(stacks->stacks.len + 1, sizeof *order);
+    tt_status status = frames && order ? draw_frames(f, stacks, frames, order, err) : tt_no_memory(err);
+    free(frames);
+    free(order);
+    return status;
+}
+
 static tt_status finish(tt_scene *s, tt_error *err)
 {
-    const tt_folded *stacks = s->state;
     tt_figure *f = s->writer->context;
     tt_notes_copy(&f->notes, NULL, &s->query.notes);
     TT_NEED(!s->failed, err);
-    frame *frames = calloc(stacks->stacks.len + 1, sizeof *frames);
-    uint32_t *order = calloc(stacks->stacks.len + 1, sizeof *order);
-    tt_status status = frames && order ? draw(f, stacks, frames, order, err) : tt_no_memory(err);
-    free(frames);
-    free(order);
+    return draw(f, s->state, err);
+}
+
+static tt_status draw_by_cause(tt_figure *f, const tt_select *select, tt_error *err)
+{
+    tt_folded stacks = {.by_device = tt_goes_by_device(f->trace, f->opts.clock)};
+    tt_status status = tt_gather_stacks(f, select, &stacks, err);
+    if (status == TT_OK)
+        status = draw(f, &stacks, err);
+    tt_folded_free(&stacks);
     return status;
 }
 
 tt_status tt_draw_flame(tt_figure *f, tt_error *err)
 {
     tt_select select = tt_figure_timed(f);
+    bool lacks_device = f->opts.clock == TT_CLOCK_DEVICE && !tt_has_device_work(f->trace);
+    if (tt_figure_has_causes(f) && !lacks_device)
+        return draw_by_cause(f, &select, err);
     tt_export_opts opts = {sizeof opts, TT_AS_FOLDED, f->opts.clock};
     tt_scene_writer writer = tt_folded_writer;
     writer.finish = finish;

@@ -1,4 +1,5 @@
-/* A Gantt chart of one step: a row for each row of `pivot`, with a bar for each of its phases. */
+/* A Gantt chart of one step: a row for each row of `pivot`, with a bar for each of its phases. It is for executors, and
+ * for chosen ops; modules.c draws all of a framework's. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -209,20 +210,26 @@ static void draw_rows(tt_canvas *c, chart *g, tt_axis x)
     }
 }
 
-static void draw(tt_figure *f, chart *g, const tt_plotted_step *step, bool is_top_level)
+void tt_head_ops(tt_figure *f, const tt_plotted_step *step, uint64_t count, bool are_outermost, const char *rest)
 {
-    tt_canvas *c = &f->canvas;
-    char title[64] = "Ops of the whole trace", rows[64] = "", about[128] = "";
+    char title[64] = "Ops of the whole trace", about[128] = "";
     if (step) {
         tt_str sess = tt_intern_get(&f->sessions, step->sess);
         snprintf(title, sizeof title, "Ops of step %" PRId64, step->number);
         snprintf(about, sizeof about, " in %s%s%.40s", TT_TIME(step->length), sess.len ? ", in " : "", sess.at);
     }
+    tt_canvas_heading(&f->canvas, title, "%" PRIu64 " %sop%s%s%s", count, are_outermost ? "outermost " : "",
+                      tt_plural(count), about, rest);
+}
+
+static void draw(tt_figure *f, chart *g, const tt_plotted_step *step, bool is_top_level)
+{
+    tt_canvas *c = &f->canvas;
+    char rows[64] = "", rest[128];
     if (g->stride > 1)
         snprintf(rows, sizeof rows, "; of every %" PRIu64 ", the longest is drawn", g->stride);
-    tt_canvas_heading(c, title, "%" PRIu64 " %sop%s%s%s%s", g->count, is_top_level ? "outermost " : "",
-                      tt_plural(g->count), about, rows,
-                      g->rows.len > ALL_TALL ? ". The longest have taller rows." : "");
+    snprintf(rest, sizeof rest, "%s%s", rows, g->rows.len > ALL_TALL ? ". The longest have taller rows." : "");
+    tt_head_ops(f, step, g->count, is_top_level, rest);
     static const size_t of_spans[] = {HOST, WAITING, DEVICE};
     for (size_t n = 0; n < MOST_BARS; n++) {
         size_t i = n < WAITING ? n : of_spans[n - WAITING];
@@ -231,9 +238,28 @@ static void draw(tt_figure *f, chart *g, const tt_plotted_step *step, bool is_to
     }
     int64_t origin = g->origin = step ? step->start : f->trace->first_time;
     tt_axis x = {step ? fmin((double)(g->first - origin), 0) : (double)(g->first - origin),
-                 fmax((double)(g->last - origin), step ? (double)step->length : 0), TT_HINT_DURATION,
+                 fmax((double)(g->last - origin), step ? (double)step->host_length : 0), TT_HINT_DURATION,
                  .label = step ? "time since the step began" : "time since the trace began"};
     draw_rows(c, g, x);
+}
+
+static tt_status draw_each_op(tt_figure *f, const tt_select *select, const tt_plotted_step *step, tt_error *err)
+{
+    /* The ops that a filter names may well be inside others. */
+    tt_pivot_opts opts = {.size = sizeof opts,
+                          .top_level = tt_trace_has(f->trace, TT_EV_OP) &&
+                                       !tt_has_filters(select, TT_FILTER_OP | TT_FILTER_KERNEL)};
+    tt_table *table;
+    TT_TRY(tt_pivot(f->trace, select, &opts, &table, err));
+    chart g = {.layout = tt_pivot_layout_of(f->trace, table), .stride = 1, .first = INT64_MAX, .last = INT64_MIN};
+    name_bars(&g, table);
+    tt_status status = tt_figure_read(table, (tt_row_watcher){see, &g}, &f->notes, err);
+    if (status == TT_OK && !g.rows.len)
+        status = tt_figure_lacks(f, "ops that begin and end", err);
+    if (status == TT_OK)
+        draw(f, &g, step, opts.top_level);
+    free(g.rows.at);
+    return status;
 }
 
 tt_status tt_draw_ops(tt_figure *f, tt_error *err)
@@ -250,21 +276,9 @@ tt_status tt_draw_ops(tt_figure *f, tt_error *err)
         if (*sess)
             select.sess = (tt_globs){&sess, 1};
     }
-    /* The ops that a filter names may well be inside others. */
-    tt_pivot_opts opts = {.size = sizeof opts,
-                          .top_level = tt_trace_has(f->trace, TT_EV_OP) &&
-                                       !tt_has_filters(&select, TT_FILTER_OP | TT_FILTER_KERNEL)};
-    tt_table *table;
-    TT_TRY(tt_pivot(f->trace, &select, &opts, &table, err));
-    chart g = {.layout = tt_pivot_layout_of(f->trace, table), .stride = 1, .first = INT64_MAX, .last = INT64_MIN};
-    name_bars(&g, table);
-    tt_status status = tt_figure_read(table, (tt_row_watcher){see, &g}, &f->notes, err);
-    if (status == TT_OK && !g.rows.len)
-        status = tt_figure_lacks(f, "ops that begin and end", err);
-    if (status == TT_OK)
-        draw(f, &g, step, opts.top_level);
+    tt_status status =
+        tt_figure_has_causes(f) ? tt_draw_ops_by_module(f, &select, step, err) : draw_each_op(f, &select, step, err);
     if (step && (!f->select.steps || strcmp(f->select.steps, number) != 0))
         tt_note(&f->notes, TT_NOTE_REMARK, "step %s is of median length; --steps chooses another", number);
-    free(g.rows.at);
     return status;
 }

@@ -190,7 +190,7 @@ static void add_content(page *p)
     tt_buf_str(out, tt_buf_view(&p->content));
     for (size_t i = 0; i < p->notes.len; i++) {
         const tt_note_info *note = p->notes.at[i];
-        if (tt_is_news(&p->said, note) || p->part->is_sampled || note->kind == TT_NOTE_MORE_ROWS)
+        if (tt_is_news(&p->said, note) || note->kind == TT_NOTE_MORE_ROWS)
             tt_html_note(out, note->text);
     }
     tt_markup(out, "</section>\n");
@@ -200,7 +200,8 @@ static tt_status show_plot(page *p, tt_error *err)
 {
     tt_select select = p->figure.select;
     tt_buf list = {0};
-    tt_status status = p->part->is_sampled ? tt_sample_steps(&p->figure, &select, &list, &p->notes, err) : TT_OK;
+    tt_status status =
+        p->part->is_sampled ? tt_sample_steps(&p->figure, p->part->plot, &select, &list, &p->notes, err) : TT_OK;
     if (status == TT_OK)
         status = make_plot(p, &select, err);
     free(list.at);

@@ -45,3 +45,35 @@ document.querySelectorAll(".maps").forEach((box, panel) => {
   box.append(...maps.length > 1 ? [slider] : [], label, picture, note);
   show();
 });
+
+// A click on a frame of the flame graph widens it, and one on a frame above that goes back out.
+for (const picture of document.querySelectorAll("[aria-label='Flame graph'] svg")) {
+  const frames = [...picture.querySelectorAll(".stack")].map(rect => {
+    const [x, y, width] = ["x", "y", "width"].map(name => Number(rect.getAttribute(name)));
+    const label = rect.nextElementSibling?.matches(".label") ? rect.nextElementSibling : null;
+    return {rect, x, y, width, label, name: rect.textContent.replace(/: [^:]*$/, "")};
+  });
+  const left = Math.min(...frames.map(f => f.x)), whole = Math.max(...frames.map(f => f.x + f.width)) - left;
+  const top = Math.min(...frames.map(f => f.y)), wide = picture.appendChild(picture.querySelector(".axes").cloneNode());
+  const zoom = chosen => {
+    const isWhole = chosen.y === top, from = isWhole ? left : chosen.x, scale = isWhole ? 1 : whole / chosen.width;
+    wide.replaceChildren();
+    picture.querySelector(".axes").style.visibility = isWhole ? "" : "hidden";
+    for (const frame of frames) {
+      const start = Math.max((frame.x - from) * scale, 0), end = Math.min((frame.x + frame.width - from) * scale, whole);
+      const room = Math.floor((end - start - 4) / 6.3);
+      frame.rect.setAttribute("x", left + start);
+      frame.rect.setAttribute("width", Math.max(end - start, 0));
+      frame.label?.setAttribute("visibility", isWhole ? "visible" : "hidden");
+      if (isWhole || room < 5) continue;
+      const text = wide.appendChild(document.createElementNS(picture.namespaceURI, "text"));
+      for (const [name, value] of Object.entries({class: "label", x: left + start + 3, y: frame.y + 12.5}))
+        text.setAttribute(name, value);
+      text.textContent = frame.name.length > room ? `\u2026${frame.name.slice(1 - room)}` : frame.name;
+    }
+  };
+  wide.setAttribute("class", "widened");
+  frames.forEach(frame => frame.rect.addEventListener("click", () => zoom(frame)));
+  picture.after(Object.assign(document.createElement("p"),
+    {className: "note", textContent: "Click a frame to widen it, and the top one to go back."}));
+}

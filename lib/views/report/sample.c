@@ -2,7 +2,8 @@
 
 #include <inttypes.h>
 
-enum { MOST_OPS = 100000, LONGEST_LIST = 256 };
+/* A flame graph by cause sorts nothing, so it can take more. */
+enum { MOST_SORTED_OPS = 100000, MOST_OPS_BY_CAUSE = 3000000, LONGEST_LIST = 256 };
 
 static bool is_usable(const tt_plotted_step *step)
 {
@@ -29,7 +30,8 @@ static bool list_steps(const tt_figure *f, const tt_plotted_step *first, uint64_
     return !list->failed;
 }
 
-tt_status tt_sample_steps(tt_figure *f, tt_select *select, tt_buf *list, tt_notes *notes, tt_error *err)
+tt_status tt_sample_steps(tt_figure *f, tt_plot_kind kind, tt_select *select, tt_buf *list, tt_notes *notes,
+                          tt_error *err)
 {
     *select = f->select;
     const tt_plotted_step *typical, *first = NULL;
@@ -44,9 +46,10 @@ tt_status tt_sample_steps(tt_figure *f, tt_select *select, tt_buf *list, tt_note
         if (is_own && !first)
             first = step;
     }
-    if (!first || work <= MOST_OPS)
+    uint64_t most_ops = kind == TT_PLOT_FLAME && tt_figure_has_causes(f) ? MOST_OPS_BY_CAUSE : MOST_SORTED_OPS;
+    if (!first || work <= most_ops)
         return TT_OK;
-    uint64_t most = TT_MAX(steps * MOST_OPS / work, 1);
+    uint64_t most = TT_MAX(steps * most_ops / work, 1);
     for (uint64_t skipped = 0; skipped < (steps - most) / 2;
          skipped += is_usable(first) && first->sess == typical->sess)
         first++;
@@ -54,6 +57,6 @@ tt_status tt_sample_steps(tt_figure *f, tt_select *select, tt_buf *list, tt_note
         return TT_OK;
     select->steps = list->at;
     select->warmup = 0;
-    tt_note(notes, TT_NOTE_REMARK, "drawn from steps %s, in the middle of the run", list->at);
+    tt_note(notes, TT_NOTE_MORE_ROWS, "drawn from steps %s, in the middle of the run", list->at);
     return TT_OK;
 }

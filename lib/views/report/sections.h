@@ -24,7 +24,7 @@ typedef struct {
     tt_lifting lifts;
     bool has_slow_steps; /* The plot of steps marks its rows. */
     bool is_rare;        /* It is not missed where it has no rows. */
-    bool is_sampled;     /* It sorts every op, so of a long run it covers only a stretch. */
+    bool is_sampled;     /* It goes through every op, so of a long run it covers only a stretch. */
     uint64_t needs;      /* Kinds of event without which it is not worth asking. */
     bool needs_device, needs_ranks;
     struct {
