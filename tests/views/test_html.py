@@ -12,8 +12,8 @@ import pytest
 
 from support import specimens
 from support.browser import Browser
-from support.generators import kineto, put, span
-from support.pictures import HOSTILE, SCRIPT, UNFIT, long_run, training
+from support.generators import kineto, memory, put, span
+from support.pictures import HOSTILE, SCRIPT, UNFIT, Picture, host_ahead, long_run, loop, training
 from support.python_jobs import PACKAGE, PYTHON, needs_package
 from support.tool import ROOT, SANITIZED, rows, run
 
@@ -42,7 +42,8 @@ class Page(HTMLParser):
             self.tables[self.label][-1].append(self.cell)
 
     def handle_endtag(self, tag):
-        self.cell = None
+        if tag in ("td", "th"):
+            self.cell = None
 
     def handle_data(self, data):
         if self.cell is not None:
@@ -58,6 +59,24 @@ class Page(HTMLParser):
 
 def same_rows(shown, table):
     return shown and shown == [{name: row[name] for name in shown[0]} for row in table]
+
+
+HEADINGS = {"percent": "%", "gflops_per_s": "GFLOP/s", "sess": "process", "gpu_ns": "GPU"}
+HEADINGS |= {"total_gpu_ns": "total GPU", "overlap_percent": "overlap %"}
+SUMS = {"self", "total", "GPU", "total GPU", "calls", "span", "idle", "compute", "memory", "comm", "exposed comm"}
+
+
+def readable(shown, table, steps=None):
+    """Whether the page has the table under plain headings, and with its sums divided by the steps."""
+    assert shown and len(shown) == len(table)
+    for ours, row in zip(shown, table, strict=True):
+        theirs = {HEADINGS.get(k, re.sub("_ns$|_bytes$", "", k).replace("_", " ")): v for k, v in row.items()}
+        for name, value in ours.items():
+            if steps and name in SUMS and value:
+                assert float(value) == pytest.approx(int(theirs[name]) / steps, rel=1e-4), name
+            else:
+                assert value == theirs[name], name
+    return True
 
 
 def bar(cell):
@@ -107,33 +126,86 @@ def test_lines_are_a_listing_with_bars_alone_and_in_the_report():
     ]
     run("record", "--", PYTHON, put("job.py", "\n".join(source) + "\n"))
     times = {row["line"]: int(row["time_ns"]) for row in rows("lines") if row["time_ns"]}
-    for command, label in ("lines", ""), ("report", "Lines"):
+    for command, label, time in ("lines", "", "time_ns"), ("report", "Lines", "time"):
         cells = Page(run(command, "--format", "html").stdout).cells(label)
         assert [row["code"]["text"] for row in cells[1:]] == source[1:5]
-        bars = {row["line"]["text"]: bar(row["time_ns"]) for row in cells[-2:]}
+        bars = {row["line"]["text"]: bar(row[time]) for row in cells[-2:]}
         assert bars == {line: pytest.approx(100 * times[line] / max(times.values()), abs=0.1) for line in ("4", "5")}
 
 
-@pytest.mark.parametrize("flags", [[], ["--steps", "2-8", "--drop", "relu"]])
-def test_the_report_has_the_commands_own_tables(flags):
+@pytest.mark.parametrize("flags, steps", [([], 12), (["--steps", "2-8", "--drop", "relu"], 7)])
+def test_the_report_has_the_commands_own_tables_for_one_step(flags, steps):
     log = training()
     page = Page(run("report", log, "--format", "html", *flags).stdout)
-    commands = re.findall(r'class="table" aria-label="(.*)">\n<code>tracetool (.*)</code>', page.markup)
-    shown = {label: command.replace("--format table", "--format csv").split() for label, command in commands}
-    assert {"The run", "Slow steps", "By type", "Between ops", "Devices", "Kernels", "Live at the peak"} <= set(shown)
-    for label in page.tables:
-        assert same_rows(page.values(label), rows(*shown[label], log, *flags)), label
-    assert page.tags.count("svg") == 6 and " ".join(["report", *flags]) in page.markup
-    findings = re.sub("<.*?>", "", page.markup.split('class="findings">')[1].split("</ul>")[0])
-    assert "Step 7 took 5.65 ms" in findings and "more in mm" in findings and "cuda:0 of pid9 peaks at" in findings
+    commands = re.findall(r'class="table" aria-label="(.*)">\n<code>tracetool (.*)</code>\n<h3>(.*)</h3>', page.markup)
+    per_step = {label for label, _, title in commands if title.endswith(", per step")}
+    assert per_step == {"By type", "Between ops", "Devices", "Kernels"}
+    assert {"The run", "Slow steps", "Live at the peak"} <= {label for label, *_ in commands}
+    for label, command, _ in commands:
+        table = rows(*command.replace("--format table", "--format csv").split(), log, *flags)
+        if label == "The run":  # The page has these at its top.
+            table = [row for row in table if not re.match("bound|cause: ", row["item"])]
+        assert readable(page.values(label), table, steps if label in per_step else None), label
+    assert page.tags.count("svg") == 7 and " ".join(["report", *flags]) in page.markup
+    assert not [cell for head, *_ in page.tables.values() for cell in head if "_" in cell["text"]]
+    assert page.markup.count("cuda:0 of pid9 peaks at 1") == 2  # At the top, and as the plot's caption.
+
+
+def test_the_first_screen_has_the_headline_the_causes_and_the_findings(browser):
+    log, truth = loop(loading=11_800)  # Of 20 ms.
+    run("report", log, "-o", "r.html")
+    browser.open(Path("r.html"))
+    assert browser.texts(".headline") == ["A step takes 20 ms, bound by data loading (59%)."]
+    page = Page(Path("r.html").read_text())
+    shares = {cause: micros / 200 for cause, micros in sorted(truth[0].items(), key=lambda item: -item[1])}
+    assert [(row["cause"], float(row["%"])) for row in page.values("Time by cause")] == list(shares.items())
+    widths = browser.value("[...document.querySelectorAll('.shares i')].map(e => e.getBoundingClientRect().width)")
+    assert [100 * width / sum(widths) for width in widths] == pytest.approx(list(shares.values()), abs=0.3)
+    colours = re.findall(r'background:(#\w+)" title="(\w+)', page.markup)
+    assert {cause: colour for colour, cause in colours} == Picture("breakdown", log).legend
+    assert browser.texts(".tip") == ["data_loader"] and browser.texts(".gain") == ["up to 11.8 ms a step"]
+    assert "num_workers" in browser.texts(".advice")[0] and page.markup.count("num_workers") == 1
+    assert browser.value("document.querySelector('.opening').getBoundingClientRect().bottom") < 800
+    assert "GPU" not in browser.value("document.body.innerText")
+    assert {row["name"]: row["calls"] for row in page.values("By module class")}["Linear"] == "2"
+
+
+def test_the_page_goes_by_the_device_where_that_sets_the_pace():
+    markup = run("report", host_ahead(), "--format", "html", "--steps", "1-").stdout.decode()
+    assert "A step takes 5 ms, bound by the device" in markup and ">GPU</h2>" in markup
+
+
+def test_a_failed_request_comes_before_any_tip():
+    refused = memory(5, 4096, 0) | {"name": "[OutOfMemory]"}
+    log = put("t.json", kineto([span("a", 1, 9), memory(2, 512, 512), refused]))
+    markup = run("report", log, "--format", "html").stdout.decode()
+    assert re.search('class="findings urgent">\n<li>A request for <b>4 KiB</b> on <b>cuda:0</b> failed', markup)
+    assert "No tips" not in markup
+
+
+def test_a_click_widens_a_frame_and_the_top_one_goes_back(browser):
+    run("report", loop()[0], "-o", "r.html")
+    browser.open(Path("r.html"))
+    widths = "[...document.querySelectorAll('.stack')].map(e => e.width.baseVal.value)"
+    before = browser.value(widths)
+    browser.value("[...document.querySelectorAll('.stack')].find(e => /^optimizer/.test(e.textContent)).id = 'chosen'")
+    browser.click("#chosen")
+    assert browser.value("document.querySelector('#chosen').width.baseVal.value") == pytest.approx(max(before))
+    assert browser.texts(".widened text") == ["pid9", "optimizer", "Optimizer.step#SGD.step", "aten::add_"]
+    browser.click(".stack")
+    assert browser.value(widths) == pytest.approx(before, abs=0.01) and browser.complaints() == []
+
+
+def steps_selected(*log):
+    return sum(int(step["merged"] or 1) for step in rows("steps", *log, "--steps", "steady") if step["selected"] == "1")
 
 
 @pytest.mark.parametrize("version", ["1.2", "1.3"])
 def test_the_report_of_a_thinned_log_covers_the_steps_that_the_commands_do(version):
     log = ROOT / f"tests/data/v{version}-thinned.bin"
-    page = Page(run("report", log, "--format", "html").stdout)
-    assert same_rows(page.values("By type"), rows("summary", log))
-    assert same_rows(page.values("Between ops"), rows("summary", "--by", "gap", log))
+    page, steps = Page(run("report", log, "--format", "html").stdout), steps_selected(log)
+    assert readable(page.values("By type"), rows("summary", log), steps)
+    assert readable(page.values("Between ops"), rows("summary", "--by", "gap", log), steps)
 
 
 def test_lines_are_listed_whatever_other_events_their_pass_has():
@@ -153,9 +225,9 @@ def test_the_report_says_what_it_cannot_show_and_what_was_lost():
     markup = done.stdout.decode()
     absent = dict(re.findall(r"<li><b>(.*?)</b>: (.*)</li>", markup.split("Not shown</h2>")[1]))
     assert absent["Memory over time"].startswith("the trace has no allocations")
-    assert "no steps" in absent["Step time"] and "no device work" in absent["Devices"]
+    assert "no steps" in absent["Step time"] and "Devices" not in absent
     assert ">Memory</h2>" not in markup and ">Ops</h2>" in markup
-    assert unescape(re.search('class="warning">(.*)</li>', markup)[1]) in done.stderr and "cut off" in done.stderr
+    assert unescape(re.search('class="warning">(.*)</p>', markup)[1]) in done.stderr and "cut off" in done.stderr
 
 
 def test_a_shaped_report_is_still_its_first_table():
@@ -163,12 +235,12 @@ def test_a_shaped_report_is_still_its_first_table():
     assert [row["item"] for row in page.values()] == ["run", "before the first step"]
 
 
-def test_a_long_log_is_sampled_for_two_plots_but_not_for_its_tables():
+def test_a_long_log_is_sampled_for_the_plot_that_sorts_its_ops_but_not_for_its_tables():
     long_run(240, 1000)
     page = Page(run("report", "--format", "html").stdout)
-    assert same_rows(page.values("By type"), rows("summary"))
-    (first, last), again = re.findall(r"drawn from steps (\d+)-(\d+)", page.markup)
-    assert again == (first, last) and f"host ({(int(last) - int(first) + 1) * 1000} ops)" in page.markup
+    assert readable(page.values("By type"), rows("summary"), steps_selected())
+    ((first, last),) = re.findall(r"drawn from steps (\d+)-(\d+)", page.markup)
+    assert f"host ({(int(last) - int(first) + 1) * 1000} ops)" in page.markup
     assert int(first) > 0 and len(page.markup) < 1 << 20
 
 
@@ -183,16 +255,16 @@ def test_the_report_opens_offline_without_complaint_and_names_stay_text(browser,
     assert browser.complaints() == [] and browser.requests() == [report.as_uri()]
     assert browser.value("[document.title, document.scripts.length, document.images.length]") == ["<b>.json", 1, 0]
     assert {*HOSTILE, *UNFIT.values()} <= set(browser.texts("[aria-label='By type'] td:first-child"))
-    assert f"{SCRIPT}#1" in browser.texts(".op text")
-    assert browser.texts("h2")[0] == "Findings" and SCRIPT in browser.texts(".findings b")
+    assert SCRIPT in browser.texts(".band")
+    assert SCRIPT in browser.texts(".causes .detail")
     assert browser.value("[...document.links].every(link => document.querySelector(link.hash))")
 
 
 def test_a_column_sorts_by_its_values_and_the_filter_hides_rows(browser, report):
     browser.open(report)
     table = Page(report.read_text()).values("By type")
-    part, column = "[aria-label='By type']", list(table[0]).index("self_ns") + 1
-    ascending = sorted(table, key=lambda row: int(row["self_ns"]))
+    part, column = "[aria-label='By type']", list(table[0]).index("self") + 1
+    ascending = sorted(table, key=lambda row: float(row["self"]))
     for expected in ascending[::-1], ascending, table:
         browser.click(f"{part} th:nth-child({column}) button")
         assert browser.texts(f"{part} td:first-child") == [row["name"] for row in expected]

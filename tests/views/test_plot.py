@@ -11,10 +11,11 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
+from support import torch_jobs
 from support.generators import SALUS_PHASES, Phase, kineto, put, span, step_mark, text
 from support.jobs import play
-from support.pictures import BLUE, GREY, HOSTILE, MIB, ORANGE, SKY, UNFIT, Picture, long_run, training
-from support.tool import SANITIZED, TOOL, rows, run
+from support.pictures import BLUE, GREY, HOSTILE, MIB, ORANGE, SKY, UNFIT, Picture, host_ahead, long_run, loop, training
+from support.tool import ROOT, SANITIZED, TOOL, rows, run
 
 
 def near(value, scale, pixels=0.5):
@@ -44,9 +45,9 @@ def test_one_huge_step_makes_the_axis_logarithmic():
 
 
 @pytest.mark.parametrize("flags, step", [((), 5), (("--steps", "7"), 7), (("--steps", "1-3"), 2)])
-def test_ops_shows_a_typical_step_on_the_host_and_the_device(flags, step):
+def test_chosen_ops_of_a_typical_step_are_shown_on_the_host_and_the_device(flags, step):
     log = training()
-    picture = Picture("ops", log, *flags)
+    picture = Picture("ops", log, *flags, *(word for name in ("mm", "relu", "add") for word in ("--kernel", name)))
     assert picture.all("title")[0].text == f"Ops of step {step}"
     start = int(rows("steps", log, "--time", "ns")[step]["start"])
     expected = rows("pivot", log, "--steps", step, "--top-level", "--time", "ns")
@@ -82,9 +83,145 @@ def test_an_executors_op_has_a_bar_from_each_event_to_its_next():
 
 def test_the_longest_of_many_ops_is_drawn_and_named():
     ops = [span("spike" if i == 3333 else "op", 10 * i + 1, 9 if i == 3333 else 2) for i in range(5000)]
-    picture = Picture("ops", put("t.json", kineto(ops)))
+    picture = Picture("ops", put("t.json", kineto(ops)), "--op", "*")
     assert "spike#1" in [label.text for label in picture.all("label")]
     assert len(picture.all("op")) == 625 and "of every 8, the longest" in picture.text()
+
+
+def bar(picture, cause, start, end):
+    return cause, near(1000 * start, picture.x), near(1000 * end, picture.x)
+
+
+def test_ops_has_a_row_for_each_module_and_one_for_the_time_between_ops():
+    picture = Picture("ops", loop()[0])
+    data, python = bar(picture, "data", 0, 2000), bar(picture, "python", 8700, 10_200)
+    update = bar(picture, "optimizer", 8000, 8700)
+    passes = bar(picture, "forward", 2000, 4000), bar(picture, "backward", 4000, 8000)
+    assert picture.lanes() == {
+        "(everything)": [data, *passes, update, python],
+        "Linear_0": [bar(picture, "forward", 2000, 3000), bar(picture, "backward", 6000, 8000)],
+        "Linear_1": [bar(picture, "forward", 3000, 4000), bar(picture, "backward", 4000, 6000)],
+        "aten::add_": [update],
+        "(between ops)": [data, python],
+    }
+
+
+def test_many_layers_share_a_row_and_many_ops_a_bar():
+    picture = Picture("ops", loop(steps=3, layers=3000)[0])
+    bars = picture.lanes()["Linear_*"]
+    for cause, micros in ("forward", 3_000_000), ("backward", 6_000_000):
+        own = [(start, end) for name, start, end in bars if name == cause]
+        assert own[-1][1] - own[0][0] == near(1000 * micros, picture.x, 2)
+    assert len(picture.lanes()) == 4 and picture.size < 300_000
+
+
+def test_a_trace_of_many_ops_and_no_steps_stays_small_and_keeps_its_long_op():
+    ops = [span(f"op{i % 50}", 10 * i + 1, 5) for i in range(60_000)] + [span("long", 700_000, 90_000)]
+    picture = Picture("ops", put("t.json", kineto(ops)))
+    assert [ends for _, *ends in picture.lanes()["long"]] == [[near(7e8, picture.x), near(7.9e8, picture.x)]]
+    assert picture.size < 400_000
+
+
+def test_a_device_that_is_far_behind_has_its_own_panel_and_sets_the_steps_lengths():
+    log = host_ahead()
+    host, device = (Picture("ops", log, "--steps", "3", panel=panel) for panel in (0, 1))
+    assert host.lanes()["aten::mm"] == [bar(host, "forward", 10, 60)]
+    assert device.lanes()["gemm"] == [bar(device, "forward", 14_730, 19_730)]
+    picture = Picture("steps", log)
+    assert [picture.y(dot.get("cy")) for dot in picture.all("step")[1:]] == [near(5e6, picture.y)] * 5
+    picture = Picture("breakdown", log)
+    assert [picture.stacks()[step] for step in range(1, 6)] == [{"forward": near(5e6, picture.y)}] * 5
+
+
+def test_each_steps_bar_is_stacked_by_cause():
+    log, truth = loop(stalls=[7])
+    picture = Picture("breakdown", log)
+    assert picture.stacks() == {
+        step: {cause: near(1000 * micros, picture.y) for cause, micros in causes.items()}
+        for step, causes in enumerate(truth)
+    }
+    assert list(Picture("breakdown", log, "--steps", "2,5").stacks()) == [2, 5]
+
+
+def test_a_cause_has_one_colour_in_every_picture():
+    log, truth = loop()
+    first, *others = (Picture(kind, log).legend for kind in ("breakdown", "ops", "flame"))
+    assert others == [first, first] and set(first) == set(truth[0]) and len(set(first.values())) == len(first)
+
+
+def test_a_bar_that_would_flatten_the_others_is_cut_and_labelled():
+    lengths = [900_000, 100, 110, 120]
+    marks = [step_mark(i, 1 + sum(lengths[:i]), length) for i, length in enumerate(lengths)]
+    picture = Picture("breakdown", put("t.json", kineto(marks)))
+    assert picture.stacks()[1] == {"python": approx(100_000, rel=0.02)} and "↑ 900 ms" in picture.text()
+
+
+def test_a_stall_among_many_steps_keeps_its_height_and_its_cause():
+    log, truth = loop(steps=3000, stalls=[1234])
+    picture = Picture("breakdown", log)
+    (stall,) = picture.all("stall")
+    x, top = re.fullmatch(r"M(\S+) \S+V(\S+)", stall.get("d")).groups()
+    assert (picture.x(x), picture.y(top)) == (
+        near(1234, picture.x, 2),
+        near(1000 * sum(truth[1234].values()), picture.y),
+    )
+    assert picture.cause_of(stall, "stroke") == "data" and picture.size < 150_000
+
+
+def test_sessions_have_a_panel_each():
+    logs = [training(f"{pid}.json", pid=pid, steps=3) for pid in range(10, 16)]
+    picture = Picture("breakdown", *logs)
+    assert [caption.text for caption in picture.all("caption")] == ["pid10", "pid11", "pid12", "pid13"]
+    assert "--sess chooses others" in picture.notes
+
+
+def test_a_thinned_log_is_drawn_from_its_totals_and_says_so():
+    long_run(20_000, 20, "scattered")
+    run("thin", "--max-size", "1M", "logs.bin", "-o", "thin.bin")
+    picture = Picture("breakdown", "thin.bin")
+    assert "thinned" in picture.notes and min(picture.stacks()) < 100 and max(picture.stacks()) > 19_900
+    assert f"step {20_000 // 3} took" in picture.text()
+    assert Picture("breakdown", ROOT / "tests/data/v1.2-thinned.bin").notes  # Its totals have no causes.
+
+
+EVALUATES = """
+import time, torch
+model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Linear(8, 1))
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+batches = torch.utils.data.DataLoader(torch.ones(8, 8))
+def write_metrics():
+    time.sleep(0.05)
+for step in range(6):
+    write_metrics()
+    model(torch.ones(4, 8)).sum().backward()
+    optimizer.step()
+    if step == 2:
+        model.eval()
+        with torch.no_grad():
+            for batch in batches:
+                model(batch)
+                time.sleep(0.01)
+        model.train()
+"""
+
+
+@torch_jobs.needs_torch
+def test_a_run_that_evaluates_is_drawn_in_order_of_time():
+    torch_jobs.record(torch_jobs.PYTHONS[0], put("job.py", EVALUATES).resolve())
+    picture = Picture("steps")
+    assert [picture.x(dot.get("cx")) for dot in picture.all("step")] == [near(n, picture.x) for n in range(6)]
+    batches = [picture.x(dot.get("cx")) for dot in picture.all("evaluation")]
+    assert len(batches) == 8 and batches == sorted(batches) and 2 < batches[0] < batches[-1] < 3
+    stacks = Picture("breakdown").stacks()
+    assert sorted(stacks) == list(range(6)) and stacks[2]["eval"] > 70e6 and "eval" not in stacks[4]
+    picture = Picture("ops")  # Most of the steps are evaluation's.
+    assert re.fullmatch(r"Ops of step \d", picture.all("title")[0].text)
+    assert [cause for cause, *_ in picture.lanes()["Sequential.0"]][0] == "forward"
+    frames = Picture("flame", "--steps", "4-5").frames()
+    (sleep,) = [
+        time for path, time in frames.items() if path[1:] == ("python", "(between ops)", "job.py:7 in write_metrics")
+    ]
+    assert 0.6 * 100e6 < sleep <= max(frames.values())
 
 
 def test_the_cdf_gives_the_share_of_ops_up_to_each_length():
@@ -177,20 +314,39 @@ def test_the_map_of_a_run_that_leaks_takes_time_in_proportion_to_its_steps():
 
 
 @pytest.mark.parametrize("clock", ["host", "device"])
-def test_the_flame_graph_adds_up_the_folded_stacks(clock):
-    log, totals = training(), Counter()
-    for line in run("export", log, "--as", "folded", "--clock", clock).stdout.decode().splitlines():
+def test_the_flame_graph_of_chosen_ops_adds_up_the_folded_stacks(clock):
+    log, totals, flags = training(), Counter(), ("--clock", clock, "--op", "*")
+    for line in run("export", log, "--as", "folded", *flags).stdout.decode().splitlines():
         stack, weight = line.rsplit(" ", 1)
         names = tuple(stack.split(";"))
         totals.update({names[: depth + 1]: int(weight) for depth in range(len(names))})
-    picture, drawn, above = Picture("flame", log, "--clock", clock), {}, []
-    for frame in sorted(picture.all("stack"), key=lambda frame: float(frame.get("y"))):
-        (start, end), y = picture.across(frame), float(frame.get("y"))
-        around = [path for path, top, a, b in above if top < y and a <= (start + end) / 2 <= b]
-        path = (*max(around, key=len, default=()), frame[0].text.rsplit(": ", 1)[0])
-        above.append((path, y, start, end))
-        drawn[path] = end - start
-    assert drawn == {path: near(total, picture.x, 1) for path, total in totals.items() if total > picture.x.pixel / 2}
+    picture = Picture("flame", log, *flags)
+    assert picture.frames() == {
+        path: near(total, picture.x, 1) for path, total in totals.items() if total > picture.x.pixel / 2
+    }
+
+
+def test_the_flame_graph_is_as_wide_as_the_steps_and_has_the_time_between_ops():
+    log, truth = loop()
+    picture = Picture("flame", log)
+    frames, totals = picture.frames(), sum(map(Counter, truth), Counter())
+    expected = {("pid9", cause): micros for cause, micros in totals.items()} | {
+        ("pid9",): sum(totals.values()),
+        ("pid9", "python", "(between ops)", "log"): totals["python"],
+        ("pid9", "data", "(between ops)"): totals["data"],
+        ("pid9", "forward", "nn.Module: Linear_1", "aten::mm"): totals["forward"] / 2,
+    }
+    assert {path: frames[path] for path in expected} == {
+        path: near(1000 * micros, picture.x, 1) for path, micros in expected.items()
+    }
+
+
+def test_the_flame_graph_of_a_device_has_its_idle_time():
+    picture = Picture("flame", training(steps=1, slow=()))  # Ops of 300, 200 and 100 µs, each with 10 more around it.
+    frames = picture.frames()
+    assert frames["pid9",] == near(630_000, picture.x, 1)
+    assert frames["pid9", "forward", "mm", "inner", "mm_kernel"] == near(30_000, picture.x, 1)
+    assert frames["pid9", "forward", "(device idle)", "mm"] == near(270_000, picture.x, 1)
 
 
 def test_a_spike_among_a_million_points_survives_in_a_small_file():
@@ -209,6 +365,9 @@ def test_a_spike_among_a_million_points_survives_in_a_small_file():
     x, y = min((point.split(",") for point in picture.all("line")[0].get("points").split()), key=lambda p: float(p[1]))
     assert (picture.x(x), picture.y(y)) == (near(int(slow["step"]), picture.x), approx(int(slow["duration_ns"]), 0.02))
     assert picture.size < 450_000
+
+    picture = Picture("breakdown")
+    assert f"step {steps // 3} took" in picture.text() and picture.size < 150_000
 
     picture = Picture("memmap")
     assert f"after step {steps // 3}" in picture.text() and picture.text().count("33 MiB in use") == 1
@@ -230,6 +389,7 @@ def test_hostile_names_stay_text(kind):
         ("ops", "has no ops"),
         ("cdf", "has no ops"),
         ("steps", "has no steps; --step-marker"),
+        ("breakdown", "has no steps; --step-marker"),
         ("memory", "has no allocations"),
         ("memmap", "no memory maps"),
         ("flame", "has no ops or scopes"),

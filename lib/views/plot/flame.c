@@ -112,10 +112,13 @@ static tt_status draw_frames(tt_figure *f, const tt_folded *stacks, frame *frame
                 MOST_DEPTH);
     depth = TT_MAX(TT_MIN(depth, MOST_DEPTH), 3);
     tt_canvas *c = &f->canvas;
-    tt_canvas_heading(c, stacks->by_device ? "Flame graph of device time" : "Flame graph of host time",
-                      "%s in all. Each frame is under the one that called it, and the widest comes first.",
-                      TT_TIME(whole));
     bool has_causes = causes > 1u << TT_NO_CAUSE;
+    tt_canvas_heading(c, stacks->by_device ? "Flame graph of device time" : "Flame graph of host time",
+                      "%s in all. Each frame is under the one that called it, and the widest comes first.%s",
+                      TT_TIME(whole),
+                      !has_causes         ? ""
+                      : stacks->by_device ? " Where the device is idle, they are paler."
+                                          : " Between ops, they are paler.");
     tt_add_cause_keys(c, TT_KEY_TINT, causes);
     for (size_t i = 0; i < TT_COUNT(classes); i++)
         if (is_used[i] && !has_causes)

@@ -102,7 +102,10 @@ static bool end_span(gatherer *g, const tt_event *end, const tt_context *context
                   .cause = from.cause};
     if (g->text.failed || (on_device && !add_bar(g, TT_LANE_ALL, true, TT_STR(""), bar)))
         return false;
-    return from.module ? add_bar(g, TT_LANE_MODULE, on_device, tt_site_name(&trace->names, from.module), bar)
+    tt_str module = tt_site_name(&trace->names, from.module);
+    if (tt_str_starts(module, TT_STR(TT_MODULE_FRAME)))
+        module = tt_cstr(module.at + strlen(TT_MODULE_FRAME));
+    return from.module ? add_bar(g, TT_LANE_MODULE, on_device, module, bar)
                        : add_bar(g, TT_LANE_TYPE, on_device, name, bar);
 }
 

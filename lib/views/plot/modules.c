@@ -23,7 +23,7 @@ typedef struct {
 /* How modules' paths are shortened, so that several share a row. */
 typedef struct {
     size_t depth;
-    bool joins_layers; /* "layers.3" becomes "layers.*". */
+    bool joins_layers; /* "layers.3" becomes "layers.*", and a profiler's "Linear_3" becomes "Linear_*". */
 } folding;
 
 typedef struct {
@@ -38,12 +38,13 @@ typedef struct {
     int64_t origin;
 } chart;
 
-static bool is_number(tt_str text)
+/* All of it, unless it is a number or ends in an underscore and one. */
+static size_t length_before_number(tt_str text)
 {
-    for (size_t i = 0; i < text.len; i++)
-        if (text.at[i] < '0' || text.at[i] > '9')
-            return false;
-    return text.len > 0;
+    size_t len = text.len;
+    while (len && text.at[len - 1] >= '0' && text.at[len - 1] <= '9')
+        len--;
+    return !len || text.at[len - 1] == '_' ? len : text.len;
 }
 
 static tt_str fold_path(tt_buf *out, tt_str path, folding how)
@@ -55,7 +56,10 @@ static tt_str fold_path(tt_buf *out, tt_str path, folding how)
         tt_str part = tt_str_between(at, dot ? dot : end);
         if (depth)
             tt_buf_byte(out, '.');
-        tt_buf_str(out, how.joins_layers && is_number(part) ? TT_STR("*") : part);
+        size_t kept = how.joins_layers ? length_before_number(part) : part.len;
+        tt_buf_add(out, part.at, kept);
+        if (kept < part.len)
+            tt_buf_byte(out, '*');
         at = dot ? dot + 1 : end;
     }
     return tt_buf_view(out);
