@@ -38,7 +38,7 @@ def training(path="t.json", names=("mm", "relu", "add"), steps=12, slow=(7,), pi
 def loop(path="t.json", steps=12, stalls=(), layers=2, loading=2000):
     """A training loop on a CPU, in which nothing is left to guess. Gives the file, and each step's µs by cause.
 
-    A step fetches, runs each layer's module forward and then backward, updates, and logs with no op. A stall is in its fetch.
+    A step fetches, runs each layer forward and then backward, updates, and logs with no op. It stalls in its fetch.
     """
     events, truth, now = [], [], 1000
     for step in range(steps):

@@ -166,7 +166,7 @@ def test_the_first_screen_has_the_headline_the_causes_and_the_findings(browser):
     assert browser.texts(".tip") == ["data_loader"] and browser.texts(".gain") == ["up to 11.8 ms a step"]
     assert "num_workers" in browser.texts(".advice")[0] and page.markup.count("num_workers") == 1
     assert browser.value("document.querySelector('.opening').getBoundingClientRect().bottom") < 800
-    assert "GPU" not in browser.value("document.body.innerText")
+    assert "no GPU work" in run("tips", log).stderr and "no GPU work" not in page.markup
     assert {row["name"]: row["calls"] for row in page.values("By module class")}["Linear"] == "2"
 
 

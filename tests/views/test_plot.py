@@ -12,7 +12,7 @@ import pytest
 from pytest import approx
 
 from support import torch_jobs
-from support.generators import SALUS_PHASES, Phase, kineto, put, span, step_mark, text
+from support.generators import SALUS_PHASES, Phase, kernel, kineto, launch, put, span, step_mark, text
 from support.jobs import play
 from support.pictures import BLUE, GREY, HOSTILE, MIB, ORANGE, SKY, UNFIT, Picture, host_ahead, long_run, loop, training
 from support.tool import ROOT, SANITIZED, TOOL, rows, run
@@ -347,6 +347,16 @@ def test_the_flame_graph_of_a_device_has_its_idle_time():
     assert frames["pid9",] == near(630_000, picture.x, 1)
     assert frames["pid9", "forward", "mm", "inner", "mm_kernel"] == near(30_000, picture.x, 1)
     assert frames["pid9", "forward", "(device idle)", "mm"] == near(270_000, picture.x, 1)
+
+
+def test_work_that_seems_to_run_before_its_launch_is_still_under_its_op():
+    events = [step_mark(0, 1, 900), span("Optimizer.step#SGD.step", 400, 300, "user_annotation")]
+    events += [span("aten::add_", 500, 100), launch(1, 510), kernel("early", 1, 100, 200)]
+    log = put("t.json", kineto(events))
+    picture = Picture("flame", log)
+    path = "pid9", "optimizer", "Optimizer.step#SGD.step", "aten::add_", "early"
+    assert picture.frames()[path] == near(200_000, picture.x, 1)
+    assert [cause for cause, *_ in Picture("ops", log).lanes()["early"]] == ["optimizer"]
 
 
 def test_a_spike_among_a_million_points_survives_in_a_small_file():

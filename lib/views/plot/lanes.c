@@ -4,28 +4,21 @@
 
 #include "analysis/tables/brief.h"
 #include "analysis/time/account.h"
-#include "model/launches.h"
 #include "model/origin.h"
 #include "util/arrays.h"
 #include "util/sums.h"
+#include "views/plot/work.h"
 
 /* Past so many bars, those that follow are joined within a part of the time so far. */
 enum { MOST_EXACT_BARS = 1 << 15, PARTS_OF_TIME = 2000 };
-
-/* Of an open op or kernel, or of a launch. */
-typedef struct {
-    uint64_t launch;
-    uint32_t module; /* A site. */
-    uint8_t cause;
-    bool is_kept;
-} origin;
 
 typedef struct {
     tt_lanes *out;
     tt_query query;
     tt_time_account account;
     tt_origins *origins;
-    TT_VEC(origin) open, launches;
+    tt_work_follower work;
+    TT_VEC(uint8_t) causes; /* By slot: of an open op that is drawn; or else 0. */
     tt_map lane_at;
     tt_buf text;
 } gatherer;
@@ -86,67 +79,57 @@ static bool see_stretch(void *context, uint32_t step, tt_part part, int64_t star
            (part.in_op || add_bar(g, TT_LANE_GAPS, false, TT_STR(""), bar));
 }
 
-static bool end_span(gatherer *g, const tt_event *end, const tt_context *context, origin from)
+/* Its name is in `text`, and `module` is a site or 0. */
+static bool add_span(gatherer *g, bool on_device, uint32_t module, tt_bar bar)
 {
-    const tt_trace *trace = g->query.trace;
-    bool on_device = context->kind != TT_EV_OP;
-    tt_str name = tt_site_name(&trace->names, end->site);
-    g->text.len = 0;
-    if (on_device)
-        tt_add_brief_name(&g->text, name);
-    else
-        tt_buf_str(&g->text, tt_short_op_name(name));
-    name = tt_buf_view(&g->text);
-    ++*(on_device ? &g->out->kernels : &g->out->ops);
-    tt_bar bar = {context->begin, TT_MAX(end->time, context->begin), .name = tt_intern(&g->out->texts, name),
-                  .cause = from.cause};
+    tt_str name = tt_buf_view(&g->text), path = tt_site_name(&g->query.trace->names, module);
+    bar.name = tt_intern(&g->out->texts, name);
     if (g->text.failed || (on_device && !add_bar(g, TT_LANE_ALL, true, TT_STR(""), bar)))
         return false;
-    tt_str module = tt_site_name(&trace->names, from.module);
-    if (tt_str_starts(module, TT_STR(TT_MODULE_FRAME)))
-        module = tt_cstr(module.at + strlen(TT_MODULE_FRAME));
-    return from.module ? add_bar(g, TT_LANE_MODULE, on_device, module, bar)
-                       : add_bar(g, TT_LANE_TYPE, on_device, name, bar);
+    if (tt_str_starts(path, TT_STR(TT_MODULE_FRAME)))
+        path = tt_cstr(path.at + strlen(TT_MODULE_FRAME));
+    return module ? add_bar(g, TT_LANE_MODULE, on_device, path, bar) : add_bar(g, TT_LANE_TYPE, on_device, name, bar);
 }
 
-static origin origin_of_work(const gatherer *g, const tt_event *event, const tt_context *context)
+static bool take_work(void *context, const tt_finished_work *work)
 {
-    size_t at = context->launch % TT_LAUNCH_WINDOW;
-    bool is_launched = context->launch && at < g->launches.len && g->launches.at[at].launch == context->launch;
-    origin it = is_launched ? g->launches.at[at] : (origin){.cause = TT_CAUSE_OTHER_OPS};
-    it.cause = (uint8_t)tt_cause_of_work(tt_meaning_of(g->query.trace, event->site), it.cause);
-    return it;
+    gatherer *g = context;
+    g->out->kernels++;
+    g->text.len = 0;
+    tt_add_brief_name(&g->text, tt_site_name(&g->query.trace->names, work->site));
+    return add_span(g, true, work->origin.place == TT_NONE ? 0 : work->origin.place,
+                    (tt_bar){work->start, work->end, .cause = work->origin.cause});
 }
 
 static bool see(gatherer *g, const tt_event *event, const tt_context *context)
 {
-    tt_origin place;
-    if (!tt_origins_see(g->origins, event, context, &place))
+    tt_origin origin;
+    if (!tt_origins_see(g->origins, event, context, &origin))
         return false;
-    origin own = {context->launch, place.module, context->cause ? context->cause : TT_CAUSE_OTHER_OPS, false};
-    if (event->kind == TT_EV_CALL && context->launch) {
-        size_t at = context->launch % TT_LAUNCH_WINDOW;
-        if (!TT_EXTEND(g->launches, at + 1))
-            return false;
-        g->launches.at[at] = own;
-    }
-    bool is_work = tt_is_device_work(context->kind);
-    if (!is_work && context->kind != TT_EV_OP)
+    uint8_t cause = context->cause ? context->cause : TT_CAUSE_OTHER_OPS;
+    if (event->kind == TT_EV_CALL && context->launch)
+        return tt_follow_launch(&g->work, (tt_work_origin){context->launch, origin.module, cause});
+    if (tt_is_device_work(context->kind))
+        return tt_follow_work(&g->work, event, context);
+    if (context->kind != TT_EV_OP)
         return true;
-    if (!TT_EXTEND(g->open, (size_t)context->slot + 1))
+    if (!TT_EXTEND(g->causes, (size_t)context->slot + 1))
         return false;
-    origin *open = &g->open.at[context->slot];
+    uint8_t *open = &g->causes.at[context->slot];
     if (event->kind != TT_EV_END) {
-        *open = is_work ? origin_of_work(g, event, context) : own;
-        open->is_kept = (is_work || context->outer == TT_NONE) && tt_is_real(event, context) &&
-                        tt_keeps_event(&g->query, event, context);
+        bool is_drawn =
+            context->outer == TT_NONE && tt_is_real(event, context) && tt_keeps_event(&g->query, event, context);
+        *open = is_drawn ? cause : TT_NO_CAUSE;
         return true;
     }
-    if (!is_work) /* A backward op's module is known only once its node has begun. */
-        open->module = place.module;
-    bool is_kept = open->is_kept && !(event->has & TT_IS_RESTATED);
-    open->is_kept = false;
-    return !is_kept || end_span(g, event, context, *open);
+    if (!*open || !tt_is_real(event, context))
+        return true;
+    /* Only at its end does a backward op have the module of the node inside it. */
+    g->out->ops++;
+    g->text.len = 0;
+    tt_buf_str(&g->text, tt_short_op_name(tt_site_name(&g->query.trace->names, event->site)));
+    return add_span(g, false, origin.module,
+                    (tt_bar){context->begin, TT_MAX(event->time, context->begin), .cause = *open});
 }
 
 static tt_status update(void *state, tt_query *query, tt_batch batch, tt_error *err)
@@ -154,6 +137,7 @@ static tt_status update(void *state, tt_query *query, tt_batch batch, tt_error *
     (void)query;
     for (size_t i = 0; i < batch.count; i++)
         TT_NEED(see(state, &batch.events[i], &batch.contexts[i]), err);
+    TT_NEED(tt_release_work(&((gatherer *)state)->work, false), err);
     return TT_OK;
 }
 
@@ -163,10 +147,12 @@ static tt_status gather(gatherer *g, tt_trace *trace, const tt_select *select, t
     TT_TRY(tt_query_open(q, trace, select, TT_QUERY_SURVEY | TT_QUERY_MAY_SKIP, err));
     TT_TRY(tt_query_choose_steps(q, NULL, err));
     TT_NEED(g->origins = tt_origins_new(trace), err);
+    g->work = (tt_work_follower){.query = q, .take = take_work, .context = g};
     g->account = (tt_time_account){.parts.query = q, .is_for_summary = true, .watcher = {see_stretch, g}};
     tt_observer observers[2] = {{update, g, q, {.unwanted.kinds = TT_TENSOR_KINDS, .causes = true}}};
     TT_TRY(tt_time_account_begin(&g->account, &observers[1], err));
     TT_TRY(tt_pass_run(observers, TT_COUNT(observers), err));
+    TT_NEED(tt_release_work(&g->work, true), err);
     return tt_time_account_finish(&g->account, err);
 }
 
@@ -179,7 +165,8 @@ tt_status tt_gather_lanes(tt_figure *f, const tt_select *select, tt_lanes *out, 
     tt_origins_free(g.origins);
     tt_query_close(&g.query);
     tt_map_free(&g.lane_at);
-    TT_FREE_EACH(g.open.at, g.launches.at, g.text.at);
+    tt_work_follower_free(&g.work);
+    TT_FREE_EACH(g.causes.at, g.text.at);
     return status;
 }
 

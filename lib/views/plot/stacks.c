@@ -3,10 +3,10 @@
 
 #include "analysis/time/account.h"
 #include "core/attribute.h"
-#include "model/launches.h"
 #include "util/arrays.h"
 #include "util/sums.h"
 #include "util/text.h"
+#include "views/plot/work.h"
 
 typedef struct {
     uint32_t stack, track;
@@ -32,12 +32,6 @@ typedef struct {
 } session;
 
 typedef struct {
-    uint64_t number;
-    uint32_t stack;
-    uint8_t cause;
-} launch;
-
-typedef struct {
     uint32_t stack, session;
     uint8_t cause;
     bool is_gap;
@@ -53,7 +47,7 @@ typedef struct {
     thread *threads;          /* By track. */
     session *sessions;
     TT_VEC(span) spans; /* By slot. */
-    TT_VEC(launch) launches;
+    tt_work_follower work;
     TT_VEC(weight) weights;
     tt_map weight_at;
     TT_VEC(uint32_t) path;
@@ -145,14 +139,13 @@ static void close_span(gatherer *g, uint32_t slot)
     it->is_open = false;
 }
 
-static void find_launch(const gatherer *g, const tt_event *event, const tt_context *context, span *work)
+static bool take_work(void *context, const tt_finished_work *work)
 {
-    size_t at = context->launch % TT_LAUNCH_WINDOW;
-    if (context->launch && at < g->launches.len && g->launches.at[at].number == context->launch) {
-        work->stack = g->launches.at[at].stack;
-        work->cause = g->launches.at[at].cause;
-    }
-    work->cause = (uint8_t)tt_cause_of_work(tt_meaning_of(g->query.trace, event->site), work->cause);
+    gatherer *g = context;
+    weight it = {work->origin.place, g->query.steps.session_of_track[work->track], work->origin.cause, false,
+                 work->end - work->start};
+    return push(&g->plain, &it.stack, tt_site_name(&g->query.trace->names, work->site), work->kind) &&
+           add_weight(g, it);
 }
 
 static bool begin_span(gatherer *g, const tt_event *event, const tt_context *context)
@@ -164,28 +157,21 @@ static bool begin_span(gatherer *g, const tt_event *event, const tt_context *con
                .is_open = true,
                .is_kept = tt_is_real(event, context) && tt_keeps_event(&g->query, event, context),
                .in_op = event->kind == TT_EV_OP};
-    if (tt_is_device_work(event->kind)) {
-        find_launch(g, event, context, &it);
-    } else {
-        thread *t = &g->threads[event->track];
-        const span *outer = innermost(g, t);
-        if (outer) {
-            it.stack = outer->stack;
-            it.in_op |= outer->in_op;
-        }
-        if (context->cause)
-            it.cause = context->cause;
-        else if (outer && outer->in_op)
-            it.cause = outer->cause;
-        if (!pass_edge(g, event->track, event->time) || !TT_PUSH(t->open, context->slot))
-            return false;
+    thread *t = &g->threads[event->track];
+    const span *outer = innermost(g, t);
+    if (outer) {
+        it.stack = outer->stack;
+        it.in_op |= outer->in_op;
     }
-    if (event->kind == TT_EV_CALL && context->launch) {
-        size_t at = context->launch % TT_LAUNCH_WINDOW;
-        if (!TT_EXTEND(g->launches, at + 1))
-            return false;
-        g->launches.at[at] = (launch){context->launch, it.stack, it.cause};
-    }
+    if (context->cause)
+        it.cause = context->cause;
+    else if (outer && outer->in_op)
+        it.cause = outer->cause;
+    if (!pass_edge(g, event->track, event->time) || !TT_PUSH(t->open, context->slot))
+        return false;
+    if (event->kind == TT_EV_CALL && context->launch &&
+        !tt_follow_launch(&g->work, (tt_work_origin){context->launch, it.stack, it.cause}))
+        return false;
     bool ok = push(&g->plain, &it.stack, tt_site_name(&g->query.trace->names, event->site), event->kind);
     g->spans.at[context->slot] = it;
     return ok;
@@ -194,17 +180,16 @@ static bool begin_span(gatherer *g, const tt_event *event, const tt_context *con
 static bool end_span(gatherer *g, const tt_event *end, const tt_context *context)
 {
     span it = g->spans.at[context->slot];
-    bool is_work = tt_is_device_work(context->kind);
     if (!it.is_open)
         return true;
-    if (!is_work && !pass_edge(g, it.track, end->time))
+    if (!pass_edge(g, it.track, end->time))
         return false;
     close_span(g, context->slot);
     int64_t length = TT_MAX(end->time - context->begin, 0);
-    span *outer = is_work ? NULL : innermost(g, &g->threads[it.track]);
+    span *outer = innermost(g, &g->threads[it.track]);
     if (outer)
         outer->inner = tt_plus(outer->inner, length);
-    bool weighs = it.is_kept && !(end->has & TT_IS_RESTATED) && (g->out->by_device ? is_work : it.in_op);
+    bool weighs = it.is_kept && !(end->has & TT_IS_RESTATED) && !g->out->by_device && it.in_op;
     return !weighs || length <= it.inner ||
            add_weight(
                g, (weight){it.stack, g->query.steps.session_of_track[it.track], it.cause, false, length - it.inner});
@@ -224,9 +209,14 @@ static tt_status update(void *state, tt_query *query, tt_batch batch, tt_error *
         const tt_context *context = &batch.contexts[i];
         if (!is_in_stacks(context->kind))
             continue;
+        if (tt_is_device_work(context->kind)) {
+            TT_NEED(!g->out->by_device || tt_follow_work(&g->work, event, context), err);
+            continue;
+        }
         TT_NEED(TT_EXTEND(g->spans, (size_t)context->slot + 1), err);
         TT_NEED(event->kind == TT_EV_END ? end_span(g, event, context) : begin_span(g, event, context), err);
     }
+    TT_NEED(tt_release_work(&g->work, false), err);
     return TT_OK;
 }
 
@@ -292,6 +282,7 @@ static tt_status gather(gatherer *g, tt_trace *trace, const tt_select *select, t
     g->threads = calloc(trace->names.tracks.len + 1, sizeof *g->threads);
     g->sessions = calloc(q->steps.sessions.len + 1, sizeof *g->sessions);
     TT_NEED(g->threads && g->sessions, err);
+    g->work = (tt_work_follower){.query = q, .take = take_work, .context = g};
     g->names_gaps_by_stack = !g->out->by_device && !tt_trace_has(trace, TT_EV_SAMPLE);
     g->account = (tt_time_account){.parts = {.query = q, .per_sess = true}, .is_for_summary = !g->out->by_device};
     if (g->names_gaps_by_stack)
@@ -301,6 +292,7 @@ static tt_status gather(gatherer *g, tt_trace *trace, const tt_select *select, t
     TT_TRY(tt_time_account_begin(&g->account, &observers[1], err));
     TT_TRY(tt_pass_run(observers, TT_COUNT(observers), err));
     TT_TRY(tt_time_account_finish(&g->account, err));
+    TT_NEED(tt_release_work(&g->work, true), err);
     TT_NEED(g->names_gaps_by_stack || add_gaps_of_account(g), err);
     for (const weight *it = g->weights.at; it < TT_END(g->weights); it++)
         TT_NEED(place_weight(g, it), err);
@@ -320,6 +312,7 @@ tt_status tt_gather_stacks(tt_figure *f, const tt_select *select, tt_folded *out
     tt_query_close(&g.query);
     tt_folded_free(&g.plain);
     tt_map_free(&g.weight_at);
-    TT_FREE_EACH(g.threads, g.sessions, g.spans.at, g.launches.at, g.weights.at, g.path.at);
+    tt_work_follower_free(&g.work);
+    TT_FREE_EACH(g.threads, g.sessions, g.spans.at, g.weights.at, g.path.at);
     return status;
 }
