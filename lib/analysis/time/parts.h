@@ -19,10 +19,10 @@ typedef struct {
 
 /* Whether a profile's name is a part's, as against an op's or a gap's. */
 bool tt_is_part(tt_str name);
-/* Of a name that is a part's. */
+/* TT_NO_CAUSE for any other name, as one is that a lack of memory has cut. */
 static inline tt_cause tt_cause_of_part(tt_str name)
 {
-    return name.len > 1 ? (tt_cause)(name.at[1] - 'a') : TT_NO_CAUSE;
+    return tt_is_part(name) ? (tt_cause)(name.at[1] - 'a') : TT_NO_CAUSE;
 }
 
 /* Its texts point into `name`. */
