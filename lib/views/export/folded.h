@@ -28,7 +28,7 @@ typedef struct {
 } tt_folded;
 
 /* Finds or adds the stack. TT_NONE when memory runs out. */
-uint32_t tt_folded_push(tt_folded *folded, uint32_t outer, tt_str name);
+uint32_t tt_folded_push(tt_folded *folded, uint32_t outer, tt_str text);
 void tt_folded_free(tt_folded *folded);
 
 #endif

@@ -11,6 +11,7 @@
 #include "views/plot/figure.h"
 
 enum { MOST_COLUMNS = TT_PANEL_WIDTH / 3, MOST_PANELS = 4, HEIGHT = 260, SHARED_HEIGHT = 140, LABEL_WIDTH = 56 };
+enum { WIDEST_BAR = 100 };
 /* The axis ends at so many times the median bar, lest a first step that compiles flatten the others. */
 enum { TALLEST = 8 };
 /* A step that takes so many times as long as those around it is a stall. */
@@ -131,10 +132,10 @@ static causes causes_of(const chart *g, const tt_plotted_step *step)
             own.time[cause] = (double)g->account.by_step.at[step->index].time[cause];
         return own;
     }
-    /* What a stall has beyond its group's mean is unlikely to be more of the same. */
+    /* What a stall has beyond its group's mean need not be more of the same. Over many steps the shares do hold. */
     uint32_t group = g->groups.at[step->index];
     double length = (double)step->length, mean = g->time_of_group[group] / fmax(g->steps_of_group[group], 1);
-    double whole = total_of(&g->of_group[group]), known = length > stalled * mean ? mean : length;
+    double whole = total_of(&g->of_group[group]), known = g->stride == 1 && length > stalled * mean ? mean : length;
     if (whole > 0)
         add_scaled(&own, &g->of_group[group], known / whole);
     own.time[TT_CAUSE_UNRECORDED] += whole > 0 ? length - known : length;
@@ -217,8 +218,10 @@ static bool has_stall(const column *at)
     return at->steps > 0 && total_of(&at->longest) > stalled * mean_of(at);
 }
 
-static unsigned cause_of_stall(const column *at)
+static unsigned cause_of_stall(const chart *g, const column *at)
 {
+    if (g->query.totals)
+        return TT_CAUSE_UNRECORDED;
     causes excess = at->longest;
     add_scaled(&excess, &at->sum, -1 / at->steps);
     unsigned most = TT_CAUSE_UNRECORDED;
@@ -238,7 +241,7 @@ static void draw_layer(chart *g, const tt_panel *p, const column *columns, size_
 {
     tt_buf *svg = &g->figure->canvas.svg;
     unsigned cause = tt_cause_order[rank];
-    double pitch = left_of(g, p, 1) - left_of(g, p, 0), gap = pitch > 6 ? fmin(pitch / 8, 6) : 0;
+    double pitch = left_of(g, p, 1) - left_of(g, p, 0), gap = pitch > 6 ? fmax(pitch / 8, pitch - WIDEST_BAR) : 0;
     tt_buf_printf(svg, "<path class=\"layer\" fill=\"%s\" shape-rendering=\"crispEdges\" d=\"", tt_cause_colour(cause));
     for (size_t i = 0; i < g->width; i++) {
         const column *at = &columns[i];
@@ -265,7 +268,7 @@ static void describe(chart *g, const column *at, size_t index)
         tt_buf_printf(&text, "step %.0f: %s", first, TT_TIME(mean_of(at)));
     if (has_stall(at))
         tt_buf_printf(&text, "; step %.0f took %s, with more in %s", at->longest_number,
-                      TT_TIME(total_of(&at->longest)), tt_cause_names[cause_of_stall(at)]);
+                      TT_TIME(total_of(&at->longest)), tt_cause_names[cause_of_stall(g, at)]);
     for (size_t i = 0; i < TT_COUNT(tt_cause_order); i++) {
         double time = at->sum.time[tt_cause_order[i]] / at->steps;
         if (time > mean_of(at) / 100)
@@ -317,8 +320,8 @@ static void draw_panel(chart *g, const column *columns, double top, uint32_t use
             continue;
         double left = left_of(g, &p, i), right = left_of(g, &p, i + 1);
         if (has_stall(at))
-            tt_buf_printf(&c->svg, "<path class=\"stall\" stroke=\"%s\" stroke-width=\"1.5\" d=\"M%s %sV%s\"/>",
-                          tt_cause_colour(cause_of_stall(at)), TT_PX((left + right) / 2),
+            tt_buf_printf(&c->svg, "<path class=\"stall\" stroke=\"%s\" d=\"M%s %sV%s\"/>",
+                          tt_cause_colour(cause_of_stall(g, at)), TT_PX((left + right) / 2),
                           TT_PX(tt_panel_y(&p, fmin(mean_of(at), top))), TT_PX(tt_panel_y(&p, fmin(peak_of(at), top))));
         tt_canvas_strip(c, &p, left, right - left);
         describe(g, at, i);
@@ -357,7 +360,7 @@ static void draw(chart *g)
             for (unsigned cause = 0; cause < TT_CAUSES; cause++)
                 used |= (uint32_t)(at->sum.time[cause] > total_of(&at->sum) / 1000) << cause;
             if (has_stall(at))
-                used |= 1u << cause_of_stall(at);
+                used |= 1u << cause_of_stall(g, at);
         }
     double top = fmax(fmin(1.04 * tallest, TALLEST * tt_median(means, count)), 1);
     draw_heading(g);
@@ -372,8 +375,8 @@ static void draw(chart *g)
                 MOST_PANELS);
     if (g->query.totals)
         tt_note(&f->notes, TT_NOTE_REMARK,
-                "the log was thinned, so a step is shared out among causes as are those like it; what a stall took "
-                "beyond them is drawn as unrecorded");
+                "the log was thinned, so a step is shared out among causes as are those like it, and a stall's "
+                "cause is unrecorded");
 }
 
 tt_status tt_draw_breakdown(tt_figure *f, tt_error *err)

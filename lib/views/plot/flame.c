@@ -5,7 +5,7 @@
 #include "views/plot/causes.h"
 #include "views/plot/stacks.h"
 
-#define LABEL_CHAR_WIDTH 6.3
+#define LABEL_CHAR_WIDTH 6.7
 
 enum { ROW_HEIGHT = 18, MOST_DEPTH = 128, MOST_FRAMES = 2000 };
 
@@ -117,8 +117,8 @@ static tt_status draw_frames(tt_figure *f, const tt_folded *stacks, frame *frame
                       "%s in all. Each frame is under the one that called it, and the widest comes first.%s",
                       TT_TIME(whole),
                       !has_causes         ? ""
-                      : stacks->by_device ? " Where the device is idle, they are paler."
-                                          : " Between ops, they are paler.");
+                      : stacks->by_device ? " Where the device is idle, they are fainter."
+                                          : " Between ops, they are fainter.");
     tt_add_cause_keys(c, TT_KEY_TINT, causes);
     for (size_t i = 0; i < TT_COUNT(classes); i++)
         if (is_used[i] && !has_causes)

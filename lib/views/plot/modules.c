@@ -218,7 +218,7 @@ static void draw_bar(chart *g, const tt_panel *p, const tt_bar *bar, double top)
                   TT_PX(top + 1), TT_PX(width), ROW_HEIGHT - 2, tt_cause_colour(bar->cause));
     /* Or a row of specks would look as busy as a row of long ops. */
     if (filled < 0.9)
-        tt_buf_printf(&c->svg, " opacity=\"%s\"", TT_PX(fmax(filled, 0.3)));
+        tt_buf_printf(&c->svg, " opacity=\"%s\"", TT_PX(fmax(filled, 0.4)));
     tt_buf_byte(&c->svg, '>');
     const char *name = tt_intern_get(&g->all.texts, bar->name).at, *cause = tt_cause_names[bar->cause];
     if (g->rows.at[bar->lane].kind == TT_LANE_ALL || !*name)

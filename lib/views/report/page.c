@@ -76,6 +76,7 @@ static tt_status ask_all(page *p, tt_error *err)
         if (part->table && tt_is_worth_asking(p->figure.trace, part)) {
             p->questions[p->question_count] = tt_question_named(part->table);
             p->questions[p->question_count].display = part->display;
+            p->questions[p->question_count].display.short_kernels = true;
             p->questions[p->question_count++].display.in_report = true;
         }
     return tt_ask_all(p->figure.trace, &p->figure.select, p->questions, p->question_count, err);

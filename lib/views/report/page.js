@@ -54,14 +54,14 @@ for (const picture of document.querySelectorAll("[aria-label='Flame graph'] svg"
     return {rect, x, y, width, label, name: rect.textContent.replace(/: [^:]*$/, "")};
   });
   const left = Math.min(...frames.map(f => f.x)), whole = Math.max(...frames.map(f => f.x + f.width)) - left;
-  const top = Math.min(...frames.map(f => f.y)), wide = picture.appendChild(picture.querySelector(".axes").cloneNode());
+  const top = Math.min(...frames.map(f => f.y)), wide = document.createElementNS(picture.namespaceURI, "g");
   const zoom = chosen => {
     const isWhole = chosen.y === top, from = isWhole ? left : chosen.x, scale = isWhole ? 1 : whole / chosen.width;
     wide.replaceChildren();
     picture.querySelector(".axes").style.visibility = isWhole ? "" : "hidden";
     for (const frame of frames) {
       const start = Math.max((frame.x - from) * scale, 0), end = Math.min((frame.x + frame.width - from) * scale, whole);
-      const room = Math.floor((end - start - 4) / 6.3);
+      const room = Math.floor((end - start - 4) / 6.7);
       frame.rect.setAttribute("x", left + start);
       frame.rect.setAttribute("width", Math.max(end - start, 0));
       frame.label?.setAttribute("visibility", isWhole ? "visible" : "hidden");
@@ -72,7 +72,7 @@ for (const picture of document.querySelectorAll("[aria-label='Flame graph'] svg"
       text.textContent = frame.name.length > room ? `\u2026${frame.name.slice(1 - room)}` : frame.name;
     }
   };
-  wide.setAttribute("class", "widened");
+  picture.appendChild(wide).setAttribute("class", "widened");
   frames.forEach(frame => frame.rect.addEventListener("click", () => zoom(frame)));
   picture.after(Object.assign(document.createElement("p"),
     {className: "note", textContent: "Click a frame to widen it, and the top one to go back."}));

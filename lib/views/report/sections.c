@@ -50,6 +50,7 @@ const tt_report_part tt_report_parts[] = {
      .finding = "A request for {request} on {device} failed."},
     {NULL, "Memory over time", "plot memory", .plot = TT_PLOT_MEMORY},
     {NULL, "Live at the peak", "memory --peak", "memory_peak", .display.short_names = true, .lifts = TT_LIFTS_PEAK,
+     .is_rare = true, .columns = "sess,device,bytes,percent,blocks,kind,file,line,library,module,op",
      .text = {.place = 4, .title = "Memory at its peak", .rows = 4, .columns = "bytes,kind,module,file,line,library"}},
     {NULL, "Leaks", "memory --leaks", "memory_leaks", .display.short_names = true, .is_rare = true},
     {NULL, "Memory map", "plot memmap", .plot = TT_PLOT_MEMMAP},

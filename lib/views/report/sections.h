@@ -25,8 +25,8 @@ typedef struct {
     bool has_slow_steps; /* The plot of steps marks its rows. */
     bool is_rare;        /* It is not missed where it has no rows. */
     bool is_sampled;     /* It goes through every op, so of a long run it covers only a stretch. */
-    uint64_t needs;      /* Kinds of event without which it is not worth asking. */
     bool needs_device, needs_ranks;
+    uint64_t needs; /* Kinds of event without which it is not worth asking. */
     struct {
         const char *columns; /* Added up over the steps, and shown for one. */
         bool are_in_totals, are_by_session;
