@@ -39,9 +39,9 @@ def record(case, folder):
         execute(TOOL, "record", "-o", folder / "log.bin", "--", *job, folder / "truth.json", cwd=scratch, **VARIABLES)
 
 
-def ask(command, folder):
+def ask(command, folder, *flags):
     """A table's rows, or None if the command fails."""
-    done = run(command, folder / "log.bin", "--format", "csv", status=(0, 1, 2))
+    done = run(command, folder / "log.bin", *flags, "--format", "csv", status=(0, 1, 2))
     return parse(done.stdout) if done.returncode == 0 else None
 
 
@@ -54,7 +54,9 @@ def judge(case, folder):
     tips = ask("tips", folder)
     if tips is None:
         tips = [{"tip": "(failed)", "evidence": ""}]
-    return scoring.score(case, read_truth(folder), tips, ask("breakdown", folder) or []), tips
+    # The job's timers too run from its first step's start to its last one's end.
+    causes = ask("breakdown", folder, "--steps", "all") or []
+    return scoring.score(case, read_truth(folder), tips, causes), tips
 
 
 def describe(case, score, tips):

@@ -9,6 +9,7 @@
 
 #include <tracetool/adapter.h>
 
+#include "base/now.h"
 #include "base/vec.h"
 #include "format/event.h"
 
@@ -25,7 +26,15 @@ typedef struct {
     pthread_t thread;      /* The wait for a core is one thread's. */
 } totals;
 
+typedef struct {
+    int64_t waited;
+    int64_t away; /* The time less the thread's CPU time. */
+    long preemptions;
+    unsigned skipped;
+} wait_reading;
+
 static struct {
+    wait_reading wait;
     tt_name rss, shared, names[TT_USAGES];
     ration of_rss, of_totals;
     totals before;
@@ -84,15 +93,34 @@ static int64_t nanoseconds(struct timeval time)
     return ((int64_t)time.tv_sec * 1000000 + time.tv_usec) * NS_PER_US;
 }
 
+/* Reading it takes four times as long as the rest, so that is left until the thread may have waited: it has been off
+ * its core for a while, and was pushed off or has had many steps. What it has missed is in the next reading. */
+static int64_t read_wait(const struct rusage *thread)
+{
+    enum { LEAST_AWAY_NS = 1000000, MOST_SKIPPED = 16 };
+    wait_reading *last = &usage.wait;
+    wait_reading now = {.away = tt_monotonic_ns() - nanoseconds(thread->ru_utime) - nanoseconds(thread->ru_stime),
+                        .preemptions = thread->ru_nivcsw};
+    bool is_same = usage.has_before && pthread_equal(usage.before.thread, pthread_self());
+    bool may_have_waited = now.away - last->away >= LEAST_AWAY_NS &&
+                           (now.preemptions != last->preemptions || ++last->skipped >= MOST_SKIPPED);
+    if (is_same && !may_have_waited)
+        return last->waited;
+    now.waited = second_number_in("/proc/thread-self/schedstat", NULL);
+    now.waited -= now.waited < 0 ? 0 : now.waited % NS_PER_US;
+    *last = now;
+    return now.waited;
+}
+
 static totals read_totals(void)
 {
-    struct rusage own = {0};
+    struct rusage own = {0}, thread = {0};
     atomic_store_explicit(&is_being_read, true, memory_order_relaxed);
     getrusage(RUSAGE_SELF, &own);
+    getrusage(RUSAGE_THREAD, &thread);
     atomic_store_explicit(&is_being_read, false, memory_order_relaxed);
-    int64_t waited = second_number_in("/proc/thread-self/schedstat", NULL);
     return (totals){{[TT_USAGE_CPU] = nanoseconds(own.ru_utime) + nanoseconds(own.ru_stime),
-                     [TT_USAGE_RUN_QUEUE] = waited < 0 ? -1 : waited / NS_PER_US * NS_PER_US,
+                     [TT_USAGE_RUN_QUEUE] = read_wait(&thread),
                      [TT_USAGE_FAULTS] = own.ru_minflt + own.ru_majflt,
                      [TT_USAGE_MAJOR_FAULTS] = own.ru_majflt,
                      [TT_USAGE_READ] = (int64_t)own.ru_inblock * SECTOR_BYTES,

@@ -81,6 +81,7 @@ typedef struct tt_time_account_pass {
     TT_VEC(sightings) places;
     tt_map place_at, running;
     uint32_t first_phase, last_phase;
+    uint32_t first_gradient; /* The name of the op that makes it. */
     int64_t from, to;
 } pass;
 
@@ -186,6 +187,18 @@ static const thread *leading_thread(const pass *p, const session *s)
     return communicating && is_waiting ? communicating : best;
 }
 
+/* `backward()` runs Python between making its first gradient and the engine's first op, and frees the graph after the
+ * last. A profiler's trace cannot tell that from the program's own, for want of samples. */
+static bool is_edge_of_backward(const pass *p, const session *s, unsigned next, int64_t length)
+{
+    enum { LONGEST_TEARDOWN_NS = 300000 };
+    if (!tt_trace_has(p->q->trace, TT_EV_SAMPLE))
+        return false;
+    if (next == TT_CAUSE_BACKWARD)
+        return s->last_op == p->first_gradient;
+    return s->last_cause == TT_CAUSE_BACKWARD && length < LONGEST_TEARDOWN_NS;
+}
+
 /* `next` is the cause of the span that ends the stretch, and `next_op` its name; or 0. */
 static tt_stretch host_stretch(const pass *p, const session *s, unsigned next, uint32_t next_op)
 {
@@ -202,6 +215,8 @@ static tt_stretch host_stretch(const pass *p, const session *s, unsigned next, u
     } else if (next == s->last_cause && tt_is_model_work(next) &&
                (length < LONGEST_GAP_IN_PASS_NS || next == TT_CAUSE_BACKWARD)) {
         it.cause = (uint8_t)next;
+    } else if (is_edge_of_backward(p, s, next, length)) {
+        it.cause = TT_CAUSE_BACKWARD;
     } else if (s->lasting) {
         it.cause = s->lasting;
     }
@@ -529,6 +544,7 @@ tt_status tt_time_account_begin(tt_time_account *a, tt_observer *observer, tt_er
                 .threads = calloc(q->trace->names.tracks.len + 1, sizeof *p->threads),
                 .window =
                     2 * TT_LAUNCH_WINDOW * (q->steps.sessions_span_sources || q->cuts.len ? q->trace->sources.len : 1),
+                .first_gradient = tt_intern_find(&q->trace->names.strings, TT_STR("aten::ones_like")),
                 .from = q->selection.from,
                 .to = q->is_window ? a->to : q->selection.to};
     TT_NEED(p->lines && p->sessions && p->threads, err);

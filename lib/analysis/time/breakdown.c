@@ -29,6 +29,7 @@ typedef struct {
     tt_breakdown_opts opts;
     bool is_of_step; /* For the report. */
     bool has_outside;
+    bool is_unknown; /* The trace has nothing that shows a cause. */
     tt_time_account account;
     TT_VEC(uint32_t) buckets;
     tt_session_causes *sessions;
@@ -105,11 +106,20 @@ static tt_status begin_any(breakdown *b, tt_question *question, tt_error *err)
     unsigned flags = b->opts.by_step ? TT_QUERY_SURVEY : tt_time_account_flags(question->trace);
     TT_TRY(tt_question_choose_steps(question, flags | (b->is_of_step ? TT_QUERY_STEADY_IF_RECORDED : 0), err));
     const tt_select *given = &q->selection.given;
+    if (!tt_has_op_spans(q->trace) && !tt_trace_has(q->trace, TT_EV_PHASE) && !tt_trace_has(q->trace, TT_EV_SAMPLE) &&
+        !tt_trace_has(q->trace, TT_EV_SCOPE)) {
+        tt_note_no_rows(&q->notes, TT_NOTE_CANNOT_TELL,
+                        "the trace has no ops and no samples to tell where its time went");
+        memset(q->sessions_kept, 0, q->steps.sessions.len);
+        b->is_unknown = true;
+    }
     if (tt_has_filters(given, TT_OP_FILTERS))
         tt_note(&q->notes, TT_NOTE_REMARK, "--op, --kernel and --drop choose among ops, and do not change this table");
     b->sessions = calloc(q->steps.sessions.len + 1, sizeof *b->sessions);
     TT_NEED(b->sessions && TT_EXTEND(b->buckets, q->steps.steps.len), err);
     measure_sessions(b);
+    if (b->is_unknown)
+        return TT_OK;
     choose_sessions(b);
     b->has_outside = !given->steps && !given->warmup && !given->kind.count && !q->steps.thinned;
     for (tt_step *step = q->steps.steps.at; step < TT_END(q->steps.steps); step++)
@@ -293,7 +303,8 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
         put_line(b, table, &b->lines.at[b->next]);
     TT_NEED(!b->text.failed, err);
     b->query.passed_over += tt_trace_has(b->query.trace, TT_EV_ITER_START);
-    tt_query_explain_empty(&b->query, table, b->opts.by_step ? "steps" : "time");
+    if (!b->is_unknown)
+        tt_query_explain_empty(&b->query, table, b->opts.by_step ? "steps" : "time");
     return TT_OK;
 }
 

@@ -66,7 +66,13 @@ static bool add_bound(tt_buf *text, const tt_session_causes *causes, const tt_ca
     bool is_partly = s.busy > TT_MAX(s.largest, s.passes);
     if (is_partly)
         tt_buf_printf(text, "the device (%.0f%%) and by ", percent(s.busy, s.whole));
-    if (s.largest > s.passes)
+    bool has_model = false;
+    for (unsigned cause = TT_CAUSE_EVAL; cause <= TT_CAUSE_RECOMPUTE; cause++)
+        has_model |= sums[cause].time > 0;
+    if (!has_model && (s.cause == TT_CAUSE_PYTHON || s.cause == TT_CAUSE_OTHER_OPS))
+        tt_buf_printf(text, "%s (%.0f%%)", s.cause == TT_CAUSE_PYTHON ? "time in which no op ran" : "its ops",
+                      percent(s.largest, s.whole));
+    else if (s.largest > s.passes)
         tt_buf_printf(text, "%s (%.0f%%)", bounds[s.cause], percent(s.largest, s.whole));
     else if (causes->has_device)
         tt_buf_printf(text, "the host's launching of the model's work (%.0f%%)", percent(s.passes, s.whole));

@@ -48,6 +48,41 @@ static tt_part part_of(const tt_diagnosis *d, uint32_t key)
     return tt_part_named(key == TT_NONE ? TT_STR("") : tt_profile_name(&d->account.parts, key));
 }
 
+static bool is_in_model(tt_part part)
+{
+    return tt_str_ends(part.library.len ? part.library : part.line, TT_STR("forward"));
+}
+
+/* Most of an evaluation's time is at the model's own lines. Those that only it runs show where it is called. */
+static bool add_evaluator(const tt_diagnosis *d, tt_buf *out, double *sums)
+{
+    const tt_time_profile *parts = &d->account.parts;
+    tt_map shared = {0};
+    uint32_t best = TT_NONE;
+    bool ok = true;
+    memset(sums, 0, parts->keys.len * sizeof *sums);
+    for (int evaluating = 0; evaluating < 2; evaluating++)
+        for (const tt_profile_row *row = parts->rows.at; ok && row < TT_END(parts->rows); row++) {
+            tt_part part = tt_part_of_row(parts, row);
+            if (!part.line.len || (part.cause == TT_CAUSE_EVAL) != evaluating)
+                continue;
+            uint64_t place = tt_hash(part.line) + 3 * tt_hash(part.library);
+            if (!evaluating)
+                ok = !tt_is_model_work(part.cause) || tt_map_put(&shared, place, 0, 0);
+            else if (tt_is_judged(row, part) && tt_map_get(&shared, place, 0) == TT_NONE && !is_in_model(part))
+                sums[row->key] += (double)row->self;
+            if (sums[row->key] > (best == TT_NONE ? 0 : sums[best]))
+                best = row->key;
+        }
+    tt_map_free(&shared);
+    tt_part place = part_of(d, best);
+    place.what.len = 0;
+    tt_buf_str(out, best == TT_NONE ? TT_STR("") : TT_STR(", from "));
+    tt_add_part_words(out, place);
+    out->failed |= !ok;
+    return best != TT_NONE;
+}
+
 static void add_largest(const tt_diagnosis *d, tt_cause cause, tt_buf *out, double *sums)
 {
     tt_part part = part_of(d, largest_part(d, cause, false, sums));
@@ -110,7 +145,8 @@ bool tt_judge_causes(tt_diagnosis *d)
         tt_verdict *verdict = tt_add_verdict(&d->verdicts, rules[i].name, rules[i].advice, rules[i].saved * time);
         tt_buf_printf(&verdict->evidence, "%s ", rules[i].verb);
         tt_add_share(&verdict->evidence, time, d->whole);
-        add_largest(d, cause, &verdict->evidence, sums);
+        if (cause != TT_CAUSE_EVAL || !add_evaluator(d, &verdict->evidence, sums))
+            add_largest(d, cause, &verdict->evidence, sums);
     }
     free(sums);
     judge_optimizer(d);

@@ -44,7 +44,7 @@ static double share_waited(const tt_diagnosis *d, uint32_t since, double *time)
     return measured > 0 ? waited / measured : 0;
 }
 
-bool tt_judge_contention(tt_diagnosis *d, uint32_t since)
+void tt_judge_contention(tt_diagnosis *d, uint32_t since)
 {
     const tt_query *q = &d->query;
     double whole, share = share_waited(d, 0, &whole);
@@ -57,8 +57,8 @@ bool tt_judge_contention(tt_diagnosis *d, uint32_t since)
         on_device += (double)d->sums[cause].on_device;
     share = TT_MIN(share, 1 - on_device / d->whole);
     if (!d->series.len || d->steps < least_steps || share * whole < least_ns ||
-        share < (since == TT_NONE ? least_share : TT_LEAST_SHIFT / 2))
-        return false;
+        share < (since == TT_NONE ? least_share : TT_WORTH_TELLING))
+        return;
     int64_t threads = noted(d, "threads"), cores = noted(d, "cores");
     bool has_too_many = cores > 0 && threads > cores;
     tt_verdict *verdict = tt_add_verdict(
@@ -79,5 +79,4 @@ bool tt_judge_contention(tt_diagnosis *d, uint32_t since)
                       d->sessions > 1  ? ", perhaps its own ranks"
                       : has_workers(q) ? ", perhaps its own loader's workers"
                                        : "");
-    return true;
 }

@@ -7,7 +7,7 @@
 #include "util/words.h"
 
 /* A shared machine's speed wanders. So a rise in everything alike, with nothing to explain it, must be this large. */
-static const double least_unexplained = 0.3;
+static const double least_unexplained = 0.3, least_in_one_pass = 0.15;
 /* For a rise in what the steps were given to do, or in their faults and reads. */
 static const double least_growth = 1.05;
 
@@ -91,6 +91,19 @@ static double steps_within(const tt_diagnosis *d, tt_places places)
     return fmax(steps, 1);
 }
 
+static change change_in_parts(const tt_diagnosis *d, unsigned cause, bool with_ops, const tt_shift *shift)
+{
+    change sums = {0};
+    const tt_time_profile *parts = &d->account.parts;
+    for (const tt_profile_row *row = parts->rows.at; row < TT_END(parts->rows); row++)
+        if (tt_cause_of_part(tt_profile_name(parts, row->key)) == cause &&
+            (with_ops || !tt_part_of_row(parts, row).in_op)) {
+            sums.before += is_within(d, row->bucket, shift->before) ? (double)row->self : 0;
+            sums.after += is_within(d, row->bucket, shift->after) ? (double)row->self : 0;
+        }
+    return (change){sums.before / steps_within(d, shift->before), sums.after / steps_within(d, shift->after)};
+}
+
 static change change_in(const search *s, unsigned cause, const tt_shift *shift)
 {
     const tt_diagnosis *d = s->d;
@@ -99,14 +112,7 @@ static change change_in(const search *s, unsigned cause, const tt_shift *shift)
         return (change){tt_usual_in(s->values, shift->before, s->scratch),
                         tt_usual_in(s->values, shift->after, s->scratch)};
     }
-    change sums = {0};
-    const tt_time_profile *parts = &d->account.parts;
-    for (const tt_profile_row *row = parts->rows.at; row < TT_END(parts->rows); row++)
-        if (tt_cause_of_part(tt_profile_name(parts, row->key)) == cause) {
-            sums.before += is_within(d, row->bucket, shift->before) ? (double)row->self : 0;
-            sums.after += is_within(d, row->bucket, shift->after) ? (double)row->self : 0;
-        }
-    return (change){sums.before / steps_within(d, shift->before), sums.after / steps_within(d, shift->after)};
+    return change_in_parts(d, cause, true, shift);
 }
 
 /* `amount` is a TT_AMOUNT_, or TT_OWN_AMOUNTS for the number of ops. Zeros if either side has none. */
@@ -183,7 +189,12 @@ static void find_cause(const search *s, unsigned searched, finding *f)
     /* With nothing to compare it with, a pass that is slower may be the machine's doing. */
     bool is_alone = rest.before <= 0 && (tt_is_model_work(f->cause) || f->cause == TT_CAUSE_OTHER_OPS);
     double common = rest.before > 0 ? fmax(rest.after / rest.before, 1) : 1;
-    f->is_specific = !is_alone && of[f->cause].after - common * of[f->cause].before >= TT_LEAST_SHIFT * f->step.before;
+    /* Nor does a machine slow all ops alike, so the same ops in one pass have to have grown by more. */
+    change between_ops = change_in_parts(s->d, f->cause, false, &f->shift);
+    bool is_in_ops = tt_is_model_work(f->cause) && between_ops.after - between_ops.before < f->grown / 2;
+    double least = is_in_ops ? least_in_one_pass : TT_LEAST_SHIFT;
+    f->is_specific = !(is_alone && (is_in_ops || f->cause == TT_CAUSE_OTHER_OPS)) &&
+                     of[f->cause].after - common * of[f->cause].before >= least * f->step.before;
 }
 
 static bool examine(const search *s, unsigned searched, finding *f)
@@ -303,7 +314,6 @@ bool tt_judge_slowdown(tt_diagnosis *d)
     free(s.scratch);
     if (!ok)
         return false;
-    bool waits_since = best.is_contention && !best.shift.is_drift;
-    bool waits = tt_judge_contention(d, waits_since ? d->series.at[best.shift.after.first] : TT_NONE);
-    return !best.shift.is_found || (best.is_contention && waits) || tell(d, &best);
+    tt_judge_contention(d, best.is_contention ? d->series.at[best.shift.after.first] : TT_NONE);
+    return !best.shift.is_found || best.is_contention || tell(d, &best);
 }

@@ -58,8 +58,8 @@ bool tt_judge_slowdown(tt_diagnosis *diagnosis);
 bool tt_judge_causes(tt_diagnosis *diagnosis);
 bool tt_judge_lines(tt_diagnosis *diagnosis);
 
-/* Adds a `cpu_contention`, and gives true, if the loop's thread has waited long for a core. `since` is the index of the
+/* Adds a `cpu_contention` if the loop's thread has waited long for a core. `since` is the index of the
  * step at which the wait grew, or TT_NONE. */
-bool tt_judge_contention(tt_diagnosis *diagnosis, uint32_t since);
+void tt_judge_contention(tt_diagnosis *diagnosis, uint32_t since);
 
 #endif

@@ -26,6 +26,9 @@ static int by_gain(const void *a, const void *b)
     const tt_verdict *x = a, *y = b;
     if (x->is_urgent != y->is_urgent)
         return TT_ORDER(y->is_urgent, x->is_urgent);
+    /* What every step pays grows with the run. */
+    if (x->is_outside_steps != y->is_outside_steps)
+        return TT_ORDER(x->is_outside_steps, y->is_outside_steps);
     if (x->saving_ns != y->saving_ns)
         return TT_ORDER(y->saving_ns, x->saving_ns);
     if (x->saving_bytes != y->saving_bytes)

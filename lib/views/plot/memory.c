@@ -113,8 +113,8 @@ static void draw_marks(picture *p, const tt_panel *panel)
         double x = tt_panel_x(panel, (double)(mark->time - p->figure->trace->first_time));
         if (mark->time < p->first || mark->time > p->last)
             continue;
-        bool is_named =
-            x - labelled >= LABEL_PITCH * (mark->step < 1000 ? 1 : 1.5) && x < TT_CANVAS_WIDTH - LABEL_PITCH;
+        bool is_named = mark->step >= 0 && x - labelled >= LABEL_PITCH * (mark->step < 1000 ? 1 : 1.5) &&
+                        x < TT_CANVAS_WIDTH - LABEL_PITCH;
         tt_buf_printf(&c->svg, "<path class=\"mark\" stroke=\"currentColor\" opacity=\".4\" d=\"M%s %sv%s\">", TT_PX(x),
                       TT_PX(panel->top + (is_named ? 0 : 14)), TT_PX(is_named ? panel->height : 5));
         tt_canvas_tooltip(c, "step %" PRId64 " begins", mark->step);
