@@ -14,7 +14,8 @@ extern const char *const tt_phase_names[];
 
 static inline tt_cause tt_cause_of_phase(unsigned phase)
 {
-    static const tt_cause causes[] = {TT_NO_CAUSE, TT_CAUSE_DATA, TT_CAUSE_FORWARD, TT_CAUSE_BACKWARD, TT_CAUSE_OPTIMIZER};
+    static const tt_cause causes[] = {TT_NO_CAUSE, TT_CAUSE_DATA, TT_CAUSE_FORWARD, TT_CAUSE_BACKWARD,
+                                      TT_CAUSE_OPTIMIZER};
     return causes[phase];
 }
 

@@ -3,7 +3,7 @@
 import ctypes
 import struct
 import zlib
-from dataclasses import dataclass, field, replace, replace
+from dataclasses import dataclass, field, replace
 
 MAGIC = b"\x89TTL\r\n\x1a\n"
 SYNC = b"\xb7ttB"

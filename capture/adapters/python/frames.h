@@ -12,15 +12,15 @@ uint32_t tt_frames_thread_id(uintptr_t thread);
 uintptr_t tt_frames_next_thread(uintptr_t thread);
 
 typedef struct {
-    /* Another thread's stack changes as it is read, so the kernel does the reading: a stale pointer is then no fault.
-     */
-    bool foreign;
     uintptr_t next, frame;
     /* Of the frame that the last step reached: */
     uintptr_t code, file, function, line_table;
-    int first_line;
     int64_t instruction;
     uint64_t code_key; /* Tells its code from what had that address before. */
+    int first_line;
+    /* The stack is another thread's, and changes as it is read. So the kernel does the reading, and a stale pointer is
+     * no fault. */
+    bool foreign;
 } tt_frame_walk;
 
 /* `thread` is a PyThreadState. */

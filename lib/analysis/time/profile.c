@@ -441,7 +441,8 @@ static bool take_account(pass *s)
         tt_part part = tt_part_of_row(parts, row);
         if (!row->self)
             continue;
-        uint32_t key = part.cause == TT_CAUSE_PYTHON ? outside : tt_profile_key_of(p, tt_cstr(tt_cause_names[part.cause]));
+        uint32_t key =
+            part.cause == TT_CAUSE_PYTHON ? outside : tt_profile_key_of(p, tt_cstr(tt_cause_names[part.cause]));
         uint32_t at = key == TT_NONE ? TT_NONE : tt_profile_find_row(p, key, row->bucket);
         if (at == TT_NONE)
             return false;

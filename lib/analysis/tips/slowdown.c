@@ -140,7 +140,7 @@ static change change_of_amount(const search *s, unsigned amount, const tt_shift 
 /* Reads and faults count if they could have taken a good part of the rise. */
 static const struct {
     unsigned amount;
-    double ns_each;
+    unsigned ns_each;
     tt_hint hint;
     const char *what, *advice;
 } reasons[] = {
@@ -152,7 +152,7 @@ static const struct {
      "The steps do more work. Check the batches' sizes."},
     {TT_AMOUNT_USAGE + TT_USAGE_READ, 5, TT_HINT_BYTES, "a step's reads from storage",
      "The data no longer comes from the page cache. Copy it to a faster disk, or read ahead."},
-    {TT_AMOUNT_USAGE + TT_USAGE_MAJOR_FAULTS, 1e5, TT_HINT_ROUGH, "a step's major page faults",
+    {TT_AMOUNT_USAGE + TT_USAGE_MAJOR_FAULTS, 100000, TT_HINT_ROUGH, "a step's major page faults",
      "Memory is being read back from disk. Check for swapping, and for mapped files that no longer fit."},
     {TT_AMOUNT_USAGE + TT_USAGE_FAULTS, 500, TT_HINT_ROUGH, "a step's page faults",
      "Memory is given back and taken again. Reuse buffers, or preload jemalloc or tcmalloc."},

@@ -1,4 +1,4 @@
-"""Short runs of the real trainers: trainers.py huggingface|lightning STEPS [CHECKPOINT]. Prints the steps that it saw."""
+"""Short runs of the real trainers: trainers.py huggingface|lightning STEPS [CHECKPOINT]. Prints their steps."""
 
 import json
 import sys
