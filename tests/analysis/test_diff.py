@@ -221,3 +221,13 @@ def test_swapping_the_sides_changes_no_verdict():
                 assert float(row[ratio]) * float(back[name][ratio]) == pytest.approx(1, rel=1e-4), (seed, name)
         step_verdicts.add(there["(step)"]["significant"])
     assert step_verdicts == {"0", "1"}
+
+
+def test_a_rare_variant_that_only_one_run_tells_apart_changes_no_work():
+    def with_extra(name, extra):
+        backward = op("autograd::engine::evaluate_function: MmBackward0", 300)
+        return shaped_run(name, lambda step: backward + op("aten::add", 5) * (2 + 30 * (step in extra)), steps=64)
+
+    a, b = with_extra("a.json", range(30, 34)), with_extra("b.json", range(30, 35))
+    assert [len({row["kind"] for row in rows("steps", name)}) for name in (a, b)] == [1, 2]
+    assert [row["changed"] for row in changes(a, b).values() if row["changed"]] == []

@@ -69,8 +69,11 @@ static const char *change_of_work(tt_str name, tt_measure a, tt_measure b)
     const double rounding = 1e-9, slight = 0.01, large = 0.1, standard_errors = 6;
     if (!is_work(name))
         return "";
-    if (differs(a.calls, b.calls, a.calls_vary || b.calls_vary ? slight : rounding))
-        return "calls";
+    /* What a few steps call, as those that end an epoch do, depends on which of them were left out as warm-up. */
+    const double least_varying_calls = 0.1;
+    bool calls_vary = a.calls_vary || b.calls_vary;
+    if (differs(a.calls, b.calls, calls_vary ? slight : rounding))
+        return calls_vary && fabs(a.calls - b.calls) < least_varying_calls ? "" : "calls";
     if (a.shapes && b.shapes && a.shapes != b.shapes)
         return "shapes";
     if (a.shapes && b.shapes)

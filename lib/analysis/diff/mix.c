@@ -97,25 +97,42 @@ void tt_weigh_kinds(tt_measured_run *runs, size_t count, size_t split, const tt_
             note_change(runs, count, split, kind, names, notes);
 }
 
+/* A rare variant may be told apart in one run and not in another, where the median passes over it. So where one
+ * variant has most of a group's steps, its work stands for all. NULL if none has. */
+static const tt_measured_kind *usual_variant(const tt_measured_run *run, uint32_t group)
+{
+    double time = 0, steps = steps_in(run, group, &time);
+    for (const tt_measured_kind *kind = run->kinds.at; kind < TT_END(run->kinds); kind++)
+        if (kind->group == group && kind->steps >= 0.75 * steps)
+            return kind;
+    return NULL;
+}
+
+static tt_measure measure_in(const tt_measured_kind *kind, size_t name)
+{
+    return name < kind->measures.len ? kind->measures.at[name] : (tt_measure){0};
+}
+
 static tt_measure mix(const tt_measured_run *run, size_t name, double whole)
 {
     tt_measure sum = {0};
     bool shapes_vary = false;
     for (const tt_measured_kind *kind = run->kinds.at; kind < TT_END(run->kinds); kind++) {
-        if (!kind->weight || name >= kind->measures.len)
+        if (!kind->weight)
             continue;
-        tt_measure m = kind->measures.at[name];
+        const tt_measured_kind *usual = kind->group == TT_NONE ? kind : usual_variant(run, kind->group);
+        tt_measure time = measure_in(kind, name), work = measure_in(usual ? usual : kind, name);
         double share = kind->weight / whole;
-        shapes_vary |= m.calls && !m.shapes;
-        sum.mean += share * m.mean;
-        sum.median += share * m.median;
-        sum.noise = hypot(sum.noise, share * m.noise);
-        sum.calls += share * m.calls;
-        sum.bytes += share * m.bytes;
-        sum.bytes_noise = hypot(sum.bytes_noise, share * m.bytes_noise);
-        sum.shapes += m.shapes;
+        sum.mean += share * time.mean;
+        sum.median += share * time.median;
+        sum.noise = hypot(sum.noise, share * time.noise);
+        sum.calls += share * work.calls;
+        sum.bytes += share * work.bytes;
+        sum.bytes_noise = hypot(sum.bytes_noise, share * work.bytes_noise);
+        sum.shapes += usual == kind ? work.shapes : 0;
+        shapes_vary |= work.calls && (!work.shapes || !usual);
         /* Where variants are taken together, their proportions are the run's own. */
-        sum.calls_vary |= m.calls_vary || variants_in(run, kind->family) > 1;
+        sum.calls_vary |= work.calls_vary || (work.calls && variants_in(run, kind->family) > 1);
     }
     if (shapes_vary)
         sum.shapes = 0;
