@@ -106,6 +106,15 @@ def test_a_loaders_workers_are_named_and_kept_out_of_the_summary(python):
     assert 0 < sum(int(step["cpu_ns"]) for step in steps) < sum(int(step["duration_ns"]) for step in steps) / 2
 
 
+@once
+def test_an_evaluations_slow_lines_are_named_in_the_loop_and_in_its_workers(python):
+    record(python, "causes.py", "slow_evaluation")
+    evidence = {tip["tip"]: tip["evidence"] for tip in reversed(rows("tips"))}
+    assert evidence["evaluation"].endswith(f"{place('the worker')} in Augmented.__getitem__")
+    assert evidence["slow_line"].startswith(f"{place('the score')} in score took")
+    assert "data_loader" not in evidence
+
+
 @pytest.mark.slow
 @once
 def test_a_thinned_log_has_the_same_causes_and_numbers(python):

@@ -83,18 +83,40 @@ static bool add_evaluator(const tt_diagnosis *d, tt_buf *out, double *sums)
     return best != TT_NONE;
 }
 
-static void add_largest(const tt_diagnosis *d, tt_cause cause, tt_buf *out, double *sums)
+static double waits_for_workers(const tt_diagnosis *d, tt_cause cause)
+{
+    const tt_time_profile *parts = &d->account.parts;
+    double time = 0;
+    for (const tt_profile_row *row = parts->rows.at; row < TT_END(parts->rows); row++) {
+        tt_part part = tt_part_of_row(parts, row);
+        if (part.cause == cause && tt_is_judged(row, part) && tt_str_equal(part.what, TT_STR(TT_WAIT_FOR_WORKERS)))
+            time += (double)row->self;
+    }
+    return time;
+}
+
+/* A worker does not know whether it loads for training or for evaluation, so its line goes to the one that waits more.
+ */
+static bool add_workers(const tt_diagnosis *d, tt_cause cause, tt_buf *out, double *sums)
 {
     tt_part part = part_of(d, largest_part(d, cause, false, sums));
-    bool waits = tt_str_equal(part.what, TT_STR(TT_WAIT_FOR_WORKERS));
-    tt_part in_worker = part_of(d, waits ? largest_part(d, cause, true, sums) : TT_NONE);
-    if (in_worker.cause) {
-        tt_buf_str(out, TT_STR("; the workers' time goes mostly to "));
-        tt_add_part_words(out, in_worker);
-    } else if (part.cause) {
-        tt_buf_str(out, TT_STR(", mostly "));
-        tt_add_part_words(out, part);
-    }
+    tt_cause other = cause == TT_CAUSE_EVAL ? TT_CAUSE_DATA : TT_CAUSE_EVAL;
+    if (!tt_str_equal(part.what, TT_STR(TT_WAIT_FOR_WORKERS)) ||
+        waits_for_workers(d, cause) < waits_for_workers(d, other))
+        return false;
+    tt_part in_worker = part_of(d, largest_part(d, cause, true, sums));
+    tt_buf_str(out, in_worker.cause ? TT_STR("; the workers' time goes mostly to ") : TT_STR(""));
+    tt_add_part_words(out, in_worker);
+    return in_worker.cause;
+}
+
+static void add_place(const tt_diagnosis *d, tt_cause cause, tt_buf *out, double *sums)
+{
+    if (add_workers(d, cause, out, sums) || (cause == TT_CAUSE_EVAL && add_evaluator(d, out, sums)))
+        return;
+    tt_part part = part_of(d, largest_part(d, cause, false, sums));
+    tt_buf_str(out, part.cause ? TT_STR(", mostly ") : TT_STR(""));
+    tt_add_part_words(out, part);
 }
 
 /* A fused Adam reads and writes each tensor once, where the others do so about eight times. */
@@ -145,8 +167,7 @@ bool tt_judge_causes(tt_diagnosis *d)
         tt_verdict *verdict = tt_add_verdict(&d->verdicts, rules[i].name, rules[i].advice, rules[i].saved * time);
         tt_buf_printf(&verdict->evidence, "%s ", rules[i].verb);
         tt_add_share(&verdict->evidence, time, d->whole);
-        if (cause != TT_CAUSE_EVAL || !add_evaluator(d, &verdict->evidence, sums))
-            add_largest(d, cause, &verdict->evidence, sums);
+        add_place(d, cause, &verdict->evidence, sums);
     }
     free(sums);
     judge_optimizer(d);

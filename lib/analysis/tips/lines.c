@@ -35,7 +35,7 @@ static bool find_model_lines(search *s)
 {
     for (const tt_profile_row *row = s->parts->rows.at; row < TT_END(s->parts->rows); row++) {
         tt_part part = tt_part_of_row(s->parts, row);
-        if (!row->self || !tt_is_model_work(part.cause) || !part.in_op)
+        if (!row->self || !(tt_is_model_work(part.cause) || part.cause == TT_CAUSE_EVAL) || !part.in_op)
             continue;
         s->has_model = true;
         if (part.line.len && tt_intern(&s->model_lines, part.line) == TT_NONE)
@@ -56,6 +56,8 @@ static bool is_suspect(const search *s, const tt_profile_row *row, tt_part part)
         return s->has_model && (part.line.len || tt_str_has(part.what, "::"));
     if (part.cause == TT_CAUSE_PYTHON)
         return part.line.len > 0;
+    if (part.cause == TT_CAUSE_EVAL)
+        return !part.in_op && !part.what.len && part.line.len;
     return tt_is_model_work(part.cause) && !part.in_op && part.line.len;
 }
 

@@ -174,6 +174,22 @@ def workers():
         train(model, optimizer, batch)
 
 
+def score():
+    time.sleep(0.15)  # The line of the score
+
+
+def slow_evaluation():
+    model, optimizer = network()
+    for _ in range(3):
+        for batch in DataLoader(torch.ones(20, 32), 4):
+            train(model, optimizer, batch)
+        with torch.no_grad():
+            for batch in DataLoader(Augmented(), 3, num_workers=1):
+                model(batch)
+            score()
+            score()
+
+
 def long_run():
     model, optimizer = network()
     for step in range(6000):
