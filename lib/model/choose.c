@@ -39,8 +39,8 @@ static void note_steps(tt_query *q, const char *before, numbers *steps, const ch
         while (i + 1 < steps->len && (uint64_t)steps->at[i + 1] - (uint64_t)steps->at[i] <= 1)
             i++;
         tt_buf_printf(&list, "%s%" PRId64, list.len ? "," : "", first);
-        if (steps->at[i] != first)
-            tt_buf_printf(&list, "-%" PRId64, steps->at[i]);
+        if (steps->at[i] != first) /* After a negative number, a dash would read as a sign. */
+            tt_buf_printf(&list, "%s%" PRId64, first < 0 ? " to " : "-", steps->at[i]);
     }
     q->notes.failed |= list.failed;
     if (!list.failed && list.len)

@@ -101,7 +101,8 @@ def test_a_graphs_kernels_are_charged_to_the_ops_and_modules_of_its_capture():
     classes = rows("summary", "--by", "module-class", "--steps", "1-")
     assert [int(row["gpu_ns"]) for row in classes if row["name"] == "Linear"] == [total(1, 2, 3, 4, 5, 6)]
     assert charged("--by", "signature", "--kernel", "aten::mm") == {"aten::mm(float32[2, 3], float32[3, 5])": products}
-    assert charged("--by", "phase")["forward"] == products
+    # Work with no phase of its own goes by its launch, and every other replay is inside an op that is no model's.
+    assert charged("--by", "phase")["forward"] == pytest.approx(products + total(3, 6, 7, 8) / 2, rel=1e-3)
     assert cells(rows("summary", "replays.bin", "--kernel", "aten::mm", "--steps", "all"), "calls", "flops") == [
         ("8", str(8 * 2 * 2 * 3 * 5))
     ]

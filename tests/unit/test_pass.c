@@ -113,7 +113,7 @@ static void a_table_is_the_same_alone_and_among_all_the_others(void **state)
             }
             tt_trace_close(fresh);
         }
-        assert_int_equal(answered, count - 3); /* It has no modules, no lines and no tensors. */
+        assert_int_equal(answered, count - 4); /* It has no modules, no lines and no tensors. */
     }
     tt_trace_close(shared);
 }
@@ -167,7 +167,7 @@ static void time_and_memory_go_by_the_same_phase(void **state)
     const tt_select step = {sizeof step, .steps = "3", .from = "371us", .to = "388us"};
     char *phases = text_of(table_named(trace, "summary_by_phase", &(tt_select){sizeof step, .steps = "3"}));
     char *peak = text_of(table_named(trace, "memory_peak", &step));
-    assert_non_null(strstr(phases, ",14000,14000,7000,2,")); /* The norm and the update. */
+    assert_non_null(strstr(phases, ",28000,28000,14000,2,")); /* The norm, the update, and the time between. */
     assert_non_null(strstr(peak, "temporary"));
     assert_null(strstr(peak, "optimizer state"));
     free(phases);

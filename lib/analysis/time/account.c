@@ -149,11 +149,14 @@ static bool take_time(pass *p, session *s, const tt_period *period, int64_t star
         return enter(p, s, stretch.cause,
                      (tt_charge){tt_charge_key(&p->charger, stretch, 0), period->step, time, true, start});
     }
-    piece *last = s->pieces.len ? TT_END(s->pieces) - 1 : NULL;
-    if (!last || last->step != period->step || last->cause != period->cause)
-        return TT_PUSH(s->pieces, (piece){period->step, period->cause, time, start});
-    last->time += time;
-    return true;
+    if (s->pieces.len) {
+        piece *last = &s->pieces.at[s->pieces.len - 1];
+        if (last->step == period->step && last->cause == period->cause) {
+            last->time += time;
+            return true;
+        }
+    }
+    return TT_PUSH(s->pieces, (piece){period->step, period->cause, time, start});
 }
 
 static bool advance(pass *p, session *s, int64_t time)

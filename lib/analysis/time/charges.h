@@ -45,13 +45,13 @@ typedef struct {
 /* Keys are TT_NONE, and the rest false, when memory runs out. */
 
 /* `sample` is a site, or 0 for none. */
-uint32_t tt_charge_key(tt_charger *state, tt_stretch stretch, uint32_t sample);
+uint32_t tt_charge_key(tt_charger *c, tt_stretch stretch, uint32_t sample);
 /* A short stretch has had a sample with this key. */
-bool tt_vote_for_line(tt_charger *state, tt_stretch stretch, uint32_t key);
+bool tt_vote_for_line(tt_charger *c, tt_stretch stretch, uint32_t key);
 /* The same part under another cause. */
-uint32_t tt_key_under(tt_charger *state, uint32_t key, tt_cause cause);
-bool tt_enter_charge(tt_charger *state, tt_charge charge);
-bool tt_charger_finish(tt_charger *state);
-void tt_charger_free(tt_charger *state);
+uint32_t tt_key_under(tt_charger *c, uint32_t key, tt_cause cause);
+bool tt_enter_charge(tt_charger *c, tt_charge charge);
+bool tt_charger_finish(tt_charger *c);
+void tt_charger_free(tt_charger *c);
 
 #endif

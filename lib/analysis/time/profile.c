@@ -302,8 +302,10 @@ static bool add_captured(pass *s, const tt_event *end, const tt_context *context
 static bool end_work(pass *s, const tt_event *end, const tt_context *context)
 {
     int64_t length = end->time - context->begin;
-    if (tt_meaning_of(s->q->trace, end->site)->is_captured && !s->p->inside && s->p->by != TT_BY_NODE &&
-        s->p->by != TT_BY_SCOPE && s->p->by != TT_BY_GAP)
+    const tt_site_meaning *site = tt_meaning_of(s->q->trace, end->site);
+    bool goes_by_launch = s->p->inside || s->p->by == TT_BY_NODE || s->p->by == TT_BY_SCOPE || s->p->by == TT_BY_GAP ||
+                          (s->p->by == TT_BY_PHASE && !site->recorded_phase);
+    if (site->is_captured && !goes_by_launch)
         return add_captured(s, end, context);
     if (!context->launch || (!context->in_op && s->p->by <= TT_BY_NODE)) {
         tt_event work = *end;

@@ -56,14 +56,14 @@ tt_session_timeline *tt_timelines_new(const tt_query *q, int64_t from, int64_t t
 {
     const tt_step_table *table = &q->steps;
     tt_session_timeline *lines = calloc(table->sessions.len + 1, sizeof *lines);
-    const tt_step **steps = (const tt_step **)malloc((table->steps.len + 1) * sizeof *steps);
+    const tt_step **steps = (const tt_step **)malloc((table->steps.len + 1) * sizeof(const tt_step *));
     bool ok = lines && steps;
     size_t count = 0;
     for (const tt_step *step = table->steps.at; ok && step < TT_END(table->steps); step++)
         if (step->numbered && step->start <= step->end)
             steps[count++] = step;
     if (count)
-        qsort((void *)steps, count, sizeof *steps, by_start);
+        qsort((void *)steps, count, sizeof(const tt_step *), by_start);
     size_t first = 0;
     for (uint32_t session = 0; ok && session < table->sessions.len; session++) {
         size_t end = first;
