@@ -53,6 +53,14 @@ static bool is_in_model(tt_part part)
     return tt_str_ends(part.library.len ? part.library : part.line, TT_STR("forward"));
 }
 
+/* A library's helper may have been sampled only in evaluation by chance, so one that is not named for it comes last. */
+static double weight_as_evaluator(tt_part part)
+{
+    bool is_named = tt_str_has(part.library, "evaluat") || tt_str_has(part.library, "validat") ||
+                    tt_str_has(part.library, "predict");
+    return !part.library.len || is_named ? 1 : 1e-3;
+}
+
 /* Most of an evaluation's time is at the model's own lines. Those that only it runs show where it is called. */
 static bool add_evaluator(const tt_diagnosis *d, tt_buf *out, double *sums)
 {
@@ -70,7 +78,7 @@ static bool add_evaluator(const tt_diagnosis *d, tt_buf *out, double *sums)
             if (!evaluating)
                 ok = !tt_is_model_work(part.cause) || tt_map_put(&shared, place, 0, 0);
             else if (tt_is_judged(row, part) && tt_map_get(&shared, place, 0) == TT_NONE && !is_in_model(part))
-                sums[row->key] += (double)row->self;
+                sums[row->key] += weight_as_evaluator(part) * (double)row->self;
             if (sums[row->key] > (best == TT_NONE ? 0 : sums[best]))
                 best = row->key;
         }
