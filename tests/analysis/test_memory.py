@@ -504,6 +504,13 @@ def test_growth_that_tensors_explain_has_only_their_row():
     assert process_growth(lambda step: 0, tensors=lambda step: 1 + step)[0] == [("cpu", 1)]
 
 
+def test_a_lesser_growth_beside_kept_tensors_is_a_note_and_a_greater_one_a_row():
+    found, said = process_growth(lambda step: step / 2, tensors=lambda step: 1 + step)
+    assert found == [("cpu", 1)] and "counting the heap's gaps" in said
+    found = process_growth(lambda step: 4 * step, tensors=lambda step: 1 + step)[0]
+    assert found == [("rss", pytest.approx(4, rel=0.15)), ("cpu", 1)]
+
+
 @pytest.mark.parametrize(
     "private, options, reason",
     [

@@ -33,7 +33,7 @@ def test_a_line_has_its_callees_peak_and_views_count_once(runs):
 
 
 def test_a_loop_that_keeps_its_losses_leaks_at_that_line_and_its_twin_does_not(runs):
-    leaks = by_line("memory", "--leaks", runs[0] / "leaky.bin")
+    leaks = by_line("memory", "--leaks", runs[0] / "leaky.bin", "--device", "cpu")
     assert {line: row["bytes_per_step"] for line, row in leaks.items()} == {at("the loss"): "4"}
     assert "kept with their autograd graph" in leaks[at("the loss")]["cause"]
     assert not rows("memory", "--leaks", runs[0] / "fixed.bin")

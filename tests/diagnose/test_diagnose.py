@@ -19,7 +19,7 @@ TRUTH = {
 @pytest.mark.slow
 @needs_frameworks
 @pytest.mark.parametrize(
-    "name", ["plain-json_logging", "plain-keeps_tensors", "trainer-evaluation", "lightning-saving"]
+    "name", ["plain-json_logging", "plain-keeps_tensors", "trainer-slow_collate", "lightning-saving"]
 )
 def test_a_planted_fault_is_found_with_its_place(name, tmp_path):
     case = BY_NAME[name]

@@ -128,7 +128,7 @@ static bool find_leak(const tt_memory_answer *a, tt_leak_source *from, leak *row
 typedef struct {
     leak suspect; /* Only its owner and its cause. */
     leak graph;   /* The heap's part of the autograd graphs that are kept. */
-    double heap_per_step;
+    double heap_per_step, host_tensors_per_step;
 } session_leaks;
 
 static void add_to(leak *sum, const leak *part)
@@ -163,6 +163,9 @@ static session_leaks add_lines(tt_memory_answer *a, uint32_t session, outcome *o
             found.heap_per_step += row.per_step;
         else if (is_of_graph(&row) && row.per_second > found.suspect.per_second)
             found.suspect = row;
+        tt_str device = tt_account_device(&a->replay.accounts, tt_memory_account(a, from->account));
+        if (!is_heap && tt_str_equal(device, TT_STR("cpu")))
+            found.host_tensors_per_step += row.per_step;
         if (is_heap && is_of_graph(&row))
             add_to(&found.graph, &row);
         else
@@ -235,7 +238,9 @@ static void add_process(tt_memory_answer *a, uint32_t session, const session_lea
                 .owner = found->suspect.owner,
                 .cause = found->suspect.cause};
     set_rates(&row, gain, steps_in(gain));
-    if (found->graph.blocks || found->heap_per_step > row.per_step / 2) /* The heap's rows have this leak. */
+    /* The heap's rows have this leak; or kept tensors leave gaps, and a lesser growth may be no leak of its own. */
+    bool is_gaps = row.cause != CARRIED && found->host_tensors_per_step > row.per_step;
+    if (found->graph.blocks || found->heap_per_step > row.per_step / 2 || is_gaps)
         note_growth(a, session, gain, TT_NOTE_REMARK, notes);
     else
         tt_memory_add_row(a, &row, sizeof row);

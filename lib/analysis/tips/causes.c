@@ -58,7 +58,8 @@ static double weight_as_evaluator(tt_part part)
 {
     bool is_named = tt_str_has(part.library, "evaluat") || tt_str_has(part.library, "validat") ||
                     tt_str_has(part.library, "predict");
-    return !part.library.len || is_named ? 1 : 1e-3;
+    bool is_callback = tt_str_has(part.library, ".on_");
+    return !part.library.len || (is_named && !is_callback) ? 1 : 1e-3;
 }
 
 /* Most of an evaluation's time is at the model's own lines. Those that only it runs show where it is called. */
@@ -149,7 +150,7 @@ static void judge_optimizer(tt_diagnosis *d)
             tt_str_starts_any(text, (const char *const[]){"Adam.step", "AdamW.step", "Adagrad.step", NULL}))
             name = text;
     }
-    if (!name.len || time < least_share * d->whole || time < least_ns_per_step * d->steps)
+    if (!name.len || time < least_share * d->whole || time < least_ns_per_step * d->steps + d->waited)
         return;
     tt_verdict *verdict =
         tt_add_verdict(&d->verdicts, "unfused_optimizer",

@@ -75,27 +75,14 @@ static void add_if_any(tt_buf *out, const char *before, tt_str text)
         tt_buf_printf(out, "%s%.*s", before, (int)text.len, text.at);
 }
 
-/* Kept tensors leave holes in the heap, so a lesser growth beside theirs may be no leak of its own. */
-static bool is_beside_larger_leak(const tt_table *table, size_t row)
-{
-    for (size_t other = 0; other < table->rows; other++)
-        if (tt_str_equal(text_in(table, "device", other), TT_STR("cpu")) &&
-            tt_str_equal(text_in(table, "sess", other), text_in(table, "sess", row)) &&
-            number_in(table, "bytes_per_step", other) > number_in(table, "bytes_per_step", row))
-            return true;
-    return false;
-}
-
 static bool take_leak(void *state, const tt_table *table, size_t row)
 {
     tips *t = state;
     double per_step = number_in(table, "bytes_per_step", row), line = number_in(table, "line", row);
     /* Without steps, one long forward pass grows as a leak does. */
-    if (per_step <= 0)
+    if (per_step <= 0 || t->leaks++ >= MOST_LEAKS)
         return true;
     bool is_rss = tt_str_equal(text_in(table, "device", row), TT_STR("rss"));
-    if ((is_rss && !line && is_beside_larger_leak(table, row)) || t->leaks++ >= MOST_LEAKS)
-        return true;
     tt_verdict *verdict = tt_add_verdict(
         &t->d.verdicts, "memory_leak",
         is_rss && !line ? "Look for a list, a cache or NumPy arrays that grow with the steps."
