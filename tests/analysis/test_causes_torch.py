@@ -9,7 +9,7 @@ import pytest
 from support import log_reference as ref
 from support.frameworks import needs_frameworks, record_with_frameworks
 from support.tool import column, info, rows, run
-from support.torch_jobs import PROGRAMS, execute, line_of, needs_torch, once, record
+from support.torch_jobs import PROGRAMS, execute, line_of, needs_torch, once, own_tips, record
 
 pytestmark = needs_torch
 
@@ -57,14 +57,14 @@ def test_a_save_is_a_slow_step_whatever_its_kind(logs):
 def test_sampling_is_no_data(logs):
     found = causes(logs / "samples.bin")
     assert "data" not in found and found["other_ops"] > 3 * found["forward"]
-    assert rows("tips", logs / "samples.bin")[0]["evidence"].startswith(f"aten::sort at {place('sampling')}")
+    assert own_tips(logs / "samples.bin")[0]["evidence"].startswith(f"aten::sort at {place('sampling')}")
     assert set(column("tokens", "steps", logs / "samples.bin")) == {"4"}
 
 
 def test_recomputing_collecting_and_compiling_have_their_own_causes(logs):
     assert details(logs / "recomputes.bin")["recompute"] == "Sequential"
     assert "recompute" not in causes(logs / "stalls.bin")
-    assert rows("tips", logs / "collects.bin")[0]["tip"] == "garbage_collection"
+    assert own_tips(logs / "collects.bin")[0]["tip"] == "garbage_collection"
     found = causes(logs / "compiles.bin")
     assert found["compile"] > 3e8 > found["forward"]
 
@@ -98,7 +98,7 @@ def test_chosen_steps_go_by_their_numbers_and_the_rest_is_unrecorded(python):
 @once
 def test_a_loaders_workers_are_named_and_kept_out_of_the_summary(python):
     record(python, "causes.py", "workers")
-    tip = rows("tips")[0]
+    tip = own_tips()[0]
     assert tip["tip"] == "data_loader" and tip["evidence"].endswith(f"{place('the worker')} in Augmented.__getitem__")
     assert "aten::cumsum" not in column("name", "summary") and "aten::cumsum" in column("name", "summary", "--per-sess")
     assert len(set(column("sess", "breakdown"))) == 1
@@ -109,7 +109,7 @@ def test_a_loaders_workers_are_named_and_kept_out_of_the_summary(python):
 @once
 def test_an_evaluations_slow_lines_are_named_in_the_loop_and_in_its_workers(python):
     record(python, "causes.py", "slow_evaluation")
-    evidence = {tip["tip"]: tip["evidence"] for tip in reversed(rows("tips"))}
+    evidence = {tip["tip"]: tip["evidence"] for tip in reversed(own_tips())}
     assert evidence["evaluation"].endswith(f"{place('the worker')} in Augmented.__getitem__")
     assert evidence["slow_line"].startswith(f"{place('the score')} in score took")
     assert "data_loader" not in evidence

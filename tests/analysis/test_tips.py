@@ -6,7 +6,7 @@ import pytest
 
 from support.generators import Phase, kernel, kineto, launch, memory, put, span, step_mark
 from support.tool import info, parse, rows, run
-from support.torch_jobs import PROGRAMS, PYTHONS, as_cases, execute, line_of, needs_torch
+from support.torch_jobs import PROGRAMS, PYTHONS, as_cases, execute, line_of, needs_torch, own_tips
 
 STEPS = 4
 MS = 1_000_000
@@ -46,11 +46,12 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_gets_its_tip_and_the_mended_program_none(logs, fault):
     log = logs / f"{fault}.bin"
-    tip = rows("tips", log)[0]
+    # Giving a large block back is slow too, and shows at the line that drops it.
+    tip = next(tip for tip in own_tips(log) if (fault, tip["tip"]) != ("allocator_churn", "slow_line"))
     line = "" if fault in ("data_loader", "recompilation") else f" at {line_of('tips.py', fault)}"
     assert tip["tip"] == fault and tip["evidence"].endswith(FAULTS[fault] + line)
     assert 0 < int(tip["saving_ns"]) <= int(info(log)["duration_ns"])
-    assert rows("tips", logs / f"{fault}_fixed.bin") == []
+    assert own_tips(logs / f"{fault}_fixed.bin") == []
 
 
 @needs_torch

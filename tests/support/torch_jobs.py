@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.tool import BUILD, ROOT, SANITIZED, TOOL
+from support.tool import BUILD, ROOT, SANITIZED, TOOL, rows
 
 PYTHONS = [path for path in os.environ.get("TRACETOOL_TORCH", "").split(":") if path]
 PROGRAMS = ROOT / "tests" / "jobs" / "torch"
@@ -34,6 +34,11 @@ def execute(*words, status=0, cwd=None, **variables):
 
 def record(python, program, *args, flags=(), **options):
     return execute(TOOL, "record", *flags, "--", python, PROGRAMS / program, *args, PYTHONPATH="", **options)
+
+
+def own_tips(*args):
+    """Other tests take the processor, which is rightly a finding too, but none of the job's own."""
+    return [tip for tip in rows("tips", *args) if tip["tip"] not in ("cpu_contention", "slowdown")]
 
 
 def line_of(program, mark):
