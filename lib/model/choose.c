@@ -192,7 +192,7 @@ static bool choose_by_session(tt_query *q, tt_step **steps, double *scratch, num
     bool steady = q->selection.rule == TT_STEPS_STEADY;
     uint64_t warmup = q->selection.given.warmup;
     for (tt_step *step = q->steps.steps.at; step < TT_END(q->steps.steps); step++)
-        if (step->numbered && step->start <= step->end)
+        if (tt_step_has_run(step))
             steps[count++] = step;
     size_t whole = 0;
     for (size_t i = 0; i < count; i++)

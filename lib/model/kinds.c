@@ -32,11 +32,6 @@ typedef struct {
     bool trains;
 } session;
 
-static bool is_step(const tt_step *step)
-{
-    return step->numbered && step->start <= step->end;
-}
-
 static role role_of(const tt_step *step)
 {
     const tt_step_content *c = &step->content;
@@ -104,7 +99,7 @@ static bool find_clusters(tt_step_table *t, session *sessions)
         tt_step *step = &t->steps.at[i];
         session *s = &sessions[step->session];
         step->kind = step->content.given_kind ? GIVEN : NOTHING;
-        if (!is_step(step) || step->kind == GIVEN)
+        if (!tt_step_has_run(step) || step->kind == GIVEN)
             continue;
         if (s->waiting && !join_cluster(s, &t->steps.at[s->waiting - 1], s->waiting - 1, role_of(step) == DECODE))
             return false;
@@ -243,7 +238,7 @@ static void find_evaluations(tt_step_table *t, session *sessions)
     for (tt_step *step = t->steps.at; step < TT_END(t->steps); step++) {
         bool is_given = step->content.given_kind != 0, is_whole = step->ended || !step->started;
         step->evaluates =
-            is_step(step) && sessions[step->session].trains && !step->content.backward_passes &&
+            tt_step_has_run(step) && sessions[step->session].trains && !step->content.backward_passes &&
             (is_given ? is_called_evaluation(tt_kind_name(t, step->kind))
                       : step->number < 0 || (is_whole && (role_of(step) != CHECKPOINT || step->fetching) && step->ops &&
                                              !tt_str_starts(tt_kind_name(t, step->kind), TT_STR("train"))));
@@ -259,7 +254,7 @@ bool tt_assign_kinds(tt_step_table *t, const tt_names *names, tt_notes *notes)
     for (size_t i = 0; ok && i < t->sessions.len; i++)
         ok = found_kinds(t, &sessions[i]);
     for (tt_step *step = t->steps.at; ok && step < TT_END(t->steps); step++) {
-        if (!is_step(step)) {
+        if (!tt_step_has_run(step)) {
             step->kind = TT_NO_KIND;
             continue;
         }

@@ -63,7 +63,7 @@ bool tt_pace_steps(tt_step_table *table)
     for (size_t i = 0; busy_until && i < table->sessions.len; i++)
         busy_until[i] = INT64_MIN;
     for (tt_step *step = table->steps.at; busy_until && step < TT_END(table->steps); step++) {
-        if (!step->numbered || step->start > step->end)
+        if (!tt_step_has_run(step))
             continue;
         int64_t *until = &busy_until[step->session];
         if (*until > tt_paced_start(step) && !step->more)

@@ -87,6 +87,12 @@ typedef struct {
     TT_VEC(bool) given;  /* By step: whether it has one. It is as long as `sums`. */
 } tt_step_amounts;
 
+/* As against what is outside any step, and a number that has no events. */
+static inline bool tt_step_has_run(const tt_step *step)
+{
+    return step->numbered && step->start <= step->end;
+}
+
 /* Steps of one kind, such as training or evaluation, run about as many ops. So many in a row are no accident. */
 enum { TT_STEPS_OF_A_KIND = 5 };
 

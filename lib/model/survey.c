@@ -137,7 +137,7 @@ static void take_device_ends(const surveyor *s, tt_query *q)
 {
     for (uint32_t i = 0; i < s->device_ends.len; i++) {
         tt_step *step = &q->steps.steps.at[i];
-        if (!s->device_ends.at[i] || !step->numbered || step->start > step->end)
+        if (!s->device_ends.at[i] || !tt_step_has_run(step))
             continue;
         step->overhang = TT_MAX(s->device_ends.at[i] - step->end, 0);
         int64_t *backlog = &s->device_ends.at[q->steps.sessions.at[step->session].outside];

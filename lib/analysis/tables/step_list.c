@@ -56,7 +56,7 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
     tt_query *q = &l->query;
     for (; l->next < q->steps.steps.len && !tt_table_full(table); l->next++) {
         const tt_step *step = tt_query_step(q, l->next);
-        if (!step->numbered || step->start > step->end)
+        if (!tt_step_has_run(step))
             continue;
         tt_str kind = tt_kind_name(&q->steps, step->kind);
         if (!q->sessions_kept[step->session] || step->end < q->selection.from || step->start > q->selection.to ||

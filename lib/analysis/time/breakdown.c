@@ -39,21 +39,16 @@ typedef struct {
     tt_column columns[TT_COUNT(columns)];
 } breakdown;
 
-static bool is_step(const tt_step *step)
-{
-    return step->numbered && step->start <= step->end;
-}
-
 static void measure_sessions(breakdown *b)
 {
     const tt_query *q = &b->query;
     for (uint32_t i = 0; i < q->steps.steps.len; i++) {
         const tt_step *step = tt_query_step(q, i);
         tt_session_causes *s = &b->sessions[step->session];
-        bool counts = is_step(step) && (q->totals || tt_paced_start(step) <= q->selection.to) && step->selected &&
-                      (q->totals || tt_paced_end(step) > q->selection.from);
+        bool counts = tt_step_has_run(step) && (q->totals || tt_paced_start(step) <= q->selection.to) &&
+                      step->selected && (q->totals || tt_paced_end(step) > q->selection.from);
         b->buckets.at[i] = BUCKETS * step->session + (!step->numbered ? OUTSIDE : counts ? COUNTED : UNCOUNTED);
-        if (!is_step(step))
+        if (!tt_step_has_run(step))
             continue;
         if (!s->first)
             s->first = step;

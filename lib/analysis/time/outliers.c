@@ -41,7 +41,7 @@ typedef struct {
 static bool counts(const outliers *o, uint32_t index)
 {
     const tt_step *step = tt_query_step(&o->query, index);
-    return step->numbered && step->start <= step->end && tt_keeps_moment(&o->query, index, step->start);
+    return tt_step_has_run(step) && tt_keeps_moment(&o->query, index, step->start);
 }
 
 static int slowest_first(const void *a, const void *b)

@@ -95,8 +95,7 @@ static const tt_step *choose_steps(overview *o, uint64_t *all, uint64_t *evaluat
     o->failed |= !TT_EXTEND(o->buckets, q->steps.steps.len);
     for (uint32_t i = 0; !o->failed && i < q->steps.steps.len; i++) {
         const tt_step *step = tt_query_step(q, i);
-        if (!step->numbered || step->start > step->end || !q->sessions_kept[step->session] ||
-            (first && step->session != first->session))
+        if (!tt_step_has_run(step) || !q->sessions_kept[step->session] || (first && step->session != first->session))
             continue;
         if (!first)
             first = step;

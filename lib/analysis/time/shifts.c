@@ -11,8 +11,8 @@ static const double least_apart = 0.85;
 static bool is_comparable(const tt_query *q, uint32_t index)
 {
     const tt_step *step = tt_query_step(q, index);
-    return step->numbered && step->start <= step->end && step->kind != TT_NO_KIND && !step->evaluates &&
-           step->started == step->ended && tt_keeps_moment(q, index, step->start) &&
+    return tt_step_has_run(step) && step->kind != TT_NO_KIND && !step->evaluates && step->started == step->ended &&
+           tt_keeps_moment(q, index, step->start) &&
            !tt_str_starts(tt_kind_name(&q->steps, step->kind), TT_STR("decode"));
 }
 

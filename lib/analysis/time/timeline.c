@@ -60,7 +60,7 @@ tt_session_timeline *tt_timelines_new(const tt_query *q, int64_t from, int64_t t
     bool ok = lines && steps;
     size_t count = 0;
     for (const tt_step *step = table->steps.at; ok && step < TT_END(table->steps); step++)
-        if (step->numbered && step->start <= step->end)
+        if (tt_step_has_run(step))
             steps[count++] = step;
     if (count)
         qsort((void *)steps, count, sizeof(const tt_step *), by_start);

@@ -32,7 +32,7 @@ static double share_waited(const tt_diagnosis *d, uint32_t since, double *time)
     double waited = 0, measured = 0, whole = 0;
     for (uint32_t i = since; waits && i < q->steps.steps.len; i++) {
         const tt_step *step = tt_query_step(q, i);
-        if (!step->numbered || step->start > step->end || !tt_keeps_moment(q, i, step->start))
+        if (!tt_step_has_run(step) || !tt_keeps_moment(q, i, step->start))
             continue;
         whole += (double)tt_time_in(step);
         if (tt_step_has_amount(waits, i)) {

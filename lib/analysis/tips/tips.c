@@ -147,7 +147,7 @@ static bool sort_steps(tt_diagnosis *d)
     for (uint32_t i = 0; ok && i < q->steps.steps.len; i++) {
         const tt_step *step = tt_query_step(q, i);
         d->buckets.at[i] = TT_OTHER_STEPS;
-        if (!step->numbered || step->start > step->end)
+        if (!tt_step_has_run(step))
             continue;
         d->sessions += !has_steps[step->session];
         has_steps[step->session] = true;

@@ -131,7 +131,7 @@ static bool sort_steps(work *w, uint32_t source)
     for (size_t i = 0; i < table->steps.len; i++) {
         const tt_step *step = &table->steps.at[i];
         w->groups.at[i] = w->groups.at[table->sessions.at[step->session].outside];
-        if (!step->numbered || step->start > step->end)
+        if (!tt_step_has_run(step))
             continue;
         if ((w->groups.at[i] = group_of(w, step)) == TT_NONE ||
             !TT_PUSH(r->steps, (tt_range_step){*step, w->groups.at[i], false}))

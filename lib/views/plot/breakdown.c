@@ -91,7 +91,7 @@ static bool add_up_groups(chart *g)
         g->of_group[row->bucket].time[tt_part_of_row(parts, row).cause] += (double)TT_MAX(row->self, 0);
     for (uint32_t i = 0; i < g->groups.len; i++) {
         const tt_step *step = tt_query_step(&g->query, i);
-        if (!step->numbered || step->start > step->end)
+        if (!tt_step_has_run(step))
             continue;
         g->time_of_group[g->groups.at[i]] += (double)tt_time_in(step);
         g->steps_of_group[g->groups.at[i]] += (double)tt_steps_in(step);

@@ -5,8 +5,8 @@
 static bool is_listed(const tt_query *q, const tt_step *step)
 {
     tt_globs kinds = q->selection.given.kind;
-    return step->numbered && step->start <= step->end && q->sessions_kept[step->session] &&
-           step->end >= q->selection.from && step->start <= q->selection.to &&
+    return tt_step_has_run(step) && q->sessions_kept[step->session] && step->end >= q->selection.from &&
+           step->start <= q->selection.to &&
            (!kinds.count || tt_globs_match(kinds, tt_kind_name(&q->steps, step->kind)));
 }
 

@@ -79,7 +79,7 @@ static tt_status count_steps(tt_trace *trace, const tt_select *select, const tt_
     double training = 0, all = 0;
     for (uint32_t i = 0, session = TT_NONE; status == TT_OK && i < q.steps.steps.len; i++) {
         const tt_step *step = tt_query_step(&q, i);
-        if (!step->numbered || step->start > step->end || !tt_keeps_moment(&q, i, step->start) ||
+        if (!tt_step_has_run(step) || !tt_keeps_moment(&q, i, step->start) ||
             (part->sums.are_by_session && session != TT_NONE && step->session != session))
             continue;
         session = step->session;
