@@ -96,6 +96,22 @@ def test_differentiable_ops_in_a_backward_pass_are_recomputed_unless_all_are(bui
     assert found == {"forward": 100} | ({"backward": 200} if builds_graph else {"backward": 130, "recompute": 70})
 
 
+@pytest.mark.parametrize("gap", [5, 3000])
+def test_thinning_keeps_the_time_between_steps_apart_from_the_runs_edges(gap):
+    rng, steps = random.Random(1), 4000
+    events = [span("aten::empty", 1000, 10), span("aten::save", 2_000_000 + steps * (10_000 + gap), 70)]
+    for step in range(steps):
+        start = 1_000_000 + step * (10_000 + gap)
+        events += training_step(step, start)
+        events += [span("aten::mul", start + 8000 + 20 * n + rng.random(), 9 * rng.random() + 1) for n in range(90)]
+    run("import", write(events), "-o", "whole.bin")
+    run("thin", "whole.bin", "--max-size", "1MiB", "-o", "thin.bin")
+    assert "0" in {row["detail"] for row in rows("steps", "thin.bin")}
+    whole = causes("whole.bin")
+    assert (whole["startup"], whole["after"]) == (999_000, 1_000_070 + gap)
+    assert causes("thin.bin") == pytest.approx(whole, abs=100)
+
+
 def test_a_collective_counts_only_where_nothing_hides_it():
     events = [step_mark(0, 0, 1000), graded("aten::linear", 0, 100, 1), span(ENGINE, 100, 400)]
     events += [note("gloo:all_reduce", 300, 600, tid=2), note("Optimizer.step#SGD.step", 900, 100)]

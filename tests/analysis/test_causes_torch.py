@@ -123,7 +123,7 @@ def test_a_thinned_log_has_the_same_causes_and_numbers(python):
     assert "0" in column("detail", "steps", "thin.bin")
     whole, thin = causes("logs.bin"), causes("thin.bin")
     assert sum(thin.values()) == sum(whole.values())
-    assert thin == pytest.approx(whole, rel=0.02, abs=5e6)
+    assert thin == pytest.approx(whole, rel=0.02, abs=1e6)
     assert column("step", "steps", "thin.bin") == column("step", "steps", "logs.bin")
 
 

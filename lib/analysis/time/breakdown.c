@@ -138,23 +138,44 @@ static tt_status begin_of_step(void *state, tt_question *question, tt_error *err
     return begin_any(state, question, err);
 }
 
-/* Totals were made before it was known where the steps begin and end. */
+static int64_t take_from(tt_cause_sum *sum, int64_t wanted)
+{
+    int64_t taken = TT_MIN(sum->time, wanted);
+    if (taken == sum->time)
+        *sum = (tt_cause_sum){0};
+    else
+        sum->time -= taken;
+    return taken;
+}
+
+/* Totals were made before it was known where the steps begin and end. So all but the time between steps is moved to
+ * the two edges, starting with the causes that a start-up mostly has. */
 static void settle_edges(tt_session_causes *s, const tt_step *outside)
 {
-    int64_t before = s->first->start - outside->start, around = 0;
-    for (unsigned cause = 0; cause < TT_CAUSES; cause++)
-        around += s->outside[cause].time;
-    int64_t between = tt_paced_end(s->last) - s->first->start - s->in_steps;
-    if (!s->last->more && between > s->in_steps / 1000)
-        return;
-    for (unsigned cause = TT_CAUSE_UNRECORDED; cause < TT_CAUSES; cause++) {
-        if (cause == TT_CAUSE_COMPILE || cause == TT_CAUSE_CHECKPOINT)
-            around -= s->outside[cause].time;
-        else
-            s->outside[cause] = (tt_cause_sum){0};
+    enum { BOOKKEEPING_SHARE = 100 };
+    static const tt_cause order[] = {TT_CAUSE_STARTUP,  TT_CAUSE_AFTER,     TT_CAUSE_PYTHON,        TT_CAUSE_OTHER_OPS,
+                                     TT_CAUSE_GC,       TT_CAUSE_EVAL,      TT_CAUSE_COMMUNICATION, TT_CAUSE_FORWARD,
+                                     TT_CAUSE_BACKWARD, TT_CAUSE_RECOMPUTE, TT_CAUSE_OPTIMIZER,     TT_CAUSE_DATA};
+    int64_t around = s->outside[TT_CAUSE_UNRECORDED].time;
+    for (size_t i = 0; i < TT_COUNT(order); i++)
+        around += s->outside[order[i]].time;
+    int64_t between = tt_paced_start(s->last) + tt_time_in(s->last) - s->first->start - s->in_steps;
+    if (s->all_steps > tt_steps_in(s->last)) /* The gaps among merged steps are taken to be like those before. */
+        between += between / (s->all_steps - tt_steps_in(s->last)) * s->last->more;
+    between = TT_MAX(TT_MIN(between, around), 0);
+    /* So little is what it takes to end one step and begin the next. */
+    bool is_bookkeeping = between <= s->in_steps / BOOKKEEPING_SHARE;
+    int64_t wanted = is_bookkeeping ? around : around - between, moved = 0;
+    for (size_t i = 0; i < TT_COUNT(order); i++)
+        moved += take_from(&s->outside[order[i]], wanted - moved);
+    if (is_bookkeeping) {
+        s->outside[TT_CAUSE_PYTHON].time = TT_MIN(TT_MAX(between - s->outside[TT_CAUSE_UNRECORDED].time, 0), moved);
+        moved -= s->outside[TT_CAUSE_PYTHON].time;
     }
-    s->outside[TT_CAUSE_STARTUP].time = TT_MAX(TT_MIN(before - s->outside[TT_CAUSE_COMPILE].time, around), 0);
-    s->outside[TT_CAUSE_AFTER].time = around - s->outside[TT_CAUSE_STARTUP].time;
+    int64_t before = s->first->start - outside->start - s->outside[TT_CAUSE_COMPILE].time;
+    int64_t startup = TT_MAX(TT_MIN(before, moved), 0);
+    s->outside[TT_CAUSE_STARTUP].time += startup;
+    s->outside[TT_CAUSE_AFTER].time += moved - startup;
 }
 
 /* From a program's start to its first event. */
