@@ -174,8 +174,10 @@ static void settle_edges(tt_session_causes *s, const tt_step *outside)
     }
     int64_t before = s->first->start - outside->start - s->outside[TT_CAUSE_COMPILE].time;
     int64_t startup = TT_MAX(TT_MIN(before, moved), 0);
-    s->outside[TT_CAUSE_STARTUP].time += startup;
-    s->outside[TT_CAUSE_AFTER].time += moved - startup;
+    /* What is left under these two lay between steps, at the edge of a stretch of the log. */
+    s->outside[TT_CAUSE_PYTHON].time += s->outside[TT_CAUSE_STARTUP].time + s->outside[TT_CAUSE_AFTER].time;
+    s->outside[TT_CAUSE_STARTUP].time = startup;
+    s->outside[TT_CAUSE_AFTER].time = moved - startup;
 }
 
 /* From a program's start to its first event. */
