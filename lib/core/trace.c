@@ -16,8 +16,8 @@ static const struct {
     [TT_TALLY_SKIPPED] = {"skipped", "skipped ", "line", " with no event", ", starting at"},
     [TT_TALLY_MALFORMED] = {"malformed", "skipped ", "malformed event", "", ", starting at"},
     [TT_TALLY_BAD_TIME] = {"bad_times", "set aside ", "event", " with an impossible timestamp", ", starting at"},
-    [TT_TALLY_REPAIRED] = {"repaired", "repaired ", "name", " with invalid UTF-8, control bytes or bare quotes",
-                           ", in"},
+    [TT_TALLY_REPAIRED] = {"repaired", "repaired ", "name",
+                           " with invalid UTF-8, control bytes, or bare quotes or backslashes", ", in"},
     [TT_TALLY_IGNORED] = {.key = "ignored"}, /* Flows and viewer settings: every Chrome trace has them. */
     [TT_TALLY_UNKNOWN] = {"unknown", "skipped ", "record", " of a kind unknown to this release", ", starting at"},
     [TT_TALLY_DAMAGED] = {"damaged", "skipped ", "damaged block", "", ", starting at"},

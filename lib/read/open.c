@@ -8,28 +8,10 @@
 #include "format/block.h"
 #include "read/common/readers.h"
 #include "read/console.h"
+#include "read/foreign.h"
 #include "read/snapshot/pickle.h"
 #include "symbols/call_sites.h"
 #include "util/utf8.h"
-
-static tt_status refuse_binary(const char *name, tt_str head, tt_error *err)
-{
-    const struct {
-        tt_str magic;
-        const char *what;
-    } known[] = {
-        {TT_STR("PK\3\4"), "a zip archive; unpack it first, or save a workbook as CSV"},
-        {TT_STR("\3757zXZ"), "compressed with xz; unpack it first"},
-        {TT_STR("PAR1"), "a Parquet file"},
-        {TT_STR("\211TTL"), "a tracetool log whose line endings were changed; copy it again in binary mode"},
-    };
-    const char *what = "binary data of an unknown kind; if it was a log, try 'tracetool recover'";
-    for (size_t i = 0; i < TT_COUNT(known); i++)
-        if (tt_str_starts(head, known[i].magic))
-            what = known[i].what;
-    return tt_fail_in(err, TT_NOT_A_TRACE, name,
-                      "byte 0: not a tracetool log, nor a trace that tracetool reads: it is %s", what);
-}
 
 static bool has_block(tt_str head)
 {
@@ -38,6 +20,16 @@ static bool has_block(tt_str head)
         if (tt_block_header_unpack((const uint8_t *)head.at + i, &header))
             return true;
     return false;
+}
+
+static tt_status refuse_binary(tt_input *input, tt_error *err)
+{
+    tt_str head;
+    TT_TRY(tt_input_peek(input, TT_FAR_PEEK_SIZE, &head, err));
+    return tt_refuse_foreign(input->file->name,
+                             has_block(head) ? "a log whose start is damaged; 'tracetool recover' saves the rest"
+                                             : "binary data of an unknown kind",
+                             err);
 }
 
 /* Not a line of settings that an executor's log begins with. */
@@ -66,8 +58,9 @@ static tt_status read_bare_text(tt_trace *trace, tt_input *input, bool in_folder
     bool is_binary = memchr(head.at, 0, TT_MIN(head.len, TT_PEEK_SIZE));
     if (!is_binary && tt_is_event_csv(head))
         return tt_read_event_csv(trace, input, err);
-    if (is_binary && !tt_is_executor_text(head))
-        return refuse_binary(input->file->name, head, err);
+    const char *foreign = tt_foreign_text(head);
+    if ((is_binary || foreign) && !tt_is_executor_text(head))
+        return is_binary ? refuse_binary(input, err) : tt_refuse_foreign(input->file->name, foreign, err);
     return tt_read_executor_text(trace, input->file->name, &input, 1, in_folder, err);
 }
 
@@ -111,12 +104,11 @@ static tt_status read_input(tt_trace *trace, tt_input **opened, bool in_folder, 
             return tt_read_log(trace, input, err);
         head = (tt_str){more.at, head.len};
     }
+    const char *foreign = tt_foreign_binary(head);
+    if (foreign)
+        return tt_refuse_foreign(name, foreign, err);
     if (tt_is_sqlite(head))
-        return tt_read_nsys(trace, input, err);
-    if (tt_str_starts(head, TT_STR("NVIDIA Tegra Profiler Report")))
-        return tt_fail_in(err, TT_NOT_A_TRACE, name,
-                          "this is a report of Nsight Systems; read the file that 'nsys export --type sqlite "
-                          "REPORT.nsys-rep' makes of it");
+        return tt_read_database(trace, input, err);
     if (tt_is_pickle(head))
         return tt_read_snapshot(trace, input, err);
     return read_text(trace, opened, in_folder, err);

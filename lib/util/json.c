@@ -1,7 +1,5 @@
 #include "util/json.h"
 
-#include <strings.h>
-
 #include "util/calendar.h"
 #include "util/utf8.h"
 
@@ -19,29 +17,31 @@ static int hex_digit(char c)
     return (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : -1;
 }
 
-static const char *pass_escape(tt_json *json, const char *at)
+/* Of the escape at `at`; 0 if that backslash begins none. */
+static size_t escape_length(const char *at, const char *end)
 {
-    if (at[1] && strchr("\"\\/bfnrt", at[1]))
-        return at + 2;
-    const char *digit = at + 1;
-    if (*digit == 'u')
-        for (digit++; digit < at + 6 && hex_digit(*digit) >= 0;)
-            digit++;
-    return digit == at + 6 ? digit : tt_json_fail(json, digit, "an invalid escape in a string");
+    if (end - at >= 2 && at[1] && strchr("\"\\/bfnrt", at[1]))
+        return 2;
+    if (end - at < 6 || at[1] != 'u')
+        return 0;
+    for (size_t i = 2; i < 6; i++)
+        if (hex_digit(at[i]) < 0)
+            return 0;
+    return 6;
 }
 
 /* From inside a string to just after its next unescaped quote. */
 static inline const char *pass_string(tt_json *json, const char *at)
 {
-    while (at) {
+    for (;;) {
         at = tt_json_special(at);
         if (TT_LIKELY(*at == '"'))
             return at + 1;
         if (at == json->end)
             return tt_json_fail(json, at, "a string does not end");
-        at = *at ? pass_escape(json, at) : at + 1;
+        size_t len = *at ? escape_length(at, json->end) : 0;
+        at += len ? len : 1;
     }
-    return NULL;
 }
 
 static inline bool ends_member(const char *at)
@@ -73,7 +73,7 @@ const char *tt_json_past_bare_quotes(tt_json *json, const char *first)
 
 static const char *pass_word(tt_json *json, const char *at)
 {
-    static const char *const words[] = {"true", "false", "null", "NaN", "Infinity", "nan", "inf"};
+    static const char *const words[] = {"true", "false", "null", "NaN", "Infinity", "nan", "inf", "N/A"};
     for (size_t i = 0; i < TT_COUNT(words); i++) {
         size_t len = strlen(words[i]), left = (size_t)(json->end - at);
         if (strncmp(at, words[i], TT_MIN(len, left)) == 0)
@@ -110,6 +110,14 @@ const char *tt_json_key(tt_json *json, const char *at, tt_str *key)
     return *after == ':' ? tt_json_space(after + 1) : tt_json_fail(json, after, "expected ':'");
 }
 
+/* Spaces, and a comma between an array's last value and its end. */
+static inline const char *pass_gap(const char *at, bool is_empty)
+{
+    at = tt_json_space(at);
+    const char *next = *at == ',' && !is_empty ? tt_json_space(at + 1) : at;
+    return *next == ']' ? next : at;
+}
+
 static const char *pass_container(tt_json *json, const char *at)
 {
     char closers[TT_JSON_MAX_DEPTH];
@@ -123,7 +131,7 @@ static const char *pass_container(tt_json *json, const char *at)
         } else if (!(at = *at == '"' ? pass_string(json, at + 1) : pass_scalar(json, at))) {
             return NULL;
         }
-        for (at = tt_json_space(at); *at == closers[depth - 1]; at = tt_json_space(at + 1)) {
+        for (at = pass_gap(at, opened); *at == closers[depth - 1]; at = pass_gap(at + 1, false)) {
             if (--depth == 0)
                 return at + 1;
             opened = false;
@@ -174,14 +182,45 @@ static uint32_t four_hex_digits(const char *at)
     return code;
 }
 
-void tt_json_unescape(tt_buf *out, tt_str bare)
+/* PyTorch on Windows wrote paths as they were. That shows in a backslash that begins no escape; or, where each happens
+ * to, in a frame such as src\train\net.py(12) with control characters in its path. */
+static bool has_bare_backslashes(tt_str bare)
+{
+    const char *end = bare.at + bare.len, *first = bare.len ? memchr(bare.at, '\\', bare.len) : NULL;
+    bool only_controls = true;
+    for (const char *at = first; at;) {
+        size_t len = escape_length(at, end);
+        if (!len)
+            return true;
+        only_controls &= strchr("bfnrt", at[1]) != NULL;
+        at = memchr(at + len, '\\', (size_t)(end - at) - len);
+    }
+    if (!first || !only_controls || first == bare.at || first[-1] == ';' || memchr(bare.at, '/', bare.len))
+        return false;
+    const char *file = memmem(first, (size_t)(end - first), ".py(", strlen(".py("));
+    return file && !memchr(first, ' ', (size_t)(file - first));
+}
+
+/* Backslashes stand for themselves, but for one before a quote. */
+static void add_literally(tt_buf *out, tt_str bare)
+{
+    for (size_t i = 0; i < bare.len; i++)
+        if (bare.at[i] != '\\' || i + 1 == bare.len || bare.at[i + 1] != '"')
+            tt_buf_byte(out, (uint8_t)bare.at[i]);
+}
+
+bool tt_json_unescape(tt_buf *out, tt_str bare)
 {
     static const char letters[] = "bfnrt", meanings[] = "\b\f\n\r\t";
+    if (has_bare_backslashes(bare)) {
+        add_literally(out, bare);
+        return true;
+    }
     for (const char *at = bare.at, *end = at + bare.len; at < end;) {
         const char *escape = memchr(at, '\\', (size_t)(end - at));
         tt_buf_str(out, tt_str_between(at, escape ? escape : end));
         if (!escape)
-            return;
+            break;
         at = escape + 2;
         if (escape[1] != 'u') {
             const char *letter = strchr(letters, escape[1]);
@@ -198,6 +237,7 @@ void tt_json_unescape(tt_buf *out, tt_str bare)
         char bytes[4];
         tt_buf_add(out, bytes, tt_utf8_encode(code, bytes));
     }
+    return false;
 }
 
 /* Keeps the escapes that are there, and adds those that the writer left out. */
@@ -205,10 +245,11 @@ static void add_string(tt_buf *out, tt_str text)
 {
     tt_buf_byte(out, '"');
     const char *plain = text.at, *end = text.at + text.len;
+    bool is_literal = has_bare_backslashes(text);
     for (const char *at = plain; at < end; at++) {
-        if (*at == '\\') {
+        if (*at == '\\' && (!is_literal || (at + 1 < end && at[1] == '"'))) {
             at++;
-        } else if (*at == '"' || (uint8_t)*at < ' ') {
+        } else if (*at == '"' || *at == '\\' || (uint8_t)*at < ' ') {
             tt_buf_str(out, tt_str_between(plain, at));
             tt_buf_printf(out, (uint8_t)*at < ' ' ? "\\u%04x" : "\\%c", *at);
             plain = at + 1;
@@ -237,9 +278,9 @@ void tt_json_compact(tt_buf *out, tt_str value)
         const char *word = at + (*at == '-');
         if (*at == '"')
             add_string(out, tt_json_bare(token));
-        else if (!mark && (strncasecmp(word, "nan", 3) == 0 || (*word | 0x20) == 'i'))
+        else if (!mark && (*word == 'N' || strncmp(word, "nan", 3) == 0 || (*word | 0x20) == 'i'))
             add_string(out, token);
-        else
+        else if (*at != ',' || *tt_json_space(next) != ']')
             tt_buf_str(out, token);
     }
 }

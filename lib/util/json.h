@@ -1,5 +1,6 @@
 /* A JSON scanner for the hot paths. It copies nothing and keeps numbers as text, so decimals stay exact. Beyond the
- * standard it takes what profilers really write: raw control bytes, NaN and infinities, and bare quotes in names. */
+ * standard it takes what profilers really write: raw control bytes, NaN, infinities and N/A, bare quotes and
+ * backslashes in names, and a comma before the end of an array. */
 #ifndef TT_UTIL_JSON_H
 #define TT_UTIL_JSON_H
 
@@ -111,7 +112,9 @@ static inline tt_str tt_json_bare(tt_str value)
 }
 
 /* These take what the scanner has passed. */
-void tt_json_unescape(tt_buf *out, tt_str bare);
+
+/* Returns whether the writer had left its backslashes bare. */
+bool tt_json_unescape(tt_buf *out, tt_str bare);
 /* Appends the value as standard JSON with no spaces. */
 void tt_json_compact(tt_buf *out, tt_str value);
 

@@ -117,7 +117,7 @@ FOREVER = "WITH RECURSIVE n(start, end) AS (SELECT 1, 2 UNION ALL SELECT start, 
         (f"DROP TABLE {KERNELS}; CREATE VIEW {KERNELS} AS {FOREVER}", "cannot read this SQLite database"),
         (f"DROP TABLE {KERNELS}; CREATE VIEW {KERNELS} AS SELECT 1 AS start, 2 AS end", "access to view"),
         (f"DROP TABLE {KERNELS}; CREATE TABLE {KERNELS} (start, end AS (start + 1))", "has no column 'end'"),
-        ("DROP TABLE StringIds", "no export of Nsight Systems"),
+        ("DROP TABLE StringIds", "neither Nsight Systems' nor"),
     ],
 )
 def test_no_code_in_the_file_runs_and_a_foreign_one_is_refused(change, message):

@@ -89,6 +89,27 @@ static void any_json_keeps_its_value_and_every_cut_is_seen_as_one(void **state)
 
 /* The changes leave out what the scanner takes on purpose: control bytes, bad UTF-8, odd numbers and lone surrogates.
  */
+/* Makes standard the two faults of structure that the scanner takes: a bare backslash, and a comma before ']'. */
+static void mend(const char *from, char *to)
+{
+    char last = 0;
+    for (bool in_string = false; *from; from++) {
+        bool is_spare =
+            !in_string && *from == ',' && last != '[' && last != ',' && from[1 + strspn(from + 1, " ")] == ']';
+        if (in_string && *from == '\\') {
+            *to++ = '\\';
+            from += from[1] && strchr("\"\\/bfnrt", from[1]);
+        } else if (*from == '"') {
+            in_string = !in_string;
+        }
+        if (*from != ' ')
+            last = *from;
+        if (!is_spare)
+            *to++ = *from;
+    }
+    *to = '\0';
+}
+
 static void broken_structure_is_refused_where_jansson_refuses_it(void **state)
 {
     (void)state;
@@ -97,10 +118,11 @@ static void broken_structure_is_refused_where_jansson_refuses_it(void **state)
     tt_json json;
     for (size_t at = 0; at + 1 < sizeof sample; at++)
         for (size_t m = 0; marks[m]; m++) {
-            char changed[sizeof sample];
+            char changed[sizeof sample], mended[2 * sizeof sample];
             memcpy(changed, sample, sizeof sample);
             changed[at] = marks[m];
-            json_t *value = json_loads(changed, 0, NULL);
+            mend(changed, mended);
+            json_t *value = json_loads(mended, 0, NULL);
             const char *end = scan(&copy, tt_cstr(changed), &json);
             assert_int_equal(end == json.end, value != NULL);
             json_decref(value);

@@ -31,7 +31,10 @@ static void add_json(tt_namer *namer, tt_str key, const json_t *value)
 /* From [{"float": [8, 3]}] to the two lists that `summary --by signature` knows. */
 static void add_inputs(tt_namer *namer, tt_str written)
 {
-    json_t *inputs = tt_json_load(written, 0, NULL, &namer->failed), *types = json_array(), *dims = json_array();
+    namer->text.len = 0;
+    tt_json_compact(&namer->text, written);
+    json_t *inputs = tt_json_load(tt_buf_view(&namer->text), 0, NULL, &namer->failed);
+    json_t *types = json_array(), *dims = json_array();
     for (size_t i = 0; i < json_array_size(inputs); i++) {
         void *only = json_object_iter(json_array_get(inputs, i));
         namer->failed |= only && (json_array_append_new(types, json_string(json_object_iter_key(only))) ||

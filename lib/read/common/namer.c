@@ -75,8 +75,8 @@ static uint32_t add_unescaped(tt_namer *namer, tt_str bare)
     for (size_t i = 0; i < bare.len; i++)
         has_control |= (uint8_t)bare.at[i] < ' ';
     namer->text.len = 0;
-    tt_json_unescape(&namer->text, bare);
-    return add_string(namer, tt_buf_view(&namer->text), has_control);
+    bool has_backslash = tt_json_unescape(&namer->text, bare);
+    return add_string(namer, tt_buf_view(&namer->text), has_control || has_backslash);
 }
 
 uint32_t tt_namer_json_text(tt_namer *namer, tt_str value)

@@ -4,6 +4,7 @@
 
 #include "input/input.h"
 #include "input/magic.h"
+#include "input/sqlite_input.h"
 #include "log/file.h"
 #include "read/common/parsed.h"
 
@@ -14,7 +15,9 @@ tt_status tt_read_chrome(tt_trace *trace, tt_input *input, tt_error *err);
 tt_status tt_is_graph_file(tt_input *input, bool *is_graph, tt_error *err);
 tt_status tt_read_graph_file(tt_trace *trace, tt_input *input, bool in_folder, tt_error *err);
 
-tt_status tt_read_nsys(tt_trace *trace, tt_input *input, tt_error *err);
+/* For any SQLite database. */
+tt_status tt_read_database(tt_trace *trace, tt_input *input, tt_error *err);
+tt_status tt_read_nsys(tt_trace *trace, tt_sqlite_input *database, tt_error *err);
 
 bool tt_is_event_csv(tt_str head);
 /* A quick test, which every header passes. */

@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "input/sqlite_input.h"
 #include "read/common/builder.h"
 #include "read/common/nvtx_range.h"
 #include "read/common/readers.h"
@@ -19,7 +18,7 @@ enum { DEVICE = OWN, CONTEXT, STREAM, DETAILS };
 enum { ID_BITS = 24, ID_MASK = (1 << ID_BITS) - 1 };
 
 typedef struct {
-    tt_sqlite_input database;
+    tt_sqlite_input *database;
     tt_builder builder;
     sqlite3_stmt *row, *string_by_id;
     tt_map strings;      /* By their ids in the export. */
@@ -56,7 +55,7 @@ static tt_str look_up(reader *r, int64_t id)
     sqlite3_reset(r->string_by_id);
     sqlite3_bind_int64(r->string_by_id, 1, id);
     if (r->status == TT_OK)
-        r->status = tt_sqlite_step(&r->database, r->string_by_id, &found, r->err);
+        r->status = tt_sqlite_step(r->database, r->string_by_id, &found, r->err);
     return found ? text_of(r->string_by_id, 1) : TT_STR("");
 }
 
@@ -302,11 +301,11 @@ static tt_status read_row(reader *r, const event_table *table, uint64_t row)
 
 static tt_status read_table(reader *r, const event_table *table, bool *found)
 {
-    TT_TRY(tt_sqlite_select(&r->database, table->name, table->columns, "", &r->row, r->err));
+    TT_TRY(tt_sqlite_select(r->database, table->name, table->columns, "", &r->row, r->err));
     *found |= r->row != NULL;
     for (uint64_t row = 1;; row++) {
         bool has_row;
-        TT_TRY(tt_sqlite_step(&r->database, r->row, &has_row, r->err));
+        TT_TRY(tt_sqlite_step(r->database, r->row, &has_row, r->err));
         if (!has_row)
             return TT_OK;
         TT_TRY(read_row(r, table, row));
@@ -315,9 +314,9 @@ static tt_status read_table(reader *r, const event_table *table, bool *found)
 
 static tt_status read_thread_names(reader *r)
 {
-    TT_TRY(tt_sqlite_select(&r->database, "ThreadNames", "globalTid nameId", "", &r->row, r->err));
+    TT_TRY(tt_sqlite_select(r->database, "ThreadNames", "globalTid nameId", "", &r->row, r->err));
     for (bool has_row;;) {
-        TT_TRY(tt_sqlite_step(&r->database, r->row, &has_row, r->err));
+        TT_TRY(tt_sqlite_step(r->database, r->row, &has_row, r->err));
         if (!has_row)
             return TT_OK;
         TT_NEED(!has(r, 1) || (tt_map_put(&r->thread_names, (uint64_t)number(r, 0), 0, (uint32_t)r->name_ids.len) &&
@@ -329,27 +328,23 @@ static tt_status read_thread_names(reader *r)
 static tt_status read_time_base(reader *r)
 {
     bool has_row;
-    TT_TRY(tt_sqlite_select(&r->database, "TARGET_INFO_SESSION_START_TIME", "utcEpochNs", "", &r->row, r->err));
-    TT_TRY(tt_sqlite_step(&r->database, r->row, &has_row, r->err));
+    TT_TRY(tt_sqlite_select(r->database, "TARGET_INFO_SESSION_START_TIME", "utcEpochNs", "", &r->row, r->err));
+    TT_TRY(tt_sqlite_step(r->database, r->row, &has_row, r->err));
     r->time_base = has_row ? number(r, 0) : 0;
     /* With --ts-normalize, times count from the epoch already. No recording lasts half as long as the epoch has. */
     for (size_t i = 0; i < TT_COUNT(tables) && r->time_base > 0; i++) {
-        TT_TRY(tt_sqlite_select(&r->database, tables[i].name, "start", "LIMIT 1", &r->row, r->err));
-        TT_TRY(tt_sqlite_step(&r->database, r->row, &has_row, r->err));
+        TT_TRY(tt_sqlite_select(r->database, tables[i].name, "start", "LIMIT 1", &r->row, r->err));
+        TT_TRY(tt_sqlite_step(r->database, r->row, &has_row, r->err));
         if (has_row && r->time_base > INT64_C(1) << 59 && number(r, 0) > r->time_base / 2)
             r->time_base = 0;
     }
     return TT_OK;
 }
 
-static tt_status read_export(reader *r, tt_trace *trace, tt_input *input)
+static tt_status read_export(reader *r, tt_trace *trace)
 {
-    const char *path = input->file->name;
-    TT_TRY(tt_sqlite_open(&r->database, input, r->err));
-    TT_TRY(tt_sqlite_select(&r->database, "StringIds", "id! value!", "WHERE id = ?", &r->string_by_id, r->err));
-    if (!r->string_by_id)
-        return tt_fail_in(r->err, TT_NOT_A_TRACE, path,
-                          "this is an SQLite database, but no export of Nsight Systems: it has no table StringIds");
+    const char *path = r->database->name;
+    TT_TRY(tt_sqlite_select(r->database, "StringIds", "id! value!", "WHERE id = ?", &r->string_by_id, r->err));
     TT_TRY(tt_builder_begin(&r->builder, trace, path, true, r->err));
     TT_TRY(read_time_base(r));
     TT_TRY(read_thread_names(r));
@@ -364,11 +359,10 @@ static tt_status read_export(reader *r, tt_trace *trace, tt_input *input)
     return tt_builder_finish(&r->builder, "nsys", (tt_source_traits){.nanoseconds = true, .is_process = true}, r->err);
 }
 
-tt_status tt_read_nsys(tt_trace *trace, tt_input *input, tt_error *err)
+tt_status tt_read_nsys(tt_trace *trace, tt_sqlite_input *database, tt_error *err)
 {
-    reader r = {.err = err};
-    tt_status status = read_export(&r, trace, input);
-    tt_sqlite_close(&r.database);
+    reader r = {.database = database, .err = err};
+    tt_status status = read_export(&r, trace);
     tt_builder_free(&r.builder);
     tt_map_free(&r.strings);
     tt_map_free(&r.thread_names);
