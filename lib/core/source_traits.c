@@ -5,6 +5,9 @@
 static const tt_source_traits origins[] = {
     {.origin = "capture", .is_recorded = true},
     {.origin = "kineto", .has_profiled_memory = true, .phases = TT_PHASES_BY_ORDER},
+    {.origin = "ascend", .phases = TT_PHASES_BY_ORDER_WITH_OPS},
+    {.origin = "autograd-profiler", .phases = TT_PHASES_BY_ORDER},
+    {.origin = "rocprof", .phases = TT_PHASES_BY_ORDER_WITH_OPS},
     {.origin = "chrome", .has_profiled_memory = true},
     {.origin = "nsys", .phases = TT_PHASES_BY_ORDER_WITH_OPS},
     {.origin = "snapshot", .has_cached_memory = true},

@@ -22,6 +22,8 @@ static const struct {
     [TT_TALLY_UNKNOWN] = {"unknown", "skipped ", "record", " of a kind unknown to this release", ", starting at"},
     [TT_TALLY_DAMAGED] = {"damaged", "skipped ", "damaged block", "", ", starting at"},
     [TT_TALLY_CUT] = {"cut_off", "", "input", " cut off or still being written", "; read up to"},
+    [TT_TALLY_NO_KERNEL] = {"launches_without_kernel", "device time is too low: the trace lacks the kernels of ",
+                            "launch call", "", ", in"},
 };
 
 const char *tt_tally_key(tt_tally_kind kind)

@@ -24,6 +24,7 @@ typedef enum {
     TT_TALLY_UNKNOWN,
     TT_TALLY_DAMAGED,
     TT_TALLY_CUT,
+    TT_TALLY_NO_KERNEL,
     TT_TALLIES,
 } tt_tally_kind;
 

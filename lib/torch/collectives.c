@@ -59,12 +59,44 @@ tt_comm_role tt_comm_role_of(tt_str name)
     return TT_COMM_NO_ROLE;
 }
 
-/* NCCL and RCCL, PyTorch's symmetric memory, and vLLM's own all-reduce. A bare "all_reduce" would also match
- * reductions within one block. */
+/* A bare "all_reduce" would also match reductions within one block, so these are the libraries' own words. */
 bool tt_is_comm_kernel(tt_str name)
 {
     static const char *const words[] = {
-        "nccl", "rccl", "multimem_all_", "one_shot_all_reduce", "two_shot_all_reduce", "cross_device_reduce",
+        "nccl",
+        "rccl",
+        "msccl",
+        "nvshmem",
+        "rocshmem",
+        "oneccl",
+        "ccl::",
+        "hcom_",
+        /* PyTorch's symmetric memory */
+        "multimem_all_",
+        "one_shot_all_reduce",
+        "two_shot_all_reduce",
+        "two_shot_all_gather",
+        "reduce_scatter_kernel",
+        /* Experts' dispatch and combine */
+        "deep_ep::",
+        "pplx::",
+        "mori::",
+        "moe_comm::",
+        "moeA2A",
+        "MoeDistributeDispatch",
+        "MoeDistributeCombine",
+        /* The all-reduce of vLLM, SGLang, AITER, TensorRT-LLM and FlashInfer */
+        "cross_device_reduce",
+        "quickreduce::",
+        "allreduce_fusion",
+        "oneShotAllReduce",
+        "twoShotAllReduce",
+        "_allreduce_kernel",
+        /* Transformer Engine and XLA */
+        "userbuffers_",
+        "kuserbuffers_",
+        "AllReduceKernel",
+        "RaggedAllToAll",
     };
     for (size_t i = 0; i < TT_COUNT(words); i++)
         if (tt_str_has(name, words[i]))

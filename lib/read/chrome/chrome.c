@@ -4,29 +4,16 @@
  * commit, which sees the chunks in order, knows whether the guess was right, and otherwise parses the chunk again. */
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 
 #include "input/chunks.h"
-#include "read/chrome/dialect.h"
+#include "read/chrome/document.h"
 #include "read/common/readers.h"
 #include "util/calendar.h"
 #include "util/json_value.h"
 
 #define BYTE_ORDER_MARK TT_STR("\xef\xbb\xbf")
 
-typedef struct {
-    tt_parsed *source;
-    const char *path;
-    enum { AT_START, AMONG_MEMBERS, AMONG_EVENTS, AT_END } place;
-    bool is_bare_array, has_events, has_schema;
-    tt_buf pending; /* What the commits so far have left unread. */
-    uint64_t pending_offset;
-    size_t stuck_at; /* Its length when it last proved to be incomplete. */
-    tt_chrome_counts counts;
-    tt_map op_groups;
-    int64_t rank;
-    const tt_chrome_dialect *dialect;
-} document;
+typedef tt_chrome_document document;
 
 typedef struct {
     document *doc;
@@ -72,6 +59,7 @@ static void forget_events(tt_chrome_parser *parser)
 {
     parser->gathered.run.bytes.len = parser->gathered.kinds = 0;
     parser->counts = TT_CHROME_NO_COUNTS;
+    parser->stints.len = 0;
 }
 
 static const char *parse_events(worker *w, tt_json *json, const char *at)
@@ -91,13 +79,27 @@ static void parse_on_a_guess(void *state, tt_chunk *chunk)
     w->parsed = chunk->offset && !w->doc->dialect ? (size_t)(parse_events(w, &json, chunk->at) - chunk->at) : 0;
 }
 
+static bool keep_extents(document *doc, const tt_chrome_parser *parser, const char *text, uint64_t offset)
+{
+    for (const tt_chrome_stint *stint = parser->stints.at; stint < TT_END(parser->stints); stint++) {
+        size_t at = stint->track - doc->source->first_track;
+        if (!TT_EXTEND(doc->extents, at + 1))
+            return false;
+        tt_chrome_extent *extent = &doc->extents.at[at];
+        extent->last = offset + (uint64_t)(stint->start - text);
+        if (!extent->first)
+            extent->first = extent->last;
+    }
+    return true;
+}
+
 /* `text`, at `offset` in the input, is what the events were parsed from. */
 static tt_status keep_events(worker *w, const char *text, uint64_t offset, tt_error *err)
 {
     document *doc = w->doc;
     const tt_chrome_counts *from = &w->parser.counts;
     TT_TRY(tt_namer_check(&w->parser.namer, doc->path, offset, err));
-    TT_NEED(!w->parser.last_ids.failed, err);
+    TT_NEED(!w->parser.last_ids.failed && keep_extents(doc, &w->parser, text, offset), err);
     for (tt_tally_kind kind = 0; kind < TT_TALLIES; kind++)
         if (from->tallies[kind])
             tt_tally(&doc->source->base, kind, from->tallies[kind], "%s, byte %" PRIu64, doc->path,
@@ -264,86 +266,6 @@ static tt_status commit(void *state, const tt_chunk *chunk, tt_error *err)
     return chunk->last || doc->pending.len >= TT_MIN(2 * doc->stuck_at, TT_MAX_PIECE) ? read_pending(w, err) : TT_OK;
 }
 
-/* Kineto writes 0 for a start that it has lost. But 0 is also where many another trace begins, so it counts as lost
- * only where it stands apart from the rest, or where empty spans pile up on it. */
-static void judge_starts_at_zero(document *doc, bool from_kineto)
-{
-    const tt_chrome_counts *c = &doc->counts;
-    if (c->earliest > c->latest)
-        return;
-    bool apart = c->earliest > c->latest - c->earliest;
-    bool *lost = doc->source->zero_is_lost;
-    lost[1] = apart && c->earliest > 10 * TT_NS_PER_SECOND && c->earliest > c->longest_at_zero;
-    lost[0] = lost[1] || (from_kineto && (c->at_zero[0] > 1 || (apart && c->earliest >= TT_NS_PER_SECOND / 1000)));
-    tt_tally(&doc->source->base, TT_TALLY_BAD_TIME, c->at_zero[0] * lost[0] + c->at_zero[1] * lost[1], "time 0 in %s",
-             doc->path);
-}
-
-static uint32_t add_sess(tt_trace *trace, const char *prefix, tt_str id)
-{
-    tt_buf name = {0};
-    tt_buf_str(&name, tt_cstr(prefix));
-    tt_buf_str(&name, id);
-    uint32_t sess = name.failed ? TT_NONE : tt_names_add_string(&trace->names, tt_buf_view(&name));
-    free(name.at);
-    return sess;
-}
-
-/* In a PyTorch trace, devices and the profiler have pids of their own, but belong to the process that ran the ops. */
-static tt_status name_sessions(document *doc, bool from_kineto, tt_error *err)
-{
-    tt_parsed *source = doc->source;
-    tt_trace *trace = source->base.trace;
-    uint64_t hosts = source->base.kinds & TT_KIND_BIT(TT_EV_OP);
-    if (!hosts)
-        hosts =
-            source->base.kinds & (TT_KIND_BIT(TT_EV_CALL) | TT_KIND_BIT(TT_EV_SCOPE) | TT_KIND_BIT(TT_EV_ITER_START));
-    tt_event first;
-    TT_TRY(tt_parsed_first(source, hosts ? hosts : UINT64_MAX, &first, err));
-    char rank[24];
-    snprintf(rank, sizeof rank, "%" PRId64, doc->rank);
-    for (size_t i = source->first_track; i < trace->names.tracks.len; i++) {
-        uint32_t group = trace->names.tracks.at[i].group;
-        if ((from_kineto || doc->dialect) && first.kind && tt_map_get(&doc->op_groups, group, 0) == TT_NONE)
-            group = trace->names.tracks.at[first.track].group;
-        uint32_t sess = doc->dialect && !doc->dialect->has_real_pids ? add_sess(trace, doc->dialect->format, TT_STR(""))
-                        : doc->rank >= 0                             ? add_sess(trace, "rank", tt_cstr(rank))
-                                         : add_sess(trace, "pid", tt_trace_string(trace, group));
-        TT_NEED(sess != TT_NONE, err);
-        trace->names.tracks.at[i].sess = sess;
-    }
-    return TT_OK;
-}
-
-static tt_status finish(document *doc, bool input_was_cut, tt_error *err)
-{
-    tt_parsed *parsed = doc->source;
-    tt_source *source = &parsed->base;
-    if (!has_trace(doc))
-        return refuse(doc, err);
-    const tt_chrome_counts *c = &doc->counts;
-    if (TT_MAX(c->latest, c->longest_at_zero) + parsed->time_base >= TT_TIME_LIMIT ||
-        TT_MIN(c->earliest, 0) + parsed->time_base <= -TT_TIME_LIMIT)
-        return tt_fail_in(err, TT_BAD_INPUT, doc->path,
-                          "baseTimeNanoseconds puts events outside the years 1824 to 2116");
-    tt_tally(source, TT_TALLY_CUT, doc->place != AT_END || input_was_cut, "%s, byte %" PRIu64, doc->path,
-             doc->pending_offset);
-    /* Outside PyTorch's traces, categories mean nothing to us, and every span is an op. */
-    bool from_kineto =
-        !doc->dialect && (doc->has_schema || source->kinds & (TT_KIND_BIT(TT_EV_OP) | TT_KIND_BIT(TT_EV_CALL)));
-    if (!doc->dialect && !doc->has_schema && !(source->kinds & TT_KIND_BIT(TT_EV_OP)))
-        parsed->others_become = TT_EV_OP;
-    if (parsed->others_become && source->kinds & TT_KIND_BIT(TT_EV_OTHER))
-        source->kinds = (source->kinds ^ TT_KIND_BIT(TT_EV_OTHER)) | TT_KIND_BIT(parsed->others_become);
-    if (source->kinds & TT_KIND_BIT(TT_EV_ITER_START))
-        source->kinds |= TT_KIND_BIT(TT_EV_ITER_END);
-    judge_starts_at_zero(doc, from_kineto);
-    source->traits.nanoseconds = c->has_fractions || parsed->time_base % 1000;
-    source->traits.is_process = true;
-    TT_TRY(name_sessions(doc, from_kineto, err));
-    return tt_parsed_finish(parsed, doc->dialect ? doc->dialect->format : from_kineto ? "kineto" : "chrome", err);
-}
-
 static tt_status finish_dialect(worker *w, tt_error *err)
 {
     forget_events(&w->parser);
@@ -367,15 +289,14 @@ tt_status tt_read_chrome(tt_trace *trace, tt_input *input, tt_error *err)
         return tt_no_memory(err);
     }
     for (size_t i = 0; i < count; i++)
-        workers[i] = (worker){.doc = &doc,
-                              .parser = {.namer.source = doc.source,
-                                         .op_groups = &doc.op_groups,
-                                         .dialect = doc.dialect,
-                                         .dialect_state = state}};
+        workers[i] = (worker){
+            .doc = &doc,
+            .parser = {
+                .namer.source = doc.source, .facts = &doc.facts, .dialect = doc.dialect, .dialect_state = state}};
     tt_chunk_parser parser = {cut_between_events, parse_on_a_guess, commit, workers, sizeof *workers};
     tt_status status = tt_parse_chunks(trace, input, &parser, err);
     if (state) {
-        if (status == TT_OK)
+        if (status == TT_OK && doc.dialect->finish)
             status = finish_dialect(workers, err);
         doc.dialect->release(state);
         free(state);
@@ -383,9 +304,15 @@ tt_status tt_read_chrome(tt_trace *trace, tt_input *input, tt_error *err)
     for (size_t i = 0; i < count; i++)
         tt_chrome_parser_free(&workers[i].parser);
     free(workers);
-    if (status == TT_OK)
-        status = finish(&doc, input->file->cut, err);
+    if (status == TT_OK && !has_trace(&doc))
+        status = refuse(&doc, err);
+    if (status == TT_OK) {
+        tt_tally(&doc.source->base, TT_TALLY_CUT, doc.place != AT_END || input->file->cut, "%s, byte %" PRIu64,
+                 doc.path, doc.pending_offset);
+        status = tt_chrome_finish(&doc, err);
+    }
     free(doc.pending.at);
-    tt_map_free(&doc.op_groups);
+    free(doc.extents.at);
+    tt_map_free(&doc.facts.host_groups);
     return status;
 }

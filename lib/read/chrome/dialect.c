@@ -5,7 +5,8 @@
 
 const tt_chrome_dialect *tt_dialect_of(tt_str head)
 {
-    static const tt_chrome_dialect *const all[] = {&tt_onnxruntime_dialect, &tt_tf_timeline_dialect, &tt_jax_dialect};
+    static const tt_chrome_dialect *const all[] = {&tt_autograd_dialect, &tt_rocprof_dialect, &tt_onnxruntime_dialect,
+                                                   &tt_tf_timeline_dialect, &tt_jax_dialect};
     if (tt_str_has(head, "\"schemaVersion\"") || tt_str_has(head, "\"cpu_op\""))
         return NULL;
     for (size_t i = 0; i < TT_COUNT(all); i++)

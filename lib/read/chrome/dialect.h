@@ -17,12 +17,15 @@ typedef struct tt_chrome_dialect {
      * 'M', its time, and for 'X' its length. Returns whether it was dealt with, which 'M' never is. A lack of memory
      * goes in the namer. */
     bool (*take)(void *state, tt_chrome_parser *parser, int phase, tt_event event);
-    /* Gathers what was held back, and settles what the source's other spans are. */
+    /* For either end of a flow, with its track and time. NULL if flows say nothing new. */
+    void (*take_flow)(void *state, tt_chrome_parser *parser, bool is_start, tt_event event);
+    /* Gathers what was held back, and settles what the source's other spans are. May be NULL. */
     void (*finish)(void *state, tt_chrome_parser *parser);
     void (*release)(void *state);
 } tt_chrome_dialect;
 
-extern const tt_chrome_dialect tt_jax_dialect, tt_onnxruntime_dialect, tt_tf_timeline_dialect;
+extern const tt_chrome_dialect tt_autograd_dialect, tt_jax_dialect, tt_onnxruntime_dialect, tt_rocprof_dialect,
+    tt_tf_timeline_dialect;
 
 /* NULL for PyTorch's traces and the general format. */
 const tt_chrome_dialect *tt_dialect_of(tt_str head);

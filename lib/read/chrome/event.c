@@ -113,7 +113,7 @@ static bool integer_arg(const tt_chrome_parser *p, tt_str key, int64_t *value)
 /* Devices are named as PyTorch names them, which is "cuda" on ROCm too. */
 static uint32_t device_of(tt_chrome_parser *p, const tt_str *f, unsigned kind)
 {
-    enum { TYPE_CPU = 0, TYPE_CUDA = 1, TYPE_HIP = 6, TYPE_XPU = 12, TYPE_MPS = 13 };
+    enum { TYPE_CPU = 0, TYPE_CUDA = 1, TYPE_HIP = 6, TYPE_XPU = 12, TYPE_MPS = 13, TYPE_MTIA = 19, TYPE_PRIVATE = 20 };
     int64_t type = TYPE_CUDA, index = 0;
     if (kind == TT_EV_ALLOC) {
         if (!integer_arg(p, TT_STR("Device Type"), &type) || type == TYPE_CPU)
@@ -126,6 +126,8 @@ static uint32_t device_of(tt_chrome_parser *p, const tt_str *f, unsigned kind)
     const char *known = type == TYPE_CUDA || type == TYPE_HIP ? "cuda"
                         : type == TYPE_XPU                    ? "xpu"
                         : type == TYPE_MPS                    ? "mps"
+                        : type == TYPE_MTIA                   ? "mtia"
+                        : type == TYPE_PRIVATE                ? "privateuse1"
                                                               : NULL;
     char name[64];
     if (known)
@@ -140,24 +142,48 @@ bool tt_is_profiler_mark(tt_str name, tt_str category)
     return !category.len && (tt_str_starts(name, TT_STR("Iteration Start: ")) || IS(name, "Record Window End"));
 }
 
+static void note_host(tt_chrome_parser *p, const tt_str *f, unsigned kind)
+{
+    static const char *const types[] = {"xpu", "mtia", "privateuse1"};
+    tt_str category = tt_json_bare(f[TT_F_CAT]);
+    uint32_t group = tt_namer_json_text(&p->namer, f[TT_F_PID]);
+    pthread_mutex_lock(&p->namer.source->base.trace->lock);
+    p->namer.failed |= !tt_map_put(&p->facts->host_groups, group, kind, 0);
+    p->facts->calls_cuda |= tt_str_starts(category, TT_STR("cuda_"));
+    for (size_t i = 0; i < TT_COUNT(types); i++)
+        if (tt_str_starts(category, tt_cstr(types[i])))
+            p->facts->device_type = types[i];
+    pthread_mutex_unlock(&p->namer.source->base.trace->lock);
+}
+
+static unsigned describe_span(tt_chrome_parser *p, const tt_str *f, tt_site *site)
+{
+    unsigned kind = tt_chrome_span_kind(tt_json_bare(f[TT_F_CAT]));
+    if (kind == TT_EV_OTHER && !p->dialect && tt_is_device_work(kind = tt_ascend_span(p, site))) {
+        pthread_mutex_lock(&p->namer.source->base.trace->lock);
+        p->facts->has_npu_work = true;
+        pthread_mutex_unlock(&p->namer.source->base.trace->lock);
+    }
+    if (kind == TT_EV_OP || kind == TT_EV_CALL)
+        note_host(p, f, kind);
+    return kind;
+}
+
 /* Returns the kind above the site. */
 static uint64_t describe(tt_chrome_parser *p, const tt_str *f, unsigned kind)
 {
     tt_namer *namer = &p->namer;
+    tt_site site = {.category = tt_namer_json_text(namer, f[TT_F_CAT])};
     if (kind == TT_EV_OTHER)
-        kind = tt_chrome_span_kind(tt_json_bare(f[TT_F_CAT]));
+        kind = describe_span(p, f, &site);
     else if (kind == TT_EV_MARK && tt_is_profiler_mark(tt_json_bare(f[TT_F_NAME]), f[TT_F_CAT]))
         kind = TT_EV_PROFILER_MARK;
-    tt_site site = {.category = tt_namer_json_text(namer, f[TT_F_CAT]), .device = device_of(p, f, kind)};
-    site.name = kind == TT_EV_ALLOC ? site.device : tt_namer_json_text(namer, f[TT_F_NAME]);
+    if (!site.device)
+        site.device = device_of(p, f, kind);
+    if (!site.name)
+        site.name = kind == TT_EV_ALLOC ? site.device : tt_namer_json_text(namer, f[TT_F_NAME]);
     for (size_t i = 0; i < p->scanner.args.len && kind != TT_EV_ALLOC; i++)
         tt_namer_attr(namer, p->scanner.args.at[i].member);
-    if (kind == TT_EV_OP) {
-        uint32_t group = tt_namer_json_text(namer, f[TT_F_PID]);
-        pthread_mutex_lock(&namer->source->base.trace->lock);
-        namer->failed |= !tt_map_put(p->op_groups, group, 0, 0);
-        pthread_mutex_unlock(&namer->source->base.trace->lock);
-    }
     return (uint64_t)kind << 32 | tt_namer_site(namer, site);
 }
 
@@ -329,6 +355,37 @@ static void take_end_args(tt_chrome_parser *p, const tt_str *f, tt_event mark)
     tt_gather(&p->gathered, &mark);
 }
 
+void tt_chrome_take_flow(tt_chrome_parser *p, bool is_start, tt_event at)
+{
+    int64_t id;
+    if (!tt_json_integer(p->scanner.fields[TT_F_ID], &id))
+        id = (int64_t)(tt_hash(p->scanner.fields[TT_F_ID]) >> 1);
+    if (is_start) {
+        at = tt_dialect_launch(p, &at, id);
+    } else {
+        at.kind = TT_EV_FLOW_END;
+        at.time--; /* So it comes before work of no length too. */
+        tt_set_value(&at, TT_V_CORRELATION, id);
+    }
+    tt_gather(&p->gathered, &at);
+}
+
+/* Most repeat what correlation and sequence numbers say. */
+static void take_flow(tt_chrome_parser *p, const tt_str *f, int phase)
+{
+    bool of_dialect = p->dialect && p->dialect->take_flow;
+    tt_event event = {0};
+    if ((!of_dialect && !IS(f[TT_F_CAT], "\"async_npu\"")) || !parse_time(p, f[TT_F_TS], &event.time)) {
+        tt_chrome_count(p, TT_TALLY_IGNORED);
+        return;
+    }
+    event.track = track_of(p, f);
+    if (of_dialect)
+        p->dialect->take_flow(p->dialect_state, p, phase == 's', event);
+    else
+        tt_chrome_take_flow(p, phase == 's', event);
+}
+
 static void take_event(tt_chrome_parser *p, const tt_str *f)
 {
     int phase = (uint8_t)(f[TT_F_PH].len == 3 && tt_json_is_string(f[TT_F_PH]) ? f[TT_F_PH].at[1] : '?');
@@ -349,10 +406,10 @@ static void take_event(tt_chrome_parser *p, const tt_str *f)
     case 'M':
         take_metadata(p, f);
         return;
-    case 's': /* Flows repeat what correlation and sequence numbers say. */
+    case 's':
     case 't':
     case 'f':
-        tt_chrome_count(p, TT_TALLY_IGNORED);
+        take_flow(p, f, phase);
         return;
     default:
         tt_chrome_count(p, phase == '?' ? TT_TALLY_MALFORMED : TT_TALLY_UNKNOWN);
@@ -363,6 +420,8 @@ static void take_event(tt_chrome_parser *p, const tt_str *f)
         tt_chrome_count(p, TT_TALLY_BAD_TIME);
         return;
     }
+    if (!p->stints.len || TT_END(p->stints)[-1].track != event.track)
+        p->namer.failed |= !TT_PUSH(p->stints, (tt_chrome_stint){event.track, p->start});
     if (TT_UNLIKELY(p->dialect) && (phase == 'X' || is_object)) {
         if (p->dialect->take(p->dialect_state, p, phase, event))
             return;
@@ -423,4 +482,5 @@ void tt_chrome_parser_free(tt_chrome_parser *p)
     tt_run_free(&p->gathered.run);
     tt_chrome_scanner_free(&p->scanner);
     free(p->last_ids.at);
+    free(p->stints.at);
 }

@@ -18,10 +18,27 @@ typedef struct {
 
 #define TT_CHROME_NO_COUNTS ((tt_chrome_counts){.earliest = INT64_MAX, .latest = INT64_MIN})
 
-/* One thread's. Set the namer's source and `op_groups`, and zero the rest. */
+/* The end of a flow from a launch, until it is joined to its work. With TT_V_ANY_ROW, only its device is right. */
+enum { TT_EV_FLOW_END = TT_EV_RESTATED + 1, TT_V_ANY_ROW = 0 };
+
+/* What the parsers have seen. It is under the trace's lock. */
+typedef struct {
+    tt_map host_groups;      /* The pids that ran ops or made calls, with that kind. */
+    const char *device_type; /* Whose runtime was called, if not CUDA's. */
+    bool calls_cuda, has_npu_work;
+} tt_chrome_facts;
+
+/* A run of events on one track. */
+typedef struct {
+    uint32_t track;
+    const char *start;
+} tt_chrome_stint;
+
+/* One thread's. Set the namer's source and `facts`, and zero the rest. */
 typedef struct {
     tt_namer namer;
-    tt_map *op_groups; /* Under the trace's lock: the pids that ran ops. */
+    tt_chrome_facts *facts;
+    TT_VEC(tt_chrome_stint) stints;
     tt_gathered gathered;
     tt_chrome_counts counts;
     tt_chrome_scanner scanner;
@@ -39,6 +56,11 @@ const char *tt_chrome_events(tt_chrome_parser *parser, tt_json *json, const char
 void tt_chrome_parser_free(tt_chrome_parser *parser);
 /* Counts the event in hand. */
 void tt_chrome_count(tt_chrome_parser *p, tt_tally_kind kind);
+
+/* For the event in hand: one end of a flow from a launch to its work. The start becomes a call of no length. */
+void tt_chrome_take_flow(tt_chrome_parser *p, bool is_start, tt_event at);
+/* The kind of the span in hand, if Ascend's profiler wrote it, and then `site` has what differs; or TT_EV_OTHER. */
+uint8_t tt_ascend_span(tt_chrome_parser *p, tt_site *site);
 
 /* What PyTorch's profiler means by a span's category; TT_EV_OTHER if nothing. */
 uint8_t tt_chrome_span_kind(tt_str category);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "read/common/launch_check.h"
 #include "util/heap.h"
 
 /* Above this many ends or brief spans at one instant, they are no longer sorted out by track. */
@@ -47,24 +48,6 @@ static int outer_first(const void *context, const void *a, const void *b)
     return TT_ORDER(precedence(a), precedence(b));
 }
 
-static inline void unpack(const tt_record *record, tt_event *event)
-{
-    const tt_packed_event *packed = tt_record_payload(record);
-    *event = (tt_event){.time = record->key,
-                        .site = record->tag,
-                        .track = packed->track,
-                        .phase = packed->phase,
-                        .kind = packed->kind,
-                        .has = packed->has};
-    const int64_t *word = packed->words;
-    if (packed->has & (TT_HAS_LENGTH | TT_HAS_SPAN_ID))
-        event->span = (uint64_t)*word++;
-    if (packed->has & TT_HAS_STEP)
-        event->step = *word++;
-    for (unsigned has = packed->has & TT_HAS_VALUES; has; has &= has - 1)
-        event->value[__builtin_ctz(has)] = *word++;
-}
-
 static tt_status read_points(tt_stream *stream, tt_event_vec *out, tt_error *err)
 {
     expander *x = (expander *)stream;
@@ -74,7 +57,7 @@ static tt_status read_points(tt_stream *stream, tt_event_vec *out, tt_error *err
         TT_TRY(tt_cursor_next(x->cursor, &record, err));
         if (!record)
             break;
-        unpack(record, &out->at[out->len]);
+        tt_unpack_event(record, &out->at[out->len]);
         out->at[out->len++].has &= TT_HAS_VALUES | TT_HAS_STEP;
     }
     return TT_OK;
@@ -191,7 +174,7 @@ static bool expand(expander *x, tt_event event, tt_event_vec *out)
 {
     const tt_parsed *source = x->source;
     bool has_length = event.has & TT_HAS_LENGTH, is_brief = has_length && !event.span;
-    if (TT_UNLIKELY(event.time == 0) && has_length && source->zero_is_lost[!is_brief])
+    if (tt_has_lost_start(source, &event))
         return true;
     event.time += source->time_base;
     if (event.kind == TT_EV_OTHER && source->others_become)
@@ -225,7 +208,7 @@ static tt_status read_spans(tt_stream *stream, tt_event_vec *out, tt_error *err)
         tt_event event;
         TT_TRY(tt_cursor_next(x->cursor, &record, err));
         if (record)
-            unpack(record, &event);
+            tt_unpack_event(record, &event);
         x->exhausted = !record;
         TT_NEED(record ? expand(x, event, out) : advance_to(x, INT64_MAX, out), err);
     }
@@ -275,6 +258,11 @@ static void release_parsed(tt_source *source)
     tt_interner_free(&parsed->track_keys);
 }
 
+tt_sorter *tt_parsed_new_sorter(const tt_parsed *parsed)
+{
+    return tt_sorter_new(&parsed->base.trace->sort_memory, parsed->has_spans ? outer_first : NULL, NULL);
+}
+
 tt_status tt_parsed_new(tt_trace *trace, const char *path, bool has_spans, tt_parsed **out, tt_error *err)
 {
     tt_parsed *parsed = tt_trace_add_source(trace, sizeof *parsed, path);
@@ -283,7 +271,7 @@ tt_status tt_parsed_new(tt_trace *trace, const char *path, bool has_spans, tt_pa
     parsed->base.release = release_parsed;
     parsed->has_spans = has_spans;
     parsed->first_track = (uint32_t)trace->names.tracks.len;
-    parsed->sorter = tt_sorter_new(&trace->sort_memory, has_spans ? outer_first : NULL, NULL);
+    parsed->sorter = tt_parsed_new_sorter(parsed);
     TT_NEED(parsed->sorter, err);
     *out = parsed;
     return TT_OK;
@@ -320,6 +308,7 @@ tt_status tt_parsed_finish(tt_parsed *parsed, const char *format, tt_error *err)
     tt_source *source = &parsed->base;
     source->format = format;
     tt_declare_origin(&source->traits, tt_cstr(format));
+    TT_TRY(tt_check_launches(parsed, err));
     tt_event first;
     TT_TRY(tt_parsed_first(parsed, UINT64_MAX, &first, err));
     source->first_time = first.kind ? first.time : INT64_MAX;

@@ -26,6 +26,8 @@ typedef struct {
 
 /* Without `has_spans`, events are taken as they are, and keep their order among equal times. */
 tt_status tt_parsed_new(tt_trace *trace, const char *path, bool has_spans, tt_parsed **out, tt_error *err);
+/* An empty one, with the order that its events need. NULL when memory runs out. */
+tt_sorter *tt_parsed_new_sorter(const tt_parsed *parsed);
 /* The first event of one of these kinds; its kind is 0 if there is none. */
 tt_status tt_parsed_first(tt_parsed *parsed, uint64_t kinds, tt_event *first, tt_error *err);
 /* Call once all is read. */
@@ -65,6 +67,29 @@ static inline __attribute__((always_inline)) void tt_gather(tt_gathered *to, con
     for (has &= TT_HAS_VALUES; has; has &= has - 1)
         *word++ = event->value[__builtin_ctz(has)];
     to->kinds |= TT_KIND_BIT(event->kind);
+}
+
+static inline void tt_unpack_event(const tt_record *record, tt_event *event)
+{
+    const tt_packed_event *packed = tt_record_payload(record);
+    *event = (tt_event){.time = record->key,
+                        .site = record->tag,
+                        .track = packed->track,
+                        .phase = packed->phase,
+                        .kind = packed->kind,
+                        .has = packed->has};
+    const int64_t *word = packed->words;
+    if (packed->has & (TT_HAS_LENGTH | TT_HAS_SPAN_ID))
+        event->span = (uint64_t)*word++;
+    if (packed->has & TT_HAS_STEP)
+        event->step = *word++;
+    for (unsigned has = packed->has & TT_HAS_VALUES; has; has &= has - 1)
+        event->value[__builtin_ctz(has)] = *word++;
+}
+
+static inline bool tt_has_lost_start(const tt_parsed *parsed, const tt_event *event)
+{
+    return TT_UNLIKELY(event->time == 0) && event->has & TT_HAS_LENGTH && parsed->zero_is_lost[event->span != 0];
 }
 
 /* Takes the gathered events, which tt_sorter_sort_run has sorted. */
