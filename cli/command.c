@@ -21,6 +21,7 @@ static const tt_flag selection_flags[] = {
     FLAG("kernel", GLOBS, select.kernel, "only these op types or device kernels", .argument = "GLOB"),
     FLAG("device", GLOBS, select.device, "only these devices", .argument = "GLOB"),
     FLAG("drop", GLOBS, select.drop, "leave out the ops and kernels of this name", .argument = "GLOB"),
+    FLAG("comm", GLOBS, select.comm, "count the kernels of this name as communication too", .argument = "GLOB"),
     FLAG("from", TEXT, select.from, "start at this time, or at an offset such as 1.5s", .argument = "TIME"),
     FLAG("to", TEXT, select.to, "stop at this time or offset", .argument = "TIME"),
     FLAG("keep-internal", SWITCH, select.keep_internal, "keep _SOURCE, _Send, _Recv and a profiler's markers"),
@@ -70,7 +71,7 @@ tt_flag_group tt_flags_of(const tt_command *command, size_t group)
     static const tt_flag none[] = {{0}};
     const tt_flag_group groups[TT_FLAG_GROUPS] = {
         [TT_OWN_FLAGS] = {"Flags", command->flags ? command->flags : none},
-        {"Choosing events (the flags from --kind to --drop can be repeated)",
+        {"Choosing events (the flags from --kind to --comm can be repeated)",
          command->run || command->takes_all ? none : selection_flags},
         {"Output", command->run    ? none
                    : command->save ? file_flags

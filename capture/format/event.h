@@ -109,6 +109,9 @@ enum {
     TT_VALUES = 4,
 };
 
+/* As a TT_V_TASK: the scope also holds what the threads with none of their own do meanwhile. */
+enum { TT_WHOLE_PROCESS = -1 };
+
 /* Bits of tt_event.has. Bit i, for i below TT_VALUES, says that value[i] is there. */
 enum {
     TT_HAS_VALUES = (1 << TT_VALUES) - 1,

@@ -19,6 +19,7 @@ static tt_status adjust(tt_request *request, tt_error *err)
 {
     (void)err;
     ((tt_gpu_opts *)request->opts)->per_sess = request->per_sess;
+    request->display.short_kernels = request->write.format == TT_FORMAT_TABLE && !request->shape.columns;
     return TT_OK;
 }
 

@@ -268,6 +268,7 @@ void tt_trace_close(tt_trace *trace)
     if (trace->surveys)
         trace->release_surveys(trace->surveys);
     free(trace->sites);
+    free(trace->comm_globs.at);
     tt_trace_keep_sources(trace, 0);
     tt_unread_free(&trace->unread);
     free(trace->sources.at);

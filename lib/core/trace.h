@@ -93,6 +93,7 @@ struct tt_trace {
     tt_unread unread;
     tt_notes notes;
     struct tt_site_records *sites;   /* What each site means; NULL until the first query. */
+    tt_buf comm_globs;               /* The user's names of kernels that communicate, each with a NUL after it. */
     struct tt_kept_surveys *surveys; /* NULL until the first survey. */
     void (*release_surveys)(struct tt_kept_surveys *surveys);
     uint64_t passes;                       /* Over its events, so far. */

@@ -49,7 +49,7 @@ static bool goes_by_totals(const tt_query *q, bool is_thinned)
             return false;
         events += q->trace->sources.at[i]->events;
     }
-    bool filters = tt_has_filters(given, TT_ALL_FILTERS) || given->keep_internal;
+    bool filters = tt_has_filters(given, TT_ALL_FILTERS) || given->keep_internal || given->comm.count;
     if (given->step_marker || q->selection.rule == TT_STEPS_SALUS || (filters && !(q->flags & TT_QUERY_NO_OPS)) ||
         (!is_thinned && events < EVENTS_FOR_TOTALS))
         return false;
@@ -83,10 +83,10 @@ tt_status tt_query_open(tt_query *q, tt_trace *trace, const tt_select *select, u
         .trace = trace, .flags = flags, .kinds = trace->kinds, .outside_from = INT64_MIN, .last_time = INT64_MIN};
     if (trace->merged && !(flags & TT_QUERY_MERGED))
         return tt_fail(err, TT_BAD_ARGUMENT, "the trace was merged from the partial results of another question");
-    TT_NEED(tt_site_records_init(trace), err);
     tt_selection *selection = &q->selection;
     TT_TRY(tt_selection_parse(selection, select, trace->first_time, err));
     const tt_select *given = &selection->given;
+    TT_NEED(tt_site_records_init(trace, given->comm), err);
     if (selection->rule == TT_STEPS_DEFAULT &&
         (flags & TT_QUERY_STEADY || (flags & TT_QUERY_STEADY_IF_RECORDED && tt_has_recorded_steps(trace))))
         selection->rule = TT_STEPS_STEADY;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "core/rows.h"
+#include "output/cuts.h"
 #include "output/glyph.h"
 #include "output/output.h"
 
@@ -29,6 +30,7 @@ typedef struct {
     size_t widest_dated; /* With the day. */
     size_t width;        /* As laid out. */
     bool text, starts_line;
+    tt_cuts cuts; /* Of this page. */
 } page_column;
 
 typedef struct {
@@ -169,6 +171,25 @@ static bool lay_out(page *p)
     return changed;
 }
 
+static bool is_cut(const page *p, const page_column *column, size_t width)
+{
+    return p->out->opts.terminal_width && column->text && width > column->width;
+}
+
+static bool cut_texts(page *p, size_t index)
+{
+    page_column *column = &p->columns.at[index];
+    tt_cuts_free(&column->cuts);
+    column->cuts = (tt_cuts){.limit = column->width};
+    for (size_t i = index; i < p->cells.len; i += p->columns.len) {
+        const page_cell *cell = &p->cells.at[i];
+        if (is_cut(p, column, cell->width) &&
+            !tt_cuts_add(&column->cuts, (tt_str){p->text.at + cell->offset, cell->len}))
+            return false;
+    }
+    return tt_cuts_settle(&column->cuts);
+}
+
 static void end_line(page *p)
 {
     tt_buf_byte(&p->out->buf, '\n');
@@ -189,7 +210,10 @@ static void print_cell(page *p, const page_column *column, tt_str text, size_t w
     if (text.len) {
         for (; p->blanks; p->blanks--)
             tt_buf_byte(&p->out->buf, ' ');
-        tt_show(&p->out->buf, text, width, p->out->opts.terminal_width ? column->width : width);
+        if (is_cut(p, column, width))
+            tt_cuts_show(&column->cuts, &p->out->buf, text);
+        else
+            tt_show(&p->out->buf, text, width, width);
     }
     p->blanks += column->text ? slack : 0;
 }
@@ -236,6 +260,8 @@ static tt_status print_page(page *p, bool first, tt_error *err)
             end_line(p);
         print_header(p);
     }
+    for (size_t i = 0; i < p->aligned; i++)
+        TT_NEED(cut_texts(p, i), err);
     for (const page_cell *cell = p->cells.at; cell && cell < TT_END(p->cells);) {
         if (p->folded && !p->under_header)
             end_line(p);
@@ -297,6 +323,8 @@ tt_status tt_write_terminal(tt_output *out, tt_error *err)
 {
     page p = {.out = out};
     tt_status status = print_pages(&p, err);
+    for (size_t i = 0; i < p.columns.len; i++)
+        tt_cuts_free(&p.columns.at[i].cuts);
     free(p.columns.at);
     free(p.cells.at);
     free(p.text.at);

@@ -137,6 +137,62 @@ static void judge_name(sifter *s, size_t at)
     }
 }
 
+/* Whether a trace has the name of `stem` and `ending`, compressed or not. */
+static bool has_trace(sifter *s, tt_str stem, const char *ending)
+{
+    static const char *const compressions[] = {"", ".gz", ".zst", ".bz2"};
+    for (size_t i = 0; i < TT_COUNT(compressions); i++) {
+        s->text.len = 0;
+        tt_buf_printf(&s->text, "%.*s%s%s", (int)stem.len, stem.at, ending, compressions[i]);
+        uint32_t other = find(s, tt_buf_view(&s->text));
+        if (other != TT_NONE && s->facts[other].kind == OTHER_TRACE)
+            return true;
+    }
+    return false;
+}
+
+/* Profilers write one run in several formats under one name. Each list starts with the format that holds the most. */
+static void judge_format(sifter *s, size_t at)
+{
+    static const char *const families[][3] = {{".xplane.pb", ".trace.json"}, {".json", ".db", ".pftrace"}};
+    for (size_t family = 0; family < TT_COUNT(families); family++)
+        for (size_t own = 1; own < TT_COUNT(*families) && families[family][own]; own++) {
+            tt_str stem = tt_cstr(s->entries[at].path);
+            tt_cut_compression(&stem);
+            if (!tt_cut_suffix(&stem, families[family][own]))
+                continue;
+            for (size_t better = 0; better < own; better++)
+                if (has_trace(s, stem, families[family][better]))
+                    pass(&s->entries[at], TT_COPY_OF_RUN);
+        }
+}
+
+/* What JAX makes of one host's trace for Perfetto, and SGLang of its ranks' traces. */
+static bool is_made_of(tt_str name, tt_str other)
+{
+    if (tt_str_equal(name, TT_STR("perfetto_trace.json")))
+        return tt_str_ends(other, TT_STR(".trace.json")) || tt_str_ends(other, TT_STR(".xplane.pb"));
+    return tt_cut_prefix(&name, "merged-") && tt_cut_suffix(&name, ".trace.json") && tt_str_starts(other, name) &&
+           tt_str_ends(other, TT_STR(".trace.json"));
+}
+
+static void judge_origin(sifter *s, size_t at, size_t count)
+{
+    const char *path = s->entries[at].path;
+    tt_str folder = tt_str_between(path, tt_base_name(path)), name = tt_cstr(tt_base_name(path));
+    tt_cut_compression(&name);
+    if (!tt_str_starts(name, TT_STR("perfetto_")) && !tt_str_starts(name, TT_STR("merged-")))
+        return;
+    for (size_t i = 0; i < count; i++) {
+        const char *base = tt_base_name(s->entries[i].path);
+        tt_str other = tt_cstr(base);
+        tt_cut_compression(&other);
+        if (s->facts[i].kind == OTHER_TRACE && tt_str_equal(folder, tt_str_between(s->entries[i].path, base)) &&
+            is_made_of(name, other))
+            pass(&s->entries[at], TT_COPY_OF_RUN);
+    }
+}
+
 /* logs.4711.bin keeps its name when logs.bin is set aside, but it began before the present one did. */
 static void judge_child(sifter *s, size_t at)
 {
@@ -173,8 +229,11 @@ static tt_status sift(sifter *s, size_t count, tt_error *err)
         TT_TRY(look_at(s, i, err));
         has_original |= !s->entries[i].is_passed && (s->facts[i].kind == LOG || s->facts[i].kind == OTHER_TRACE);
     }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         judge_name(s, i);
+        judge_format(s, i);
+        judge_origin(s, i, count);
+    }
     for (uint32_t i = 0; i < count; i++) {
         judge_child(s, i);
         TT_NEED(judge_run(s, i) && !s->text.failed, err);

@@ -94,10 +94,12 @@ bool tt_is_comm_kernel(tt_str name)
         "_allreduce_kernel",
         /* Transformer Engine and XLA */
         "userbuffers_",
-        "kuserbuffers_",
+
         "AllReduceKernel",
         "RaggedAllToAll",
     };
+    if (tt_str_has(name, "get_dispatch_layout")) /* DeepEP's, which only counts its own tokens. */
+        return false;
     for (size_t i = 0; i < TT_COUNT(words); i++)
         if (tt_str_has(name, words[i]))
             return true;

@@ -1,5 +1,7 @@
 #include "torch/site.h"
 
+#include <fnmatch.h>
+
 #include "core/attribute.h"
 #include "format/event.h"
 #include "torch/flops.h"
@@ -128,8 +130,18 @@ static tt_str op_name(const tt_names *names, uint32_t id)
     return json.len > 2 ? (tt_str){json.at + 1, json.len - 2} : tt_site_name(names, id);
 }
 
-static tt_site_meaning meaning_of_name(const tt_names *names, const tt_site *site)
+static bool communicates(const tt_trace *trace, tt_str name)
 {
+    const tt_buf *globs = &trace->comm_globs;
+    for (size_t at = 0; at < globs->len; at += strlen(globs->at + at) + 1)
+        if (strcmp(globs->at + at, name.at) == 0 || fnmatch(globs->at + at, name.at, 0) == 0)
+            return true;
+    return tt_is_comm_kernel(name);
+}
+
+static tt_site_meaning meaning_of_name(const tt_trace *trace, const tt_site *site)
+{
+    const tt_names *names = &trace->names;
     tt_str name = tt_names_string(names, site->name), category = tt_names_string(names, site->category);
     tt_str type = site->type ? tt_names_string(names, site->type) : name;
     return (tt_site_meaning){
@@ -160,7 +172,7 @@ static tt_site_meaning meaning_of_name(const tt_names *names, const tt_site *sit
         .is_served = tt_served_step_of(type).service != TT_SERVES_NOTHING,
         .launches = tt_str_has(name, "Launch"),
         .synchronizes = tt_str_has(name, "Synchronize"),
-        .communicates = tt_is_comm_kernel(name),
+        .communicates = communicates(trace, name),
     };
 }
 
@@ -172,7 +184,7 @@ static tt_site_meaning recall_name(const tt_trace *trace, uint32_t id)
     const tt_site *other = tt_names_site(&trace->names, recent->site);
     if (!recent->site || other->name != site->name || other->type != site->type || other->category != site->category ||
         other->device != site->device)
-        *recent = (tt_recent_name){id, meaning_of_name(&trace->names, site)};
+        *recent = (tt_recent_name){id, meaning_of_name(trace, site)};
     return recent->meaning;
 }
 
@@ -278,12 +290,30 @@ tt_comm_site tt_collective_of(const tt_trace *trace, uint32_t site, unsigned kin
     return collective;
 }
 
-bool tt_site_records_init(tt_trace *trace)
+/* Sets `*changed` if they differ from the trace's. */
+static bool take_comm_globs(tt_trace *trace, tt_globs comm, bool *changed)
 {
-    if (trace->sites)
-        return true;
+    tt_buf globs = {0};
+    for (size_t i = 0; i < comm.count; i++)
+        tt_buf_add(&globs, comm.at[i], strlen(comm.at[i]) + 1);
+    *changed = !globs.failed && !tt_str_equal(tt_buf_view(&globs), tt_buf_view(&trace->comm_globs));
+    free(*changed ? trace->comm_globs.at : globs.at);
+    if (*changed)
+        trace->comm_globs = globs;
+    return !globs.failed;
+}
+
+bool tt_site_records_init(tt_trace *trace, tt_globs comm)
+{
+    bool changed;
+    if (!take_comm_globs(trace, comm, &changed))
+        return false;
     size_t count = trace->names.sites.items.len;
-    trace->sites = calloc(1, sizeof *trace->sites + count * (sizeof(tt_site_figures) + sizeof(tt_site_meaning)));
+    size_t size = sizeof *trace->sites + count * (sizeof(tt_site_figures) + sizeof(tt_site_meaning));
+    if (!trace->sites)
+        trace->sites = calloc(1, size);
+    else if (changed)
+        memset(trace->sites, 0, size);
     if (trace->sites)
         trace->sites->meanings = (tt_site_meaning *)(trace->sites->figures + count);
     return trace->sites != NULL;

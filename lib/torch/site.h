@@ -89,8 +89,8 @@ typedef struct tt_site_records {
     tt_site_figures figures[];
 } tt_site_records;
 
-/* Call it before any of the below. False when memory runs out. */
-bool tt_site_records_init(tt_trace *trace);
+/* Call it before any of the below. `comm` names more kernels that communicate. False when memory runs out. */
+bool tt_site_records_init(tt_trace *trace, tt_globs comm);
 void tt_learn_meaning(const tt_trace *trace, uint32_t id);
 void tt_learn_figures(const tt_trace *trace, uint32_t id);
 

@@ -70,7 +70,7 @@ def test_real_servers_have_their_step_found_and_their_kernels_named_for_people(s
     (path,) = (shared / "traces/kineto-tracelens/inference" / name).glob("*.gz")
     assert cells(rows("steps", path, *AUTO), "kind", "tokens", "device_events") == [step]
     for command in "summary", "pivot":
-        assert f" {top} " in run(command, path, "--format", "table").stdout.decode().replace("\n", " ")
+        assert top in [word.split("[")[0] for word in run(command, path, "--format", "table").stdout.decode().split()]
         assert top not in [row["name"] for row in rows(command, path)]
 
 

@@ -318,3 +318,42 @@ def test_a_wrong_setting_is_named(conf, said):
 def test_it_fits_only_if_nothing_is_missing(commands, said):
     play(commands)
     assert said in run("whatif", "--capacity", "64MiB").stderr
+
+
+def graph_segment(number, pool):
+    size = 200 * MIB
+    blocks = [{"size": size, "state": "inactive"}]
+    return {
+        "address": number << 30,
+        "total_size": size,
+        "segment_type": "large",
+        "segment_pool_id": pool,
+        "blocks": blocks,
+    }
+
+
+def use_of(number, *actions, **more):
+    return [{"action": action, "addr": number << 30, "size": 200 * MIB, "stream": 0, **more} for action in actions]
+
+
+CAPTURE = "segment_alloc", "alloc", "free_requested", "free_completed"
+
+
+@pytest.mark.parametrize("has_history", [True, False])
+def test_private_pools_are_neither_shared_nor_given_back(has_history):
+    segments = [graph_segment(number, (number, 0)) for number in range(1, 5)]
+    history = [entry for number in range(1, 5) for entry in use_of(number, *CAPTURE)] * has_history
+    put("pools.pickle", pickle.dumps({"segments": segments, "device_traces": [history]}))
+    run("import", "pools.pickle", "-o", "pools.bin")
+    for path in "pools.pickle", "pools.bin":
+        assert min(int(row["peak_reserved"]) for row in rows("whatif", path)) == 800 * MIB
+        done = run("whatif", path, "--capacity", "400MiB")
+        assert {row["oom"] for row in parse(done.stdout)} == {"1"}
+        assert "does not fit" in done.stderr and "graphs', hold 800 MiB" in done.stderr
+        assert "itself reserved 800 MiB" in done.stderr
+
+
+def test_a_pool_goes_with_its_graph_and_graphs_can_share_one():
+    history = use_of(1, *CAPTURE, "segment_free", pool_id=(1, 0)) + use_of(2, *CAPTURE) + use_of(2, *CAPTURE[1:])
+    put("pools.pickle", pickle.dumps({"segments": [graph_segment(2, (0, 7))], "device_traces": [history]}))
+    assert rows("whatif", "pools.pickle", "--capacity", "200MiB")[0]["oom"] == "0"

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 from support import allocator_model as model
-from support import graphs
+from support import graphs, other_devices
 from support import log_reference as ref
 from support.generators import (
     SALUS_PHASES,
@@ -85,6 +85,16 @@ def pytorch(rank=0, steps=2):
     events += [memory(1300, -512, 4096), {"ph": "C", "name": "loss", "pid": 9, "ts": 1301, "args": {"v": 0.5}}]
     events += [{"ph": ph, "name": "a", "cat": "c", "id": 1, "pid": 9, "tid": 2, "ts": 1302} for ph in "BbeE"]
     return kineto(events, distributedInfo={"rank": rank, "world_size": 2}, baseTimeNanoseconds=17 * 10**17)
+
+
+def merged():
+    """Two ranks with the same ids, of which one has a kernel with a broken clock and the other has lost one."""
+    events = []
+    for rank in 0, 1:
+        own = [span("aten::mm", 10**6, 20), launch(1, 10**6 + 1), launch(2, 10**6 + 5), launch(3, 10**6 + 9)]
+        own += [kernel("gemm", 1, 10**6 + 30, 7), kernel("gemm", 2, 10**6 + 40, 7)] + [kernel("gemm", 3, 5, 7)] * rank
+        events += [event | {"pid": event["pid"] + 100 * rank} for event in own]
+    return kineto(events).replace("aten::mm", "src\\x.py(1): f", 1)
 
 
 def row_name(pid, name):
@@ -199,6 +209,8 @@ def write_all(folder):
         "graph": {"graph": graph()},
         "log": {"recorded": recorded()},
     }
+    made["json"] |= {"ascend": other_devices.ascend(), "rocprof": other_devices.rocprof(), "merged": merged()}
+    made["json"]["autograd"] = other_devices.autograd_profile()
     paths = {kind: {name: put(Path(folder, kind, name), made[kind][name]) for name in made[kind]} for kind in made}
     for kind, name in ("text", "salus"), ("json", "pytorch"), ("pickle", "snapshot"):
         log = run("import", paths[kind][name], "-o", "-").stdout

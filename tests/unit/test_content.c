@@ -20,7 +20,7 @@ static void the_parts_of_a_step_add_up_to_the_whole_wherever_it_is_cut(void **st
     const uint32_t sites[KINDS] = {op_site(names, "aten::mm", "\"forward\""), op_site(names, "Mm", "\"backward\""),
                                    op_site(names, "aten::detach", "\"data\""),
                                    op_site(names, "aten::add_", "\"optimizer\"")};
-    require(tt_site_records_init(trace) && tt_content_reader_init(&reader, trace));
+    require(tt_site_records_init(trace, (tt_globs){0}) && tt_content_reader_init(&reader, trace));
     for (int trial = 0; trial < 2000; trial++) {
         tt_step_content whole = {0}, sum = {0}, part = {0};
         uint32_t passes = 0, detaches = 0;

@@ -1,6 +1,7 @@
 """The rules that hold for every command: flags, formats, output files, terminals and exit statuses."""
 
 import contextlib
+import itertools
 import json
 import os
 import pty
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+from support.generators import kernel, kineto, put
 from support.tool import TOOL, column, parse, rows, run
 
 TABLE_COMMANDS = ["info", "events", "steps", "pivot", "failures", "iters", "memmap"]
@@ -313,3 +315,27 @@ def test_only_slow_work_on_a_terminal_shows_progress_and_it_is_erased():
     with open("stderr", "wb") as stderr:
         on_terminal(*args, feed=slowly, stderr=stderr)
     assert b"\r" not in Path("stderr").read_bytes()
+
+
+INSTANCES = [
+    f"void at::native::{'scatter_' * 6}kernel<{tile}, {'c10::Half, ' * 9}{stages}, {'true, ' * 20}int>(float*)"
+    for tile in (64, 128, 640)
+    for stages in (2, 3, 4)
+]
+
+
+@pytest.mark.parametrize("command", ["gpu --kernels", "summary", "pivot", "gpu --kernels --columns name,calls"])
+@pytest.mark.parametrize("width", [60, 120])
+def test_instances_of_one_template_can_be_told_apart_on_a_terminal(command, width):
+    put("trace.json", kineto([kernel(name, n, 10 * n + 1, 5) for n, name in enumerate(INSTANCES)]))
+    shown = on_terminal(*command.split(), "trace.json", width=width, stderr=subprocess.DEVNULL)
+    marks = set(re.findall(r"\[(\d+),(\d)\]", shown))
+    assert marks == {(str(tile), str(stages)) for tile in (64, 128, 640) for stages in (2, 3, 4)}
+    assert max(map(len, shown.splitlines()[:-2])) <= width
+
+
+def test_cut_names_that_differ_in_too_much_to_show_are_numbered():
+    names = [f"{'x' * 80}_{'_'.join(parts)}_{'y' * 80}" for parts in itertools.product(["a" * 9, "b" * 9], repeat=3)]
+    put("trace.json", kineto([kernel(name, n, 10 * n + 1, 5) for n, name in enumerate(names)]))
+    shown = on_terminal("gpu", "--kernels", "--columns", "name", "trace.json", width=40, stderr=subprocess.DEVNULL)
+    assert len({line for line in shown.splitlines() if line.startswith("x")}) == len(names)

@@ -1,6 +1,7 @@
 /* NVTX's functions. Each shared object that uses NVTX has its own table of them, and asks us to fill it. */
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
+#include <tracetool/adapter.h>
 
 #include "adapters/nvtx/names.h"
 #include "adapters/nvtx/stacks.h"
@@ -55,7 +56,7 @@ static void mark(tt_name name)
 
 static nvtxRangeId_t start(tt_name name)
 {
-    return name.id ? tt_scope_begin(name).id : 0;
+    return name.id ? tt_emit_task_scope_begin(name, UINT64_MAX).id : 0;
 }
 
 static void mark_ex(const nvtxEventAttributes_t *event)

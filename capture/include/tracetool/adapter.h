@@ -102,7 +102,8 @@ TT_API tt_span tt_emit_varying_scope_begin(tt_name name, tt_variant variant);
 /* The storage at that address holds a parameter or a buffer. `owner` has the module's name and the storage's device. */
 TT_API void tt_emit_weight(tt_name owner, uint64_t storage, uint64_t size);
 
-/* A scope of a coroutine. It nests only with those of its task, which is not 0. */
+/* A scope of a coroutine. It nests only with those of its task, which is not 0. UINT64_MAX is no task but the whole
+ * process: such a scope also holds what threads with no scope of their own do meanwhile. */
 TT_API tt_span tt_emit_task_scope_begin(tt_name name, uint64_t task);
 
 /* The innermost op and module that a thread is in, or zeros. */

@@ -3,6 +3,7 @@
 #define TT_GPU_ANSWER_H
 
 #include "analysis/gpu/rows.h"
+#include "analysis/tables/brief.h"
 #include "model/analysis.h"
 
 /* A shorter gap between queued kernels is the device's own turnaround; a longer one has another cause. */
@@ -39,6 +40,7 @@ struct tt_gpu_answer {
     int64_t whole, so_far; /* The totals of the current session's rows, and of those up to the current one. */
     tt_sorter *records;    /* For a table too long to hold. Each begins with its session. */
     tt_cursor *cursor;
+    tt_brief_names kernels;
 };
 
 extern const tt_gpu_view tt_gpu_time_view, tt_gpu_kernels_view, tt_gpu_idle_view, tt_gpu_launches_view,

@@ -86,6 +86,7 @@ static void release(void *state)
     tt_gpu_rows_free(&a->rows);
     free(a->stretch_of_step.at);
     free(a->stretches);
+    tt_brief_names_free(&a->kernels);
 }
 
 const tt_analysis tt_gpu_analysis = {

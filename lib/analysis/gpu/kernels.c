@@ -16,6 +16,9 @@ static tt_status see(void *state, const tt_gpu_work *work, tt_error *err)
 {
     kernel_row *row = tt_gpu_named_row(state, work->session, work->site, work->class);
     TT_NEED(row, err);
+    tt_gpu_answer *a = state;
+    if (!row->calls && a->query.display.short_kernels)
+        tt_brief_names_add(&a->kernels, tt_trace_string(a->query.trace, row->key.name));
     int64_t length = work->end - work->start;
     tt_gpu_add(&row->key.total, length);
     row->least = row->calls ? TT_MIN(row->least, length) : length;
@@ -29,10 +32,23 @@ static tt_status compute(tt_gpu_answer *a, tt_error *err)
     return tt_gpu_each_work(a, TT_GPU_ANY_ORDER, see, a, err);
 }
 
+static void put_name(tt_gpu_answer *a, tt_table *table, uint32_t name)
+{
+    tt_query *q = &a->query;
+    if (!q->display.short_kernels) {
+        tt_put_string(table, q, name);
+        return;
+    }
+    q->op.len = 0;
+    tt_add_distinct_name(&q->op, &a->kernels, tt_trace_string(q->trace, name));
+    table->next->text.failed |= q->op.failed;
+    tt_put_text(table, tt_buf_view(&q->op));
+}
+
 static void put(tt_gpu_answer *a, tt_table *table, const void *state)
 {
     const kernel_row *row = state;
-    tt_put_string(table, &a->query, row->key.name);
+    put_name(a, table, row->key.name);
     tt_put_text(table, tt_gpu_class_name(row->key.part));
     tt_gpu_put_shares(a, table, &row->key);
     tt_put_int(table, row->key.total);

@@ -74,6 +74,17 @@ static void describe_device(const tt_trials *all, size_t index, tt_notes *notes)
     if (a->has_reserve && !all->capacity && d->peak_reserved > 0)
         tt_note(notes, TT_NOTE_REMARK, "the run reserved %s on %s; with its settings the model reserves %s%s",
                 tt_size_words(d->peak_reserved).text, device, error, places);
+    else if (a->has_reserve && d->peak_reserved > 0)
+        tt_note(notes, TT_NOTE_REMARK, "the run itself reserved %s on %s", tt_size_words(d->peak_reserved).text,
+                device);
+    int64_t in_private = 0;
+    for (const tt_private_segment *it = all->private_segments.at; it < TT_END(all->private_segments); it++)
+        in_private = tt_plus(in_private, it->allocator == index ? (int64_t)it->size : 0);
+    if (in_private)
+        tt_note(notes, TT_NOTE_REMARK,
+                "private pools, such as CUDA graphs', hold %s on %s, which nothing else can use; graphs that never "
+                "run at once can share one, with torch.cuda.graph(pool=...)",
+                tt_size_words(in_private).text, device);
     for (size_t i = 0; !d->capacity && i < all->always; i++)
         if (all->settings.at[i].gc_threshold > 0)
             tt_note(notes, TT_NOTE_REMARK, "garbage_collection_threshold does nothing without --capacity");

@@ -89,6 +89,17 @@ static void release(tt_cache *c, uint32_t index)
     call_device(c, -size, true);
 }
 
+static bool is_private(uint32_t pool)
+{
+    return pool >= 2 * TT_FIRST_PRIVATE;
+}
+
+void tt_cache_give_up(tt_cache *c, uint32_t stream)
+{
+    for (size_t pool = 2 * (size_t)stream; pool < TT_MIN(2 * (size_t)stream + 2, c->pools.len); pool++)
+        c->pools.at[pool].is_given_up = true;
+}
+
 void tt_cache_empty(tt_cache *c)
 {
     for (uint32_t index = 0; c->pending && index < c->cells.len; index++)
@@ -98,6 +109,7 @@ void tt_cache_empty(tt_cache *c)
         uint32_t pool = turn % (uint32_t)c->pools.len;
         const tt_fit *fit = c->pools.at[pool].free;
         bool is_due = pool & 1 ? turn == pool : turn != pool; /* The large ones go first. */
+        is_due &= !is_private(pool) || c->pools.at[pool].is_given_up;
         for (const tt_fit_entry *at = fit && is_due ? tt_fit_at_least(fit, 1) : NULL; at && !c->failed;) {
             tt_fit_entry entry = *at;
             release(c, entry.block);
@@ -129,7 +141,7 @@ static void collect_garbage(tt_cache *c)
         uint64_t ages = 0, count = 0;
         has_released = false;
         for (unsigned pass = 0; pass < 2; pass++)
-            for (uint32_t pool = 1; pool < c->pools.len; pool += 2) {
+            for (uint32_t pool = 1; pool < c->pools.len && !is_private(pool); pool += 2) {
                 const tt_fit *fit = c->pools.at[pool].free;
                 for (const tt_fit_entry *at = fit ? tt_fit_at_least(fit, 1) : NULL; at && !c->failed;) {
                     tt_fit_entry entry = *at;

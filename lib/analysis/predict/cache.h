@@ -19,11 +19,15 @@ typedef struct {
     bool is_expandable;
 } tt_cell;
 
+/* Streams from this number on stand for a private pool, such as a CUDA graph's, on some stream. */
+enum { TT_FIRST_PRIVATE = 1024 };
+
 /* Pools are numbered twice their stream's number, plus one for the large. */
 typedef struct {
     tt_fit *free;
     /* The unmapped cells of its expandable segment, by address. The last has no end. */
     TT_VEC(uint32_t) unmapped;
+    bool is_given_up; /* A private pool keeps its free segments until its graphs are gone. */
 } tt_cache_pool;
 
 typedef struct {
@@ -58,6 +62,8 @@ bool tt_cache_allocate(tt_cache *cache, uint32_t request, int64_t size, uint32_t
 /* The program frees it, but a stream may still use it. These two pass over a request that has no block. */
 void tt_cache_free(tt_cache *cache, uint32_t request);
 void tt_cache_reuse(tt_cache *cache, uint32_t request);
+/* The graphs of this private pool are gone. */
+void tt_cache_give_up(tt_cache *cache, uint32_t stream);
 /* torch.cuda.empty_cache(). */
 void tt_cache_empty(tt_cache *cache);
 /* Builds a starting state from each segment's cells in turn, in order of address. `before` is what the last call gave,

@@ -2,7 +2,7 @@
 
 #include "core/attribute.h"
 
-enum { BATCH_ACTIONS = 1 << 13, FETCH_AHEAD = 16, MOST_STREAMS = 1024 };
+enum { BATCH_ACTIONS = 1 << 13, FETCH_AHEAD = 16, MOST_PRIVATE = UINT16_MAX - TT_FIRST_PRIVATE };
 
 static void take_peaks(tt_trial *t)
 {
@@ -43,6 +43,8 @@ static void run_trial(tt_task *task)
             tt_cache_free(&t->cache, action->request);
         else if (action->kind == TT_REUSE)
             tt_cache_reuse(&t->cache, action->request);
+        else if (action->kind == TT_GIVE_UP)
+            tt_cache_give_up(&t->cache, action->stream);
         else if (action->kind == TT_EMPTY)
             tt_cache_empty(&t->cache);
         else
@@ -85,15 +87,60 @@ static inline __attribute__((always_inline)) void act(tt_trials *all, tt_device_
 static uint16_t stream_of(tt_trials *all, uint32_t site)
 {
     if (TT_UNLIKELY(!all->stream_of_site.at[site])) {
-        uint64_t name = tt_hash(tt_attribute_json(&all->query->trace->names, site, TT_STR("stream")));
-        uint32_t number = tt_map_get(&all->streams, name, 0);
+        const tt_names *names = &all->query->trace->names;
+        tt_str pool = tt_attribute_json(names, site, TT_STR("private_pool"));
+        uint64_t name = tt_hash(tt_attribute_json(names, site, TT_STR("stream")));
+        tt_map *numbers = pool.len ? &all->private_streams : &all->streams;
+        uint32_t number = tt_map_get(numbers, name, (uint32_t)tt_hash(pool));
         if (number == TT_NONE) {
-            number = (uint32_t)all->streams.len % MOST_STREAMS;
-            all->failed |= !tt_map_put(&all->streams, name, 0, number);
+            number = pool.len ? TT_FIRST_PRIVATE + (uint32_t)numbers->len % MOST_PRIVATE
+                              : (uint32_t)numbers->len % TT_FIRST_PRIVATE;
+            all->failed |= !tt_map_put(numbers, name, (uint32_t)tt_hash(pool), number);
         }
         all->stream_of_site.at[site] = number + 1;
     }
     return (uint16_t)(all->stream_of_site.at[site] - 1);
+}
+
+/* How many of the private segments start at this address or before. */
+static size_t private_up_to(const tt_trials *all, uint32_t allocator, uint64_t address)
+{
+    size_t low = 0, high = all->private_segments.len;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        const tt_private_segment *it = &all->private_segments.at[middle];
+        if (it->allocator < allocator || (it->allocator == allocator && it->address <= address))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static tt_private_segment *private_segment_at(const tt_trials *all, uint32_t allocator, uint64_t address)
+{
+    size_t count = private_up_to(all, allocator, address);
+    tt_private_segment *it = count ? &all->private_segments.at[count - 1] : NULL;
+    return it && it->allocator == allocator && address - it->address < it->size ? it : NULL;
+}
+
+/* A request does not name its pool, but the segment that it lies in does. */
+static void follow_private_segments(tt_trials *all, uint32_t allocator, const tt_event *event)
+{
+    uint64_t address = (uint64_t)event->value[TT_V_ADDRESS];
+    tt_private_segment *old = private_segment_at(all, allocator, address);
+    if (old)
+        old->size = address - old->address;
+    uint16_t stream = stream_of(all, event->site);
+    if (event->kind != TT_EV_SEGMENT_ALLOC || stream < TT_FIRST_PRIVATE)
+        return;
+    tt_private_segment it = {address, (uint64_t)event->value[TT_V_SIZE], allocator, stream};
+    size_t at = private_up_to(all, allocator, address), count = all->private_segments.len;
+    all->failed |= !TT_PUSH(all->private_segments, it);
+    if (all->failed)
+        return;
+    memmove(all->private_segments.at + at + 1, all->private_segments.at + at, (count - at) * sizeof it);
+    all->private_segments.at[at] = it;
 }
 
 /* Request 0 is for what has no block in the replay. */
@@ -115,10 +162,12 @@ static void born(void *context, uint32_t index, bool is_earlier)
     tt_trials *all = context;
     const tt_block *block = &all->replay.blocks.all.at[index];
     tt_device_trials *d = device_of(all, index);
+    const tt_private_segment *segment = private_segment_at(all, block->allocator, block->address);
     if (d)
         act(all, d,
             (tt_action){block->requested, 0, all->marks, block->address, request_of(index),
-                        stream_of(all, all->event->site), TT_ASK, tt_replay_is_inside(&all->replay, block->session)});
+                        segment ? segment->stream : stream_of(all, all->event->site), TT_ASK,
+                        tt_replay_is_inside(&all->replay, block->session)});
 }
 
 static void died(void *context, uint32_t index)
@@ -153,6 +202,8 @@ static void take_state(tt_trials *all, uint32_t allocator, tt_trial *t)
         uint32_t stream = tt_map_get(&all->segment_streams, segment->address, allocator), before = TT_NONE;
         if (stream == TT_NONE)
             stream = 0;
+        /* A graph's replay needs the blocks that its capture freed. */
+        bool is_afresh = t->is_afresh && stream < TT_FIRST_PRIVATE;
         for (uint32_t at = tt_map_get(&blocks->by_address, segment->address, allocator); at != TT_NONE;
              at = blocks->all.at[at].after) {
             const tt_block *b = &blocks->all.at[at];
@@ -164,7 +215,7 @@ static void take_state(tt_trials *all, uint32_t allocator, tt_trial *t)
                                      : b->state == TT_BLOCK_LIVE ? TT_CELL_LIVE
                                                                  : TT_CELL_PENDING,
                             .is_expandable = b->is_expandable};
-            if (!t->is_afresh)
+            if (!is_afresh)
                 before = tt_cache_restore(&t->cache, cell, before);
             else if (b->state != TT_BLOCK_FREE)
                 allocate_anew(t, cell.request, b->requested, stream, b->state == TT_BLOCK_PENDING);
@@ -264,7 +315,10 @@ static tt_device_trials *begin_device(tt_trials *all, uint32_t allocator)
 /* The trace does not say why segments were given back, so any that were stand for a call of empty_cache. */
 static void see_device(tt_trials *all, tt_device_trials *d, const tt_event *event)
 {
-    if (event->kind == TT_EV_SEGMENT_FREE && !d->is_releasing)
+    bool frees_private = event->kind == TT_EV_SEGMENT_FREE && stream_of(all, event->site) >= TT_FIRST_PRIVATE;
+    if (frees_private)
+        act(all, d, (tt_action){.kind = TT_GIVE_UP, .stream = stream_of(all, event->site)});
+    if (frees_private || (event->kind == TT_EV_SEGMENT_FREE && !d->is_releasing))
         act(all, d, (tt_action){.kind = TT_EMPTY});
     else if (event->kind == TT_EV_SEGMENT_ALLOC)
         act(all, d,
@@ -295,6 +349,8 @@ static void see_memory(tt_trials *all, const tt_event *event, const tt_context *
     if (!d && event->kind == TT_EV_SEGMENT_ALLOC)
         all->failed |= !tt_map_put(&all->segment_streams, (uint64_t)event->value[TT_V_ADDRESS], allocator,
                                    stream_of(all, event->site));
+    if (event->kind == TT_EV_SEGMENT_ALLOC || event->kind == TT_EV_SEGMENT_FREE)
+        follow_private_segments(all, allocator, event);
     if (d && d->is_used)
         see_device(all, d, event);
     all->failed |= !tt_replay_see(&all->replay, event, context);
@@ -422,6 +478,8 @@ void tt_trials_free(tt_trials *all)
     tt_map_free(&all->capacities);
     tt_map_free(&all->unseen.seen);
     tt_map_free(&all->streams);
+    tt_map_free(&all->private_streams);
+    free(all->private_segments.at);
     tt_map_free(&all->segment_streams);
     tt_replay_free(&all->replay);
 }

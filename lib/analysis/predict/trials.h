@@ -6,7 +6,7 @@
 #include "analysis/predict/cache.h"
 
 /* TT_ASK_IN_VAIN failed in the real run, and TT_OFFER is a segment that the real run took. */
-typedef enum { TT_ASK, TT_ASK_IN_VAIN, TT_FREE, TT_REUSE, TT_EMPTY, TT_OFFER } tt_action_kind;
+typedef enum { TT_ASK, TT_ASK_IN_VAIN, TT_FREE, TT_REUSE, TT_GIVE_UP, TT_EMPTY, TT_OFFER } tt_action_kind;
 
 typedef struct {
     int64_t size, time;
@@ -42,6 +42,13 @@ typedef struct {
     int64_t peak_reserved; /* The real run's peak. */
 } tt_device_trials;
 
+/* A segment of a private pool. */
+typedef struct {
+    uint64_t address, size;
+    uint32_t allocator;
+    uint16_t stream;
+} tt_private_segment;
+
 /* Set the first five, and zero the rest. */
 typedef struct {
     tt_query *query;
@@ -52,8 +59,9 @@ typedef struct {
     tt_replay replay;
     TT_VEC(tt_device_trials *) devices; /* By the replay's allocator; NULL until it has done something new. */
     tt_map capacities;                  /* In MiB, by allocator and process. */
-    tt_map streams, segment_streams;
-    TT_VEC(uint32_t) stream_of_site; /* Each site's stream number, plus one. */
+    tt_map streams, private_streams, segment_streams;
+    TT_VEC(tt_private_segment) private_segments; /* By allocator and address. */
+    TT_VEC(uint32_t) stream_of_site;             /* Each site's stream number, plus one. */
     tt_unseen_weights unseen;
     int64_t device_free;
     uint64_t marks;

@@ -77,7 +77,21 @@ static bool add_rank(gatherer *g, uint32_t session)
            TT_PUSH(g->job->ranks, (tt_rank){.facts = facts});
 }
 
-/* A file's ranks are those of its sessions with the best claim, which launchers and loader workers never have. */
+static bool has_run_ops(const gatherer *g, uint32_t session)
+{
+    return g->watch.sessions[session].last_op && !tt_is_loader_worker(g->q, session);
+}
+
+/* In a recording, a file's ranks are the sessions with the best claim, which launchers and loader workers never have.
+ * Another profiler was asked for each process that it has, so there all that did any work are ranks. */
+static bool is_rank(const gatherer *g, uint32_t session, unsigned best, bool is_first)
+{
+    unsigned claim = g->credentials[session];
+    if (!source_of(g, session)->traits.is_recorded)
+        return claim == best || (claim && (claim > HAS_EVENTS || has_run_ops(g, session)));
+    return claim == best && (best > HAS_EVENTS || is_first);
+}
+
 static bool choose_ranks(gatherer *g)
 {
     const tt_step_table *steps = &g->q->steps;
@@ -93,10 +107,16 @@ static bool choose_ranks(gatherer *g)
         unsigned best = HAS_EVENTS;
         for (; end < steps->sessions.len && !strcmp(source_of(g, end)->path, source_of(g, first)->path); end++)
             best = TT_MAX(best, g->credentials[end]);
-        for (uint32_t i = first; i < end; i++) {
-            if (g->credentials[i] == best && !add_rank(g, i))
+        for (uint32_t i = first, before = (uint32_t)g->job->ranks.len; i < end; i++) {
+            if (!is_rank(g, i, best, g->job->ranks.len == before)) {
+                if (has_run_ops(g, i))
+                    tt_note(&g->q->trace->notes, TT_NOTE_LEFT_OUT,
+                            "%s has processes that ran ops but are not taken for ranks, for want of a rank, steps or "
+                            "collectives; 'summary --per-sess' shows them",
+                            source_of(g, i)->path);
+            } else if (!add_rank(g, i)) {
                 return false;
-            best += g->credentials[i] == HAS_EVENTS && best == HAS_EVENTS ? KNOWS_ITS_RANK : 0; /* Only the first. */
+            }
         }
     }
     return true;

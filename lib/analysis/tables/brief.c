@@ -1,4 +1,6 @@
 #include "analysis/tables/brief.h"
+#include "util/arrays.h"
+#include "util/distinct.h"
 #include "util/text.h"
 
 static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
@@ -63,4 +65,88 @@ void tt_add_brief_name(tt_buf *out, tt_str name)
         add_symbol(out, name);
     if (out->len == before)
         tt_buf_str(out, name);
+}
+
+typedef struct {
+    tt_str whole;
+    uint32_t id, brief;
+} shortened;
+
+typedef struct {
+    TT_VEC(shortened) all;
+    TT_VEC(tt_str) alike;
+    tt_interner briefs;
+    tt_buf text;
+} sorting;
+
+static int by_brief(const void *a, const void *b)
+{
+    const shortened *x = a, *y = b;
+    return x->brief != y->brief ? TT_ORDER(x->brief, y->brief) : tt_str_compare(x->whole, y->whole);
+}
+
+static bool shorten_all(sorting *s, const tt_brief_names *names)
+{
+    for (uint32_t id = 0; id < names->wholes.items.len; id++) {
+        shortened kernel = {tt_intern_get(&names->wholes, id), id, 0};
+        s->text.len = 0;
+        tt_add_brief_name(&s->text, kernel.whole);
+        kernel.brief = tt_intern(&s->briefs, tt_buf_view(&s->text));
+        if (s->text.failed || kernel.brief == TT_NONE || !TT_PUSH(s->all, kernel))
+            return false;
+    }
+    TT_SORT(s->all, by_brief);
+    return true;
+}
+
+static bool tell_apart(sorting *s, tt_brief_names *names)
+{
+    for (size_t first = 0; first < s->all.len; first += s->alike.len) {
+        const shortened *group = s->all.at + first;
+        s->alike.len = 0;
+        for (const shortened *it = group; it < TT_END(s->all) && it->brief == group->brief; it++)
+            if (!TT_PUSH(s->alike, it->whole))
+                return false;
+        for (size_t i = 0; s->alike.len > 1 && i < s->alike.len; i++) {
+            s->text.len = 0;
+            tt_buf_printf(&s->text, "%s[", tt_intern_get(&s->briefs, group->brief).at);
+            tt_add_distinct_words(&s->text, s->alike.at, s->alike.len, i);
+            tt_buf_byte(&s->text, ']');
+            uint32_t text = s->text.failed ? TT_NONE : tt_intern(&names->texts, tt_buf_view(&s->text));
+            if (text == TT_NONE)
+                return false;
+            names->shown.at[group[i].id] = text + 1;
+        }
+    }
+    return true;
+}
+
+void tt_brief_names_add(tt_brief_names *names, tt_str name)
+{
+    names->failed |= tt_intern(&names->wholes, name) == TT_NONE;
+}
+
+void tt_add_distinct_name(tt_buf *out, tt_brief_names *names, tt_str name)
+{
+    if (!names->is_settled) {
+        sorting s = {0};
+        names->is_settled = true;
+        names->failed |=
+            !TT_EXTEND(names->shown, names->wholes.items.len) || !shorten_all(&s, names) || !tell_apart(&s, names);
+        tt_interner_free(&s.briefs);
+        TT_FREE_EACH(s.all.at, s.alike.at, s.text.at);
+    }
+    out->failed |= names->failed;
+    uint32_t id = tt_intern_find(&names->wholes, name);
+    if (id < names->shown.len && names->shown.at[id])
+        tt_buf_str(out, tt_intern_get(&names->texts, names->shown.at[id] - 1));
+    else
+        tt_add_brief_name(out, name);
+}
+
+void tt_brief_names_free(tt_brief_names *names)
+{
+    tt_interner_free(&names->wholes);
+    tt_interner_free(&names->texts);
+    free(names->shown.at);
 }

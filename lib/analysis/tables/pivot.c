@@ -26,6 +26,7 @@ typedef struct {
     TT_VEC(tt_column) columns;
     tt_buf ops[2]; /* For comparing two rows. */
     tt_cursor *cursor;
+    tt_brief_names kernels;
 } pivot;
 
 /* Asked twice: rows that are gathered during the survey come before the steps are chosen. */
@@ -84,10 +85,14 @@ static void put_attribute(tt_table *table, const tt_trace *trace, uint32_t site,
 }
 
 /* The three cells of tt_put_op. */
-static void put_brief_work(tt_table *table, tt_query *q, const tt_pivot_row *row)
+static void put_brief_work(tt_table *table, tt_query *q, tt_brief_names *kernels, const tt_pivot_row *row)
 {
+    const tt_names *names = &q->trace->names;
+    for (uint32_t site = 0; !kernels->is_settled && site < names->sites.items.len; site++)
+        if (tt_names_site(names, site)->device)
+            tt_brief_names_add(kernels, tt_site_name(names, site));
     q->op.len = 0;
-    tt_add_brief_name(&q->op, tt_trace_string(q->trace, tt_names_site(&q->trace->names, row->site)->name));
+    tt_add_distinct_name(&q->op, kernels, tt_site_name(names, row->site));
     size_t kernel_len = q->op.len;
     tt_identity_text(&q->op, q->trace, 0, row->identity);
     table->next->text.failed |= q->op.failed;
@@ -135,7 +140,7 @@ static tt_status fill(void *state, tt_table *table, tt_error *err)
             tt_put_text(table, tt_query_sess(q, row->step));
         tt_put_step(table, q, row->step);
         if (q->display.short_kernels && tt_is_device_work(row->kind))
-            put_brief_work(table, q, row);
+            put_brief_work(table, q, &p->kernels, row);
         else
             tt_put_op(table, q, row->site, row->kind, row->identity);
         for (size_t i = 0; i < p->shared.width && !p->shared.opts.durations; i++)
@@ -307,6 +312,7 @@ static void release(void *state)
         free((char *)p->columns.at[i].name);
     free(p->columns.at);
     free(p->intervals.at);
+    tt_brief_names_free(&p->kernels);
     free(p->shared.phases.at);
     free(p->shared.contents.at);
     free(p->ops[0].at);

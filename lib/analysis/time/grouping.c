@@ -5,7 +5,7 @@
 #include "torch/serving.h"
 #include "util/text.h"
 
-enum { MOST_DEPTH = 64 };
+enum { MOST_DEPTH = 64, MOST_SOUGHT = 4 * MOST_DEPTH };
 
 bool tt_grouper_init(tt_grouper *g, tt_time_profile *p)
 {
@@ -18,8 +18,9 @@ bool tt_grouper_init(tt_grouper *g, tt_time_profile *p)
                       .origins = has_modules ? tt_origins_new(trace) : NULL,
                       .scopes = calloc(trace->names.tracks.len + 1, sizeof *g->scopes),
                       .running = calloc(trace->names.tracks.len + 1, sizeof *g->running),
+                      .shared = calloc(p->query->steps.sessions.len + 1, sizeof *g->shared),
                       .scope_tracks = calloc(p->query->steps.sessions.len + 1, sizeof *g->scope_tracks)};
-    return g->key_of_site && (g->origins || !has_modules) && g->scopes && g->running && g->scope_tracks;
+    return g->key_of_site && (g->origins || !has_modules) && g->scopes && g->running && g->shared && g->scope_tracks;
 }
 
 static uint32_t key_of_text(tt_grouper *g)
@@ -154,8 +155,25 @@ static tt_open_scope innermost_of_thread(const tt_grouper *g, uint32_t track)
     return g->scopes[track].len ? g->scopes[track].at[g->scopes[track].len - 1] : (tt_open_scope){.key = TT_NONE};
 }
 
+static tt_shared_scopes *shared_with(const tt_grouper *g, uint32_t track)
+{
+    return &g->shared[g->profile->query->steps.session_of_track[track]];
+}
+
+static tt_open_scope latest_of_process(const tt_grouper *g, uint32_t track)
+{
+    const tt_shared_scopes *shared = shared_with(g, track);
+    tt_shared_scope latest = TT_END(*shared)[-1];
+    for (size_t i = g->scopes[latest.track].len, least = i - TT_MIN(i, MOST_DEPTH); i-- > least;)
+        if (g->scopes[latest.track].at[i].slot == latest.slot)
+            return g->scopes[latest.track].at[i];
+    return (tt_open_scope){.key = TT_NONE};
+}
+
 static tt_open_scope innermost(const tt_grouper *g, uint32_t track)
 {
+    if (!g->scopes[track].len && !g->running[track] && shared_with(g, track)->len)
+        return latest_of_process(g, track);
     tt_open_scope own = innermost_of_thread(g, track);
     const tt_open_scope *of_task = g->running[track] ? &g->task_scopes.at[g->running[track] - 1].scope : &own;
     return of_task->serial > own.serial ? *of_task : own;
@@ -195,9 +213,22 @@ static bool open_task_scope(tt_grouper *g, const tt_event *event, const tt_conte
     return !task || tt_map_put(&g->innermost_of_task, task, event->track, context->slot);
 }
 
+/* Gives the scope at this depth of its thread the key that follows from its outer one's. */
+static bool place_scope(tt_grouper *g, tt_open_scope *scope, size_t depth, uint32_t outer_key, bool outer_is_inside)
+{
+    scope->key = scope->outer_key = outer_key;
+    scope->is_inside = scope->outer_is_inside = outer_is_inside;
+    if (scope->site && g->profile->inside && !scope->is_inside)
+        scope->is_inside = matches_inside(g, scope->site);
+    return !scope->site || g->profile->by != TT_BY_SCOPE || depth >= MOST_DEPTH ||
+           (scope->key = scope_key(g, outer_key, name_of(g, scope->site))) != TT_NONE;
+}
+
 static bool open_scope(tt_grouper *g, const tt_event *event, const tt_context *context)
 {
-    if (event->kind == TT_EV_SCOPE && tt_has_value(event, TT_V_TASK))
+    bool has_task = event->kind == TT_EV_SCOPE && tt_has_value(event, TT_V_TASK);
+    bool is_shared = has_task && event->value[TT_V_TASK] == TT_WHOLE_PROCESS;
+    if (has_task && !is_shared)
         return open_task_scope(g, event, context);
     if (context->slot < g->task_scopes.len) /* Its end was lost. */
         g->task_scopes.at[context->slot].is_open = false;
@@ -208,18 +239,18 @@ static bool open_scope(tt_grouper *g, const tt_event *event, const tt_context *c
     uint32_t *scope_track = &g->scope_tracks[g->profile->query->steps.session_of_track[event->track]];
     /* The backward pass may have a thread of its own, while the scope's thread waits for it. */
     bool is_lent = !g->scopes[event->track].len && is_backward && *scope_track;
-    tt_open_scope scope = innermost(g, is_lent ? *scope_track - 1 : event->track);
+    /* Threads that each begin a range of the process are side by side. */
+    tt_open_scope scope =
+        is_shared ? innermost_of_thread(g, event->track) : innermost(g, is_lent ? *scope_track - 1 : event->track);
     scope.slot = context->slot;
+    scope.site = is_named ? event->site : 0;
     scope.serial = ++g->opened;
     scope.in_backward |= is_backward;
     if (is_named && !scope.in_backward)
         *scope_track = event->track + 1;
-    if (is_named && g->profile->by == TT_BY_SCOPE && g->scopes[event->track].len < MOST_DEPTH &&
-        (scope.key = scope_key(g, scope.key, name_of(g, event->site))) == TT_NONE)
-        return false;
-    if (is_named && g->profile->inside && !scope.is_inside)
-        scope.is_inside = matches_inside(g, event->site);
-    return TT_PUSH(g->scopes[event->track], scope);
+    return place_scope(g, &scope, g->scopes[event->track].len, scope.key, scope.is_inside) &&
+           TT_PUSH(g->scopes[event->track], scope) &&
+           (!is_shared || TT_PUSH(*shared_with(g, event->track), (tt_shared_scope){event->track, context->slot}));
 }
 
 /* A scope's or a module's own calls. */
@@ -236,17 +267,45 @@ static bool count_call(tt_grouper *g, uint32_t key, const tt_event *end, const t
     return tt_histogram_add(&p->rows.at[at].lengths, end->time - context->begin);
 }
 
+/* The scopes from `first` on have outlasted the one that they began in, and so leave it. A few may still be inside one
+ * another; many are requests in flight, side by side. */
+static bool move_out(tt_grouper *g, uint32_t track, size_t first, tt_open_scope closed)
+{
+    enum { MOST_NESTED = 4 };
+    tt_open_scope *scopes = g->scopes[track].at;
+    size_t count = g->scopes[track].len;
+    for (size_t i = first; i < TT_MIN(count, MOST_DEPTH); i++) {
+        bool nests = i > first && count - first <= MOST_NESTED;
+        if (!place_scope(g, &scopes[i], i, nests ? scopes[i - 1].key : closed.outer_key,
+                         nests ? scopes[i - 1].is_inside : closed.outer_is_inside))
+            return false;
+    }
+    return true;
+}
+
+static void unshare_scope(tt_grouper *g, uint32_t track, uint32_t slot)
+{
+    tt_shared_scopes *shared = shared_with(g, track);
+    for (size_t i = shared->len, least = i - TT_MIN(i, MOST_SOUGHT); i-- > least;)
+        if (shared->at[i].slot == slot) {
+            memmove(shared->at + i, shared->at + i + 1, (--shared->len - i) * sizeof *shared->at);
+            return;
+        }
+}
+
 static bool close_on(tt_grouper *g, uint32_t track, const tt_event *event, const tt_context *context, bool *found)
 {
-    for (size_t i = g->scopes[track].len, least = i - TT_MIN(i, 4 * MOST_DEPTH); i-- > least;) {
+    for (size_t i = g->scopes[track].len, least = i - TT_MIN(i, MOST_SOUGHT); i-- > least;) {
         tt_open_scope *scope = &g->scopes[track].at[i];
         if (scope->slot != context->slot)
             continue;
-        uint32_t key = scope->key;
+        tt_open_scope closed = *scope;
         memmove(scope, scope + 1, (--g->scopes[track].len - i) * sizeof *scope);
+        unshare_scope(g, track, closed.slot);
         *found = true;
         bool is_named = context->kind == TT_EV_SCOPE || tt_meaning_of(g->profile->query->trace, event->site)->is_region;
-        return !is_named || g->profile->by != TT_BY_SCOPE || i >= MOST_DEPTH || count_call(g, key, event, context);
+        return move_out(g, track, i, closed) && (!is_named || g->profile->by != TT_BY_SCOPE || i >= MOST_DEPTH ||
+                                                 count_call(g, closed.key, event, context));
     }
     return true;
 }
@@ -402,6 +461,9 @@ void tt_grouper_free(tt_grouper *g)
     for (size_t i = 0; g->scopes && i < g->profile->query->trace->names.tracks.len; i++)
         free(g->scopes[i].at);
     free(g->scopes);
+    for (size_t i = 0; g->shared && i < g->profile->query->steps.sessions.len; i++)
+        free(g->shared[i].at);
+    free(g->shared);
     free(g->key_of_site);
     free(g->scope_tracks);
     free(g->text.at);

@@ -10,7 +10,18 @@ typedef struct {
     bool in_backward;
     bool is_inside; /* Of what --inside names. */
     uint64_t serial;
+    /* For when a scope around it ends first: */
+    uint32_t site; /* 0 if it gives no name. */
+    uint32_t outer_key;
+    bool outer_is_inside;
 } tt_open_scope;
+
+/* Where a scope of a whole process is, among its thread's. */
+typedef struct {
+    uint32_t track, slot;
+} tt_shared_scope;
+
+typedef TT_VEC(tt_shared_scope) tt_shared_scopes;
 
 /* One that is not on its thread's stack, since others take turns with it there. */
 typedef struct {
@@ -31,6 +42,7 @@ typedef struct {
     TT_VEC(tt_task_scope) task_scopes; /* By slot. */
     tt_map innermost_of_task;          /* Slots, by task and track. */
     uint32_t *running;                 /* By track: that of the task that last began or ended a scope, plus one. */
+    tt_shared_scopes *shared;          /* By session, the latest last. */
     uint64_t opened;
     uint32_t *scope_tracks; /* By session: the last track to open a scope outside the backward pass, plus one. */
     tt_map children, graphs;

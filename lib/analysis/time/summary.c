@@ -55,6 +55,7 @@ typedef struct {
     size_t next;
     int64_t so_far;
     tt_buf text;
+    tt_brief_names kernels;
     tt_column columns[TT_COUNT(columns)];
 } summary;
 
@@ -204,12 +205,20 @@ static void put_impl(summary *s, tt_table *table, unsigned impl)
     tt_put_text(table, tt_buf_view(&s->text));
 }
 
+static void add_kernel_name(summary *s, tt_str name)
+{
+    for (const line *l = s->lines.at; !s->kernels.is_settled && l < TT_END(s->lines); l++)
+        if (l->row && !l->row->is_op)
+            tt_brief_names_add(&s->kernels, l->name);
+    tt_add_distinct_name(&s->text, &s->kernels, name);
+}
+
 static void put_name(summary *s, tt_table *table, const line *l)
 {
     uint32_t own_at = s->query.display.as_tree ? s->profile->keys.at[l->row->key].own_at : 0;
     s->text.len = 0;
     if (s->query.display.short_kernels && s->opts.by == TT_BY_CLASS && !l->row->is_op)
-        tt_add_brief_name(&s->text, l->name);
+        add_kernel_name(s, l->name);
     else
         tt_buf_printf(&s->text, "%*s%s", s->query.display.as_tree ? 2 * (int)l->depth : 0, "", l->name.at + own_at);
     tt_put_text(table, tt_buf_view(&s->text));
@@ -366,6 +375,7 @@ static void release(void *state)
     free(s->lines.at);
     free(s->order.at);
     free(s->wholes.at);
+    tt_brief_names_free(&s->kernels);
     free(s->text.at);
 }
 

@@ -52,6 +52,7 @@ typedef struct {
     const char *from, *to; /* A time, or an offset from the first event such as "1.5s". */
     bool keep_internal;
     tt_globs kind; /* Only steps of these kinds, as `steps` names them. */
+    tt_globs comm; /* More kernels that count as communication. Tables that are open together must agree on it. */
 } tt_select;
 
 /* Finds the mistakes in a selection that need no trace, before one is read. */

@@ -41,8 +41,43 @@ static tt_status read_value(tt_csv_reader *r, unsigned column, tt_event *event, 
     return TT_OK;
 }
 
+/* The decimal places from its unit to nanoseconds, if it looks like seconds, milliseconds or microseconds since the
+ * epoch; or else 0. That takes the years 2001 to 2096; but 2014 to 2036 for a whole number, which may also be a clock's
+ * nanoseconds. */
+static int epoch_places(const char *plain, bool is_whole)
+{
+    size_t digits = strspn(plain, "0123456789");
+    if ((digits != 10 && digits != 13 && digits != 16) || strpbrk(plain, "eE"))
+        return 0;
+    bool fits = strncmp(plain, is_whole ? "14" : "10", 2) >= 0 && strncmp(plain, is_whole ? "21" : "40", 2) < 0;
+    return fits ? 19 - (int)digits : 0;
+}
+
+#define NAME_THE_UNIT "; call the column timestamp_s, timestamp_ms, timestamp_us or timestamp_ns"
+
+/* For a column whose name has no unit. The first time settles it. */
+static const char *find_unit(tt_csv_reader *r, tt_str text, const char *plain, int *places)
+{
+    bool has_fraction = strpbrk(plain, ".eE");
+    bool is_whole =
+        !has_fraction && (r->has_bare_times || text.len <= 10 || (text.at[10] != '.' && text.at[10] != ','));
+    /* `events` writes nanoseconds, perhaps since the start. */
+    bool is_ours = r->rows.has[TT_CSV_DURATION] && r->rows.has[TT_CSV_CATEGORY];
+    *places = is_whole && (r->has_bare_times || is_ours) ? 0 : epoch_places(plain, is_whole);
+    if (!*places) {
+        r->has_bare_times = true;
+        return has_fraction ? "has no unit" NAME_THE_UNIT : NULL;
+    }
+    if (r->has_bare_times)
+        return "looks like a time since 1970, and those before it were read as nanoseconds" NAME_THE_UNIT;
+    r->rows.time_places = *places;
+    r->is_unit_a_guess = is_whole || *places != 9;
+    return NULL;
+}
+
 static const char *time_from_number(tt_csv_reader *r, tt_str text, int64_t *ns)
 {
+    const int64_t year = TT_NS_PER_SECOND * 3600 * 24 * 365;
     int places = r->rows.time_places;
     char plain[TT_PLAIN_NUMBER_SIZE];
     const char *fault = tt_csv_normalize_number(&r->conventions, text, places == 0, plain);
@@ -51,20 +86,14 @@ static const char *time_from_number(tt_csv_reader *r, tt_str text, int64_t *ns)
     if (strstr(plain, "E+") || strstr(plain, "e+"))
         return "has been rounded, as a spreadsheet does to long numbers; give it times from 'tracetool events --time "
                "rel'";
-    if (places == TT_CSV_NO_UNIT) {
-        /* Only seconds since the epoch, from 2001 to 2096, can be told by their looks. */
-        bool may_be_seconds = strcspn(plain, ".") == 10 && plain[0] >= '1' && plain[0] <= '3';
-        bool has_point = text.len > 10 && (text.at[10] == '.' || text.at[10] == ',');
-        bool is_whole = !strpbrk(plain, ".eE") && (r->has_bare_times || !may_be_seconds || !has_point);
-        if (!is_whole && !may_be_seconds)
-            return "has no unit; call the column timestamp_s, timestamp_ms, timestamp_us or timestamp_ns";
-        if (!is_whole && r->has_bare_times)
-            return "looks like seconds, and those before it were read as nanoseconds; call the column timestamp_s";
-        r->has_bare_times |= is_whole;
-        r->rows.time_places = is_whole ? TT_CSV_NO_UNIT : 9;
-        places = is_whole ? 0 : 9;
-    }
-    return tt_parse_decimal(tt_cstr(plain), places, ns) ? NULL : "is no moment in the years 1824 to 2116";
+    if (places == TT_CSV_NO_UNIT && (fault = find_unit(r, text, plain, &places)))
+        return fault;
+    bool is_moment = tt_parse_decimal(tt_cstr(plain), places, ns);
+    if (r->is_unit_a_guess && is_moment && !r->first_time)
+        r->first_time = *ns;
+    if (r->is_unit_a_guess && (!is_moment || *ns > r->first_time + year || *ns < r->first_time - year))
+        return "is over a year from the first row's, in the unit that that one seemed to have" NAME_THE_UNIT;
+    return is_moment ? NULL : "is no moment in the years 1824 to 2116";
 }
 
 static tt_status read_time(tt_csv_reader *r, int64_t *ns, tt_error *err)

@@ -24,8 +24,9 @@ typedef struct {
     tt_interner track_keys, phases;
     tt_json_members args;
     uint8_t chunk_kind;
+    int64_t first_time; /* With `is_unit_a_guess`. */
     uint64_t unread_durations;
-    bool has_fine_times, has_bare_times, from_kineto;
+    bool has_fine_times, has_bare_times, is_unit_a_guess, from_kineto;
 } tt_csv_reader;
 
 /* Adds the row in hand to the sorter. `reader` is a tt_csv_reader. */

@@ -176,6 +176,11 @@ static void add_notes(const csv_file *f)
                 "%s: timestamps are read as nanoseconds; if they are not, call the column timestamp_s, timestamp_ms or "
                 "timestamp_us",
                 path);
+    static const char *const units[] = {[3] = "microseconds", [6] = "milliseconds", [9] = "seconds"};
+    if (r->is_unit_a_guess)
+        tt_note(notes, TT_NOTE_REMARK,
+                "%s: timestamps are read as %s since 1970; if they are not, call the column timestamp_ns", path,
+                units[r->rows.time_places]);
     if (r->conventions.lacks_seconds)
         tt_note(notes, TT_NOTE_REMARK, "%s: some timestamps have no seconds; a spreadsheet saves only what it shows",
                 path);

@@ -215,6 +215,8 @@ static bool name_nvtx(reader *r, tt_event *event)
             tt_namer_site(namer, (tt_site){.name = tt_namer_string(namer, text), .category = literal(r, "nvtx")});
     } else {
         tt_name_nvtx_range(namer, text, event);
+        if (event->kind == TT_EV_SCOPE && (type == START_END || type == TEXT_START_END))
+            tt_set_value(event, TT_V_TASK, TT_WHOLE_PROCESS);
     }
     return true;
 }

@@ -94,14 +94,15 @@ static int holds_address(const void *key, const void *item)
     return address < segment->address ? -1 : address - segment->address >= segment->size;
 }
 
-/* An entry does not name the pool. Plain segments of the small one have a size that the large one never asks for. */
+/* An entry names its private pool at most, and only in newer releases. Plain segments of the small one have a size that
+ * the large one never asks for. */
 static unsigned pool_of(const history *h, bool expandable)
 {
     const tt_snapshot_device *device = h->device;
     const tt_snapshot_segment *same =
         device->count ? bsearch(&h->address, device->segments, device->count, sizeof *same, holds_address) : NULL;
     if (same && (expandable ? same->flags & TT_SITE_EXPANDABLE : same->address == h->address && same->size == h->size))
-        return same->flags & TT_SITE_POOL;
+        return same->flags & ~(unsigned)TT_SITE_EXPANDABLE;
     return expandable ? 0 : h->size == SMALL_SEGMENT ? TT_SITE_SMALL : TT_SITE_LARGE;
 }
 
@@ -109,6 +110,7 @@ static tt_status take_segment(history *h, bool taken, bool expandable)
 {
     uint32_t device = h->device->index, site;
     unsigned flags = pool_of(h, expandable) | (expandable ? TT_SITE_EXPANDABLE : 0);
+    TT_TRY(tt_snapshot_add_pool(h->s, h->f[TT_W_POOL_ID], &flags));
     tt_segment_change change = {{h->address, h->size, h->stream, device, flags, 0, 0}, taken};
     TT_NEED(TT_PUSH(h->device->changes, change), h->s->err);
     TT_TRY(tt_snapshot_site(h->s, (tt_snapshot_origin){device, h->stream, flags, 0}, &site));

@@ -51,6 +51,8 @@ static bool is_same(const tt_snapshot_segment *a, const tt_snapshot_segment *b)
 {
     if (!a || !b || (a->flags ^ b->flags) & TT_SITE_EXPANDABLE || a->stream != b->stream)
         return false;
+    if (a->flags >= TT_SITE_PRIVATE && b->flags >= TT_SITE_PRIVATE && (a->flags ^ b->flags) >= TT_SITE_PRIVATE)
+        return false;
     return a->flags & TT_SITE_EXPANDABLE || (a->address == b->address && a->size == b->size);
 }
 

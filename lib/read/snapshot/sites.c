@@ -7,7 +7,7 @@
 #include "util/arrays.h"
 #include "util/utf8.h"
 
-enum { STACK_ATTRS = 7, SITE_ATTRS = STACK_ATTRS + 6, MAX_STACK_TEXT = 64 << 10 };
+enum { STACK_ATTRS = 7, SITE_ATTRS = STACK_ATTRS + 7, MAX_STACK_TEXT = 64 << 10 };
 /* A few bytes of references can stand for a long stack, so all the stacks' text is bounded by this and the file. */
 enum { SPARE_TEXT = 64 << 20 };
 
@@ -213,6 +213,8 @@ static tt_status make_site(tt_snapshot *s, tt_snapshot_origin facts, uint32_t *o
     attrs[count++] = number_attr(s, "stream", facts.stream);
     if (facts.flags & TT_SITE_POOL)
         attrs[count++] = text_attr(s, "pool", facts.flags & TT_SITE_SMALL ? TT_STR("small") : TT_STR("large"));
+    if (facts.flags >= TT_SITE_PRIVATE)
+        attrs[count++] = number_attr(s, "private_pool", facts.flags / TT_SITE_PRIVATE);
     if (facts.flags & TT_SITE_EXPANDABLE)
         attrs[count++] = json_attr(s, "expandable", TT_STR("true"));
     if (facts.flags & TT_SITE_EARLIER)

@@ -15,6 +15,8 @@ static const char *const words[TT_SNAPSHOT_WORDS] = {
     [TT_W_TIME_US] = "time_us",
     [TT_W_FRAMES] = "frames",
     [TT_W_DEVICE_FREE] = "device_free",
+    [TT_W_POOL_ID] = "pool_id",
+    [TT_W_SEGMENT_POOL_ID] = "segment_pool_id",
     [TT_W_NAME] = "name",
     [TT_W_FILENAME] = "filename",
     [TT_W_LINE] = "line",
@@ -273,6 +275,7 @@ tt_status tt_read_snapshot(tt_trace *trace, tt_input *input, tt_error *err)
     tt_status status = read_snapshot(&r, trace, input);
     tt_pickle_free(&r.s.pickle);
     tt_snapshot_sites_free(r.s.sites);
+    tt_map_free(&r.s.private_pools);
     tt_map_free(&r.open_scopes);
     TT_FREE_EACH(r.s.segments.at, r.s.blocks.at, r.items.at, r.outer.at);
     return status;

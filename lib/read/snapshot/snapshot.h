@@ -8,10 +8,12 @@
 /* The pickle's known words. Keys come first, and of those a history entry's. */
 /* clang-format off */
 enum {
-    TT_W_ACTION, TT_W_ADDR, TT_W_SIZE, TT_W_STREAM, TT_W_TIME_US, TT_W_FRAMES, TT_W_DEVICE_FREE, TT_ENTRY_KEYS,
+    TT_W_ACTION, TT_W_ADDR, TT_W_SIZE, TT_W_STREAM, TT_W_TIME_US, TT_W_FRAMES, TT_W_DEVICE_FREE, TT_W_POOL_ID,
+    TT_ENTRY_KEYS,
     TT_W_NAME = TT_ENTRY_KEYS, TT_W_FILENAME, TT_W_LINE, TT_W_STAGE, TT_W_DEVICE, TT_W_ADDRESS, TT_W_TOTAL_SIZE,
     TT_W_SEGMENT_TYPE, TT_W_IS_EXPANDABLE, TT_W_BLOCKS, TT_W_REQUESTED_SIZE, TT_W_STATE, TT_W_HISTORY, TT_W_REAL_SIZE,
-    TT_W_SEGMENTS, TT_W_DEVICE_TRACES, TT_W_ANNOTATIONS, TT_W_SETTINGS, TT_W_ALLOC_CONF, TT_SNAPSHOT_KEYS,
+    TT_W_SEGMENTS, TT_W_DEVICE_TRACES, TT_W_ANNOTATIONS, TT_W_SETTINGS, TT_W_ALLOC_CONF, TT_W_SEGMENT_POOL_ID,
+    TT_SNAPSHOT_KEYS,
     TT_W_ALLOC = TT_SNAPSHOT_KEYS, TT_W_FREE, TT_W_FREE_REQUESTED, TT_W_FREE_COMPLETED, TT_W_SEGMENT_ALLOC,
     TT_W_SEGMENT_FREE, TT_W_SEGMENT_MAP, TT_W_SEGMENT_UNMAP, TT_W_OOM, TT_W_SNAPSHOT, TT_W_SMALL, TT_W_LARGE,
     TT_W_ALLOCATED, TT_W_INACTIVE, TT_W_START, TT_W_END, TT_SNAPSHOT_WORDS,
@@ -26,6 +28,7 @@ enum {
     TT_SITE_EXPANDABLE = 8,
     TT_SITE_BACKWARD = 16,
     TT_SITE_POOL = TT_SITE_SMALL | TT_SITE_LARGE,
+    TT_SITE_PRIVATE = 256, /* Its multiples number the private pools, from 1. */
 };
 
 enum { TT_SNAPSHOT_DEVICES = 1024 };
@@ -88,6 +91,7 @@ typedef struct {
     /* The state at the dump. Segments are in order of device and address. */
     tt_snapshot_segments segments;
     TT_VEC(tt_snapshot_block) blocks;
+    tt_map private_pools;          /* Their numbers, by the two halves of their ids. */
     size_t entries;                /* History entries read so far, on all devices. */
     int64_t first_time, last_time; /* TT_NO_TIME while none is known. */
 } tt_snapshot;
@@ -118,6 +122,9 @@ void tt_snapshot_source_init(tt_snapshot_source *source);
 /* Adds an event, without its time, about a block or a segment. */
 tt_status tt_snapshot_add(tt_snapshot *s, tt_event_vec *to, unsigned kind, uint32_t site, uint64_t address,
                           uint64_t size);
+
+/* Adds the private pool of this id, unless it is the default one, to TT_SITE_ flags. */
+tt_status tt_snapshot_add_pool(tt_snapshot *s, tt_value id, unsigned *flags);
 
 tt_status tt_snapshot_read_state(tt_snapshot *s, tt_value segments);
 /* These three come in turn for each device. The first adds its history, and notes its changes and slots. */

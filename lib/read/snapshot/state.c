@@ -47,6 +47,26 @@ static tt_status read_block(state_reader *r, tt_value dict, const tt_snapshot_se
     return TT_OK;
 }
 
+tt_status tt_snapshot_add_pool(tt_snapshot *s, tt_value id, unsigned *flags)
+{
+    tt_values halves = {0};
+    uint64_t graph = 0, user = 0;
+    tt_status status = tt_pickle_items(&s->pickle, id, &halves, s->err);
+    if (status == TT_OK && halves.len == 2) {
+        tt_py_integer(&s->pickle, halves.at[0], &graph);
+        tt_py_integer(&s->pickle, halves.at[1], &user);
+    }
+    free(halves.at);
+    if (status != TT_OK || (!graph && !user))
+        return status;
+    uint32_t number = tt_map_get(&s->private_pools, graph, (uint32_t)user);
+    if (number == TT_NONE)
+        TT_NEED(tt_map_put(&s->private_pools, graph, (uint32_t)user, number = (uint32_t)s->private_pools.len + 1),
+                s->err);
+    *flags = *flags % TT_SITE_PRIVATE + number * TT_SITE_PRIVATE;
+    return TT_OK;
+}
+
 static tt_status read_segment(state_reader *r, tt_value dict)
 {
     tt_snapshot *s = r->s;
@@ -67,6 +87,7 @@ static tt_status read_segment(state_reader *r, tt_value dict)
     segment.device = (uint32_t)device;
     segment.flags = (pool == TT_W_SMALL ? TT_SITE_SMALL : 0) | (pool == TT_W_LARGE ? TT_SITE_LARGE : 0) |
                     (expandable ? TT_SITE_EXPANDABLE : 0);
+    TT_TRY(tt_snapshot_add_pool(s, f[TT_W_SEGMENT_POOL_ID], &segment.flags));
     TT_TRY(tt_pickle_items(pickle, f[TT_W_BLOCKS], &r->blocks, s->err));
     uint64_t next = segment.address;
     for (size_t i = 0; i < r->blocks.len; i++)

@@ -262,7 +262,8 @@ static void add_selection(tt_buf *out, const tt_select *s)
                  {"op", s->op},
                  {"kernel", s->kernel},
                  {"device", s->device},
-                 {"drop", s->drop}};
+                 {"drop", s->drop},
+                 {"comm", s->comm}};
     for (size_t i = 0; i < TT_COUNT(given); i++)
         for (size_t n = 0; n < given[i].words.count; n++) {
             tt_buf_printf(out, " --%s ", given[i].flag);
