@@ -96,6 +96,11 @@ static tt_status add_levels(tt_items *all, const tt_event *event, uint32_t index
     return TT_OK;
 }
 
+static bool keeps_output(const tt_items *all, const tt_context *context)
+{
+    return all->with_outputs && context->outer < all->open.len && all->open.at[context->outer].kind;
+}
+
 static tt_status see_event(tt_items *all, const tt_event *event, const tt_context *context, tt_error *err)
 {
     tt_query *q = all->query;
@@ -120,7 +125,8 @@ static tt_status see_event(tt_items *all, const tt_event *event, const tt_contex
         return see_pair(all, event, context, true, err);
     const uint64_t instants = TT_KIND_BIT(TT_EV_MARK) | TT_KIND_BIT(TT_EV_PROFILER_MARK) | TT_KIND_BIT(TT_EV_COUNTER) |
                               TT_KIND_BIT(TT_EV_SAMPLE) | TT_KIND_BIT(TT_EV_REQUEST_FAILED) | TT_KIND_BIT(TT_EV_LOST);
-    if (all->only_slices || !(instants >> kind & 1) || !tt_keeps_event(q, event, context))
+    if (kind == TT_EV_OUTPUT ? !keeps_output(all, context)
+                             : all->only_slices || !(instants >> kind & 1) || !tt_keeps_event(q, event, context))
         return TT_OK;
     tt_item item = item_of(all, event);
     return add(all, &item, item.time, err);
@@ -144,7 +150,8 @@ tt_status tt_items_gather(tt_items *all, tt_error *err)
     TT_NEED(tt_replay_init(&all->replay, q, true) && all->sorter && all->last_times, err);
     all->replay.accounts.are_plain = true; /* Only two levels are of use here. */
     tt_running_phases(&q->trace->names, &all->first_phase, &all->last_phase);
-    tt_needs needs = {.unwanted.kinds = TT_TENSOR_KINDS | TT_KIND_BIT(TT_EV_LINE), .time_order = true};
+    uint64_t tensors = all->with_outputs ? TT_KIND_BIT(TT_EV_INPUT) : TT_TENSOR_KINDS;
+    tt_needs needs = {.unwanted.kinds = tensors | TT_KIND_BIT(TT_EV_LINE), .time_order = true};
     TT_TRY(tt_pass_run(&(tt_observer){.update = see, .state = all, .query = q, .needs = needs}, 1, err));
     for (size_t i = 0; i < all->open.len; i++)
         TT_TRY(add_unfinished(all, &all->open.at[i], err));

@@ -25,10 +25,11 @@ static inline bool tt_is_slice(const tt_item *item)
     return tt_begins_span(item->kind) || item->kind == TT_EV_ITER_START || item->kind == TT_EV_PHASE;
 }
 
-/* Set the first two, and zero the rest. */
+/* Set the first three, and zero the rest. */
 typedef struct {
     tt_query *query;
     bool only_slices; /* No instants or counters; and device work comes after its launch, whatever the clocks say. */
+    bool with_outputs;
     tt_replay replay;
     tt_sorter *sorter;
     uint64_t count, serial;

@@ -107,6 +107,10 @@ static uint32_t choose_lane(tt_scene *s, uint32_t first, tt_item *item)
 
 static bool show(tt_scene *s, tt_item item)
 {
+    if (item.kind == TT_EV_OUTPUT) {
+        s->writer->output(s, &item);
+        return true;
+    }
     uint32_t group = group_of(s, &item);
     if (group != TT_NONE && (item.kind == TT_EV_COUNTER || item.kind >= TT_ITEM_ALLOCATED)) {
         s->writer->counter(s, group, &item);
@@ -149,7 +153,8 @@ static tt_status write_items(tt_scene *s, tt_error *err)
 static tt_status export_trace(tt_scene *s, tt_error *err)
 {
     tt_notes *notes = &s->query.trace->notes;
-    s->items = (tt_items){.query = &s->query, .only_slices = s->opts.as == TT_AS_FOLDED};
+    s->items =
+        (tt_items){.query = &s->query, .only_slices = s->opts.as == TT_AS_FOLDED, .with_outputs = s->writer->output};
     TT_NEED(s->state = calloc(1, s->writer->state_size + 1), err);
     TT_TRY(tt_query_choose_steps(&s->query, NULL, err));
     TT_TRY(tt_items_gather(&s->items, err));
