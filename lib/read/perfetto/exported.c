@@ -124,6 +124,9 @@ static void take_field(pf_reader *r, const tt_proto_field *field, pf_record *rec
         record->step = (int64_t)field->value;
         record->has |= TT_HAS_STEP;
         break;
+    case PF_NUMBER(TT_OWN_LENGTH):
+        record->key = field->value;
+        break;
     case PF_NUMBER(TT_OWN_UNFINISHED):
         record->edge = PF_UNFINISHED;
         break;

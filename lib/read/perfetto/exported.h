@@ -1,5 +1,6 @@
 /* What `export` adds to a Perfetto trace so that it reads back as its source. It is all in one field of the packets,
- * which viewers pass over. Times, and which end goes with which beginning, are only in the fields that viewers read. */
+ * which viewers pass over. The times of all that is shown, and which end goes with which beginning, are only in the
+ * fields that viewers read. */
 #ifndef TT_READ_PERFETTO_EXPORTED_H
 #define TT_READ_PERFETTO_EXPORTED_H
 
@@ -20,7 +21,8 @@ enum {
     TT_OWN_TRACK_ID = 3,
     TT_OWN_STEP = 4,
     TT_OWN_UNFINISHED = 5,
-    TT_OWN_VALUE = 8, /* And the next three. */
+    TT_OWN_LENGTH = 6, /* Of a slice that is not shown. */
+    TT_OWN_VALUE = 8,  /* And the next three. */
 
     /* The fields of definitions. */
     TT_OWN_ID = 1,

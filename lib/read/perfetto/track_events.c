@@ -335,14 +335,18 @@ static void take_own(pf_reader *r, const pf_packet *packet, const track_event *e
         tt_pf_count(r, TT_TALLY_BAD_TIME);
     } else if (e->type == ENDS) {
         add_edge(r, &(pf_record){.track = record.track}, *time);
-    } else if (!has_event || is_slice != (e->type == BEGINS)) {
+    } else if (!has_event || (packet->event.at && is_slice != (e->type == BEGINS))) {
         tt_pf_fail(r, "it starts as an export of tracetool, but this event is not one's; give each trace a file of "
                       "its own");
     } else if (!record.kind) {
         add_level(r, record, false, e->value.value, *time);
     } else {
-        if (record.edge != PF_UNFINISHED || !is_slice)
-            record.edge = is_slice ? PF_BEGIN : PF_AS_IT_IS;
+        if (!is_slice)
+            record.edge = PF_AS_IT_IS;
+        else if (record.edge != PF_UNFINISHED)
+            record.edge = packet->event.at ? PF_BEGIN : PF_COMPLETE;
+        else if (!packet->event.at) /* No end follows, so it must not be on a track that has some. */
+            record.track = tt_pf_track(r, PF_BY_QUEUE, 0);
         tt_pf_add(r, *time, &record);
     }
 }

@@ -41,6 +41,19 @@ static tt_status add_unfinished(tt_items *all, tt_item *item, tt_error *err)
                        : add(all, item, all->last_times[all->query->trace->names.tracks.at[item->track].process], err);
 }
 
+/* An internal op, such as an executor's _SOURCE, is not shown. But `summary` counts its time. */
+static bool is_hidden_op(const tt_items *all, const tt_event *event, const tt_context *context)
+{
+    tt_query *q = all->query;
+    if (!all->with_hidden || !tt_has_kernel(event->kind) || tt_keeps_event(q, event, context))
+        return false;
+    unsigned flags = q->flags;
+    q->flags |= TT_QUERY_INTERNAL;
+    bool is_kept = tt_keeps_event(q, event, context);
+    q->flags = flags;
+    return is_kept;
+}
+
 static tt_status see_span(tt_items *all, const tt_event *event, const tt_context *context, tt_error *err)
 {
     TT_NEED(TT_EXTEND(all->open, (size_t)context->slot + 1), err);
@@ -50,11 +63,13 @@ static tt_status see_span(tt_items *all, const tt_event *event, const tt_context
     if (event->kind == TT_EV_END)
         return item->kind ? add(all, item, tt_plus(event->time, delay), err) : TT_OK;
     TT_TRY(add_unfinished(all, item, err));
-    if (tt_is_real(event, context) && tt_keeps_event(all->query, event, context)) {
+    bool is_hidden = is_hidden_op(all, event, context);
+    if (tt_is_real(event, context) && (is_hidden || tt_keeps_event(all->query, event, context))) {
         *item = item_of(all, event);
+        item->is_hidden = is_hidden;
         item->time += delay;
         item->launch = context->launch;
-        if (tt_is_device_work(event->kind) && context->launch && context->launch_time <= event->time) {
+        if (tt_is_device_work(event->kind) && !is_hidden && context->launch && context->launch_time <= event->time) {
             TT_NEED(TT_EXTEND(all->launched, context->launch / 64 + 1), err);
             all->launched.at[context->launch / 64] |= UINT64_C(1) << context->launch % 64;
         }
@@ -75,6 +90,7 @@ static tt_status see_pair(tt_items *all, const tt_event *event, const tt_context
         at = all->spare.len ? all->spare.at[--all->spare.len] : (uint32_t)all->running.len;
     TT_NEED(TT_EXTEND(all->running, (size_t)at + 1) && tt_map_put(&all->running_at, key, context->step, at), err);
     all->running.at[at] = item_of(all, event);
+    all->running.at[at].is_hidden = is_hidden_op(all, event, context);
     return TT_OK;
 }
 
@@ -98,7 +114,7 @@ static tt_status add_levels(tt_items *all, const tt_event *event, uint32_t index
 
 static bool keeps_output(const tt_items *all, const tt_context *context)
 {
-    return all->with_outputs && context->outer < all->open.len && all->open.at[context->outer].kind;
+    return all->with_hidden && context->outer < all->open.len && all->open.at[context->outer].kind;
 }
 
 static tt_status see_event(tt_items *all, const tt_event *event, const tt_context *context, tt_error *err)
@@ -119,9 +135,9 @@ static tt_status see_event(tt_items *all, const tt_event *event, const tt_contex
         return TT_OK;
     if (kind == TT_EV_ITER_END || (kind == TT_EV_PHASE && event->phase == all->last_phase))
         return see_pair(all, event, context, false, err);
-    if (kind == TT_EV_ITER_START
-            ? event->has & TT_HAS_STEP && tt_keeps_moment(q, context->step, event->time)
-            : kind == TT_EV_PHASE && event->phase == all->first_phase && tt_keeps_event(q, event, context))
+    if (kind == TT_EV_ITER_START ? event->has & TT_HAS_STEP && tt_keeps_moment(q, context->step, event->time)
+                                 : kind == TT_EV_PHASE && event->phase == all->first_phase &&
+                                       (tt_keeps_event(q, event, context) || is_hidden_op(all, event, context)))
         return see_pair(all, event, context, true, err);
     const uint64_t instants = TT_KIND_BIT(TT_EV_MARK) | TT_KIND_BIT(TT_EV_PROFILER_MARK) | TT_KIND_BIT(TT_EV_COUNTER) |
                               TT_KIND_BIT(TT_EV_SAMPLE) | TT_KIND_BIT(TT_EV_REQUEST_FAILED) | TT_KIND_BIT(TT_EV_LOST);
@@ -129,6 +145,7 @@ static tt_status see_event(tt_items *all, const tt_event *event, const tt_contex
                              : all->only_slices || !(instants >> kind & 1) || !tt_keeps_event(q, event, context))
         return TT_OK;
     tt_item item = item_of(all, event);
+    item.is_hidden = kind == TT_EV_OUTPUT;
     return add(all, &item, item.time, err);
 }
 
@@ -150,7 +167,7 @@ tt_status tt_items_gather(tt_items *all, tt_error *err)
     TT_NEED(tt_replay_init(&all->replay, q, true) && all->sorter && all->last_times, err);
     all->replay.accounts.are_plain = true; /* Only two levels are of use here. */
     tt_running_phases(&q->trace->names, &all->first_phase, &all->last_phase);
-    uint64_t tensors = all->with_outputs ? TT_KIND_BIT(TT_EV_INPUT) : TT_TENSOR_KINDS;
+    uint64_t tensors = all->with_hidden ? TT_KIND_BIT(TT_EV_INPUT) : TT_TENSOR_KINDS;
     tt_needs needs = {.unwanted.kinds = tensors | TT_KIND_BIT(TT_EV_LINE), .time_order = true};
     TT_TRY(tt_pass_run(&(tt_observer){.update = see, .state = all, .query = q, .needs = needs}, 1, err));
     for (size_t i = 0; i < all->open.len; i++)

@@ -18,6 +18,7 @@ typedef struct {
     uint32_t track;
     uint8_t kind, has;
     bool is_unfinished;
+    bool is_hidden; /* It is only for reading back: an internal op, or a tensor that an op made. */
 } tt_item;
 
 static inline bool tt_is_slice(const tt_item *item)
@@ -29,7 +30,7 @@ static inline bool tt_is_slice(const tt_item *item)
 typedef struct {
     tt_query *query;
     bool only_slices; /* No instants or counters; and device work comes after its launch, whatever the clocks say. */
-    bool with_outputs;
+    bool with_hidden;
     tt_replay replay;
     tt_sorter *sorter;
     uint64_t count, serial;

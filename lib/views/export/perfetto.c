@@ -310,9 +310,11 @@ static void instant(tt_scene *s, uint32_t lane, const tt_item *item)
 }
 
 /* A packet with nothing for a viewer. */
-static void output(tt_scene *s, const tt_item *item)
+static void hidden(tt_scene *s, const tt_item *item)
 {
     add_own(s, item);
+    if (tt_is_slice(item))
+        add_int(&((perfetto *)s->state)->own, TT_OWN_LENGTH, (uint64_t)(item->end - item->time));
     add_time(s, item->time);
     end_packet(s, 0);
 }
@@ -362,6 +364,6 @@ const tt_scene_writer tt_perfetto_writer = {
     .end = end,
     .instant = instant,
     .counter = counter,
-    .output = output,
+    .hidden = hidden,
     .release = release,
 };

@@ -107,8 +107,8 @@ static uint32_t choose_lane(tt_scene *s, uint32_t first, tt_item *item)
 
 static bool show(tt_scene *s, tt_item item)
 {
-    if (item.kind == TT_EV_OUTPUT) {
-        s->writer->output(s, &item);
+    if (item.is_hidden) {
+        s->writer->hidden(s, &item);
         return true;
     }
     uint32_t group = group_of(s, &item);
@@ -154,7 +154,7 @@ static tt_status export_trace(tt_scene *s, tt_error *err)
 {
     tt_notes *notes = &s->query.trace->notes;
     s->items =
-        (tt_items){.query = &s->query, .only_slices = s->opts.as == TT_AS_FOLDED, .with_outputs = s->writer->output};
+        (tt_items){.query = &s->query, .only_slices = s->opts.as == TT_AS_FOLDED, .with_hidden = s->writer->hidden};
     TT_NEED(s->state = calloc(1, s->writer->state_size + 1), err);
     TT_TRY(tt_query_choose_steps(&s->query, NULL, err));
     TT_TRY(tt_items_gather(&s->items, err));

@@ -39,7 +39,7 @@ typedef struct {
     void (*end)(tt_scene *scene, uint32_t lane, const tt_open_slice *slice);
     void (*instant)(tt_scene *scene, uint32_t lane, const tt_item *item);
     void (*counter)(tt_scene *scene, uint32_t group, const tt_item *item);
-    void (*output)(tt_scene *scene, const tt_item *item); /* A tensor that an op made. It is in no lane. */
+    void (*hidden)(tt_scene *scene, const tt_item *item); /* It is in no lane. */
     tt_status (*finish)(tt_scene *scene, tt_error *err);
     void (*release)(void *state);
     void *context;
