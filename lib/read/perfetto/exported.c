@@ -11,7 +11,7 @@ struct pf_own_source {
 };
 
 typedef struct {
-    uint64_t id, source, traits;
+    uint64_t id, source, flags;
     uint32_t texts[TEXTS];
 } definition;
 
@@ -42,14 +42,24 @@ static definition definition_of(pf_reader *r, const tt_proto_field *of)
             it.id = field.value;
         else if (field.tag == PF_NUMBER(TT_OWN_SOURCE_ID))
             it.source = field.value;
-        else if (field.tag == PF_NUMBER(TT_OWN_TRAITS))
-            it.traits = field.value;
+        else if (field.tag == PF_NUMBER(TT_OWN_FLAGS))
+            it.flags = field.value;
         else if (field.tag == PF_BYTES(TT_OWN_TEXT) && count < TEXTS)
             it.texts[count++] = pf_string(r, field.bytes);
         else if (field.tag == PF_BYTES(TT_OWN_PAIR))
             add_pair(r, field.bytes, of->tag == PF_BYTES(TT_OWN_SITE));
     }
     return it;
+}
+
+static uint32_t add_phase(pf_reader *r, const definition *it)
+{
+    tt_names *names = &tt_builder_source(&r->builder)->trace->names;
+    uint32_t flags = it->flags & (TT_PHASE_COLUMN | TT_PHASE_KEEP_FIRST);
+    if (names->phases.len == TT_MAX_PHASES)
+        tt_pf_fail(r, "it has over %d phases, the limit", TT_MAX_PHASES);
+    uint32_t id = tt_names_add_phase(names, (tt_phase_def){it->texts[0], it->texts[1], flags});
+    return pf_need(r, id != TT_NONE) ? id : 0;
 }
 
 static void define(pf_reader *r, const tt_proto_field *field)
@@ -66,25 +76,16 @@ static void define(pf_reader *r, const tt_proto_field *field)
         return;
     if (what == TT_OWN_SITE) {
         id = tt_namer_site(&r->builder.namer, (tt_site){it.texts[0], it.texts[1], it.texts[2], it.texts[3], 0});
+    } else if (what == TT_OWN_PHASE) {
+        id = add_phase(r, &it);
     } else if (what == TT_OWN_TRACK) {
         tt_track track = {it.texts[0], it.texts[1], it.texts[2], it.texts[3], 0};
         r->status = tt_builder_track(&r->builder, it.source, track, &id, r->err);
     } else {
-        struct pf_own_source source = {it.id, it.traits, it.texts[0], facts, r->own_facts.len};
+        struct pf_own_source source = {it.id, it.flags, it.texts[0], facts, r->own_facts.len};
         pf_need(r, tt_pf_charge(r, 8 * sizeof source) && TT_PUSH(r->own_sources, source));
     }
     pf_need(r, tt_map_put(&r->own_ids, it.id, what, id));
-}
-
-static void declare_phase(pf_reader *r, tt_str name)
-{
-    if (r->own_phase_count == TT_COUNT(r->own_phases))
-        return;
-    uint32_t text = pf_string(r, name);
-    tt_phase_def phase = {text, r->own_phase_count ? 0 : text, TT_PHASE_COLUMN};
-    uint32_t id = tt_names_add_phase(&tt_builder_source(&r->builder)->trace->names, phase);
-    if (pf_need(r, id != TT_NONE))
-        r->own_phases[r->own_phase_count++] = id;
 }
 
 static uint32_t look_up(pf_reader *r, unsigned what, uint64_t id)
@@ -95,13 +96,11 @@ static uint32_t look_up(pf_reader *r, unsigned what, uint64_t id)
     return found;
 }
 
-static bool is_exported(const pf_reader *r, uint64_t kind)
+static bool is_exported(uint64_t kind)
 {
     const uint64_t points = TT_KIND_BIT(TT_EV_ITER_START) | TT_KIND_BIT(TT_EV_MARK) | TT_KIND_BIT(TT_EV_PROFILER_MARK) |
                             TT_KIND_BIT(TT_EV_COUNTER) | TT_KIND_BIT(TT_EV_SAMPLE) | TT_KIND_BIT(TT_EV_LOST) |
-                            TT_KIND_BIT(TT_EV_REQUEST_FAILED) | TT_KIND_BIT(TT_EV_OUTPUT);
-    if (kind == TT_EV_PHASE)
-        return r->own_phase_count == TT_COUNT(r->own_phases);
+                            TT_KIND_BIT(TT_EV_REQUEST_FAILED) | TT_KIND_BIT(TT_EV_OUTPUT) | TT_KIND_BIT(TT_EV_PHASE);
     return kind < TT_EV_KINDS && (tt_begins_span((unsigned)kind) || points >> kind & 1);
 }
 
@@ -109,7 +108,7 @@ static void take_field(pf_reader *r, const tt_proto_field *field, pf_record *rec
 {
     switch (field->tag) {
     case PF_NUMBER(TT_OWN_KIND):
-        if (is_exported(r, field->value))
+        if (is_exported(field->value))
             record->kind = (uint8_t)field->value;
         else
             tt_pf_fail(r, "invalid export: an event is of an unknown kind");
@@ -123,6 +122,9 @@ static void take_field(pf_reader *r, const tt_proto_field *field, pf_record *rec
     case PF_NUMBER(TT_OWN_STEP):
         record->step = (int64_t)field->value;
         record->has |= TT_HAS_STEP;
+        break;
+    case PF_NUMBER(TT_OWN_PHASE_ID):
+        record->phase = (uint16_t)(look_up(r, TT_OWN_PHASE, field->value) + 1);
         break;
     case PF_NUMBER(TT_OWN_LENGTH):
         record->key = field->value;
@@ -139,11 +141,10 @@ static void take_field(pf_reader *r, const tt_proto_field *field, pf_record *rec
     case PF_BYTES(TT_OWN_SOURCE):
     case PF_BYTES(TT_OWN_TRACK):
     case PF_BYTES(TT_OWN_SITE):
+    case PF_BYTES(TT_OWN_PHASE):
         define(r, field);
         break;
-    case PF_BYTES(TT_OWN_PHASE):
-        declare_phase(r, field->bytes);
-        break;
+
     default:
         break;
     }
@@ -156,6 +157,8 @@ bool tt_pf_take_own(pf_reader *r, tt_str own, pf_record *record)
     tt_proto in = pf_open(own);
     for (tt_proto_field field; pf_next(r, &in, &field);)
         take_field(r, &field, record);
+    if ((record->kind == TT_EV_PHASE) != (record->phase != 0))
+        tt_pf_fail(r, "invalid export: an event's kind and its phase do not go together");
     if (record->kind == TT_EV_ITER_START || record->kind == TT_EV_MARK || record->kind == TT_EV_REQUEST_FAILED)
         record->has &= (uint8_t) ~(1u << TT_V_CHUNKS); /* No map of memory follows. */
     if (record->kind == TT_EV_LOST)

@@ -76,6 +76,7 @@ typedef struct {
     uint8_t edge, kind, has; /* A beginning of kind 0 only takes its end with it. */
     uint32_t site;
     uint32_t place; /* In our own export, the toolkit's track; in others, a device's stream or a thread; plus one. */
+    uint16_t phase; /* Plus one. */
     int64_t step, value[TT_VALUES];
 } pf_record;
 
@@ -144,7 +145,7 @@ typedef struct {
     tt_map own_ids;
     TT_VEC(tt_attr) own_facts;
     TT_VEC(struct pf_own_source) own_sources;
-    uint32_t own_tracks, own_phases[2], own_phase_count;
+    uint32_t own_tracks;
 } pf_reader;
 
 /* reader.c */

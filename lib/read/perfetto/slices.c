@@ -39,6 +39,8 @@ static bool make_event(pairing *p, const pf_record *record, int64_t time, uint64
     pf_reader *r = p->r;
     *event = (tt_event){.step = record->step, .site = record->site, .kind = record->kind, .has = record->has};
     memcpy(event->value, record->value, sizeof event->value);
+    if (record->phase)
+        event->phase = record->phase - 1;
     if (event->kind == TT_EV_OTHER && p->others_are_ops)
         event->kind = TT_EV_OP;
     if (__builtin_add_overflow(time, p->time_base, &event->time) || event->time <= -TT_TIME_LIMIT ||
@@ -56,10 +58,9 @@ static void add_slice(pairing *p, const slice *it, const uint64_t *length)
     tt_event event;
     if (!it->record.kind || !make_event(p, &it->record, it->time, length ? *length : 0, &event))
         return;
-    bool is_pair = event.kind == TT_EV_PHASE || (event.kind == TT_EV_ITER_START && tt_is_auxiliary(&event));
-    if (event.kind == TT_EV_PHASE) {
-        event.phase = (uint16_t)p->r->own_phases[0];
-    } else if (length && !is_pair) {
+    /* The end that a length implies would not say that it is an auxiliary iteration's. */
+    bool is_auxiliary = event.kind == TT_EV_ITER_START && tt_is_auxiliary(&event);
+    if (length && !is_auxiliary) {
         event.span = *length;
         event.has |= TT_HAS_LENGTH;
     } else {
@@ -67,14 +68,11 @@ static void add_slice(pairing *p, const slice *it, const uint64_t *length)
         event.has |= TT_HAS_SPAN_ID;
     }
     add(p, &event);
-    if (!is_pair || !length)
-        return;
-    event.time += (int64_t)*length;
-    if (event.kind == TT_EV_PHASE)
-        event.phase = (uint16_t)p->r->own_phases[1];
-    else
+    if (length && is_auxiliary) {
+        event.time += (int64_t)*length;
         event.kind = TT_EV_ITER_END;
-    add(p, &event);
+        add(p, &event);
+    }
 }
 
 static int by_serial(const void *a, const void *b)

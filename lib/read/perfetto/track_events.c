@@ -327,25 +327,25 @@ static bool take_legacy_time(pf_reader *r, const tt_proto_field *field, int64_t 
 
 static void take_own(pf_reader *r, const pf_packet *packet, const track_event *e, pf_record record, const int64_t *time)
 {
-    bool has_event = tt_pf_take_own(r, packet->own, &record);
-    if (!packet->event.at && !has_event)
+    bool has_event = tt_pf_take_own(r, packet->own, &record), is_shown = packet->event.at;
+    if (!is_shown && !record.kind)
         return;
-    bool is_slice = tt_begins_span(record.kind) || record.kind == TT_EV_ITER_START || record.kind == TT_EV_PHASE;
+    bool is_slice = record.kind ? tt_begins_span(record.kind) || record.kind == TT_EV_ITER_START : e->type == BEGINS;
     if (!time) {
         tt_pf_count(r, TT_TALLY_BAD_TIME);
     } else if (e->type == ENDS) {
         add_edge(r, &(pf_record){.track = record.track}, *time);
-    } else if (!has_event || (packet->event.at && is_slice != (e->type == BEGINS))) {
+    } else if (!has_event || (is_shown && is_slice != (e->type == BEGINS))) {
         tt_pf_fail(r, "it starts as an export of tracetool, but this event is not one's; give each trace a file of "
                       "its own");
-    } else if (!record.kind) {
+    } else if (!record.kind && !is_slice) {
         add_level(r, record, false, e->value.value, *time);
     } else {
         if (!is_slice)
             record.edge = PF_AS_IT_IS;
         else if (record.edge != PF_UNFINISHED)
-            record.edge = packet->event.at ? PF_BEGIN : PF_COMPLETE;
-        else if (!packet->event.at) /* No end follows, so it must not be on a track that has some. */
+            record.edge = is_shown ? PF_BEGIN : PF_COMPLETE;
+        else if (!is_shown) /* No end follows, so it must not be on a track that has some. */
             record.track = tt_pf_track(r, PF_BY_QUEUE, 0);
         tt_pf_add(r, *time, &record);
     }

@@ -20,6 +20,7 @@ static tt_item item_of(tt_items *all, const tt_event *event)
     item.serial = all->serial++;
     item.site = event->site;
     item.track = event->track;
+    item.phase = event->phase;
     item.kind = event->kind;
     item.has = event->has;
     return item;
@@ -90,7 +91,7 @@ static tt_status see_pair(tt_items *all, const tt_event *event, const tt_context
         at = all->spare.len ? all->spare.at[--all->spare.len] : (uint32_t)all->running.len;
     TT_NEED(TT_EXTEND(all->running, (size_t)at + 1) && tt_map_put(&all->running_at, key, context->step, at), err);
     all->running.at[at] = item_of(all, event);
-    all->running.at[at].is_hidden = is_hidden_op(all, event, context);
+
     return TT_OK;
 }
 
@@ -112,9 +113,12 @@ static tt_status add_levels(tt_items *all, const tt_event *event, uint32_t index
     return TT_OK;
 }
 
-static bool keeps_output(const tt_items *all, const tt_context *context)
+static bool is_hidden_point(const tt_items *all, const tt_event *event, const tt_context *context)
 {
-    return all->with_hidden && context->outer < all->open.len && all->open.at[context->outer].kind;
+    if (event->kind == TT_EV_OUTPUT)
+        return context->outer < all->open.len && all->open.at[context->outer].kind;
+    return event->kind == TT_EV_PHASE &&
+           (tt_keeps_event(all->query, event, context) || is_hidden_op(all, event, context));
 }
 
 static tt_status see_event(tt_items *all, const tt_event *event, const tt_context *context, tt_error *err)
@@ -133,19 +137,23 @@ static tt_status see_event(tt_items *all, const tt_event *event, const tt_contex
     }
     if (!tt_is_real(event, context))
         return TT_OK;
+    if (all->with_hidden && is_hidden_point(all, event, context)) {
+        tt_item point = item_of(all, event);
+        point.is_hidden = true;
+        TT_TRY(add(all, &point, point.time, err));
+    }
     if (kind == TT_EV_ITER_END || (kind == TT_EV_PHASE && event->phase == all->last_phase))
         return see_pair(all, event, context, false, err);
-    if (kind == TT_EV_ITER_START ? event->has & TT_HAS_STEP && tt_keeps_moment(q, context->step, event->time)
-                                 : kind == TT_EV_PHASE && event->phase == all->first_phase &&
-                                       (tt_keeps_event(q, event, context) || is_hidden_op(all, event, context)))
+    if (kind == TT_EV_ITER_START
+            ? event->has & TT_HAS_STEP && tt_keeps_moment(q, context->step, event->time)
+            : kind == TT_EV_PHASE && event->phase == all->first_phase && tt_keeps_event(q, event, context))
         return see_pair(all, event, context, true, err);
     const uint64_t instants = TT_KIND_BIT(TT_EV_MARK) | TT_KIND_BIT(TT_EV_PROFILER_MARK) | TT_KIND_BIT(TT_EV_COUNTER) |
                               TT_KIND_BIT(TT_EV_SAMPLE) | TT_KIND_BIT(TT_EV_REQUEST_FAILED) | TT_KIND_BIT(TT_EV_LOST);
-    if (kind == TT_EV_OUTPUT ? !keeps_output(all, context)
-                             : all->only_slices || !(instants >> kind & 1) || !tt_keeps_event(q, event, context))
+    if (all->only_slices || !(instants >> kind & 1) || !tt_keeps_event(q, event, context))
         return TT_OK;
     tt_item item = item_of(all, event);
-    item.is_hidden = kind == TT_EV_OUTPUT;
+
     return add(all, &item, item.time, err);
 }
 

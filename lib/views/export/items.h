@@ -16,9 +16,10 @@ typedef struct {
     uint64_t serial; /* Of its beginning. */
     uint32_t site;   /* For a level, its account. */
     uint32_t track;
+    uint16_t phase;
     uint8_t kind, has;
     bool is_unfinished;
-    bool is_hidden; /* It is only for reading back: an internal op, or a tensor that an op made. */
+    bool is_hidden; /* It is only for reading back: an internal op, an op's output, or an executor's phase. */
 } tt_item;
 
 static inline bool tt_is_slice(const tt_item *item)

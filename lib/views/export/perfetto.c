@@ -101,13 +101,13 @@ static void add_pair(tt_scene *s, tt_attr attr)
 /* Of its facts, only those that tables depend on. Others name hosts, commands and the environment. */
 static void define_source(tt_scene *s, const tt_source *source)
 {
-    static const char *const kept[] = {
-        "role", "saves", "world_size", "group_size.", "distributedInfo", "deviceProperties", NULL};
+    static const char *const kept[] = {"role",        "saves",           "started_ns",       "compile.", "world_size",
+                                       "group_size.", "distributedInfo", "deviceProperties", NULL};
     perfetto *p = s->state;
     const tt_source_traits *traits = &source->traits;
     add_int(&p->part, TT_OWN_ID, source->index);
     add_text(&p->part, TT_OWN_ORIGIN, tt_cstr(traits->origin));
-    add_int(&p->part, TT_OWN_TRAITS,
+    add_int(&p->part, TT_OWN_FLAGS,
             (traits->nanoseconds ? TT_OWN_NANOSECONDS : 0) | (traits->salus_steps ? TT_OWN_SALUS_STEPS : 0) |
                 (traits->without_sess ? TT_OWN_WITHOUT_SESS : 0) | (traits->is_process ? TT_OWN_IS_PROCESS : 0));
     for (size_t i = 0; i < source->meta.len; i++)
@@ -126,6 +126,16 @@ static void define_track(tt_scene *s, uint32_t id)
     add_strings(s, (const uint32_t[]){track->sess, track->thread, track->label, track->group}, 4);
     move_message(&p->own, TT_OWN_TRACK, &p->part);
     end_packet(s, 0);
+}
+
+static void define_phase(tt_scene *s, uint32_t id)
+{
+    perfetto *p = s->state;
+    const tt_phase_def *phase = &s->query.trace->names.phases.at[id];
+    add_int(&p->part, TT_OWN_ID, id);
+    add_int(&p->part, TT_OWN_FLAGS, phase->flags);
+    add_strings(s, (const uint32_t[]){phase->name, phase->interval}, 2);
+    move_message(&p->own, TT_OWN_PHASE, &p->part);
 }
 
 static void define_site(tt_scene *s, uint32_t id)
@@ -149,9 +159,11 @@ static void add_own(tt_scene *s, const tt_item *item)
 {
     perfetto *p = s->state;
     add_int(&p->own, TT_OWN_TRACK_ID, item->track);
-    if (item->kind >= TT_ITEM_ALLOCATED)
+    if (item->kind >= TT_ITEM_ALLOCATED || (item->kind == TT_EV_PHASE && !item->is_hidden))
         return;
     define_site(s, item->site);
+    if (item->kind == TT_EV_PHASE)
+        add_int(&p->own, TT_OWN_PHASE_ID, item->phase);
     add_int(&p->own, TT_OWN_KIND, item->kind);
     add_int(&p->own, TT_OWN_SITE_ID, item->site);
     if (item->has & TT_HAS_STEP)
@@ -179,15 +191,12 @@ static void add_clocks(tt_scene *s)
 
 static void start(tt_scene *s)
 {
-    perfetto *p = s->state;
     const tt_trace *trace = s->query.trace;
     tt_buf_str(&s->out, TT_STR(TT_PERFETTO_EXPORT_START));
     add_clocks(s);
     end_packet(s, STATE_CLEARED);
-    if (tt_trace_has(trace, TT_EV_PHASE) && s->items.last_phase != TT_NONE) {
-        add_text(&p->own, TT_OWN_PHASE, tt_trace_string(trace, trace->names.phases.at[s->items.first_phase].name));
-        add_text(&p->own, TT_OWN_PHASE, tt_trace_string(trace, trace->names.phases.at[s->items.last_phase].name));
-    }
+    for (uint32_t i = 0; i < trace->names.phases.len; i++)
+        define_phase(s, i);
     for (size_t i = 0; i < trace->sources.len; i++)
         define_source(s, trace->sources.at[i]);
     for (uint32_t i = 0; i < trace->names.tracks.len; i++)
@@ -313,7 +322,7 @@ static void instant(tt_scene *s, uint32_t lane, const tt_item *item)
 static void hidden(tt_scene *s, const tt_item *item)
 {
     add_own(s, item);
-    if (tt_is_slice(item))
+    if (tt_begins_span(item->kind))
         add_int(&((perfetto *)s->state)->own, TT_OWN_LENGTH, (uint64_t)(item->end - item->time));
     add_time(s, item->time);
     end_packet(s, 0);
