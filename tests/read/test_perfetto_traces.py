@@ -10,8 +10,21 @@ import pytest
 from support import perfetto_traces as pf
 from support.corpus import GPU_TRACE
 from support.generators import entry, iteration, kernel, kineto, launch, put, span, step_mark, training_trace
-from support.perfetto_traces import BASE, BEGIN, BOOTTIME, COUNTER, END, INSTANT, MONOTONIC, REALTIME
-from support.perfetto_traces import event, field, message, packet, whole
+from support.perfetto_traces import (
+    BASE,
+    BEGIN,
+    BOOTTIME,
+    COUNTER,
+    END,
+    INSTANT,
+    MONOTONIC,
+    REALTIME,
+    event,
+    field,
+    message,
+    packet,
+    whole,
+)
 from support.round_trips import assert_survives_conversion, cells
 from support.tool import SANITIZED, STRIDE, capped, info, rows, run
 
@@ -88,6 +101,18 @@ def test_what_follows_a_loss_is_left_out_until_the_state_is_cleared():
     assert "lost 40 events" in run("summary", trace(start, good, full, full)).stderr
 
 
+def test_a_track_needs_no_state():
+    early = packet({13: pf.NEEDS_STATE, 42: True, 60: message({1: 1, 2: "queue"})}, 2)
+    path = trace(early, whole("a", 1, 2))
+    assert events(path, "thread", "cpu_start") == [("queue",)] and info(path)["lost"] == "0"
+
+
+def test_legacy_asynchronous_events_nest_by_id_and_need_no_name_to_end():
+    old = [pf.legacy("b", 1, "outer", id=1), pf.legacy("b", 1, "other", id=2), pf.legacy("b", 1, "inner", id=1)]
+    old += [pf.legacy("e", 1, id=1, tid=3), pf.legacy("e", 3, id=1), pf.legacy("e", 1, id=2)]
+    assert events(trace(*old), "name,duration_ns", "scope_end") == [("inner", 1000), ("outer", 6000), ("other", 6000)]
+
+
 def test_a_slice_whose_name_is_missing_takes_its_end_with_it():
     path = trace(event(BEGIN, 1, name="a"), whole(None, 2, 3, more=field(10, 77)), event(END, 9))
     assert ops(path) == [("a", 1, 9)] and info(path)["malformed"] == "1"
@@ -100,7 +125,14 @@ def test_annotations_are_arguments():
     others += [{10: "bad", 9: "{"}, {10: "old", 8: old}]
     tables = packet({12: message({3: pf.interned({1: "key"}), 29: pf.interned({1: "text"})})})
     path = trace(tables, whole("a", 1, 2, args=args, more=field(4, [message(other) for other in others])))
-    args |= {"key": "text", "u": 2**64 - 1, "p": "0xff", "j": {"a": [1]}, "bad": "{", "old": {"p": 1, "q": ["s", False]}}
+    args |= {
+        "key": "text",
+        "u": 2**64 - 1,
+        "p": "0xff",
+        "j": {"a": [1]},
+        "bad": "{",
+        "old": {"p": 1, "q": ["s", False]},
+    }
     assert json.loads(events(path, "args", "cpu_start")[0][0]) == args
 
 
@@ -128,12 +160,22 @@ def test_legacy_events_mean_what_they_do_in_json():
     same = [("B", 101, "a", {}), ("X", 102, "x", {"dur": 2}), ("b", 103, "s", {"id": 4})]
     same += [("E", 108, "a", {"args": {"k": 1}}), ("e", 109, "s", {"id": 4}), ("I", 111, "m", {"tid": 3})]
     same += [("C", 110, "c", {"args": {"v": 2, "w": 0.5}})]
-    listed = [{"ph": ph, "ts": ts, "name": name, "cat": "old", "pid": 7, "tid": 8} | more for ph, ts, name, more in same]
+    listed = [
+        {"ph": ph, "ts": ts, "name": name, "cat": "old", "pid": 7, "tid": 8} | more for ph, ts, name, more in same
+    ]
     columns = "timestamp,event,sess,thread,name,value,args"
     assert set(cells("events", path, columns)) == set(cells("events", put("same.json", json.dumps(listed)), columns))
 
 
-TABLES = ["summary --by signature", "summary --by scope", "summary --by phase", "steps", "pivot", "gpu", "gpu --kernels"]
+TABLES = [
+    "summary --by signature",
+    "summary --by scope",
+    "summary --by phase",
+    "steps",
+    "pivot",
+    "gpu",
+    "gpu --kernels",
+]
 
 
 def assert_same_tables(path, other):

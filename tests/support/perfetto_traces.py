@@ -50,7 +50,9 @@ def annotation(key, value):
 
 def event(kind, time, track=1, name=None, category=None, args=None, more=b"", sequence=1, flags=None):
     notes = [annotation(*pair) for pair in (args or {}).items()]
-    return packet({8: time, 13: flags, 11: message({9: kind, 11: track, 23: name, 22: category, 4: notes}) + more}, sequence)
+    return packet(
+        {8: time, 13: flags, 11: message({9: kind, 11: track, 23: name, 22: category, 4: notes}) + more}, sequence
+    )
 
 
 def whole(name, start, end, track=1, category=None, args=None, more=b""):
@@ -136,7 +138,9 @@ def pytorch(events, base=BASE):
 
 def rocprof_slice(name, start, end, uuid, category, correlation, tid, **args):
     times = {"begin_ns": start, "end_ns": end, "delta_ns": end - start}
-    return whole(name, start, end, uuid, category, times | {"corr_id": correlation, "tid": tid} | args, flow(correlation))
+    return whole(
+        name, start, end, uuid, category, times | {"corr_id": correlation, "tid": tid} | args, flow(correlation)
+    )
 
 
 def rocprof(pid, steps=2, scale=1):
@@ -153,7 +157,9 @@ def rocprof(pid, steps=2, scale=1):
         out.append(rocprof_slice(name, t + 50, t + 50 + 50 * scale, stream, "memory_copy", c + 3, pid, **copy))
         for k, (agent, length) in enumerate([(2, 300), (3, 100)]):
             start, on = t + 500 + 10 * k, {"agent": f"Agent-{agent}", "stream_ID": 0}
-            out.append(rocprof_slice("hipLaunchKernel", t + 40 + 200 * k, t + 60 + 200 * k, main, "hip_api", c + 4 + k, pid))
+            out.append(
+                rocprof_slice("hipLaunchKernel", t + 40 + 200 * k, t + 60 + 200 * k, main, "hip_api", c + 4 + k, pid)
+            )
             name, end = f"gemm{k}.kd", start + length * scale
             out.append(rocprof_slice(name, start, end, stream, "kernel_dispatch", c + 4 + k, pid, **on))
     return b"".join(out)

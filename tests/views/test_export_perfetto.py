@@ -52,7 +52,9 @@ def test_chosen_steps_read_back_as_those_steps():
 
 
 def test_a_slice_that_never_ended_still_has_not():
-    path = put("source", kineto([span("a", 5, 9), {"ph": "B", "cat": "cpu_op", "name": "b", "pid": 9, "tid": 1, "ts": 1}]))
+    path = put(
+        "source", kineto([span("a", 5, 9), {"ph": "B", "cat": "cpu_op", "name": "b", "pid": 9, "tid": 1, "ts": 1}])
+    )
     assert_reads_back(path, ["summary"])
     assert info("back.pftrace")["unfinished_spans"] == "1"
 

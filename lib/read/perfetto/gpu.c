@@ -203,7 +203,7 @@ void tt_pf_take_gpu_counters(pf_reader *r, tt_str message, int64_t time)
     pf_forget_arguments(r);
     tt_proto in = tt_proto_of(message);
     for (tt_proto_field field; pf_next(r, &in, &field);) {
-        pf_record record = {.edge = PF_AS_IT_IS, .kind = TT_EV_COUNTER};
+        pf_record record = {.edge = PF_INSTANT, .kind = TT_EV_COUNTER};
         if (field.tag != PF_BYTES(COUNTER) || (record.track = counter_track(r, gpu, field.bytes)) == TT_NONE)
             continue;
         if (!r->tracks.at[record.track].name)

@@ -64,8 +64,8 @@ typedef enum {
     PF_BEGIN,
     PF_COMPLETE,   /* `key` is its length. */
     PF_UNFINISHED, /* Its end is only there for viewers. */
-    PF_AS_IT_IS,   /* `key` is the event's `span`. */
-    PF_LEVEL,      /* A counter that its track names. */
+    PF_INSTANT,
+    PF_LEVEL, /* A counter that its track names. */
 } pf_edge;
 
 /* An event between the stages. Only as much of it is stored as is used. */
@@ -74,6 +74,7 @@ typedef struct {
     uint64_t key;    /* Of a beginning or an end: how many came before it on its track. */
     uint32_t track;
     uint8_t edge, kind, has; /* A beginning of kind 0 only takes its end with it. */
+    bool is_async;           /* `key` is the id that it pairs by. */
     uint32_t site;
     uint32_t place; /* In our own export, the toolkit's track; in others, a device's stream or a thread; plus one. */
     uint16_t phase; /* Plus one. */

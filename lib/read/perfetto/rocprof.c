@@ -84,7 +84,7 @@ static void name_on_host(pf_reader *r, const pf_label *label, bool is_instant, p
 {
     bool is_marker = PF_IS(label->category, "marker_api");
     if (is_instant || (is_marker && !record->key)) {
-        record->edge = PF_AS_IT_IS;
+        record->edge = PF_INSTANT;
         record->kind = TT_EV_MARK;
         record->has = 0;
     } else if (is_marker) {
@@ -106,7 +106,7 @@ bool tt_pf_name_rocprof(pf_reader *r, pf_label *label, pf_record *record)
         return false;
     r->is_rocprofs = true;
     /* Its slices may overlap without nesting, so their ends cannot be paired by order. */
-    bool is_instant = record->edge == PF_AS_IT_IS;
+    bool is_instant = record->edge == PF_INSTANT;
     if (!is_instant) {
         r->tracks.at[record->track].ends_are_known = record->edge == PF_BEGIN;
         record->edge = PF_COMPLETE;

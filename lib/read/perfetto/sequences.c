@@ -111,7 +111,9 @@ bool tt_pf_enter_sequence(pf_reader *r, const pf_packet *packet)
         clear_state(r);
     else if (packet->follows_loss)
         s->is_valid = false;
-    if (packet->flags & NEEDS_STATE && !s->is_valid) {
+    /* Perfetto's SDK sets the flag on a track's descriptor too, even before it has any state. */
+    bool has_events = packet->event.at || packet->render_stage.at || packet->gpu_counters.at;
+    if (packet->flags & NEEDS_STATE && !s->is_valid && has_events) {
         tt_pf_count(r, TT_TALLY_LOST);
         return false;
     }

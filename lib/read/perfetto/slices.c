@@ -22,7 +22,7 @@ typedef struct {
     bool by_number, others_are_ops;
     TT_VEC(slice) open;
     uint32_t spare;
-    tt_map numbered;
+    tt_map by_key; /* Open slices by their number and track; or the innermost of an id, and TT_NONE. */
     /* Those that end now. Of two with the same times the outer ends last, but must go on first. */
     TT_VEC(slice) ended;
 } pairing;
@@ -101,25 +101,39 @@ static void begin_slice(pairing *p, const pf_record *record)
     uint32_t index = p->spare ? p->spare - 1 : (uint32_t)p->open.len - 1;
     pf_track *track = &r->tracks.at[record->track];
     p->spare = p->open.at[index].next;
-    p->open.at[index] = (slice){*record, p->now, p->serial++, track->innermost};
-    if (p->by_number)
-        pf_need(r, tt_map_put(&p->numbered, record->key, record->track, index));
+    uint32_t outer = record->is_async ? tt_map_get(&p->by_key, record->key, TT_NONE) + 1 : track->innermost;
+    p->open.at[index] = (slice){*record, p->now, p->serial++, outer};
+    if (record->is_async || p->by_number)
+        pf_need(r, tt_map_put(&p->by_key, record->key, record->is_async ? TT_NONE : record->track, index));
     else
         track->innermost = index + 1;
+}
+
+/* Gives the slice that this end closes, or TT_NONE. */
+static uint32_t take_open(pairing *p, const pf_record *end)
+{
+    pf_track *track = &p->r->tracks.at[end->track];
+    if (p->by_number && !end->is_async)
+        return tt_map_take(&p->by_key, end->key, end->track);
+    uint32_t index = end->is_async ? tt_map_take(&p->by_key, end->key, TT_NONE) : track->innermost - 1;
+    uint32_t outer = index == TT_NONE ? 0 : p->open.at[index].next;
+    if (!end->is_async)
+        track->innermost = outer;
+    else if (outer)
+        pf_need(p->r, tt_map_put(&p->by_key, end->key, TT_NONE, outer - 1));
+    return index;
 }
 
 static void end_slice(pairing *p, const pf_record *end)
 {
     pf_reader *r = p->r;
-    pf_track *track = &r->tracks.at[end->track];
-    uint32_t index = p->by_number ? tt_map_take(&p->numbered, end->key, end->track) : track->innermost - 1;
+    uint32_t index = take_open(p, end);
     if (index == TT_NONE) {
         tt_pf_count(r, TT_TALLY_MALFORMED);
         return;
     }
     slice *it = &p->open.at[index];
     pf_need(r, TT_PUSH(p->ended, *it));
-    track->innermost = it->next;
     it->record.edge = PF_END;
     it->next = p->spare;
     p->spare = index + 1;
@@ -157,7 +171,7 @@ static tt_status take_record(void *context, const tt_record *stored, tt_error *e
     } else if (record.edge == PF_COMPLETE) {
         add_slice(p, &(slice){.record = record, .time = p->now}, &record.key);
     } else if (make_event(p, &record, p->now, 0, &event)) {
-        event.span = record.key;
+
         add(p, &event);
     }
     return p->r->status;
@@ -178,5 +192,5 @@ void tt_pf_pair_slices(pf_reader *r)
         if (it->record.edge != PF_END)
             add_slice(&p, it, NULL);
     TT_FREE_EACH(p.open.at, p.ended.at);
-    tt_map_free(&p.numbered);
+    tt_map_free(&p.by_key);
 }

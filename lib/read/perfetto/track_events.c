@@ -192,7 +192,7 @@ static void add_end_arguments(pf_reader *r, uint32_t track, int64_t time)
 {
     if (!r->arguments.len)
         return;
-    pf_record mark = {.track = track, .edge = PF_AS_IT_IS, .kind = TT_EV_MARK};
+    pf_record mark = {.track = track, .edge = PF_INSTANT, .kind = TT_EV_MARK};
     mark.site = tt_pf_site(r, &(pf_label){.name = TT_STR("end_args")}, NULL, 0);
     tt_pf_add(r, time, &mark);
 }
@@ -216,7 +216,7 @@ static void take_typed(pf_reader *r, track_event *e, pf_record record, int64_t t
             tt_pf_name_slice(r, &e->label, &record);
         add_edge(r, &record, time);
     } else if (e->type == INSTANT && !e->lacks_text) {
-        record.edge = PF_AS_IT_IS;
+        record.edge = PF_INSTANT;
         tt_pf_name_instant(r, &e->label, &record);
         tt_pf_add(r, time, &record);
     } else {
@@ -224,23 +224,24 @@ static void take_typed(pf_reader *r, track_event *e, pf_record record, int64_t t
     }
 }
 
-/* They pair by category, name and id. Bit 62 keeps these ids apart from the numbered ones. */
+/* Those of one category and id nest, on whichever threads they are. */
 static void take_async(pf_reader *r, track_event *e, bool begins, pf_record record, int64_t time)
 {
     enum { UNSCOPED_ID = 6, SCOPE = 7, LOCAL_ID = 10, GLOBAL_ID = 11 };
     tt_namer *namer = &r->builder.namer;
-    const uint64_t ids[] = {tt_pf_field(r, e->legacy, PF_NUMBER(UNSCOPED_ID)).value,
-                            tt_pf_field(r, e->legacy, PF_NUMBER(LOCAL_ID)).value,
-                            tt_pf_field(r, e->legacy, PF_NUMBER(GLOBAL_ID)).value};
+    const uint64_t ids[] = {
+        tt_pf_field(r, e->legacy, PF_NUMBER(UNSCOPED_ID)).value, tt_pf_field(r, e->legacy, PF_NUMBER(LOCAL_ID)).value,
+        tt_pf_field(r, e->legacy, PF_NUMBER(GLOBAL_ID)).value,
+        tt_pf_field(r, e->legacy, PF_NUMBER(LOCAL_ID)).tag ? (uint64_t)r->tracks.at[record.track].pid : 0};
     tt_key_begin(namer, 'i');
     tt_key_add(namer, e->label.category);
-    tt_key_add(namer, e->label.name);
+
     tt_key_add(namer, tt_pf_field(r, e->legacy, PF_BYTES(SCOPE)).bytes);
     tt_buf_add(&namer->key, ids, sizeof ids);
-    record.key = tt_hash(tt_buf_view(&namer->key)) >> 2 | UINT64_C(1) << 62;
-    record.edge = PF_AS_IT_IS;
-    record.has = TT_HAS_SPAN_ID;
-    record.kind = begins ? TT_EV_SCOPE : TT_EV_END;
+    record.key = tt_hash(tt_buf_view(&namer->key));
+    record.edge = begins ? PF_BEGIN : PF_END;
+    record.is_async = true;
+    record.kind = begins ? TT_EV_SCOPE : 0;
     if (begins)
         record.site = tt_pf_site(r, &e->label, NULL, 0);
     else
@@ -252,7 +253,7 @@ static void take_async(pf_reader *r, track_event *e, bool begins, pf_record reco
 static void take_series(pf_reader *r, tt_str message, const track_event *e, pf_record record, int64_t time)
 {
     enum { ANNOTATION = 4, REAL = 5 };
-    record.edge = PF_AS_IT_IS;
+    record.edge = PF_INSTANT;
     record.kind = TT_EV_COUNTER;
     tt_proto in = tt_proto_of(message);
     for (tt_proto_field field; pf_next(r, &in, &field);) {
@@ -342,7 +343,7 @@ static void take_own(pf_reader *r, const pf_packet *packet, const track_event *e
         add_level(r, record, false, e->value.value, *time);
     } else {
         if (!is_slice)
-            record.edge = PF_AS_IT_IS;
+            record.edge = PF_INSTANT;
         else if (record.edge != PF_UNFINISHED)
             record.edge = is_shown ? PF_BEGIN : PF_COMPLETE;
         else if (!is_shown) /* No end follows, so it must not be on a track that has some. */

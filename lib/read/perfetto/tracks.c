@@ -68,7 +68,8 @@ void tt_pf_describe_track(pf_reader *r, tt_str descriptor)
     if (index == TT_NONE)
         return;
     pf_track *track = &r->tracks.at[index];
-    track->parent = parent + 1;
+    if (parent != TT_NONE)
+        track->parent = parent + 1;
     if (pid.tag)
         track->pid = (int32_t)pid.value;
     if (process.tag && r->is_pytorchs && !r->owner)
