@@ -60,7 +60,7 @@ def test_of_two_slices_with_the_same_times_the_first_is_the_outer():
 
 def test_loose_edges_are_counted():
     facts = info(trace(event(END, 5), whole("a", 10, 20), event(BEGIN, 30, name="open"), event(9, 31)))
-    assert [facts[key] for key in ("cpu_ops", "unfinished_spans", "malformed", "unknown")] == ["2", "1", "1", "1"]
+    assert [facts[key] for key in ("cpu_ops", "unfinished_spans", "unmatched_ends", "unknown")] == ["2", "1", "1", "1"]
 
 
 def test_each_sequence_has_its_own_names_defaults_and_clock():
@@ -220,6 +220,13 @@ def test_joined_files_keep_their_processes_launches_apart():
     assert {row for row in found if row[2]} == {("pid9", "aten::mm", 10_000), ("pid11", "aten::mm", 25_000)}
 
 
+def test_processes_of_two_machines_may_have_one_pid():
+    found = cells("summary", trace(one_launch(9, 10), one_launch(9, 25)), "sess,gpu_ns", "--per-sess")
+    assert {row for row in found if row[1]} == {("pid9", 10_000), ("pid9#2", 25_000)}
+    path = trace(pf.rocprof(5), pf.rocprof(5, scale=2, root=70))
+    assert cells("gpu", path, "sess,compute_ns", "--device", "cuda:2") == [("pid5", 600), ("pid5#2", 1200)]
+
+
 def test_a_files_name_gives_its_rank():
     for rank in 0, 1:
         put(f"run/rank{rank}.pftrace", one_launch(9, 10 + rank))
@@ -333,6 +340,9 @@ PAST = {
     "unpacks to over 64 MiB": lambda: field(1, field(50, zlib.compress(bytes(65 * MIB), 1))),
     "over 1000 times their size": lambda: pf.zstd_packed(packet({36: bytes(8 * MIB)})) * 999,
     "8 MiB of names and arguments": lambda: whole("x" * 9 * MIB, 1, 2),
+    "interned names unpack to over 1000": lambda: (
+        packet({12: field(2, pf.interned({1: "x" * 50_000}))}) + event(INSTANT, 1, more=field(10, 1)) * 10**5
+    ),
     "over 4096 arguments": lambda: whole("a", 1, 2, more=field(4, pf.annotation("k", 1)) * 10**5),
     "over 4096 counters": lambda: whole("a", 1, 2, more=field(12, bytes(MIB))),
     "nested over 256 deep": lambda: nested(300),

@@ -109,7 +109,7 @@ def render_stage(span, base, names):
     return packet({8: base + ns(span["ts"]), 13: NEEDS_STATE, 53: message(stage)})
 
 
-def pytorch(events, base=BASE):
+def pytorch_sections(events, base):
     """The spans of a Kineto trace, laid out as PyTorch's encoder does it: groups of all the beginnings and then all the
     ends, and the device's work as render stages."""
     spans = [span for span in events if span["ph"] == "X"]
@@ -126,14 +126,21 @@ def pytorch(events, base=BASE):
     tables = {1: interned({n: text for text, n in categories.items()}), 23: message({1: 1, 2: pid})}
     tables |= {2: interned({n: text for text, n in names.items()})}
     tables |= {24: interned(dict(enumerate(STAGES.values(), 1)) | queues)}
-    out.append(packet({13: CLEARED, 12: message(tables)}))
+    yield b"".join([*out, packet({13: CLEARED, 12: message(tables)})])
+
+    def begin(span):
+        name = {23: span["name"]} if "#" in span["name"] else {10: names[span["name"]]}  # The benchmark rewrites these.
+        ids = message(name | {3: categories[span["cat"]]})
+        return event(BEGIN, base + ns(span["ts"]), threads[span["tid"]], args=span["args"], more=ids, flags=NEEDS_STATE)
+
     for group in ops, calls:
-        for span in group:
-            ids = message({10: names[span["name"]], 3: categories[span["cat"]]})
-            start = base + ns(span["ts"])
-            out.append(event(BEGIN, start, threads[span["tid"]], args=span["args"], more=ids, flags=NEEDS_STATE))
-        out += [event(END, base + ns(span["ts"]) + ns(span["dur"]), threads[span["tid"]]) for span in group]
-    return b"".join(out + [render_stage(span, base, names) for span in work])
+        yield b"".join(map(begin, group))
+        yield b"".join(event(END, base + ns(span["ts"]) + ns(span["dur"]), threads[span["tid"]]) for span in group)
+    yield b"".join(render_stage(span, base, names) for span in work)
+
+
+def pytorch(events, base=BASE):
+    return b"".join(pytorch_sections(events, base))
 
 
 def rocprof_slice(name, start, end, uuid, category, correlation, tid, **args):
@@ -143,13 +150,13 @@ def rocprof_slice(name, start, end, uuid, category, correlation, tid, **args):
     )
 
 
-def rocprof(pid, steps=2, scale=1):
+def rocprof(pid, steps=2, scale=1, base=0, first=0, root=None):
     """A step copies for 50 and runs a kernel for 300 on agent 2, and another for 100 on agent 3, times `scale`."""
-    root, main, stream = 10 * pid, 10 * pid + 1, 10 * pid + 2
+    root, main, stream = ((root or 10 * pid) + n for n in range(3))
     out = [process(root, pid), thread(main, pid, pid, parent=root), track(stream, 'STREAM [" 0 "] ', root)]
     for n in range(steps):
-        t, c = 10_000 * (n + 1), 10 * n
-        out.append(rocprof_slice(f"ProfilerStep#{n}", t, t + 9000, main, "marker_api", c + 1, pid))
+        t, c = base + 10_000 * (n + 1), base + 10 * n
+        out.append(rocprof_slice(f"ProfilerStep#{first + n}", t, t + 9000, main, "marker_api", c + 1, pid))
         out.append(rocprof_slice("forward", t + 10, t + 200, main, "marker_api", c + 2, pid))
         out.append(rocprof_slice("hipMemcpyAsync", t + 20, t + 40, main, "hip_api", c + 3, pid))
         copy = {"src_agent": "Agent-0", "dst_agent": "Agent-2", "copy_bytes": 4096, "stream_ID": 0}

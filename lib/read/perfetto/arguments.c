@@ -100,7 +100,7 @@ typedef struct {
     tt_proto_field value; /* For an object or an array, one of its parts. */
 } annotation;
 
-static tt_str known_text(const pf_reader *r, unsigned table, uint64_t id)
+static tt_str known_text(pf_reader *r, unsigned table, uint64_t id)
 {
     tt_str text = tt_pf_interned(r, table, id);
     return text.at ? text : TT_STR("(unknown)");
@@ -242,8 +242,6 @@ static uint32_t add_site(pf_reader *r, const pf_label *label, const char *prefix
     if (prefix) {
         snprintf(text, sizeof text, device == PF_NO_ID ? "%s" : "%s:%" PRId64, prefix, device);
         site.device = pf_string(r, tt_cstr(text));
-        if (!label->name.at) /* An allocator is named for its device. */
-            site.name = site.device;
     }
     return tt_namer_site(namer, site);
 }
@@ -253,7 +251,7 @@ uint32_t tt_pf_site(pf_reader *r, const pf_label *label, const char *prefix, int
     tt_namer *namer = &r->builder.namer;
     if (r->status != TT_OK)
         return 0;
-    tt_key_begin(namer, label->name.at ? 's' : 'a');
+    tt_key_begin(namer, 's');
     tt_key_add(namer, label->name);
     tt_key_add(namer, label->category);
     tt_key_add(namer, tt_cstr(prefix ? prefix : ""));

@@ -183,6 +183,13 @@ static uint32_t counter_track(pf_reader *r, uint64_t gpu, tt_str counter)
     return tt_pf_track(r, PF_BY_GPU, gpu << 32 | (uint32_t)tt_pf_field(r, counter, PF_NUMBER(1)).value);
 }
 
+static void name_counter(pf_reader *r, uint32_t track, uint64_t gpu, tt_str name)
+{
+    pf_forget_arguments(r);
+    r->tracks.at[track].name = pf_string(r, name);
+    r->tracks.at[track].site = tt_pf_site(r, &(pf_label){.name = name}, r->is_pytorchs ? "cuda" : "gpu", (int32_t)gpu);
+}
+
 static void describe_counters(pf_reader *r, uint64_t gpu, tt_str descriptor)
 {
     enum { SPECIFICATION = 1, NAME = 2 };
@@ -190,7 +197,7 @@ static void describe_counters(pf_reader *r, uint64_t gpu, tt_str descriptor)
     for (tt_proto_field field; pf_next(r, &in, &field);) {
         uint32_t track = field.tag == PF_BYTES(SPECIFICATION) ? counter_track(r, gpu, field.bytes) : TT_NONE;
         if (track != TT_NONE)
-            r->tracks.at[track].name = pf_string(r, tt_pf_field(r, field.bytes, PF_BYTES(NAME)).bytes);
+            name_counter(r, track, gpu, tt_pf_field(r, field.bytes, PF_BYTES(NAME)).bytes);
     }
 }
 
@@ -199,23 +206,20 @@ void tt_pf_take_gpu_counters(pf_reader *r, tt_str message, int64_t time)
     enum { DESCRIPTOR = 1, COUNTER = 2, GPU = 3, DESCRIPTOR_ID = 4, INTERNED_DESCRIPTOR = 2, INTEGER = 2, REAL = 3 };
     tt_str interned = tt_pf_interned(r, PF_COUNTERS, tt_pf_field(r, message, PF_NUMBER(DESCRIPTOR_ID)).value);
     uint64_t gpu = tt_pf_field(r, interned.at ? interned : message, PF_NUMBER(GPU)).value;
+    tt_str unread = tt_pf_field(r, interned, PF_BYTES(INTERNED_DESCRIPTOR)).bytes;
     describe_counters(r, gpu, tt_pf_field(r, message, PF_BYTES(DESCRIPTOR)).bytes);
-    pf_forget_arguments(r);
     tt_proto in = tt_proto_of(message);
     for (tt_proto_field field; pf_next(r, &in, &field);) {
         pf_record record = {.edge = PF_INSTANT, .kind = TT_EV_COUNTER};
         if (field.tag != PF_BYTES(COUNTER) || (record.track = counter_track(r, gpu, field.bytes)) == TT_NONE)
             continue;
-        if (!r->tracks.at[record.track].name)
-            describe_counters(r, gpu, tt_pf_field(r, interned, PF_BYTES(INTERNED_DESCRIPTOR)).bytes);
-        uint32_t name = r->tracks.at[record.track].name;
-        if (!name) {
-            r->tracks.at[record.track].name = name = pf_string(r, TT_STR("(unknown counter)"));
+        if (!r->tracks.at[record.track].site) {
+            describe_counters(r, gpu, unread);
+            unread.len = 0;
         }
-        r->text.len = 0;
-        tt_buf_str(&r->text, tt_trace_string(tt_builder_source(&r->builder)->trace, name));
-        record.site =
-            tt_pf_site(r, &(pf_label){.name = tt_buf_view(&r->text)}, r->is_pytorchs ? "cuda" : "gpu", (int32_t)gpu);
+        if (!r->tracks.at[record.track].site)
+            name_counter(r, record.track, gpu, TT_STR("(unknown counter)"));
+        record.site = r->tracks.at[record.track].site;
         tt_proto_field real = tt_pf_field(r, field.bytes, PF_WORD(REAL));
         tt_proto_field value = real.tag ? real : tt_pf_field(r, field.bytes, PF_NUMBER(INTEGER));
         pf_set_value(&record, real.tag ? TT_V_REAL : TT_V_INTEGER, (int64_t)value.value);

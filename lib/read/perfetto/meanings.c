@@ -1,4 +1,7 @@
 /* What slices and instants mean. PyTorch's have the categories and arguments that they have in its JSON. */
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "read/chrome/event.h"
 #include "read/perfetto/reader.h"
 #include "torch/names.h"
@@ -82,7 +85,9 @@ static void name_memory(pf_reader *r, bool has_failed, pf_record *record)
     take_value(r, TT_STR("Total Reserved"), TT_V_RESERVED, record);
     pf_forget_arguments(r);
     const char *device = type == TYPE_CPU ? "cpu" : type == TYPE_XPU ? "xpu" : type == TYPE_MPS ? "mps" : "cuda";
-    record->site = tt_pf_site(r, &(pf_label){0}, device, type == TYPE_CPU ? PF_NO_ID : index);
+    char name[32];
+    snprintf(name, sizeof name, type == TYPE_CPU ? "%s" : "%s:%" PRId64, device, index);
+    record->site = tt_pf_site(r, &(pf_label){.name = tt_cstr(name)}, name, PF_NO_ID);
 }
 
 void tt_pf_name_instant(pf_reader *r, pf_label *label, pf_record *record)

@@ -231,6 +231,9 @@ static void take_packet(pf_reader *r, tt_str bytes)
         take_snapshot(r, &p);
     else
         take_data(r, &p);
+    /* Each use of a name costs time for its length. */
+    if (r->recalled_bytes > MOST_UNPACKED && r->recalled_bytes / MOST_RATIO > r->offset + r->unpacked_bytes)
+        tt_pf_fail(r, "its interned names unpack to over %d times its size, the limit", MOST_RATIO);
     if (r->status == TT_OK)
         r->status = tt_namer_check(&r->builder.namer, r->input->file->name, r->offset, r->err);
     pf_need(r, !r->json.failed && !r->categories.failed && !r->text.failed);

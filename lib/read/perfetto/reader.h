@@ -52,11 +52,12 @@ typedef struct {
     int64_t multiplier, sum;      /* Of a counter; the sum may be the bits of a double. */
     uint32_t generation;          /* Of the sequence that the sum is for. */
     uint32_t name, parent, owner; /* A string; a track plus one; the same, for the process of its PyTorch file. */
+    uint32_t site;                /* Of a counter, once it has had a value. */
     uint32_t begun, ended;
     uint32_t innermost; /* The second stage's open slice, plus one. */
     bool is_incremental;
     bool ends_are_known; /* Its latest slice came with a length, so the next end says nothing. */
-    bool has_host_work;
+    bool is_process, has_host_work;
 } pf_track;
 
 typedef enum {
@@ -122,6 +123,7 @@ typedef struct {
     uint32_t generations;
     tt_interner texts;
     size_t state_bytes;
+    uint64_t recalled_bytes; /* Of the interned texts, once for each use. */
 
     TT_VEC(pf_clock) clocks;
     tt_map clock_at;
@@ -201,7 +203,7 @@ void tt_pf_read_packets(pf_reader *r);
 /* sequences.c. The first is false if the packet cannot be read, for lack of state. */
 bool tt_pf_enter_sequence(pf_reader *r, const pf_packet *packet);
 /* Valid until the next packet. It has no address if the id is unknown. */
-tt_str tt_pf_interned(const pf_reader *r, unsigned table, uint64_t id);
+tt_str tt_pf_interned(pf_reader *r, unsigned table, uint64_t id);
 /* Counts bytes that last as long as the reader, against a limit. */
 bool tt_pf_charge(pf_reader *r, size_t bytes);
 
@@ -215,7 +217,7 @@ bool tt_pf_to_trace_time(pf_reader *r, uint32_t clock, int64_t *time);
 int64_t tt_pf_time_base(const pf_reader *r);
 
 /* tracks.c. The first two give TT_NONE on failure. */
-enum { PF_BY_UUID, PF_BY_THREAD, PF_BY_QUEUE, PF_BY_GPU };
+enum { PF_BY_UUID, PF_BY_THREAD, PF_BY_PID, PF_BY_QUEUE, PF_BY_GPU };
 uint32_t tt_pf_track(pf_reader *r, unsigned space, uint64_t key);
 uint32_t tt_pf_thread(pf_reader *r, int64_t pid, int64_t tid);
 void tt_pf_describe_track(pf_reader *r, tt_str descriptor);
@@ -224,7 +226,7 @@ void tt_pf_find_host(pf_reader *r);
 uint32_t tt_pf_place(pf_reader *r, const pf_record *record);
 
 /* arguments.c: those of the event in hand. */
-void tt_pf_add_annotation(pf_reader *r, tt_str annotation);
+void tt_pf_add_annotation(pf_reader *r, tt_str message);
 /* Its JSON is what `json` has from `start` on. */
 void tt_pf_add_argument(pf_reader *r, tt_str key, size_t start);
 void tt_pf_add_integer(pf_reader *r, tt_str key, int64_t value);
@@ -256,8 +258,8 @@ bool tt_pf_name_rocprof(pf_reader *r, pf_label *label, pf_record *record);
 
 /* track_events.c and gpu.c. `time` is NULL if the packet has none that can be used. */
 void tt_pf_take_event(pf_reader *r, const pf_packet *packet, const int64_t *time);
-void tt_pf_take_render_stage(pf_reader *r, tt_str stage, int64_t time);
-void tt_pf_take_gpu_counters(pf_reader *r, tt_str counters, int64_t time);
+void tt_pf_take_render_stage(pf_reader *r, tt_str message, int64_t time);
+void tt_pf_take_gpu_counters(pf_reader *r, tt_str message, int64_t time);
 
 /* exported.c. The first takes the definitions, and fills in the record. False if there is no event. */
 bool tt_pf_take_own(pf_reader *r, tt_str own, pf_record *record);

@@ -14,10 +14,13 @@ bool tt_pf_charge(pf_reader *r, size_t bytes)
     return r->status == TT_OK;
 }
 
-tt_str tt_pf_interned(const pf_reader *r, unsigned table, uint64_t id)
+tt_str tt_pf_interned(pf_reader *r, unsigned table, uint64_t id)
 {
     uint32_t text = tt_map_get(&r->sequence->interned, id, table);
-    return text == TT_NONE ? (tt_str){0} : tt_intern_get(&r->texts, text);
+    if (text == TT_NONE)
+        return (tt_str){0};
+    r->recalled_bytes += r->texts.items.at[text].len;
+    return tt_intern_get(&r->texts, text);
 }
 
 static void intern(pf_reader *r, unsigned table, tt_str entry, tt_str text)

@@ -8,6 +8,9 @@
 
 enum { MOST_OPEN = 1 << 19, MOST_AT_ONCE = 1 << 16 };
 
+/* Keeps the ids of spans with one edge apart from those that the source numbers. */
+#define UNPAIRED (UINT64_C(1) << 62)
+
 typedef struct {
     pf_record record; /* Its edge is PF_END while it is spare. */
     int64_t time;
@@ -64,7 +67,7 @@ static void add_slice(pairing *p, const slice *it, const uint64_t *length)
         event.span = *length;
         event.has |= TT_HAS_LENGTH;
     } else {
-        event.span = UINT64_C(3) << 61 | it->serial;
+        event.span = UNPAIRED | it->serial;
         event.has |= TT_HAS_SPAN_ID;
     }
     add(p, &event);
@@ -116,7 +119,9 @@ static uint32_t take_open(pairing *p, const pf_record *end)
     if (p->by_number && !end->is_async)
         return tt_map_take(&p->by_key, end->key, end->track);
     uint32_t index = end->is_async ? tt_map_take(&p->by_key, end->key, TT_NONE) : track->innermost - 1;
-    uint32_t outer = index == TT_NONE ? 0 : p->open.at[index].next;
+    if (index >= p->open.len)
+        return TT_NONE;
+    uint32_t outer = p->open.at[index].next;
     if (!end->is_async)
         track->innermost = outer;
     else if (outer)
@@ -124,12 +129,26 @@ static uint32_t take_open(pairing *p, const pf_record *end)
     return index;
 }
 
+/* The model counts it. A ring buffer leaves some at the start. */
+static void add_stray_end(pairing *p, pf_record end)
+{
+    tt_event event;
+    end.kind = TT_EV_END;
+    end.has = TT_HAS_SPAN_ID;
+    if (p->r->is_ours) {
+        tt_pf_count(p->r, TT_TALLY_MALFORMED);
+    } else if (make_event(p, &end, p->now, 0, &event)) {
+        event.span = UNPAIRED | p->serial++;
+        add(p, &event);
+    }
+}
+
 static void end_slice(pairing *p, const pf_record *end)
 {
     pf_reader *r = p->r;
     uint32_t index = take_open(p, end);
     if (index == TT_NONE) {
-        tt_pf_count(r, TT_TALLY_MALFORMED);
+        add_stray_end(p, *end);
         return;
     }
     slice *it = &p->open.at[index];
@@ -141,14 +160,17 @@ static void end_slice(pairing *p, const pf_record *end)
 
 static void name_level(pf_reader *r, pf_record *record)
 {
-    const pf_track *track = &r->tracks.at[record->track];
+    pf_track *track = &r->tracks.at[record->track];
     double real;
     memcpy(&real, &record->value[TT_V_REAL], sizeof real);
     real *= (double)track->multiplier;
     memcpy(&record->value[TT_V_REAL], &real, sizeof real);
     record->value[TT_V_INTEGER] = (int64_t)((uint64_t)record->value[TT_V_INTEGER] * (uint64_t)track->multiplier);
-    uint32_t name = track->name ? track->name : pf_string(r, TT_STR("(unknown counter)"));
-    record->site = tt_namer_site(&r->builder.namer, (tt_site){.name = name});
+    if (!track->site) {
+        uint32_t name = track->name ? track->name : pf_string(r, TT_STR("(unknown counter)"));
+        track->site = tt_namer_site(&r->builder.namer, (tt_site){.name = name});
+    }
+    record->site = track->site;
 }
 
 static tt_status take_record(void *context, const tt_record *stored, tt_error *err)

@@ -72,6 +72,10 @@ void tt_pf_describe_track(pf_reader *r, tt_str descriptor)
         track->parent = parent + 1;
     if (pid.tag)
         track->pid = (int32_t)pid.value;
+    if (process.tag) {
+        track->is_process = true;
+        pf_need(r, tt_map_put(&r->track_at, (uint64_t)track->pid, PF_BY_PID, index));
+    }
     if (process.tag && r->is_pytorchs && !r->owner)
         track->owner = r->owner = index + 1;
     tt_str name = tt_pf_field(r, thread.bytes, PF_BYTES(THREAD_NAME)).bytes;
@@ -97,6 +101,21 @@ static int64_t pid_of(const pf_reader *r, const pf_track *track)
     for (int depth = 0; track->pid == PF_NO_ID && track->parent && depth < DEEPEST_TRACK; depth++)
         track = &r->tracks.at[track->parent - 1];
     return track->pid;
+}
+
+/* Processes on two machines can have one pid. PyTorch's and rocprofv3's are told apart by their own tracks. */
+static uint64_t process_of(const pf_reader *r, const pf_track *track, int64_t pid)
+{
+    const uint64_t by_track = UINT64_C(1) << 62;
+    if (track->owner)
+        return by_track | (track->owner - 1);
+    if (!r->is_rocprofs)
+        return (uint64_t)pid;
+    for (int depth = 0; track->parent && depth < DEEPEST_TRACK; depth++)
+        track = &r->tracks.at[track->parent - 1];
+    uint32_t index =
+        track->is_process ? (uint32_t)(track - r->tracks.at) : tt_map_get(&r->track_at, (uint64_t)pid, PF_BY_PID);
+    return index == TT_NONE ? (uint64_t)pid : by_track | index;
 }
 
 /* With PyTorch's categories, devices and the profiler have pids of their own, but belong to the process that ran the
@@ -157,7 +176,8 @@ uint32_t tt_pf_place(pf_reader *r, const pf_record *record)
     tt_track track = track_for(r, record, pid, device);
     /* Tracks that are the same thread or stream are one; those with only a name in common are not. */
     tt_namer *namer = &r->builder.namer;
-    const uint32_t identity[] = {track.sess, track.thread, track.group};
+    uint64_t process = process_of(r, &r->tracks.at[record->track], pid);
+    const uint64_t identity[] = {process, track.thread, track.group};
     bool is_numbered = record->place || r->tracks.at[record->track].tid != PF_NO_ID;
     uint64_t known;
     tt_key_begin(namer, 't');
@@ -167,7 +187,7 @@ uint32_t tt_pf_place(pf_reader *r, const pf_record *record)
     if (is_numbered && tt_namer_recall(namer, &known))
         id = (uint32_t)known;
     else if (r->status == TT_OK)
-        r->status = tt_builder_track(&r->builder, (uint64_t)pid, track, &id, r->err);
+        r->status = tt_builder_track(&r->builder, process, track, &id, r->err);
     if (is_numbered)
         tt_namer_remember(namer, id);
     pf_need(r, tt_map_put(&r->places, key, device, id));
