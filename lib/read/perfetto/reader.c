@@ -123,6 +123,16 @@ static tt_status refuse_empty(const pf_reader *r)
         r->offset, tallies[TT_TALLY_CUT] ? "is cut off before any" : "has no", held, r->packets, tt_plural(r->packets));
 }
 
+/* For the traits that follow from it; NULL if the producer is unknown. */
+static const char *origin_of(const pf_reader *r)
+{
+    if (r->is_rocprofs)
+        return "rocprofv3-perfetto";
+    if (!(r->kinds & TT_KIND_BIT(TT_EV_OP)))
+        return NULL;
+    return r->is_pytorchs ? "kineto-perfetto" : "kineto";
+}
+
 static tt_status read_trace(pf_reader *r, tt_trace *trace)
 {
     tt_str head;
@@ -140,7 +150,7 @@ static tt_status read_trace(pf_reader *r, tt_trace *trace)
     TT_NEED(!r->text.failed, r->err);
     tt_source_traits traits = {.nanoseconds = true, .is_process = true};
     TT_TRY(tt_builder_finish(&r->builder, "perfetto", traits, r->err));
-    const char *origin = r->is_rocprofs ? "rocprofv3" : r->kinds & TT_KIND_BIT(TT_EV_OP) ? "kineto" : NULL;
+    const char *origin = origin_of(r);
     for (size_t i = 0; origin && i < r->builder.parts.len; i++)
         tt_declare_origin(&r->builder.parts.at[i].source->base.traits, tt_cstr(origin));
     tt_pf_restore_sources(r);
