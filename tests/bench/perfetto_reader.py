@@ -14,7 +14,7 @@ def traces(layout, copies):
 def bench_perfetto():
     """The smaller ones already fill the buffers of fixed size."""
     print("Perfetto traces to a summary, at two sizes")
-    for layout, copies in ("pytorch", 10), ("rocprof", 20), ("export", 10):
+    for layout, copies in ("pytorch", 10), ("rocprof", 40), ("export", 10):
         paths = traces(layout, copies), traces(layout, 10 * copies)
         small, large = race(*(ours("summary", path, name=layout, rounds=3) for path in paths))
         for path, job in zip(paths, (small, large), strict=True):
