@@ -20,6 +20,7 @@ static tt_item item_of(tt_items *all, const tt_event *event)
     item.serial = all->serial++;
     item.site = event->site;
     item.track = event->track;
+    item.phase = event->phase;
     item.kind = event->kind;
     item.has = event->has;
     return item;
@@ -41,6 +42,19 @@ static tt_status add_unfinished(tt_items *all, tt_item *item, tt_error *err)
                        : add(all, item, all->last_times[all->query->trace->names.tracks.at[item->track].process], err);
 }
 
+/* An internal op, such as an executor's _SOURCE, is not shown. But `summary` counts its time. */
+static bool is_hidden_op(const tt_items *all, const tt_event *event, const tt_context *context)
+{
+    tt_query *q = all->query;
+    if (!all->with_hidden || !tt_has_kernel(event->kind) || tt_keeps_event(q, event, context))
+        return false;
+    unsigned flags = q->flags;
+    q->flags |= TT_QUERY_INTERNAL;
+    bool is_kept = tt_keeps_event(q, event, context);
+    q->flags = flags;
+    return is_kept;
+}
+
 static tt_status see_span(tt_items *all, const tt_event *event, const tt_context *context, tt_error *err)
 {
     TT_NEED(TT_EXTEND(all->open, (size_t)context->slot + 1), err);
@@ -50,11 +64,13 @@ static tt_status see_span(tt_items *all, const tt_event *event, const tt_context
     if (event->kind == TT_EV_END)
         return item->kind ? add(all, item, tt_plus(event->time, delay), err) : TT_OK;
     TT_TRY(add_unfinished(all, item, err));
-    if (tt_is_real(event, context) && tt_keeps_event(all->query, event, context)) {
+    bool is_hidden = is_hidden_op(all, event, context);
+    if (tt_is_real(event, context) && (is_hidden || tt_keeps_event(all->query, event, context))) {
         *item = item_of(all, event);
+        item->is_hidden = is_hidden;
         item->time += delay;
         item->launch = context->launch;
-        if (tt_is_device_work(event->kind) && context->launch && context->launch_time <= event->time) {
+        if (tt_is_device_work(event->kind) && !is_hidden && context->launch && context->launch_time <= event->time) {
             TT_NEED(TT_EXTEND(all->launched, context->launch / 64 + 1), err);
             all->launched.at[context->launch / 64] |= UINT64_C(1) << context->launch % 64;
         }
@@ -75,6 +91,7 @@ static tt_status see_pair(tt_items *all, const tt_event *event, const tt_context
         at = all->spare.len ? all->spare.at[--all->spare.len] : (uint32_t)all->running.len;
     TT_NEED(TT_EXTEND(all->running, (size_t)at + 1) && tt_map_put(&all->running_at, key, context->step, at), err);
     all->running.at[at] = item_of(all, event);
+
     return TT_OK;
 }
 
@@ -96,6 +113,14 @@ static tt_status add_levels(tt_items *all, const tt_event *event, uint32_t index
     return TT_OK;
 }
 
+static bool is_hidden_point(const tt_items *all, const tt_event *event, const tt_context *context)
+{
+    if (event->kind == TT_EV_OUTPUT)
+        return context->outer < all->open.len && all->open.at[context->outer].kind;
+    return event->kind == TT_EV_PHASE &&
+           (tt_keeps_event(all->query, event, context) || is_hidden_op(all, event, context));
+}
+
 static tt_status see_event(tt_items *all, const tt_event *event, const tt_context *context, tt_error *err)
 {
     tt_query *q = all->query;
@@ -112,6 +137,11 @@ static tt_status see_event(tt_items *all, const tt_event *event, const tt_contex
     }
     if (!tt_is_real(event, context))
         return TT_OK;
+    if (all->with_hidden && is_hidden_point(all, event, context)) {
+        tt_item point = item_of(all, event);
+        point.is_hidden = true;
+        TT_TRY(add(all, &point, point.time, err));
+    }
     if (kind == TT_EV_ITER_END || (kind == TT_EV_PHASE && event->phase == all->last_phase))
         return see_pair(all, event, context, false, err);
     if (kind == TT_EV_ITER_START
@@ -123,6 +153,7 @@ static tt_status see_event(tt_items *all, const tt_event *event, const tt_contex
     if (all->only_slices || !(instants >> kind & 1) || !tt_keeps_event(q, event, context))
         return TT_OK;
     tt_item item = item_of(all, event);
+
     return add(all, &item, item.time, err);
 }
 
@@ -144,7 +175,8 @@ tt_status tt_items_gather(tt_items *all, tt_error *err)
     TT_NEED(tt_replay_init(&all->replay, q, true) && all->sorter && all->last_times, err);
     all->replay.accounts.are_plain = true; /* Only two levels are of use here. */
     tt_running_phases(&q->trace->names, &all->first_phase, &all->last_phase);
-    tt_needs needs = {.unwanted.kinds = TT_TENSOR_KINDS | TT_KIND_BIT(TT_EV_LINE), .time_order = true};
+    uint64_t tensors = all->with_hidden ? TT_KIND_BIT(TT_EV_INPUT) : TT_TENSOR_KINDS;
+    tt_needs needs = {.unwanted.kinds = tensors | TT_KIND_BIT(TT_EV_LINE), .time_order = true};
     TT_TRY(tt_pass_run(&(tt_observer){.update = see, .state = all, .query = q, .needs = needs}, 1, err));
     for (size_t i = 0; i < all->open.len; i++)
         TT_TRY(add_unfinished(all, &all->open.at[i], err));

@@ -16,8 +16,10 @@ typedef struct {
     uint64_t serial; /* Of its beginning. */
     uint32_t site;   /* For a level, its account. */
     uint32_t track;
+    uint16_t phase;
     uint8_t kind, has;
     bool is_unfinished;
+    bool is_hidden; /* It is only for reading back: an internal op, an op's output, or an executor's phase. */
 } tt_item;
 
 static inline bool tt_is_slice(const tt_item *item)
@@ -25,10 +27,11 @@ static inline bool tt_is_slice(const tt_item *item)
     return tt_begins_span(item->kind) || item->kind == TT_EV_ITER_START || item->kind == TT_EV_PHASE;
 }
 
-/* Set the first two, and zero the rest. */
+/* Set the first three, and zero the rest. */
 typedef struct {
     tt_query *query;
     bool only_slices; /* No instants or counters; and device work comes after its launch, whatever the clocks say. */
+    bool with_hidden;
     tt_replay replay;
     tt_sorter *sorter;
     uint64_t count, serial;
