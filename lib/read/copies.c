@@ -4,6 +4,7 @@
 
 #include "log/source.h"
 #include "read/common/readers.h"
+#include "read/perfetto/perfetto.h"
 #include "util/file.h"
 #include "util/text.h"
 
@@ -87,9 +88,9 @@ static file_kind kind_of(tt_str head)
 {
     if (head.len && tt_is_log(head))
         return LOG;
-    if (tt_str_starts(head, TT_STR(OUR_CHROME)))
+    if (tt_str_starts(head, TT_STR(OUR_CHROME)) || tt_is_perfetto_export(head))
         return OUTPUT;
-    if (tt_is_sqlite(head) || (tt_is_chrome(head) && tt_str_has(head, "\"traceEvents\"")))
+    if (tt_is_sqlite(head) || tt_is_perfetto(head) || (tt_is_chrome(head) && tt_str_has(head, "\"traceEvents\"")))
         return OTHER_TRACE;
     return !memchr(head.at, 0, head.len) && tt_is_event_csv(head) ? OUTPUT : UNKNOWN;
 }

@@ -9,6 +9,7 @@
 #include "read/common/readers.h"
 #include "read/console.h"
 #include "read/foreign.h"
+#include "read/perfetto/perfetto.h"
 #include "read/snapshot/pickle.h"
 #include "symbols/call_sites.h"
 #include "util/utf8.h"
@@ -111,6 +112,8 @@ static tt_status read_input(tt_trace *trace, tt_input **opened, bool in_folder, 
         return tt_read_database(trace, input, err);
     if (tt_is_pickle(head))
         return tt_read_snapshot(trace, input, err);
+    if (tt_is_perfetto(head))
+        return tt_read_perfetto(trace, input, err);
     return read_text(trace, opened, in_folder, err);
 }
 

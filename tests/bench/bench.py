@@ -12,6 +12,7 @@ from heap import bench_heap
 from kineto import bench_import, bench_kineto
 from lines import bench_lines
 from memory import bench_memory
+from perfetto_reader import bench_perfetto
 from pivots import bench_growth, bench_log, bench_text
 from pytorch import bench_pytorch
 from ranks import bench_ranks
@@ -27,7 +28,7 @@ PARTS = {
         *(bench_text, bench_log, bench_kineto, bench_import, bench_growth, bench_size),
         *(bench_capture, bench_pytorch, bench_heap, bench_lines, bench_budget),
         *(bench_one_step, bench_summary, bench_false_alarms, bench_gpu, bench_memory, bench_snapshot),
-        *(bench_frames, bench_ranks, bench_week),
+        *(bench_frames, bench_perfetto, bench_ranks, bench_week),
     )
 }
 

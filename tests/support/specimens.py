@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 from support import allocator_model as model
-from support import graphs, other_devices
+from support import graphs, other_devices, perfetto_traces
 from support import log_reference as ref
 from support.generators import (
     SALUS_PHASES,
@@ -208,6 +208,7 @@ def write_all(folder):
         "csv": {"own": own_csv(), "saved": "time_ms;Event;Name;Value\r\n1.234,5;loss;;0,5\r\n1.300,5;tick;'=a;NA\r\n"},
         "graph": {"graph": graph()},
         "log": {"recorded": recorded()},
+        "perfetto": perfetto_traces.seeds(json.loads(pytorch())["traceEvents"][:-4]),
     }
     made["json"] |= {"ascend": other_devices.ascend(), "rocprof": other_devices.rocprof(), "merged": merged()}
     made["json"]["autograd"] = other_devices.autograd_profile()
@@ -220,4 +221,7 @@ def write_all(folder):
     gap = ref.Block(ref.GAP, a=10**18 + 20_000, b=10**18 + 40_000, least_step=1, greatest_step=2)
     paths["log"]["gap"] = put(Path(folder, "log", "gap"), ref.write([*ref.blocks(thinned), gap]))
     paths["csv"]["events"] = put(Path(folder, "csv", "events"), run("events", paths["json"]["pytorch"]).stdout)
+    for kind, name in ("text", "salus"), ("json", "pytorch"), ("log", "recorded"):
+        exported = run("export", paths[kind][name], "--as", "perfetto").stdout
+        paths["perfetto"][name] = put(Path(folder, "perfetto", name), exported)
     return paths

@@ -8,6 +8,7 @@
 #include "../faults/command.h"
 #include "format/block.h"
 #include "read/common/readers.h"
+#include "read/perfetto/perfetto.h"
 #include "read/snapshot/pickle.h"
 #include "util/utf8.h"
 
@@ -90,9 +91,10 @@ static bool is_for_the_parser(tt_str bytes)
 {
     return tt_is_log(bytes)         ? is("log")
            : tt_is_pickle(bytes)    ? is("pickle")
+           : tt_is_perfetto(bytes)  ? is("perfetto")
            : tt_is_chrome(bytes)    ? is("json") || is("graph")
            : tt_is_event_csv(bytes) ? is("csv")
-                                    : !is("log") && !is("pickle");
+                                    : !is("log") && !is("pickle") && !is("perfetto");
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

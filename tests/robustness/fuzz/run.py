@@ -23,6 +23,7 @@ QUESTIONS = {
     "pickle": questions(MEMORY, "info; events; steps"),
     "csv": EVERYTHING,
     "graph": questions(GRAPH),
+    "perfetto": EVERYTHING,
 }
 SHORT_RUNS = 300
 MOST_FINDINGS = 20
