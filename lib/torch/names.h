@@ -15,6 +15,8 @@
 /* Attributes of an op. */
 #define TT_INPUT_TYPES "Input type"
 #define TT_INPUT_DIMS "Input Dims"
+#define TT_GIVEN_FLOPS "model_flops" /* With the next: a compiler's figures, in place of those from shapes. */
+#define TT_GIVEN_BYTES "bytes_accessed"
 #define TT_FORWARD_THREAD "Fwd thread id"
 #define TT_RECORDED_PHASE "phase"
 #define TT_RECORDED_CAUSE "cause"

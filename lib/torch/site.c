@@ -121,6 +121,14 @@ static bool is_users_frame(tt_str name)
            !tt_str_has(name, "-packages/torch/");
 }
 
+/* On a TPU, the ops themselves are the device's work. */
+static bool is_hlo_collective(tt_str type)
+{
+    return STARTS(type, "all-reduce", "all-gather", "all-to-all", "ragged-all-to-all", "reduce-scatter",
+                  "collective-") ||
+           IS(type, "send", "send-done", "recv", "recv-done");
+}
+
 /* Of the op that a graph's work was captured in; for any other site, its own. */
 static tt_str op_name(const tt_names *names, uint32_t id)
 {
@@ -160,7 +168,7 @@ static tt_site_meaning meaning_of_name(const tt_names *names, const tt_site *sit
         .is_served = tt_served_step_of(type).service != TT_SERVES_NOTHING,
         .launches = tt_str_has(name, "Launch"),
         .synchronizes = tt_str_has(name, "Synchronize"),
-        .communicates = tt_is_comm_kernel(name),
+        .communicates = tt_is_comm_kernel(name) || (site->device && is_hlo_collective(type)),
     };
 }
 
@@ -194,6 +202,8 @@ void tt_learn_meaning(const tt_trace *trace, uint32_t id)
             meaning.is_backward_node = !tt_str_equal(json, TT_STR("0"));
         else if (tt_str_equal(key, TT_STR("file")))
             meaning.has_place = true;
+        else if (tt_str_equal(key, TT_STR(TT_GIVEN_BYTES)) || tt_str_equal(key, TT_STR(TT_GIVEN_FLOPS)))
+            meaning.has_given_cost = meaning.moves_data = true;
         else if (tt_str_equal(key, TT_STR(TT_CAPTURED_MODULE)))
             meaning.is_captured = true;
         else if (tt_str_equal(key, TT_STR(TT_CAPTURED_OP)))
@@ -243,12 +253,14 @@ void tt_learn_figures(const tt_trace *trace, uint32_t id)
     tt_buf shapes = {0};
     tt_arguments_text(&shapes, &arguments, false);
     trace->sites->failed |= shapes.failed || result.failed;
+    int64_t flops = whole_number(tt_attribute_json(names, id, TT_STR(TT_GIVEN_FLOPS)));
+    int64_t bytes = whole_number(tt_attribute_json(names, id, TT_STR(TT_GIVEN_BYTES)));
     tt_site_figures *figures = &trace->sites->figures[id];
     *figures = (tt_site_figures){
         .is_known = !trace->sites->failed,
         .stream = tt_stream_attribute(names, id, TT_STR("stream")),
-        .flops = tt_flops(op_name(names, id), &arguments),
-        .input_bytes = bytes_of(&arguments),
+        .flops = flops >= 0 ? (double)flops : tt_flops(op_name(names, id), &arguments),
+        .input_bytes = bytes >= 0 ? (double)bytes : bytes_of(&arguments),
         .result_bytes = bytes_of(&result),
         .shapes = tt_hash(tt_buf_view(&shapes)),
         .copy_bytes = whole_number(tt_attribute_json(names, id, TT_STR("bytes"))),

@@ -50,6 +50,7 @@ typedef struct {
     bool is_module_frame : 1;   /* torch.profiler has modules among its Python frames. */
     bool is_users_frame : 1;    /* A frame of torch.profiler's that is not in PyTorch. */
     bool has_place : 1;         /* It names a file. */
+    bool has_given_cost : 1;    /* Its source gives its flops or bytes, as XLA does. */
     bool is_step_kind : 1;      /* The program's word for its step. */
     bool is_step_amount : 1;    /* A number that the program gave for its step. */
     bool is_served : 1;         /* An inference server's range around a step. */
