@@ -21,19 +21,21 @@ def require_same_kernel_time(us, them):
 
 
 def bench_xplane():
-    small, large = (generate(f"jax-{steps}.xplane.pb", "make_xplane.py", steps) for steps in (50, 500))
+    small, large = (generate(f"jax-{steps}.xplane.pb", "make_xplane.py", steps) for steps in (80, 800))
     print(
         f"XPlane to a summary: {megabytes(small):.0f} MB and {megabytes(large):.0f} MB of a GPU's kernels and launches"
     )
     Path("xprof").mkdir(exist_ok=True)  # It writes beside its input.
     alone = shutil.copy(large, "xprof/host.xplane.pb")
-    shorter, us, them = race(
+    shorter, us, to_json, to_table = race(
         ours("summary", small, "--steps", "all", name="a tenth", rounds=5),
         ours("summary", large, "--steps", "all", rounds=5),
-        Job("XProf", [XPROF, HERE / "xplane_peer.py", alone], 2),
+        Job("XProf to JSON", [XPROF, HERE / "xplane_peer.py", alone, "trace_viewer"], 1),
+        Job("XProf to its table of kernels", [XPROF, HERE / "xplane_peer.py", alone, "kernel_stats"], 2),
     )
-    require_same_kernel_time(us, them)
+    require_same_kernel_time(us, to_table)
     report(str(us))
-    report_speedup(us, them, 10)
+    report_speedup(us, to_json, 10)
+    report_speedup(us, to_table)
     growth = us.megabytes / shorter.megabytes
     report(str(shorter), f"ten times the size takes {growth:.2f} times the memory", "2 times", growth <= 2)

@@ -1,6 +1,6 @@
-"""usage: xplane_peer.py FILE
+"""usage: xplane_peer.py FILE TOOL
 
-Prints XProf's table of kernels, and writes the time that it took to `seconds`."""
+Prints what one of XProf's tools makes of an XPlane, and writes the time that it took to `seconds`."""
 
 import sys
 import time
@@ -9,6 +9,6 @@ from pathlib import Path
 from xprof.convert import raw_to_tool_data
 
 start = time.perf_counter()
-table, _ = raw_to_tool_data.xspace_to_tool_data([sys.argv[1]], "kernel_stats", {"use_saved_result": False})
+table, _ = raw_to_tool_data.xspace_to_tool_data([sys.argv[1]], sys.argv[2], {"use_saved_result": False})
 Path("seconds").write_text(str(time.perf_counter() - start))
 print(table.decode() if isinstance(table, bytes) else table)

@@ -72,6 +72,15 @@ def test_rounding_makes_no_ops_overlap():
     assert cells("gpu", xplane(Plane("/device:TPU:0", {"XLA Ops": ops})), "events,overlapping") == [(50, 0)]
 
 
+def test_a_tpus_own_clock_outweighs_a_jump_of_the_hosts():
+    ops = [
+        x.tpu_op(f"add.{n}", "add", start, length, device_offset_ps=10 * n * x.US, device_duration_ps=9 * x.US)
+        for n, (start, length) in enumerate([(5, 9), (15, 20), (35, 0)])
+    ]
+    path = xplane(Plane("/device:TPU:0", {"XLA Ops": ops}), start=0)
+    assert cells("pivot", path, "gpu_start,gpu_end") == [(6000, 15000), (16000, 25000), (26000, 35000)]
+
+
 def test_tensorflows_ops_have_their_kernels_and_its_allocator_is_followed():
     path = xplane(*x.of_tensorflow())
     found = summary(path, "self_ns,gpu_ns,calls")

@@ -180,9 +180,9 @@ def on_gpu(steps=3, device=2):
     return [metadata({7: matmul_program()}), Plane(f"/device:GPU:{device}", lines, device), host]
 
 
-def tpu_op(name, category, start, length, flops=0, size=0):
+def tpu_op(name, category, start, length, flops=0, size=0, **own):
     constant = {"hlo_category": category, "flops": 2 * flops, "model_flops": flops, "bytes_accessed": size}
-    return event(f"%{name} = f32[8] op()", start, length, name, constant, device_offset_ps=round(start * US))
+    return event(f"%{name} = f32[8] op()", start, length, name, constant, **own)
 
 
 def on_tpu(steps=3):

@@ -113,7 +113,7 @@ static bool take(void *state, tt_chrome_parser *p, int phase, tt_event event)
     tt_buf_add(&namer->key, &event.track, sizeof event.track);
     tt_key_add(namer, p->scanner.fields[TT_F_NAME]);
     tt_xla_numbers numbers = take_numbers(t, p);
-    tt_buf_byte(&namer->key, numbers.has);
+    tt_buf_add(&namer->key, &numbers.has, sizeof numbers.has);
     uint64_t description;
     if (!tt_namer_recall(namer, &description))
         description = tt_namer_remember(namer, describe(t, p, &event, numbers.has));

@@ -63,12 +63,13 @@ static bool is_listed(tt_str word, const char *spaced)
 
 tt_xla_role tt_xla_role_of(tt_str key)
 {
-    static const char *const numbers[TT_XLA_NUMBERS] = {"correlation_id",   "step_num",       "_p", "_c", "addr",
-                                                        "allocation_bytes", "bytes_allocated"};
+    static const char *const numbers[TT_XLA_NUMBERS] = {
+        "correlation_id",   "step_num",          "_p", "_c", "addr", "allocation_bytes", "bytes_allocated",
+        "device_offset_ps", "device_duration_ps"};
     /* They only number the events or repeat other figures, and would make a site of each. */
     static const char dropped[] =
         " run_id group_id scope_range_id id parent_id element_id request_id iter_num step_id step_name flow queue_addr"
-        " symbol_id device_offset_ps device_duration_ps all_reduce_unique_id memory_access_breakdown bytes_reserved"
+        " symbol_id all_reduce_unique_id memory_access_breakdown bytes_reserved"
         " bytes_available fragmentation peak_bytes_in_use requested_bytes ";
     for (unsigned role = 0; role < TT_XLA_NUMBERS; role++)
         if (tt_str_equal(key, tt_cstr(numbers[role])))

@@ -32,6 +32,25 @@ static bool begins_op(track_state *stream, const description *d)
     return true;
 }
 
+/* A TPU's times on the host's clock jump by as much as 100 ms, and the ops after a jump are cut short to make up for
+ * it. So only a row's first op goes by them. */
+static void take_device_clock(track_state *row, const tt_xla_numbers *numbers, tt_event *op)
+{
+    int64_t start = numbers->value[TT_XLA_DEVICE_START], length = numbers->value[TT_XLA_DEVICE_LENGTH], end;
+    if (!(numbers->has >> TT_XLA_DEVICE_START & numbers->has >> TT_XLA_DEVICE_LENGTH & 1) || start < 0 || length < 0 ||
+        __builtin_add_overflow(start, length, &end))
+        return;
+    start = tt_xla_nanoseconds(start);
+    end = tt_xla_nanoseconds(end);
+    if (!row->has_clock_offset)
+        row->clock_offset = op->time - start;
+    row->has_clock_offset = true;
+    if (start + row->clock_offset <= -TT_TIME_LIMIT || end + row->clock_offset >= TT_TIME_LIMIT)
+        return;
+    op->time = start + row->clock_offset;
+    op->span = (uint64_t)(end - start);
+}
+
 /* Picoseconds were rounded for the start and for the length, so an op may seem to begin before the last has ended. */
 static void trim_overlap(track_state *row, tt_event *op)
 {
@@ -115,9 +134,11 @@ bool tt_xla_place(tt_xla_spans *s, tt_namer *namer, uint32_t index, const tt_xla
         take_number(event, TT_V_SIZE, numbers, TT_XLA_SIZE);
         take_number(event, TT_V_ALLOCATED, numbers, TT_XLA_ALLOCATED);
     } else if (d->line == TPU_OPS || d->line == TPU_PROGRAMS) {
+        join_program(s, namer, d->line, numbers, event);
+        if (d->line == TPU_OPS)
+            take_device_clock(&s->tracks.at[event->track], numbers, event);
         if (tt_is_device_work(d->kind))
             trim_overlap(&s->tracks.at[event->track], event);
-        join_program(s, namer, d->line, numbers, event);
     } else if (d->line == DEVICE_STEPS) {
         hold_device_step(s, namer, numbers->has >> TT_XLA_STEP & 1 ? numbers->value[TT_XLA_STEP] : d->step, *event);
     } else {

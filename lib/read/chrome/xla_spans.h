@@ -16,6 +16,8 @@ typedef enum {
     TT_XLA_ADDRESS,
     TT_XLA_SIZE,
     TT_XLA_ALLOCATED,
+    TT_XLA_DEVICE_START, /* With the next: picoseconds on a TPU's own clock. */
+    TT_XLA_DEVICE_LENGTH,
     TT_XLA_NUMBERS,
     TT_XLA_ATTRIBUTE = TT_XLA_NUMBERS,
     TT_XLA_DROPPED,
@@ -23,7 +25,7 @@ typedef enum {
 
 typedef struct {
     int64_t value[TT_XLA_NUMBERS];
-    uint8_t has; /* A bit for each. */
+    uint16_t has; /* A bit for each. */
 } tt_xla_numbers;
 
 typedef struct {
@@ -53,7 +55,14 @@ tt_xla_role tt_xla_role_of(tt_str key);
 static inline void tt_xla_set_number(tt_xla_numbers *numbers, tt_xla_role role, int64_t value)
 {
     numbers->value[role] = value;
-    numbers->has |= (uint8_t)(1u << role);
+    numbers->has |= (uint16_t)(1u << role);
+}
+
+/* Rounded as the JSON's microseconds are when they are read. */
+static inline int64_t tt_xla_nanoseconds(int64_t picoseconds)
+{
+    int64_t rest = picoseconds % 1000;
+    return picoseconds / 1000 + (rest >= 500) - (rest < -500);
 }
 
 /* For the next description. A later one replaces an earlier of the same key. */

@@ -29,6 +29,8 @@ typedef struct {
     uint32_t op, first_work; /* Of a stream: the HLO op that it is running, and the name of its first work. */
     int64_t end;             /* Of a TPU's last op, or of a thread's last issuing. */
     int64_t request;         /* The id of the call that this issuing is for. */
+    int64_t clock_offset;    /* From a TPU's own clock to the host's. */
+    bool has_clock_offset;
 } track_state;
 
 struct tt_xla_spans {

@@ -119,17 +119,12 @@ static uint32_t describe(reader *r, tt_str message, const parsed_event *event)
     return tt_xla_describe(r->spans, namer, r->row, shown.len ? shown : name, event->numbers.has);
 }
 
-static int64_t nanoseconds(int64_t picoseconds)
-{
-    int64_t rest = picoseconds % 1000;
-    return picoseconds / 1000 + (rest >= 500) - (rest < -500);
-}
-
 static bool take_times(const reader *r, const parsed_event *from, tt_event *event)
 {
-    int64_t length = nanoseconds(from->duration);
+    int64_t length = tt_xla_nanoseconds(from->duration);
     event->span = (uint64_t)length;
-    return from->duration >= 0 && !__builtin_add_overflow(r->line_time, nanoseconds(from->offset), &event->time) &&
+    return from->duration >= 0 &&
+           !__builtin_add_overflow(r->line_time, tt_xla_nanoseconds(from->offset), &event->time) &&
            event->time > -TT_TIME_LIMIT && event->time < TT_TIME_LIMIT - length;
 }
 
@@ -146,7 +141,7 @@ static void read_event(reader *r, tt_wire_range range)
     parsed_event parsed = parse_event(r, message);
     if (r->wire.status != TT_OK)
         return;
-    const uint64_t rest[] = {parsed.type, (uint64_t)r->plane_index << 32 | r->row.line << 8 | parsed.numbers.has};
+    const uint64_t rest[] = {parsed.type, (uint64_t)r->plane_index << 32 | r->row.line << 16 | parsed.numbers.has};
     tt_buf_add(&namer->key, rest, sizeof rest);
     uint64_t description;
     if (!tt_namer_recall(namer, &description)) {
