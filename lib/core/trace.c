@@ -16,12 +16,14 @@ static const struct {
     [TT_TALLY_SKIPPED] = {"skipped", "skipped ", "line", " with no event", ", starting at"},
     [TT_TALLY_MALFORMED] = {"malformed", "skipped ", "malformed event", "", ", starting at"},
     [TT_TALLY_BAD_TIME] = {"bad_times", "set aside ", "event", " with an impossible timestamp", ", starting at"},
-    [TT_TALLY_REPAIRED] = {"repaired", "repaired ", "name", " with invalid UTF-8, control bytes or bare quotes",
-                           ", in"},
+    [TT_TALLY_REPAIRED] = {"repaired", "repaired ", "name",
+                           " with invalid UTF-8, control bytes, or bare quotes or backslashes", ", in"},
     [TT_TALLY_IGNORED] = {.key = "ignored"}, /* Flows and viewer settings: every Chrome trace has them. */
     [TT_TALLY_UNKNOWN] = {"unknown", "skipped ", "record", " of a kind unknown to this release", ", starting at"},
     [TT_TALLY_DAMAGED] = {"damaged", "skipped ", "damaged block", "", ", starting at"},
     [TT_TALLY_CUT] = {"cut_off", "", "input", " cut off or still being written", "; read up to"},
+    [TT_TALLY_NO_KERNEL] = {"launches_without_kernel", "device time is too low: the trace lacks the kernels of ",
+                            "launch call", "", ", in"},
 };
 
 const char *tt_tally_key(tt_tally_kind kind)
