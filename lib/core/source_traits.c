@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#define ROCM_MEMORY "rocprofv3 records them with --memory-allocation-trace"
+
 static const tt_source_traits origins[] = {
     {.origin = "capture", .is_recorded = true},
     {.origin = "kineto", .has_profiled_memory = true, .phases = TT_PHASES_BY_ORDER},
@@ -10,6 +12,9 @@ static const tt_source_traits origins[] = {
     {.origin = "rocprof", .phases = TT_PHASES_BY_ORDER_WITH_OPS},
     {.origin = "chrome", .has_profiled_memory = true},
     {.origin = "nsys", .phases = TT_PHASES_BY_ORDER_WITH_OPS},
+    {.origin = "rocprofv3", .phases = TT_PHASES_BY_ORDER_WITH_OPS, .memory_advice = ROCM_MEMORY},
+    {.origin = "rocpd", .phases = TT_PHASES_BY_ORDER_WITH_OPS, .memory_advice = ROCM_MEMORY},
+    {.origin = "xplane", .memory_advice = "XLA's profiler records those of GPUs and TPUs, and none on a CPU"},
     {.origin = "snapshot", .has_cached_memory = true},
     {.origin = "tf-timeline",
      .memory_advice = "a timeline has them with generate_chrome_trace_format(show_memory=True)"},

@@ -1,6 +1,7 @@
 /* Chooses the reader of an SQLite database by its tables. */
 #include "read/common/readers.h"
 #include "read/foreign.h"
+#include "read/rocm/rocm.h"
 
 static tt_status has_table(tt_sqlite_input *database, const char *table, bool *has_it, tt_error *err)
 {
@@ -16,6 +17,9 @@ static tt_status read_open_database(tt_trace *trace, tt_sqlite_input *database, 
     TT_TRY(has_table(database, "StringIds", &is, err));
     if (is)
         return tt_read_nsys(trace, database, err);
+    TT_TRY(tt_is_rocpd(database, &is, err));
+    if (is)
+        return tt_read_rocpd(trace, database, err);
     const char *table, *what;
     for (size_t i = 0; (what = tt_foreign_database(i, &table)); i++) {
         TT_TRY(has_table(database, table, &is, err));

@@ -9,7 +9,9 @@
 #include "read/common/readers.h"
 #include "read/console.h"
 #include "read/foreign.h"
+#include "read/rocm/rocm.h"
 #include "read/snapshot/pickle.h"
+#include "read/xplane/xplane.h"
 #include "symbols/call_sites.h"
 #include "util/utf8.h"
 
@@ -109,6 +111,10 @@ static tt_status read_input(tt_trace *trace, tt_input **opened, bool in_folder, 
         return tt_refuse_foreign(name, foreign, err);
     if (tt_is_sqlite(head))
         return tt_read_database(trace, input, err);
+    if (tt_is_xplane(head))
+        return tt_read_xplane(trace, input, err);
+    if (tt_is_rocprofv3_json(head))
+        return tt_read_rocprofv3_json(trace, input, err);
     if (tt_is_pickle(head))
         return tt_read_snapshot(trace, input, err);
     return read_text(trace, opened, in_folder, err);

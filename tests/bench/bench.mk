@@ -21,6 +21,6 @@ $(PEERS)/validate_json: tests/bench/validate_json.cpp
 
 # CORPUS is a folder of real PyTorch traces, if there is one. BENCH names some parts, to run only those.
 CORPUS ?= $(wildcard ../shared/traces)
-bench: all $(TEST_PROGRAMS) $(EVENT_COSTS) $(PEERS)/validate_json $(BUILD)/venv-bench/ready $(BUILD)/venv-hta/ready $(TORCH_READY)
+bench: all $(TEST_PROGRAMS) $(EVENT_COSTS) $(PEERS)/validate_json $(BUILD)/venv-bench/ready $(BUILD)/venv-hta/ready $(BUILD)/venv-xprof/ready $(TORCH_READY)
 	TRACETOOL_BUILD=$(abspath $(BUILD)) TRACETOOL_CORPUS=$(abspath $(CORPUS)) TRACETOOL_TORCH=$(TRACETOOL_TORCH) \
 		$(BUILD)/venv-bench/bin/python tests/bench/bench.py $(BENCH)

@@ -15,9 +15,11 @@ from memory import bench_memory
 from pivots import bench_growth, bench_log, bench_text
 from pytorch import bench_pytorch
 from ranks import bench_ranks
+from rocm import bench_rocm
 from size import bench_size
 from snapshot import bench_snapshot
 from week import bench_budget, bench_week
+from xplane import bench_xplane
 
 from capture import bench_capture
 
@@ -27,7 +29,7 @@ PARTS = {
         *(bench_text, bench_log, bench_kineto, bench_import, bench_growth, bench_size),
         *(bench_capture, bench_pytorch, bench_heap, bench_lines, bench_budget),
         *(bench_one_step, bench_summary, bench_false_alarms, bench_gpu, bench_memory, bench_snapshot),
-        *(bench_frames, bench_ranks, bench_week),
+        *(bench_frames, bench_ranks, bench_week, bench_xplane, bench_rocm),
     )
 }
 

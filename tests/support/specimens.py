@@ -8,6 +8,7 @@ from pathlib import Path
 from support import allocator_model as model
 from support import graphs, other_devices
 from support import log_reference as ref
+from support import rocprofv3, xplanes
 from support.generators import (
     SALUS_PHASES,
     TF_PHASES,
@@ -206,6 +207,8 @@ def write_all(folder):
         "json": {"pytorch": pytorch(), "onnxruntime": onnxruntime(), "jax": jax(), "timeline": timeline()},
         "pickle": {"snapshot": snapshot(5), "snapshot2": snapshot(2)},
         "csv": {"own": own_csv(), "saved": "time_ms;Event;Name;Value\r\n1.234,5;loss;;0,5\r\n1.300,5;tick;'=a;NA\r\n"},
+        "xplane": xplanes.seeds(),
+        **rocprofv3.seeds(),
         "graph": {"graph": graph()},
         "log": {"recorded": recorded()},
     }

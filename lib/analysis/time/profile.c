@@ -265,6 +265,13 @@ static bool add_whole(pass *s, const tt_event *event, const tt_context *context,
     *(on_device ? &row->gpu : &row->self) += length;
     row->impl |= on_device ? TT_IMPL_GPU : TT_IMPL_C;
     row->is_op |= !on_device;
+    const tt_site_meaning *meaning = tt_meaning_of(s->q->trace, event->site);
+    if (on_device && meaning->has_given_cost && !meaning->is_captured) { /* It is an op itself, as on a TPU. */
+        const tt_site_figures *figures = tt_figures_of(s->q->trace, event->site);
+        row->flops += figures->flops;
+        row->flop_gpu += figures->flops ? length : 0;
+        row->bytes += figures->input_bytes;
+    }
     if (on_device && s->p->by > TT_BY_NODE)
         return true;
     row->calls++;
@@ -295,6 +302,8 @@ static bool add_captured(pass *s, const tt_event *end, const tt_context *context
     if (tt_meaning_of(s->q->trace, end->site)->is_first_captured) {
         s->p->rows.at[at].calls += !s->is_tree;
         s->p->rows.at[at].flops += flops;
+        if (tt_meaning_of(s->q->trace, end->site)->has_given_cost)
+            s->p->rows.at[at].bytes += tt_figures_of(s->q->trace, end->site)->input_bytes;
     }
     return true;
 }

@@ -8,7 +8,9 @@
 #include "../faults/command.h"
 #include "format/block.h"
 #include "read/common/readers.h"
+#include "read/rocm/rocm.h"
 #include "read/snapshot/pickle.h"
+#include "read/xplane/xplane.h"
 #include "util/utf8.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
@@ -88,6 +90,12 @@ static bool is(const char *name)
 /* Any text may be a console's, with a document in it. */
 static bool is_for_the_parser(tt_str bytes)
 {
+    if (is("xplane"))
+        return tt_is_xplane(bytes);
+    if (is("rocprofv3"))
+        return tt_is_rocprofv3_json(bytes);
+    if (is("rocpd"))
+        return tt_is_sqlite(bytes);
     return tt_is_log(bytes)         ? is("log")
            : tt_is_pickle(bytes)    ? is("pickle")
            : tt_is_chrome(bytes)    ? is("json") || is("graph")

@@ -22,6 +22,9 @@ QUESTIONS = {
     "json": EVERYTHING,
     "pickle": questions(MEMORY, "info; events; steps"),
     "csv": EVERYTHING,
+    "xplane": EVERYTHING,
+    "rocprofv3": EVERYTHING,
+    "rocpd": EVERYTHING,
     "graph": questions(GRAPH),
 }
 SHORT_RUNS = 300
@@ -48,7 +51,7 @@ def fuzz_once(fuzzer, parser, corpus, flags):
         "-print_final_stats=1",
         "-timeout=60",
         "-malloc_limit_mb=256",
-        "-max_len=8192",
+        f"-max_len={16384 if parser == 'rocpd' else 8192}",
     ]
     flags.append(f"-artifact_prefix={folder}/findings/{parser}-")
     before = os.times()
