@@ -66,10 +66,11 @@ const char tt_first_examples[] = "tracetool record -- python train.py          r
                                  "tracetool memmap --iter end                  see the memory after each step\n"
                                  "tracetool info trace.json.gz                 see what a profiler's trace holds";
 
-const char tt_general_rules[] = "An input is a tracetool log, a PyTorch or Chrome trace, a PyTorch memory\n"
-                                "snapshot, Nsight Systems' SQLite export, an ONNX Runtime, JAX or TensorFlow\n"
-                                "trace, a Salus or TensorFlow executor log, or events in CSV, plain or\n"
-                                "compressed. Several, or a folder, are read as one trace.\n"
+const char tt_general_rules[] = "An input is a tracetool log, a PyTorch, Chrome or Perfetto trace, a PyTorch\n"
+                                "memory snapshot, JAX's or TensorFlow's XPlane, Nsight Systems' SQLite export,\n"
+                                "rocprofv3's database or JSON, an ONNX Runtime or Ascend trace, a Salus or\n"
+                                "TensorFlow executor log, or events in CSV, plain or compressed. Several, or a\n"
+                                "folder, are read as one trace.\n"
                                 "The default is " TT_DEFAULT_INPUT ", and - is standard input.\n\n"
                                 "The answer is a table: aligned on a terminal, and CSV anywhere else.\n"
                                 "The exit status is 0 when done, 1 for a failure, and 2 for wrong usage.";

@@ -10,6 +10,7 @@ SUMMARY, GPU, SCOPES = (
     "gpu span_ns,compute_ns,comm_ns,memory_ns,events",
     "summary name,total_gpu_ns --by scope",
 )
+JAX_OPS = [("dot", 1_200_000, 3), ("tanh", 300_000, 3)]
 CASES = [
     ("merged.json", SUMMARY, [("aten::mm", 60_000, 300_000, 3), ("aten::bmm", 60_000, 1_200_000, 3)]),
     ("merged.json", "gpu sess,device", [("[TP00]", "cuda:0"), ("[TP01]", "cuda:1")]),
@@ -30,6 +31,13 @@ CASES = [
     ("winpath.json", "info key,value", [("repaired", 1)]),
     ("barena.json", "gpu compute_ns,events", [(70_000, 2)]),
     ("ortcomma.json", "summary name,self_ns", [("SequenceInsert", 30_000)]),
+    ("jaxperfetto.json.gz", "info key,value", [("format", "jax"), ("steps", 3)]),
+    ("jaxperfetto.json.gz", "summary name,self_ns,calls", JAX_OPS),
+    ("jaxfolder", "summary name,self_ns,calls", JAX_OPS),
+    ("jax.xplane.pb", "summary name,self_ns,calls", [("dot.1", 400_000, 1)]),
+    ("pftrace.pftrace", "summary name,self_ns,calls", [("forward", 300_000, 1)]),
+    ("rocprofv3.json", "gpu compute_ns", [(300_000,)]),
+    ("rocpd.db", "gpu compute_ns", [(300_000,)]),
 ]
 
 
