@@ -1,15 +1,20 @@
 """XPlane, and the JSON that is made of it."""
 
 import gzip
+import json
 import os
 import re
+from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from support import xplanes as x
+from support.frameworks import FRAMEWORKS_PYTHON, VARIABLES, needs_frameworks
 from support.generators import Phase, kineto, put, span
 from support.round_trips import assert_survives_conversion, cells
-from support.tool import SANITIZED, STRIDE, capped, info, run
+from support.tool import ROOT, SANITIZED, STRIDE, capped, info, run
+from support.torch_jobs import execute
 from support.xplanes import Plane, event, message, put_field, shape, space
 
 MATMUL_FLOPS, MATMUL_BYTES = 2 * 8 * 32 * 16, 4 * (8 * 32 + 32 * 16 + 8 * 16)
@@ -94,8 +99,8 @@ def test_tensorflows_ops_have_their_kernels_and_its_allocator_is_followed():
 @pytest.mark.parametrize("make", [x.on_cpu, x.on_gpu, lambda: x.on_tpu()[:1]])
 def test_the_json_gives_the_tables_of_its_xplane(make, perfetto):
     planes = make()
-    own, json = xplane(*planes, start=0), put("trace.json", x.as_json(*planes, perfetto=perfetto))
-    assert info(json)["format"] == "jax"
+    own, copy = xplane(*planes, start=0), put("trace.json", x.as_json(*planes, perfetto=perfetto))
+    assert info(copy)["format"] == "jax"
     columns = "name,self_ns,gpu_ns,calls" + ("" if planes[0].programs else ",flops,bytes")
     for command, wanted in [
         ("summary", columns),
@@ -103,8 +108,8 @@ def test_the_json_gives_the_tables_of_its_xplane(make, perfetto):
         ("pivot", "step,op,kernel,cpu_start,cpu_end,gpu_start,gpu_end"),
         ("events", "timestamp,event,step,thread,name,device"),
     ]:
-        assert cells(command, own, wanted) == cells(command, json, wanted) != []
-    assert run("gpu", own).stdout == run("gpu", json).stdout
+        assert cells(command, own, wanted) == cells(command, copy, wanted) != []
+    assert run("gpu", own).stdout == run("gpu", copy).stdout
 
 
 def test_convolutions_count_as_pytorchs_do_and_a_slice_has_no_bytes():
@@ -214,3 +219,22 @@ def test_a_real_file_of_eight_gpus_gives_xprofs_figures(shared):
     assert ops["input_transpose_fusion"] == (14344140 + 481400,)
     assert (ops["cudnn-conv"], ops["loop_transpose_fusion"]) == ((12531616,), (193520,))
     assert info("-", input=gzip.compress(path.read_bytes(), 1))["device_events"] == "235"
+
+
+@pytest.mark.slow
+@needs_frameworks
+def test_real_jax_has_the_totals_of_its_json_and_the_flops_of_its_products():
+    execute(FRAMEWORKS_PYTHON, ROOT / "tests/jobs/python/jax_job.py", "profile", **VARIABLES)
+    (made,), expected = Path().glob("profile/**/*.trace.json.gz"), Counter()
+    for op in json.loads(gzip.decompress(made.read_bytes()))["traceEvents"]:
+        if "hlo_op" in op.get("args", {}):
+            expected[re.sub(r"(\.\d+)+$", "", op["name"])] += round(op["dur"] * 1000)
+    paths = ["profile", *made.parent.iterdir()]
+    assert len(paths) == 4 and len(expected) > 5
+    for path in paths:
+        found = summary(path, "total_ns")
+        del found["(outside ops)"]
+        assert {name: total for name, (total,) in found.items()} == expected and info(path)["steps"] == "5"
+    steps, layers, passes = 5, 3, 3
+    flops = sum(count or 0 for (count,) in summary("profile", "flops").values())
+    assert flops == steps * layers * passes * 2 * 64 * 128 * 128

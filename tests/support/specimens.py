@@ -6,9 +6,8 @@ import shlex
 from pathlib import Path
 
 from support import allocator_model as model
-from support import graphs, other_devices, perfetto_traces
+from support import graphs, other_devices, perfetto_traces, rocprofv3, xplanes
 from support import log_reference as ref
-from support import rocprofv3, xplanes
 from support.generators import (
     SALUS_PHASES,
     TF_PHASES,
