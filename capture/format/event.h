@@ -81,6 +81,10 @@ static inline const char *tt_usage_name(int usage)
 #define TT_KEEP_COUNTER "tracetool.keep"
 /* A counter in the op that asks for a collective: how many came before it in its group. */
 #define TT_COLLECTIVE_COUNTER "tracetool.collective"
+/* Metadata of a process whose GPU is recorded: how much is traced, and whether CUPTI may still hold records of it. */
+#define TT_CUDA_LEVEL_KEY "cuda_level"
+#define TT_CUDA_RECORDS_KEY "cuda_records"
+#define TT_CUDA_RECORDS_PENDING "pending"
 
 /* Indexes into tt_event.value. */
 enum {

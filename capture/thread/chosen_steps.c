@@ -61,6 +61,7 @@ static void set_wanted(bool wanted, bool even_if_unchanged)
     tt_emit_switch(TT_RING_GATE, !wanted);
     if (wanted)
         __atomic_fetch_and(&tt_capture_state, ~TT_STATE_UNWANTED, __ATOMIC_SEQ_CST);
+    tt_control_tell_watcher();
 }
 
 /* The job's owner has paused it. */

@@ -82,10 +82,26 @@ void tt_control_tell_of_pause(void)
     }
 }
 
+static void (*_Atomic recording_watcher)(void);
+
+void tt_watch_recording(void (*watcher)(void))
+{
+    recording_watcher = watcher;
+}
+
+void tt_control_tell_watcher(void)
+{
+    void (*watcher)(void) = recording_watcher;
+    if (watcher)
+        watcher();
+}
+
 void tt_capture_pause(void)
 {
-    if (!pauses(__atomic_fetch_add(&tt_capture_state, ONE_PAUSE, __ATOMIC_SEQ_CST)))
-        tt_control_tell_of_pause();
+    if (pauses(__atomic_fetch_add(&tt_capture_state, ONE_PAUSE, __ATOMIC_SEQ_CST)))
+        return;
+    tt_control_tell_of_pause();
+    tt_control_tell_watcher();
 }
 
 void tt_capture_resume(void)
@@ -94,8 +110,10 @@ void tt_capture_resume(void)
     while (pauses(state) && !__atomic_compare_exchange_n(&tt_capture_state, &state, state - ONE_PAUSE, true,
                                                          __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
         continue;
-    if (pauses(state) == 1)
-        tt_control_tell_of_pause();
+    if (pauses(state) != 1)
+        return;
+    tt_control_tell_of_pause();
+    tt_control_tell_watcher();
 }
 
 bool tt_control_is_paused(void)

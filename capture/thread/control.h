@@ -7,6 +7,8 @@
 bool tt_control_is_paused(void);
 /* Tells the writer whether there is a pause, for the sake of spans that are reported late. */
 void tt_control_tell_of_pause(void);
+/* After tt_recording() may have changed: see tt_watch_recording. */
+void tt_control_tell_watcher(void);
 /* Before a thread borrows a ring. Until then a child process has no file and no writer, and a recorder knows nothing of
  * it. 0, or an errno value after which another call may succeed. */
 int tt_control_wake(void);

@@ -356,9 +356,12 @@ void tt_registry_after_fork(bool in_child)
         registry.shared = false;
         registry.next_try = 0;
         tt_name_table_adopt(name_table, (uint32_t)getpid());
-        uint32_t key = tt_intern_find(&name_table->names.strings, tt_cstr(process_name_key));
-        if (tt_name_table_fact(name_table, key))
-            tt_name_table_set_fact(name_table, key, TT_STR(""));
+        const char *const not_inherited[] = {process_name_key, TT_CUDA_RECORDS_KEY};
+        for (size_t i = 0; i < TT_COUNT(not_inherited); i++) {
+            uint32_t key = tt_intern_find(&name_table->names.strings, tt_cstr(not_inherited[i]));
+            if (tt_name_table_fact(name_table, key))
+                tt_name_table_set_fact(name_table, key, TT_STR(""));
+        }
     }
     pthread_mutex_unlock(&registry.lock);
 }

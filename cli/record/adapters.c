@@ -1,5 +1,6 @@
 #include "record/adapters.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -34,25 +35,45 @@ static bool prepend(const char *variable, const char *path, const char *separato
     return ok;
 }
 
-/* Each of these variables takes one library, and a profiler around us has the first claim. */
-static void inject(const char *variable, const char *name, const char *what)
+/* Each of these variables takes one library, and a profiler around us has the first claim. Returns that, or NULL. */
+static const char *inject(const char *variable, const char *name, const char *path)
 {
-    char path[PATH_MAX];
     const char *taken = getenv(variable);
-    if (!tt_find_adapter(name, path))
-        return;
     if (taken && *taken && !strstr(taken, name))
-        tt_sayf("%s is not recorded: %s gives it to %s", what, variable, taken);
-    else
-        setenv(variable, path, 1);
+        return taken;
+    setenv(variable, path, 1);
+    return NULL;
 }
 
-void tt_arrange_adapters(bool cuda, bool heap)
+/* Loading it starts nothing. */
+static bool has_nvidia_driver(void)
+{
+    return dlopen("libcuda.so.1", RTLD_LAZY);
+}
+
+static void arrange_cuda(tt_recorder *recorder, bool is_wanted)
+{
+    char path[PATH_MAX], text[PATH_MAX + 256];
+    const char *reason = NULL, *taken = NULL;
+    if (!is_wanted)
+        reason = "--no-cuda was given";
+    else if (!tt_find_adapter(TT_CUPTI_ADAPTER, path))
+        reason = "this tracetool was built without CUPTI's headers; install it with pip, which fetches them";
+    else if ((taken = inject("CUDA_INJECTION64_PATH", TT_CUPTI_ADAPTER, path)))
+        reason = "CUDA_INJECTION64_PATH gives them to ";
+    if (!reason || !(taken || has_nvidia_driver()))
+        return;
+    snprintf(text, sizeof text, "CUDA kernels, copies and calls are not recorded: %s%s", reason, taken ? taken : "");
+    tt_recorder_notice(recorder, "cuda", text);
+}
+
+void tt_arrange_adapters(tt_recorder *recorder, bool cuda, bool heap)
 {
     char path[PATH_MAX];
-    if (cuda)
-        inject("CUDA_INJECTION64_PATH", TT_CUPTI_ADAPTER, "CUDA");
-    inject("NVTX_INJECTION64_PATH", TT_NVTX_ADAPTER, "NVTX");
+    const char *taken;
+    arrange_cuda(recorder, cuda);
+    if (tt_find_adapter(TT_NVTX_ADAPTER, path) && (taken = inject("NVTX_INJECTION64_PATH", TT_NVTX_ADAPTER, path)))
+        tt_sayf("NVTX is not recorded: NVTX_INJECTION64_PATH gives it to %s", taken);
     /* gcc's AddressSanitizer refuses to start after another library. The adapter hands every call on to it. */
     if (heap && !tt_find_adapter(TT_MALLOC_ADAPTER, path))
         tt_sayf("--malloc needs %s, which is missing; build or install tracetool again", path);

@@ -5,6 +5,8 @@
 #include <limits.h>
 #include <stdbool.h>
 
+#include "recorder/recorder.h"
+
 #define TT_PYTHON_FOLDER "python"
 #define TT_PYTHON_MODULE TT_PYTHON_FOLDER "/tracetool/_native.abi3.so"
 #define TT_CUPTI_ADAPTER "libtracetool-cupti.so"
@@ -14,7 +16,7 @@
 /* They lie in lib/tracetool, beside the command's own folder. False if this one does not; `path` says where it should.
  */
 bool tt_find_adapter(const char *name, char path[PATH_MAX]);
-/* Says which it cannot. */
-void tt_arrange_adapters(bool cuda, bool heap);
+/* Says which it cannot; of a GPU that goes unrecorded, in the log too. */
+void tt_arrange_adapters(tt_recorder *recorder, bool cuda, bool heap);
 
 #endif

@@ -70,8 +70,10 @@ tt_status tt_record_check(const tt_record_opts *opts, char *const *program, tt_e
         return tt_misuse(err, "record needs a program to run, as in 'tracetool record -- python train.py'");
     if (opts->output && strcmp(opts->output, "-") == 0)
         return tt_misuse(err, "standard output is the program's; give -o a file or a named pipe");
-    if (opts->no_cuda && opts->cuda_graphs)
-        return tt_misuse(err, "--cuda-graphs needs CUPTI, which --no-cuda leaves alone");
+    if (opts->no_cuda && (opts->cuda_graphs || opts->cuda))
+        return tt_misuse(err, "--cuda%s needs CUPTI, which --no-cuda leaves alone", opts->cuda ? "" : "-graphs");
+    if (opts->cuda == TT_RECORD_LIGHT && opts->cuda_graphs)
+        return tt_misuse(err, "--cuda-graphs needs a graph's kernels, and --cuda light records it as a whole");
     if (rate && (rate[strspn(rate, "0123456789")] || strtoull(rate, NULL, 10) > MOST_SAMPLES))
         return tt_misuse(err, "--sample-rate takes a whole number from 0 to %d, not '%s'", MOST_SAMPLES, rate);
     size_t ranges = 0;
@@ -93,13 +95,14 @@ static bool set(const char *variable, const char *value)
 static bool pass_options(const tt_record_opts *opts)
 {
     static const char *const when_full[] = {NULL, [TT_RECORD_WAIT] = "wait", [TT_RECORD_DROP] = "drop"};
+    static const char *const levels[] = {NULL, [TT_RECORD_FULL] = "full", [TT_RECORD_LIGHT] = "light"};
     char warmup[24];
     snprintf(warmup, sizeof warmup, "%" PRIu64, opts->warmup);
     return set("TRACETOOL_WARMUP", opts->warmup ? warmup : NULL) && set("TRACETOOL_STEPS", opts->steps) &&
            set("TRACETOOL_SAMPLE_RATE", opts->sample_rate) && set("TRACETOOL_WHEN_FULL", when_full[opts->when_full]) &&
            set("TRACETOOL_MANUAL_STEPS", opts->manual_steps ? "1" : NULL) &&
            set("TRACETOOL_LINES", opts->lines ? "1" : NULL) && set("TRACETOOL_NO_CUDA", opts->no_cuda ? "1" : NULL) &&
-           set("TRACETOOL_CUDA_GRAPHS", opts->cuda_graphs ? "1" : NULL);
+           set("TRACETOOL_CUDA_GRAPHS", opts->cuda_graphs ? "1" : NULL) && set("TRACETOOL_CUDA", levels[opts->cuda]);
 }
 
 static void note_job(tt_recorder *recorder, const tt_record_opts *opts, const plan *p, char *const *program)
@@ -188,7 +191,7 @@ static tt_recorder *prepare(tt_job *job, const tt_record_opts *opts, const plan 
         return NULL;
     }
     if (recorder)
-        tt_arrange_adapters(!opts->no_cuda, opts->heap);
+        tt_arrange_adapters(recorder, !opts->no_cuda, opts->heap);
     return recorder;
 }
 

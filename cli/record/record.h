@@ -8,13 +8,14 @@
 #include "recorder/recorder.h"
 
 enum { TT_RECORD_WAIT = 1, TT_RECORD_DROP };
+enum { TT_RECORD_FULL = 1, TT_RECORD_LIGHT };
 
 typedef struct {
     size_t size;
     const char *output, *steps, *sample_rate, *resolution, *write_every;
     uint64_t warmup, queue_size;
     tt_size_flags limit;
-    int when_full; /* 0 leaves it to the environment. */
+    int when_full, cuda; /* 0 leaves it to the environment. */
     bool manual_steps, lines, heap, no_cuda, cuda_graphs, quiet, report;
     bool keep_streams; /* This process has more to print. */
 } tt_record_opts;

@@ -33,22 +33,10 @@ static uint32_t add_text(loader *l, tt_str text)
     return l->invalid ? 0 : tt_names_add_string(l->names, text);
 }
 
-/* What a recording said of events that it could not even count. */
-static void repeat_notice(const tt_source *source, tt_str key, tt_str text)
-{
-    static const char *const keys[] = {"notice.outlived", "notice.unreached", "notice.release",
-                                       "notice.torch",    "notice.names",     "notice.places"};
-    for (size_t i = 0; i < TT_COUNT(keys); i++)
-        if (tt_str_equal(key, tt_cstr(keys[i])))
-            tt_note(&source->trace->notes, TT_NOTE_REMARK, "when it was recorded: %.*s", (int)TT_MIN(text.len, 400),
-                    text.at);
-}
-
 static bool take_meta(loader *l)
 {
     tt_source *source = &l->source->base;
     tt_str key = tt_names_string(l->names, l->ids.at[0]), value = tt_names_string(l->names, l->ids.at[1]);
-    repeat_notice(source, key, value);
     if (!tt_str_starts(key, TT_STR("tt.")))
         return tt_source_set_meta(source, l->ids.at[0], l->ids.at[1]);
     key = (tt_str){key.at + 3, key.len - 3};

@@ -154,6 +154,7 @@ static tt_status read_sources(tt_log_source *first, int64_t since, bool keeps_ma
         join_spans(&source->base.steps_left_out);
         join_spans(&source->base.times_left_out);
         status = tt_log_read_names(source, err);
+        tt_log_remark(&source->base);
         if (keeps_marks)
             source->numbers.len = 0;
         if (status == TT_OK && source->numbers.len && !renumber_spans(source))

@@ -26,6 +26,8 @@ tt_status tt_read_log_blocks(tt_trace *trace, const char *path, int fd, const tt
                              int64_t since, tt_error *err);
 /* Enters the stream's names in the trace's dictionary, and takes its metadata. */
 tt_status tt_log_read_names(tt_log_source *source, tt_error *err);
+/* Adds the notes that follow from its metadata. */
+void tt_log_remark(const tt_source *source);
 tt_status tt_log_open_stream(tt_source *source, const tt_wanted_steps *wanted, tt_stream **out, tt_error *err);
 
 #endif

@@ -122,7 +122,7 @@ static const char *pass_container(tt_json *json, const char *at)
 {
     char closers[TT_JSON_MAX_DEPTH];
     for (size_t depth = 0;;) {
-        bool opened = *at == '[' || *at == '{';
+        bool opened = !depth || *at == '[' || *at == '{';
         if (opened) {
             if (depth == TT_JSON_MAX_DEPTH)
                 return tt_json_fail(json, at, "values are nested more than 256 deep");

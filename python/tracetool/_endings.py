@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import _imports, _native
+from . import _cuda, _imports, _native
 from ._follow import follow
 
 TYPE_CHECKING = False
@@ -27,6 +27,7 @@ def _end_log(*, failed: bool) -> None:
     """Other threads may be in the hooks, so those stay."""
     if not failed:
         _native.finish_steps()
+    _cuda.finish()
     if "TRACETOOL_RECORDER" not in os.environ:
         stop_quietly()
 

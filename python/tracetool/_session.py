@@ -21,7 +21,7 @@ _DEFAULT_SAMPLE_RATE, _MOST_SAMPLES = 100, 1000
 
 
 class _Session:
-    def __init__(self, *, automatic_steps: bool, sample_rate: int, cuda: bool, lines: bool) -> None:
+    def __init__(self, *, automatic_steps: bool, sample_rate: int, cuda: bool | str, lines: bool) -> None:
         self.automatic_steps, self.sample_rate, self.cuda, self.lines = automatic_steps, sample_rate, cuda, lines
         self.undo: list[Callable[[], object]] = []
         self.undo_lines: list[Callable[[], object]] = []
@@ -51,7 +51,7 @@ class _Session:
         try:
             from . import _torch
 
-            _torch.start(torch, self.undo, self.cuda, was_running)
+            _torch.start(torch, self.undo, bool(self.cuda), was_running)
         except Exception as error:  # Whatever it is, the job must go on.
             _log.notice("torch", f"PyTorch is not recorded: {error}")
 
@@ -87,6 +87,7 @@ def _at_exit() -> None:
 def _end_child() -> None:
     if _current is not None:
         _at_exit()
+        _cuda.finish()
         _endings.stop_quietly()
 
 
@@ -104,6 +105,7 @@ def join_running_capture() -> None:
         before=_native.suspend_sampler, after_in_parent=_native.resume_sampler, after_in_child=_begin_child
     )
     if _native.capturing():
+        _cuda.share_path()
         rate = os.environ.get("TRACETOOL_SAMPLE_RATE", "")
         _Session(
             automatic_steps=not os.environ.get("TRACETOOL_MANUAL_STEPS"),
@@ -145,13 +147,15 @@ class record:
         steps: str | Iterable[int] | None = None,
         manual_steps: bool = False,
         sample_rate: int = _DEFAULT_SAMPLE_RATE,
-        cuda: bool = True,
+        cuda: bool | str = True,
         lines: bool = False,
     ) -> None:
         if not isinstance(warmup, int) or warmup < 0:
             raise ValueError(f"warmup is a number of steps, 0 or more, not {warmup!r}")
         if not isinstance(sample_rate, int) or not 0 <= sample_rate <= _MOST_SAMPLES:
             raise ValueError(f"sample_rate is a whole number from 0 to {_MOST_SAMPLES}, not {sample_rate!r}")
+        if isinstance(cuda, str) and cuda not in ("full", "light"):
+            raise ValueError(f"cuda is True, False, 'full' or 'light', not {cuda!r}")
         self.path = self._wanted_path = os.path.abspath(path)
         self._warmup, self._steps = warmup, _list_steps(steps)
         self._session = _Session(automatic_steps=not manual_steps, sample_rate=sample_rate, cuda=cuda, lines=lines)
@@ -170,8 +174,7 @@ class record:
         if owns:
             _native.note("command", _native.mask_command([os.fsencode(word) for word in sys.orig_argv]))
             _log.note("tracetool", sys.modules[__package__].__version__)
-            if self._session.cuda:
-                _cuda.attach(self._session.undo)
+            _cuda.attach(self._session.cuda, self._session.undo)
             self._session.start()
         self._owns_capture.append(owns)
         return self

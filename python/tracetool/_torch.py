@@ -13,11 +13,12 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from . import _build, _cuda, _frameworks, _log, _native, _stacks
+from . import _build, _cuda, _frameworks, _imports, _log, _native, _stacks
 from ._follow import follow
 
 Undo = list[Callable[[], object]]
 
+_MONITOR = "torch.profiler._cupti.cupti_python"
 # All that the log keeps of the environment.
 _SETTINGS = (
     "PYTORCH_ALLOC_CONF",
@@ -146,12 +147,23 @@ def _watch_cuda(torch: ModuleType) -> None:
 
 
 def _follow_cuda(torch: ModuleType, undo: Undo, with_cupti: bool) -> None:
-    def give_way(config: object, activities: Any, *args: object, **kwargs: object) -> None:
-        if torch.profiler.ProfilerActivity.CUDA in activities:
-            _cuda.give_way("torch.profiler")
+    # Even a profile of the CPU alone takes CUPTI's buffers, and would then keep all that we had asked CUPTI for.
+    def give_way(*args: object, **kwargs: object) -> None:
+        _cuda.give_way("torch.profiler")
+
+    def follow_monitor(binding: ModuleType) -> None:
+        """The backend cupti_monitor subscribes before any profile is prepared."""
+        _follow(getattr(binding, "_PyLibCupti", None), "subscribe", give_way, undo)
+
+    def ensure() -> None:
+        if _native.capturing():
+            _cuda.ensure()
 
     if with_cupti:
         _follow(torch.autograd.profiler, "_prepare_profiler", give_way, undo)
+        _imports.after_import(_MONITOR, follow_monitor)
+        undo.append(lambda: _imports.forget(_MONITOR))
+        torch.cuda._lazy_call(ensure)
     try:
         _native.load_cuda_memory(_build.cuda_memory_adapter(torch))
     except (_build.BuildError, OSError) as error:

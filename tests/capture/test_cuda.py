@@ -1,6 +1,6 @@
 """The CUPTI adapter, with a mock driver and a mock CUPTI. The records are CUPTI's own structs, and its real library
 steps through them and names the calls, if it can without a driver.
-tests/capture/gpu/test_gpu.py is for a machine with a GPU."""
+tests/gpu is for a machine with a GPU."""
 
 import contextlib
 import ctypes
@@ -15,8 +15,8 @@ from pathlib import Path
 
 import pytest
 
-from support.mock_cuda import ADAPTER, CUPTI, needs_cupti, play
-from support.tool import BUILD, SANITIZED, TOOL, info, rows
+from support.mock_cuda import ADAPTER, CUPTI, PROGRAM, needs_cupti, play
+from support.tool import BUILD, SANITIZED, TOOL, info, rows, run
 
 pytestmark = needs_cupti
 
@@ -103,18 +103,120 @@ def test_kernels_join_the_ops_and_the_steps_that_launched_them(how):
     assert len({row["thread"] for row in starts("call")}) == 4
 
 
-def test_no_cuda_leaves_cupti_alone():
-    assert play("init steps=1", under=[TOOL, "record", "--no-cuda", "--"]).stdout == ""
+def under_record(*flags, tool=TOOL):
+    return {"under": [tool, "record", *flags, "--"]}
+
+
+@pytest.mark.parametrize("reason", ["--no-cuda", "built without CUPTI's headers", "gives them to libm.so.6"])
+def test_a_gpu_that_is_not_recorded_is_told_of_by_record_info_and_report(reason):
+    how = under_record("--no-cuda")
+    if "built" in reason:
+        how = under_record(tool=install("bare/bin/tracetool", TOOL))
+    if "libm" in reason:
+        how = under_record() | {"CUDA_INJECTION64_PATH": "libm.so.6"}
+    done = play("steps=1" if "libm" in reason else "init steps=1", LD_LIBRARY_PATH=CUPTI.parent, **how)
     assert len(rows("pivot", "logs.bin")) == 2 and not kernels()
+    page = run("report", "logs.bin", "--format", "html").stdout.decode().replace("&#39;", "'")
+    for said in done.stderr, run("info", "logs.bin").stderr, run("report", "logs.bin").stderr, page:
+        assert "CUDA kernels, copies and calls are not recorded" in said and reason in said
 
 
 def test_without_a_capture_cupti_is_left_alone():
     assert play("init load state", TRACETOOL_LOG="", MOCK_LOAD=CUPTI).facts["kinds"] == 0
 
 
-def test_work_launched_in_a_pause_is_left_out():
-    play("init launch=2 pause launch=3 resume sleep=1 launch=4")
-    assert kernels() == {"brief": 6}
+@pytest.mark.parametrize(("version", "records_of_launch"), [(28, 0), (22, 1)])
+def test_nothing_is_traced_in_a_pause_but_for_the_calls_of_an_old_cupti(version, records_of_launch):
+    done = play("init launch=2 long=30 pause launch=3000 resume sleep=1 launch=4 state", MOCK_CUPTI=version)
+    assert kernels() == {"brief": 6, "long": 1} and info("logs.bin")["device_events_without_launch"] == "0"
+    assert 0 <= done.facts["records"] - 3000 * records_of_launch - 2 * 7 < 20  # The adapter's own calls.
+
+
+def test_only_the_chosen_steps_are_traced_and_they_are_whole():
+    done = play("init steps=60 state", **under_record("--steps", "3-4,9"))
+    assert [row["step"] for row in starts("gpu")] == list("334499") and lost_records() == 0
+    assert done.facts["records"] < 2 * 6 + 20 and done.facts["kinds"] == 0
+
+
+@pytest.mark.parametrize("version", [28, 22])
+def test_light_has_the_work_whole_graphs_and_only_the_calls_that_launch(version):
+    done = play(
+        "init every-record graph=2 polls=9 steps=1 state", MOCK_CUPTI=version, **under_record("--cuda", "light")
+    )
+    assert {row["name"] for row in starts("call")} == {
+        *("cudaLaunchKernel", "cuLaunchKernel", "cudaMemcpyAsync", "cuMemcpyDtoD_v2", "cudaGraphLaunch")
+    }
+    graphs = [row for row in starts("gpu") if row["kernel"] == "CUDA graph 4"]
+    assert [set(row["args"]) for row in graphs] == [{"device", "context", "stream", "correlation"}] * 2
+    assert "node" not in kernels() and not starts("span")
+    assert info("logs.bin")["device_events_without_launch"] == "0"
+    assert all(row["gpu_end"] for row in rows("pivot", "logs.bin") if row["step"] == "1")
+    assert (
+        version < 23
+        or done.facts["calls"] < play("init state", MOCK_CUPTI=version, TRACETOOL_LOG="full").facts["calls"]
+    )
+    assert "--cuda light" in run("tips", "logs.bin").stderr
+
+
+@pytest.mark.parametrize("flags", ["--cuda light --cuda-graphs", "--cuda full --no-cuda", "--cuda some"])
+def test_levels_that_cannot_be_had_are_refused(flags):
+    assert "--cuda" in run("record", *flags.split(), "--", PROGRAM, status=2).stderr
+
+
+@pytest.mark.parametrize("version", [28, 22])
+def test_polls_are_neither_calls_nor_waits(version):
+    done = play("init polls=3000 wait=200 state", MOCK_CUPTI=version)
+    assert [row["name"] for row in starts("call")] == ["cudaStreamSynchronize"]
+    assert [row["name"] for row in starts("span")] == ["Stream Sync"] and lost_records() == 0
+    assert version < 23 or done.facts["records"] < 3200 / 2 + 20
+
+
+def test_buffers_grow_to_megabytes_with_the_rate_of_launches_and_shrink_again():
+    done = play("init rush=1000 sleep=2000 launch state")
+    assert 1 << 20 <= done.facts["largest"] <= 10**7 and done.facts["latest"] == 32 << 10
+    assert info("logs.bin")["device_events"] == "50001"
+
+
+def test_cuptis_device_memory_is_bounded_and_work_that_it_could_not_time_is_counted():
+    done = play("init launch untimed=3 state")
+    assert done.facts["device_buffers"] * 3_200_000 <= 64 << 20
+    assert "device memory" in done.stderr and kernels() == {"brief": 1} and lost_records() == 3
+
+
+def test_an_incomplete_record_costs_only_the_rest_of_its_buffer():
+    play("init launch=2 block launch=3")
+    assert kernels() == {"brief": 2} and lost_records() >= 1
+
+
+def test_a_log_says_when_cupti_still_had_records():
+    play("init launch long=100000 fork kill", status=-signal.SIGKILL, **under_record(), ASAN_OPTIONS="detect_leaks=0")
+    assert not kernels() and "the last GPU work may be missing" in run("info", "logs.bin").stderr
+    play("init launch")
+    assert run("info", "logs.bin").stderr == ""
+
+
+@pytest.mark.parametrize("ending", ["kill", ""])
+@pytest.mark.parametrize("flushed", [0, 2])
+def test_a_hang_is_blamed_on_the_rank_that_never_entered_though_cupti_keeps_the_others_launches(flushed, ending):
+    before = f"collectives={flushed} sleep=450 collectives={5 - flushed}"
+    for rank, then in enumerate(["collective=100000000 collectives=2", "sleep=450"]):
+        actions = f"init rank={rank} {before} {then} {ending}"
+        play(actions, status=-signal.SIGKILL if ending else 0, TRACETOOL_LOG=f"{rank}.bin")
+    said = run("ranks", "0.bin", "1.bin").stderr
+    assert "all_reduce 5: entered by rank 0; never entered by rank 1" in said and said.count("the logs end") == 1
+
+
+@pytest.mark.parametrize("between", ["pause resume", "stop start", "give-way kineto"])
+def test_a_graph_keeps_its_kernels_when_tracing_goes_off_and_on(between):
+    done = play(f"init capture graph {between} graph sleep=1 rival-report", MOCK_CUPTI=28)
+    assert kernels()["node"] + done.facts["rival_kernels"] == 6
+
+
+def test_a_profiler_that_came_first_without_subscribing_keeps_its_buffers():
+    done = play("kineto launch=2 init launch=3 rival-report", MOCK_CUPTI=130500)
+    assert done.facts["rival_kernels"] == 5 and "another profiler" in done.stderr and not kernels()
+    done = play("kineto launch=2 init launch=3 sleep=300 launch=4", MOCK_CUPTI=28)  # This release cannot tell.
+    assert kernels()["brief"] >= 4 and lost_records() >= 1
 
 
 def test_dropped_and_unfinished_records_are_counted():
@@ -136,7 +238,9 @@ def test_a_kill_loses_nothing_of_a_device_that_has_gone_idle():
 @pytest.mark.skipif(SANITIZED, reason="it fills 128 MiB")
 def test_buffers_are_bounded_when_cupti_returns_none():
     done = play("init jam=800000 state", MOCK_CUPTI=28)
-    assert done.facts["buffers"] == 4096 and 800000 <= lost_records() < 800100  # And the adapter's calls.
+    assert (
+        124 << 20 < done.facts["bytes"] <= 128 << 20 and 800000 <= lost_records() < 800100
+    )  # And the adapter's calls.
 
 
 def test_names_are_bounded_by_giving_up_detail():
@@ -173,13 +277,11 @@ def test_it_starts_and_stops_in_a_running_process_and_leaves_cupti_as_it_was():
     env = {"CUDA_INJECTION64_PATH": ""}
     done = play("init launch start start launch=2 stop stop launch=4 start launch=8 long=100000 stop state", **env)
     assert done.facts["start"] == 0 and done.facts["stop_ms"] < 200
-    assert [done.facts[key] for key in ("kinds", "buffers", "system_ids", "subscribed")] == [0, 0, 0, 0]
+    assert [done.facts[key] for key in ("kinds", "calls", "buffers", "system_ids", "subscribed", "skips_unready")] == [
+        0
+    ] * 6
+    assert done.facts["device_buffers"] == 250
     assert kernels() == {"brief": 2 + 8} and lost_records() == 1
-
-
-def test_noisy_calls_are_not_traced_where_cupti_allows():
-    done = play("init state")
-    assert done.facts["muted"] == (int(info("logs.bin")["meta.cupti_version"]) >= 23)
 
 
 def test_giving_way_hands_over_cupti_for_good_and_says_so_once():

@@ -15,11 +15,11 @@ MOCKS = {"MOCK_ADAPTER_PATH": ADAPTER, "MOCK_CUPTI_PATH": CUPTI, "TRACETOOL_CUPT
 needs_cupti = pytest.mark.skipif(not PROGRAM.exists(), reason="built without CUPTI's headers")
 
 
-def play(actions, status=0, under=(), **settings):
+def play(actions, status=0, under=(), program=(PROGRAM,), **settings):
     """Run the program; `facts` has the last value of each key=value that it printed."""
     alone = {} if under else {"CUDA_INJECTION64_PATH": ADAPTER, "TRACETOOL_LOG": "logs.bin"}
     env = {key: str(value) for key, value in {**os.environ, **MOCKS, **alone, **settings}.items()}
-    done = subprocess.run([*under, PROGRAM, *actions.split()], env=env, capture_output=True, text=True, timeout=60)
+    done = subprocess.run([*under, *program, *actions.split()], env=env, capture_output=True, text=True, timeout=240)
     assert done.returncode == status and "Sanitizer" not in done.stderr, done.stderr
     done.facts = {key: int(value) for key, value in re.findall(r"(\w+)=(-?\d+)", done.stdout)}
     return done

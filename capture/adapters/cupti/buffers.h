@@ -6,6 +6,10 @@
 
 /* Registers our callbacks. `cupti` must stay. */
 CUptiResult tt_buffers_offer(const tt_cupti *cupti);
+/* Call it five times a second, so that the size of buffers follows the rate of records. */
+void tt_buffers_end_period(void);
+/* Frees those that are kept for reuse. */
+void tt_buffers_release(void);
 /* Whether CUPTI has any of ours. */
 bool tt_buffers_are_lent(void);
 /* How often CUPTI has asked for or returned one. */

@@ -1,5 +1,7 @@
 #include "adapters/cupti/calls.h"
 
+#include <cupti_driver_cbid.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <tracetool/adapter.h>
 
@@ -48,19 +50,44 @@ static const char *const noise[] = {"cudaGetDevice",
                                     "__cudaPushCallConfiguration",
                                     "__cudaPopCallConfiguration"};
 
+enum { RUNTIME, DRIVER, APIS };
+
+static struct {
+    const tt_cupti *cupti;
+    atomic_bool is_light;
+    struct chosen_call {
+        uint16_t api, id;
+    } chosen[APIS * CALL_IDS];
+    size_t chosen_count;
+} calls;
+
 static bool is_noise(const char *name)
 {
     for (size_t i = 0; i < TT_COUNT(noise); i++)
         if (tt_str_starts(tt_cstr(name), tt_cstr(noise[i])))
             return true;
-    return false;
+    return strstr(name, "EventQuery") || strstr(name, "StreamQuery"); /* Allocators and NCCL's watchdog poll. */
 }
 
-static const char *raw_name(const tt_cupti *cupti, bool of_driver, CUpti_CallbackId id)
+/* With the edges of a graph's capture, between which launches make no work. */
+static bool launches(const char *name)
+{
+    if (strstr(name, "Graph"))
+        return strstr(name, "GraphLaunch") || strstr(name, "BeginCapture");
+    return strstr(name, "Launch") || strstr(name, "Memcpy") || strstr(name, "Memset") ||
+           strstr(name, "StreamBeginCapture") || strstr(name, "StreamEndCapture");
+}
+
+static bool is_wanted(const char *name, bool is_light)
+{
+    return !is_noise(name) && (!is_light || launches(name));
+}
+
+static const char *raw_name(unsigned api, CUpti_CallbackId id)
 {
     const char *name = NULL;
-    CUpti_CallbackDomain domain = of_driver ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API;
-    return cupti->call_name(domain, id, &name) == CUPTI_SUCCESS && name && *name ? name : NULL;
+    CUpti_CallbackDomain domain = api == DRIVER ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API;
+    return id && calls.cupti->call_name(domain, id, &name) == CUPTI_SUCCESS && name && *name ? name : NULL;
 }
 
 /* "cudaMalloc_v3020" ends in the release that brought it, but the "_v2" of "cuMemAlloc_v2" is part of the name. */
@@ -84,36 +111,71 @@ static tt_name define(const char *raw, bool of_driver, CUpti_CallbackId id)
                                      .attribute_count = 1});
 }
 
-tt_name tt_call_name(const tt_cupti *cupti, bool of_driver, CUpti_CallbackId id)
+tt_call tt_call_of(bool of_driver, CUpti_CallbackId id)
 {
     static struct known_call {
-        tt_name name;
-        bool is_noise;
-    } calls[2][CALL_IDS];
+        tt_call call;
+        bool is_known;
+    } known[2][APIS][CALL_IDS];
     if (id >= CALL_IDS)
         id = 0;
-    struct known_call *call = &calls[of_driver][id];
-    if (!call->name.id && !call->is_noise) {
-        const char *raw = id ? raw_name(cupti, of_driver, id) : NULL;
-        call->is_noise = raw && is_noise(raw);
-        if (!call->is_noise)
-            call->name = define(raw, of_driver, id);
+    bool is_light = calls.is_light;
+    struct known_call *it = &known[is_light][of_driver][id];
+    if (!it->is_known) {
+        const char *raw = raw_name(of_driver, id);
+        bool wanted = !raw || is_wanted(raw, is_light);
+        it->call.name = wanted ? define(raw, of_driver, id) : (tt_name){0};
+        it->call.waits = raw && (strstr(raw, "Synchronize") || strstr(raw, "StreamWaitEvent"));
+        it->is_known = !wanted || it->call.name.id;
     }
-    return call->name;
+    return it->call;
 }
 
-static void mute(const tt_cupti *cupti, bool of_driver, tt_cupti_call_switch *switch_call)
+/* Calls are switched one by one, and their two kinds are left alone. Once those have been off and on again, a graph
+ * that was captured before gives no records of its kernels, to us or to a later profiler. */
+static bool can_switch(void)
 {
-    for (CUpti_CallbackId id = 1; switch_call && id < CALL_IDS; id++) {
-        const char *name = raw_name(cupti, of_driver, id);
-        /* session.c calls the exception to learn whether records still come to us. */
-        if (name && is_noise(name) && strcmp(name, "cuDeviceGetCount") != 0)
-            switch_call(id, 0);
-    }
+    enum { FIRST_VERSION = 23 }; /* CUDA 12.5. */
+    return calls.cupti->version >= FIRST_VERSION && calls.cupti->switch_runtime_call && calls.cupti->switch_driver_call;
 }
 
-void tt_calls_mute(const tt_cupti *cupti)
+/* session.c makes this call to learn whether records still come to us, so it is traced in pauses too. */
+static CUptiResult switch_probe(bool on)
 {
-    mute(cupti, false, cupti->switch_runtime_call);
-    mute(cupti, true, cupti->switch_driver_call);
+    return calls.cupti->switch_driver_call(CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount, on);
+}
+
+CUptiResult tt_calls_begin(const tt_cupti *cupti, bool is_light)
+{
+    if (!calls.cupti)
+        calls.cupti = cupti;
+    calls.is_light = is_light;
+    calls.chosen_count = 0;
+    if (!can_switch()) {
+        CUptiResult result = cupti->enable(CUPTI_ACTIVITY_KIND_RUNTIME);
+        return result == CUPTI_SUCCESS ? cupti->enable(CUPTI_ACTIVITY_KIND_DRIVER) : result;
+    }
+    for (unsigned api = 0; api < APIS; api++)
+        for (CUpti_CallbackId id = 1; id < CALL_IDS; id++) {
+            const char *name = raw_name(api, id);
+            if (name && is_wanted(name, is_light))
+                calls.chosen[calls.chosen_count++] = (struct chosen_call){(uint16_t)api, (uint16_t)id};
+        }
+    return switch_probe(true);
+}
+
+void tt_calls_switch(bool on)
+{
+    for (const struct chosen_call *call = calls.chosen; call < calls.chosen + calls.chosen_count; call++)
+        (call->api == DRIVER ? calls.cupti->switch_driver_call : calls.cupti->switch_runtime_call)(call->id, on);
+}
+
+void tt_calls_end(void)
+{
+    if (can_switch()) {
+        switch_probe(false);
+    } else {
+        calls.cupti->disable(CUPTI_ACTIVITY_KIND_RUNTIME);
+        calls.cupti->disable(CUPTI_ACTIVITY_KIND_DRIVER);
+    }
 }

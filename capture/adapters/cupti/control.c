@@ -7,10 +7,12 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <tracetool/adapter.h>
 #include <unistd.h>
 
 #include "adapters/cupti/session.h"
+#include "format/event.h"
 
 static struct {
     _Atomic pid_t owner; /* The process that first tried to use CUPTI. Its forks must not touch it. */
@@ -79,7 +81,7 @@ static void end_session(bool (*end)(void))
 }
 
 /* Exit handlers run before destructors, so before the capture stops; and in reverse order, so before CUPTI's own. */
-static void at_exit(void)
+void tt_cuda_finish(void)
 {
     host_state saved;
     if (!enter(&saved))
@@ -88,16 +90,17 @@ static void at_exit(void)
     leave(saved);
 }
 
-static void note_versions(void)
+static void note_settings(bool is_light)
 {
     char text[32];
+    tt_set_metadata(TT_CUDA_LEVEL_KEY, is_light ? "light" : "full");
     snprintf(text, sizeof text, "%d", control.driver.version);
     tt_set_metadata("cuda_driver_version", text);
     snprintf(text, sizeof text, "%u", control.cupti.version);
     tt_set_metadata("cupti_version", text);
 }
 
-static tt_cuda_status start(void)
+static tt_cuda_status start(bool is_light)
 {
     tt_why why;
     if (!control.is_loaded && !tt_driver_load(&control.driver))
@@ -108,17 +111,17 @@ static tt_cuda_status start(void)
     }
     control.owner = getpid();
     control.is_loaded = control.is_loaded || tt_cupti_load(&control.cupti, &control.driver, &why);
-    control.is_on = control.is_loaded && tt_session_begin(&control.driver, &control.cupti, &why);
+    control.is_on = control.is_loaded && tt_session_begin(&control.driver, &control.cupti, is_light, &why);
     if (!control.is_on) {
         tell_not_recorded(why.text);
         return TT_CUDA_UNUSABLE;
     }
-    note_versions();
-    control.has_exit_hook = control.has_exit_hook || atexit(at_exit) == 0;
+    note_settings(is_light);
+    control.has_exit_hook = control.has_exit_hook || atexit(tt_cuda_finish) == 0;
     return TT_CUDA_USABLE;
 }
 
-int tt_cuda_start(void)
+int tt_cuda_start_at(const char *level)
 {
     host_state saved;
     if (!enter(&saved)) {
@@ -126,10 +129,15 @@ int tt_cuda_start(void)
             tell_not_recorded("this process is a fork of one that had loaded CUPTI");
         return TT_CUDA_UNUSABLE;
     }
-    tt_cuda_status status = control.is_on ? TT_CUDA_USABLE : start();
+    tt_cuda_status status = control.is_on ? TT_CUDA_USABLE : start(level && strcmp(level, "light") == 0);
     dlerror(); /* The program must not find ours. */
     leave(saved);
     return (int)status;
+}
+
+int tt_cuda_start(void)
+{
+    return tt_cuda_start_at(secure_getenv("TRACETOOL_CUDA"));
 }
 
 void tt_cuda_stop(void)

@@ -23,8 +23,8 @@ REAL_CUPTI := $(firstword $(wildcard $(addprefix $(dir $(CUPTI_HEADER))../,lib64
 	lib/*-linux-gnu/libcupti.so.*)))
 newest_record = -DNEWEST_$(1)=$(shell sed -n 's/^} \(CUpti_Activity$(1)[0-9]*\);/\1/p' $(CUPTI_HEADER) | sort -V | tail -1)
 $(call made_from,tests/jobs/cuda/mock_*.c): DEFINES += -DREAL_CUPTI='"$(REAL_CUPTI)"' \
-	$(foreach record,Kernel Memcpy MemcpyPtoP Memset Synchronization Context,$(call newest_record,$(record)))
-programs: $(CUDA_TESTS)/mock_program $(CUDA_TESTS)/mock/libcupti.so.13
+	$(foreach record,Kernel Memcpy MemcpyPtoP Memset Synchronization Context GraphTrace,$(call newest_record,$(record)))
+programs: $(CUDA_TESTS)/mock_program $(CUDA_TESTS)/mock_program.so $(CUDA_TESTS)/mock/libcupti.so.13
 
 $(CUDA_TESTS)/mock/libcuda.so.1: $(BUILD)/obj/tests/jobs/cuda/mock_driver.o
 	@mkdir -p $(@D)
@@ -33,8 +33,9 @@ $(CUDA_TESTS)/mock/libcuda.so.1: $(BUILD)/obj/tests/jobs/cuda/mock_driver.o
 $(CUDA_TESTS)/mock/libcupti.so.13: $(BUILD)/obj/tests/jobs/cuda/mock_cupti.o $(CUDA_TESTS)/mock/libcuda.so.1
 	$(CC) $(LINK) -shared -Wl,-soname,$(@F) $^ -ldl -o $@
 
-$(CUDA_TESTS)/mock_program: $(BUILD)/obj/tests/jobs/cuda/mock_program.o $(CUDA_TESTS)/mock/libcuda.so.1 $(CAPTURE).so
-	$(CC) $(LINK) -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/mock:$$ORIGIN/../../lib' $^ -ldl -o $@
+$(CUDA_TESTS)/mock_program $(CUDA_TESTS)/mock_program.so: $(BUILD)/obj/tests/jobs/cuda/mock_program.o \
+		$(CUDA_TESTS)/mock/libcuda.so.1 $(CAPTURE).so
+	$(CC) $(LINK) $(if $(suffix $(@F)),-shared) -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/mock:$$ORIGIN/../../lib' $^ -ldl -o $@
 
 $(CUDA_TESTS)/gpu_program: tests/jobs/cuda/gpu_program.cu
 	@test -n "$(NVCC)" || { echo "nvcc was not found: set CUDA_HOME or NVCC." >&2; false; }

@@ -17,6 +17,12 @@ static struct {
     struct context_home {
         uint32_t context, device;
     } homes[256]; /* A synchronisation's record has a context but no device. Ids count up from 1. */
+    /* CUPTI makes the same record of a poll as of a wait. Only its call tells them apart, and either may come first. */
+    struct wait_half {
+        uint32_t correlation;
+        bool has_call;
+        CUpti_ActivitySynchronization record; /* Its kind is 0 if it has not come. */
+    } waits[1024];
     uint64_t lost;
 } decoder = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -136,7 +142,16 @@ static void take_fill(const CUpti_ActivityMemset4 *r)
     emit_work(title.text, &work, r->start, r->end, r->correlationId);
 }
 
-static void take_wait(const CUpti_ActivitySynchronization *r)
+/* Named as Nsight's are. */
+static void take_graph(const CUpti_ActivityGraphTrace *r)
+{
+    tt_work work = {.kind = TT_SPAN_KERNEL, .device = r->deviceId, .context = r->contextId, .stream = r->streamId};
+    short_title title;
+    snprintf(title.text, sizeof title.text, "CUDA graph %u", r->graphId);
+    emit_work(title.text, &work, r->start, r->end, r->correlationId);
+}
+
+static void emit_wait(const CUpti_ActivitySynchronization *r)
 {
     static const char *const titles[] = {
         [CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_UNKNOWN] = "Unknown Sync",
@@ -153,6 +168,21 @@ static void take_wait(const CUpti_ActivitySynchronization *r)
     emit_work(titles[r->type < TT_COUNT(titles) ? r->type : 0], &work, r->start, r->end, r->correlationId);
 }
 
+/* `record` is NULL for the call. */
+static void take_half_of_wait(uint32_t correlation, const CUpti_ActivitySynchronization *record)
+{
+    struct wait_half *wait = &decoder.waits[correlation % TT_COUNT(decoder.waits)];
+    if (wait->correlation != correlation)
+        *wait = (struct wait_half){.correlation = correlation};
+    if (record)
+        wait->record = *record;
+    wait->has_call |= !record;
+    if (wait->has_call && wait->record.kind) {
+        emit_wait(&wait->record);
+        wait->record.kind = 0;
+    }
+}
+
 static void take_context(const CUpti_ActivityContext *r)
 {
     *home_of(r->contextId) = (struct context_home){r->contextId, r->deviceId};
@@ -160,9 +190,11 @@ static void take_context(const CUpti_ActivityContext *r)
 
 static void take_call(const CUpti_ActivityAPI *r)
 {
-    tt_name name = tt_call_name(decoder.cupti, r->kind == CUPTI_ACTIVITY_KIND_DRIVER, r->cbid);
-    if (name.id)
-        emit(TT_SPAN_CALL, name, r->threadId, r->start, r->end, r->correlationId);
+    tt_call call = tt_call_of(r->kind == CUPTI_ACTIVITY_KIND_DRIVER, r->cbid);
+    if (call.name.id)
+        emit(TT_SPAN_CALL, call.name, r->threadId, r->start, r->end, r->correlationId);
+    if (call.waits)
+        take_half_of_wait(r->correlationId, NULL);
 }
 
 static void take(const CUpti_Activity *header)
@@ -186,8 +218,11 @@ static void take(const CUpti_Activity *header)
     case CUPTI_ACTIVITY_KIND_MEMSET:
         take_fill(record);
         break;
+    case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
+        take_graph(record);
+        break;
     case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION:
-        take_wait(record);
+        take_half_of_wait(((const CUpti_ActivitySynchronization *)record)->correlationId, record);
         break;
     case CUPTI_ACTIVITY_KIND_CONTEXT:
         take_context(record);
@@ -202,7 +237,8 @@ void tt_decode_lose(uint64_t records)
     if (!records || !tt_capturing())
         return;
     tt_emit_lost(2 * records); /* A span's start and its end. */
-    tt_notice("cuda.lost", "some CUDA records are lost: CUPTI dropped them, or their work had not ended in time");
+    tt_notice("cuda.lost", "some CUDA records are lost: CUPTI dropped them or had no device memory left to time them, "
+                           "or their work had not ended in time");
 }
 
 void tt_decode(uint8_t *buffer, size_t size)

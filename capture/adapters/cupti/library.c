@@ -34,19 +34,38 @@ static void *open_loaded(void)
     return dl_iterate_phdr(match_object, &cupti) ? dlopen(cupti.path, RTLD_LAZY) : NULL;
 }
 
-/* `root` is a toolkit or a Python environment. */
-static void *open_under(const char *root, const char *file)
+static void *open_in(tt_str root, const char *const *folders, const char *file)
 {
-    static const char *const folders[] = {"lib64", "lib", "extras/CUPTI/lib64", "../cuda_cupti/lib",
-                                          "lib/python3*/site-packages/nvidia/*/lib"};
     void *library = NULL;
-    for (size_t i = 0; root && *root && !library && i < TT_COUNT(folders); i++) {
+    for (; root.len && !library && *folders; folders++) {
         char pattern[PATH_MAX + 128];
         glob_t found;
-        snprintf(pattern, sizeof pattern, "%s/%s/%s", root, folders[i], file);
+        snprintf(pattern, sizeof pattern, "%.*s/%s/%s", (int)root.len, root.at, *folders, file);
         if (glob(pattern, 0, NULL, &found) == 0)
             library = dlopen(found.gl_pathv[0], RTLD_LAZY);
         globfree(&found);
+    }
+    return library;
+}
+
+/* `root` is a toolkit or a Python environment. */
+static void *open_under(const char *root, const char *file)
+{
+    static const char *const folders[] = {
+        "lib64", "lib", "extras/CUPTI/lib64", "../cuda_cupti/lib", "lib/python3*/site-packages/nvidia/*/lib", NULL};
+    return root ? open_in(tt_cstr(root), folders, file) : NULL;
+}
+
+/* A later `import torch` binds to whichever copy of that name is loaded, and fails if that is older than its own. */
+static void *open_interpreters(const char *file)
+{
+    /* pip's, a wheel's own, and conda's. */
+    static const char *const folders[] = {"nvidia/*/lib", "torch/lib", "torch/../../..", NULL};
+    const char *path = dlsym(RTLD_DEFAULT, "Py_IsInitialized") ? secure_getenv("TRACETOOL_PYTHON_PATH") : NULL;
+    void *library = NULL;
+    for (size_t len; path && *path && !library; path += len + (path[len] == ':')) {
+        len = strcspn(path, ":");
+        library = open_in((tt_str){path, len}, folders, file);
     }
     return library;
 }
@@ -99,7 +118,8 @@ static void *open_library(const tt_driver *driver, tt_why *why)
     } else if (driver->major < OLDEST_MAJOR) {
         snprintf(why->text, sizeof why->text, "the driver is for CUDA %d.%d; install one for CUDA %d or later",
                  driver->major, driver->minor, OLDEST_MAJOR);
-    } else if (!(library = open_newest(open_beside_runtime, driver)) &&
+    } else if (!(library = open_newest(open_interpreters, driver)) &&
+               !(library = open_newest(open_beside_runtime, driver)) &&
                !(library = open_newest(open_installed, driver))) {
         snprintf(why->text, sizeof why->text,
                  "CUPTI was not found; install the CUDA Toolkit or 'pip install nvidia-cuda-cupti%s', or set "
@@ -113,6 +133,8 @@ static bool bind_functions(tt_cupti *c, void *library)
 {
     c->switch_runtime_call = (tt_cupti_call_switch *)dlsym(library, "cuptiActivityEnableRuntimeApi");
     c->switch_driver_call = (tt_cupti_call_switch *)dlsym(library, "cuptiActivityEnableDriverApi");
+    c->record_unready_polls = (__typeof__(c->record_unready_polls))dlsym(library, "cuptiActivityEnableAllSyncRecords");
+    c->count_kinds = (__typeof__(c->count_kinds))dlsym(library, "cuptiActivityGetEnabledKinds");
     (void)TT_BIND(c->switch_callback, library, cuptiEnableCallback);
     (void)TT_BIND(c->node_id, library, cuptiGetGraphNodeId);
     return TT_BIND(c->get_version, library, cuptiGetVersion) &&
@@ -124,6 +146,8 @@ static bool bind_functions(tt_cupti *c, void *library)
            TT_BIND(c->enable, library, cuptiActivityEnable) && TT_BIND(c->disable, library, cuptiActivityDisable) &&
            TT_BIND(c->flush, library, cuptiActivityFlushAll) &&
            TT_BIND(c->next_record, library, cuptiActivityGetNextRecord) &&
+           TT_BIND(c->get_attribute, library, cuptiActivityGetAttribute) &&
+           TT_BIND(c->set_attribute, library, cuptiActivitySetAttribute) &&
            TT_BIND(c->take_dropped, library, cuptiActivityGetNumDroppedRecords);
 }
 
@@ -181,4 +205,11 @@ bool tt_cupti_is_free(const tt_cupti *c, tt_why *why)
     CUpti_SubscriberHandle subscriber;
     return tt_cupti_did(c, c->subscribe(&subscriber, ignore, NULL), "start", why) &&
            tt_cupti_did(c, c->unsubscribe(subscriber), "start", why);
+}
+
+bool tt_cupti_is_idle(const tt_cupti *c, tt_why *why)
+{
+    uint32_t count = 0;
+    return !c->count_kinds || c->count_kinds(NULL, NULL, NULL, &count) != CUPTI_SUCCESS || !count ||
+           tt_cupti_did(c, CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED, "start", why);
 }

@@ -3,30 +3,17 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <time.h>
+#include <tracetool/capture.h>
 
 #include "adapters/cupti/buffers.h"
-#include "adapters/cupti/calls.h"
 #include "adapters/cupti/decode.h"
 #include "adapters/cupti/graphs.h"
+#include "adapters/cupti/tracing.h"
 #include "base/now.h"
 #include "base/spawn.h"
-#include "base/vec.h"
+#include "format/event.h"
 
 enum { PERIOD_MS = 200, GRACE_MS = 80, GRACE_STEP_MS = 5, EXIT_TIMEOUT_S = 3 };
-
-static const struct {
-    CUpti_ActivityKind kind;
-    bool is_required;
-} kinds[] = {
-    {CUPTI_ACTIVITY_KIND_RUNTIME, true},
-    {CUPTI_ACTIVITY_KIND_DRIVER, true},
-    {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, true}, /* KIND_KERNEL would run them one at a time. */
-    {CUPTI_ACTIVITY_KIND_MEMCPY, true},
-    {CUPTI_ACTIVITY_KIND_MEMSET, true},
-    {CUPTI_ACTIVITY_KIND_MEMCPY2, false},
-    {CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, false},
-    {CUPTI_ACTIVITY_KIND_CONTEXT, false},
-};
 
 static struct {
     const tt_driver *driver;
@@ -56,8 +43,11 @@ static void flush_periodically(void)
 {
     uint64_t traffic = 0, silent_periods = 0, next_try = 0;
     bool knows_devices = false;
-    while (await_period()) {
+    /* The first flush also ends the use of any buffer that an earlier profiler left. */
+    for (bool is_first = true; await_period(); is_first = false) {
         tt_decode_keep_time();
+        tt_tracing_follow(); /* The capture may have failed. */
+        tt_buffers_end_period();
         uint64_t latest = tt_buffers_traffic();
         if (latest != traffic) {
             silent_periods = next_try = 0;
@@ -65,7 +55,7 @@ static void flush_periodically(void)
             tt_buffers_count_dropped();
         }
         traffic = latest;
-        if (silent_periods++ >= next_try && tt_buffers_are_lent()) {
+        if (silent_periods++ >= next_try && (is_first || tt_buffers_are_lent())) {
             session.cupti->flush(0);
             next_try = silent_periods + silent_periods / 2;
         }
@@ -97,6 +87,7 @@ static void *collect(void *unused)
     pthread_setname_np(pthread_self(), "tracetool-cuda");
     flush_periodically();
     session.was_ours = flush_finally();
+    tt_set_metadata(TT_CUDA_RECORDS_KEY, "collected");
     return unused;
 }
 
@@ -112,6 +103,8 @@ static bool start_collector(tt_why *why)
     int error = tt_spawn(&session.collector, collect, NULL);
     if (error)
         snprintf(why->text, sizeof why->text, "a thread could not be started: %s", strerror(error));
+    else
+        tt_set_metadata(TT_CUDA_RECORDS_KEY, TT_CUDA_RECORDS_PENDING);
     return !error;
 }
 
@@ -123,39 +116,34 @@ static void ask_collector_to_end(void)
     pthread_mutex_unlock(&session.lock);
 }
 
-static bool switch_on(const tt_cupti *c, tt_why *why)
+static bool switch_on(const tt_cupti *c, bool is_light, tt_why *why)
 {
-    if (!tt_cupti_did(c, c->set_thread_ids(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "use the system's thread ids", why) ||
-        !tt_cupti_did(c, tt_buffers_offer(c), "take buffers", why))
-        return false;
-    for (size_t i = 0; i < TT_COUNT(kinds); i++) {
-        CUptiResult result = c->enable(kinds[i].kind);
-        if (kinds[i].is_required && !tt_cupti_did(c, result, "enable tracing", why))
-            return false;
-    }
-    tt_calls_mute(c);
-    return true;
+    return tt_cupti_did(c, c->set_thread_ids(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "use the system's thread ids",
+                        why) &&
+           tt_cupti_did(c, tt_buffers_offer(c), "take buffers", why) && tt_tracing_begin(c, is_light, why);
 }
 
 /* Not cuptiFinalize, which is unsafe while other threads use CUDA, and with graphs. */
 static void switch_off(const tt_cupti *c)
 {
-    for (size_t i = 0; i < TT_COUNT(kinds); i++)
-        c->disable(kinds[i].kind);
+    tt_tracing_end();
     if (tt_buffers_are_lent())
         c->flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    tt_buffers_release();
     c->set_thread_ids(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
 }
 
-bool tt_session_begin(const tt_driver *driver, const tt_cupti *cupti, tt_why *why)
+bool tt_session_begin(const tt_driver *driver, const tt_cupti *cupti, bool is_light, tt_why *why)
 {
-    if (!tt_cupti_is_free(cupti, why))
+    /* After a session of ours, CUPTI may still count the kinds of the calls that we traced. */
+    if (!tt_cupti_is_free(cupti, why) || (!session.cupti && !tt_cupti_is_idle(cupti, why)))
         return false;
     session.driver = driver;
     session.cupti = cupti;
     tt_decode_begin(cupti);
-    if (switch_on(cupti, why) && start_collector(why)) {
-        tt_graphs_watch(cupti);
+    if (switch_on(cupti, is_light, why) && start_collector(why)) {
+        if (!is_light)
+            tt_graphs_watch(cupti);
         return true;
     }
     switch_off(cupti);
@@ -169,6 +157,7 @@ bool tt_session_end(void)
     pthread_cond_destroy(&session.wake);
     if (session.was_ours)
         switch_off(session.cupti);
+    tt_tracing_leave();
     tt_graphs_unwatch();
     return session.was_ours;
 }
@@ -176,6 +165,7 @@ bool tt_session_end(void)
 bool tt_session_end_at_exit(void)
 {
     struct timespec until = tt_deadline(CLOCK_REALTIME, EXIT_TIMEOUT_S * TT_NS_PER_SECOND);
+    tt_tracing_leave();
     ask_collector_to_end();
     return pthread_timedjoin_np(session.collector, NULL, &until) != 0 || session.was_ours;
 }

@@ -70,12 +70,12 @@ static void list_attributes(attribute_list *list, const key *k, const char *titl
         return;
     add_number(list, "context", w->context);
     add_number(list, "stream", (int32_t)w->stream); /* -1 for none. */
-    if (w->kind == TT_SPAN_KERNEL) {
+    if (w->kind == TT_SPAN_KERNEL && w->block[0]) { /* A whole graph has no shape. */
         add_number(list, "registers per thread", w->registers);
         add_number(list, "shared memory", w->shared_memory);
         add_extent(list, "grid", w->grid);
         add_extent(list, "block", w->block);
-    } else if (w->kind != TT_SPAN_WAIT) {
+    } else if (w->kind == TT_SPAN_COPY || w->kind == TT_SPAN_FILL) {
         add_number(list, "bytes", (int64_t)w->bytes);
     }
     if (k->detail == GRAPH_NODE) {

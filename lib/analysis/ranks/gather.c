@@ -163,6 +163,8 @@ static bool add_collective(gatherer *g, uint32_t session, const tt_seen_collecti
     if (!size)
         size = strtoll(tt_source_meta(source_of(g, session), tt_buf_view(&g->text)).at, NULL, 10);
     size = size > 0 && size < INT32_MAX ? size : group.len ? 0 : rank->facts.world_size;
+    if (size == 1 && !seen->launch && seen->about.role == TT_COMM_ENQUEUE) /* It has no kernel to wait for. */
+        return true;
     int64_t bytes = seen->about.bytes, length = seen->end - seen->start, hidden = seen->hidden[s->has_device];
     if (seen->about.is_one_share && (!size || __builtin_mul_overflow(bytes, size, &bytes)))
         bytes = -1;
@@ -188,10 +190,9 @@ static bool add_collectives(gatherer *g)
         for (size_t n = 0; g->rank_of[i] && n < s->seen.len; n++)
             if (!add_collective(g, i, &s->seen.at[n]))
                 return false;
-        /* A kernel that hangs is never reported. A profiler's window, though, just ends with some in flight. */
-        for (size_t n = 0; g->rank_of[i] && g->job->ranks.at[g->rank_of[i] - 1].facts.is_whole && n < s->launched.len;
-             n++)
-            if (!add_collective(g, i, &s->launched.at[n]))
+        /* A profiler's window just ends with some in flight. Past a loss, only its number says which one it is. */
+        for (const tt_seen_collective *it = s->enqueued.at; g->rank_of[i] && it < TT_END(s->enqueued); it++)
+            if ((g->job->ranks.at[g->rank_of[i] - 1].facts.is_whole || it->about.number) && !add_collective(g, i, it))
                 return false;
     }
     return true;

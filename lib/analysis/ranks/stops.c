@@ -23,6 +23,30 @@ static bool is_stuck(const finder *f, const tt_collective *c)
             f->job->matches.at[c->match].count < f->sizes[c->group]);
 }
 
+/* A GPU keeps back the records of the last few that it did finish. Another rank's show that those are over. */
+static bool has_ended_elsewhere(const finder *f, const tt_collective *c)
+{
+    const tt_match *match = &f->job->matches.at[c->match];
+    for (size_t i = 0; match->count >= f->sizes[c->group] && i < match->count; i++)
+        if (!tt_members(f->job, match)[i]->is_unfinished)
+            return true;
+    return false;
+}
+
+/* NULL if it has none. */
+static const tt_collective *stop_of(const finder *f, const tt_rank *rank)
+{
+    const tt_collective *first = NULL;
+    for (const tt_collective *c = rank->collectives.at; c < TT_END(rank->collectives); c++) {
+        if (!is_stuck(f, c))
+            continue;
+        if (!has_ended_elsewhere(f, c))
+            return c;
+        first = first ? first : c;
+    }
+    return first;
+}
+
 static bool is_absent(const finder *f, uint32_t index, const tt_collective *c)
 {
     const tt_rank *rank = &f->job->ranks.at[index];
@@ -88,10 +112,8 @@ static bool find(finder *f, tt_map *told)
     }
     for (const uint32_t *index = job->order.at; index < TT_END(job->order); index++) {
         tt_rank *rank = &job->ranks.at[*index];
-        const tt_collective *c = rank->collectives.at;
-        while (c < TT_END(rank->collectives) && !is_stuck(f, c))
-            c++;
-        if (c == TT_END(rank->collectives))
+        const tt_collective *c = stop_of(f, rank);
+        if (!c)
             continue;
         rank->stopped_in = c->match + 1;
         if (tt_map_get(told, c->match, 0) == TT_NONE)

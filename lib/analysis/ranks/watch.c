@@ -86,7 +86,14 @@ static bool begin_comm(tt_watch_comms *w, tt_watched_session *s, tt_watched_span
     }
     bool is_next = span->role == TT_COMM_REQUEST || !track->comms;
     track->about = is_next ? seen.about : tt_comm_within(seen.about, track->about);
-    track->has_launched &= !is_next && span->role != TT_COMM_ENQUEUE;
+    if (is_next)
+        track->enqueued = 0;
+    if (span->role == TT_COMM_ENQUEUE) {
+        seen.about = track->about;
+        if (!TT_PUSH(s->enqueued, seen))
+            return false;
+        track->enqueued = (uint32_t)s->enqueued.len;
+    }
     if (span->role == TT_COMM_ENQUEUE && s->requests.len && track->comms)
         s->requests.len--;
     return span->role != TT_COMM_REQUEST || add_request(s, (tt_comm_request){seen.about, seen.step, span->track});
@@ -112,11 +119,12 @@ static bool see_call(tt_watch_comms *w, tt_watched_session *s, const tt_event *e
     s->has_calls = true;
     if (!track->comms || !context->launch || !tt_meaning_of(w->query->trace, event->site)->launches)
         return true;
-    tt_seen_collective seen = {track->about, event->time, .launch = context->launch, .step = context->step};
-    bool is_first = track->about.role == TT_COMM_ENQUEUE && !track->has_launched;
-    track->has_launched |= is_first;
+    if (track->enqueued)
+        s->enqueued.at[track->enqueued - 1] =
+            (tt_seen_collective){track->about, event->time, .launch = context->launch, .step = context->step};
+    track->enqueued = 0;
     return tt_map_put(&w->launch_at, context->launch, 0, (uint32_t)w->launches.len) &&
-           TT_PUSH(w->launches, track->about) && (!is_first || TT_PUSH(s->launched, seen));
+           TT_PUSH(w->launches, track->about);
 }
 
 static bool begin_span(tt_watch_comms *w, tt_watched_session *s, const tt_event *event, const tt_context *context)
@@ -213,25 +221,50 @@ static tt_status see(void *state, tt_query *query, tt_batch batch, tt_error *err
     return TT_OK;
 }
 
-/* A device's clock may put a kernel before its launch, so the two are joined only now. */
-static void finish_session(const tt_watch_comms *w, tt_watched_session *s)
+/* A kernel that hangs is never reported. Nor are its launch and some before it, which CUPTI keeps in the same buffer,
+ * so only the host's ranges say what was entered. A group's collectives run in order. */
+static bool keep_unreported(tt_watched_session *s, bool may_lack_launches, const tt_map *reported,
+                            tt_map *last_of_group)
 {
-    uint64_t latest = 0;
+    for (uint32_t i = 0; i < s->enqueued.len; i++) {
+        const tt_seen_collective *seen = &s->enqueued.at[i];
+        if (seen->launch && tt_map_get(reported, seen->launch, 0) != TT_NONE &&
+            !tt_map_put(last_of_group, seen->about.group, 0, i + 1))
+            return false;
+    }
+    size_t kept = 0;
+    for (uint32_t i = 0; i < s->enqueued.len; i++) {
+        tt_seen_collective seen = s->enqueued.at[i];
+        uint32_t last = tt_map_get(last_of_group, seen.about.group, 0);
+        seen.end = s->last_time;
+        if ((last == TT_NONE || i >= last) && (seen.launch || may_lack_launches))
+            s->enqueued.at[kept++] = seen;
+    }
+    s->enqueued.len = kept;
+    return true;
+}
+
+/* A device's clock may put a kernel before its launch, so the two are joined only now. */
+static bool finish_session(const tt_watch_comms *w, uint32_t session)
+{
+    tt_watched_session *s = &w->sessions[session];
+    tt_map reported = {0}, last_of_group = {0};
+    bool ok = true;
     for (tt_seen_collective *seen = s->seen.at; seen < TT_END(s->seen); seen++) {
         uint32_t at = tt_map_get(&w->launch_at, seen->launch, 0);
         if (at != TT_NONE)
             seen->about = tt_comm_within(seen->about, w->launches.at[at]);
-        latest = TT_MAX(latest, seen->launch);
+        ok = ok && (!seen->launch || tt_map_put(&reported, seen->launch, 0, 0));
         if (!seen->has_ended)
             end_collective(s, seen, s->last_time);
     }
-    size_t kept = 0;
-    for (size_t i = 0; i < s->launched.len; i++)
-        if (s->launched.at[i].launch > latest) {
-            s->launched.at[kept] = s->launched.at[i];
-            s->launched.at[kept++].end = s->last_time;
-        }
-    s->launched.len = kept;
+    const tt_source *source = w->query->trace->sources.at[w->query->steps.sessions.at[session].process];
+    tt_str records = tt_source_meta(source, TT_STR(TT_CUDA_RECORDS_KEY));
+    bool is_pending = records.len ? tt_str_equal(records, TT_STR(TT_CUDA_RECORDS_PENDING)) : s->has_calls;
+    ok = ok && keep_unreported(s, is_pending, &reported, &last_of_group);
+    tt_map_free(&reported);
+    tt_map_free(&last_of_group);
+    return ok;
 }
 
 tt_status tt_watch_comms_run(tt_watch_comms *w, tt_query *q, tt_error *err)
@@ -245,8 +278,8 @@ tt_status tt_watch_comms_run(tt_watch_comms *w, tt_query *q, tt_error *err)
     tt_observer rider = {see, w, q, {.unwanted.kinds = TT_TENSOR_KINDS | TT_KIND_BIT(TT_EV_LINE)}};
     TT_TRY(tt_query_choose_steps(q, &rider, err));
     TT_NEED(TT_EXTEND(w->steps, q->steps.steps.len), err);
-    for (size_t i = 0; i < q->steps.sessions.len; i++)
-        finish_session(w, &w->sessions[i]);
+    for (uint32_t i = 0; i < q->steps.sessions.len; i++)
+        TT_NEED(finish_session(w, i), err);
     return TT_OK;
 }
 
@@ -254,7 +287,7 @@ void tt_watch_comms_free(tt_watch_comms *w)
 {
     for (size_t i = 0; w->sessions && i < w->query->steps.sessions.len; i++) {
         free(w->sessions[i].seen.at);
-        free(w->sessions[i].launched.at);
+        free(w->sessions[i].enqueued.at);
         free(w->sessions[i].requests.at);
     }
     TT_FREE_EACH(w->sessions, w->tracks, w->steps.at, w->spans.at, w->launches.at);

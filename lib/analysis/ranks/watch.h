@@ -29,7 +29,7 @@ typedef struct {
 
 typedef struct {
     TT_VEC(tt_seen_collective) seen;
-    TT_VEC(tt_seen_collective) launched; /* After the last whose kernel is in the trace. */
+    TT_VEC(tt_seen_collective) enqueued; /* On the host. In the end, those after their group's last kernel. */
     TT_VEC(tt_comm_request) requests;    /* That no thread has taken up yet. */
     tt_busy busy[TT_SIDES];
     int64_t last_time;
@@ -47,7 +47,7 @@ typedef struct {
     tt_comm_site about; /* Of the collective's spans that are open, together. */
     uint32_t ops, comms;
     uint32_t last_group;
-    bool has_launched;
+    uint32_t enqueued; /* The place of the open one that has no launch yet, plus one. */
 } tt_watched_track;
 
 typedef struct {

@@ -19,6 +19,12 @@ typedef struct {
     void (*print_state)(void);
     /* A graph's node is made, or with an original copied. A node's handle points to its id. */
     void (*add_node)(uint64_t node, uint64_t original, CUgraphNodeType type);
+    /* A call that never returns, whose record therefore stays incomplete. */
+    void (*block)(void);
+    /* A query of an event, which makes the record of a synchronisation too. */
+    void (*poll)(bool is_ready, uint32_t correlation);
+    /* For a graph that is captured now. It goes up when the kinds of calls come on again after being switched off. */
+    unsigned (*epoch)(void);
 } mock_hooks;
 
 extern mock_hooks mock;
@@ -27,6 +33,9 @@ extern mock_hooks mock;
 uint64_t mock_time(void);
 void mock_set_date_back(void);
 #define MOCK_TICKS_PER_US UINT64_C(3000)
+
+/* mock_program's actions, for a Python that loads it as a library. */
+void mock_act(const char *action, long number);
 
 long mock_setting(const char *variable, long otherwise);
 #pragma GCC visibility pop

@@ -10,13 +10,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { KINDS = 256, CALLS = 2048, MAX_TIMED = 1 << 11 };
+enum { KINDS = 256, CALLS = 2048, LEAST_TIMED_SIZE = 32 };
 
 typedef struct loan {
     struct loan *next;
     uint8_t *bytes;
     size_t size, used, timed;
-    uint32_t times_at[MAX_TIMED];
+    bool is_blocked;
+    uint32_t times_at[];
 } loan;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -24,12 +25,13 @@ static struct {
     CUpti_BuffersCallbackRequestFunc request;
     CUpti_BuffersCallbackCompleteFunc complete;
     loan *newest;
-    bool enabled[KINDS], muted[2][CALLS], has_subscriber;
-    size_t dropped, flushes;
+    bool enabled[KINDS], traced[2][CALLS], has_subscriber, skips_unready, were_calls_off;
+    size_t dropped, flushes, records, loans, largest, latest, device_buffers;
+    unsigned epoch;
     CUpti_CallbackFunc callback;
     void *context;
     bool resources[CUPTI_CBID_RESOURCE_SIZE];
-} state;
+} state = {.device_buffers = 250};
 static _Atomic bool system_ids;
 static void *real;
 
@@ -45,14 +47,16 @@ static loan *with_room(size_t size)
 {
     if (state.newest && state.newest->used + size <= state.newest->size)
         return state.newest;
-    loan *b = malloc(sizeof *b);
-    size_t max_records;
-    state.request(&b->bytes, &b->size, &max_records);
-    if (!b->bytes) {
-        free(b);
+    uint8_t *bytes;
+    size_t room, max_records;
+    state.request(&bytes, &room, &max_records);
+    if (!bytes)
         return NULL;
-    }
-    b->used = b->timed = 0;
+    loan *b = malloc(sizeof *b + room / LEAST_TIMED_SIZE * sizeof *b->times_at);
+    *b = (loan){.bytes = bytes, .size = room};
+    state.loans++;
+    state.latest = room;
+    state.largest = room > state.largest ? room : state.largest;
     b->next = state.newest;
     return state.newest = b;
 }
@@ -67,11 +71,15 @@ static void append(const void *record, size_t size, const void *times)
     if (times)
         b->times_at[b->timed++] = (uint32_t)(b->used + (size_t)((const char *)times - (const char *)record));
     b->used += size;
+    state.records++;
 }
 
 static void submit(const void *record, size_t size, const void *times)
 {
-    LOCKED(if (state.enabled[((const CUpti_Activity *)record)->kind]) append(record, size, times));
+    CUpti_ActivityKind kind = ((const CUpti_Activity *)record)->kind;
+    bool is_node = kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && ((const NEWEST_Kernel *)record)->graphId;
+    LOCKED(if (state.enabled[kind] && !(is_node && state.enabled[CUPTI_ACTIVITY_KIND_GRAPH_TRACE]))
+               append(record, size, times));
 }
 
 static void call(CUpti_ActivityKind kind, CUpti_CallbackId id, uint64_t start, uint32_t correlation)
@@ -83,8 +91,31 @@ static void call(CUpti_ActivityKind kind, CUpti_CallbackId id, uint64_t start, u
                                 .processId = (uint32_t)getpid(),
                                 .threadId = system_ids ? (uint32_t)syscall(SYS_gettid) : (uint32_t)pthread_self(),
                                 .correlationId = correlation};
-    LOCKED(if (state.enabled[kind] && !state.muted[kind == CUPTI_ACTIVITY_KIND_DRIVER][id % CALLS])
+    bool is_deaf = mock_setting("MOCK_DEAF", 0);
+    LOCKED(if (state.traced[kind == CUPTI_ACTIVITY_KIND_DRIVER][id % CALLS] || (is_deaf && state.request))
                append(&record, sizeof record, NULL));
+}
+
+static void block(void)
+{
+    CUpti_ActivityAPI record = {.kind = CUPTI_ACTIVITY_KIND_INVALID};
+    LOCKED(append(&record, sizeof record, NULL); state.newest->is_blocked = true);
+}
+
+static void poll_event(bool is_ready, uint32_t correlation)
+{
+    NEWEST_Synchronization record = {.kind = CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,
+                                     .type = CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_EVENT_SYNCHRONIZE,
+                                     .start = mock_time(),
+                                     .correlationId = correlation};
+    record.end = record.start;
+    if (is_ready || !state.skips_unready)
+        submit(&record, sizeof record, NULL);
+}
+
+static unsigned epoch(void)
+{
+    return state.epoch;
 }
 
 /* Forcing it wipes the times of unfinished work. */
@@ -98,7 +129,7 @@ static bool finish(loan *b, bool forced)
         if (end > now)
             memset(b->bytes + b->times_at[i], 0, 2 * sizeof end);
     }
-    return true;
+    return forced || !b->is_blocked;
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flag)
@@ -132,14 +163,19 @@ static void drop(size_t records)
 
 static void print_state(void)
 {
-    int kinds = 0, buffers = 0;
+    int kinds = 0, calls = 0, buffers = 0;
+    size_t bytes = 0;
     pthread_mutex_lock(&lock);
     for (int i = 0; i < KINDS; i++)
         kinds += state.enabled[i];
     for (const loan *b = state.newest; b; b = b->next)
-        buffers++;
-    printf("kinds=%d buffers=%d system_ids=%d subscribed=%d muted=%d flushes=%zu\n", kinds, buffers, system_ids,
-           state.has_subscriber, state.muted[0][CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020], state.flushes);
+        buffers++, bytes += b->size;
+    for (int i = 0; i < CALLS; i++)
+        calls += state.traced[0][i] + state.traced[1][i];
+    printf("kinds=%d calls=%d buffers=%d bytes=%zu system_ids=%d subscribed=%d flushes=%zu records=%zu loans=%zu "
+           "largest=%zu latest=%zu device_buffers=%zu skips_unready=%d\n",
+           kinds, calls, buffers, bytes, system_ids, state.has_subscriber, state.flushes, state.records, state.loans,
+           state.largest, state.latest, state.device_buffers, state.skips_unready);
     pthread_mutex_unlock(&lock);
 }
 
@@ -178,7 +214,7 @@ CUptiResult cuptiGetVersion(uint32_t *version)
 
 __attribute__((constructor)) static void on_load(void)
 {
-    mock = (mock_hooks){submit, call, drop, print_state, add_node};
+    mock = (mock_hooks){submit, call, drop, print_state, add_node, block, poll_event, epoch};
 }
 
 static size_t size_of(const CUpti_Activity *record)
@@ -189,6 +225,7 @@ static size_t size_of(const CUpti_Activity *record)
         [CUPTI_ACTIVITY_KIND_MEMCPY2] = sizeof(NEWEST_MemcpyPtoP),
         [CUPTI_ACTIVITY_KIND_MEMSET] = sizeof(NEWEST_Memset),
         [CUPTI_ACTIVITY_KIND_SYNCHRONIZATION] = sizeof(NEWEST_Synchronization),
+        [CUPTI_ACTIVITY_KIND_GRAPH_TRACE] = sizeof(NEWEST_GraphTrace),
         [CUPTI_ACTIVITY_KIND_CONTEXT] = sizeof(NEWEST_Context),
         [CUPTI_ACTIVITY_KIND_RUNTIME] = sizeof(CUpti_ActivityAPI),
         [CUPTI_ACTIVITY_KIND_DRIVER] = sizeof(CUpti_ActivityAPI),
@@ -202,7 +239,9 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t validBufferSizeBy
         return REAL(cuptiActivityGetNextRecord)(buffer, validBufferSizeBytes, record);
     uint8_t *next = *record ? (uint8_t *)*record + size_of(*record) : buffer;
     *record = (CUpti_Activity *)next;
-    return next < buffer + validBufferSizeBytes ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
+    if (next >= buffer + validBufferSizeBytes)
+        return CUPTI_ERROR_MAX_LIMIT_REACHED;
+    return (*record)->kind ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_KIND;
 }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name)
@@ -211,7 +250,8 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, con
     static const char *const runtime[CALLS] = {
         NAMED(RUNTIME, cudaGetDevice_v3020),         NAMED(RUNTIME, cudaLaunchKernel_v7000),
         NAMED(RUNTIME, cudaMemcpyAsync_v3020),       NAMED(RUNTIME, cudaGraphLaunch_v10000),
-        NAMED(RUNTIME, cudaStreamSynchronize_v3020), NAMED(RUNTIME, cudaDeviceSynchronize_v3020)};
+        NAMED(RUNTIME, cudaStreamSynchronize_v3020), NAMED(RUNTIME, cudaDeviceSynchronize_v3020),
+        NAMED(RUNTIME, cudaEventQuery_v3020)};
     static const char *const driver[CALLS] = {NAMED(DRIVER, cuLaunchKernel),      NAMED(DRIVER, cuMemcpyDtoD_v2),
                                               NAMED(DRIVER, cuDeviceGetCount),    NAMED(DRIVER, cuDeviceGet),
                                               NAMED(DRIVER, cuDeviceGetName),     NAMED(DRIVER, cuDeviceTotalMem_v2),
@@ -268,17 +308,28 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc func
     return CUPTI_SUCCESS;
 }
 
+/* A kind of calls overrides what was set for each of them. */
+static void switch_kind(CUpti_ActivityKind kind, bool on)
+{
+    if (kind == CUPTI_ACTIVITY_KIND_RUNTIME || kind == CUPTI_ACTIVITY_KIND_DRIVER) {
+        memset(state.traced[kind == CUPTI_ACTIVITY_KIND_DRIVER], on, sizeof *state.traced);
+        state.epoch += on && state.were_calls_off;
+        state.were_calls_off = !on && (state.were_calls_off || state.enabled[kind]);
+    }
+    state.enabled[kind] = on;
+}
+
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
     if (kind == mock_setting("MOCK_REFUSE", 0))
         return CUPTI_ERROR_NOT_COMPATIBLE;
-    LOCKED(state.enabled[kind] = true);
+    LOCKED(switch_kind(kind, true));
     return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 {
-    LOCKED(state.enabled[kind] = false);
+    LOCKED(switch_kind(kind, false));
     return CUPTI_SUCCESS;
 }
 
@@ -289,16 +340,55 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream
     return CUPTI_SUCCESS;
 }
 
-#if CUPTI_API_VERSION >= 23
+CUptiResult cuptiActivityGetAttribute(CUpti_ActivityAttribute attr, size_t *valueSize, void *value)
+{
+    if (attr != CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_POOL_LIMIT || *valueSize < sizeof(size_t))
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    LOCKED(*(size_t *)value = state.device_buffers);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attr, size_t *valueSize, void *value)
+{
+    if (attr != CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_POOL_LIMIT || *valueSize < sizeof(size_t))
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    LOCKED(state.device_buffers = *(size_t *)value);
+    return CUPTI_SUCCESS;
+}
+
+/* Older headers lack these. */
+#pragma GCC visibility push(default)
+CUptiResult cuptiActivityEnableAllSyncRecords(uint8_t enable);
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId cbid, uint8_t enable);
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId cbid, uint8_t enable);
+CUptiResult cuptiActivityGetEnabledKinds(CUpti_SubscriberHandle subscriber, CUpti_ActivityKind *buffer,
+                                         uint32_t *bufferSize, uint32_t *enabledKindsCount);
+#pragma GCC visibility pop
+
+CUptiResult cuptiActivityEnableAllSyncRecords(uint8_t enable)
+{
+    LOCKED(state.skips_unready = !enable);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetEnabledKinds(CUpti_SubscriberHandle subscriber, CUpti_ActivityKind *buffer,
+                                         uint32_t *bufferSize, uint32_t *enabledKindsCount)
+{
+    if (subscriber || buffer || bufferSize || mock_setting("MOCK_CUPTI", 0) < 130500)
+        return CUPTI_ERROR_NOT_SUPPORTED;
+    *enabledKindsCount = 0;
+    LOCKED(for (int i = 0; i < KINDS; i++) *enabledKindsCount += state.enabled[i]);
+    return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId cbid, uint8_t enable)
 {
-    LOCKED(state.muted[0][cbid] = !enable && !mock_setting("MOCK_DEAF", 0));
+    LOCKED(state.traced[0][cbid] = enable);
     return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId cbid, uint8_t enable)
 {
-    LOCKED(state.muted[1][cbid] = !enable && !mock_setting("MOCK_DEAF", 0));
+    LOCKED(state.traced[1][cbid] = enable);
     return CUPTI_SUCCESS;
 }
-#endif

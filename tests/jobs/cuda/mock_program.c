@@ -207,10 +207,98 @@ static void replays(long count)
     }
 }
 
+static unsigned capture_epoch;
+
+/* A graph of three kernels. */
+static void launch_graph(long count)
+{
+    while (count--) {
+        uint32_t graph_launch = RUNTIME_CALL(cudaGraphLaunch_v10000);
+        NEWEST_GraphTrace whole = {.kind = CUPTI_ACTIVITY_KIND_GRAPH_TRACE,
+                                   .correlationId = graph_launch,
+                                   .deviceId = 1,
+                                   .graphId = 4,
+                                   .contextId = 2,
+                                   .streamId = 7};
+        SUBMIT(whole, 30);
+        for (uint64_t n = 1; n <= 3 && mock.epoch() == capture_epoch; n++) {
+            NEWEST_Kernel record = kernel("node", graph_launch);
+            record.graphId = 4;
+            record.graphNodeId = n;
+            SUBMIT(record, 10);
+        }
+    }
+}
+
+/* Every other one finds its event complete. */
+static void polls(long count)
+{
+    while (count--)
+        mock.poll(count % 2, RUNTIME_CALL(cudaEventQuery_v3020));
+}
+
+/* Its record comes before that of its call, with polls between them. */
+static void long_wait(long poll_count)
+{
+    uint32_t correlation = RUNTIME_CALL(cudaGetDevice_v3020);
+    uint64_t start = mock_time();
+    wait_for(CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE, 2, 7, correlation);
+    polls(poll_count);
+    mock.call(CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_RUNTIME_TRACE_CBID_cudaStreamSynchronize_v3020, start, correlation);
+}
+
+/* As PyTorch has them. */
+static void collective(long us)
+{
+    static int64_t number;
+    tt_span request = tt_op_begin(tt_define_op("c10d::allreduce_", NULL));
+    tt_counter(tt_define(&(tt_name_opts){.name = "tracetool.collective"}), number++);
+    tt_span range = tt_op_begin(tt_define_op("nccl:all_reduce", NULL));
+    spin(20);
+    static long backlog; /* One that hangs holds up those behind it. */
+    launch("ncclDevKernel_AllReduce", backlog += us);
+    spin(20);
+    tt_span_end(range);
+    tt_span_end(request);
+}
+
+static void collectives(long count)
+{
+    while (count--)
+        collective(10);
+}
+
+static void become_rank(long rank)
+{
+    char name[32];
+    snprintf(name, sizeof name, "rank%ld", rank);
+    tt_set_process_name(name);
+}
+
+/* CUPTI had no device memory to time them. */
+static void untimed(long count)
+{
+    while (count--) {
+        NEWEST_Kernel record = kernel("untimed", RUNTIME_CALL(cudaLaunchKernel_v7000));
+        mock.submit(&record, sizeof record, &record.start);
+    }
+}
+
 static void launches(long count)
 {
     while (count--)
         launch("brief", 0);
+}
+
+/* 50,000 launches a second, as a job has that is bound by them. */
+static void rush(long ms)
+{
+    uint64_t start = mock_time();
+    for (long done = 0; done < ms; done += 2) {
+        launches(100);
+        if (mock_time() < start + US(1000 * done))
+            usleep(2000);
+    }
 }
 
 static void flushes(long count)
@@ -282,11 +370,16 @@ static void rival_lend(uint8_t **buffer, size_t *size, size_t *max_records)
     *max_records = 0;
 }
 
-static void rival_take(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size, size_t used)
+static void count_kernels(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size, size_t used)
 {
     (void)context, (void)stream, (void)size;
     for (CUpti_Activity *record = NULL; CUPTI(cuptiActivityGetNextRecord)(buffer, used, &record) == CUPTI_SUCCESS;)
         rival_kernels += record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+}
+
+static void rival_take(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size, size_t used)
+{
+    count_kernels(context, stream, buffer, size, used);
     free(buffer);
 }
 
@@ -297,6 +390,27 @@ static void rival_start(void)
     if (CUPTI(cuptiGetVersion)(&version) || CUPTI(cuptiSubscribe)(&subscriber, NULL, NULL) ||
         CUPTI(cuptiActivityRegisterCallbacks)(rival_lend, rival_take) ||
         CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))
+        exit(3);
+}
+
+/* As Kineto does, it takes no subscription, and its buffers are its own: free would crash on one. */
+static void kineto_lend(uint8_t **buffer, size_t *size, size_t *max_records)
+{
+    static uint64_t memory[64][1 << 13];
+    static _Atomic size_t count;
+    size_t next = count++;
+    *buffer = next < sizeof memory / sizeof *memory ? (uint8_t *)memory[next] : NULL;
+    *size = *buffer ? sizeof *memory : 0;
+    *max_records = 0;
+}
+
+/* It takes the buffers even for a profile of the CPU alone. */
+static void kineto_start(long with_gpu)
+{
+    uint32_t version;
+    if (CUPTI(cuptiGetVersion)(&version) || CUPTI(cuptiActivityRegisterCallbacks)(kineto_lend, count_kernels) ||
+        (with_gpu && (CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) ||
+                      CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_RUNTIME))))
         exit(3);
 }
 
@@ -337,9 +451,24 @@ static bool act_with_number(const char *action, long number)
     static const struct {
         const char *name;
         void (*act)(long number);
-    } actions[] = {{"steps", steps},    {"launch", launches}, {"long", long_kernel},
-                   {"busy", keep_busy}, {"shapes", shapes},   {"graphs", graphs},
-                   {"jam", jam},        {"flushes", flushes}, {"replays", replays}};
+    } actions[] = {{"steps", steps},
+                   {"launch", launches},
+                   {"long", long_kernel},
+                   {"busy", keep_busy},
+                   {"shapes", shapes},
+                   {"graphs", graphs},
+                   {"jam", jam},
+                   {"flushes", flushes},
+                   {"replays", replays},
+                   {"graph", launch_graph},
+                   {"polls", polls},
+                   {"rush", rush},
+                   {"wait", long_wait},
+                   {"collective", collective},
+                   {"collectives", collectives},
+                   {"rank", become_rank},
+                   {"untimed", untimed},
+                   {"kineto", kineto_start}};
     for (size_t i = 0; i < sizeof actions / sizeof *actions; i++) {
         if (strcmp(action, actions[i].name) == 0) {
             actions[i].act(number);
@@ -349,7 +478,7 @@ static bool act_with_number(const char *action, long number)
     return false;
 }
 
-static void act(const char *action, long number)
+void mock_act(const char *action, long number)
 {
 #define IS(name) (strcmp(action, name) == 0)
     if (IS("init"))
@@ -377,7 +506,13 @@ static void act(const char *action, long number)
     else if (IS("drop"))
         mock.drop((size_t)number);
     else if (IS("state"))
-        mock.print_state();
+        mock.print_state(), fflush(stdout);
+    else if (IS("op"))
+        tt_span_end(tt_op_begin(tt_define_op("op", NULL)));
+    else if (IS("block"))
+        mock.block();
+    else if (IS("capture"))
+        capture_epoch = mock.epoch();
     else if (IS("sleep"))
         usleep((useconds_t)number * 1000);
     else if (IS("pause"))
@@ -399,7 +534,7 @@ int main(int argc, char **argv)
         char *number = strchr(argv[i], '=');
         if (number)
             *number++ = '\0';
-        act(argv[i], number ? strtol(number, NULL, 10) : 1);
+        mock_act(argv[i], number ? strtol(number, NULL, 10) : 1);
     }
     return 0;
 }
