@@ -28,7 +28,8 @@ typedef struct {
     tt_listed *entries;
     facts *facts;
     tt_interner paths; /* Their ids are the entries' places. */
-    tt_map by_run;
+    tt_interner hosts;
+    tt_map by_run, by_host;
     tt_buf text;
 } sifter;
 
@@ -197,6 +198,22 @@ static void judge_origin(sifter *s, size_t at, size_t count)
     }
 }
 
+/* XLA's profiler writes each run to plugins/profile/TIME/HOST.xplane.pb, so a host's latest is the last in order. */
+static bool judge_profile(sifter *s, uint32_t at)
+{
+    static const char middle[] = "plugins/profile/";
+    const char *path = s->entries[at].path, *folder = strstr(path, middle), *base = tt_base_name(path);
+    if (!folder || s->entries[at].is_passed || s->facts[at].kind != OTHER_TRACE ||
+        strchr(folder + strlen(middle), '/') != base - 1)
+        return true;
+    s->text.len = 0;
+    tt_buf_printf(&s->text, "%.*s/%s", (int)(folder - path), path, base);
+    uint32_t host = tt_intern(&s->hosts, tt_buf_view(&s->text)), earlier = tt_map_get(&s->by_host, host, 0);
+    if (earlier != TT_NONE)
+        pass(&s->entries[earlier], TT_EARLIER_RUN);
+    return host != TT_NONE && tt_map_put(&s->by_host, host, 0, at);
+}
+
 /* logs.4711.bin keeps its name when logs.bin is set aside, but it began before the present one did. */
 static void judge_child(sifter *s, size_t at)
 {
@@ -240,7 +257,7 @@ static tt_status sift(sifter *s, size_t count, tt_error *err)
     }
     for (uint32_t i = 0; i < count; i++) {
         judge_child(s, i);
-        TT_NEED(judge_run(s, i) && !s->text.failed, err);
+        TT_NEED(judge_run(s, i) && judge_profile(s, i) && !s->text.failed, err);
         if (has_original && s->facts[i].kind == OUTPUT)
             pass(&s->entries[i], TT_COPY_OF_RUN);
     }
@@ -254,7 +271,9 @@ tt_status tt_pass_over_copies(tt_listed *entries, size_t count, tt_error *err)
     sifter s = {.entries = entries, .facts = calloc(count, sizeof *s.facts)};
     tt_status status = s.facts ? sift(&s, count, err) : tt_no_memory(err);
     tt_interner_free(&s.paths);
+    tt_interner_free(&s.hosts);
     tt_map_free(&s.by_run);
+    tt_map_free(&s.by_host);
     free(s.facts);
     free(s.text.at);
     return status;

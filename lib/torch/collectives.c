@@ -4,6 +4,7 @@
 
 #include "core/attribute.h"
 #include "torch/names.h"
+#include "util/text.h"
 
 /* The first whose letters a name contains is its kind. */
 static const struct {
@@ -43,9 +44,27 @@ static uint8_t kind_in(tt_str name)
     return TT_COMM_OTHER;
 }
 
+bool tt_is_hlo_collective(tt_str name)
+{
+    static const char *const starts[] = {"all-reduce",     "all-gather",  "all-to-all", "ragged-all-to-all",
+                                         "reduce-scatter", "collective-", NULL};
+    static const char *const names[] = {"send", "send-done", "recv", "recv-done"};
+    for (size_t i = 0; i < TT_COUNT(names); i++)
+        if (tt_str_equal(name, tt_cstr(names[i])))
+            return true;
+    return tt_str_starts_any(name, starts);
+}
+
+/* JAX may name one after its own function. The test leaves out a user's range, such as "all-reduce of the loss". */
+static bool is_xla_collective_on_host(tt_str name)
+{
+    return (tt_is_hlo_collective(name) && memchr(name.at, '-', name.len) && !memchr(name.at, ' ', name.len)) ||
+           tt_str_starts_any(name, (const char *const[]){"psum", "ppermute", NULL});
+}
+
 tt_comm_role tt_comm_role_of(tt_str name)
 {
-    if (tt_str_starts(name, TT_STR("gloo:")) || tt_str_starts(name, TT_STR("mpi:")))
+    if (tt_str_starts(name, TT_STR("gloo:")) || tt_str_starts(name, TT_STR("mpi:")) || is_xla_collective_on_host(name))
         return TT_COMM_ON_HOST;
     if (tt_str_starts(name, TT_STR("nccl:")))
         return TT_COMM_ENQUEUE;
@@ -94,7 +113,6 @@ bool tt_is_comm_kernel(tt_str name)
         "_allreduce_kernel",
         /* Transformer Engine and XLA */
         "userbuffers_",
-
         "AllReduceKernel",
         "RaggedAllToAll",
     };

@@ -44,6 +44,8 @@ typedef struct {
 
 /* Of an op or a range. */
 tt_comm_role tt_comm_role_of(tt_str name);
+/* Of an XLA op's type or name. On a TPU such an op is the device's work, and on a CPU the host's. */
+bool tt_is_hlo_collective(tt_str name);
 bool tt_is_comm_kernel(tt_str name);
 tt_comm_site tt_comm_site_of(const tt_names *names, uint32_t id, const tt_arguments *arguments, tt_comm_role role,
                              bool is_comm_kernel);

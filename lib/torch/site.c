@@ -75,6 +75,10 @@ static tt_cause cause_begun_by(tt_str name)
     tt_cause cause = tt_cause_of_phase(phase_begun_by(name));
     if (cause)
         return cause;
+    if (STARTS(name, "backend_compile", "lower_sharding_computation", "lower_jaxpr_to_module", "trace_to_jaxpr"))
+        return TT_CAUSE_COMPILE;
+    if (tt_str_equal(name, TT_STR("ThunkExecutor::Execute (wait for completion)"))) /* XLA's pool is running ops. */
+        return TT_CAUSE_OTHER_OPS;
     return tt_comm_role_of(name) != TT_COMM_NO_ROLE ? TT_CAUSE_COMMUNICATION : tt_cause_of_range(&name);
 }
 
@@ -123,14 +127,6 @@ static bool is_users_frame(tt_str name)
            !tt_str_has(name, "-packages/torch/");
 }
 
-/* On a TPU, the ops themselves are the device's work. */
-static bool is_hlo_collective(tt_str type)
-{
-    return STARTS(type, "all-reduce", "all-gather", "all-to-all", "ragged-all-to-all", "reduce-scatter",
-                  "collective-") ||
-           IS(type, "send", "send-done", "recv", "recv-done");
-}
-
 /* Of the op that a graph's work was captured in; for any other site, its own. */
 static tt_str op_name(const tt_names *names, uint32_t id)
 {
@@ -174,13 +170,16 @@ static tt_site_meaning meaning_of_name(const tt_trace *trace, const tt_site *sit
         .is_detach = tt_str_equal(type, TT_STR("aten::detach")),
         .is_detach_echo = tt_str_equal(type, TT_STR("detach")),
         .is_module_frame = STARTS(name, TT_MODULE_FRAME),
+        .is_bare_frame = STARTS(name, "$"),
+        .is_jaxs_frame = STARTS(name, "$api.py:", "$array.py:", "$array_methods.py:", "$contextlib.py:", "$core.py:",
+                                "$dispatch.py:", "$pjit.py:", "$profiler.py:", "$pxla.py:", "$traceback_util.py:"),
         .is_users_frame = is_users_frame(name),
         .is_step_kind = tt_str_equal(category, TT_STR(TT_CATEGORY_STEP_KIND)),
         .is_step_amount = tt_str_equal(category, TT_STR(TT_CATEGORY_STEP_AMOUNT)),
         .is_served = tt_served_step_of(type).service != TT_SERVES_NOTHING,
         .launches = tt_str_has(name, "Launch"),
         .synchronizes = tt_str_has(name, "Synchronize"),
-        .communicates = communicates(trace, name) || (site->device && is_hlo_collective(type)),
+        .communicates = communicates(trace, name) || (site->device && tt_is_hlo_collective(type)),
     };
 }
 

@@ -48,6 +48,8 @@ typedef struct {
     bool is_detach : 1;
     bool is_detach_echo : 1;    /* Some releases have one inside each aten::detach. */
     bool is_module_frame : 1;   /* torch.profiler has modules among its Python frames. */
+    bool is_bare_frame : 1;     /* One of XLA's profiler, whose file has no folder to show whose it is. */
+    bool is_jaxs_frame : 1;     /* Such a frame by which a program enters JAX. */
     bool is_users_frame : 1;    /* A frame of torch.profiler's that is not in PyTorch. */
     bool has_place : 1;         /* It names a file. */
     bool has_given_cost : 1;    /* Its source gives its flops or bytes, as XLA does. */

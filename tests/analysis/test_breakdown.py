@@ -215,3 +215,15 @@ def test_the_steps_of_real_traces_add_up_either_way(shared, path):
 def test_a_real_host_that_runs_ahead(shared):
     first = run("report", shared / "field/real/host_ahead.json.gz").stdout.decode().splitlines()[0]
     assert first.startswith("A step takes 23.1 ms, bound by the device")
+
+
+def test_without_steps_a_devices_idle_time_between_kernels_is_not_after_the_last():
+    calls = [span("cudaGetDevice", ts, 1, "cuda_runtime") for ts in (1000, 9999)]
+    path = write([*calls, *(kernel("k", n, 2000 + 3000 * n, 100) for n in range(3))])
+    assert causes(path) == {"startup": 1000, "other_ops": 300, "python": 5800, "after": 1900}
+
+
+def test_the_report_says_when_the_devices_are_several_and_mostly_copy():
+    work = [kernel("Memcpy HtoD", 1, 1000, 900, "gpu_memcpy"), kernel("k", 2, 1800, 200, device=1)]
+    (bound,) = [row["detail"] for row in rows("report", write(work), "--format", "csv") if row["item"] == "bound"]
+    assert "the devices, one or more of which works for 100% of it (80% of that on copies alone)" in bound

@@ -56,6 +56,13 @@ def test_other_hosts_and_named_files_are_all_read():
     assert "processes,3" in run("info", *paths[:3]).stdout.decode()
 
 
+def test_of_a_hosts_profiles_the_latest_is_read():
+    for time, host, steps in ("10_00_01", "a", 2), ("10_00_02", "b", 4), ("10_00_09", "a", 3):
+        os.makedirs(folder := f"run/plugins/profile/2026_01_01_{time}")
+        put(f"{folder}/{host}.xplane.pb", xplanes.space(*xplanes.on_cpu(steps)))
+    assert len(cells("steps", "run", "step")) == 4 + 3 and "1 file of earlier runs" in run("info", "run").stderr
+
+
 @pytest.mark.parametrize("form", ["chrome", "perfetto"])
 def test_our_own_export_is_no_second_run(form):
     original, *_ = write(jax())

@@ -130,6 +130,33 @@ def test_convolutions_count_as_pytorchs_do_and_a_slice_has_no_bytes():
     assert [found[name] for name, *_ in code[2:]] == [(flops, size)] * 4 + [(flops // 4, size), (None, None)]
 
 
+def test_a_step_on_a_cpu_has_its_causes_and_the_users_function():
+    python = [event("train", 0, 10000, step_num=0), event("$job.py:3 load", 0, 3000), event("$time sleep", 10, 2900)]
+    python += [event("$pjit.py:9 cache_miss", 3000, 2600), event("backend_compile_and_load", 3600, 2000)]
+    pool = [
+        event("dot.1", 5600, 400, hlo_op="dot.1"),
+        event("ThunkExecutor::Execute (wait for completion)", 6000, 4000),
+    ]
+    other = [event("end: dot.1", 7000, 0), event("all-reduce.2", 9000, 1000, hlo_op="all-reduce.2")]
+    path = xplane(Plane("/host:CPU", {"python": python, "pool": pool, "other": other}))
+    found = {cause: rest for cause, *rest in cells("breakdown", path, "cause,time_ns,detail")}
+    assert {cause: time // 1000 for cause, (time, _) in found.items()} == {
+        "python": 3600,
+        "compile": 2000,
+        "other_ops": 3400,
+        "communication": 1000,
+    }
+    assert found["python"][1] == "$job.py:3 load" and "rates too high" in run("summary", path).stderr
+    assert cells("comms", path, "kind,duration_ns") == [("all_reduce", 1000000)]
+
+
+def test_steps_that_only_dispatch_their_ops_get_a_warning():
+    steps = [event("train", 10 * n, 5, step_num=n) for n in range(3)]
+    ops = [event("add", 100 * n, 90, hlo_op="add") for n in range(3)]
+    assert "block_until_ready" in run("report", xplane(Plane("/host:CPU", {"python": steps, "pool": ops}))).stderr
+    assert run("info", xplane(*x.on_cpu())).stderr == ""
+
+
 def test_without_marked_ops_every_span_is_one():
     assert summary(xplane(host(event("dot.1", 10, 400))), "self_ns") == {"dot.1": (400000,)}
 

@@ -36,6 +36,7 @@ typedef struct {
 typedef struct {
     uint32_t slot;
     tt_stretch stretch;
+    bool is_kernel;
 } work;
 
 typedef struct {
@@ -46,7 +47,9 @@ typedef struct {
     const tt_session_timeline *line;
     size_t period;
     int64_t now, since;
-    TT_VEC(uint32_t) busy; /* Tracks that are in something. */
+    int64_t idle_before_work; /* Without steps: how much of the waiting piece lies before the latest work. */
+    size_t kernels;           /* Among `working`. */
+    TT_VEC(uint32_t) busy;    /* Tracks that are in something. */
     TT_VEC(work) working;
     TT_VEC(piece) pieces;
     TT_VEC(uint32_t) samples;
@@ -145,6 +148,9 @@ static tt_stretch device_stretch(const session *s)
 static bool take_time(pass *p, session *s, const tt_period *period, int64_t start, int64_t time)
 {
     if (s->working.len) {
+        tt_device_use *use = &p->account->devices.at[s - p->sessions];
+        use->working += time;
+        use->copying += s->kernels ? 0 : time;
         tt_stretch stretch = within(p, device_stretch(s), period->cause);
         return enter(p, s, stretch.cause,
                      (tt_charge){tt_charge_key(&p->charger, stretch, 0), period->step, time, true, start});
@@ -186,7 +192,8 @@ static const thread *leading_thread(const pass *p, const session *s)
             best = t;
         computes |= t->in_op && !t->waits && t->cause != TT_CAUSE_COMMUNICATION;
     }
-    bool is_waiting = !best || (!computes && (tt_is_model_work(best->cause) || best->cause == TT_CAUSE_EVAL));
+    bool is_waiting = !best || (!computes && (tt_is_model_work(best->cause) || best->cause == TT_CAUSE_EVAL ||
+                                              (best->cause == TT_CAUSE_OTHER_OPS && !best->in_op)));
     return communicating && is_waiting ? communicating : best;
 }
 
@@ -224,7 +231,8 @@ static tt_stretch host_stretch(const pass *p, const session *s, unsigned next, u
         it.cause = s->lasting;
     }
     it.wants_line = it.in_op || !tt_is_model_work(it.cause) || length >= LEAST_SLOW_GAP_NS;
-    if (it.cause == TT_CAUSE_PYTHON && length > TT_LONGEST_LAUNCH_GAP_NS)
+    if (it.cause == TT_CAUSE_PYTHON && length > TT_LONGEST_LAUNCH_GAP_NS &&
+        (s->line->has_steps || s->last_op || next_op))
         it.naming = TT_BY_NEIGHBOURS;
     if (it.wants_line && !it.in_op) {
         it.before = s->last_op;
@@ -284,13 +292,20 @@ static bool enter_piece(pass *p, session *s, tt_stretch stretch, bool is_lasting
     return true;
 }
 
+/* XLA runs its ops on threads of its own, whatever Python is doing meanwhile. */
+static bool explains(const pass *p, frame open, tt_stretch stretch)
+{
+    const tt_site_meaning *site = tt_meaning_of(p->q->trace, open.site);
+    return !site->is_bare_frame || (!site->is_jaxs_frame && stretch.cause == TT_CAUSE_PYTHON);
+}
+
 /* Ends the host's stretch at `time`. */
 static bool turn(pass *p, session *s, int64_t time, unsigned next, uint32_t next_op)
 {
     bool ok = advance(p, s, time);
     if (s->pieces.len) {
         tt_stretch stretch = host_stretch(p, s, next, next_op);
-        if (s->frames.len && !s->samples.len)
+        if (s->frames.len && !s->samples.len && explains(p, TT_END(s->frames)[-1], stretch))
             ok = ok && TT_PUSH(s->samples, TT_END(s->frames)[-1].site);
         bool is_lasting = stretch.cause == s->lasting && !leading_thread(p, s);
         /* Without steps, the run starts with its first op. */
@@ -304,6 +319,7 @@ static bool turn(pass *p, session *s, int64_t time, unsigned next, uint32_t next
     }
     s->pieces.len = s->samples.len = 0;
     s->since = s->now;
+    s->idle_before_work = 0;
     return ok;
 }
 
@@ -377,6 +393,8 @@ static bool see_mark(pass *p, session *s, const tt_event *mark, const tt_context
     s->loop_thread = thread_of(p, mark);
     s->last_cause = TT_NO_CAUSE;
     s->last_op = 0;
+    if (s->frames.len && tt_meaning_of(p->q->trace, s->frames.at->site)->is_bare_frame)
+        s->frames.len = 0;
     return follow_saving(p, s, context);
 }
 
@@ -389,11 +407,13 @@ static bool see_sample(const pass *p, session *s, const tt_event *sample)
 
 static bool see_frame(pass *p, session *s, const tt_event *event, const tt_context *context)
 {
-    if (!tt_meaning_of(p->q->trace, event->site)->is_users_frame)
+    const tt_site_meaning *site = tt_meaning_of(p->q->trace, event->site);
+    bool begins = event->kind != TT_EV_END;
+    /* Where the user's functions cannot be told from a library's, those that a step calls itself stand for them. */
+    if (!site->is_users_frame && !(site->is_bare_frame && (!begins || !s->frames.len)))
         return true;
     if (!s->loop_thread)
         s->loop_thread = thread_of(p, event);
-    bool begins = event->kind != TT_EV_END;
     if (begins ? s->loop_thread != thread_of(p, event) : !s->frames.len || TT_END(s->frames)[-1].slot != context->slot)
         return true;
     if (!turn(p, s, event->time, TT_NO_CAUSE, 0))
@@ -430,17 +450,32 @@ static tt_stretch stretch_of_work(const pass *p, const session *s, const tt_even
     return it;
 }
 
+static bool begin_work(pass *p, session *s, const tt_event *event, const tt_context *context)
+{
+    if (!s->line->has_steps && !s->has_run_op && !turn(p, s, event->time, TT_NO_CAUSE, 0))
+        return false;
+    s->has_run_op = true;
+    s->idle_before_work = s->pieces.len ? TT_END(s->pieces)[-1].time : 0;
+    if (!tt_keeps_device(p->q, event->site, false))
+        return true;
+    tt_device_use *use = &p->account->devices.at[s - p->sessions];
+    uint32_t device = tt_names_site(&p->q->trace->names, event->site)->device;
+    use->first_device = use->first_device ? use->first_device : device;
+    use->has_several |= device && device != use->first_device;
+    bool is_kernel = event->kind == TT_EV_KERNEL;
+    s->kernels += is_kernel;
+    return TT_PUSH(s->working, (work){context->slot, stretch_of_work(p, s, event, context), is_kernel});
+}
+
 static bool see_work(pass *p, session *s, const tt_event *event, const tt_context *context)
 {
     if (!advance(p, s, event->time))
         return false;
-    if (event->kind != TT_EV_END) {
-        s->has_run_op = true;
-        return !tt_keeps_device(p->q, event->site, false) ||
-               TT_PUSH(s->working, (work){context->slot, stretch_of_work(p, s, event, context)});
-    }
+    if (event->kind != TT_EV_END)
+        return begin_work(p, s, event, context);
     for (size_t i = s->working.len; i--;)
         if (s->working.at[i].slot == context->slot) {
+            s->kernels -= s->working.at[i].is_kernel;
             memmove(s->working.at + i, s->working.at + i + 1, (--s->working.len - i) * sizeof *s->working.at);
             break;
         }
@@ -550,7 +585,7 @@ tt_status tt_time_account_begin(tt_time_account *a, tt_observer *observer, tt_er
                 .first_gradient = tt_intern_find(&q->trace->names.strings, TT_STR("aten::ones_like")),
                 .from = q->selection.from,
                 .to = q->is_window ? a->to : q->selection.to};
-    TT_NEED(p->lines && p->sessions && p->threads, err);
+    TT_NEED(p->lines && p->sessions && p->threads && TT_EXTEND(a->devices, sessions), err);
     for (size_t i = 0; i < sessions; i++)
         p->sessions[i] = (session){.line = &p->lines[i], .now = p->lines[i].start, .since = p->lines[i].start};
     tt_running_phases(&q->trace->names, &p->first_phase, &p->last_phase);
@@ -578,10 +613,15 @@ static bool end_session(pass *p, session *s)
     s->working.len = 0; /* Work that never ended has no length. */
     if (!advance(p, s, INT64_MAX))
         return false;
-    /* Without steps, the run ends with its last op. */
-    if (!s->line->has_steps && s->has_run_op && !s->busy.len && p->q->selection.to == INT64_MAX)
-        for (piece *it = s->pieces.at; it < TT_END(s->pieces); it++)
-            it->cause = TT_CAUSE_AFTER;
+    /* Without steps, the run ends with its last op or its device's last work. */
+    if (!s->line->has_steps && s->has_run_op && !s->busy.len && p->q->selection.to == INT64_MAX && s->pieces.len) {
+        piece *last = &s->pieces.at[s->pieces.len - 1];
+        piece after = {last->step, TT_CAUSE_AFTER, last->time - s->idle_before_work, last->start + s->idle_before_work};
+        last->time = s->idle_before_work;
+        s->pieces.len -= !last->time;
+        if (after.time && !TT_PUSH(s->pieces, after))
+            return false;
+    }
     return turn(p, s, INT64_MAX, TT_NO_CAUSE, 0) && release_held(p, s, false);
 }
 
@@ -598,5 +638,5 @@ void tt_time_account_free(tt_time_account *a)
 {
     end_pass(a);
     tt_profile_free(&a->parts);
-    free(a->by_step.at);
+    TT_FREE_EACH(a->by_step.at, a->devices.at);
 }

@@ -12,6 +12,13 @@ typedef struct {
     int64_t time[TT_CAUSES];
 } tt_step_causes;
 
+/* Over all the time that an account covers. */
+typedef struct {
+    int64_t working, copying; /* In the second, no kernel ran. */
+    uint32_t first_device;    /* Its name. */
+    bool has_several;
+} tt_device_use;
+
 /* Is shown the host's stretches, nearly in order of time. One that had no sample has no line yet. */
 typedef struct {
     bool (*see)(void *context, uint32_t step, tt_part part, int64_t start, int64_t time); /* False without memory. */
@@ -29,6 +36,7 @@ typedef struct {
     tt_stretch_watcher watcher; /* Only with `is_for_summary`. */
 
     TT_VEC(tt_step_causes) by_step; /* With `keeps_steps`. It may end early. */
+    TT_VEC(tt_device_use) devices;  /* By session. Empty from a log's totals. */
     struct tt_time_account_pass *pass;
 } tt_time_account;
 

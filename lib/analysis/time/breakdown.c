@@ -257,6 +257,8 @@ static tt_status finish(void *state, tt_question *question, tt_error *err)
             continue;
         shown++;
         TT_NEED(list_lines(b, i), err);
+        if (i < b->account.devices.len)
+            b->sessions[i].device = b->account.devices.at[i];
         if (b->is_of_step)
             tt_note_what_bounds(q, i, &b->sessions[i], &b->account.parts, b->has_outside);
     }

@@ -29,6 +29,7 @@ typedef struct {
     int64_t steps, evaluations;  /* That count. */
     int64_t all_steps;           /* But for evaluations. */
     int64_t in_steps, whole;
+    tt_device_use device;
     bool has_device;
 } tt_session_causes;
 

@@ -54,13 +54,22 @@ static double percent(int64_t part, int64_t whole)
     return 100 * (double)part / (double)TT_MAX(whole, 1);
 }
 
+static void add_copying(tt_buf *text, tt_device_use use)
+{
+    if (use.copying > use.working / 4)
+        tt_buf_printf(text, " (%.0f%% of that on copies alone)", percent(use.copying, use.working));
+}
+
 /* Gives whether it is the device. */
 static bool add_bound(tt_buf *text, const tt_session_causes *causes, const tt_cause_sum sums[TT_CAUSES])
 {
     shares s = shares_of(sums);
     bool is_device = causes->has_device && (double)s.busy >= busy_enough * (double)s.whole;
     if (is_device) {
-        tt_buf_printf(text, "the device, which computes for %.0f%% of it", percent(s.busy, s.whole));
+        tt_buf_printf(text, "the %s works for %.0f%% of it",
+                      causes->device.has_several ? "devices, one or more of which" : "device, which",
+                      percent(s.busy, s.whole));
+        add_copying(text, causes->device);
         return true;
     }
     bool is_partly = s.busy > TT_MAX(s.largest, s.passes);
@@ -79,8 +88,11 @@ static bool add_bound(tt_buf *text, const tt_session_causes *causes, const tt_ca
     else
         tt_buf_printf(text, "the model's forward%s (%.0f%%)",
                       sums[TT_CAUSE_BACKWARD].time ? " and backward passes" : " pass", percent(s.passes, s.whole));
-    if (causes->has_device && !is_partly)
-        tt_buf_printf(text, "; the device computes for %.0f%%", percent(s.busy, s.whole));
+    if (causes->has_device && !is_partly) {
+        tt_buf_printf(text, "; %s computes or copies for %.0f%%",
+                      causes->device.has_several ? "one device or more" : "the device", percent(s.busy, s.whole));
+        add_copying(text, causes->device);
+    }
     return false;
 }
 

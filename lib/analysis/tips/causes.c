@@ -7,21 +7,23 @@ static const struct {
     tt_cause cause;
     const char *name, *verb;
     double least_share, least_ns_per_step, saved;
-    const char *advice;
+    const char *advice, *advice_for_xla; /* The second may be NULL. */
 } rules[] = {
     {TT_CAUSE_DATA, "data_loader", "fetching batches held the run up for", TT_WORTH_TELLING, 1e6, 1,
-     "Give the DataLoader more num_workers, with persistent_workers=True, or prepare the samples ahead of time."},
+     "Give the DataLoader more num_workers, with persistent_workers=True, or prepare the samples ahead of time.", NULL},
     {TT_CAUSE_CHECKPOINT, "checkpoint_stall", "saving held the run up for", TT_WORTH_TELLING, 0, 1,
-     "Save less often, to a faster disk, or in the background, as torch.distributed.checkpoint.async_save does."},
+     "Save less often, to a faster disk, or in the background, as torch.distributed.checkpoint.async_save does.", NULL},
     {TT_CAUSE_GC, "garbage_collection", "collecting garbage took", TT_WORTH_TELLING, 0, 1,
-     "Call gc.freeze() after set-up, raise gc.set_threshold(), and leave gc.collect() out of the loop."},
+     "Call gc.freeze() after set-up, raise gc.set_threshold(), and leave gc.collect() out of the loop.", NULL},
     {TT_CAUSE_COMPILE, "recompilation", "compiling after the warm-up took", TT_WORTH_TELLING, 0, 1,
-     "TORCH_LOGS=recompiles names the guard that fails. For changing shapes, pad them or use dynamic=True."},
+     "TORCH_LOGS=recompiles names the guard that fails. For changing shapes, pad them or use dynamic=True.",
+     "JAX_EXPLAIN_CACHE_MISSES=1 says why. Pad inputs to a few fixed shapes, and keep static arguments constant."},
     /* These two are part of the job, so only an excess is a fault. */
     {TT_CAUSE_EVAL, "evaluation", "evaluating took", 0.3, 0, 0.5,
-     "Evaluate less often, on fewer samples, or with a larger batch."},
+     "Evaluate less often, on fewer samples, or with a larger batch.", NULL},
     {TT_CAUSE_COMMUNICATION, "communication", "communication that nothing hid took", 0.3, 0, 0.5,
-     "Accumulate gradients under no_sync(), send them in 16 bits, or use a larger batch. 'tracetool comms' lists it."},
+     "Accumulate gradients under no_sync(), send them in 16 bits, or use a larger batch. 'tracetool comms' lists it.",
+     "Use a larger batch, or shard so that less is exchanged. 'tracetool comms' lists it."},
 };
 
 /* The rows of one part lie in many buckets. Gives its key, or TT_NONE if none has a name; `sums` is by key. */
@@ -173,7 +175,9 @@ bool tt_judge_causes(tt_diagnosis *d)
                        (cause == TT_CAUSE_COMMUNICATION && tt_has_verdict(&d->verdicts, "straggler"));
         if (is_told || time < rules[i].least_share * d->whole || time < rules[i].least_ns_per_step * d->steps)
             continue;
-        tt_verdict *verdict = tt_add_verdict(&d->verdicts, rules[i].name, rules[i].advice, rules[i].saved * time);
+        bool is_of_xla = rules[i].advice_for_xla && d->account.parts.query->trace->sources.at[0]->traits.is_of_xla;
+        const char *advice = is_of_xla ? rules[i].advice_for_xla : rules[i].advice;
+        tt_verdict *verdict = tt_add_verdict(&d->verdicts, rules[i].name, advice, rules[i].saved * time);
         tt_buf_printf(&verdict->evidence, "%s ", rules[i].verb);
         tt_add_share(&verdict->evidence, time, d->whole);
         add_place(d, cause, &verdict->evidence, sums);

@@ -169,6 +169,11 @@ typedef struct {
     uint8_t part;
 } span;
 
+static bool is_product(tt_str name)
+{
+    return is_listed(type_of(name), " dot dot_general convolution conv_general_dilated ");
+}
+
 static span on_host(tt_xla_spans *s, tt_str name, unsigned has)
 {
     /* The ends of tf.data's queues, which the JSON leaves out. */
@@ -190,8 +195,10 @@ static span on_host(tt_xla_spans *s, tt_str name, unsigned has)
         it.kind = IS(name, "MemoryAllocation") ? TT_EV_ALLOC : TT_EV_FREE;
     } else if (STARTS(name, "end: ", "ThreadpoolListener::") || is_listed(name, queues)) {
         it.kind = TT_EV_PROFILER;
+        it.part = tt_cut_prefix(&name, "end: ") && is_product(name) ? ENDS_PRODUCT : 0;
     } else if (attribute(s, "hlo_op").len) {
         it = (span){.kind = TT_EV_OP, .name = name, .type = type_of(name), .op = name};
+        it.part = is_product(name) ? MULTIPLIES : 0;
     } else if (STARTS(name, "$")) {
         it.kind = TT_EV_FRAME;
     } else if (STARTS(name, "EagerLocalExecute: ") && !STARTS(name, "EagerLocalExecute: __")) { /* No tf.function. */
