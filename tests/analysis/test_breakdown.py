@@ -225,5 +225,5 @@ def test_without_steps_a_devices_idle_time_between_kernels_is_not_after_the_last
 
 def test_the_report_says_when_the_devices_are_several_and_mostly_copy():
     work = [kernel("Memcpy HtoD", 1, 1000, 900, "gpu_memcpy"), kernel("k", 2, 1800, 200, device=1)]
-    (bound,) = [row["detail"] for row in rows("report", write(work), "--format", "csv") if row["item"] == "bound"]
+    bound = " ".join(run("report", write(work)).stdout.decode().split())
     assert "the devices, one or more of which works for 100% of it (80% of that on copies alone)" in bound

@@ -5,11 +5,8 @@ CUPTI_HEADER := $(call cuda_header,cupti_activity.h)
 # Those before CUDA 12 lack the records that the adapter reads.
 CUPTI_HEADER := $(if $(CUPTI_HEADER),$(shell grep -l -e Kernel9 -e activity_deprecated $(CUPTI_HEADER)))
 
-.PHONY: test-gpu
 ifeq ($(CUPTI_HEADER),)
 $(patsubst %,$(BUILD)/tidy/%.ok,$(wildcard $(CUPTI_SOURCES))): ;
-test-gpu:
-	@echo "The CUPTI headers of CUDA 12 or 13 were not found: set CUDA_HOME or CUDA_INCLUDE." >&2; false
 else
 all: $(ADAPTERS)/libtracetool-cupti.so
 $(call made_from,$(CUPTI_SOURCES)): DEFINES += $(CUDA_FLAGS)
@@ -24,7 +21,8 @@ REAL_CUPTI := $(firstword $(wildcard $(addprefix $(dir $(CUPTI_HEADER))../,lib64
 newest_record = -DNEWEST_$(1)=$(shell sed -n 's/^} \(CUpti_Activity$(1)[0-9]*\);/\1/p' $(CUPTI_HEADER) | sort -V | tail -1)
 $(call made_from,tests/jobs/cuda/mock_*.c): DEFINES += -DREAL_CUPTI='"$(REAL_CUPTI)"' \
 	$(foreach record,Kernel Memcpy MemcpyPtoP Memset Synchronization Context GraphTrace,$(call newest_record,$(record)))
-programs: $(CUDA_TESTS)/mock_program $(CUDA_TESTS)/mock_program.so $(CUDA_TESTS)/mock/libcupti.so.13
+cuda-mocks: $(CUDA_TESTS)/mock/libcupti.so.13 $(CUDA_TESTS)/mock/libcudart.so
+programs: $(CUDA_TESTS)/mock_program $(CUDA_TESTS)/mock_program.so cuda-mocks
 
 $(CUDA_TESTS)/mock/libcuda.so.1: $(BUILD)/obj/tests/jobs/cuda/mock_driver.o
 	@mkdir -p $(@D)
@@ -37,15 +35,6 @@ $(CUDA_TESTS)/mock_program $(CUDA_TESTS)/mock_program.so: $(BUILD)/obj/tests/job
 		$(CUDA_TESTS)/mock/libcuda.so.1 $(CAPTURE).so
 	$(CC) $(LINK) $(if $(suffix $(@F)),-shared) -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/mock:$$ORIGIN/../../lib' $^ -ldl -o $@
 
-$(CUDA_TESTS)/gpu_program: tests/jobs/cuda/gpu_program.cu
-	@test -n "$(NVCC)" || { echo "nvcc was not found: set CUDA_HOME or NVCC." >&2; false; }
-	@mkdir -p $(@D)
-	$(NVCC) -arch=all-major $(addprefix -I,$(CUDA_INCLUDE)) $< -ldl -o $@
-
-# TORCH_PYTHON is a Python with PyTorch for CUDA, if there is one.
-TORCH_PYTHON ?= python3
-TORCH_COMMAND = $(if $(findstring /,$(TORCH_PYTHON)),$(abspath $(TORCH_PYTHON)),$(TORCH_PYTHON))
-test-gpu: all $(CUDA_TESTS)/gpu_program
-	TRACETOOL_BUILD=$(BUILD) TRACETOOL_TORCH_PYTHON=$(TORCH_COMMAND) \
-		$(PYTHON) -m pytest -q -rs tests/capture/gpu/test_gpu.py $(PYTEST_FLAGS)
+$(CUDA_TESTS)/mock/libcudart.so: $(BUILD)/obj/tests/jobs/cuda/mock_runtime.o $(CUDA_TESTS)/mock/libcuda.so.1
+	$(CC) $(LINK) -shared $^ -o $@
 endif

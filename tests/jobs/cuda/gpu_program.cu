@@ -1,8 +1,9 @@
-// A CUDA program with known counts, for test_gpu.py: gpu_program probe|counts|reset|killed.
+// A CUDA program with known counts, for tests/gpu: gpu_program counts|reset|polls|paused|unfinished|killed.
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 #include <unistd.h>
 
@@ -30,6 +31,19 @@ __global__ void spin(unsigned long long ns)
     while (now - start < ns);
 }
 
+static cudaGraphExec_t capture(cudaStream_t stream, int *values, useconds_t lingering)
+{
+    cudaGraph_t graph;
+    cudaGraphExec_t instance;
+    CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    add<100><<<BLOCKS, THREADS, 0, stream>>>(values);
+    add<100><<<BLOCKS, THREADS, 0, stream>>>(values);
+    usleep(lingering);
+    CHECK(cudaStreamEndCapture(stream, &graph));
+    CHECK(cudaGraphInstantiate(&instance, graph, 0));
+    return instance;
+}
+
 static void run_counts()
 {
     static int host[COUNT];
@@ -51,19 +65,60 @@ static void run_counts()
     CHECK(cudaDeviceSynchronize());
     nvtxRangePop();
 
-    cudaGraph_t graph;
-    cudaGraphExec_t instance;
-    CHECK(cudaStreamBeginCapture(a, cudaStreamCaptureModeGlobal));
-    add<100><<<BLOCKS, THREADS, 0, a>>>(first);
-    add<100><<<BLOCKS, THREADS, 0, a>>>(first);
-    usleep(500000); // The adapter's flushes must not spoil a capture.
-    CHECK(cudaStreamEndCapture(a, &graph));
-    CHECK(cudaGraphInstantiate(&instance, graph, 0));
+    cudaGraphExec_t instance = capture(a, first, 500000); // The adapter's flushes must not spoil a capture.
     for (int i = 0; i < 3; i++)
         CHECK(cudaGraphLaunch(instance, a));
     CHECK(cudaStreamSynchronize(a));
     CHECK(cudaMemcpy(host, first, sizeof host, cudaMemcpyDeviceToHost));
     printf("%d\n", host[COUNT - 1]);
+}
+
+static void run_polls()
+{
+    cudaEvent_t done;
+    CHECK(cudaEventCreate(&done));
+    spin<<<1, 1>>>(50000000);
+    CHECK(cudaEventRecord(done));
+    int polls = 0;
+    for (int ready = 0; ready < 100; polls++)
+        ready += cudaEventQuery(done) == cudaSuccess;
+    CHECK(cudaDeviceSynchronize());
+    printf("%d\n", polls);
+}
+
+// The driver has loaded the capture library along with the adapter.
+static void call_capture(const char *function)
+{
+    void *adapter = dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_LAZY | RTLD_NOLOAD);
+    reinterpret_cast<void (*)()>(dlsym(adapter, function))();
+}
+
+static void run_paused()
+{
+    int *values;
+    cudaStream_t stream;
+    CHECK(cudaMalloc(&values, COUNT * sizeof *values));
+    CHECK(cudaStreamCreate(&stream));
+    cudaGraphExec_t instance = capture(stream, values, 0);
+    CHECK(cudaGraphLaunch(instance, stream));
+    spin<<<1, 1, 0, stream>>>(300000000);
+    call_capture("tt_capture_pause");
+    add<1><<<BLOCKS, THREADS, 0, stream>>>(values);
+    CHECK(cudaGraphLaunch(instance, stream));
+    CHECK(cudaDeviceSynchronize());
+    call_capture("tt_capture_resume");
+    CHECK(cudaGraphLaunch(instance, stream));
+    CHECK(cudaDeviceSynchronize());
+}
+
+static void run_unfinished()
+{
+    int *values;
+    CHECK(cudaMalloc(&values, COUNT * sizeof *values));
+    for (int i = 0; i < 5; i++)
+        add<1><<<BLOCKS, THREADS>>>(values);
+    CHECK(cudaDeviceSynchronize());
+    spin<<<1, 1>>>(2000000000);
 }
 
 // Keeps the device busy for 3 s, and dies.
@@ -83,8 +138,12 @@ static void run_until_killed()
 int main(int argc, char **argv)
 {
     const char *scene = argc > 1 ? argv[1] : "counts";
-    if (strcmp(scene, "probe") == 0)
-        CHECK(cudaFree(nullptr));
+    if (strcmp(scene, "polls") == 0)
+        run_polls();
+    else if (strcmp(scene, "paused") == 0)
+        run_paused();
+    else if (strcmp(scene, "unfinished") == 0)
+        run_unfinished();
     else if (strcmp(scene, "killed") == 0)
         run_until_killed();
     else

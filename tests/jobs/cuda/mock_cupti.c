@@ -247,11 +247,17 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t validBufferSizeBy
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name)
 {
 #define NAMED(api, call) [CUPTI_##api##_TRACE_CBID_##call] = #call
-    static const char *const runtime[CALLS] = {
-        NAMED(RUNTIME, cudaGetDevice_v3020),         NAMED(RUNTIME, cudaLaunchKernel_v7000),
-        NAMED(RUNTIME, cudaMemcpyAsync_v3020),       NAMED(RUNTIME, cudaGraphLaunch_v10000),
-        NAMED(RUNTIME, cudaStreamSynchronize_v3020), NAMED(RUNTIME, cudaDeviceSynchronize_v3020),
-        NAMED(RUNTIME, cudaEventQuery_v3020)};
+    static const char *const runtime[CALLS] = {NAMED(RUNTIME, cudaGetDevice_v3020),
+                                               NAMED(RUNTIME, cudaLaunchKernel_v7000),
+                                               NAMED(RUNTIME, cudaMemcpyAsync_v3020),
+                                               NAMED(RUNTIME, cudaGraphLaunch_v10000),
+                                               NAMED(RUNTIME, cudaStreamSynchronize_v3020),
+                                               NAMED(RUNTIME, cudaDeviceSynchronize_v3020),
+                                               NAMED(RUNTIME, cudaEventQuery_v3020),
+                                               NAMED(RUNTIME, cudaMemcpy_v3020),
+                                               NAMED(RUNTIME, cudaMemset_v3020),
+                                               NAMED(RUNTIME, cudaMalloc_v3020),
+                                               NAMED(RUNTIME, cudaEventSynchronize_v3020)};
     static const char *const driver[CALLS] = {NAMED(DRIVER, cuLaunchKernel),      NAMED(DRIVER, cuMemcpyDtoD_v2),
                                               NAMED(DRIVER, cuDeviceGetCount),    NAMED(DRIVER, cuDeviceGet),
                                               NAMED(DRIVER, cuDeviceGetName),     NAMED(DRIVER, cuDeviceTotalMem_v2),
