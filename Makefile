@@ -22,7 +22,9 @@ includes = $(INCLUDES_$(firstword $(subst /, ,$(1))))
 COMPILE = -std=c11 $(DEFINES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZER_FLAGS) -pthread -fPIC -fvisibility=hidden
 LINK = $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -pthread
 CAPTURE_LIBS := -lz
-TOOLKIT_LIBS := -lsqlite3 -lcsv -lisal -lzstd -lbz2 -ljansson -lutf8proc -lz -lm -ldl
+# In a conda environment, GNU libiconv's header hides the C library's.
+ICONV_LIBS := $(shell $(CC) $(CPPFLAGS) -E -include iconv.h -x c /dev/null 2>/dev/null | grep -q libiconv_open && echo -liconv)
+TOOLKIT_LIBS := $(strip -lsqlite3 -lcsv -lisal -lzstd -lbz2 -ljansson -lutf8proc $(ICONV_LIBS) -lz -lm -ldl)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 SHARED_OBJECTS := $(call objects,capture/base/*.c capture/format/*.c capture/disk/*.c)
@@ -109,5 +111,5 @@ install: all
 clean:
 	rm -rf $(BUILD)
 
-include tests/tests.mk tests/lint/lint.mk $(wildcard capture/adapters/*/*.mk) cli/embed/embed.mk
+include tests/tests.mk tests/lint/lint.mk $(wildcard capture/adapters/*/*.mk) cli/embed/embed.mk python/wheel/wheel.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -13,6 +13,11 @@
 #include "recorder/remote.h"
 #include "recorder/write_queue.h"
 
+/* Headers before Linux 5.3 lack it, though the kernel that runs us may have it. */
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+
 enum {
     ROUND_MS = 100,
     SECOND_MS = 1000,

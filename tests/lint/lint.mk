@@ -1,7 +1,7 @@
 # The linters. Included by the Makefile.
 .PHONY: lint lint-layers lint-format lint-warnings lint-tidy lint-python
 
-C_SOURCES := $(shell find capture lib cli samples tests -name '*.c')
+C_SOURCES := $(shell find capture lib cli python samples tests -name '*.c')
 C_HEADERS := $(shell find capture lib cli samples tests -name '*.h')
 
 lint: lint-layers lint-format lint-python lint-adapter lint-warnings lint-tidy

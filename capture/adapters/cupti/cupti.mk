@@ -7,6 +7,7 @@ CUPTI_HEADER := $(if $(CUPTI_HEADER),$(shell grep -l -e Kernel9 -e activity_depr
 
 .PHONY: test-gpu
 ifeq ($(CUPTI_HEADER),)
+LEFT_OUT += CUPTI
 $(patsubst %,$(BUILD)/tidy/%.ok,$(wildcard $(CUPTI_SOURCES))): ;
 test-gpu:
 	@echo "The CUPTI headers of CUDA 12 or 13 were not found: set CUDA_HOME or CUDA_INCLUDE." >&2; false

@@ -27,10 +27,21 @@ typedef struct {
     const uint8_t *frame_index;
 } search;
 
-#if defined(DLFO_STRUCT_HAS_EH_DBASE) && !defined(TT_PORTABLE)
+#ifndef DLFO_STRUCT_HAS_EH_DBASE
+/* As later headers have it for 64-bit processors, so that a build for an old glibc can use a newer one's. */
+struct dl_find_object {
+    unsigned long long dlfo_flags;
+    void *dlfo_map_start, *dlfo_map_end;
+    struct link_map *dlfo_link_map;
+    void *dlfo_eh_frame;
+    unsigned long long reserved[7];
+};
+int _dl_find_object(void *address, struct dl_find_object *result);
+#endif
+#pragma weak _dl_find_object
 
-/* Since glibc 2.35 this takes no lock, which the program's other threads could hold across a fork. */
-static bool ask_loader(search *s)
+/* This takes no lock, which the program's other threads could hold across a fork. It came with glibc 2.35. */
+static bool find_object(search *s)
 {
     struct dl_find_object found;
     if (_dl_find_object((void *)s->pc, &found) != 0) // NOLINT(performance-no-int-to-ptr)
@@ -51,8 +62,6 @@ static bool ask_loader(search *s)
     return true;
 }
 
-#else
-
 static int consider(struct dl_phdr_info *loaded, size_t size, void *context)
 {
     (void)size;
@@ -72,10 +81,13 @@ static int consider(struct dl_phdr_info *loaded, size_t size, void *context)
 
 static bool ask_loader(search *s)
 {
-    return dl_iterate_phdr(consider, s);
-}
-
+#ifdef TT_PORTABLE
+    bool can_find = false;
+#else
+    bool can_find = _dl_find_object != NULL;
 #endif
+    return can_find ? find_object(s) : dl_iterate_phdr(consider, s);
+}
 
 static int claim(void)
 {

@@ -3,6 +3,7 @@ include capture/adapters/cuda.mk
 NVTX_SOURCES := capture/adapters/nvtx/*.c tests/jobs/cuda/nvtx_*.c
 
 ifeq ($(call cuda_header,nvtx3/nvToolsExt.h),)
+LEFT_OUT += NVTX
 $(patsubst %,$(BUILD)/tidy/%.ok,$(wildcard $(NVTX_SOURCES))): ;
 else
 all: $(ADAPTERS)/libtracetool-nvtx.so

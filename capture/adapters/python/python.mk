@@ -20,8 +20,8 @@ endif
 # The same as the capture library's, for a few bytes more.
 $(BUILD)/obj/capture/adapters/python/%.o: COMPILE += -ftls-model=initial-exec -fno-plt
 
-$(PACKAGE)/_native.abi3.so: $(call objects,capture/adapters/python/*.c $(addprefix capture/base/,vec.c map.c secrets.c)) \
-		| $(CAPTURE).so
+$(PACKAGE)/_native.abi3.so: $(call objects,capture/adapters/python/*.c $(addprefix capture/base/,vec.c map.c secrets.c) \
+		capture/ring/wakeup.c) | $(CAPTURE).so
 	@mkdir -p $(@D)
 	$(CC) $(LINK_ADAPTER) -Wl,-rpath,'$$ORIGIN/../../..' $^ -ltracetool-capture -ldl -o $@
 

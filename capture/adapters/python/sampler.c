@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <semaphore.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include "adapters/torch/memo.h"
 #include "base/now.h"
 #include "base/spawn.h"
+#include "ring/wakeup.h"
 
 enum { MOST_THREADS = 1024 };
 
@@ -20,7 +20,8 @@ static struct {
     tt_sampler_setup setup;
     pthread_t thread;
     pid_t process, thread_id; /* The process is 0 if there is no thread. */
-    sem_t stop;
+    atomic_bool is_stopping;
+    tt_wakeup wakeup;
 } sampler;
 
 /* Helper threads and helper processes, which wait in some library all their lives, are left out. */
@@ -46,8 +47,8 @@ static void *run(void *unused)
     for (int64_t last = tt_monotonic_ns();;) {
         /* At uneven times, so as not to fall into step with a loop. */
         int64_t due = last + period / 2 + (int64_t)(tt_mix(0, (uint64_t)last) % (uint64_t)period);
-        if (sem_clockwait(&sampler.stop, CLOCK_MONOTONIC,
-                          &(struct timespec){due / TT_NS_PER_SECOND, due % TT_NS_PER_SECOND}) == 0)
+        tt_wakeup_wait(&sampler.wakeup, due - tt_monotonic_ns());
+        if (sampler.is_stopping)
             return unused;
         int64_t now = tt_monotonic_ns();
         if (tt_recording() && !tt_usage_is_being_read())
@@ -60,7 +61,8 @@ int tt_sampler_start(tt_sampler_setup setup)
 {
     tt_sampler_stop();
     sampler.setup = setup;
-    sem_init(&sampler.stop, 0, 0);
+    sampler.is_stopping = false;
+    sampler.wakeup.is_signalled = 0;
     int error = tt_spawn(&sampler.thread, run, NULL);
     sampler.process = error ? 0 : getpid();
     return error;
@@ -69,7 +71,8 @@ int tt_sampler_start(tt_sampler_setup setup)
 void tt_sampler_stop(void)
 {
     if (sampler.process == getpid()) {
-        sem_post(&sampler.stop);
+        sampler.is_stopping = true;
+        tt_wakeup_signal(&sampler.wakeup);
         pthread_join(sampler.thread, NULL);
         for (int64_t until = tt_monotonic_ns() + TT_NS_PER_SECOND / 100;
              syscall(SYS_tgkill, sampler.process, sampler.thread_id, 0) == 0 && tt_monotonic_ns() < until;)

@@ -1,0 +1,13 @@
+"""A wheel's `tracetool/__init__.py`, which turns into the package's own.
+
+This folder is laid out like the prefix of `make install`. That keeps the package in a folder by itself, which
+`tracetool record` can put on any job's PYTHONPATH without the rest of this environment.
+"""
+
+import os
+import sys
+from importlib.machinery import SourceFileLoader
+
+__path__[:] = [os.path.join(os.path.dirname(__file__), "lib", "tracetool", "python", "tracetool")]  # noqa: F821
+__file__ = os.path.join(__path__[0], "__init__.py")  # noqa: F821
+SourceFileLoader(__name__, __file__).exec_module(sys.modules[__name__])
