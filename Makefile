@@ -111,5 +111,5 @@ install: all
 clean:
 	rm -rf $(BUILD)
 
-include tests/tests.mk tests/lint/lint.mk $(wildcard capture/adapters/*/*.mk) cli/embed/embed.mk python/wheel/wheel.mk
+include python/wheel/wheel.mk tests/tests.mk tests/lint/lint.mk $(wildcard capture/adapters/*/*.mk) cli/embed/embed.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -25,7 +25,7 @@ TEST_JOBS ?= $(shell expr $$(nproc) + 1)
 # The test modules of these names, in whichever folders they are.
 test_files = $(foreach name,$(1),$(or $(wildcard tests/*/test_$(name).py),$(error there is no test_$(name).py)))
 
-include capture/adapters/cuda.mk tests/torch.mk tests/robustness/faults.mk tests/bench/bench.mk
+include capture/adapters/cuda.mk tests/torch.mk tests/robustness/faults.mk tests/robustness/portable.mk tests/bench/bench.mk
 
 programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
 

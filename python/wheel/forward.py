@@ -8,6 +8,8 @@ import os
 import sys
 from importlib.machinery import SourceFileLoader
 
-__path__[:] = [os.path.join(os.path.dirname(__file__), "lib", "tracetool", "python", "tracetool")]  # noqa: F821
-__file__ = os.path.join(__path__[0], "__init__.py")  # noqa: F821
+__path__ = [os.path.join(os.path.dirname(__file__), "lib", "tracetool", "python", "tracetool")]
+__file__ = os.path.join(__path__[0], "__init__.py")
+if __spec__:
+    __spec__.origin, __spec__.submodule_search_locations = __file__, __path__
 SourceFileLoader(__name__, __file__).exec_module(sys.modules[__name__])

@@ -64,7 +64,9 @@ class MakeHook(BuildHookInterface):  # type: ignore[misc]
             shutil.copy(target, link)
         build_data["force_include"] = {str(path): f"tracetool/{path.relative_to(stage)}" for path in shipped}
         build_data["force_include"][str(stage / "tracetool.pth")] = "tracetool.pth"
-        build_data["shared_data"] = {str(stage / "share"): "share"}
+        build_data["shared_data"] = {
+            str(path): str(path.relative_to(stage)) for path in stage.glob("share/**/*") if path.is_file()
+        }
         build_data["shared_scripts"] = {str(stage / "bin/launcher"): "tracetool"}
         build_data["tag"] = "cp310-abi3-" + sysconfig.get_platform().replace("-", "_")
         build_data["pure_python"] = False

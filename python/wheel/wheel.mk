@@ -1,5 +1,5 @@
 # The portable wheel, and what hook.py asks of make for any wheel. Included by the Makefile.
-.PHONY: wheel clean-wheel test-wheel install-launcher need-adapters
+.PHONY: wheel clean-wheel install-launcher need-adapters
 
 $(BUILD)/bin/launcher: $(BUILD)/obj/python/wheel/launcher.o
 	@mkdir -p $(@D)

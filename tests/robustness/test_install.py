@@ -7,10 +7,12 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
 
+from support.installing import assert_pip_installs, assert_pip_installs_in_a_folder, attempt, sh
 from support.jobs import environment, read_line
 from support.tool import BUILD, EXHAUSTIVE, ROOT, SANITIZED, parse, run
 
@@ -18,13 +20,6 @@ pytestmark = [
     pytest.mark.skipif(SANITIZED, reason="what uses the libraries would have to be built with the sanitizer"),
     pytest.mark.xdist_group("install"),
 ]
-
-
-def sh(*command, **settings):
-    env = {key: value for key, value in environment().items() if not key.startswith("MAKE")} | settings
-    done = subprocess.run(list(map(str, command)), env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -126,27 +121,43 @@ def test_zsh_completes_them_too(staged, helps):
         os.close(fd)
 
 
-def assert_pip_installs(what):
-    sh(sys.executable, "-m", "venv", "--without-pip", "env")
-    pip = sys.executable, "-m", "pip", "--python", "env/bin/python"
-    sh(*pip, "install", what)
-    path = f"{Path.cwd()}/env/bin:/usr/bin:/bin"
-    job = "import tracetool\nprint(tracetool.__file__, open('/proc/self/maps').read()); tracetool.step()"
-    printed = sh("tracetool", "record", "python", "-c", job, PATH=path)
-    assert printed.startswith(f"{Path.cwd()}/env/") and str(ROOT) not in printed
-    assert len(parse(sh("tracetool", "steps", PATH=path).encode())) == 1
-    for launch in "PYTHONPATH=. python", "python -I":
-        sh("tracetool", "record", "sh", "-c", launch + " -c 'import tracetool; tracetool.step()'", PATH=path)
-        assert len(parse(sh("tracetool", "steps", PATH=path).encode())) == 1
-    Path("own.csv").write_text("timestamp,event,step,op\n1,running,1,conv\n2,done,1,conv\n")
-    assert parse(sh("tracetool", "pivot", "own.csv", PATH=path).encode())[0]["op"] == "conv"
-    alone = "import importlib.metadata as m, tracetool as t; print(m.version('tracetool'), t.__version__)\n"
-    alone += "with t.record('b.bin'): t.step()\nprint(len(list(t.load('b.bin').steps())))"
-    version = sh("tracetool", "--version", PATH=path).split()[1]
-    assert sh("python", "-c", alone, PATH=path).split() == [version, version, "1"]
-    assert Path("env/share/man/man1/tracetool.1").exists()
-    sh(*pip, "uninstall", "-y", "tracetool")
-    assert [path for path in Path("env").rglob("*") if "tracetool" in str(path) and path.is_file()] == []
+def hiding(*headers):
+    """A folder of headers that fail in place of the system's."""
+    for header in headers:
+        Path("hidden", header).parent.mkdir(parents=True, exist_ok=True)
+        Path("hidden", header).write_text("#error hidden\n")
+    return Path("hidden").resolve()
+
+
+def test_make_says_in_one_line_which_adapters_it_leaves_out():
+    headers = hiding("cupti_activity.h", "nvtx3/nvToolsExt.h")
+    make = "make", "-s", "-C", ROOT, f"BUILD={BUILD}", f"CUDA_INCLUDE={headers}"
+    built = attempt(*make)
+    assert built.returncode == 0 and re.fullmatch("Building without CUPTI and NVTX: .*pip install.*\n", built.stderr)
+    assert attempt(*make, "need-adapters").returncode != 0
+
+
+def advice(**settings):
+    script = ROOT / "python/wheel/prerequisites.py"
+    done = attempt(sys.executable, script, PYTHON_INCLUDE=sysconfig.get_path("include"), **settings)
+    assert done.returncode == 1
+    return [line.strip() for line in done.stderr.splitlines()]
+
+
+def test_a_build_that_lacks_libraries_gives_the_line_for_each_package_manager():
+    flags = f"-I{hiding('jansson.h', 'utf8proc.h')}"
+    lines = advice(CPPFLAGS=flags, CONDA_BUILD_SYSROOT="conda's compiler is in use")
+    assert [line for line in lines if " install " in line] == [
+        "sudo apt-get install libjansson-dev libutf8proc-dev",
+        "sudo dnf install jansson-devel utf8proc-devel",
+        "conda install -c conda-forge jansson libutf8proc",
+    ]
+
+
+def test_without_a_compiler_the_line_for_apt_has_every_library_that_the_project_installs():
+    (line,) = (line for line in advice(CC="no-such-compiler") if "apt-get" in line)
+    installed = re.search(r'(?m)^packages="(.*)"', (ROOT / ".ci/install").read_text())[1]
+    assert set(re.findall(r"\b(?:lib|zlib)\S+", line)) == {"libc6-dev", *re.findall(r"\b(?:lib|zlib)\S+", installed)}
 
 
 @pytest.mark.slow
@@ -154,8 +165,17 @@ def test_pip_installs_a_wheel_that_works_outside_the_checkout():
     sh(sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT, BUILD=os.path.relpath(BUILD, ROOT))
     (wheel,) = Path().glob("tracetool-*-cp310-abi3-linux_*.whl")
     assert_pip_installs(wheel)
+    assert_pip_installs_in_a_folder(wheel)
 
 
 @pytest.mark.skipif(not EXHAUSTIVE, reason="it builds everything again; `make test-install` runs it")
 def test_pip_installs_from_a_git_url():
     assert_pip_installs(f"git+file://{ROOT}")
+
+
+@pytest.mark.skipif(not EXHAUSTIVE, reason="pip fetches the build's requirements; `make test-install` runs it")
+def test_pip_stops_before_it_compiles_anything_if_a_library_is_missing():
+    settings = {"CPPFLAGS": f"-I{hiding('jansson.h')}", "BUILD": str(Path("build").resolve())}
+    done = attempt(sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT, **settings)
+    assert done.returncode == 1 and "sudo apt-get install libjansson-dev\n" in done.stderr
+    assert "Traceback" not in done.stderr and not Path("build").exists()
