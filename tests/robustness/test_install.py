@@ -122,10 +122,10 @@ def test_zsh_completes_them_too(staged, helps):
 
 
 def hiding(*headers):
-    """A folder of headers that fail in place of the system's."""
+    """A folder of headers that stand before the system's, and include one that is missing."""
     for header in headers:
         Path("hidden", header).parent.mkdir(parents=True, exist_ok=True)
-        Path("hidden", header).write_text("#error hidden\n")
+        Path("hidden", header).write_text("#include <crt/absent.h>\n")
     return Path("hidden").resolve()
 
 
