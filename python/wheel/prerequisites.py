@@ -14,6 +14,7 @@ class Packages(NamedTuple):
     conda: str
 
 
+CC = shlex.split(os.environ.get("CC") or "cc")
 PYTHON = "python{}.{}".format(*sys.version_info)
 MAKE = Packages("make", "make", "make")
 COMPILER = Packages("gcc libc6-dev", "gcc", "c-compiler")
@@ -37,7 +38,7 @@ NO_CONDA_LIBCSV = "conda-forge has no libcsv: install that in the environment fr
 def can_build(header: str, library: str) -> bool:
     """With the compiler and the flags that `make` will take from the environment."""
     flags = " ".join(os.environ.get(name, "") for name in ("CPPFLAGS", "CFLAGS", "LDFLAGS"))
-    command = shlex.split(f"{os.environ.get('CC') or 'cc'} {flags} -x c - -o /dev/null {library}")
+    command = CC + shlex.split(f"{flags} -x c - -o /dev/null {library}")
     if include := os.environ.get("PYTHON_INCLUDE"):
         command += ["-isystem", include]
     source = f"#include <{header}>\nint main(void) {{ return 0; }}\n"
@@ -55,14 +56,19 @@ def find_missing() -> dict[str, Packages]:
     return missing | {header: row[1] for header, row in LIBRARIES.items() if not can_build(header, row[0])}
 
 
+def uses_condas_compiler() -> bool:
+    compiler = shutil.which(CC[0])
+    return compiler is not None and os.path.isdir(os.path.join(os.path.dirname(compiler), "../conda-meta"))
+
+
 def advice(missing: dict[str, Packages]) -> str:
-    apt, dnf, conda = (" ".join(filter(None, names)) for names in zip(*missing.values(), strict=True))
+    apt = " ".join(packages.apt for packages in missing.values())
+    dnf = " ".join(packages.dnf for packages in missing.values())
     # conda's compiler does not see the system's libraries, nor the system's compiler conda's.
-    if "CONDA_BUILD_SYSROOT" not in os.environ:
-        needed = [MAKE, COMPILER, *(packages for _, packages in LIBRARIES.values())]
-        conda = " ".join(packages.conda for packages in needed if packages.conda)
-    conda_lines = [f"conda install -c conda-forge {conda}"] if conda else []
-    if "csv.h" in missing or "CONDA_BUILD_SYSROOT" not in os.environ:
+    everything = [MAKE, COMPILER, *(packages for _, packages in LIBRARIES.values())]
+    conda = [packages.conda for packages in (missing.values() if uses_condas_compiler() else everything)]
+    conda_lines = [f"conda install -c conda-forge {' '.join(filter(None, conda))}"] if any(conda) else []
+    if not all(conda):
         conda_lines.append(NO_CONDA_LIBCSV)
     lacks = "a C compiler" if "a C compiler" in missing else ", ".join(missing)
     return "\n".join(

@@ -145,8 +145,10 @@ def advice(**settings):
 
 
 def test_a_build_that_lacks_libraries_gives_the_line_for_each_package_manager():
-    flags = f"-I{hiding('jansson.h', 'utf8proc.h')}"
-    lines = advice(CPPFLAGS=flags, CONDA_BUILD_SYSROOT="conda's compiler is in use")
+    for folder in "bin", "conda-meta":
+        Path("conda", folder).mkdir(parents=True)
+    Path("conda/bin/cc").symlink_to(shutil.which("cc"))
+    lines = advice(CPPFLAGS=f"-I{hiding('jansson.h', 'utf8proc.h')}", CC="conda/bin/cc")
     assert [line for line in lines if " install " in line] == [
         "sudo apt-get install libjansson-dev libutf8proc-dev",
         "sudo dnf install jansson-devel utf8proc-devel",
