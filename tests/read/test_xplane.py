@@ -1,15 +1,20 @@
 """XPlane, and the JSON that is made of it."""
 
 import gzip
+import json
 import os
 import re
+from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from support import xplanes as x
+from support.frameworks import FRAMEWORKS_PYTHON, VARIABLES, needs_frameworks
 from support.generators import Phase, kineto, put, span
 from support.round_trips import assert_survives_conversion, cells
-from support.tool import SANITIZED, STRIDE, capped, info, run
+from support.tool import ROOT, SANITIZED, STRIDE, capped, info, run
+from support.torch_jobs import execute
 from support.xplanes import Plane, event, message, put_field, shape, space
 
 MATMUL_FLOPS, MATMUL_BYTES = 2 * 8 * 32 * 16, 4 * (8 * 32 + 32 * 16 + 8 * 16)
@@ -94,8 +99,8 @@ def test_tensorflows_ops_have_their_kernels_and_its_allocator_is_followed():
 @pytest.mark.parametrize("make", [x.on_cpu, x.on_gpu, lambda: x.on_tpu()[:1]])
 def test_the_json_gives_the_tables_of_its_xplane(make, perfetto):
     planes = make()
-    own, json = xplane(*planes, start=0), put("trace.json", x.as_json(*planes, perfetto=perfetto))
-    assert info(json)["format"] == "jax"
+    own, copy = xplane(*planes, start=0), put("trace.json", x.as_json(*planes, perfetto=perfetto))
+    assert info(copy)["format"] == "jax"
     columns = "name,self_ns,gpu_ns,calls" + ("" if planes[0].programs else ",flops,bytes")
     for command, wanted in [
         ("summary", columns),
@@ -103,8 +108,8 @@ def test_the_json_gives_the_tables_of_its_xplane(make, perfetto):
         ("pivot", "step,op,kernel,cpu_start,cpu_end,gpu_start,gpu_end"),
         ("events", "timestamp,event,step,thread,name,device"),
     ]:
-        assert cells(command, own, wanted) == cells(command, json, wanted) != []
-    assert run("gpu", own).stdout == run("gpu", json).stdout
+        assert cells(command, own, wanted) == cells(command, copy, wanted) != []
+    assert run("gpu", own).stdout == run("gpu", copy).stdout
 
 
 def test_convolutions_count_as_pytorchs_do_and_a_slice_has_no_bytes():
@@ -123,6 +128,33 @@ def test_convolutions_count_as_pytorchs_do_and_a_slice_has_no_bytes():
     found = summary(xplane(x.metadata({3: x.program(code)}), host(*ops)), "flops,bytes")
     flops, size = 2 * (2 * 8 * 8) * (5 * 3 * 2 * 2), 4 * (2 * 3 * 81 + 60 + 2 * 5 * 64)
     assert [found[name] for name, *_ in code[2:]] == [(flops, size)] * 4 + [(flops // 4, size), (None, None)]
+
+
+def test_a_step_on_a_cpu_has_its_causes_and_the_users_function():
+    python = [event("train", 0, 10000, step_num=0), event("$job.py:3 load", 0, 3000), event("$time sleep", 10, 2900)]
+    python += [event("$pjit.py:9 cache_miss", 3000, 2600), event("backend_compile_and_load", 3600, 2000)]
+    pool = [
+        event("dot.1", 5600, 400, hlo_op="dot.1"),
+        event("ThunkExecutor::Execute (wait for completion)", 6000, 4000),
+    ]
+    other = [event("end: dot.1", 7000, 0), event("all-reduce.2", 9000, 1000, hlo_op="all-reduce.2")]
+    path = xplane(Plane("/host:CPU", {"python": python, "pool": pool, "other": other}))
+    found = {cause: rest for cause, *rest in cells("breakdown", path, "cause,time_ns,detail")}
+    assert {cause: time // 1000 for cause, (time, _) in found.items()} == {
+        "python": 3600,
+        "compile": 2000,
+        "other_ops": 3400,
+        "communication": 1000,
+    }
+    assert found["python"][1] == "$job.py:3 load" and "rates too high" in run("summary", path).stderr
+    assert cells("comms", path, "kind,duration_ns") == [("all_reduce", 1000000)]
+
+
+def test_steps_that_only_dispatch_their_ops_get_a_warning():
+    steps = [event("train", 10 * n, 5, step_num=n) for n in range(3)]
+    ops = [event("add", 100 * n, 90, hlo_op="add") for n in range(3)]
+    assert "block_until_ready" in run("report", xplane(Plane("/host:CPU", {"python": steps, "pool": ops}))).stderr
+    assert run("info", xplane(*x.on_cpu())).stderr == ""
 
 
 def test_without_marked_ops_every_span_is_one():
@@ -214,3 +246,22 @@ def test_a_real_file_of_eight_gpus_gives_xprofs_figures(shared):
     assert ops["input_transpose_fusion"] == (14344140 + 481400,)
     assert (ops["cudnn-conv"], ops["loop_transpose_fusion"]) == ((12531616,), (193520,))
     assert info("-", input=gzip.compress(path.read_bytes(), 1))["device_events"] == "235"
+
+
+@pytest.mark.slow
+@needs_frameworks
+def test_real_jax_has_the_totals_of_its_json_and_the_flops_of_its_products():
+    execute(FRAMEWORKS_PYTHON, ROOT / "tests/jobs/python/jax_job.py", "profile", **VARIABLES)
+    (made,), expected = Path().glob("profile/**/*.trace.json.gz"), Counter()
+    for op in json.loads(gzip.decompress(made.read_bytes()))["traceEvents"]:
+        if "hlo_op" in op.get("args", {}):
+            expected[re.sub(r"(\.\d+)+$", "", op["name"])] += round(op["dur"] * 1000)
+    paths = ["profile", *made.parent.iterdir()]
+    assert len(paths) == 4 and len(expected) > 5
+    for path in paths:
+        found = summary(path, "total_ns")
+        del found["(outside ops)"]
+        assert {name: total for name, (total,) in found.items()} == expected and info(path)["steps"] == "5"
+    steps, layers, passes = 5, 3, 3
+    flops = sum(count or 0 for (count,) in summary("profile", "flops").values())
+    assert flops == steps * layers * passes * 2 * 64 * 128 * 128
