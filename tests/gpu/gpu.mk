@@ -7,6 +7,6 @@ OUT ?= $(BUILD)/gpu-check
 HAS_DRIVER = $(wildcard /dev/nvidiactl /dev/dxg)
 
 gpu-check:
-	$(if $(WHEEL)$(wildcard $(BUILT_WHEELS)),,$(MAKE) wheel)
+	$(if $(WHEEL_FILE)$(wildcard $(BUILT_WHEELS)),,$(MAKE) wheel)
 	$(if $(HAS_DRIVER),,-$(MAKE) cuda-mocks)
-	$(TORCH_PYTHON) tests/gpu/check.py $(or $(WHEEL),$(BUILT_WHEELS)) --out $(OUT) --mocks $(CUDA_TESTS)/mock $(PYTEST_FLAGS)
+	$(TORCH_PYTHON) tests/gpu/check.py $(or $(WHEEL_FILE),$(BUILT_WHEELS)) --out $(OUT) --mocks $(CUDA_TESTS)/mock $(PYTEST_FLAGS)

@@ -6,6 +6,7 @@ CUPTI_HEADER := $(call cuda_header,cupti_activity.h)
 CUPTI_HEADER := $(if $(CUPTI_HEADER),$(shell grep -l -e Kernel9 -e activity_deprecated $(CUPTI_HEADER)))
 
 ifeq ($(CUPTI_HEADER),)
+LEFT_OUT += CUPTI
 $(patsubst %,$(BUILD)/tidy/%.ok,$(wildcard $(CUPTI_SOURCES))): ;
 else
 all: $(ADAPTERS)/libtracetool-cupti.so
