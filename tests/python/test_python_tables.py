@@ -15,7 +15,8 @@ from support.generators import kineto, put, span, timed_run, training_trace
 from support.python_jobs import PACKAGE, needs_package, unrecorded
 from support.tool import ROOT, rows, run
 
-pytestmark = needs_package
+# Some launches of the generated trace have no kernel.
+pytestmark = [needs_package, pytest.mark.filterwarnings("ignore:device time is too low")]
 
 
 @pytest.fixture
