@@ -36,11 +36,24 @@ static const char *const harmless_facts[] = {"tracetool",
                                              "record_shapes",
                                              "profile_memory",
                                              "with_*",
+                                             "allocator_*",
                                              "env.PYTORCH_*ALLOC_CONF"};
 /* Attributes whose text is the framework's own words. */
-static const char *const plain_keys[] = {
-    "phase", "Input type", "type",   "dtype", "Collective name", "cuda_sync_kind",  "pool",
-    "kind",  "scope",      "stream", "grid",  "provider",        "*put_type_shape", "kernel_backend"};
+static const char *const plain_keys[] = {"phase",
+                                         "Input type",
+                                         "type",
+                                         "dtype",
+                                         "Collective name",
+                                         "cuda_sync_kind",
+                                         "pool",
+                                         "kind",
+                                         "scope",
+                                         "stream",
+                                         "grid",
+                                         "provider",
+                                         "*put_type_shape",
+                                         "kernel_backend",
+                                         "allocator_settings"};
 /* Attributes that are one file's path. */
 static const char *const file_keys[] = {"file", "innermost_file", "kernel_file"};
 /* Attributes that may have anything in them, and are kept once scrubbed. */

@@ -139,8 +139,8 @@ static void free_place(place *p)
 
 static tt_name define_allocator(int device, uint64_t stream, unsigned flags, const position *at)
 {
-    char name[24] = "cpu", number[24];
-    tt_attribute attributes[9];
+    char name[24] = "cpu", number[24], pool[16];
+    tt_attribute attributes[11];
     size_t count = 0;
     place p = {0}, library = {0};
     if (at && read_place(&at->frame, &p)) {
@@ -158,6 +158,12 @@ static tt_name define_allocator(int device, uint64_t stream, unsigned flags, con
         snprintf(number, sizeof number, "%" PRIu64, stream);
         attributes[count++] = (tt_attribute){"stream", NULL, number};
     }
+    if (flags & (TT_SMALL_POOL | TT_LARGE_POOL))
+        attributes[count++] = (tt_attribute){"pool", flags & TT_SMALL_POOL ? "small" : "large", NULL};
+    if (flags >= TT_PRIVATE_POOL) {
+        snprintf(pool, sizeof pool, "%u", flags / TT_PRIVATE_POOL);
+        attributes[count++] = (tt_attribute){"private_pool", NULL, pool};
+    }
     if (flags & TT_EXPANDABLE)
         attributes[count++] = (tt_attribute){"expandable", NULL, "true"};
     if (flags & TT_EARLIER)
@@ -171,7 +177,7 @@ static tt_name define_allocator(int device, uint64_t stream, unsigned flags, con
 
 tt_name tt_places_allocator(int device, uint64_t stream, unsigned flags)
 {
-    uint64_t key = tt_mix(stream, (uint64_t)device << 56 | (uint64_t)(flags & (TT_EXPANDABLE | TT_EARLIER)) << 48);
+    uint64_t key = tt_mix(tt_mix(0, stream), (uint64_t)device << 56 | (flags & ~(unsigned)TT_AT_THIS_LINE));
     position at;
     bool placed = false;
     if (flags & TT_AT_THIS_LINE) {

@@ -37,7 +37,14 @@ typedef enum {
 } tt_cue;
 
 enum { TT_CPU = -1 };
-enum { TT_AT_THIS_LINE = 1, TT_EXPANDABLE = 2, TT_EARLIER = 4 };
+enum {
+    TT_AT_THIS_LINE = 1,
+    TT_EXPANDABLE = 2,
+    TT_EARLIER = 4,
+    TT_SMALL_POOL = 8,
+    TT_LARGE_POOL = 16,
+    TT_PRIVATE_POOL = 32, /* Its multiples number the private pools, from 1. */
+};
 
 typedef struct {
     /* `enter` comes before the op is recorded, and `leave` after, with what `enter` returned. */

@@ -18,22 +18,11 @@ bool tt_allocators_init(tt_allocators *all, tt_accounts *accounts)
         if (site->name && site->name == site->device)
             *(is(trace, site->name, "cpu") ? &all->has_torch_cpu : &all->has_device_memory) = true;
     }
+    if (!TT_EXTEND(all->confs, trace->sources.len))
+        return false;
+    for (size_t i = 0; i < trace->sources.len; i++)
+        all->confs.at[i] = tt_conf_of_source(trace->sources.at[i], NULL);
     return TT_EXTEND(all->sites, trace->names.sites.items.len);
-}
-
-/* A number in the allocator's settings, or 0. */
-static int64_t setting(const tt_source *source, const char *name)
-{
-    for (const tt_attr *meta = source->meta.at; meta < TT_END(source->meta); meta++) {
-        if (!is(source->trace, meta->key, "env.PYTORCH_CUDA_ALLOC_CONF") &&
-            !is(source->trace, meta->key, "env.PYTORCH_ALLOC_CONF"))
-            continue;
-        const char *at = strstr(tt_trace_string(source->trace, meta->json).at, name);
-        long long value = at ? strtoll(at + strlen(name) + strspn(at + strlen(name), ": "), NULL, 10) : 0;
-        if (value > 0 && value < INT32_MAX)
-            return value;
-    }
-    return 0;
 }
 
 static uint32_t add_allocator(tt_allocators *all, uint32_t id, uint32_t process, bool is_cached)
@@ -47,7 +36,6 @@ static uint32_t add_allocator(tt_allocators *all, uint32_t id, uint32_t process,
     if (!device.len)
         device = TT_STR("default");
     bool is_profiled = source->traits.has_profiled_memory;
-    int64_t max_split = setting(source, "max_split_size_mb");
     tt_allocator allocator = {
         .process = process,
         .device = tt_intern(&all->accounts->devices, device),
@@ -57,8 +45,6 @@ static uint32_t add_allocator(tt_allocators *all, uint32_t id, uint32_t process,
         .has_pools = is_cached || (is_profiled && tt_str_starts(device, TT_STR("cuda"))),
         .has_reserve = is_cached,
         .has_segments = is_cached,
-        .max_split = max_split ? max_split * TT_MIB : INT64_MAX,
-        .divisions = setting(source, "roundup_power2_divisions"),
         .session = TT_NONE,
     };
     uint32_t index = (uint32_t)all->all.len;
@@ -158,17 +144,17 @@ tt_memory_pool tt_pool_of_request(int64_t size)
     return size <= TT_MIB ? TT_POOL_SMALL : TT_POOL_LARGE;
 }
 
-/* The small pool grows by 2 MiB, and the large one by more; if it is expandable, by pages of 20 MiB. */
-tt_memory_pool tt_pool_of_segment(int64_t size, bool is_expandable)
+/* The small pool grows by 2 MiB, and the large one by more; if it is expandable, by whole pages. */
+tt_memory_pool tt_pool_of_segment(const tt_conf *conf, int64_t size, bool is_expandable)
 {
-    return size <= 2 * TT_MIB || (is_expandable && size % (20 * TT_MIB)) ? TT_POOL_SMALL : TT_POOL_LARGE;
+    return size <= 2 * TT_MIB || (is_expandable && size % tt_large_segment(conf)) ? TT_POOL_SMALL : TT_POOL_LARGE;
 }
 
-int64_t tt_size_given(const tt_allocator *allocator, const tt_block *from, int64_t requested)
+int64_t tt_size_given(const tt_conf *conf, const tt_block *from, int64_t requested)
 {
-    int64_t size = tt_rounded_request(requested, allocator->divisions), rest = from->size - size;
-    bool splits = from->pool == TT_POOL_SMALL || from->is_expandable ? rest >= TT_GRANULE
-                                                                     : size < allocator->max_split && rest > TT_MIB;
+    int64_t size = tt_rounded_request(conf, requested), rest = from->size - size;
+    bool splits_finely = from->pool == TT_POOL_SMALL || from->is_expandable || conf->is_expandable;
+    bool splits = splits_finely ? rest >= TT_GRANULE : size < tt_max_split(conf) && rest > TT_MIB;
     return splits ? size : from->size;
 }
 
@@ -178,5 +164,6 @@ void tt_allocators_free(tt_allocators *all)
         free(all->all.at[i].segments.at);
     free(all->all.at);
     free(all->sites.at);
+    free(all->confs.at);
     tt_map_free(&all->by_name);
 }

@@ -3,6 +3,7 @@
 #define TT_MEMORY_ALLOCATORS_H
 
 #include "analysis/memory/accounts.h"
+#include "analysis/memory/conf.h"
 #include "model/blocks.h"
 
 typedef struct {
@@ -13,8 +14,7 @@ typedef struct {
     bool has_pools;
     bool has_reserve, has_segments;
     int64_t allocated, reserved, segment_count;
-    int64_t unlisted;             /* The part of `allocated` that is in no known block. */
-    int64_t max_split, divisions; /* From PYTORCH_CUDA_ALLOC_CONF. */
+    int64_t unlisted; /* The part of `allocated` that is in no known block. */
     tt_segments segments;
     uint32_t session, account; /* The last that it served. */
 } tt_allocator;
@@ -32,6 +32,7 @@ typedef struct {
     TT_VEC(tt_allocator) all;
     tt_map by_name;
     TT_VEC(tt_memory_site) sites;
+    TT_VEC(tt_conf) confs;                 /* By process: the settings in force. */
     bool has_torch_cpu, has_device_memory; /* The trace has such an allocator. */
 } tt_allocators;
 
@@ -53,22 +54,15 @@ bool tt_allocator_serve(tt_allocators *allocators, tt_allocator *allocator, uint
 /* Call it when an event has shown that the source gives more, or less, than was thought. */
 void tt_allocator_review(tt_allocators *allocators, const tt_allocator *allocator);
 
-#define TT_MIB (INT64_C(1) << 20)
-enum { TT_GRANULE = 512 };
-
-/* What PyTorch rounds a request up to, with that many roundup_power2_divisions. */
-static inline int64_t tt_rounded_request(int64_t size, int64_t divisions)
+static inline const tt_conf *tt_allocator_conf(const tt_allocators *allocators, const tt_allocator *allocator)
 {
-    int64_t unit = TT_GRANULE;
-    if (divisions > 1 && size > TT_GRANULE * divisions)
-        unit = INT64_C(1) << (__builtin_clzll((uint64_t)divisions) - __builtin_clzll((uint64_t)size));
-    return (TT_MAX(size, 1) + unit - 1) & -unit;
+    return &allocators->confs.at[allocator->process];
 }
 
-/* Its other rules: the pool of a request or a segment, and the size of the block that is cut from a free one. */
+/* PyTorch's rules: the pool of a request or a segment, and the size of the block that is cut from a free one. */
 tt_memory_pool tt_pool_of_request(int64_t size);
-tt_memory_pool tt_pool_of_segment(int64_t size, bool is_expandable);
-int64_t tt_size_given(const tt_allocator *allocator, const tt_block *from, int64_t requested);
+tt_memory_pool tt_pool_of_segment(const tt_conf *conf, int64_t size, bool is_expandable);
+int64_t tt_size_given(const tt_conf *conf, const tt_block *from, int64_t requested);
 void tt_allocators_free(tt_allocators *allocators);
 
 #endif

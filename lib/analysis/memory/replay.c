@@ -206,7 +206,8 @@ HOT bool see_alloc(tt_replay *r, tt_allocator *a, const tt_memory_site *site, co
         if (TT_UNLIKELY(r->is_quiet) && event->has & TT_IS_RESTATED && !tt_has_value(event, TT_V_ALLOCATED) &&
             tt_has_value(event, TT_V_ROOM) && !from.is_expandable && event->value[TT_V_ROOM] > 0)
             from.size = event->value[TT_V_ROOM];
-        int64_t size = site->block_size > 0 ? site->block_size : tt_size_given(a, &from, size_of(event));
+        const tt_conf *conf = tt_allocator_conf(&r->allocators, a);
+        int64_t size = site->block_size > 0 ? site->block_size : tt_size_given(conf, &from, size_of(event));
         size = TT_MIN(size, r->blocks.all.at[index].size);
         if (!tt_blocks_take(&r->blocks, index, size))
             return false;
@@ -310,7 +311,8 @@ static bool see_segment(tt_replay *r, tt_allocator *a, const tt_memory_site *sit
     uint32_t stale = tt_map_get(&r->blocks.by_address, address, site->allocator);
     if (stale != TT_NONE)
         evict(r, a, stale);
-    tt_memory_pool pool = site->pool ? site->pool : tt_pool_of_segment(size, site->is_expandable);
+    const tt_conf *conf = tt_allocator_conf(&r->allocators, a);
+    tt_memory_pool pool = site->pool ? site->pool : tt_pool_of_segment(conf, size, site->is_expandable);
     count_segment(r, a, pool, !site->is_expandable, size);
     return tt_blocks_add_segment(&r->blocks, &a->segments,
                                  (tt_block){.address = address,
@@ -421,6 +423,9 @@ bool tt_replay_see(tt_replay *r, const tt_event *event, const tt_context *contex
     } else if (tt_replay_resets(r, event)) {
         r->resets++;
         tt_accounts_reset(&r->accounts, r->session);
+    } else if (event->kind == TT_EV_MARK) {
+        const tt_names *names = &q->trace->names;
+        tt_conf_of_mark(names, event->site, &r->allocators.confs.at[names->tracks.at[event->track].process]);
     }
     return true;
 }

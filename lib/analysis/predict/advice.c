@@ -63,12 +63,20 @@ static void describe_device(const tt_trials *all, size_t index, tt_notes *notes)
     if (d->capacity && !all->capacity)
         tt_note(notes, TT_NOTE_REMARK, "%s has %s, by the trace; --capacity tries another size", device,
                 tt_size_words(d->capacity).text);
+    if (d->bounds.most_limit && !all->capacity)
+        tt_note(notes, TT_NOTE_REMARK,
+                "a request failed with room on %s, so the process had a memory fraction that allows between %s and %s; "
+                "the model takes the middle",
+                device, tt_size_words(d->bounds.least_limit).text, tt_size_words(d->bounds.most_limit).text);
+    else if (d->limit && !all->capacity)
+        tt_note(notes, TT_NOTE_REMARK, "the process's memory fraction allows %s on %s", tt_size_words(d->limit).text,
+                device);
     const tt_trial *own = d->trials.at;
     char error[64] = "the same", places[96] = "";
     if (own->peak_reserved != d->peak_reserved && d->peak_reserved > 0)
         snprintf(error, sizeof error, "%s %s", tt_size_words(llabs(own->peak_reserved - d->peak_reserved)).text,
                  own->peak_reserved > d->peak_reserved ? "more" : "less");
-    if (a->is_cached && own->requests && !own->cache.conf.is_expandable)
+    if (a->is_cached && own->requests)
         snprintf(places, sizeof places, ", with %" PRIu64 " of %" PRIu64 " blocks at the run's own addresses",
                  own->placed_alike, own->requests);
     if (a->has_reserve && !all->capacity && d->peak_reserved > 0)
@@ -78,8 +86,8 @@ static void describe_device(const tt_trials *all, size_t index, tt_notes *notes)
         tt_note(notes, TT_NOTE_REMARK, "the run itself reserved %s on %s", tt_size_words(d->peak_reserved).text,
                 device);
     int64_t in_private = 0;
-    for (const tt_private_segment *it = all->private_segments.at; it < TT_END(all->private_segments); it++)
-        in_private = tt_plus(in_private, it->allocator == index ? (int64_t)it->size : 0);
+    for (const tt_private_range *it = all->private_ranges.at; it < TT_END(all->private_ranges); it++)
+        in_private = tt_plus(in_private, it->allocator == index ? (int64_t)(it->end - it->address) : 0);
     if (in_private)
         tt_note(notes, TT_NOTE_REMARK,
                 "private pools, such as CUDA graphs', hold %s on %s, which nothing else can use; graphs that never "

@@ -1,4 +1,3 @@
-#include "analysis/memory/allocators.h"
 #include "analysis/predict/cells.h"
 
 /* The size of the unmapped end of an expandable segment, and so the most that a cache can hold. */
@@ -9,14 +8,22 @@ static int64_t round_up(int64_t size, int64_t unit)
     return (size + unit - 1) / unit * unit;
 }
 
-static int64_t max_split(const tt_cache *c)
+static uint32_t new_age(tt_cache *c)
 {
-    return c->conf.max_split_mb ? c->conf.max_split_mb * TT_MIB : INT64_MAX;
+    return c->ties == TT_TIES_BY_ADDRESS ? 0 : ++c->youngest;
 }
 
-static int64_t page_of(uint32_t pool)
+/* For an unlisted cell that has been cut off another. */
+static uint32_t renew(tt_cache *c, uint32_t index)
 {
-    return pool & 1 ? 20 * TT_MIB : 2 * TT_MIB;
+    if (c->ties == TT_TIES_BY_BLOCK_AGE)
+        c->cells.at[index].age = new_age(c);
+    return index;
+}
+
+static bool is_private(uint32_t pool)
+{
+    return pool >= 2 * TT_FIRST_PRIVATE;
 }
 
 static bool call_device(tt_cache *c, int64_t bytes, bool is_expandable)
@@ -43,11 +50,14 @@ static uint32_t take_cached(tt_cache *c, uint32_t pool, int64_t size)
 {
     const tt_fit *fit = c->pools.at[pool].free;
     const tt_fit_entry *best = tt_fit_at_least(fit, size), *next;
+    while (best && !c->conf.is_expandable && TT_UNLIKELY(c->cells.at[best->block].is_expandable))
+        best = tt_fit_after(fit, *best); /* The program has switched them off. */
     while (best && size_if_grown(c, best) > best->size && (next = tt_fit_after(fit, *best)) &&
            size_if_grown(c, next) < size_if_grown(c, best))
         best = next;
-    int64_t slack = (c->conf.max_rounding_mb ? c->conf.max_rounding_mb : 20) * TT_MIB;
-    if (!best || best->size >= (size < max_split(c) ? max_split(c) : size + slack))
+    int64_t max_split = tt_max_split(&c->conf);
+    int64_t slack = c->conf.max_rounding_mb ? c->conf.max_rounding_mb * TT_MIB : tt_large_segment(&c->conf);
+    if (!best || best->size >= (size < max_split ? max_split : size + slack))
         return TT_NONE;
     uint32_t index = best->block;
     tt_cells_unlist(c, index);
@@ -73,7 +83,7 @@ static void release(tt_cache *c, uint32_t index)
     /* Pages count from the segment's start, and it ends on a page's edge. */
     const tt_cache_pool *pool = &c->pools.at[cell.pool];
     uint64_t edge = c->cells.at[pool->unmapped.at[pool->unmapped.len - 1]].address;
-    int64_t page = page_of(cell.pool), head = (int64_t)((edge - cell.address) % (uint64_t)page);
+    int64_t page = pool->page, head = (int64_t)((edge - cell.address) % (uint64_t)page);
     int64_t size = (cell.size - head) / page * page;
     if (size <= 0)
         return;
@@ -81,23 +91,36 @@ static void release(tt_cache *c, uint32_t index)
     if (head) {
         uint32_t front = index;
         index = tt_cells_split(c, front, head);
-        tt_cells_list(c, front);
+        tt_cells_list(c, renew(c, front));
     }
     if (head + size < cell.size)
-        tt_cells_list(c, tt_cells_split(c, index, size));
-    tt_cells_settle(c, index, TT_CELL_UNMAPPED);
+        tt_cells_list(c, renew(c, tt_cells_split(c, index, size)));
+    index = tt_cells_settle(c, index, TT_CELL_UNMAPPED);
+    if (c->cells.at[index].before == TT_NONE && c->cells.at[index].after == TT_NONE) { /* Nothing of it is mapped. */
+        tt_cells_unlist(c, index);
+        tt_cells_drop(c, index);
+        c->segments--;
+    }
     call_device(c, -size, true);
 }
 
-static bool is_private(uint32_t pool)
+static void release_pool(tt_cache *c, size_t pool)
 {
-    return pool >= 2 * TT_FIRST_PRIVATE;
+    const tt_fit *fit = c->pools.at[pool].free;
+    for (const tt_fit_entry *at = fit ? tt_fit_at_least(fit, 1) : NULL; at && !c->failed;) {
+        tt_fit_entry entry = *at;
+        release(c, entry.block);
+        at = tt_fit_after(fit, entry);
+    }
 }
 
-void tt_cache_give_up(tt_cache *c, uint32_t stream)
+void tt_cache_give_up(tt_cache *c, uint32_t stream, bool at_once)
 {
-    for (size_t pool = 2 * (size_t)stream; pool < TT_MIN(2 * (size_t)stream + 2, c->pools.len); pool++)
+    for (size_t pool = 2 * (size_t)stream; pool < TT_MIN(2 * (size_t)stream + 2, c->pools.len); pool++) {
         c->pools.at[pool].is_given_up = true;
+        if (at_once)
+            release_pool(c, pool);
+    }
 }
 
 void tt_cache_empty(tt_cache *c)
@@ -107,14 +130,9 @@ void tt_cache_empty(tt_cache *c)
             tt_cache_reuse(c, c->cells.at[index].request);
     for (uint32_t turn = 0; turn < 2 * c->pools.len; turn++) {
         uint32_t pool = turn % (uint32_t)c->pools.len;
-        const tt_fit *fit = c->pools.at[pool].free;
         bool is_due = pool & 1 ? turn == pool : turn != pool; /* The large ones go first. */
-        is_due &= !is_private(pool) || c->pools.at[pool].is_given_up;
-        for (const tt_fit_entry *at = fit && is_due ? tt_fit_at_least(fit, 1) : NULL; at && !c->failed;) {
-            tt_fit_entry entry = *at;
-            release(c, entry.block);
-            at = tt_fit_after(fit, entry);
-        }
+        if (is_due && (!is_private(pool) || c->pools.at[pool].is_given_up))
+            release_pool(c, pool);
     }
 }
 
@@ -122,10 +140,10 @@ void tt_cache_empty(tt_cache *c)
 static bool release_oversize(tt_cache *c, uint32_t pool, int64_t size)
 {
     const tt_fit *fit = c->pools.at[pool].free;
-    int64_t wanted = TT_MAX(size, max_split(c));
+    int64_t max_split = tt_max_split(&c->conf), wanted = TT_MAX(size, max_split);
     const tt_fit_entry *entry = tt_fit_at_least(fit, wanted);
     for (entry = entry ? entry : tt_fit_last(fit);
-         wanted > 0 && entry && entry->size >= max_split(c) && is_whole(&c->cells.at[entry->block]);
+         wanted > 0 && entry && entry->size >= max_split && is_whole(&c->cells.at[entry->block]);
          entry = tt_fit_last(fit)) {
         wanted -= entry->size;
         release(c, entry->block);
@@ -136,8 +154,8 @@ static bool release_oversize(tt_cache *c, uint32_t pool, int64_t size)
 /* Above the threshold, idle large segments go, in rounds: each takes those that have been idle longer than the mean. */
 static void collect_garbage(tt_cache *c)
 {
-    int64_t limit = (int64_t)(c->conf.gc_threshold * (double)c->capacity);
-    for (bool has_released = true; has_released && c->reserved > limit;) {
+    int64_t threshold = (int64_t)(c->conf.gc_threshold * (double)(c->limit ? c->limit : c->capacity));
+    for (bool has_released = true; has_released && c->reserved > threshold;) {
         uint64_t ages = 0, count = 0;
         has_released = false;
         for (unsigned pass = 0; pass < 2; pass++)
@@ -168,7 +186,8 @@ static uint64_t fresh_address(tt_cache *c, int64_t size)
 
 static void add_endless_cell(tt_cache *c, uint32_t pool, uint64_t address, uint32_t before)
 {
-    tt_cell end = {address, ENDLESS, 0, before, TT_NONE, pool, 0, TT_CELL_UNMAPPED, true};
+    tt_cell end = {address, ENDLESS, 0, before, TT_NONE, pool, 0, new_age(c), TT_CELL_UNMAPPED, true};
+    c->pools.at[pool].page = pool & 1 ? tt_large_segment(&c->conf) : 2 * TT_MIB;
     tt_cells_list(c, tt_cells_add(c, end));
     c->segments++;
 }
@@ -189,23 +208,23 @@ static uint32_t find_room(const tt_cache *c, uint32_t pool, int64_t size)
     }
 }
 
-static uint32_t expand(tt_cache *c, uint32_t pool, int64_t size)
+static uint32_t expand(tt_cache *c, uint32_t pool, int64_t size, uint64_t offer)
 {
     if (!c->pools.at[pool].unmapped.len)
-        add_endless_cell(c, pool, 0, TT_NONE);
+        add_endless_cell(c, pool, offer, TT_NONE);
     if (c->failed)
         return TT_NONE;
     uint32_t index = find_room(c, pool, size);
     while (!tt_cell_is(c, index, TT_CELL_FREE) || c->cells.at[index].size < size) {
         bool has_start = tt_cell_is(c, index, TT_CELL_FREE);
         uint32_t gap = has_start ? c->cells.at[index].after : index;
-        int64_t bytes = round_up(size - (has_start ? c->cells.at[index].size : 0), page_of(pool));
+        int64_t bytes = round_up(size - (has_start ? c->cells.at[index].size : 0), c->pools.at[pool].page);
         bytes = TT_MIN(bytes, c->cells.at[gap].size);
         if (!tt_cells_prepare(c, pool) || !call_device(c, bytes, true))
             return TT_NONE;
         tt_cells_unlist(c, gap);
         if (bytes < c->cells.at[gap].size) {
-            uint32_t rest = tt_cells_split(c, gap, bytes);
+            uint32_t rest = renew(c, tt_cells_split(c, gap, bytes));
             if (c->cells.at[rest].after == TT_NONE)
                 c->cells.at[rest].size = ENDLESS;
             tt_cells_list(c, rest);
@@ -218,26 +237,30 @@ static uint32_t expand(tt_cache *c, uint32_t pool, int64_t size)
 
 static uint32_t grow(tt_cache *c, uint32_t pool, int64_t size, uint64_t offer, int64_t offer_size)
 {
-    if (!tt_cells_prepare(c, pool))
+    /* The limit is tested with a plain segment's size, also where fewer pages would do. */
+    int64_t bytes = tt_segment_size(&c->conf, size);
+    if (!tt_cells_prepare(c, pool) || (c->limit && c->reserved + bytes > c->limit))
         return TT_NONE;
     if (c->conf.is_expandable)
-        return expand(c, pool, size);
-    int64_t bytes = size < 10 * TT_MIB ? page_of(pool) : round_up(size, 2 * TT_MIB);
+        return expand(c, pool, size, offer_size ? offer : 0);
     if (!call_device(c, bytes, false))
         return TT_NONE;
     c->next_address = bytes == offer_size ? offer : fresh_address(c, bytes);
-    return tt_cells_add(c, (tt_cell){c->next_address, bytes, 0, TT_NONE, TT_NONE, pool, 0, TT_CELL_FREE, false});
+    return tt_cells_add(
+        c, (tt_cell){c->next_address, bytes, 0, TT_NONE, TT_NONE, pool, 0, new_age(c), TT_CELL_FREE, false});
 }
 
 static __attribute__((noinline)) uint32_t take_new(tt_cache *c, uint32_t pool, int64_t size, uint64_t offer,
                                                    int64_t offer_size)
 {
-    if (c->conf.gc_threshold > 0 && c->capacity)
+    bool tries_less = c->pressure != TT_PRESSURE_RETRY || is_private(pool);
+    c->pressure = TT_PRESSURE_UNKNOWN;
+    if (tries_less && c->conf.gc_threshold > 0 && (c->limit || (c->capacity && c->collects_without_limit)))
         collect_garbage(c);
     uint32_t index = grow(c, pool, size, offer, offer_size);
-    if (index == TT_NONE && c->conf.max_split_mb && release_oversize(c, pool, size))
+    if (index == TT_NONE && tries_less && c->conf.max_split_mb && release_oversize(c, pool, size))
         index = grow(c, pool, size, offer, offer_size);
-    if (index != TT_NONE)
+    if (index != TT_NONE || is_private(pool)) /* Nothing may wait for a stream while a graph is captured. */
         return index;
     c->retries++;
     tt_cache_empty(c);
@@ -246,13 +269,13 @@ static __attribute__((noinline)) uint32_t take_new(tt_cache *c, uint32_t pool, i
 
 bool tt_cache_allocate(tt_cache *c, uint32_t request, int64_t size, uint32_t stream, uint64_t offer, int64_t offer_size)
 {
-    size = tt_rounded_request(size, c->conf.divisions);
+    size = tt_rounded_request(&c->conf, size);
     uint32_t pool = 2 * stream + (size > TT_MIB);
     c->failed |= !TT_EXTEND(c->of_request, (size_t)request + 1);
     if (!tt_cells_prepare(c, pool))
         return false;
-    c->large_requests += pool & 1;
-    uint32_t index = take_cached(c, pool, size);
+    c->large_requests += pool & 1 && !is_private(pool);
+    uint32_t index = TT_UNLIKELY(c->pressure) ? TT_NONE : take_cached(c, pool, size);
     if (index == TT_NONE) {
         index = take_new(c, pool, size, offer, offer_size);
         if (index == TT_NONE || !tt_cells_prepare(c, pool))
@@ -260,8 +283,10 @@ bool tt_cache_allocate(tt_cache *c, uint32_t request, int64_t size, uint32_t str
     }
     tt_cell *cell = &c->cells.at[index];
     int64_t rest = cell->size - size;
-    if (!(pool & 1) || c->conf.is_expandable ? rest >= TT_GRANULE : size < max_split(c) && rest > TT_MIB)
+    if (!(pool & 1) || c->conf.is_expandable ? rest >= TT_GRANULE : size < tt_max_split(&c->conf) && rest > TT_MIB) {
         tt_cells_list(c, tt_cells_split(c, index, size));
+        renew(c, index);
+    }
     cell->state = TT_CELL_LIVE;
     cell->request = request;
     c->of_request.at[request] = index + 1;
@@ -314,6 +339,9 @@ uint32_t tt_cache_restore(tt_cache *c, tt_cell cell, uint32_t before)
 {
     cell.before = before;
     cell.after = TT_NONE;
+    if (c->ties == TT_TIES_BY_ADDRESS)
+        cell.age = 0;
+    c->youngest = TT_MAX(c->youngest, cell.age);
     c->failed |= !TT_EXTEND(c->of_request, (size_t)cell.request + 1);
     if (!tt_cells_prepare(c, cell.pool))
         return TT_NONE;

@@ -51,7 +51,7 @@ void tt_cells_list(tt_cache *c, uint32_t index)
     tt_cache_pool *pool = &c->pools.at[cell->pool];
     cell->cached_at = c->large_requests;
     if (TT_LIKELY(cell->state == TT_CELL_FREE)) {
-        c->failed |= !tt_fit_add(pool->free, cell->size, cell->address, index);
+        c->failed |= !tt_fit_add(pool->free, &(tt_fit_entry){cell->size, cell->address, cell->age, index});
         return;
     }
     size_t at = place_among_unmapped(c, cell);
@@ -69,7 +69,7 @@ void tt_cells_unlist(tt_cache *c, uint32_t index)
     if (TT_UNLIKELY(c->failed))
         return;
     if (TT_LIKELY(cell->state == TT_CELL_FREE)) {
-        tt_fit_remove(pool->free, cell->size, cell->address, index);
+        tt_fit_remove(pool->free, &(tt_fit_entry){cell->size, cell->address, cell->age, index});
         return;
     }
     size_t at = place_among_unmapped(c, cell);
@@ -99,6 +99,7 @@ uint32_t tt_cells_settle(tt_cache *c, uint32_t index, tt_cell_state state)
         uint32_t first = cell->before;
         tt_cells_unlist(c, first);
         c->cells.at[first].size += cell->size;
+        c->cells.at[first].age = cell->age;
         tt_cells_drop(c, index);
         index = first;
     }

@@ -13,7 +13,8 @@ void tt_cells_list(tt_cache *cache, uint32_t index);
 void tt_cells_unlist(tt_cache *cache, uint32_t index);
 /* Gives the rest of an unlisted cell after `size` bytes, unlisted and in the same state. */
 uint32_t tt_cells_split(tt_cache *cache, uint32_t index, int64_t size);
-/* Gives an unlisted cell a new state, joins it to its neighbours in that state, and lists the whole. */
+/* Gives an unlisted cell a new state, joins it to its neighbours in that state, and lists the whole.
+ * That has the age of this cell. */
 uint32_t tt_cells_settle(tt_cache *cache, uint32_t index, tt_cell_state state);
 
 static inline bool tt_cell_is(const tt_cache *cache, uint32_t index, tt_cell_state state)

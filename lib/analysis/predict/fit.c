@@ -12,6 +12,8 @@ static bool is_before(const tt_fit_entry *a, const tt_fit_entry *b)
 {
     if (a->size != b->size)
         return a->size < b->size;
+    if (a->age != b->age)
+        return a->age < b->age;
     return a->address != b->address ? a->address < b->address : a->block < b->block;
 }
 
@@ -20,36 +22,33 @@ static inline size_t place_in(const tt_fit *fit, unsigned bin, const tt_fit_entr
     return TT_COUNT_LEADING(fit->bins[bin].len, i, is_before(&fit->bins[bin].at[i], key));
 }
 
-bool tt_fit_add(tt_fit *fit, int64_t size, uint64_t address, uint32_t block)
+bool tt_fit_add(tt_fit *fit, const tt_fit_entry *entry)
 {
-    tt_fit_entry entry = {size, address, block};
-    unsigned bin = bin_of(entry.size);
-    size_t at = place_in(fit, bin, &entry);
+    unsigned bin = bin_of(entry->size);
+    size_t at = place_in(fit, bin, entry);
     if (!TT_RESERVE(fit->bins[bin], fit->bins[bin].len + 1))
         return false;
     tt_fit_entry *entries = fit->bins[bin].at;
     if (at < fit->bins[bin].len++)
-        memmove(entries + at + 1, entries + at, (fit->bins[bin].len - 1 - at) * sizeof entry);
-    entries[at] = entry;
+        memmove(entries + at + 1, entries + at, (fit->bins[bin].len - 1 - at) * sizeof *entry);
+    entries[at] = *entry;
     fit->occupied[bin / 64] |= UINT64_C(1) << bin % 64;
     return true;
 }
 
-void tt_fit_remove(tt_fit *fit, int64_t size, uint64_t address, uint32_t block)
+void tt_fit_remove(tt_fit *fit, const tt_fit_entry *entry)
 {
-    tt_fit_entry entry = {size, address, block};
-    unsigned bin = bin_of(entry.size);
-    size_t at = fit->bins[bin].len == 1 ? 0 : place_in(fit, bin, &entry), len = --fit->bins[bin].len;
+    unsigned bin = bin_of(entry->size);
+    size_t at = fit->bins[bin].len == 1 ? 0 : place_in(fit, bin, entry), len = --fit->bins[bin].len;
     if (at < len)
-        memmove(fit->bins[bin].at + at, fit->bins[bin].at + at + 1, (len - at) * sizeof entry);
+        memmove(fit->bins[bin].at + at, fit->bins[bin].at + at + 1, (len - at) * sizeof *entry);
     fit->occupied[bin / 64] &= ~((uint64_t)!len << bin % 64);
 }
 
-const tt_fit_entry *tt_fit_from(const tt_fit *fit, int64_t size, uint64_t address, uint32_t block)
+const tt_fit_entry *tt_fit_from(const tt_fit *fit, const tt_fit_entry *key)
 {
-    tt_fit_entry key = {size, address, block};
-    unsigned bin = bin_of(key.size);
-    size_t at = place_in(fit, bin, &key);
+    unsigned bin = bin_of(key->size);
+    size_t at = place_in(fit, bin, key);
     if (at < fit->bins[bin].len)
         return &fit->bins[bin].at[at];
     uint64_t later = ~UINT64_C(1) << bin % 64;

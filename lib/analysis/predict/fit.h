@@ -1,4 +1,4 @@
-/* Free blocks in order of size and then address, for the best fit. Sizes fall into bins, each a short sorted array. */
+/* Free blocks by size, age and address, for the best fit. Sizes fall into bins, each a short sorted array. */
 #ifndef TT_PREDICT_FIT_H
 #define TT_PREDICT_FIT_H
 
@@ -9,7 +9,7 @@ enum { TT_FIT_BINS = 512 };
 typedef struct {
     int64_t size;
     uint64_t address;
-    uint32_t block;
+    uint32_t age, block;
 } tt_fit_entry;
 
 /* Zero-initialised means empty. */
@@ -19,22 +19,23 @@ typedef struct {
 } tt_fit;
 
 /* Sizes are positive. False when memory runs out. */
-bool tt_fit_add(tt_fit *fit, int64_t size, uint64_t address, uint32_t block);
+bool tt_fit_add(tt_fit *fit, const tt_fit_entry *entry);
 /* The entry must be there. */
-void tt_fit_remove(tt_fit *fit, int64_t size, uint64_t address, uint32_t block);
+void tt_fit_remove(tt_fit *fit, const tt_fit_entry *entry);
 /* The first that is not before that one, or NULL. It is good until the next change. */
-const tt_fit_entry *tt_fit_from(const tt_fit *fit, int64_t size, uint64_t address, uint32_t block);
+const tt_fit_entry *tt_fit_from(const tt_fit *fit, const tt_fit_entry *key);
 const tt_fit_entry *tt_fit_last(const tt_fit *fit);
 void tt_fit_free(tt_fit *fit);
 
 static inline const tt_fit_entry *tt_fit_at_least(const tt_fit *fit, int64_t size)
 {
-    return tt_fit_from(fit, size, 0, 0);
+    return tt_fit_from(fit, &(tt_fit_entry){.size = size});
 }
 
 static inline const tt_fit_entry *tt_fit_after(const tt_fit *fit, tt_fit_entry entry)
 {
-    return tt_fit_from(fit, entry.size, entry.address, entry.block + 1);
+    entry.block++;
+    return tt_fit_from(fit, &entry);
 }
 
 #endif

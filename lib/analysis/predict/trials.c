@@ -14,8 +14,11 @@ static void take_peaks(tt_trial *t)
 static void ask(tt_trial *t, const tt_action *action)
 {
     tt_cache *c = &t->cache;
+    bool may_be_cached = c->pressure && action->kind == TT_ASK;
     bool is_granted =
         tt_cache_allocate(c, action->request, action->size, action->stream, t->offer.address, t->offer.size);
+    if (TT_UNLIKELY(!is_granted) && may_be_cached) /* The model has strayed from the run. */
+        is_granted = tt_cache_allocate(c, action->request, action->size, action->stream, 0, 0);
     t->offer.size = 0;
     if (action->is_inside)
         take_peaks(t);
@@ -44,11 +47,13 @@ static void run_trial(tt_task *task)
         else if (action->kind == TT_REUSE)
             tt_cache_reuse(&t->cache, action->request);
         else if (action->kind == TT_GIVE_UP)
-            tt_cache_give_up(&t->cache, action->stream);
+            tt_cache_give_up(&t->cache, action->stream, action->size);
         else if (action->kind == TT_EMPTY)
             tt_cache_empty(&t->cache);
-        else
+        else if (action->kind == TT_OFFER)
             t->offer = *action;
+        else if (t->is_the_run)
+            t->cache.pressure = (tt_pressure)action->size;
     }
 }
 
@@ -77,7 +82,8 @@ static inline __attribute__((always_inline)) void act(tt_trials *all, tt_device_
         all->failed = true;
         return;
     }
-    action.time = all->event->time;
+    if (action.kind != TT_EMPTY && action.kind != TT_GIVE_UP) /* Those are known only afterwards. */
+        action.time = all->event->time;
     __builtin_prefetch(&d->gathered.at[d->gathered.len + FETCH_AHEAD], 1); /* Another core has had it last. */
     d->gathered.at[d->gathered.len++] = action;
     if (TT_UNLIKELY(d->gathered.len == BATCH_ACTIONS))
@@ -102,45 +108,14 @@ static uint16_t stream_of(tt_trials *all, uint32_t site)
     return (uint16_t)(all->stream_of_site.at[site] - 1);
 }
 
-/* How many of the private segments start at this address or before. */
-static size_t private_up_to(const tt_trials *all, uint32_t allocator, uint64_t address)
-{
-    size_t low = 0, high = all->private_segments.len;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        const tt_private_segment *it = &all->private_segments.at[middle];
-        if (it->allocator < allocator || (it->allocator == allocator && it->address <= address))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-static tt_private_segment *private_segment_at(const tt_trials *all, uint32_t allocator, uint64_t address)
-{
-    size_t count = private_up_to(all, allocator, address);
-    tt_private_segment *it = count ? &all->private_segments.at[count - 1] : NULL;
-    return it && it->allocator == allocator && address - it->address < it->size ? it : NULL;
-}
-
-/* A request does not name its pool, but the segment that it lies in does. */
 static void follow_private_segments(tt_trials *all, uint32_t allocator, const tt_event *event)
 {
-    uint64_t address = (uint64_t)event->value[TT_V_ADDRESS];
-    tt_private_segment *old = private_segment_at(all, allocator, address);
-    if (old)
-        old->size = address - old->address;
+    uint64_t address = (uint64_t)event->value[TT_V_ADDRESS], end = address + (uint64_t)event->value[TT_V_SIZE];
     uint16_t stream = stream_of(all, event->site);
-    if (event->kind != TT_EV_SEGMENT_ALLOC || stream < TT_FIRST_PRIVATE)
-        return;
-    tt_private_segment it = {address, (uint64_t)event->value[TT_V_SIZE], allocator, stream};
-    size_t at = private_up_to(all, allocator, address), count = all->private_segments.len;
-    all->failed |= !TT_PUSH(all->private_segments, it);
-    if (all->failed)
-        return;
-    memmove(all->private_segments.at + at + 1, all->private_segments.at + at, (count - at) * sizeof it);
-    all->private_segments.at[at] = it;
+    all->failed |= !tt_private_ranges_remove(&all->private_ranges, allocator, address, end);
+    if (event->kind == TT_EV_SEGMENT_ALLOC && stream >= TT_FIRST_PRIVATE)
+        all->failed |=
+            !tt_private_ranges_add(&all->private_ranges, (tt_private_range){address, end, allocator, stream});
 }
 
 /* Request 0 is for what has no block in the replay. */
@@ -162,7 +137,7 @@ static void born(void *context, uint32_t index, bool is_earlier)
     tt_trials *all = context;
     const tt_block *block = &all->replay.blocks.all.at[index];
     tt_device_trials *d = device_of(all, index);
-    const tt_private_segment *segment = private_segment_at(all, block->allocator, block->address);
+    const tt_private_range *segment = tt_private_range_at(&all->private_ranges, block->allocator, block->address);
     if (d)
         act(all, d,
             (tt_action){block->requested, 0, all->marks, block->address, request_of(index),
@@ -198,10 +173,12 @@ static void take_state(tt_trials *all, uint32_t allocator, tt_trial *t)
 {
     const tt_allocator *a = &all->replay.allocators.all.at[allocator];
     const tt_blocks *blocks = &all->replay.blocks;
+    /* A recording lists them from the oldest on. Otherwise they come by address, and the driver mostly goes down. */
+    bool is_by_age = tt_source_meta(all->query->trace->sources.at[a->process], TT_STR("allocator_settings")).len;
     for (const tt_segment *segment = a->segments.at; segment < TT_END(a->segments); segment++) {
-        uint32_t stream = tt_map_get(&all->segment_streams, segment->address, allocator), before = TT_NONE;
-        if (stream == TT_NONE)
-            stream = 0;
+        uint32_t index = tt_map_get(&all->earlier_at, segment->address, allocator), before = TT_NONE;
+        tt_earlier_segment earlier = index == TT_NONE ? (tt_earlier_segment){0} : all->earlier.at[index];
+        uint32_t stream = earlier.stream;
         /* A graph's replay needs the blocks that its capture freed. */
         bool is_afresh = t->is_afresh && stream < TT_FIRST_PRIVATE;
         for (uint32_t at = tt_map_get(&blocks->by_address, segment->address, allocator); at != TT_NONE;
@@ -211,6 +188,7 @@ static void take_state(tt_trials *all, uint32_t allocator, tt_trial *t)
                             .size = b->size,
                             .pool = 2 * stream + (b->pool == TT_POOL_LARGE),
                             .request = request_of(at),
+                            .age = is_by_age ? earlier.order : (uint32_t)all->earlier.len - earlier.order,
                             .state = b->state == TT_BLOCK_FREE   ? TT_CELL_FREE
                                      : b->state == TT_BLOCK_LIVE ? TT_CELL_LIVE
                                                                  : TT_CELL_PENDING,
@@ -253,20 +231,16 @@ static bool is_chosen(const tt_trials *all, const tt_allocator *a)
            (given->device.count || tt_is_main_device(&all->replay.allocators, device));
 }
 
-static int64_t capacity_of(const tt_trials *all, const tt_allocator *a)
+static tt_ties ties_of(const tt_source *source)
 {
-    const tt_trace *trace = all->query->trace;
-    uint32_t found =
-        tt_map_get(&all->capacities, tt_allocator_key(tt_names_site(&trace->names, all->event->site)), a->process);
-    if (all->capacity || found != TT_NONE)
-        return all->capacity ? all->capacity : (int64_t)found << 20;
-    /* "NVIDIA H100, 85031714816 bytes" */
-    tt_str about =
-        tt_source_meta(trace->sources.at[a->process], tt_intern_get(&all->replay.accounts.devices, a->device));
-    const char *comma = strrchr(about.at, ',');
-    char *unit = NULL;
-    int64_t bytes = comma ? strtoll(comma + 1, &unit, 10) : 0;
-    return bytes > 0 && bytes <= TT_MOST_BYTES && strcmp(unit, " bytes") == 0 ? bytes : 0;
+    if (tt_str_equal(tt_source_meta(source, TT_STR("allocator_ties")), TT_STR("segment_age")))
+        return TT_TIES_BY_SEGMENT_AGE;
+    char *rest;
+    long major = strtol(tt_source_meta(source, TT_STR("torch")).at, &rest, 10);
+    long minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
+    if (major > 2 || (major == 2 && minor > 12))
+        return TT_TIES_BY_SEGMENT_AGE;
+    return major == 2 && minor == 12 ? TT_TIES_BY_BLOCK_AGE : TT_TIES_BY_ADDRESS;
 }
 
 static void begin_trial(tt_trials *all, uint32_t allocator, tt_trial *t)
@@ -291,8 +265,14 @@ static tt_device_trials *begin_device(tt_trials *all, uint32_t allocator)
     if (!d)
         return NULL;
     all->devices.at[allocator] = d;
-    *d = (tt_device_trials){
-        .is_used = is_chosen(all, a), .starts_late = a->segments.len, .capacity = capacity_of(all, a)};
+    tt_bounds bounds = tt_limits_of(&all->limits, all->query->trace, all->event->site, a->process);
+    if (all->has_fractions)
+        bounds.least_limit = bounds.most_limit = 0;
+    *d = (tt_device_trials){.is_used = is_chosen(all, a),
+                            .starts_late = a->segments.len,
+                            .bounds = bounds,
+                            .limit = bounds.least_limit + (bounds.most_limit - bounds.least_limit) / 2,
+                            .capacity = all->capacity ? all->capacity : bounds.capacity};
     size_t settings = d->capacity ? all->settings.len : all->always;
     size_t count = d->is_used ? settings + d->starts_late : 0;
     all->failed |= !TT_EXTEND(d->trials, count);
@@ -303,8 +283,13 @@ static tt_device_trials *begin_device(tt_trials *all, uint32_t allocator)
         t->setting = i && d->starts_late ? i - 1 : i;
         t->is_afresh = i && d->starts_late;
         t->actions = &d->running;
-        t->cache =
-            (tt_cache){.conf = all->settings.at[t->setting], .capacity = d->capacity, .lists_calls = all->lists_calls};
+        t->is_the_run = !i && !all->capacity;
+        t->cache = (tt_cache){.conf = all->settings.at[t->setting],
+                              .capacity = d->capacity,
+                              .limit = all->capacity ? 0 : d->limit,
+                              .collects_without_limit = t->setting || all->capacity,
+                              .ties = ties_of(all->query->trace->sources.at[a->process]),
+                              .lists_calls = all->lists_calls};
         begin_trial(all, allocator, t);
     }
     d->peak_reserved =
@@ -312,23 +297,143 @@ static tt_device_trials *begin_device(tt_trials *all, uint32_t allocator)
     return d;
 }
 
-/* The trace does not say why segments were given back, so any that were stand for a call of empty_cache. */
-static void see_device(tt_trials *all, tt_device_trials *d, const tt_event *event)
+/* Whether the real run has kept a segment that empty_cache would have given back. */
+static bool has_idle_segment(const tt_trials *all, uint32_t allocator)
 {
-    bool frees_private = event->kind == TT_EV_SEGMENT_FREE && stream_of(all, event->site) >= TT_FIRST_PRIVATE;
-    if (frees_private)
-        act(all, d, (tt_action){.kind = TT_GIVE_UP, .stream = stream_of(all, event->site)});
-    if (frees_private || (event->kind == TT_EV_SEGMENT_FREE && !d->is_releasing))
-        act(all, d, (tt_action){.kind = TT_EMPTY});
+    const tt_segments *segments = &all->replay.allocators.all.at[allocator].segments;
+    for (const tt_segment *segment = segments->at; segment < TT_END(*segments); segment++) {
+        uint32_t first = tt_map_get(&all->replay.blocks.by_address, segment->address, allocator);
+        const tt_block *block = first == TT_NONE ? NULL : &all->replay.blocks.all.at[first];
+        if (block && block->state == TT_BLOCK_FREE && block->after == TT_NONE && !segment->is_expandable &&
+            !tt_private_range_at(&all->private_ranges, allocator, segment->address))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the allocator gave the segments back by itself, for the sake of this request. */
+static bool was_under_pressure(const tt_trials *all, const tt_device_trials *d, uint32_t allocator, int64_t request)
+{
+    const tt_allocator *a = &all->replay.allocators.all.at[allocator];
+    const tt_conf *conf = tt_allocator_conf(&all->replay.allocators, a);
+    int64_t before = d->release.reserved_before, taken = tt_minus(a->reserved, d->release.reserved_after);
+    if (taken <= 0)
+        return false;
+    if (d->bounds.capacity && tt_plus(before, taken) > d->bounds.capacity)
+        return true;
+    int64_t segment = tt_segment_size(conf, tt_rounded_request(conf, TT_MIN(request, TT_MOST_BYTES)));
+    return d->limit && tt_plus(before, segment) > d->limit;
+}
+
+/* Collecting garbage takes only large segments, and max_split_size_mb gives up only those from its size on. */
+static tt_pressure kind_of_pressure(const tt_trials *all, const tt_device_trials *d, uint32_t allocator)
+{
+    const tt_conf *conf = tt_allocator_conf(&all->replay.allocators, &all->replay.allocators.all.at[allocator]);
+    bool is_explained =
+        d->release.least >= tt_max_split(conf) || (conf->gc_threshold > 0 && d->limit && d->release.least > 2 * TT_MIB);
+    return is_explained ? TT_PRESSURE_SOME : TT_PRESSURE_RETRY;
+}
+
+static bool may_have_collected(const tt_trials *all, const tt_device_trials *d, uint32_t allocator)
+{
+    double threshold =
+        tt_allocator_conf(&all->replay.allocators, &all->replay.allocators.all.at[allocator])->gc_threshold;
+    return d->limit && threshold > 0 && (double)d->release.reserved_before > threshold * (double)d->limit;
+}
+
+/* A pool that gives up a segment to make room for its own next request is still in use. */
+static void give_up_pools(tt_trials *all, tt_device_trials *d, uint32_t allocator, const tt_event *next, bool at_once)
+{
+    uint16_t in_use = next && next->kind == TT_EV_REQUEST_FAILED ? stream_of(all, next->site) : 0;
+    if (next && next->kind == TT_EV_ALLOC) {
+        const tt_private_range *pool =
+            tt_private_range_at(&all->private_ranges, allocator, (uint64_t)next->value[TT_V_ADDRESS]);
+        in_use = pool ? pool->stream : 0;
+    }
+    for (const uint16_t *pool = d->released_pools.at; pool < TT_END(d->released_pools); pool++)
+        if (*pool != in_use)
+            act(all, d, (tt_action){.kind = TT_GIVE_UP, .size = at_once, .time = d->release.time, .stream = *pool});
+    d->released_pools.len = 0;
+}
+
+/* The trace does not say why segments were given back. What neither the allocator's own rules nor the end of a private
+ * pool explain was a call of empty_cache. `next` is the event that follows, or NULL. */
+static void end_release(tt_trials *all, tt_device_trials *d, uint32_t allocator, const tt_event *next)
+{
+    d->release.is_open = false;
+    bool fails = next && next->kind == TT_EV_REQUEST_FAILED;
+    bool makes_room =
+        next && next->kind == TT_EV_ALLOC && was_under_pressure(all, d, allocator, next->value[TT_V_SIZE]);
+    give_up_pools(all, d, allocator, next, !fails && !makes_room && d->release.is_all_private);
+    if (makes_room)
+        act(all, d, (tt_action){.kind = TT_PRESSURE, .size = kind_of_pressure(all, d, allocator)});
+    if (fails || makes_room)
+        return;
+    bool may_be_partial = d->release.is_all_private || may_have_collected(all, d, allocator);
+    if (!may_be_partial || !has_idle_segment(all, allocator))
+        act(all, d, (tt_action){.kind = TT_EMPTY, .time = d->release.time});
+}
+
+static void see_release(tt_trials *all, tt_device_trials *d, uint32_t allocator, const tt_event *event)
+{
+    int64_t reserved = all->replay.allocators.all.at[allocator].reserved;
+    if (!d->release.is_open)
+        d->release = (tt_release){true, true, event->time, reserved, 0, INT64_MAX};
+    d->release.least = TT_MIN(d->release.least, event->value[TT_V_SIZE]);
+    d->release.reserved_after = tt_minus(reserved, event->value[TT_V_SIZE]);
+    const tt_private_range *pool =
+        tt_private_range_at(&all->private_ranges, allocator, (uint64_t)event->value[TT_V_ADDRESS]);
+    if (pool)
+        all->failed |= !TT_PUSH(d->released_pools, pool->stream);
+    else
+        d->release.is_all_private = false;
+}
+
+/* The run's own trials follow its settings, and all of them its memory fraction, unless a capacity is given. */
+static void follow_changes(tt_trials *all, tt_device_trials *d, const tt_allocator *a)
+{
+    const tt_trace *trace = all->query->trace;
+    uint32_t mark = tt_map_get(&all->fractions, tt_names_site(&trace->names, all->event->site)->device, a->process);
+    if (mark != TT_NONE)
+        d->limit = tt_limit_of_mark(trace, mark, a->process);
+    d->changes = all->changes;
+    hand_over(all, d);
+    wait_for(all, d);
+    for (tt_trial *t = d->trials.at; t < TT_END(d->trials); t++) {
+        t->cache.limit = all->capacity ? 0 : d->limit;
+        if (!t->setting && all->own_settings_change)
+            t->cache.conf = *tt_allocator_conf(&all->replay.allocators, a);
+    }
+}
+
+/* Before the replay sees the event. */
+static void see_device(tt_trials *all, tt_device_trials *d, uint32_t allocator, const tt_event *event)
+{
+    if (TT_UNLIKELY(d->changes != all->changes))
+        follow_changes(all, d, &all->replay.allocators.all.at[allocator]);
+    if (event->kind == TT_EV_SEGMENT_FREE)
+        see_release(all, d, allocator, event);
     else if (event->kind == TT_EV_SEGMENT_ALLOC)
         act(all, d,
             (tt_action){
                 .kind = TT_OFFER, .size = event->value[TT_V_SIZE], .address = (uint64_t)event->value[TT_V_ADDRESS]});
-    else if (event->kind == TT_EV_REQUEST_FAILED)
-        act(all, d,
-            (tt_action){TT_MIN(TT_MAX(event->value[TT_V_REQUEST], 0), TT_MOST_BYTES), 0, all->marks, 0, 0,
-                        stream_of(all, event->site), TT_ASK_IN_VAIN, false});
-    d->is_releasing = event->kind == TT_EV_SEGMENT_FREE;
+    else if (TT_UNLIKELY(d->release.is_open))
+        end_release(all, d, allocator, event);
+    if (event->kind != TT_EV_REQUEST_FAILED)
+        return;
+    if (all->replay.allocators.all.at[allocator].is_cached)
+        act(all, d, (tt_action){.kind = TT_PRESSURE, .size = TT_PRESSURE_RETRY});
+    act(all, d,
+        (tt_action){TT_MIN(TT_MAX(event->value[TT_V_REQUEST], 0), TT_MOST_BYTES), 0, all->marks, 0, 0,
+                    stream_of(all, event->site), TT_ASK_IN_VAIN,
+                    tt_replay_is_inside(&all->replay, all->query->steps.session_of_track[event->track])});
+}
+
+static void add_earlier_segment(tt_trials *all, uint32_t allocator, const tt_event *event)
+{
+    uint32_t index = (uint32_t)all->earlier.len;
+    all->failed |= !TT_PUSH(all->earlier, (tt_earlier_segment){stream_of(all, event->site), index + 1}) ||
+                   !tt_map_put(&all->earlier_at, (uint64_t)event->value[TT_V_ADDRESS], allocator, index);
 }
 
 static void see_memory(tt_trials *all, const tt_event *event, const tt_context *context)
@@ -347,15 +452,25 @@ static void see_memory(tt_trials *all, const tt_event *event, const tt_context *
         d = begin_device(all, allocator);
     }
     if (!d && event->kind == TT_EV_SEGMENT_ALLOC)
-        all->failed |= !tt_map_put(&all->segment_streams, (uint64_t)event->value[TT_V_ADDRESS], allocator,
-                                   stream_of(all, event->site));
+        add_earlier_segment(all, allocator, event);
+    if (d && d->is_used)
+        see_device(all, d, allocator, event);
     if (event->kind == TT_EV_SEGMENT_ALLOC || event->kind == TT_EV_SEGMENT_FREE)
         follow_private_segments(all, allocator, event);
-    if (d && d->is_used)
-        see_device(all, d, event);
     all->failed |= !tt_replay_see(&all->replay, event, context);
     if (d && tt_replay_is_inside(&all->replay, all->replay.session))
         d->peak_reserved = TT_MAX(d->peak_reserved, all->replay.allocators.all.at[allocator].reserved);
+}
+
+static void see_mark(tt_trials *all, const tt_event *event)
+{
+    const tt_names *names = &all->query->trace->names;
+    tt_str name = tt_site_name(names, event->site);
+    bool is_fraction = tt_str_equal(name, TT_STR("memory_fraction"));
+    if (is_fraction)
+        all->failed |= !tt_map_put(&all->fractions, tt_names_site(names, event->site)->device,
+                                   names->tracks.at[event->track].process, event->site);
+    all->changes += is_fraction || tt_str_equal(name, TT_STR("allocator_settings"));
 }
 
 static void see_weight(tt_trials *all, const tt_event *event)
@@ -383,32 +498,9 @@ static tt_status see(void *context, tt_query *q, tt_batch batch, tt_error *err)
             see_weight(all, event);
         else if (TT_REPLAY_KINDS >> event->kind & 1)
             all->failed |= !tt_replay_see(&all->replay, event, &batch.contexts[i]);
+        if (event->kind == TT_EV_MARK)
+            see_mark(all, event);
         TT_NEED(!all->failed, err);
-    }
-    return TT_OK;
-}
-
-/* At a failed request, the allocator had all of the device that it could, but for what the device says was free. */
-static tt_status find_capacities(void *context, tt_query *q, tt_batch batch, tt_error *err)
-{
-    tt_trials *all = context;
-    for (size_t i = 0; i < batch.count; i++) {
-        const tt_event *event = &batch.events[i];
-        const tt_site *named = tt_names_site(&q->trace->names, event->site);
-        uint32_t process = q->trace->names.tracks.at[event->track].process;
-        TT_NEED(tt_replay_see(&all->replay, event, &batch.contexts[i]), err);
-        if (event->kind == TT_EV_COUNTER && tt_str_equal(tt_trace_string(q->trace, named->name), TT_STR("device_free")))
-            all->device_free = TT_MIN(TT_MAX(event->value[TT_V_INTEGER], 0), TT_MOST_BYTES) + 1;
-        if (event->kind != TT_EV_REQUEST_FAILED || !all->device_free)
-            continue;
-        const tt_memory_site *site = tt_memory_site_of(&all->replay.allocators, event->site, process);
-        TT_NEED(site, err);
-        int64_t megabytes =
-            tt_plus(all->replay.allocators.all.at[site->allocator].reserved, all->device_free - 1) >> 20;
-        uint32_t known = tt_map_get(&all->capacities, tt_allocator_key(named), process);
-        if (megabytes > (known == TT_NONE ? 0 : known) && megabytes < TT_NONE)
-            TT_NEED(tt_map_put(&all->capacities, tt_allocator_key(named), process, (uint32_t)megabytes), err);
-        all->device_free = 0;
     }
     return TT_OK;
 }
@@ -437,12 +529,9 @@ tt_status tt_trials_run(tt_trials *all, tt_error *err)
     tt_needs needs = {0};
     if (!q->cuts.len)
         needs.unwanted = (tt_unwanted){~wanted, TT_KNOWN_KINDS & ~wanted};
-    if (!all->capacity && tt_trace_has(q->trace, TT_EV_REQUEST_FAILED) && tt_trace_has(q->trace, TT_EV_SEGMENT_ALLOC)) {
-        TT_NEED(tt_replay_init(&all->replay, q, false), err);
-        TT_TRY(
-            tt_pass_run(&(tt_observer){.update = find_capacities, .state = all, .query = q, .needs = needs}, 1, err));
-        tt_replay_free(&all->replay);
-    }
+    for (uint32_t site = 0; site < q->trace->names.sites.items.len && !all->has_fractions; site++)
+        all->has_fractions = tt_attribute_json(&q->trace->names, site, TT_STR("memory_fraction")).len;
+    TT_TRY(tt_limits_find(&all->limits, q, needs, err));
     TT_NEED(tt_replay_init(&all->replay, q, true) && TT_EXTEND(all->stream_of_site, q->trace->names.sites.items.len),
             err);
     all->replay.accounts.are_plain = true; /* Only the blocks are of use here. */
@@ -451,6 +540,8 @@ tt_status tt_trials_run(tt_trials *all, tt_error *err)
     TT_TRY(tt_pass_run(&(tt_observer){.update = see, .state = all, .query = q, .needs = needs}, 1, err));
     begin_the_rest(all);
     for (size_t i = 0; i < all->devices.len && !all->failed; i++) {
+        if (all->devices.at[i]->release.is_open)
+            end_release(all, all->devices.at[i], (uint32_t)i, NULL);
         hand_over(all, all->devices.at[i]);
         wait_for(all, all->devices.at[i]);
     }
@@ -470,16 +561,19 @@ void tt_trials_free(tt_trials *all)
         free(d->trials.at);
         free(d->gathered.at);
         free(d->running.at);
+        free(d->released_pools.at);
         free(d);
     }
     free(all->devices.at);
     free(all->settings.at);
     free(all->stream_of_site.at);
-    tt_map_free(&all->capacities);
+    tt_limits_free(&all->limits);
     tt_map_free(&all->unseen.seen);
+    tt_map_free(&all->fractions);
     tt_map_free(&all->streams);
     tt_map_free(&all->private_streams);
-    free(all->private_segments.at);
-    tt_map_free(&all->segment_streams);
+    free(all->private_ranges.at);
+    free(all->earlier.at);
+    tt_map_free(&all->earlier_at);
     tt_replay_free(&all->replay);
 }

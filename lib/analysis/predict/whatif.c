@@ -55,47 +55,59 @@ typedef struct {
 
 static bool add_setting(tt_trials *t, tt_conf conf)
 {
-    for (size_t i = 0; i < t->settings.len; i++)
+    for (size_t i = t->own_settings_change; i < t->settings.len; i++)
         if (strcmp(tt_conf_words(&t->settings.at[i]).text, tt_conf_words(&conf).text) == 0)
             return true;
     return TT_PUSH(t->settings, conf);
 }
 
-static tt_status find_own_setting(whatif *w, tt_conf *own, tt_error *err)
+static tt_conf find_own_setting(whatif *w)
 {
     const tt_trace *trace = w->query.trace;
-    tt_str text = TT_STR("");
-    for (size_t i = 0; i < 2 * trace->sources.len && !text.len; i++)
-        text = tt_source_meta(trace->sources.at[i / 2],
-                              i % 2 ? TT_STR("env.PYTORCH_ALLOC_CONF") : TT_STR("env.PYTORCH_CUDA_ALLOC_CONF"));
-    TT_TRY(tt_conf_parse(text.at, own, &w->query.notes, err));
-    /* A program can also set it in code. */
-    for (uint32_t site = 0; site < trace->names.sites.items.len && !own->is_expandable; site++)
-        own->is_expandable = tt_str_equal(tt_attribute_json(&trace->names, site, TT_STR("expandable")), TT_STR("true"));
-    return TT_OK;
+    tt_conf own = {0}, later;
+    bool is_stated = false;
+    for (size_t i = 0; i < trace->sources.len && strcmp(tt_conf_words(&own).text, "default") == 0; i++) {
+        own = tt_conf_of_source(trace->sources.at[i], &w->query.notes);
+        is_stated |= tt_source_meta(trace->sources.at[i], TT_STR("allocator_settings")).len > 0;
+    }
+    for (uint32_t site = 0; site < trace->names.sites.items.len; site++) {
+        w->trials.own_settings_change |= tt_conf_of_mark(&trace->names, site, &later);
+        /* A snapshot has only the last text that the program gave, and this setting outlasts the text that has it. */
+        if (!is_stated && !own.is_expandable)
+            own.is_expandable =
+                tt_str_equal(tt_attribute_json(&trace->names, site, TT_STR("expandable")), TT_STR("true"));
+    }
+    return own;
+}
+
+static tt_conf with_divisions(int32_t count)
+{
+    tt_conf conf = {0};
+    for (size_t i = 0; i < TT_SIZE_CLASSES; i++)
+        conf.divisions[i] = count;
+    return conf;
 }
 
 static tt_status choose_settings(whatif *w, tt_error *err)
 {
-    static const tt_conf usual[] = {
+    const tt_conf usual[] = {
         {0},
         {.is_expandable = true},
         {.max_split_mb = 64},
         {.max_split_mb = 128},
         {.max_split_mb = 512},
-        {.divisions = 4},
-        {.divisions = 16},
+        with_divisions(4),
+        with_divisions(16),
     };
     static const tt_conf with_capacity[] = {{.gc_threshold = 0.6}, {.gc_threshold = 0.8}};
     tt_trials *t = &w->trials;
     tt_globs given = w->opts.settings;
     if (given.count > MOST_SETTINGS)
         return tt_fail(err, TT_BAD_ARGUMENT, "at most %d settings can be tried at once", MOST_SETTINGS);
-    tt_conf conf;
-    TT_TRY(find_own_setting(w, &conf, err));
+    tt_conf conf = find_own_setting(w);
     TT_NEED(add_setting(t, conf), err);
     for (size_t i = 0; i < given.count; i++) {
-        TT_TRY(tt_conf_parse(given.at[i], &conf, NULL, err));
+        TT_TRY(tt_conf_parse(given.at[i], &conf, err));
         TT_NEED(add_setting(t, conf), err);
     }
     bool takes_usual = !given.count && !w->opts.segments;
@@ -202,7 +214,9 @@ static tt_status begin(void *state, tt_question *question, tt_error *err)
 static void put_setting(whatif *w, tt_table *table, const tt_trial *t)
 {
     w->text.len = 0;
-    tt_buf_printf(&w->text, "%s%s", tt_conf_words(&t->cache.conf).text, t->is_afresh && !t->setting ? " (afresh)" : "");
+    tt_buf_printf(&w->text, "%s%s%s", tt_conf_words(&w->trials.settings.at[t->setting]).text,
+                  w->trials.own_settings_change && !t->setting ? " (then changed)" : "",
+                  t->is_afresh && !t->setting ? " (afresh)" : "");
     tt_put_text(table, tt_buf_view(&w->text));
 }
 
@@ -219,7 +233,8 @@ static void put_outcome(whatif *w, tt_table *table, const row *r)
                                t->setting == w->best};
     for (size_t i = 0; i < TT_COUNT(figures); i++)
         tt_put_int(table, figures[i]);
-    tt_put_int_if(table, t->cache.capacity, t->cache.capacity);
+    int64_t capacity = t->cache.limit ? TT_MIN(t->cache.limit, t->cache.capacity) : t->cache.capacity;
+    tt_put_int_if(table, capacity, capacity);
     tt_put_int_if(table, t->failure.mark, t->failure.size);
     if (r->step != TT_NONE) {
         tt_put_step(table, &w->query, r->step);

@@ -27,10 +27,10 @@ static inline tt_status add(history *h, unsigned kind, uint32_t site, unsigned h
 }
 
 /* The autograd thread has no Python frames. */
-static tt_status request_site(history *h, uint32_t *site)
+static tt_status request_site(history *h, unsigned flags, uint32_t *site)
 {
     tt_value frames = h->f[TT_W_FRAMES];
-    unsigned flags = h->has_frames && tt_py_is_empty_list(&h->s->pickle, frames) ? TT_SITE_BACKWARD : 0;
+    flags |= h->has_frames && tt_py_is_empty_list(&h->s->pickle, frames) ? TT_SITE_BACKWARD : 0;
     return tt_snapshot_site(h->s, (tt_snapshot_origin){h->device->index, h->stream, flags, frames}, site);
 }
 
@@ -78,7 +78,7 @@ static tt_status take_block(history *h, uint32_t action)
         slot->reused = true;
     }
     if (action == TT_W_ALLOC) {
-        TT_TRY(request_site(h, &site));
+        TT_TRY(request_site(h, 0, &site));
         slot->allocation = source->history.len + 1;
         return add(h, TT_EV_ALLOC, site, ADDRESS_AND_SIZE, h->address, h->size);
     }
@@ -125,7 +125,9 @@ static tt_status take_failure(history *h)
         TT_TRY(tt_snapshot_named_site(h->s, TT_STR("device_free"), h->device->index, &site));
         TT_TRY(add(h, TT_EV_COUNTER, site, 1 << TT_V_INTEGER, device_free, 0));
     }
-    TT_TRY(request_site(h, &site));
+    unsigned flags = 0; /* It has no address to tell its pool by. */
+    TT_TRY(tt_snapshot_add_pool(h->s, h->f[TT_W_POOL_ID], &flags));
+    TT_TRY(request_site(h, flags, &site));
     return add(h, TT_EV_REQUEST_FAILED, site, 1 << TT_V_REQUEST, h->size, 0);
 }
 

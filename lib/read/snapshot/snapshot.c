@@ -1,6 +1,8 @@
 /* PyTorch's CUDA memory snapshots: the pickles of torch.cuda.memory._dump_snapshot. */
 #include "read/snapshot/snapshot.h"
 
+#include <inttypes.h>
+
 #include "read/common/readers.h"
 #include "torch/names.h"
 #include "util/arrays.h"
@@ -36,6 +38,8 @@ static const char *const words[TT_SNAPSHOT_WORDS] = {
     [TT_W_ANNOTATIONS] = "external_annotations",
     [TT_W_SETTINGS] = "allocator_settings",
     [TT_W_ALLOC_CONF] = "PYTORCH_CUDA_ALLOC_CONF",
+    [TT_W_MAX_ROUND_THRESHOLD] = "max_round_threshold",
+    [TT_W_DIVISIONS] = "roundup_power2_divisions",
     [TT_W_ALLOC] = "alloc",
     [TT_W_FREE] = "free",
     [TT_W_FREE_REQUESTED] = "free_requested",
@@ -52,6 +56,10 @@ static const char *const words[TT_SNAPSHOT_WORDS] = {
     [TT_W_INACTIVE] = "inactive",
     [TT_W_START] = "START",
     [TT_W_END] = "END",
+    /* clang-format off */
+    [TT_W_SIZE_CLASS] = "1", "2", "4", "8", "16", "32", "64", "128", "256", "512", "1024", "2048", "4096", "8192",
+    "16384", "32768",
+    /* clang-format on */
 };
 
 typedef struct {
@@ -248,6 +256,36 @@ static tt_status settle_times(tt_snapshot *s)
     return made_up ? set_meta(s, TT_STR("times"), TT_STR("none")) : TT_OK;
 }
 
+/* Releases differ on what a list of divisions means, but each says what it made of it. */
+static tt_status read_divisions(tt_snapshot *s, tt_value dict)
+{
+    tt_value by_size[TT_SNAPSHOT_WORDS];
+    TT_TRY(tt_pickle_fields(&s->pickle, dict, by_size, TT_COUNT(by_size), s->err));
+    tt_buf list = {0};
+    uint64_t count;
+    for (size_t i = TT_W_SIZE_CLASS; i < TT_COUNT(by_size) && tt_py_integer(&s->pickle, by_size[i], &count); i++)
+        tt_buf_printf(&list, "%s%s:%" PRIu64, list.len ? "," : "", words[i], count);
+    tt_status status = list.failed ? tt_no_memory(s->err) : TT_OK;
+    if (status == TT_OK && list.len)
+        status = set_meta(s, TT_STR("allocator_divisions"), tt_buf_view(&list));
+    free(list.at);
+    return status;
+}
+
+static tt_status read_settings(tt_snapshot *s, tt_value dict)
+{
+    tt_value settings[TT_SNAPSHOT_KEYS];
+    TT_TRY(tt_pickle_fields(&s->pickle, dict, settings, TT_COUNT(settings), s->err));
+    /* A snapshot does not name its release. This setting came with 2.13, as did that order of equal blocks. */
+    if (settings[TT_W_MAX_ROUND_THRESHOLD])
+        TT_TRY(set_meta(s, TT_STR("allocator_ties"), TT_STR("segment_age")));
+    tt_str conf = tt_py_text(&s->pickle, settings[TT_W_ALLOC_CONF]);
+    if (!conf.len)
+        return TT_OK;
+    TT_TRY(set_meta(s, TT_STR("env.PYTORCH_CUDA_ALLOC_CONF"), conf));
+    return memchr(conf.at, '>', conf.len) ? read_divisions(s, settings[TT_W_DIVISIONS]) : TT_OK;
+}
+
 static tt_status read_snapshot(reader *r, tt_trace *trace, tt_input *input)
 {
     tt_snapshot *s = &r->s;
@@ -263,10 +301,7 @@ static tt_status read_snapshot(reader *r, tt_trace *trace, tt_input *input)
     if (s->pickle.has_more)
         tt_note(&trace->notes, TT_NOTE_LEFT_OUT, "%s: ignored what follows the first pickle, from byte %llu",
                 s->pickle.path, (unsigned long long)s->pickle.size);
-    tt_value settings[TT_SNAPSHOT_KEYS];
-    TT_TRY(tt_pickle_fields(&s->pickle, r->top[TT_W_SETTINGS], settings, TT_COUNT(settings), s->err));
-    tt_str conf = tt_py_text(&s->pickle, settings[TT_W_ALLOC_CONF]);
-    return conf.len ? set_meta(s, TT_STR("env.PYTORCH_CUDA_ALLOC_CONF"), conf) : TT_OK;
+    return read_settings(s, r->top[TT_W_SETTINGS]);
 }
 
 tt_status tt_read_snapshot(tt_trace *trace, tt_input *input, tt_error *err)
