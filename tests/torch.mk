@@ -61,3 +61,5 @@ $(BUILD)/python-free/ready:
 	rm -rf $(@D)
 	micromamba create -q -y -p $(abspath $(@D)) --override-channels -c conda-forge python-freethreading
 	@touch $@
+
+include tests/allocator/allocator.mk

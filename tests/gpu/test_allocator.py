@@ -1,7 +1,5 @@
 """Our statistics and `whatif` against PyTorch's allocator on a real GPU. Each run takes under 3 GiB of it."""
 
-import subprocess
-
 import pytest
 
 from support import allocator_runs as runs
@@ -24,14 +22,14 @@ def record_plan(record, python):
 
 
 @pytest.fixture
-def compare_settings(python, figure):
+def compare_settings(unrecorded, python, figure):
     """Runs the script under each setting, beside whatif's rows from logs.bin. Gives the rows that are not exact."""
 
     def compare(name, script, has_fraction):
         release = info()["meta.torch"]
         settings = [it for it in runs.settings_of(release) if runs.is_predicted(it, release, has_fraction)]
         plan = [{"script": script, "conf": runs.conf_of(setting)} for setting in settings]
-        results = runs.play(lambda *args: subprocess.run([python, JOB, *args], check=True, timeout=80), plan)
+        results = runs.play(lambda *args: unrecorded(python, JOB, *args), plan)
         outcomes = list(zip(settings, runs.predictions(settings), results, strict=True))
         summary, wrong, is_close = runs.judge(outcomes)
         figure(name, summary)
