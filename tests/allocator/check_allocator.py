@@ -3,6 +3,7 @@
 TRACETOOL_TORCH_WHEELS has CUDA wheels of PyTorch, or folders that they were unpacked in, with colons between them.
 """
 
+import json
 import os
 import re
 import shlex
@@ -15,7 +16,7 @@ import pytest
 
 from support import allocator_runs as runs
 from support.allocator_runs import MIB
-from support.tool import BUILD, ROOT, TOOL, run
+from support.tool import BUILD, ROOT, TOOL, rows, run
 
 HERE = Path(__file__).parent
 SEEDS = range(int(os.environ.get("TRACETOOL_SEEDS", "10")))
@@ -116,7 +117,7 @@ def test_settings_that_change_in_the_run_are_followed(allocator):
             script.insert(place, ("configure", runs.conf_of(setting) or "expandable_segments:False"))
         result = allocator.record({"script": script})
         assert not runs.wrong_statistics(result)[0], seed
-        own = runs.rows("whatif")[0]
+        own = rows("whatif")[0]
         assert own["setting"] == "default (then changed)"
         assert not runs.wrong_predictions(own, result), seed
 
@@ -144,7 +145,7 @@ def test_the_model_repeats_the_run_itself_under_each_setting(allocator, bound):
             if bound == "fraction":
                 plan["script"].insert(1, ("limit", 900 * MIB))
             result = allocator.record(plan)
-            own = runs.rows("whatif", "--conf", "default")[0]
+            own = rows("whatif", "--conf", "default")[0]
             assert own["setting"] == setting or ">" in setting
             outcomes.append(((seed, setting), own, result))
     judge(allocator, f"its own setting, bounded by {bound}", outcomes, is_exact=bound == "none")
@@ -170,6 +171,26 @@ def test_other_settings_are_predicted_from_a_run_with_the_default(allocator, bou
     # Where ties go by address, they depend on where the driver would have put segments that the run never took.
     is_exact = bound != "fraction" and allocator.version >= (2, 12)
     judge(allocator, f"other settings, bounded by {bound}", outcomes, is_exact)
+
+
+@pytest.mark.skipif("TRACETOOL_SAMPLES" not in os.environ, reason="it writes tests/data/allocator only when asked")
+@pytest.mark.parametrize("changes", [False, True])
+def test_samples_for_the_plain_suite_are_written(allocator, changes):
+    script = script_of(allocator, 1, length=500)
+    if changes:
+        script.insert(350, ("configure", "expandable_segments:False,roundup_power2_divisions:4"))
+        script.insert(200, ("configure", "expandable_segments:True,large_segment_size_mb:32"))
+        script = [("limit", 1500 * MIB), *script, ("allocate", -1, 1500 * MIB, 0)]
+    real = {"run": allocator.record({"script": script}), "others": {}}
+    if not changes and allocator.version >= (2, 12):
+        for setting, result in zip(allocator.settings, allocator.play_each_setting(script), strict=True):
+            result["statistics"] = {name: result["statistics"][name] for name in runs.PREDICTED.values()}
+            real["others"] |= {setting: result} if "garbage" not in setting else {}
+    name = ROOT / os.environ["TRACETOOL_SAMPLES"] / ("{}.{}".format(*allocator.version) + "-changing" * changes)
+    run("import", "--strip", "logs.bin", "-o", "sample.bin")
+    assert run("memory", "--stats", "sample.bin").stdout == run("memory", "--stats").stdout
+    Path(f"{name}.bin").write_bytes(Path("sample.bin").read_bytes())
+    Path(f"{name}.json").write_text(json.dumps(real) + "\n")
 
 
 def judge(allocator, what, outcomes, is_exact):

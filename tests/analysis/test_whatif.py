@@ -1,17 +1,20 @@
 """`whatif` against real GPU runs, and against plain second models of the allocator."""
 
 import itertools
+import json
 import pickle
 import random
 import re
+import shutil
 
 import pytest
 
 from support import allocator_model as model
+from support import allocator_runs as runs
 from support.allocator_model import MIB, round_up
 from support.generators import put
 from support.jobs import cells, play
-from support.tool import parse, rows, run
+from support.tool import ROOT, parse, rows, run
 
 
 def recorded_segments(path):
@@ -274,7 +277,7 @@ def test_a_late_history_goes_on_from_its_segments_and_the_others_start_afresh():
     allocator.malloc(30 * MIB)
     allocator.history.clear()
     allocator.malloc(12 * MIB)
-    path = dump(allocator, conf="pinned_use_cuda_host_register:True, roundup_power2_divisions:[256:1,>:4]")
+    path = dump(allocator, conf="pinned_use_cuda_host_register:True, backend:native")
     done = run("whatif", path, "--conf", "PYTORCH_CUDA_ALLOC_CONF=expandable_segments: True")
     assert cells(parse(done.stdout), "setting", "peak_reserved") == [
         ("default", str(500 * MIB)),
@@ -294,6 +297,10 @@ def test_a_late_history_goes_on_from_its_segments_and_the_others_start_afresh():
         ("max_split_size:64", "did you mean max_split_size_mb"),
         ("max_split_size_mb:5", "from 20 on"),
         ("roundup_power2_divisions:3", "power of two"),
+        ("roundup_power2_divisions:[3:2]", "a list of them"),
+        ("roundup_power2_divisions:[4:2", "a list of them"),
+        ("large_segment_size_mb:10", "above 10"),
+        ("max_split_size_mb:32,large_segment_size_mb:64", "from large_segment_size_mb on"),
         ("garbage_collection_threshold:1.5", "between 0 and 1"),
         ("expandable_segments", "True or False"),
         ("backend:cudaMallocAsync", "the model has no setting"),
@@ -357,3 +364,92 @@ def test_a_pool_goes_with_its_graph_and_graphs_can_share_one():
     history = use_of(1, *CAPTURE, "segment_free", pool_id=(1, 0)) + use_of(2, *CAPTURE) + use_of(2, *CAPTURE[1:])
     put("pools.pickle", pickle.dumps({"segments": [graph_segment(2, (0, 7))], "device_traces": [history]}))
     assert rows("whatif", "pools.pickle", "--capacity", "200MiB")[0]["oom"] == "0"
+
+
+@pytest.mark.parametrize("name", ["2.10", "2.12", "2.14", "2.14-changing"])
+def test_a_recording_of_the_real_allocator_gives_its_statistics_and_its_other_runs(name):
+    """`make allocator-check` made them. The three releases order equal blocks in three ways."""
+    shutil.copy(ROOT / "tests" / "data" / "allocator" / f"{name}.bin", "logs.bin")
+    real = json.loads((ROOT / "tests" / "data" / "allocator" / f"{name}.json").read_text())
+    assert not runs.wrong_statistics(real["run"])[0]
+    done = run("whatif")
+    assert not runs.wrong_predictions(parse(done.stdout)[0], real["run"])
+    alike, requests = placed(done.stderr)
+    assert alike == requests > 100
+    for row, result in zip(runs.predictions(real["others"]), real["others"].values(), strict=True):
+        assert not runs.wrong_predictions(row, result), row["setting"]
+    if "changing" in name:
+        assert "memory fraction allows 1.46 GiB" in done.stderr and b"(then changed)" in done.stdout
+
+
+def entries(address, size, *actions, **more):
+    return [{"action": action, "addr": address, "size": size, "stream": 0, **more} for action in actions]
+
+
+def dump_history(history, **settings):
+    return put(
+        "history.pickle", pickle.dumps({"segments": [], "device_traces": [history], "allocator_settings": settings})
+    )
+
+
+@pytest.mark.parametrize("settings, chosen", [({}, 1 << 30), ({"max_round_threshold": -1}, 2 << 30)])
+def test_a_snapshots_release_decides_between_equal_blocks(settings, chosen):
+    older, newer, size = 2 << 30, 1 << 30, 30 * MIB
+    history = [entry for at in (older, newer) for entry in entries(at, size, "segment_alloc", "alloc")]
+    history += [entry for at in (older, newer) for entry in entries(at, size, "free_requested", "free_completed")]
+    history += entries(chosen, size, "alloc")
+    assert placed(run("whatif", dump_history(history, **settings)).stderr) == (3, 3)
+
+
+def test_a_snapshot_that_failed_with_room_on_the_device_had_a_memory_fraction():
+    history = entries(1 << 30, 100 * MIB, "segment_alloc", "alloc")
+    history += entries(0, 60 * MIB, "oom", device_free=10 << 30)
+    done = run("whatif", dump_history(history))
+    assert set(cells(parse(done.stdout), "oom", "request")) == {("1", str(60 * MIB))}
+    assert "memory fraction that allows between 100 MiB and 160 MiB" in done.stderr
+    assert "it fits in 1 GiB" in run("whatif", "history.pickle", "--capacity", "1GiB").stderr
+
+
+def test_segments_given_back_for_lack_of_memory_are_a_retry_and_stay_on_a_larger_card():
+    allocator = model.Allocator(capacity=200 * MIB)
+    allocator.free(allocator.malloc(120 * MIB))
+    allocator.malloc(150 * MIB)
+    assert not allocator.malloc(100 * MIB)
+    path = dump(allocator)
+    assert cells(rows("whatif", path)[:1], "retries", "peak_reserved") == [("2", str(150 * MIB))]
+    assert cells(rows("whatif", path, "--capacity", "1GiB")[:1], "retries", "segments") == [("0", "2")]
+
+
+def test_a_snapshots_large_segment_size_decides_its_pools():
+    history = entries(1 << 30, 32 * MIB, "segment_map") + entries(1 << 30, 5 * MIB, "alloc")
+    path = dump_history(history, PYTORCH_CUDA_ALLOC_CONF="large_segment_size_mb:32")
+    peaks = {(row["stat"], row["pool"]): int(row["peak"]) for row in rows("memory", "--stats", path)}
+    assert (peaks["reserved_bytes", "large_pool"], peaks["reserved_bytes", "small_pool"]) == (32 * MIB, 0)
+    assert cells(rows("whatif", path)[:1], "setting", "peak_reserved") == [
+        ("expandable_segments:True,large_segment_size_mb:32", str(32 * MIB))
+    ]
+
+
+def test_a_snapshot_says_what_its_release_made_of_a_list_of_divisions():
+    history = entries(1 << 30, 20 * MIB, "segment_alloc") + entries(1 << 30, 9 * MIB, "alloc")
+    made = {str(1 << n): 8 if n < 3 else 2 for n in range(16)}
+    conf = "roundup_power2_divisions:[4:8,8:4,>:2]"
+    for more, size in ({}, 10 * MIB), ({"roundup_power2_divisions": made}, 12 * MIB):
+        path = dump_history(history, PYTORCH_CUDA_ALLOC_CONF=conf, **more)
+        assert cells(rows("memory", "--stats", path)[12:13], "stat", "peak") == [("allocated_bytes", str(size))]
+        assert rows("whatif", path)[0]["peak_allocated"] == str(size)
+
+
+def test_a_private_pool_keeps_the_pages_on_both_sides_of_those_it_gave_back():
+    page, pool = 20 * MIB, {"pool_id": (1, 0)}
+    history = entries(1 << 30, 3 * page, "segment_map", **pool) + entries(1 << 30, page, "alloc")
+    history += entries((1 << 30) + page, page, "segment_unmap", **pool)
+    segments = [
+        {**graph_segment(1, (1, 0)), "address": at, "total_size": page, "is_expandable": True, "blocks": [block]}
+        for at, block in [
+            (1 << 30, {"size": page, "state": "active_allocated"}),
+            ((1 << 30) + 2 * page, {"size": page, "state": "inactive"}),
+        ]
+    ]
+    put("pools.pickle", pickle.dumps({"segments": segments, "device_traces": [history]}))
+    assert "graphs', hold 40 MiB" in run("whatif", "pools.pickle").stderr

@@ -1,10 +1,26 @@
 // Plays a history of PyTorch's CUDA allocator, in its own structs, to the adapter. It needs no GPU.
+#include <torch/csrc/api/include/torch/version.h>
+
 #include "cuda_memory.cpp" // NOLINT(bugprone-suspicious-include)
 
 namespace c10::cuda::CUDACachingAllocator
 {
-std::atomic<CUDAAllocator *> allocator; // A CPU build has none, and it is not used here.
+// A CPU build has none of these.
+std::atomic<CUDAAllocator *> allocator;
+#if TORCH_VERSION_MINOR < 10
+CUDAAllocatorConfig::CUDAAllocatorConfig() : m_expandable_segments(false)
+{
 }
+
+#if TORCH_VERSION_MINOR < 8
+void CUDAAllocatorConfig::parseArgs(const char *)
+#else
+void CUDAAllocatorConfig::parseArgs(const std::optional<std::string> &)
+#endif
+{
+}
+#endif
+} // namespace c10::cuda::CUDACachingAllocator
 
 namespace
 {
