@@ -242,7 +242,7 @@ static uint32_t grow(tt_cache *c, uint32_t pool, int64_t size, uint64_t offer, i
     if (!tt_cells_prepare(c, pool) || (c->limit && c->reserved + bytes > c->limit))
         return TT_NONE;
     if (c->conf.is_expandable)
-        return expand(c, pool, size, offer_size ? offer : 0);
+        return expand(c, pool, size, offer_size && offer < ENDLESS ? offer : 0);
     if (!call_device(c, bytes, false))
         return TT_NONE;
     c->next_address = bytes == offer_size ? offer : fresh_address(c, bytes);

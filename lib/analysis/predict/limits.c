@@ -69,21 +69,20 @@ tt_status tt_limits_find(tt_limits *limits, tt_query *q, tt_needs needs, tt_erro
 }
 
 /* From a fact such as "cuda:0": "NVIDIA H100, 85031714816 bytes". Otherwise 0. */
-static int64_t device_size(const tt_trace *trace, uint32_t site, uint32_t process)
+static int64_t device_size(const tt_source *source, tt_str device)
 {
-    tt_str device = tt_trace_string(trace, tt_names_site(&trace->names, site)->device);
-    const char *comma = strrchr(tt_source_meta(trace->sources.at[process], device).at, ',');
+    const char *comma = strrchr(tt_source_meta(source, device).at, ',');
     char *unit = NULL;
     int64_t bytes = comma ? strtoll(comma + 1, &unit, 10) : 0;
     return bytes > 0 && bytes <= TT_MOST_BYTES && strcmp(unit, " bytes") == 0 ? bytes : 0;
 }
 
-tt_bounds tt_limits_of(const tt_limits *limits, const tt_trace *trace, uint32_t site, uint32_t process)
+tt_bounds tt_limits_of(const tt_limits *limits, const tt_source *source, uint64_t key, tt_str device)
 {
-    uint32_t index = tt_map_get(&limits->index, tt_allocator_key(tt_names_site(&trace->names, site)), process);
+    uint32_t index = tt_map_get(&limits->index, key, source->index);
     tt_bounds bounds = index == TT_NONE ? (tt_bounds){0} : limits->all.at[index];
     if (!bounds.capacity)
-        bounds.capacity = device_size(trace, site, process);
+        bounds.capacity = device_size(source, device);
     /* An expandable segment can pass the limit by part of a page. More means that the limit changed, who knows when. */
     if (bounds.least_limit > bounds.most_limit + 20 * TT_MIB)
         bounds.most_limit = 0;
@@ -94,7 +93,8 @@ tt_bounds tt_limits_of(const tt_limits *limits, const tt_trace *trace, uint32_t 
 int64_t tt_limit_of_mark(const tt_trace *trace, uint32_t site, uint32_t process)
 {
     tt_str json = tt_attribute_json(&trace->names, site, TT_STR("memory_fraction"));
-    int64_t size = device_size(trace, site, process);
+    tt_str device = tt_trace_string(trace, tt_names_site(&trace->names, site)->device);
+    int64_t size = device_size(trace->sources.at[process], device);
     double fraction = json.len ? strtod_l(json.at, NULL, tt_c_locale()) : 1;
     return size && fraction >= 0 && fraction < 1 ? TT_MAX((int64_t)(fraction * (double)size + 0.5), 1) : 0;
 }

@@ -19,8 +19,8 @@ typedef struct {
 
 /* Takes a pass over the trace, if that has failed requests. */
 tt_status tt_limits_find(tt_limits *limits, tt_query *query, tt_needs needs, tt_error *err);
-/* Of the allocator that has this site. Where no request failed, the capacity is the device's size. */
-tt_bounds tt_limits_of(const tt_limits *limits, const tt_trace *trace, uint32_t site, uint32_t process);
+/* `key` is the allocator's tt_allocator_key. Where no request failed, the capacity is the device's size. */
+tt_bounds tt_limits_of(const tt_limits *limits, const tt_source *source, uint64_t key, tt_str device);
 /* What the mark of a memory fraction allows, or 0 for no limit. */
 int64_t tt_limit_of_mark(const tt_trace *trace, uint32_t site, uint32_t process);
 void tt_limits_free(tt_limits *limits);

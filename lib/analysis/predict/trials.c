@@ -265,7 +265,9 @@ static tt_device_trials *begin_device(tt_trials *all, uint32_t allocator)
     if (!d)
         return NULL;
     all->devices.at[allocator] = d;
-    tt_bounds bounds = tt_limits_of(&all->limits, all->query->trace, all->event->site, a->process);
+    const tt_source *source = all->query->trace->sources.at[a->process];
+    uint64_t key = tt_allocator_key(tt_names_site(&all->query->trace->names, all->event->site));
+    tt_bounds bounds = tt_limits_of(&all->limits, source, key, tt_intern_get(&all->replay.accounts.devices, a->device));
     if (all->has_fractions)
         bounds.least_limit = bounds.most_limit = 0;
     *d = (tt_device_trials){.is_used = is_chosen(all, a),
@@ -288,7 +290,7 @@ static tt_device_trials *begin_device(tt_trials *all, uint32_t allocator)
                               .capacity = d->capacity,
                               .limit = all->capacity ? 0 : d->limit,
                               .collects_without_limit = t->setting || all->capacity,
-                              .ties = ties_of(all->query->trace->sources.at[a->process]),
+                              .ties = ties_of(source),
                               .lists_calls = all->lists_calls};
         begin_trial(all, allocator, t);
     }
