@@ -9,6 +9,12 @@ JOB = ROOT / "tests/jobs/cuda/overhead_job.py"
 LEVELS = {"ops alone": ["--no-cuda"], "light": ["--cuda", "light"], "full": ["--cuda", "full"]}
 
 
+def verdict(way, excess, noise):
+    if way not in ("light", "full"):
+        return ""
+    return " (too noisy to tell)" if abs(excess) <= noise else " (misses)" if excess > 0 else " (meets)"
+
+
 def test_overhead(python, device, record, unrecorded, figure):
     def measure(way):
         if way not in LEVELS:
@@ -27,11 +33,8 @@ def test_overhead(python, device, record, unrecorded, figure):
         plain = statistics.mean(times["plain"])
         added = {way: statistics.mean(times[way]) / plain - 1 for way in ways[1:]}
         target = 0.01 if workload == "large transformer" else added["torch.profiler"] / 5
-        said = [
-            f"{way} {share:+.1%}" + (" (misses)" if way in ("light", "full") and share > target else "")
-            for way, share in added.items()
-        ]
         noise = abs(times["plain"][0] - times["plain"][1]) / plain
+        said = [f"{way} {share:+.1%}{verdict(way, share - target, noise)}" for way, share in added.items()]
         figure(
             f"overhead on {device}, {workload}",
             f"{plain * 1e3:.2f} ms a step, ±{noise:.1%}; {', '.join(said)}; the target is {target:+.1%}",

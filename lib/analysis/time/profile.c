@@ -28,9 +28,8 @@ typedef struct {
 
 typedef struct {
     account account;
-    uint64_t number;
+    uint64_t number : 63, is_seen : 1;
     int64_t early; /* Time of work that seems to end before its launch. */
-    bool is_seen;
 } launch;
 
 typedef struct tt_profile_pass {
