@@ -39,7 +39,7 @@ struct tt_recorder {
     char reason[TT_SINK_REASON_SIZE];
     tt_inbox inbox;
     tt_remote remote;
-    bool has_had_orders, is_paused, expects_end;
+    bool has_told_of_cuda, has_had_orders, is_paused, expects_end;
     tt_log_writer *writer;
     tt_timeline start;
     int64_t next_roll_call, next_block, next_write; /* By the monotonic clock. */
@@ -97,6 +97,8 @@ static void hear_fact(void *context, tt_str key, tt_str value)
 {
     tt_recorder *r = context;
     r->outcome.saw_torch |= tt_str_equal(key, TT_STR("torch"));
+    r->outcome.saw_cuda |= tt_str_equal(key, TT_STR(TT_CUDA_LEVEL_KEY));
+    r->has_told_of_cuda |= tt_str_equal(key, TT_STR(TT_NOTICE_PREFIX "cuda"));
     if (!tt_str_starts(key, TT_STR(TT_NOTICE_PREFIX)) || tt_intern_find(&r->notices, value) != TT_NONE)
         return;
     tt_intern(&r->notices, value);
@@ -660,6 +662,10 @@ tt_recorder_outcome tt_recorder_close(tt_recorder *r, pid_t killed, int cancel_f
         tt_recorder_notice(r, "release",
                            "a program has the capture library of another release, and was not recorded; link it with "
                            "this one's, or run it with TRACETOOL_LOG in place of 'tracetool record'");
+    if (!r->outcome.saw_cuda && !r->has_told_of_cuda && r->opts.has_gpu && r->opts.has_gpu())
+        tt_recorder_notice(r, "cuda",
+                           "no GPU work is recorded: there is an NVIDIA driver, but the job did not start CUDA, or "
+                           "changed or cleared CUDA_INJECTION64_PATH before it did");
     if (!r->outcome.failed)
         check(r, finish_log(r));
     r->outcome.lost = tt_log_writer_lost(r->writer) + r->unplaced;

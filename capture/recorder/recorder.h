@@ -19,7 +19,7 @@ typedef struct {
     bool was_paused;   /* `tracetool control` paused the recording. */
     bool has_events;   /* More than any Python program gives: samples and garbage collections. */
     bool passed_steps; /* Some steps were left out on request. */
-    bool saw_torch, gave_notice;
+    bool saw_torch, saw_cuda, gave_notice;
     bool failed;
     char log[PATH_MAX]; /* Where it is in the end. */
 } tt_recorder_outcome;
@@ -32,6 +32,7 @@ typedef struct {
     int64_t write_every_ns;        /* 0 is as often as blocks are made. */
     size_t queue_size;             /* Bytes that may wait for the disk. 0 is the default. */
     bool waits_for_ever;           /* At the end, wait for a stalled disk with no time limit. */
+    bool (*has_gpu)(void);         /* Asked at the end, if no process has recorded one. May be NULL. */
     /* Makes the sink of an ordinary file. False after writing the cause to `reason`. */
     bool (*open_sink)(void *context, tt_sink_file file, tt_sink *sink, char reason[TT_SINK_REASON_SIZE]);
     void *sink_context;

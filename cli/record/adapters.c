@@ -46,7 +46,7 @@ static const char *inject(const char *variable, const char *name, const char *pa
 }
 
 /* Loading it starts nothing. */
-static bool has_nvidia_driver(void)
+bool tt_has_nvidia_driver(void)
 {
     return dlopen("libcuda.so.1", RTLD_LAZY);
 }
@@ -61,7 +61,7 @@ static void arrange_cuda(tt_recorder *recorder, bool is_wanted)
         reason = "this tracetool was built without CUPTI's headers; install it with pip, which fetches them";
     else if ((taken = inject("CUDA_INJECTION64_PATH", TT_CUPTI_ADAPTER, path)))
         reason = "CUDA_INJECTION64_PATH gives them to ";
-    if (!reason || !(taken || has_nvidia_driver()))
+    if (!reason || !(taken || tt_has_nvidia_driver()))
         return;
     snprintf(text, sizeof text, "CUDA kernels, copies and calls are not recorded: %s%s", reason, taken ? taken : "");
     tt_recorder_notice(recorder, "cuda", text);

@@ -16,6 +16,7 @@
 /* They lie in lib/tracetool, beside the command's own folder. False if this one does not; `path` says where it should.
  */
 bool tt_find_adapter(const char *name, char path[PATH_MAX]);
+bool tt_has_nvidia_driver(void);
 /* Says which it cannot; of a GPU that goes unrecorded, in the log too. */
 void tt_arrange_adapters(tt_recorder *recorder, bool cuda, bool heap);
 

@@ -102,7 +102,8 @@ static bool pass_options(const tt_record_opts *opts)
            set("TRACETOOL_SAMPLE_RATE", opts->sample_rate) && set("TRACETOOL_WHEN_FULL", when_full[opts->when_full]) &&
            set("TRACETOOL_MANUAL_STEPS", opts->manual_steps ? "1" : NULL) &&
            set("TRACETOOL_LINES", opts->lines ? "1" : NULL) && set("TRACETOOL_NO_CUDA", opts->no_cuda ? "1" : NULL) &&
-           set("TRACETOOL_CUDA_GRAPHS", opts->cuda_graphs ? "1" : NULL) && set("TRACETOOL_CUDA", levels[opts->cuda]);
+           set("TRACETOOL_CUDA_GRAPHS", opts->cuda_graphs ? "1" : NULL) &&
+           set("TRACETOOL_CUDA", levels[opts->cuda_graphs ? TT_RECORD_FULL : opts->cuda]);
 }
 
 static void note_job(tt_recorder *recorder, const tt_record_opts *opts, const plan *p, char *const *program)
@@ -204,6 +205,7 @@ static int run_plan(const tt_record_opts *opts, plan *p, char *const *program, i
         tt_say(err.message);
         return TT_EXIT_OWN_FAILURE;
     }
+    p->recorder.has_gpu = p->is_trial ? NULL : tt_has_nvidia_driver;
     tt_recorder *recorder = prepare(&job, opts, p);
     int failure = recorder ? run_job(&job, recorder, opts, p, program, status, outcome) : TT_EXIT_OWN_FAILURE;
     p->stray_cause = job.strays.cause;
@@ -231,6 +233,8 @@ static const char *why_empty(const tt_record_opts *opts, const plan *p, const tt
         return got->passed_steps
                    ? "the program ended before the steps that were chosen"
                    : "--steps and --warmup choose among steps, and none was found; tracetool.step() marks them";
+    if (got->saw_cuda && !got->saw_torch && !got->gave_notice)
+        return "the program started CUDA, but launched nothing, or was killed before CUPTI handed its records over";
     if (got->gave_notice)
         return "see above; 'tracetool doctor' checks the set-up";
     if (p->stray_cause && !got->saw_torch)

@@ -15,6 +15,11 @@ static const char *const harmless_facts[] = {"tracetool",
                                              "torch_cuda",
                                              "cpu",
                                              "cuda:*",
+                                             "cuda_level",
+                                             "cuda_records",
+                                             "saves",
+                                             "threads",
+                                             "cores",
                                              "*_version",
                                              "schemaVersion",
                                              "deviceProperties",
@@ -38,6 +43,8 @@ static const char *const harmless_facts[] = {"tracetool",
                                              "with_*",
                                              "allocator_*",
                                              "env.PYTORCH_*ALLOC_CONF"};
+/* Notices that say what was not recorded, and only after a colon why, which may name anything. */
+static const char *const notices[] = {"notice.cuda*", "notice.rocm", "notice.torch"};
 /* Attributes whose text is the framework's own words. */
 static const char *const plain_keys[] = {"phase",
                                          "Input type",
@@ -166,6 +173,8 @@ bool tt_strip_fact(tt_stripper *s, tt_str key, tt_str value, bool *is_kept)
     *is_kept = true;
     if (tt_str_equal(key, TT_STR("host"))) /* That there is one shows which processes share a clock. */
         tt_buf_str(&s->text, TT_STR("(host)"));
+    else if (IS_AMONG(notices, key))
+        tt_scrub(&s->scrubber, &s->text, (tt_str){value.at, strcspn(value.at, ":")}, true);
     else if (!(*is_kept = IS_AMONG(harmless_facts, key)))
         return tt_intern(&s->left_out, key) != TT_NONE;
     else if (value.len && strchr("[{", value.at[0]))

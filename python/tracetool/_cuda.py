@@ -74,13 +74,17 @@ def attach(level: bool | str, undo: list[Callable[[], object]]) -> None:
     undo.append(adapter.tt_cuda_stop)
 
 
+def _taken() -> str:
+    """Why the driver will load another's library in place of the adapter, or nothing."""
+    path = os.environ.get("CUDA_INJECTION64_PATH", "")
+    return f"CUDA_INJECTION64_PATH gives them to {path}" if path and os.path.basename(_ADAPTER) not in path else ""
+
+
 def ensure() -> None:
     """Once CUDA has started: if the driver has not loaded the adapter, it starts now, or says why it cannot."""
-    if os.environ.get("CUDA_INJECTION64_PATH"):
-        return
-    adapter = _load(_ADAPTER)
+    adapter = None if _taken() else _load(_ADAPTER)
     if adapter is None:
-        _tell_not_recorded(_MISSING)
+        _tell_not_recorded(_taken() or _MISSING)
     else:
         adapter.tt_cuda_start()
 
@@ -106,6 +110,8 @@ def check() -> tuple[str, str]:
     if adapter is None:
         verdict = "FAILED" if has_driver() else "absent"
         return verdict, _MISSING
+    if _taken():
+        return "FAILED", f"no kernels would be recorded: {_taken()}"
     share_path()
     text = ctypes.create_string_buffer(4096)
     result: int = adapter.tt_cuda_check(text, ctypes.c_size_t(len(text)))

@@ -40,7 +40,7 @@ def test_a_loop_that_keeps_its_losses_leaks_at_that_line_and_its_twin_does_not(r
 
 
 def test_a_graph_that_is_never_run_backward_is_named_as_the_holder(runs):
-    leaks = by_line("memory", "--leaks", runs[0] / "graph.bin")
+    leaks = by_line("memory", "--leaks", runs[0] / "graph.bin", "--device", "cpu")
     assert {line: row["bytes_per_step"] for line, row in leaks.items()} == {
         at("the evaluation"): str(2 * 512 * 1024 + 4)
     }
@@ -49,7 +49,7 @@ def test_a_graph_that_is_never_run_backward_is_named_as_the_holder(runs):
 
 def test_a_leak_has_the_op_that_grows_and_blames_no_graph_for_what_is_detached(runs):
     def found(name):
-        return cells(rows("memory", "--leaks", runs[0] / name), "op", "bytes_per_step", "cause")
+        return cells(rows("memory", "--leaks", runs[0] / name, "--device", "cpu"), "op", "bytes_per_step", "cause")
 
     assert found("detached.bin") == [("aten::cross_entropy_loss", "4", "")]
     assert [op for op, _, _ in found("joined.bin")] == ["aten::cat"]

@@ -103,6 +103,11 @@ def test_kernels_join_the_ops_and_the_steps_that_launched_them(how):
     assert len({row["thread"] for row in starts("call")}) == 4
 
 
+def stripped_notes():
+    run("import", "--strip", "logs.bin", "-o", "stripped.bin")
+    return run("info", "stripped.bin").stderr
+
+
 def under_record(*flags, tool=TOOL):
     return {"under": [tool, "record", *flags, "--"]}
 
@@ -119,6 +124,25 @@ def test_a_gpu_that_is_not_recorded_is_told_of_by_record_info_and_report(reason)
     page = run("report", "logs.bin", "--format", "html").stdout.decode().replace("&#39;", "'")
     for said in done.stderr, run("info", "logs.bin").stderr, run("report", "logs.bin").stderr, page:
         assert "CUDA kernels, copies and calls are not recorded" in said and reason in said
+    assert stripped_notes().endswith("are not recorded\n")
+
+
+def test_a_job_that_hides_from_the_adapter_is_told_of_and_one_that_does_not_is_not():
+    hiding = {"under": [TOOL, "record", "--", "env", "-u", "CUDA_INJECTION64_PATH"]}
+    done = play("init steps=1", LD_LIBRARY_PATH=CUPTI.parent, **hiding)
+    assert "no GPU work is recorded" in done.stderr and "no GPU work is recorded" in run("report", "logs.bin").stderr
+    assert "GPU" not in play("init steps=1", LD_LIBRARY_PATH=CUPTI.parent, **under_record()).stderr
+
+
+def test_settings_that_cannot_be_followed_are_told_of():
+    assert "counts as 'full'" in play("init launch", TRACETOOL_CUDA="lite").stderr
+    assert "each graph as a whole" in play("init launch", TRACETOOL_CUDA="light", TRACETOOL_CUDA_GRAPHS=1).stderr
+
+
+def test_the_report_of_a_program_in_c_blames_no_python_and_divides_no_set_up_by_the_steps():
+    play("init launch=50 graph sleep=5 graph sleep=5 graph")
+    text = run("report", "logs.bin", "--step-marker", "auto").stdout.decode()
+    assert "bound by time in which no op ran" in text and "\nGPU\n" in text and "Ops, per step" not in text
 
 
 def test_without_a_capture_cupti_is_left_alone():
@@ -155,7 +179,7 @@ def test_light_has_the_work_whole_graphs_and_only_the_calls_that_launch(version)
         version < 23
         or done.facts["calls"] < play("init state", MOCK_CUPTI=version, TRACETOOL_LOG="full").facts["calls"]
     )
-    assert "--cuda light" in run("tips", "logs.bin").stderr
+    assert "--cuda light" in run("tips", "logs.bin").stderr and "--cuda light" in stripped_notes()
 
 
 @pytest.mark.parametrize("flags", ["--cuda light --cuda-graphs", "--cuda full --no-cuda", "--cuda some"])
@@ -191,6 +215,7 @@ def test_an_incomplete_record_costs_only_the_rest_of_its_buffer():
 def test_a_log_says_when_cupti_still_had_records():
     play("init launch long=100000 fork kill", status=-signal.SIGKILL, **under_record(), ASAN_OPTIONS="detect_leaks=0")
     assert not kernels() and "the last GPU work may be missing" in run("info", "logs.bin").stderr
+    assert "the last GPU work may be missing" in stripped_notes()
     play("init launch")
     assert run("info", "logs.bin").stderr == ""
 

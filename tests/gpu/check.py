@@ -6,6 +6,7 @@ with PyTorch on the CPU, and with the mock driver if there is a build, and says 
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,8 @@ def main():
     parser.add_argument("--out", type=Path, default=Path("gpu-check"), help="the folder for the report and the logs")
     parser.add_argument("--mocks", type=Path, help="the build's folder of mocks, for a machine without a GPU")
     args, for_pytest = parser.parse_known_args()
+    for earlier in args.out.glob("gpu-check-*.bin"):
+        earlier.unlink()
     with tempfile.TemporaryDirectory() as scratch:
         installed = Path(scratch, "installed")
         pip = [sys.executable, "-m", "pip", "install", "-q", "--no-index", "--no-deps", "--target", installed]
@@ -35,7 +38,9 @@ def main():
         }
         pytest = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "--confcutdir", HERE]
         pytest += ["--basetemp", Path(scratch, "tests"), HERE, *for_pytest]
-        return subprocess.run(pytest, env=os.environ | {key: str(it) for key, it in variables.items()}).returncode
+        # A profiler that the shell has set up would take CUPTI, and settings of ours would change the jobs.
+        plain = {key: it for key, it in os.environ.items() if not re.match("TRACETOOL_|(CUDA|NVTX)_INJECTION", key)}
+        return subprocess.run(pytest, env=plain | {key: str(it) for key, it in variables.items()}).returncode
 
 
 if __name__ == "__main__":

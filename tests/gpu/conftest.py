@@ -98,7 +98,7 @@ def keep_log():
         OUT.mkdir(parents=True, exist_ok=True)
         execute(TOOL, "import", "--strip", "logs.bin", "-o", "stripped.bin")
         if Path("stripped.bin").stat().st_size <= LARGEST_LOG and len(kept) < MOST_LOGS:
-            kept.append(shutil.copy("stripped.bin", OUT / f"{name}.bin"))
+            kept.append(shutil.copy("stripped.bin", OUT / f"gpu-check-{name}.bin"))
 
     return keep
 
@@ -115,7 +115,7 @@ def pytest_collection_modifyitems(items):
 
 
 def describe_machine():
-    about = "import torch; print(torch.__version__, 'for CUDA', torch.version.cuda)"
+    about = "import torch; print('PyTorch', torch.__version__, 'for CUDA', torch.version.cuda or '(none)')"
     commands = [[TOOL, "--version"], [sys.executable, "-V"], [sys.executable, "-c", about]]
     if shutil.which("nvidia-smi"):
         commands.append(["nvidia-smi", "--query-gpu=name,driver_version,memory.total", "--format=csv,noheader"])
@@ -127,7 +127,7 @@ def write_report():
     counts = {it: sum(outcome == it for outcome, *_ in outcomes.values()) for it in ("passed", "failed", "skipped")}
     lines = ["# GPU check", "", *(f"- {fact}" for fact in machine()), ""]
     if not has_gpu():
-        lines += ["**There is no GPU here.** This is a rehearsal with mocks and the CPU, and says nothing of one.", ""]
+        lines += ["**There is no GPU here.** This is a rehearsal, and says nothing of one.", ""]
     lines += [
         ", ".join(f"{count} {it}" for it, count in counts.items()) + f", in {SECONDS - seconds_left():.0f} s.",
         "",
@@ -162,3 +162,10 @@ def pytest_terminal_summary(terminalreporter):
         if outcome == "skipped":
             terminalreporter.write_line(f"skipped '{name}': {detail}")
     terminalreporter.write_line(f"The report is {OUT / 'report.md'}, beside {len(kept)} logs.")
+    if any(outcome == "failed" for outcome, *_ in outcomes.values()):
+        terminalreporter.write_line("Its failures may show paths of this machine, so read it before you pass it on.")
+
+
+def pytest_sessionfinish(session):
+    if not any(outcome == "passed" for outcome, *_ in outcomes.values()):
+        session.exitstatus = session.exitstatus or pytest.ExitCode.NO_TESTS_COLLECTED

@@ -121,6 +121,13 @@ static tt_cuda_status start(bool is_light)
     return TT_CUDA_USABLE;
 }
 
+static bool means_light(const char *level)
+{
+    if (level && *level && strcmp(level, "light") != 0 && strcmp(level, "full") != 0)
+        tt_notice("cuda.level", "TRACETOOL_CUDA is neither 'full' nor 'light', so it counts as 'full'");
+    return level && strcmp(level, "light") == 0;
+}
+
 int tt_cuda_start_at(const char *level)
 {
     host_state saved;
@@ -129,7 +136,7 @@ int tt_cuda_start_at(const char *level)
             tell_not_recorded("this process is a fork of one that had loaded CUPTI");
         return TT_CUDA_UNUSABLE;
     }
-    tt_cuda_status status = control.is_on ? TT_CUDA_USABLE : start(level && strcmp(level, "light") == 0);
+    tt_cuda_status status = control.is_on ? TT_CUDA_USABLE : start(means_light(level));
     dlerror(); /* The program must not find ours. */
     leave(saved);
     return (int)status;

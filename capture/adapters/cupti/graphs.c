@@ -61,15 +61,17 @@ static void on_resource(void *context, CUpti_CallbackDomain domain, CUpti_Callba
         tt_tell_of_too_many_nodes();
 }
 
-void tt_graphs_watch(const tt_cupti *c)
+void tt_graphs_watch(const tt_cupti *c, bool is_light)
 {
     const char *wanted = secure_getenv("TRACETOOL_CUDA_GRAPHS");
     if (!wanted || !*wanted)
         return;
     static const char action[] = "tell of graphs";
     tt_why why = {"CUPTI lacks the functions"};
+    if (is_light)
+        snprintf(why.text, sizeof why.text, "the level 'light' records each graph as a whole");
     graphs.cupti = c;
-    graphs.is_watching = c->node_id && c->switch_callback &&
+    graphs.is_watching = !is_light && c->node_id && c->switch_callback &&
                          tt_cupti_did(c, c->subscribe(&graphs.subscriber, on_resource, (void *)c), action, &why);
     bool ok = graphs.is_watching;
     const CUpti_CallbackId ids[] = {CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED};

@@ -8,7 +8,7 @@
 #include "adapters/cupti/work.h"
 
 /* Does nothing unless TRACETOOL_CUDA_GRAPHS is set. A failure is a notice. */
-void tt_graphs_watch(const tt_cupti *cupti);
+void tt_graphs_watch(const tt_cupti *cupti, bool is_light);
 void tt_graphs_unwatch(void);
 /* All zeros if it is not known. */
 tt_node_origin tt_graph_node_origin(uint64_t node);

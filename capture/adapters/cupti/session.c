@@ -142,8 +142,7 @@ bool tt_session_begin(const tt_driver *driver, const tt_cupti *cupti, bool is_li
     session.cupti = cupti;
     tt_decode_begin(cupti);
     if (switch_on(cupti, is_light, why) && start_collector(why)) {
-        if (!is_light)
-            tt_graphs_watch(cupti);
+        tt_graphs_watch(cupti, is_light);
         return true;
     }
     switch_off(cupti);

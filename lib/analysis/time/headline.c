@@ -61,7 +61,8 @@ static void add_copying(tt_buf *text, tt_device_use use)
 }
 
 /* Gives whether it is the device. */
-static bool add_bound(tt_buf *text, const tt_session_causes *causes, const tt_cause_sum sums[TT_CAUSES])
+static bool add_bound(tt_buf *text, const tt_session_causes *causes, const tt_cause_sum sums[TT_CAUSES],
+                      bool has_python)
 {
     shares s = shares_of(sums);
     bool is_device = causes->has_device && (double)s.busy >= busy_enough * (double)s.whole;
@@ -78,7 +79,8 @@ static bool add_bound(tt_buf *text, const tt_session_causes *causes, const tt_ca
     bool has_model = false;
     for (unsigned cause = TT_CAUSE_EVAL; cause <= TT_CAUSE_RECOMPUTE; cause++)
         has_model |= sums[cause].time > 0;
-    if (!has_model && (s.cause == TT_CAUSE_PYTHON || s.cause == TT_CAUSE_OTHER_OPS))
+    if ((!has_model && s.cause == TT_CAUSE_OTHER_OPS) ||
+        (s.cause == TT_CAUSE_PYTHON && (!has_model || (!has_python && s.largest > s.passes))))
         tt_buf_printf(text, "%s (%.0f%%)", s.cause == TT_CAUSE_PYTHON ? "time in which no op ran" : "its ops",
                       percent(s.largest, s.whole));
     else if (s.largest > s.passes)
@@ -113,7 +115,9 @@ static void note_step(tt_query *q, uint32_t session, const tt_session_causes *ca
     tt_buf_printf(&text, "%s%s%.40s %s %s, bound by ", steps ? "a step" : "the run has no steps, and its work",
                   with_steps > 1 ? " of " : "", with_steps > 1 ? name.at : "", steps ? "takes" : "took",
                   tt_time_words(length).text);
-    bool is_device = add_bound(&text, causes, causes->first ? causes->counted : causes->outside);
+    const tt_source *source = q->trace->sources.at[q->steps.sessions.at[session].process];
+    bool has_python = !source->traits.is_recorded || tt_source_meta(source, TT_STR("python")).len;
+    bool is_device = add_bound(&text, causes, causes->first ? causes->counted : causes->outside, has_python);
     tt_note_info finding = {.kind = TT_NOTE_FOUND,
                             .subject = is_device ? TT_SUBJECT_DEVICE_BOUND : TT_SUBJECT_STEP,
                             .unit = "ns",

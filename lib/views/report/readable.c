@@ -67,7 +67,8 @@ static void release(void *state)
     free(state);
 }
 
-/* The steps that the part's figures are added up over; 0 if there are none. The trace has kept its survey. */
+/* The steps that the part's figures are added up over; 0 if there are none, or if much of the work lies outside them.
+ * The trace has kept its survey. */
 static tt_status count_steps(tt_trace *trace, const tt_select *select, const tt_report_part *part, double *steps,
                              tt_error *err)
 {
@@ -76,9 +77,11 @@ static tt_status count_steps(tt_trace *trace, const tt_select *select, const tt_
     tt_status status = tt_query_open(&q, trace, select, flags, err);
     if (status == TT_OK)
         status = tt_query_choose_steps(&q, NULL, err);
-    double training = 0, all = 0;
+    enum { MOST_OUTSIDE = 4 }; /* One part in so many. */
+    double training = 0, all = 0, work[2] = {0};
     for (uint32_t i = 0, session = TT_NONE; status == TT_OK && i < q.steps.steps.len; i++) {
         const tt_step *step = tt_query_step(&q, i);
+        work[step->numbered] += step->selected ? (double)step->ops + (double)step->device_events : 0;
         if (!tt_step_has_run(step) || !tt_keeps_moment(&q, i, step->start) ||
             (part->sums.are_by_session && session != TT_NONE && step->session != session))
             continue;
@@ -86,7 +89,7 @@ static tt_status count_steps(tt_trace *trace, const tt_select *select, const tt_
         all += (double)tt_steps_in(step);
         training += step->evaluates ? 0 : (double)tt_steps_in(step);
     }
-    *steps = training ? training : all;
+    *steps = work[false] * MOST_OUTSIDE > work[false] + work[true] ? 0 : training ? training : all;
     tt_query_close(&q);
     return status;
 }
