@@ -306,8 +306,8 @@ tt_status tt_parse(char **words, tt_request *request, tt_error *err)
 void tt_request_free(tt_request *request)
 {
     const tt_select *select = &request->select;
-    const tt_globs lists[] = {request->inputs, select->sess, select->op,  select->kernel,
-                              select->device,  select->drop, select->kind};
+    const tt_globs lists[] = {request->inputs, select->sess, select->op,   select->kernel,
+                              select->device,  select->drop, select->kind, select->comm};
     for (size_t i = 0; i < TT_COUNT(lists); i++)
         free((void *)lists[i].at);
     const tt_flag *flag = request->opts ? tt_flags_of(request->command, TT_OWN_FLAGS).flags : NULL;

@@ -258,7 +258,8 @@ static __attribute__((noinline)) uint32_t take_new(tt_cache *c, uint32_t pool, i
     if (tries_less && c->conf.gc_threshold > 0 && (c->limit || (c->capacity && c->collects_without_limit)))
         collect_garbage(c);
     uint32_t index = grow(c, pool, size, offer, offer_size);
-    if (index == TT_NONE && tries_less && c->conf.max_split_mb && release_oversize(c, pool, size))
+    bool may_release = tries_less && c->conf.max_split_mb && !(c->spares_private_pools && is_private(pool));
+    if (index == TT_NONE && may_release && release_oversize(c, pool, size))
         index = grow(c, pool, size, offer, offer_size);
     if (index != TT_NONE || is_private(pool)) /* Nothing may wait for a stream while a graph is captured. */
         return index;

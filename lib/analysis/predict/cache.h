@@ -54,7 +54,7 @@ typedef struct {
     bool is_expandable;
 } tt_device_call;
 
-/* Set the first six, and zero the rest. The first four may change between calls. */
+/* Set the first seven, and zero the rest. The first four may change between calls. */
 typedef struct {
     tt_conf conf;
     int64_t capacity; /* What the device can give; 0 for any amount. */
@@ -62,6 +62,7 @@ typedef struct {
     /* Collect garbage above a part of the capacity where there is no limit, which PyTorch does not do. */
     bool collects_without_limit;
     tt_ties ties;
+    bool spares_private_pools; /* Not even their oversize segments are given back to make room. */
     bool lists_calls;
     tt_pressure pressure; /* Of the next request alone. */
     uint32_t youngest;

@@ -231,16 +231,21 @@ static bool is_chosen(const tt_trials *all, const tt_allocator *a)
            (given->device.count || tt_is_main_device(&all->replay.allocators, device));
 }
 
-static tt_ties ties_of(const tt_source *source)
+/* 213 for PyTorch 2.13; 0 if the trace does not say. */
+static long release_of(const tt_source *source)
 {
-    if (tt_str_equal(tt_source_meta(source, TT_STR("allocator_ties")), TT_STR("segment_age")))
-        return TT_TIES_BY_SEGMENT_AGE;
     char *rest;
     long major = strtol(tt_source_meta(source, TT_STR("torch")).at, &rest, 10);
     long minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
-    if (major > 2 || (major == 2 && minor > 12))
+    return major < 0 || major > 99 || minor < 0 || minor > 99 ? 0 : 100 * major + minor;
+}
+
+static tt_ties ties_of(const tt_source *source)
+{
+    long release = release_of(source);
+    if (release > 212 || tt_str_equal(tt_source_meta(source, TT_STR("allocator_ties")), TT_STR("segment_age")))
         return TT_TIES_BY_SEGMENT_AGE;
-    return major == 2 && minor == 12 ? TT_TIES_BY_BLOCK_AGE : TT_TIES_BY_ADDRESS;
+    return release == 212 ? TT_TIES_BY_BLOCK_AGE : TT_TIES_BY_ADDRESS;
 }
 
 static void begin_trial(tt_trials *all, uint32_t allocator, tt_trial *t)
@@ -291,6 +296,7 @@ static tt_device_trials *begin_device(tt_trials *all, uint32_t allocator)
                               .limit = all->capacity ? 0 : d->limit,
                               .collects_without_limit = t->setting || all->capacity,
                               .ties = ties_of(source),
+                              .spares_private_pools = release_of(source) >= 216,
                               .lists_calls = all->lists_calls};
         begin_trial(all, allocator, t);
     }

@@ -362,7 +362,7 @@ CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attr, size_t *valu
     return CUPTI_SUCCESS;
 }
 
-/* Older headers lack these. */
+/* NOLINTBEGIN(readability-redundant-declaration): older headers lack these. */
 #pragma GCC visibility push(default)
 CUptiResult cuptiActivityEnableAllSyncRecords(uint8_t enable);
 CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId cbid, uint8_t enable);
@@ -370,6 +370,7 @@ CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId cbid, uint8_t enable);
 CUptiResult cuptiActivityGetEnabledKinds(CUpti_SubscriberHandle subscriber, CUpti_ActivityKind *buffer,
                                          uint32_t *bufferSize, uint32_t *enabledKindsCount);
 #pragma GCC visibility pop
+/* NOLINTEND(readability-redundant-declaration) */
 
 CUptiResult cuptiActivityEnableAllSyncRecords(uint8_t enable)
 {
