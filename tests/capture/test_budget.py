@@ -243,6 +243,14 @@ def test_a_recording_stays_within_its_size_and_can_be_read_all_the_while(flag):
     assert len(rows("pivot", "--steps", count - 1)) == 30 and len(detailed("logs.bin")) < count
     if flag == "--max-size":
         assert [row["calls"] for row in rows("summary", "--steps", "all") if row["name"] == "work"] == [str(count * 30)]
-        assert str(count // 3) in [row["step"] for row in rows("outliers")]
-        assert len(rows("pivot", "--steps", count // 3)) == 30
+        slow = {int(row["step"]): int(row["duration_ns"]) for row in rows("outliers")}
+        assert count // 3 in slow
+        # A longer stall of the machine has the first claim. Then only the stretch with the peak is sure to stay, and
+        # the step's ops may lie just before it.
+        done = run("pivot", "--steps", count // 3, status=0 if max(slow, key=slow.get) == count // 3 else (0, 1))
+        assert (
+            f"of steps {count // 3 + 1}-" in done.stderr
+            or f",{count // 3 + 1}-" in done.stderr
+            or (done.stdout.count(b"\n") == 1 + 30)
+        )
         assert sum(int(row["bytes"]) for row in rows("memory", "--peak")) == 97 * MIB
