@@ -51,9 +51,8 @@ static bool take_number(tt_str *text, uint32_t *number)
 static tt_role role_among(const word_list *lists, tt_str name)
 {
     for (; lists->role; lists++)
-        for (const char *word = lists->words + 1, *end; (end = strchr(word, ' ')); word = end + 1)
-            if (tt_str_equal(name, tt_str_between(word, end)))
-                return lists->role;
+        if (tt_is_among_words(name, lists->words))
+            return lists->role;
     return TT_ROLE_NONE;
 }
 

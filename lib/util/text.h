@@ -27,6 +27,15 @@ static inline bool tt_str_starts_any(tt_str text, const char *const *prefixes)
     return *prefixes;
 }
 
+/* The list has a space on both sides of every word. */
+static inline bool tt_is_among_words(tt_str text, const char *words)
+{
+    for (const char *word = words + 1, *end; (end = strchr(word, ' ')); word = end + 1)
+        if (tt_str_equal(text, tt_str_between(word, end)))
+            return true;
+    return false;
+}
+
 /* These two shorten the text only if it starts, or ends, so. */
 static inline bool tt_cut_prefix(tt_str *text, const char *prefix)
 {

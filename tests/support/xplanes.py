@@ -4,17 +4,11 @@ import json
 import struct
 from dataclasses import dataclass, field
 
+from support.perfetto_traces import varint
+
 START = 1_700_000_000 * 10**9
 US = 10**6  # Picoseconds.
 F32, BF16, S8, TUPLE = 11, 16, 2, 13
-
-
-def varint(number):
-    number, out = number % 2**64, bytearray()
-    while number > 127:
-        out.append(number & 127 | 128)
-        number >>= 7
-    return bytes([*out, number])
 
 
 def put_field(number, value):

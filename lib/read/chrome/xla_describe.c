@@ -6,6 +6,7 @@
 #include "read/chrome/xla_state.h"
 #include "torch/names.h"
 #include "util/arrays.h"
+#include "util/text.h"
 
 #define IS(text, literal) tt_str_equal(text, TT_STR(literal))
 #define STARTS(text, ...) tt_str_starts_any(text, (const char *const[]){__VA_ARGS__, NULL})
@@ -18,19 +19,12 @@ static int64_t number_after(tt_str text, const char *label)
     return at && tt_parse_integer(tt_str_between(at + strlen(label), text.at + text.len), &number) ? number : -1;
 }
 
-static uint32_t numbered(tt_namer *namer, const char *prefix, int64_t number)
-{
-    char text[32];
-    snprintf(text, sizeof text, "%s%" PRId64, prefix, number);
-    return tt_namer_string(namer, tt_cstr(text));
-}
-
 uint32_t tt_xla_device(tt_namer *namer, tt_str plane)
 {
     int64_t gpu = number_after(plane, "/device:GPU:"), tpu = number_after(plane, "/device:TPU:");
     if (gpu >= 0)
-        return numbered(namer, "cuda:", gpu);
-    return tpu >= 0 ? numbered(namer, "tpu:", tpu) : 0;
+        return tt_namer_numbered(namer, "cuda:", gpu);
+    return tpu >= 0 ? tt_namer_numbered(namer, "tpu:", tpu) : 0;
 }
 
 /* A GPU's other rows repeat its streams by op, module and step. A TPU has only those. */
@@ -53,14 +47,6 @@ tt_xla_row tt_xla_row_of(tt_namer *namer, uint32_t device, tt_str line)
     return row;
 }
 
-static bool is_listed(tt_str word, const char *spaced)
-{
-    for (const char *at = spaced + 1; *at; at += strcspn(at, " ") + 1)
-        if (tt_str_equal(word, (tt_str){at, strcspn(at, " ")}))
-            return true;
-    return false;
-}
-
 tt_xla_role tt_xla_role_of(tt_str key)
 {
     static const char *const numbers[TT_XLA_NUMBERS] = {
@@ -74,7 +60,7 @@ tt_xla_role tt_xla_role_of(tt_str key)
     for (unsigned role = 0; role < TT_XLA_NUMBERS; role++)
         if (tt_str_equal(key, tt_cstr(numbers[role])))
             return role;
-    return !key.len || key.at[0] == '_' || is_listed(key, dropped) ? TT_XLA_DROPPED : TT_XLA_ATTRIBUTE;
+    return !key.len || key.at[0] == '_' || tt_is_among_words(key, dropped) ? TT_XLA_DROPPED : TT_XLA_ATTRIBUTE;
 }
 
 void tt_xla_attribute(tt_xla_spans *s, tt_namer *namer, tt_str key, tt_str text)
@@ -128,7 +114,7 @@ static void add_attributes(tt_xla_spans *s, tt_namer *namer)
     TT_SORT_WITH(s->attrs, by_key, &s->texts);
     for (size_t i = 0; i < s->attrs.len; i++) {
         tt_str key = tt_intern_get(&s->texts, s->attrs.at[i].key);
-        if (!is_listed(key, " flops model_flops bytes_accessed program_id "))
+        if (!tt_is_among_words(key, " flops model_flops bytes_accessed program_id "))
             tt_namer_text_attr(namer, key, tt_intern_get(&s->texts, s->attrs.at[i].json));
     }
 }
@@ -171,7 +157,7 @@ typedef struct {
 
 static bool is_product(tt_str name)
 {
-    return is_listed(type_of(name), " dot dot_general convolution conv_general_dilated ");
+    return tt_is_among_words(type_of(name), " dot dot_general convolution conv_general_dilated ");
 }
 
 static span on_host(tt_xla_spans *s, tt_str name, unsigned has)
@@ -193,7 +179,7 @@ static span on_host(tt_xla_spans *s, tt_str name, unsigned has)
         it.part = ISSUES;
     } else if (has >> TT_XLA_ADDRESS & 1 && (IS(name, "MemoryAllocation") || IS(name, "MemoryDeallocation"))) {
         it.kind = IS(name, "MemoryAllocation") ? TT_EV_ALLOC : TT_EV_FREE;
-    } else if (STARTS(name, "end: ", "ThreadpoolListener::") || is_listed(name, queues)) {
+    } else if (STARTS(name, "end: ", "ThreadpoolListener::") || tt_is_among_words(name, queues)) {
         it.kind = TT_EV_PROFILER;
         it.part = tt_cut_prefix(&name, "end: ") && is_product(name) ? ENDS_PRODUCT : 0;
     } else if (attribute(s, "hlo_op").len) {
@@ -232,9 +218,9 @@ static span on_tpu(const tt_xla_spans *s, tt_str name)
     tt_str category = attribute(s, "hlo_category");
     if (!category.len)
         category = it.type;
-    if (is_listed(category, " while conditional call ")) /* The ops inside them are on the same row. */
+    if (tt_is_among_words(category, " while conditional call ")) /* The ops inside them are on the same row. */
         return (span){.kind = TT_EV_DEVICE_NOTE, .name = name};
-    if (is_listed(category, " copy-start copy-done infeed outfeed "))
+    if (tt_is_among_words(category, " copy-start copy-done infeed outfeed "))
         it.kind = TT_EV_COPY;
     if (IS(category, "copy-start")) /* Its bytes are also those of the copy-done, which has the time. */
         it.op = TT_STR("");
@@ -251,9 +237,9 @@ static uint32_t allocator_site(const tt_xla_spans *s, tt_namer *namer)
     int64_t gpu = number_after(name, "GPU_"), tpu = number_after(attribute(s, "index_on_host"), "");
     tt_site site = {.name = tt_namer_string(namer, name)};
     if (gpu >= 0)
-        site.device = numbered(namer, "cuda:", gpu);
+        site.device = tt_namer_numbered(namer, "cuda:", gpu);
     else if (!name.len && tpu >= 0)
-        site.name = site.device = numbered(namer, "tpu:", tpu);
+        site.name = site.device = tt_namer_numbered(namer, "tpu:", tpu);
     return tt_namer_site(namer, site);
 }
 

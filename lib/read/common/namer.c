@@ -1,5 +1,8 @@
 #include "read/common/namer.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "base/json_text.h"
 #include "util/utf8.h"
 
@@ -67,6 +70,13 @@ static uint32_t add_string(tt_namer *namer, tt_str text, bool was_repaired)
 uint32_t tt_namer_string(tt_namer *namer, tt_str text)
 {
     return text.len ? add_string(namer, text, false) : 0;
+}
+
+uint32_t tt_namer_numbered(tt_namer *namer, const char *prefix, int64_t number)
+{
+    char text[64];
+    snprintf(text, sizeof text, "%s%" PRId64, prefix, number);
+    return tt_namer_string(namer, tt_cstr(text));
 }
 
 static uint32_t add_unescaped(tt_namer *namer, tt_str bare)

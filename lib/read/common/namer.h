@@ -44,6 +44,8 @@ uint64_t tt_namer_remember(tt_namer *namer, uint64_t meaning);
 
 /* These give id 0 on failure, which tt_namer_check then reports. */
 uint32_t tt_namer_string(tt_namer *namer, tt_str text);
+/* As "cuda:3". */
+uint32_t tt_namer_numbered(tt_namer *namer, const char *prefix, int64_t number);
 /* The text of a JSON string, or any other value as it is written. Null is empty. */
 uint32_t tt_namer_json_text(tt_namer *namer, tt_str value);
 void tt_namer_attr(tt_namer *namer, tt_json_member member);

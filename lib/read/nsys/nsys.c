@@ -74,13 +74,6 @@ static uint32_t literal(reader *r, const char *text)
     return tt_namer_string(&r->builder.namer, tt_cstr(text));
 }
 
-static uint32_t numbered(reader *r, const char *prefix, int64_t value)
-{
-    char text[48];
-    snprintf(text, sizeof text, "%s%" PRId64, prefix, value);
-    return literal(r, text);
-}
-
 static tt_status track_of(reader *r, bool on_device, uint32_t *id)
 {
     uint64_t global = (uint64_t)number(r, GLOBAL_ID), process = global >> ID_BITS;
@@ -92,12 +85,13 @@ static tt_status track_of(reader *r, bool on_device, uint32_t *id)
         return TT_OK;
     uint32_t name = on_device ? TT_NONE : tt_map_get(&r->thread_names, global, 0);
     int64_t pid = (int64_t)(process & ID_MASK);
-    tt_track track = {.sess = numbered(r, "pid", pid),
-                      .thread = numbered(r, "", on_device ? stream : (int64_t)(global & ID_MASK)),
-                      .label = on_device         ? numbered(r, "stream ", stream)
+    tt_track track = {.sess = tt_namer_numbered(&r->builder.namer, "pid", pid),
+                      .thread =
+                          tt_namer_numbered(&r->builder.namer, "", on_device ? stream : (int64_t)(global & ID_MASK)),
+                      .label = on_device         ? tt_namer_numbered(&r->builder.namer, "stream ", stream)
                                : name == TT_NONE ? 0
                                                  : string_of(r, r->name_ids.at[name]),
-                      .group = numbered(r, "", on_device ? number(r, DEVICE) : pid)};
+                      .group = tt_namer_numbered(&r->builder.namer, "", on_device ? number(r, DEVICE) : pid)};
     TT_TRY(tt_builder_track(&r->builder, process, track, id, r->err));
     TT_NEED(tt_map_put(&r->tracks, key, space, *id), r->err);
     return TT_OK;
@@ -121,9 +115,10 @@ static uint32_t device_site(reader *r, uint32_t name, const char *category)
     add_numbers(r, "device", DEVICE, 1);
     add_numbers(r, "context", CONTEXT, 1);
     add_numbers(r, "stream", STREAM, 1);
-    return tt_namer_site(
-        &r->builder.namer,
-        (tt_site){.name = name, .category = literal(r, category), .device = numbered(r, "cuda:", number(r, DEVICE))});
+    return tt_namer_site(&r->builder.namer,
+                         (tt_site){.name = name,
+                                   .category = literal(r, category),
+                                   .device = tt_namer_numbered(&r->builder.namer, "cuda:", number(r, DEVICE))});
 }
 
 static uint32_t kernel_site(reader *r)
@@ -141,7 +136,7 @@ static uint32_t kernel_site(reader *r)
 /* By default, Nsight records a CUDA graph's run as a whole, and not its kernels. */
 static uint32_t graph_site(reader *r)
 {
-    return device_site(r, numbered(r, "CUDA graph ", number(r, DETAILS)), "kernel");
+    return device_site(r, tt_namer_numbered(&r->builder.namer, "CUDA graph ", number(r, DETAILS)), "kernel");
 }
 
 static const char *word_for(const reader *r, int column, const char *const *words, size_t count)

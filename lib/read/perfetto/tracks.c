@@ -1,6 +1,4 @@
 /* The file's tracks, and the processes, threads and streams that they stand for. */
-#include <inttypes.h>
-#include <stdio.h>
 
 #include "read/perfetto/reader.h"
 #include "util/number.h"
@@ -134,29 +132,23 @@ void tt_pf_find_host(pf_reader *r)
     }
 }
 
-static uint32_t numbered(pf_reader *r, const char *prefix, int64_t value)
-{
-    char text[2 * TT_NUMBER_ROOM];
-    snprintf(text, sizeof text, "%s%" PRId64, prefix, value);
-    return pf_string(r, tt_cstr(text));
-}
-
 static tt_track track_for(pf_reader *r, const pf_record *record, int64_t pid, uint32_t device)
 {
     const pf_track *from = &r->tracks.at[record->track];
-    tt_track track = {.sess = pid == PF_NO_ID ? pf_string(r, TT_STR("perfetto")) : numbered(r, "pid", pid),
+    tt_track track = {.sess = pid == PF_NO_ID ? pf_string(r, TT_STR("perfetto"))
+                                              : tt_namer_numbered(&r->builder.namer, "pid", pid),
                       .label = from->name,
-                      .group = pid == PF_NO_ID ? 0 : numbered(r, "", pid)};
+                      .group = pid == PF_NO_ID ? 0 : tt_namer_numbered(&r->builder.namer, "", pid)};
     if (record->place)
-        track.thread = numbered(r, "", record->place - 1);
+        track.thread = tt_namer_numbered(&r->builder.namer, "", record->place - 1);
     else if (from->tid != PF_NO_ID)
-        track.thread = numbered(r, "", from->tid);
+        track.thread = tt_namer_numbered(&r->builder.namer, "", from->tid);
     else
-        track.thread = from->name ? from->name : numbered(r, "track ", record->track);
+        track.thread = from->name ? from->name : tt_namer_numbered(&r->builder.namer, "track ", record->track);
     if (device)
         track.group = device;
     if (device && record->place)
-        track.label = numbered(r, "stream ", record->place - 1);
+        track.label = tt_namer_numbered(&r->builder.namer, "stream ", record->place - 1);
     return track;
 }
 

@@ -53,13 +53,6 @@ static uint32_t literal(tt_rocm *r, const char *text)
     return tt_namer_string(&r->builder.namer, tt_cstr(text));
 }
 
-static uint32_t numbered(tt_rocm *r, const char *prefix, int64_t number)
-{
-    char text[48];
-    snprintf(text, sizeof text, "%s%" PRId64, prefix, number);
-    return literal(r, text);
-}
-
 /* Agents that the file does not list are GPUs, numbered as they appear. */
 static uint32_t gpu_of(tt_rocm *r, int64_t agent)
 {
@@ -71,7 +64,7 @@ static uint32_t gpu_of(tt_rocm *r, int64_t agent)
 
 static uint32_t device_name(tt_rocm *r, uint32_t gpu)
 {
-    return gpu == TT_ROCM_CPU ? literal(r, "cpu") : numbered(r, "cuda:", gpu);
+    return gpu == TT_ROCM_CPU ? literal(r, "cpu") : tt_namer_numbered(&r->builder.namer, "cuda:", gpu);
 }
 
 static int64_t pid_of(const tt_rocm *r, const tt_rocm_record *record)
@@ -91,10 +84,10 @@ static tt_status track_of(tt_rocm *r, const tt_rocm_record *record, uint32_t gpu
         return tt_fail_in(r->err, TT_BAD_INPUT, source_of(r)->path,
                           "correlation id %" PRId64 ": it has over 262,144 threads and streams, the limit",
                           record->correlation);
-    tt_track track = {.sess = numbered(r, "pid", pid),
-                      .thread = numbered(r, "", number),
-                      .label = on_device ? numbered(r, "stream ", number) : 0,
-                      .group = numbered(r, "", on_device ? gpu : pid)};
+    tt_track track = {.sess = tt_namer_numbered(&r->builder.namer, "pid", pid),
+                      .thread = tt_namer_numbered(&r->builder.namer, "", number),
+                      .label = on_device ? tt_namer_numbered(&r->builder.namer, "stream ", number) : 0,
+                      .group = tt_namer_numbered(&r->builder.namer, "", on_device ? gpu : pid)};
     TT_TRY(tt_builder_track(&r->builder, r->processes << 32 | (uint32_t)pid, track, id, r->err));
     TT_NEED(tt_map_put(&r->tracks, key, gpu, *id) && TT_EXTEND(r->hip_calls, (size_t)*id + 1), r->err);
     return TT_OK;
@@ -224,11 +217,11 @@ static uint32_t work_site(tt_rocm *r, const tt_rocm_record *record, uint32_t gpu
         return (uint32_t)site;
     bool is_copy = record->kind == TT_ROCM_COPY;
     if (is_copy)
-        add_attr(r, "bytes", numbered(r, "", record->bytes));
+        add_attr(r, "bytes", tt_namer_numbered(&r->builder.namer, "", record->bytes));
     else
         add_shape(r, record);
-    add_attr(r, "device", numbered(r, "", gpu));
-    add_attr(r, "stream", numbered(r, "", record->stream));
+    add_attr(r, "device", tt_namer_numbered(&r->builder.namer, "", gpu));
+    add_attr(r, "stream", tt_namer_numbered(&r->builder.namer, "", record->stream));
     tt_site fresh = {
         .name = name, .category = literal(r, is_copy ? "gpu_memcpy" : "kernel"), .device = device_name(r, gpu)};
     return (uint32_t)tt_namer_remember(namer, tt_namer_site(namer, fresh));
